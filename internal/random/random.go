@@ -1,0 +1,80 @@
+// Package random provides counter-based random streams: any element can be regenerated from its seed and offset alone.
+//
+// The bits are those of Philox4x32-7 (Salmon, Moraes, Dror and Shaw, 2011). Normals come from the Box-Muller transform
+// in float32, with no fused operation, so they are the same bits on every processor, and the float64 stream
+// holds the same values. They are within 2e-6 of the exact transform and reach 6.5 standard deviations.
+package random
+
+import (
+	"math/bits"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// Derive returns a seed independent of seed and of those derived with other labels.
+func Derive(seed, label uint64) uint64 {
+	return mix(mix(seed+0x9e3779b97f4a7c15) + (label+1)*0xd1342543de82ef95)
+}
+
+// Named is [Derive] with a label in words.
+func Named(seed uint64, label string) uint64 {
+	for i := range len(label) {
+		seed = Derive(seed, uint64(label[i]))
+	}
+	return Derive(seed, ^uint64(len(label)))
+}
+
+// Index returns element offset of a stream of integers uniform in [0, n).
+func Index(seed, offset uint64, n int) int {
+	i, _ := bits.Mul64(mix(Derive(seed, offset)), uint64(n))
+	return int(i)
+}
+
+// mix is the finaliser of SplitMix64.
+func mix(z uint64) uint64 {
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
+
+// Normal fills dst with standard normals, from element offset of the seed's stream on.
+func Normal[T kernel.Float](dst []T, seed, offset uint64) {
+	key := Derive(seed, normalStream)
+	for len(dst) > 0 {
+		z := boxMuller(philox(key, offset/4))
+		n := min(len(dst), 4-int(offset%4))
+		for i := range n {
+			dst[i] = T(z[int(offset%4)+i])
+		}
+		dst, offset = dst[n:], offset+uint64(n)
+	}
+}
+
+// Uniform fills dst with multiples of 2⁻²⁴ uniform in [0, 1), from element offset of the seed's stream on.
+func Uniform[T kernel.Float](dst []T, seed, offset uint64) {
+	key := Derive(seed, uniformStream)
+	for len(dst) > 0 {
+		z := philox(key, offset/4)
+		n := min(len(dst), 4-int(offset%4))
+		for i := range n {
+			dst[i] = T(z[int(offset%4)+i]>>8) * 0x1p-24
+		}
+		dst, offset = dst[n:], offset+uint64(n)
+	}
+}
+
+// Perturb sets dst = x + scale*z, where z is what [Normal] gives. dst may be x.
+func Perturb[T kernel.Float](dst, x []T, scale T, seed, offset uint64) {
+	var buffer [256]T
+	for i := 0; i < len(dst); i += len(buffer) {
+		z := buffer[:min(len(buffer), len(dst)-i)]
+		Normal(z, seed, offset+uint64(i))
+		kernel.AddScaled(dst[i:i+len(z)], x[i:], scale, z)
+	}
+}
+
+// These labels keep one seed's normal and uniform streams apart.
+const (
+	normalStream  = 0x6e6f726d616c
+	uniformStream = 0x756e69666f726d
+)
