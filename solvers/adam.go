@@ -1,0 +1,107 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"gorgonia.org/gorgonia"
+)
+
+// Adam is the method of Kingma and Ba (2015), with PyTorch's formulas and defaults:
+//
+//	g ← g + WeightDecay·w
+//	m ← β₁·m + (1−β₁)·g
+//	v ← β₂·v + (1−β₂)·g²
+//	w ← w − Rate·m̂/(√v̂ + Epsilon), where m̂ = m/(1−β₁ᵗ) and v̂ = v/(1−β₂ᵗ)
+//
+// Clip and Normalize act on g first.
+type Adam struct {
+	// Rate is the learning rate. The default is 0.001.
+	Rate Schedule
+	// Steps is the horizon of Rate, if it needs one.
+	Steps int
+	// Betas are β₁ and β₂, each in [0, 1). The default, if both are 0, is {0.9, 0.999}.
+	Betas [2]float64
+	// Epsilon keeps the divisor above zero. The default is 1e-8.
+	Epsilon float64
+	// WeightDecay is the factor of an L2 penalty. The default is none.
+	WeightDecay float64
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// Normalize divides the gradient by its running root mean square, as in [SGD].
+	Normalize bool
+
+	core core[*Adam]
+}
+
+// Step updates the weights from their gradients.
+func (a *Adam) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, model) }
+
+// MarshalBinary saves the solver's state.
+func (a *Adam) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (a *Adam) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }
+
+func (*Adam) name() string { return "Adam" }
+
+func (*Adam) newState(double bool) state[*Adam] {
+	if double {
+		return new(adamState[float64])
+	}
+	return new(adamState[float32])
+}
+
+type adamState[T kernel.Float] struct {
+	gradients[T]
+	mean, square []T
+	// The bias corrections 1−βᵗ are the weights of these averages.
+	bias1, bias2 average
+}
+
+func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
+
+// update is a step of Adam, or with decoupled weight decay one of AdamW.
+func (st *adamState[T]) update(a *Adam, decoupled bool) error {
+	betas := cmp.Or(a.Betas, [2]float64{0.9, 0.999})
+	rate, err := a.Rate.at("Rate", st.steps, a.Steps, 0.001)
+	if err = cmp.Or(err, fraction("Betas[0]", betas[0]), fraction("Betas[1]", betas[1]),
+		nonNegative("Epsilon", a.Epsilon), nonNegative("WeightDecay", a.WeightDecay)); err != nil {
+		return err
+	}
+	epsilon := T(cmp.Or(a.Epsilon, 1e-8))
+	if epsilon == 0 {
+		return badSetting("Epsilon", a.Epsilon, "above 0 in float32")
+	}
+	factor, norm, next, err := st.read(a.Clip, a.Normalize)
+	if err != nil {
+		return err
+	}
+	bias1, bias2 := st.bias1.with(0, betas[0]), st.bias2.with(0, betas[1])
+	if err := checkUpdate[T](max(norm*norm, rate*max(norm, a.WeightDecay, 1)/bias1.weight)); err != nil {
+		return err
+	}
+	st.normalizer, st.bias1, st.bias2 = next, bias1, bias2
+	st.mean, st.square = st.vector(st.mean), st.vector(st.square)
+	step := kernel.AdamStep[T]{
+		Rate: T(rate / bias1.weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(bias2.weight)),
+		Epsilon: epsilon, Decay: T(a.WeightDecay), Shrink: 1, GradScale: factor,
+	}
+	if decoupled {
+		step.Decay, step.Shrink = 0, T(1-rate*a.WeightDecay)
+	}
+	for i, g := range st.grads {
+		p := &st.parts[i]
+		kernel.Adam(st.target(p, rate), p.of(st.mean), p.of(st.square), g, step)
+	}
+	return nil
+}
+
+func (st *adamState[T]) fields(c *codec) {
+	st.gradients.fields(c)
+	flat(c, &st.mean)
+	flat(c, &st.square)
+	c.float(&st.bias1.weight)
+	c.float(&st.bias2.weight)
+}

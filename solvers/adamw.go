@@ -1,0 +1,57 @@
+package solvers
+
+import (
+	"cmp"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"gorgonia.org/gorgonia"
+)
+
+// AdamW is [Adam] with the decoupled weight decay of Loshchilov and Hutter
+// (2019), with PyTorch's formulas and defaults: each step first multiplies the
+// weights by 1 − Rate·WeightDecay, and the gradient gets no penalty.
+type AdamW struct {
+	// Rate is the learning rate. The default is 0.001.
+	Rate Schedule
+	// Steps is the horizon of Rate, if it needs one.
+	Steps int
+	// Betas are β₁ and β₂, each in [0, 1). The default, if both are 0, is {0.9, 0.999}.
+	Betas [2]float64
+	// Epsilon keeps the divisor above zero. The default is 1e-8.
+	Epsilon float64
+	// WeightDecay is 0.01 by default. For none, use Adam.
+	WeightDecay float64
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// Normalize divides the gradient by its running root mean square, as in [SGD].
+	Normalize bool
+
+	core core[*AdamW]
+}
+
+// Step updates the weights from their gradients.
+func (a *AdamW) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, model) }
+
+// MarshalBinary saves the solver's state.
+func (a *AdamW) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (a *AdamW) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }
+
+func (*AdamW) name() string { return "AdamW" }
+
+func (*AdamW) newState(double bool) state[*AdamW] {
+	if double {
+		return new(adamWState[float64])
+	}
+	return new(adamWState[float32])
+}
+
+type adamWState[T kernel.Float] struct{ adamState[T] }
+
+func (st *adamWState[T]) step(a *AdamW) error {
+	return st.update(&Adam{
+		Rate: a.Rate, Steps: a.Steps, Betas: a.Betas, Epsilon: a.Epsilon,
+		WeightDecay: cmp.Or(a.WeightDecay, 0.01), Clip: a.Clip, Normalize: a.Normalize,
+	}, true)
+}

@@ -1,0 +1,84 @@
+package solvers
+
+import (
+	"errors"
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// Report is what a solver with a Loss has seen and done in its successful steps.
+type Report struct {
+	Loss     float64 // mean loss of the last batch, at the points where the solver evaluated it
+	Samples  int     // per-sample losses found in that batch
+	Forward  int     // forward passes so far
+	Backward int     // backward passes so far
+}
+
+// A method is a pointer to one of the exported solver structs: the settings.
+type method[S any] interface {
+	name() string
+	newState(double bool) state[S]
+}
+
+// A state is what a method remembers, in the precision of the weights.
+// Embedding weights or evaluator provides everything but step.
+type state[S any] interface {
+	// step changes neither the weights nor anything saved unless it returns nil.
+	step(settings S) error
+	// fields lists everything that a checkpoint holds.
+	fields(c *codec)
+
+	bind(model []gorgonia.ValueGrad) error
+	finish(succeeded bool)
+	report() Report
+}
+
+// core is the part of Step and of checkpoints that all solvers share.
+// It has no state until a step has succeeded.
+type core[S method[S]] struct {
+	state  state[S]
+	double bool
+}
+
+func (c *core[S]) step(settings S, model []gorgonia.ValueGrad) error {
+	if err := c.try(settings, model); err != nil {
+		// The list may be one that the state refused, so go by the list.
+		for _, w := range model {
+			if !isNil(w) {
+				clearGradient(w)
+			}
+		}
+		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
+	}
+	return nil
+}
+
+func (c *core[S]) try(settings S, model []gorgonia.ValueGrad) error {
+	current := c.state
+	if current == nil {
+		if len(model) == 0 {
+			return errors.New("the list of weights is empty")
+		}
+		// bind reports whatever else may be wrong with the first weight.
+		c.double = !isNil(model[0]) && model[0].Value() != nil && model[0].Value().Dtype() == tensor.Float64
+		current = settings.newState(c.double)
+	}
+	err := current.bind(model)
+	if err == nil {
+		err = current.step(settings)
+	}
+	current.finish(err == nil)
+	if err == nil {
+		c.state = current
+	}
+	return err
+}
+
+func (c *core[S]) report() Report {
+	if c.state == nil {
+		return Report{}
+	}
+	return c.state.report()
+}

@@ -1,0 +1,20 @@
+// Package solvers holds optimisers for Gorgonia. Each is a [gorgonia.Solver],
+// so it replaces a stock solver in an otherwise unchanged training loop.
+//
+// A solver is a struct whose zero fields mean the documented defaults. Its
+// state appears at the first Step; do not copy it after that, and use it from
+// one goroutine at a time. Weights are all float32 or all float64, and every
+// Step takes the same list of them.
+//
+// [SGD], [Adam] and [AdamW] use the gradients that the caller's machine
+// computed. The others have a Loss node, which they evaluate themselves on the
+// inputs bound now, so that running the machine is optional.
+//
+// A Step either succeeds or leaves the weights and the solver's state bit for
+// bit as they were. Either way it clears the gradients that a machine has
+// accumulated, as Gorgonia's solvers do.
+//
+// MarshalBinary saves a solver's state but not its settings. To resume, make
+// a solver with the same settings, call UnmarshalBinary, and restore the
+// weights.
+package solvers

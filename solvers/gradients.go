@@ -1,0 +1,57 @@
+package solvers
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// gradients is the state common to rules that use the caller's gradients.
+type gradients[T kernel.Float] struct {
+	weights[T]
+	normalizer normalizer
+
+	grads   [][]T // of each part; never written
+	scratch []T
+}
+
+// read fetches the gradients. It returns the factor that clips and normalises
+// them, their norm after that, and the normalizer to keep on success.
+func (g *gradients[T]) read(clip float64, normalize bool) (factor T, norm float64, next normalizer, err error) {
+	g.grads = g.grads[:0]
+	var sumSquares float64
+	for i := range g.parts {
+		p := &g.parts[i]
+		value, err := p.weight.Grad()
+		if err != nil || value == nil {
+			return 0, 0, next, fmt.Errorf("%v has no gradient; pass it to gorgonia.Grad, and call RunAll before Step", p)
+		}
+		grad, err := elements[T](value)
+		if err != nil {
+			return 0, 0, next, fmt.Errorf("the gradient of %v %w", p, err)
+		}
+		if len(grad) != len(p.data) {
+			return 0, 0, next, fmt.Errorf("%v has %d elements, but its gradient has %d", p, len(p.data), len(grad))
+		}
+		g.grads = append(g.grads, grad)
+		sumSquares += kernel.SumSquares(grad)
+	}
+	wide, next, err := g.normalizer.factor(sumSquares, g.dim, clip, normalize)
+	return narrow[T](wide), wide * math.Sqrt(sumSquares), next, err
+}
+
+// target is the memory that a kernel updates for a part. At rate 0 that is a
+// copy: the moments must move, and even adding 0 would change a weight of −0.
+func (g *gradients[T]) target(p *part[T], rate float64) []T {
+	if rate != 0 {
+		return p.data
+	}
+	g.scratch = append(g.scratch[:0], p.data...)
+	return g.scratch
+}
+
+func (g *gradients[T]) fields(c *codec) {
+	g.weights.fields(c)
+	g.normalizer.fields(c)
+}

@@ -1,0 +1,119 @@
+package solvers
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"gorgonia.org/gorgonia"
+)
+
+// SGD is stochastic gradient descent, with PyTorch's formulas:
+//
+//	g ← g + WeightDecay·w
+//	b ← Momentum·b + g
+//	w ← w − Rate·b, or with Nesterov w ← w − Rate·(g + Momentum·b)
+//
+// Clip and Normalize act on g first.
+type SGD struct {
+	// Rate is the learning rate. The default is 0.01. With Normalize it is
+	// (1−Momentum)·s·Geometric(0.15, 0.075).CoolDown(0.2, 0.001), where s is
+	// the root mean square of the starting weights.
+	Rate Schedule
+	// Steps is the horizon of Rate, if it needs one.
+	Steps int
+	// Momentum lies in [0, 1). The default is none.
+	Momentum float64
+	// Nesterov selects Nesterov's form of momentum.
+	Nesterov bool
+	// WeightDecay is the factor of an L2 penalty. The default is none.
+	WeightDecay float64
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// Normalize divides the gradient by one number, its running root mean
+	// square over all weights, so that Rate is in the units of the weights.
+	Normalize bool
+
+	core core[*SGD]
+}
+
+const defaultSGDRate = 0.01
+
+// Step updates the weights from their gradients.
+func (s *SGD) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
+
+// MarshalBinary saves the solver's state.
+func (s *SGD) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (s *SGD) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+
+func (*SGD) name() string { return "SGD" }
+
+func (*SGD) newState(double bool) state[*SGD] {
+	if double {
+		return new(sgdState[float64])
+	}
+	return new(sgdState[float32])
+}
+
+func (s *SGD) check() error {
+	if s.Nesterov && s.Momentum == 0 {
+		return errors.New("the Nesterov form needs a Momentum above 0")
+	}
+	return cmp.Or(fraction("Momentum", s.Momentum), nonNegative("WeightDecay", s.WeightDecay))
+}
+
+// descentRate evaluates the Rate of a plain or normalised gradient step.
+func descentRate(rate Schedule, step, steps int, normalize bool, scale float64) (float64, error) {
+	if rate == nil && normalize {
+		return scale * normalizedRate(step, steps), needSteps(steps)
+	}
+	return rate.at("Rate", step, steps, defaultSGDRate)
+}
+
+type sgdState[T kernel.Float] struct {
+	gradients[T]
+	velocity []T
+}
+
+func (st *sgdState[T]) step(s *SGD) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	rate, err := descentRate(s.Rate, st.steps, s.Steps, s.Normalize, st.scale*(1-s.Momentum))
+	if err != nil {
+		return err
+	}
+	factor, norm, next, err := st.read(s.Clip, s.Normalize)
+	if err != nil {
+		return err
+	}
+	if err := checkUpdate[T](max(rate, 1) * max(norm, s.WeightDecay, 1) / (1 - s.Momentum)); err != nil {
+		return err
+	}
+	st.normalizer = next
+	if s.Momentum > 0 {
+		st.velocity = st.vector(st.velocity)
+	}
+	for i, g := range st.grads {
+		p := &st.parts[i]
+		w := st.target(p, rate)
+		switch {
+		case s.Momentum > 0:
+			kernel.Momentum(w, p.of(st.velocity), g, kernel.MomentumStep[T]{
+				Rate: T(rate), Momentum: T(s.Momentum), Decay: T(s.WeightDecay), GradScale: factor, Nesterov: s.Nesterov,
+			})
+		case s.WeightDecay > 0:
+			kernel.Mix(w, T(1-rate*s.WeightDecay), w, -narrow[T](rate*float64(factor)), g)
+		default:
+			kernel.AddScaled(w, w, -narrow[T](rate*float64(factor)), g)
+		}
+	}
+	return nil
+}
+
+func (st *sgdState[T]) fields(c *codec) {
+	st.gradients.fields(c)
+	flat(c, &st.velocity)
+}
