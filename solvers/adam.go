@@ -93,7 +93,7 @@ func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 	}
 	for i, g := range st.grads {
 		p := &st.parts[i]
-		kernel.Adam(st.target(p, rate), p.of(st.mean), p.of(st.square), g, step)
+		kernel.Adam(p.data, p.of(st.mean), p.of(st.square), g, step)
 	}
 	return nil
 }

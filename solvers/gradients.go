@@ -12,8 +12,7 @@ type gradients[T kernel.Float] struct {
 	weights[T]
 	normalizer normalizer
 
-	grads   [][]T // of each part; never written
-	scratch []T
+	grads [][]T // of each part; never written
 }
 
 // read fetches the gradients. It returns the factor that clips and normalises
@@ -39,16 +38,6 @@ func (g *gradients[T]) read(clip float64, normalize bool) (factor T, norm float6
 	}
 	wide, next, err := g.normalizer.factor(sumSquares, g.dim, clip, normalize)
 	return narrow[T](wide), wide * math.Sqrt(sumSquares), next, err
-}
-
-// target is the memory that a kernel updates for a part. At rate 0 that is a
-// copy: the moments must move, and even adding 0 would change a weight of −0.
-func (g *gradients[T]) target(p *part[T], rate float64) []T {
-	if rate != 0 {
-		return p.data
-	}
-	g.scratch = append(g.scratch[:0], p.data...)
-	return g.scratch
 }
 
 func (g *gradients[T]) fields(c *codec) {

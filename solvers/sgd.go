@@ -96,19 +96,14 @@ func (st *sgdState[T]) step(s *SGD) error {
 	if s.Momentum > 0 {
 		st.velocity = st.vector(st.velocity)
 	}
+	step := kernel.MomentumStep[T]{Rate: T(rate), Momentum: T(s.Momentum), Decay: T(s.WeightDecay), GradScale: factor, Nesterov: s.Nesterov}
 	for i, g := range st.grads {
 		p := &st.parts[i]
-		w := st.target(p, rate)
-		switch {
-		case s.Momentum > 0:
-			kernel.Momentum(w, p.of(st.velocity), g, kernel.MomentumStep[T]{
-				Rate: T(rate), Momentum: T(s.Momentum), Decay: T(s.WeightDecay), GradScale: factor, Nesterov: s.Nesterov,
-			})
-		case s.WeightDecay > 0:
-			kernel.Mix(w, T(1-rate*s.WeightDecay), w, -narrow[T](rate*float64(factor)), g)
-		default:
-			kernel.AddScaled(w, w, -narrow[T](rate*float64(factor)), g)
+		var velocity []T
+		if s.Momentum > 0 {
+			velocity = p.of(st.velocity)
 		}
+		kernel.Momentum(p.data, velocity, g, step)
 	}
 	return nil
 }
