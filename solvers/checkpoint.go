@@ -21,7 +21,10 @@ const (
 
 var errDamaged = errors.New("the checkpoint is damaged or cut short")
 
-func (c *core[S]) marshal(settings S) ([]byte, error) {
+func (c *core[S]) marshal(settings S) ([]byte, error) { return c.marshalWith(settings, nil), nil }
+
+// marshalWith also saves the checkpoint of an inner solver, unless that is nil.
+func (c *core[S]) marshalWith(settings S, inner *[]byte) []byte {
 	version, name, bits := checkpointVersion, []byte(settings.name()), 0
 	if c.state != nil {
 		bits = 32
@@ -36,18 +39,25 @@ func (c *core[S]) marshal(settings S) ([]byte, error) {
 	if c.state != nil {
 		c.state.fields(&out)
 	}
-	return binary.LittleEndian.AppendUint32(out.data, crc32.ChecksumIEEE(out.data)), nil
+	if inner != nil {
+		out.bytes(inner)
+	}
+	return binary.LittleEndian.AppendUint32(out.data, crc32.ChecksumIEEE(out.data))
 }
 
 // unmarshal leaves c as it was on an error.
 func (c *core[S]) unmarshal(settings S, data []byte) error {
-	if err := c.decode(settings, data); err != nil {
+	return c.unmarshalWith(settings, data, nil)
+}
+
+func (c *core[S]) unmarshalWith(settings S, data []byte, inner *[]byte) error {
+	if err := c.decode(settings, data, inner); err != nil {
 		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
 	}
 	return nil
 }
 
-func (c *core[S]) decode(settings S, data []byte) error {
+func (c *core[S]) decode(settings S, data []byte, inner *[]byte) error {
 	if !bytes.HasPrefix(data, []byte(checkpointMagic)) {
 		return errors.New("the data is not a solver's checkpoint")
 	}
@@ -72,6 +82,9 @@ func (c *core[S]) decode(settings S, data []byte) error {
 		loaded.double = bits == 64
 		loaded.state = settings.newState(loaded.double)
 		loaded.state.fields(&in)
+	}
+	if inner != nil {
+		in.bytes(inner)
 	}
 	if in.damaged || len(in.data) > 0 {
 		return errDamaged
