@@ -1,0 +1,49 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+)
+
+// A progress is a bar on a terminal, and nothing anywhere else. It is safe for concurrent use.
+type progress struct {
+	out     io.Writer
+	display *mpb.Progress
+	bar     *mpb.Bar
+}
+
+func newProgress(out io.Writer, label string, total int) *progress {
+	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+		return &progress{out: out}
+	}
+	display := mpb.New(mpb.WithOutput(out), mpb.WithWidth(40))
+	// A bar made with no total never completes by itself, so its total may change.
+	bar := display.AddBar(0,
+		mpb.PrependDecorators(decor.Name(printable(label), decor.WCSyncSpaceR)),
+		mpb.AppendDecorators(decor.CountersNoUnit("%d/%d", decor.WCSyncSpaceR), decor.Elapsed(decor.ET_STYLE_GO)))
+	bar.SetTotal(int64(total), false)
+	return &progress{out: display, display: display, bar: bar}
+}
+
+// set shows done out of total. It takes microseconds, so call it at most once a trial or every few milliseconds.
+func (p *progress) set(done, total int) {
+	if p.bar != nil {
+		p.bar.SetTotal(int64(total), false)
+		p.bar.SetCurrent(int64(done))
+	}
+}
+
+// Write prints lines above the bar.
+func (p *progress) Write(text []byte) (int, error) { return p.out.Write(text) }
+
+// close removes the bar.
+func (p *progress) close() {
+	if p.bar != nil {
+		p.bar.Abort(true)
+		p.display.Wait()
+	}
+}

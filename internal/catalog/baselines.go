@@ -1,0 +1,144 @@
+package catalog
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers"
+)
+
+// gradientSolvers are Prog-PowerHP and its baselines.
+func gradientSolvers() []solverEntry {
+	decay := func(preset float64) Setting {
+		return number("weight-decay", preset, 0, 1e6, "pull of the weights towards zero")
+	}
+	heavyBall := func(preset float64) []Setting {
+		return []Setting{number("momentum", preset, 0, 0.9999, "share of the last step that is kept"), boolean("nesterov", false, "look ahead"), decay(0)}
+	}
+	moments := func(weightDecay float64) []Setting {
+		return []Setting{
+			number("beta1", 0.9, 0, 0.999999, "averaging of the gradient"),
+			number("beta2", 0.999, 1e-6, 0.999999, "averaging of its square"),
+			number("epsilon", 1e-8, 1e-30, 1, "added to the divisor"), decay(weightDecay),
+		}
+	}
+	return []solverEntry{
+		baseline("sgd", "stochastic gradient descent", 0.01, heavyBall(0), newSGD),
+		baseline("momentum", "SGD with momentum", 0.01, heavyBall(0.9), newSGD),
+		baseline("adam", "Adam", 0.001, moments(0), newAdam),
+		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW),
+	}
+}
+
+// baseline gives a solver the settings and the search space that all baselines share,
+// which include everything that Prog-PowerHP's step has.
+func baseline(name, help string, rate float64, own []Setting, build func(values, Run) gorgonia.Solver, search ...Range) solverEntry {
+	return solverEntry{
+		Entry: Entry{name, help, slices.Concat([]Setting{
+			number("rate", rate, 0, 1e12, "learning rate; each problem presets one, and its decay"),
+			choice("decay", "of the rate; tail halves it over the run and cuts it 1000-fold in the last fifth", "constant", "cosine", "linear", "tail"),
+			number("warm-up", 0, 0, 1, "share of the steps over which the rate rises from zero"),
+			boolean("normalize", false, "divide the step by its running root mean square"),
+			number("relative-rate", 0.05, 0, 1e6, "the rate with normalize, in root mean squares of the starting weights"),
+			clipSetting(),
+		}, own)},
+		search: func(v values) []Range {
+			return append([]Range{
+				{Setting: "rate", Low: v.float("rate") / 10, High: v.float("rate") * 10, Log: true, When: "normalize=false"},
+				{Setting: "normalize", Choices: []string{"false", "true"}},
+				{Setting: "relative-rate", Low: 0.003, High: 0.5, Log: true, When: "normalize=true"},
+				{Setting: "decay", Choices: []string{"constant", "cosine", "tail"}},
+				{Setting: "warm-up", Choices: []string{"0", "0.05"}},
+			}, search...)
+		},
+		check: func(given values) error {
+			switch {
+			case given.bool("normalize") && given.has("rate") && !given.has("relative-rate"):
+				return errors.New(name + ": with normalize=true the rate is set by relative-rate")
+			case !given.bool("normalize") && given.has("relative-rate") && !given.has("rate"):
+				return errors.New(name + ": relative-rate needs normalize=true")
+			case given.bool("nesterov") && name != "momentum" && given.float("momentum") == 0:
+				return errors.New(name + ": nesterov needs a momentum above 0")
+			}
+			return nil
+		},
+		make: func(v values, run Run) (gorgonia.Solver, error) { return build(v, run), nil },
+	}
+}
+
+func clipSetting() Setting {
+	return number("clip", 0, 0, 1e30, "largest norm of the gradient; 0 for no limit")
+}
+
+func rateSchedule(v values, run Run) solvers.Schedule {
+	rate := v.float("rate")
+	if v.bool("normalize") {
+		rate = v.float("relative-rate") * run.scale()
+	}
+	schedule := solvers.Constant(rate)
+	switch v["decay"] {
+	case "cosine":
+		schedule = solvers.Cosine(rate, 0)
+	case "linear":
+		schedule = solvers.Linear(rate, 0)
+	case "tail":
+		schedule = withTail(rate, 0.5)
+	}
+	if steps := int(v.float("warm-up") * float64(run.Steps)); steps > 0 {
+		return schedule.WarmUp(steps)
+	}
+	return schedule
+}
+
+// withTail falls by the given factor over the run, and by another 1000 in its last fifth.
+func withTail(first, factor float64) solvers.Schedule {
+	if first == 0 {
+		return solvers.Constant(0)
+	}
+	return solvers.Geometric(first, first*factor).CoolDown(0.2, 0.001)
+}
+
+// scale returns the root mean square of the starting weights, or 1 if they are all zero.
+func (run Run) scale() float64 {
+	var squares, count float64
+	for _, w := range run.Model.Weights {
+		switch data := w.Value().Data().(type) {
+		case []float32:
+			squares += kernel.SumSquares(data)
+		case []float64:
+			squares += kernel.SumSquares(data)
+		case float32:
+			squares += float64(data) * float64(data)
+		case float64:
+			squares += data * data
+		}
+		count += float64(max(w.Shape().TotalSize(), 1))
+	}
+	if squares == 0 {
+		return 1
+	}
+	return math.Sqrt(squares / count)
+}
+
+func newSGD(v values, run Run) gorgonia.Solver {
+	return &solvers.SGD{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), Normalize: v.bool("normalize"),
+		Momentum: v.float("momentum"), Nesterov: v.bool("nesterov"), WeightDecay: v.float("weight-decay")}
+}
+
+func newAdam(v values, run Run) gorgonia.Solver {
+	return &solvers.Adam{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), Normalize: v.bool("normalize"),
+		Betas: [2]float64{v.float("beta1"), v.float("beta2")}, Epsilon: v.float("epsilon"), WeightDecay: v.float("weight-decay")}
+}
+
+func newAdamW(v values, run Run) gorgonia.Solver {
+	adam := newAdam(v, run).(*solvers.Adam)
+	if adam.WeightDecay == 0 {
+		return adam // AdamW would take 0 for its default
+	}
+	return &solvers.AdamW{Rate: adam.Rate, Steps: adam.Steps, Clip: adam.Clip, Normalize: adam.Normalize,
+		Betas: adam.Betas, Epsilon: adam.Epsilon, WeightDecay: adam.WeightDecay}
+}

@@ -1,0 +1,153 @@
+package catalog
+
+import (
+	"math"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/train"
+)
+
+// networkProblems train a network of the user's choice on rows of data.
+func networkProblems() []problemEntry {
+	digitsSettings := []Setting{labelNoiseSetting(), batchSetting(32), precisionSetting()}
+	onDigits := func(v values, m *Model) (*Problem, error) {
+		return inPrecision(v, digits[float32], digits[float64])(v, m)
+	}
+	synthetic := func(name, help, model string, classes int, own ...Setting) problemEntry {
+		return problemEntry{
+			Entry: Entry{name, help, append(own,
+				integer("d", 50, 1, 100_000, "features"),
+				integer("rows", 2000, 20, 10_000_000, "split 60/20/20"),
+				number("noise", 0.1, 0, 100, "deviation of the noise on a score whose own is about 1"),
+				batchSetting(32), precisionSetting())},
+			model: model,
+			make: func(v values, m *Model) (*Problem, error) {
+				return inPrecision(v, linearTruth[float32], linearTruth[float64])(v, m, classes)
+			},
+		}
+	}
+	return []problemEntry{
+		{Entry{"digits", "classify 1,797 handwritten digits of 8×8 pixels", digitsSettings}, "mlp", onDigits},
+		{Entry{"deep-mlp", "the digits, through ten ReLU layers of 16 units", digitsSettings}, "mlp:widths=16x16x16x16x16x16x16x16x16x16", onDigits},
+		synthetic("linear-regression", "fit a noisy linear function", "linear", 0),
+		synthetic("logistic-regression", "classify by the sign of a noisy linear function", "logistic", 2),
+		synthetic("outlier-regression", "fit a linear function despite gross errors in the training and validation targets", "linear", 0,
+			number("outliers", 0.1, 0, 1, "share of targets with an error of deviation 20")),
+	}
+}
+
+func labelNoiseSetting() Setting {
+	return number("label-noise", 0, 0, 1, "share of training and validation labels that are wrong")
+}
+
+// parts are the three sets of one instance.
+type parts[T kernel.Float] struct{ train, validation, test *datasets.Set[T] }
+
+// layout is what a network must know of its data. shape is nil unless a row is an image, and classes 0 for regression.
+type layout struct {
+	features int
+	shape    []int
+	classes  int
+}
+
+// supervised returns the problem of fitting a model to the sets that split makes for each seed.
+func supervised[T kernel.Float](m *Model, data layout, batch int, split func(seed uint64) (parts[T], error)) (*Problem, error) {
+	net, err := m.network(data.features, data.shape, data.classes)
+	if err != nil {
+		return nil, err
+	}
+	// Building it once refuses a model that cannot work before any trial starts.
+	if _, err := models.NewNetwork[T](net, batch, 0); err != nil {
+		return nil, err
+	}
+	p := &Problem{Steps: 10_000, Metric: train.Metric{Name: "rmse", Measure: (*train.Evaluator).RMSE}, presets: networkRates(net)}
+	if data.classes > 0 {
+		p.Metric = train.Metric{Name: "accuracy", HigherIsBetter: true, Measure: (*train.Evaluator).Accuracy}
+	}
+	p.New = func(seed uint64) (*Instance, error) {
+		sets, err := split(random.Named(seed, "data"))
+		if err != nil {
+			return nil, err
+		}
+		model, err := models.NewNetwork[T](net, batch, random.Named(seed, "start"))
+		if err != nil {
+			return nil, err
+		}
+		return &Instance{
+			Task: &train.Task{Model: model, Train: sets.train, Validation: sets.validation, Test: sets.test,
+				Metric: p.Metric, Seed: random.Named(seed, "batches")},
+			Rows:     sets.train.Rows() + sets.validation.Rows() + sets.test.Rows(),
+			Features: data.features,
+			Network:  &net,
+		}, nil
+	}
+	return p, nil
+}
+
+// networkRates suits features and targets of about unit scale.
+func networkRates(net models.Network) map[string]string {
+	return rates("cosine", 0.1, 0.02, 0.003)
+}
+
+func splitOf[T kernel.Float](all *datasets.Set[T], seed uint64) (p parts[T], err error) {
+	p.train, p.validation, p.test, err = all.Split(0.2, 0.2, seed)
+	return p, err
+}
+
+// withLabelNoise leaves the test set clean.
+func (p parts[T]) withLabelNoise(fraction float64, seed uint64) (_ parts[T], err error) {
+	if p.train, err = p.train.WithLabelNoise(fraction, random.Named(seed, "training labels")); err == nil {
+		p.validation, err = p.validation.WithLabelNoise(fraction, random.Named(seed, "validation labels"))
+	}
+	return p, err
+}
+
+func digits[T kernel.Float](v values, m *Model) (*Problem, error) {
+	all := datasets.Digits[T]()
+	return supervised(m, layout{all.Features, all.Shape, all.Classes}, v.int("batch"), func(seed uint64) (parts[T], error) {
+		sets, err := splitOf(all, seed)
+		if err != nil {
+			return sets, err
+		}
+		return sets.withLabelNoise(v.float("label-noise"), seed)
+	})
+}
+
+// linearTruth draws normal features and scores them with a hidden vector. With two classes the label is the score's sign.
+func linearTruth[T kernel.Float](v values, m *Model, classes int) (*Problem, error) {
+	d, rows := v.int("d"), v.int("rows")
+	if err := checkSize("the data", rows, d); err != nil {
+		return nil, err
+	}
+	return supervised(m, layout{features: d, classes: classes}, v.int("batch"), func(seed uint64) (parts[T], error) {
+		truth := normals[T](d, 1/math.Sqrt(float64(d)), seed, "truth")
+		all := &datasets.Set[T]{X: normals[T](rows*d, 1, seed, "features"), Y: normals[T](rows, v.float("noise"), seed, "noise"), Features: d, Classes: classes}
+		for i := range all.Y {
+			score := kernel.Dot(all.X[i*d:(i+1)*d], truth) + all.Y[i]
+			switch {
+			case classes == 0:
+				all.Y[i] = score
+			case score > 0:
+				all.Y[i] = 1
+			default:
+				all.Y[i] = 0
+			}
+		}
+		sets, err := splitOf(all, seed)
+		if err == nil {
+			addOutliers(sets.train.Y, v.float("outliers"), seed, "training outliers")
+			addOutliers(sets.validation.Y, v.float("outliers"), seed, "validation outliers")
+		}
+		return sets, err
+	})
+}
+
+// addOutliers spoils the first rows, which are as random as any others.
+func addOutliers[T kernel.Float](y []T, share float64, seed uint64, purpose string) {
+	for i, e := range normals[T](int(math.Round(share*float64(len(y)))), 20, seed, purpose) {
+		y[i] += e
+	}
+}

@@ -1,0 +1,42 @@
+package models
+
+import (
+	"math"
+
+	"gorgonia.org/gorgonia"
+)
+
+// PhaseRetrieval looks for a signal x of d values, given the squares y of its products with known vectors a.
+// A sample's loss is ((a·x)² − y)². The start is normal with variance 1/√d.
+func PhaseRetrieval[T Float](d, batch int, seed uint64) (*Model, error) {
+	b := newBuilder[T](seed)
+	a, y := b.input("input", batch, d), b.input("target", batch)
+	x := b.weight("signal", 0, math.Pow(float64(d), -0.25), d)
+	output := b.unary(gorgonia.Square, b.binary(gorgonia.Mul, a, x))
+	return b.model(a, y, output, b.squaredError(output, y))
+}
+
+// Student is a layer of n rectified units on k inputs whose outputs are summed.
+// A sample's loss is ½(Σⱼ max(wⱼ·x, 0) − y)². The start is normal with variance 1/k.
+func Student[T Float](n, k, batch int, seed uint64) (*Model, error) {
+	b := newBuilder[T](seed)
+	x, y := b.input("input", batch, k), b.input("target", batch)
+	w := b.weight("units", 0, 1/math.Sqrt(float64(k)), k, n)
+	output := b.sumRows(b.unary(gorgonia.Rectify, b.binary(gorgonia.Mul, x, w)))
+	return b.model(x, y, output, b.binary(gorgonia.Mul, b.squaredError(output, y), gorgonia.NewConstant(T(0.5))))
+}
+
+// Factorization fits a rows × columns matrix by a product UVᵀ of the given rank, one entry to a sample.
+// A sample's features are the one-hot row followed by the one-hot column, and its loss is the squared error.
+// The start is normal, scaled so that the entries of UVᵀ have variance 1.
+func Factorization[T Float](rows, columns, rank, batch int, seed uint64) (*Model, error) {
+	b := newBuilder[T](seed)
+	x, y := b.input("input", batch, rows+columns), b.input("target", batch)
+	factor := func(name string, from, size int) *gorgonia.Node {
+		oneHot := b.do(func() (*gorgonia.Node, error) { return gorgonia.Slice(x, nil, gorgonia.S(from, from+size)) })
+		w := b.weight(name, 0, math.Pow(float64(rank), -0.25), size, rank)
+		return b.binary(gorgonia.Mul, b.reshape(oneHot, batch, size), w)
+	}
+	output := b.sumRows(b.binary(gorgonia.HadamardProd, factor("u", 0, rows), factor("v", rows, columns)))
+	return b.model(x, y, output, b.squaredError(output, y))
+}

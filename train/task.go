@@ -1,0 +1,112 @@
+// Package train runs any gorgonia.Solver on a model and its data: batches, validation, the best iterate and checkpoints.
+package train
+
+import (
+	"errors"
+	"time"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/models"
+)
+
+// A Task is one instance of a problem: a model at its starting weights, its data, and how to score it.
+// Data in another precision than the model's is converted once.
+type Task struct {
+	Model *models.Model
+
+	// Train is a set or a generator. It is nil for a model with no Input.
+	Train datasets.Source
+	// Validation is the set whose loss chooses the iterate that is returned. The default is Train.
+	Validation datasets.Source
+	// Test is the set that Metric scores. It never steers training. The default is Validation.
+	Test datasets.Source
+
+	// Metric is, by default, accuracy if the model's Output has a score for each class,
+	// the root mean squared error if it has a value for each target, and otherwise the loss.
+	Metric Metric
+
+	// Seed fixes the batches, and the random nodes of the graph unless the solver has a seed of its own.
+	Seed uint64
+	// Replace draws the rows of a batch with replacement, not in shuffled passes.
+	Replace bool
+}
+
+// A Metric scores a model for the report.
+type Metric struct {
+	Name           string
+	HigherIsBetter bool
+	// Goal is the value from which a run counts as a success, or nil if there is no such thing.
+	Goal *float64
+	// Measure scores the model's present weights. (*Evaluator).Accuracy is one such function.
+	Measure func(e *Evaluator, test datasets.Source) (float64, error)
+}
+
+// Reached reports whether the metric has a Goal and value meets it.
+func (m Metric) Reached(value float64) bool {
+	return m.Goal != nil && (value == *m.Goal || m.HigherIsBetter && value > *m.Goal || !m.HigherIsBetter && value < *m.Goal)
+}
+
+// Options says how long to train and what to do on the way. Steps or Evaluations is required.
+type Options struct {
+	// Steps is the budget in solver steps.
+	Steps int
+	// Evaluations is the budget in forward passes, of which SAM and the zeroth-order solvers make several a step.
+	// The run ends when a step like the last would exceed it. Validation is not counted.
+	Evaluations int
+	// ValidateEvery is the interval between validations: in evaluations if that budget is set, else in steps.
+	// The start and the end are always validated. The default is a hundredth of the budget,
+	// or the number of batches in the validation set if that is more.
+	ValidateEvery int
+	// Watch measures the metric at every validation, for learning curves. It changes nothing else.
+	Watch bool
+	// Threads limits the cores used for large products; 0 means all. It does not change the result.
+	// A solver with a Loss has its own such field.
+	Threads int
+
+	// OnStep is called after every step, with the number of steps made and the batch's loss.
+	// An error from it or from OnValidation ends the run.
+	OnStep func(steps int, loss float64) error
+	// OnValidation is called after every validation, while the weights are those that were validated.
+	OnValidation func(Point) error
+
+	// Checkpoint, if it has a Dir, saves the run there and carries on from what it finds there.
+	Checkpoint Checkpoint
+}
+
+// ErrStop may be returned by a callback to end the run early. Run then returns no error.
+var ErrStop = errors.New("train: stopped early")
+
+// Checkpoint says where and how often a run is saved. The solver must implement
+// encoding.BinaryMarshaler and encoding.BinaryUnmarshaler, as all of package solvers do.
+type Checkpoint struct {
+	Dir string
+	// Every is the time between checkpoints; the default is 30 seconds.
+	// One is also written at the start, at the end and when the context is cancelled.
+	Every time.Duration
+	// Settings are whatever else defines the run, such as the solver's rate. A folder written with other
+	// settings is refused. The budget, seed, data, shapes of the weights and type of the solver are always compared.
+	Settings map[string]string
+	// Warn is told when a damaged checkpoint was passed over for the previous one. The default is log.Print.
+	Warn func(error)
+}
+
+// A Point is the state of a run at one validation.
+type Point struct {
+	Step              int
+	Forward, Backward int           // training passes so far; Forward is the number of evaluations
+	Elapsed           time.Duration // in training steps so far, without validation and checkpoints
+	TrainLoss         float64       // the mean of the batch losses since the previous point; NaN at step 0
+	ValidationLoss    float64
+	Metric            float64 // NaN without Options.Watch
+}
+
+// A Result describes a run.
+type Result struct {
+	History []Point // from step 0
+	Best    Point   // the one with the least finite validation loss, whose weights the model now has
+	Last    Point   // where the run ended; its losses and metric are NaN if it was cut short between validations
+	Resumed int     // the step of the checkpoint that the run carried on from, or 0
+
+	Metric Metric  // the task's, or the default that was chosen
+	Test   float64 // the metric of the best iterate
+}
