@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
 )
@@ -38,6 +39,8 @@ type Instance struct {
 	Features int
 	// Network describes the model, if it is one that can be rebuilt to predict.
 	Network *models.Network
+	// Schema turns the rows of a file into the Network's inputs.
+	Schema *datasets.Schema
 }
 
 // An Extra is a figure that a paper reports but that cannot choose an iterate, as it looks at the truth or the test set.

@@ -27,7 +27,7 @@ func (s sample) findHeader(width int, o Options) (at int, guessed bool) {
 	switch below := s[at+1:]; {
 	case o.Header == Yes:
 		return at, false
-	case o.Predicting && len(o.Names) == 0: // the model knows no names, and a guess could cost a row
+	case o.Unnamed: // a guess could cost a row
 	case !slices.Contains(numbers, true) && s[at].isUnlike(below), s[at].isAxis(below, numbers):
 		return at, true
 	}

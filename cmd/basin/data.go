@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/catalog"
+)
+
+// addReadingFlags adds the flags that say how to read a file.
+func addReadingFlags(command *cobra.Command, file *datasets.File) {
+	flags := command.Flags()
+	flags.StringVar(&file.Path, "data", "", "`file` of rows: CSV, TSV, npy, npz, IDX or LIBSVM, each also gzipped")
+	flags.StringVar(&file.Encoding, "encoding", "", "`name` of the text encoding, such as windows-1252 (default UTF-8)")
+	flags.Var(choiceFlag{&file.Header, []string{"yes", "no"}}, "header", "whether a row names the columns (default inferred)")
+	flags.Var(choiceFlag{&file.Decimal, []string{"point", "comma"}}, "decimal", "the decimal mark (default inferred)")
+}
+
+// dataFlags make a problem of a user's file.
+type dataFlags struct {
+	datasets.File
+	settings string
+}
+
+func addDataFlags(command *cobra.Command) *dataFlags {
+	d, flags := new(dataFlags), command.Flags()
+	addReadingFlags(command, &d.File)
+	flags.StringVar(&d.Target, "target", "", "`column` to predict, by name or position from 1 (default the last)")
+	flags.StringVar(&d.Test, "test", "", "`file` of test rows (default a fifth of --data)")
+	flags.Var(choiceFlag{&d.Task, []string{"classification", "regression"}}, "task", "what to learn (default inferred)")
+	flags.StringArrayVar(&d.Ignore, "ignore", nil, "`columns` to leave out")
+	flags.StringArrayVar(&d.Keep, "keep", nil, "`columns` to use although they look like identifiers, dates or free text")
+	flags.StringVar(&d.settings, "data-settings", "", "`settings` for --data (default batch=32,label-noise=0,precision=float32)")
+	return d
+}
+
+// problem reads the file and tells the user what was understood. Without --data it returns nil.
+func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Problem, error) {
+	if d.Path == "" {
+		if command.Flags().Changed("data") {
+			return nil, usage(errors.New("--data needs a file"))
+		}
+		for _, name := range []string{"target", "test", "task", "ignore", "keep", "data-settings", "encoding", "header", "decimal"} {
+			if command.Flags().Changed(name) {
+				return nil, usage(fmt.Errorf("--%s needs --data", name))
+			}
+		}
+		return nil, nil
+	}
+	table, err := d.Read()
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(command.ErrOrStderr(), printable(table.String()))
+	problem, err := catalog.FileProblem(table, d.Path, d.settings, model)
+	return problem, usage(err)
+}
+
+// A choiceFlag takes one of a few words.
+type choiceFlag struct {
+	value   *string
+	choices []string
+}
+
+func (c choiceFlag) String() string { return *c.value }
+func (c choiceFlag) Type() string   { return strings.Join(c.choices, "|") }
+
+func (c choiceFlag) Set(text string) error {
+	if *c.value = strings.ToLower(text); !slices.Contains(c.choices, *c.value) {
+		return fmt.Errorf("choose %s", strings.Join(c.choices, " or "))
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package datasets
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/basinopt/basin/internal/table"
+)
+
+// A File says where data is and how to read it: CSV or TSV, npy or npz, IDX, or LIBSVM, each also gzipped.
+// Only Path is required; the format is told by the content and the rest is inferred.
+// A column is given by its name, or by its position from 1 (or from -1, at the end).
+// Errors name the fields as the basin command spells them: --target for Target, and so on.
+type File struct {
+	// Path is a file, or a folder of IDX files named as MNIST's are.
+	Path string `yaml:"data"`
+	// Test is a file of test rows. Without one, a fifth of the rows are set aside.
+	Test string `yaml:"test"`
+	// Target is the column to predict, by default the last. For arrays it may name an array of the
+	// npz file, or a second file.
+	Target string `yaml:"target"`
+	// Task is "classification" or "regression".
+	Task string `yaml:"task"`
+	// Ignore lists columns to leave out.
+	Ignore []string `yaml:"ignore"`
+	// Keep lists columns to use although they look like identifiers, dates or free text, or mix numbers with words.
+	Keep []string `yaml:"keep"`
+	// Header is "yes" or "no": whether a row of names comes before the data.
+	Header string `yaml:"header"`
+	// Decimal is "point" or "comma". It is needed only where a file cannot settle what 1,234 means.
+	Decimal string `yaml:"decimal"`
+	// Encoding is that of text with no byte-order mark, such as "windows-1252". The default is UTF-8.
+	Encoding string `yaml:"encoding"`
+}
+
+const (
+	classification = "classification"
+	regression     = "regression"
+)
+
+// options checks the fields that have a few valid values, and returns those that concern parsing.
+func (f File) options() (table.Options, error) {
+	header, headerErr := choose("header", f.Header, map[string]table.Choice{"yes": table.Yes, "no": table.No})
+	decimal, decimalErr := choose("decimal", f.Decimal, map[string]byte{"point": '.', "comma": ','})
+	_, taskErr := choose("task", f.Task, map[string]bool{classification: true, regression: true})
+	return table.Options{Encoding: f.Encoding, Header: header, Decimal: decimal}, errors.Join(headerErr, decimalErr, taskErr)
+}
+
+func choose[V any](field, text string, choices map[string]V) (V, error) {
+	v, ok := choices[text]
+	if !ok && text != "" {
+		return v, fmt.Errorf("--%s must be %s, not %q", field, strings.Join(slices.Sorted(maps.Keys(choices)), " or "), text)
+	}
+	return v, nil
+}
+
+// A Table is a file that has been read and understood, but not yet scaled. [Split] turns it into sets.
+// It never changes, so it may be split by many goroutines at once.
+type Table struct {
+	path       string
+	data, test *sheet // test is nil unless the test rows came apart
+	schema     Schema // without what is fitted on the training rows
+	notices    []string
+	hash       string
+}
+
+// Read reads the file and works out its features, target and task.
+func (f File) Read() (*Table, error) {
+	o, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	hash := sha256.New()
+	o.Content, o.Target = hash, f.Target
+	if f.Target != "" {
+		o.Names = []string{f.Target}
+	}
+	raw, err := table.Read(f.Path, o)
+	if err != nil {
+		return nil, err
+	}
+	t := &Table{path: f.Path, data: newSheet(raw)}
+	if err := t.understand(f); err != nil {
+		return nil, fmt.Errorf("%s: %w", f.Path, err)
+	}
+	t.notices = t.data.notices
+	if err := t.readTest(f, o); err != nil {
+		return nil, err
+	}
+	fmt.Fprintf(hash, "%#v %q %q", t.schema, f.Decimal, f.Encoding)
+	t.hash = hex.EncodeToString(hash.Sum(nil))
+	return t, nil
+}
+
+// readTest reads the separate test rows, if there are any, and lines their columns up with the data's.
+func (t *Table) readTest(f File, o table.Options) (err error) {
+	raw, name := t.data.Test, "the test rows of "+f.Path
+	if f.Test != "" {
+		if o.Names = t.schema.names(); !t.data.Delimited && t.schema.Target.Name != f.Target {
+			o.Target = "" // it named the file of the training targets
+		}
+		o.Unnamed = !t.schema.Header
+		if raw, err = table.Read(f.Test, o); err != nil {
+			return err
+		}
+		name = f.Test
+	}
+	if raw == nil {
+		return nil
+	}
+	t.test = newSheet(raw)
+	if err = t.test.bind(&t.schema, true); err == nil {
+		err = t.test.readTargets(t.schema.Target.Categories)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	for _, notice := range t.test.notices {
+		t.notices = append(t.notices, "test rows: "+notice)
+	}
+	return nil
+}
+
+// Schema returns the columns that were chosen, before any fitting: it has no means, scales or shares,
+// and all the categories of the file. The caller must not change its slices.
+func (t *Table) Schema() Schema { return t.schema }
+
+// Hash identifies the content of the files and how it was understood, but not their paths.
+func (t *Table) Hash() string { return t.hash }
+
+// String tells, in a few lines, what was understood and what was left out. Show it to the user.
+func (t *Table) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s: %s", t.path, plural(len(t.data.rows), "row"))
+	if t.test != nil {
+		fmt.Fprintf(&b, " and %d to test on", len(t.test.rows))
+	}
+	fmt.Fprintf(&b, ", %s", plural(len(t.schema.Features), "feature"))
+	if t.data.Delimited && !t.schema.Header {
+		b.WriteString(", no header")
+	}
+	if target := t.schema.Target; target.Categories == nil {
+		fmt.Fprintf(&b, "\n  regression on column %q", target.Name)
+	} else {
+		fmt.Fprintf(&b, "\n  classification of column %q into %d classes: %s", target.Name, len(target.Categories), some(target.Categories))
+	}
+	for _, notice := range t.notices {
+		b.WriteString("\n  " + notice)
+	}
+	return b.String()
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// some quotes the first names of a list.
+func some(names []string) string {
+	const most = 20
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, fmt.Sprintf("%.60q", name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(quoted, ", ")
+}

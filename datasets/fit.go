@@ -1,0 +1,191 @@
+package datasets
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/basinopt/basin/internal/table"
+)
+
+// Parts are the sets made from a [Table], ready for a model, and the schema that made them.
+type Parts[T Float] struct {
+	Train, Validation, Test *Set[T]
+	Schema                  *Schema
+}
+
+// Split deals a table's rows into training, validation and test sets, 60/20/20, keeping the proportions of the
+// classes. If the table has test rows of its own, it splits the others 85/15. Scaling and categories are fitted on
+// the training rows alone. Regression targets are scaled too: multiply an error by Schema.Target.Scale for its
+// size in the file's units.
+func Split[T Float](t *Table, seed uint64) (*Parts[T], error) {
+	validation, test := 0.2, 0.2
+	if t.test != nil {
+		validation, test = 0.15, 0
+	}
+	var labels []float64
+	if t.schema.Target.Categories != nil {
+		labels = t.data.targets
+	}
+	dealt, err := splitRows(len(t.data.rows), labels, validation, test, seed)
+	if err != nil {
+		return nil, err
+	}
+	schema := t.data.fit(t.schema, dealt[0])
+	if err := table.CheckSize(t.data.Rows, schema.inputs()); err != nil {
+		return nil, fmt.Errorf("%s: with a column for each category, %w", t.path, err)
+	}
+	p := &Parts[T]{Schema: schema, Train: examples[T](t.data, schema, dealt[0]), Validation: examples[T](t.data, schema, dealt[1])}
+	if t.test == nil {
+		p.Test = examples[T](t.data, schema, dealt[2])
+	} else {
+		p.Test = examples[T](t.test, schema, upTo(len(t.test.rows)))
+	}
+	return p, nil
+}
+
+func upTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// moments is Welford's running mean and sum of squared deviations.
+type moments struct{ n, mean, squares float64 }
+
+func (m *moments) add(v float64) {
+	m.n++
+	d := v - m.mean
+	m.mean += d / m.n
+	m.squares += d * (v - m.mean)
+}
+
+func (m *moments) merge(other moments) {
+	if other.n > 0 {
+		n, d := m.n+other.n, other.mean-m.mean
+		*m = moments{n, m.mean + d*other.n/n, m.squares + other.squares + d*d*m.n*other.n/n}
+	}
+}
+
+// standardise sets the column's mean and scale. One that never varies keeps the size of its value as its scale,
+// so that another value met later is not a huge input.
+func (m moments) standardise(c *Column) {
+	c.Mean, c.Scale = m.mean, max(math.Abs(m.mean), 1)
+	if m.squares > 0 {
+		c.Scale = math.Sqrt(m.squares / m.n)
+	}
+}
+
+// fit returns the schema completed from the given examples, which are indices into s.rows.
+func (s *sheet) fit(schema Schema, chosen []int) *Schema {
+	schema.Features, schema.Shape = slices.Clone(schema.Features), slices.Clone(schema.Shape)
+	schema.Target.Categories = slices.Clone(schema.Target.Categories)
+	matchers := s.matchers(&schema)
+	numbers, counts := make([]moments, len(s.features)), make([][]int, len(s.features))
+	for k, c := range schema.Features {
+		counts[k] = make([]int, len(c.Categories))
+	}
+	var target, pixels moments
+	buffer := s.buffer()
+	for _, e := range chosen {
+		target.add(s.targets[e])
+		row := s.Row(buffer, s.rows[e])
+		for k, j := range s.features {
+			if c := row[j]; matchers[k] == nil && c.IsNumber() {
+				numbers[k].add(float64(c))
+			} else if matchers[k] != nil && matchers[k].match(c) >= 0 {
+				counts[k][matchers[k].match(c)]++
+			}
+		}
+	}
+	for _, m := range numbers {
+		pixels.merge(m)
+	}
+	for k := range schema.Features {
+		switch c := &schema.Features[k]; {
+		case c.Categories != nil:
+			c.keepSeen(counts[k])
+		case schema.Shape != nil: // a convolution needs all pixels on one scale
+			pixels.standardise(c)
+		default:
+			numbers[k].standardise(c)
+		}
+	}
+	if schema.Target.Categories == nil {
+		target.standardise(&schema.Target)
+	}
+	return &schema
+}
+
+// keepSeen reduces the categories to those that were counted. With none, one that matches no cell holds the place.
+func (c *Column) keepSeen(counts []int) {
+	all, total := c.Categories, 0
+	for _, n := range counts {
+		total += n
+	}
+	if total == 0 {
+		c.Categories, c.Shares = []string{""}, []float64{1}
+		return
+	}
+	c.Categories = nil
+	for k, n := range counts {
+		if n > 0 {
+			c.Categories, c.Shares = append(c.Categories, all[k]), append(c.Shares, float64(n)/float64(total))
+		}
+	}
+}
+
+// matchers returns one for each feature that has categories, and nil for the others.
+func (s *sheet) matchers(schema *Schema) []*matcher {
+	matchers := make([]*matcher, len(s.features))
+	for k, j := range s.features {
+		if categories := schema.Features[k].Categories; categories != nil && j >= 0 {
+			matchers[k] = new(newMatcher(&s.Columns[j], categories))
+		}
+	}
+	return matchers
+}
+
+// examples returns the inputs and targets of the given indices into s.rows.
+func examples[T Float](s *sheet, schema *Schema, chosen []int) *Set[T] {
+	rows, y := make([]int, len(chosen)), make([]T, len(chosen))
+	for i, e := range chosen {
+		rows[i], y[i] = s.rows[e], T(s.targets[e])
+		if target := schema.Target; target.Categories == nil {
+			y[i] = T((s.targets[e] - target.Mean) / target.Scale)
+		}
+	}
+	set := encode[T](s, schema, rows)
+	set.Y, set.Classes = y, len(schema.Target.Categories)
+	return set
+}
+
+// encode returns the inputs of the given rows of the file.
+func encode[T Float](s *sheet, schema *Schema, rows []int) *Set[T] {
+	width, matchers, buffer := schema.inputs(), s.matchers(schema), s.buffer()
+	set := &Set[T]{X: make([]T, len(rows)*width), Features: width, Shape: schema.Shape}
+	for i, r := range rows {
+		row, x := s.Row(buffer, r), set.X[i*width:]
+		for k, j := range s.features {
+			c, cell := &schema.Features[k], table.Cell(0)
+			if j >= 0 {
+				cell = row[j]
+			}
+			if matchers[k] == nil {
+				if cell.IsNumber() {
+					x[0] = T((float64(cell) - c.Mean) / c.Scale)
+				}
+			} else if category := matchers[k].match(cell); category >= 0 {
+				x[category] = 1
+			} else {
+				for category, share := range c.Shares {
+					x[category] = T(share)
+				}
+			}
+			x = x[max(len(c.Categories), 1):]
+		}
+	}
+	return set
+}

@@ -1,0 +1,213 @@
+package datasets
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/basinopt/basin/internal/table"
+)
+
+const (
+	maxCategories = 250 // of a feature, unless the user keeps it
+	fewValues     = 10  // so few that no column of them identifies rows
+)
+
+// These match a name whose words have been set apart by spaces.
+var (
+	identifierName = regexp.MustCompile(`^(|#|index|row|unnamed: 0|id .*|(.* )?(id|uuid|number|no\.?|nr\.?|key))$`)
+	dateName       = regexp.MustCompile(`^((.* )?(date|datetime|timestamp)|(date|timestamp) .*|(created|updated) at)$`)
+	wordStart      = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+)
+
+// understand chooses the target and the features.
+func (t *Table) understand(f File) error {
+	s := t.data
+	ignored, ignoreErr := s.findAll("ignore", f.Ignore)
+	kept, keepErr := s.findAll("keep", f.Keep)
+	if err := errors.Join(ignoreErr, keepErr); err != nil {
+		return err
+	}
+	if len(s.Columns) < 2 {
+		return errors.New("there is only one column, and training needs features and a target; separate columns by commas, semicolons or tabs")
+	}
+	target, err := s.chooseTarget(f, ignored)
+	if err != nil {
+		return err
+	}
+	features, err := s.chooseFeatures(ignored, kept)
+	if err != nil {
+		return err
+	}
+	t.schema = Schema{Header: s.Header, Columns: len(s.Columns), Features: features, Target: target}
+	if len(features) == len(s.Columns)-1 && s.target == len(features) {
+		t.schema.arrangeImage(s.Shape)
+	}
+	for _, c := range t.schema.Features {
+		s.features = append(s.features, c.Position-1)
+	}
+	s.noticeMissing(features)
+	return nil
+}
+
+func (s *sheet) chooseFeatures(ignored, kept map[int]bool) (features []Column, err error) {
+	leftOut, reasons := map[string][]string{}, []string(nil)
+	for j := range s.Columns {
+		var reason string
+		c := Column{Name: s.name(j), Position: j + 1}
+		switch {
+		case j == s.target:
+			continue
+		case ignored[j]:
+			reason = "asked"
+		default:
+			if c.Categories, reason, err = s.judge(j, kept[j]); err != nil {
+				return nil, fmt.Errorf("%w (--ignore leaves a column out, --keep takes its words as categories)", err)
+			}
+		}
+		if reason != "" {
+			if leftOut[reason] == nil {
+				reasons = append(reasons, reason)
+			}
+			leftOut[reason] = append(leftOut[reason], c.Name)
+			continue
+		}
+		if _, err := s.named(c.Name); err != nil { // predictions could not tell them apart
+			return nil, err
+		}
+		features = append(features, c)
+	}
+	var lines []string
+	for _, reason := range reasons {
+		lines = append(lines, fmt.Sprintf("left out as %s: %s", reason, some(leftOut[reason])))
+	}
+	if len(features) == 0 {
+		return nil, fmt.Errorf("no feature remains (%s); --keep uses a column all the same", strings.Join(lines, "; "))
+	}
+	s.notices = append(s.notices, lines...)
+	return features, nil
+}
+
+// judge returns the categories of column j, or nil if it holds numbers, or else the reason to leave it out.
+func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err error) {
+	words, _ := s.words(j)
+	numbers := s.profiles[j].numbers
+	switch {
+	case numbers == 0 && words == 0:
+		return nil, "empty", nil
+	case !keep && s.mostlyDates(j):
+		return nil, "dates", nil
+	case !keep && words < numbers && s.Delimited:
+		if reason := s.numbersMeanNothing(j); reason != "" {
+			return nil, reason, nil
+		}
+	}
+	if words == 0 || !keep && !s.isText(j) {
+		return nil, "", s.checkNumbers(j)
+	}
+	if reason := s.wordsMeanNothing(j); reason != "" && !keep {
+		return nil, reason, nil
+	}
+	categories, err = s.categories(j)
+	return categories, "", err
+}
+
+// isText reports whether the words of column j are values in their own right, not strays among numbers.
+// Beside numbers they must be common, and either all values few (1, 2, 3+) or the words many (codes).
+func (s *sheet) isText(j int) bool {
+	words, distinct := s.words(j)
+	numbers := s.profiles[j].numbers
+	switch {
+	case words == 0 || numbers == 0:
+		return words > 0
+	case 10*words < words+numbers || words < 5 && words <= numbers:
+		return false
+	}
+	return distinct > fewValues || len(s.distinctNumbers(j, fewValues)) <= fewValues
+}
+
+func (s *sheet) mostlyDates(j int) bool {
+	const enough = 200
+	dates, others := 0, s.profiles[j].numbers
+	for w, word := range s.Columns[j].Words[:min(len(s.Columns[j].Words), enough)] {
+		if n := s.profiles[j].words[w]; table.IsDate(word) {
+			dates += n
+		} else if !table.MissingNumber(word) {
+			others += n
+		}
+	}
+	return dates > others
+}
+
+func (s *sheet) spacedName(j int) string {
+	return table.Fold(strings.NewReplacer("_", " ", "-", " ").Replace(wordStart.ReplaceAllString(s.Columns[j].Name, "$1 $2")))
+}
+
+// numbersMeanNothing returns the reason, if there is one, why the numbers of column j are not quantities.
+func (s *sheet) numbersMeanNothing(j int) string {
+	name, p := s.spacedName(j), s.profiles[j]
+	many := min(p.numbers/4, 1000)
+	switch {
+	case dateName.MatchString(name):
+		return "dates"
+	case p.fractional:
+	case identifierName.MatchString(name) && len(s.distinctNumbers(j, max(many, fewValues))) > min(max(many, fewValues), p.numbers-1):
+		return "identifiers"
+	case len(s.Columns) > 2 && s.Rows > fewValues && s.countsRows(j):
+		return "identifiers"
+	}
+	return ""
+}
+
+// countsRows reports whether column j numbers the rows, from 0 or from 1.
+func (s *sheet) countsRows(j int) bool {
+	buffer := s.buffer()
+	first := s.Row(buffer, 0)[j]
+	for i := range s.Rows {
+		if first != 0 && first != 1 || s.Row(buffer, i)[j] != first+table.Cell(i) {
+			return false
+		}
+	}
+	return true
+}
+
+// wordsMeanNothing returns the reason, if there is one, why the words of column j are not categories.
+func (s *sheet) wordsMeanNothing(j int) string {
+	cells, distinct := s.words(j)
+	once, spaces := 0, 0
+	for w, word := range s.Columns[j].Words {
+		if n := s.profiles[j].words[w]; n > 0 && !table.MissingNumber(word) {
+			spaces += strings.Count(word, " ")
+			if n == 1 {
+				once++
+			}
+		}
+	}
+	cells, distinct = cells+s.profiles[j].numbers, distinct+len(s.distinctNumbers(j, maxCategories))
+	switch {
+	case spaces >= 3*distinct && 4*once >= distinct && once > 1:
+		return "free text"
+	case 2*distinct > cells && (distinct > fewValues || distinct == cells && cells >= 5):
+		return "identifiers or free text"
+	case distinct > maxCategories:
+		return fmt.Sprintf("having over %d categories", maxCategories)
+	}
+	return ""
+}
+
+// arrangeImage marks the features as an image, if they are one, and puts its channels first.
+func (s *Schema) arrangeImage(shape []int) {
+	const mostChannels = 4
+	switch {
+	case len(shape) == 2:
+		s.Shape = []int{1, shape[0], shape[1]}
+	case len(shape) == 3 && shape[2] <= mostChannels && shape[0] > mostChannels:
+		channels := shape[2]
+		s.Shape = []int{channels, shape[0], shape[1]}
+		slices.SortStableFunc(s.Features, func(a, b Column) int { return (a.Position-1)%channels - (b.Position-1)%channels })
+	case len(shape) == 3:
+		s.Shape = shape
+	}
+}

@@ -1,0 +1,194 @@
+package datasets
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/basinopt/basin/internal/table"
+)
+
+// A Schema turns the rows of a file into a model's inputs, and its outputs into predictions.
+// [Split] fits it on the training rows. Save it with the model, as JSON.
+type Schema struct {
+	// Header tells whether the training file named its columns. If not, they are matched by position.
+	Header bool `json:"header"`
+	// Columns is the number of columns in the training file, used or not.
+	Columns int `json:"columns"`
+	// Features are in the order of the model's inputs.
+	Features []Column `json:"features"`
+	Target   Column   `json:"target"`
+	// Shape is (channels, height, width) when a row is an image.
+	Shape []int `json:"shape,omitempty"`
+}
+
+// A Column of numbers is one input, (value - Mean) / Scale, or 0 where the value is missing.
+// A Column of Categories has an input for each, of which the value's is 1 and the others 0;
+// for a missing or unknown value they are the Shares. The target's Categories are the classes.
+type Column struct {
+	Name       string    `json:"name"`
+	Position   int       `json:"position"` // in the training file, from 1
+	Mean       float64   `json:"mean,omitempty"`
+	Scale      float64   `json:"scale,omitempty"`
+	Categories []string  `json:"categories,omitempty"`
+	Shares     []float64 `json:"shares,omitempty"` // of the training rows, for each category
+}
+
+func (s *Schema) inputs() (n int) {
+	for _, c := range s.Features {
+		n += max(len(c.Categories), 1)
+	}
+	return n
+}
+
+// names returns the features' names, if the training file gave them.
+func (s *Schema) names() (names []string) {
+	for i := 0; s.Header && i < len(s.Features); i++ {
+		names = append(names, s.Features[i].Name)
+	}
+	return names
+}
+
+// check refuses a schema that Split cannot have made.
+func (s *Schema) check() error {
+	if s == nil || len(s.Features) == 0 {
+		return errors.New("datasets: the schema has no features")
+	}
+	for i, c := range append(slices.Clip(s.Features), s.Target) {
+		scaled := c.Scale > 0 && !math.IsInf(c.Scale, 0) && c.Categories == nil
+		listed := len(c.Categories) > 0 && (i == len(s.Features) || len(c.Shares) == len(c.Categories))
+		if c.Position < 1 || c.Position > s.Columns || !scaled && !listed {
+			return fmt.Errorf("datasets: the schema's column %q is damaged: it needs a position, and a scale or categories with shares", c.Name)
+		}
+	}
+	return nil
+}
+
+// bind finds the schema's features, and its target if that is needed, among the sheet's columns, and checks them.
+func (s *sheet) bind(schema *Schema, withTarget bool) error {
+	locate, err := s.locator(schema, withTarget)
+	if err != nil {
+		return err
+	}
+	var absent []string
+	taken := map[int]string{}
+	for k, c := range append(slices.Clip(schema.Features), schema.Target) {
+		isTarget := k == len(schema.Features)
+		if isTarget && !withTarget {
+			break
+		}
+		j, err := locate(c)
+		if other, twice := taken[j]; twice && j >= 0 {
+			err = fmt.Errorf("column %q could be %q or %q; spell the names as in training", s.name(j), other, c.Name)
+		}
+		taken[j] = c.Name
+		switch {
+		case err != nil:
+		case j < 0 && !s.Sparse:
+			absent = append(absent, c.Name)
+		case j >= 0 && c.Categories != nil:
+			err = s.checkText(j)
+		case j >= 0:
+			err = s.checkNumbers(j)
+		}
+		if err != nil {
+			return err
+		}
+		if isTarget {
+			s.target = j
+		} else {
+			s.features = append(s.features, j)
+		}
+	}
+	if len(absent) > 0 {
+		return fmt.Errorf("the model needs the missing %s; %s", plural(len(absent), "column")+" "+some(absent), s.listColumns())
+	}
+	s.noticeMissing(schema.Features)
+	s.noticeUnknown(schema.Features)
+	return nil
+}
+
+// locator returns the way to find a column of the schema in the sheet: by name if both have names, else by position.
+func (s *sheet) locator(schema *Schema, withTarget bool) (func(Column) (int, error), error) {
+	last := len(s.Columns) - 1
+	switch width := len(s.Columns); {
+	case s.Sparse:
+		return s.sparseLocator(schema)
+	case s.Header && schema.Header:
+		return func(c Column) (int, error) { return s.named(c.Name) }, nil
+	case !s.sameImage(schema):
+		return nil, fmt.Errorf("the images have shape %v, unlike those of training", s.Shape)
+	case s.Labelled && width == schema.Columns, !withTarget && !s.Labelled && width == schema.Columns-1:
+		// The target is apart or absent, and the other columns close up.
+		s.noticePositions(schema)
+		return func(c Column) (int, error) {
+			if c.Position == schema.Target.Position {
+				return last, nil
+			} else if c.Position > schema.Target.Position {
+				return c.Position - 2, nil
+			}
+			return c.Position - 1, nil
+		}, nil
+	case width == schema.Columns:
+		s.noticePositions(schema)
+		return func(c Column) (int, error) { return c.Position - 1, nil }, nil
+	}
+	return nil, fmt.Errorf("there are %s and no names to match them by; training had %d, of which number %d was the target",
+		plural(len(s.Columns), "column"), schema.Columns, schema.Target.Position)
+}
+
+func (s *sheet) sameImage(schema *Schema) bool {
+	var other Schema
+	other.arrangeImage(s.Shape)
+	return other.Shape == nil || schema.Shape == nil || slices.Equal(other.Shape, schema.Shape)
+}
+
+func (s *sheet) noticePositions(schema *Schema) {
+	if schema.Header != s.Header {
+		s.notice("only one of this file and the training file has a header, so columns are matched by position")
+	}
+}
+
+// sparseLocator matches the indices of a LIBSVM file with those of training.
+func (s *sheet) sparseLocator(schema *Schema) (func(Column) (int, error), error) {
+	known := map[string]bool{}
+	for _, c := range schema.Features {
+		if _, err := strconv.Atoi(c.Name); err != nil {
+			return nil, fmt.Errorf("this is a LIBSVM file, and the model needs named columns such as %q", c.Name)
+		}
+		known[c.Name] = true
+	}
+	if extra := slices.IndexFunc(s.Columns[:len(s.Columns)-1], func(c table.Column) bool { return !known[c.Name] }); extra >= 0 {
+		s.notice("indices that training did not use are ignored, such as %s", s.name(extra))
+	}
+	return func(c Column) (int, error) {
+		if c.Position == schema.Target.Position {
+			return len(s.Columns) - 1, nil
+		}
+		return s.named(c.Name)
+	}, nil
+}
+
+// noticeUnknown names the values that are none of their feature's categories.
+func (s *sheet) noticeUnknown(features []Column) {
+	for k, j := range s.features {
+		if j < 0 || features[k].Categories == nil {
+			continue
+		}
+		m, rows, seen, values := newMatcher(&s.Columns[j], features[k].Categories), 0, map[string]bool{}, []string(nil)
+		for _, c := range s.column(j) {
+			if m.match(c) != unknownCell {
+				continue
+			}
+			if text := s.Columns[j].Text(c); !seen[text] {
+				seen[text], values = true, append(values, text)
+			}
+			rows++
+		}
+		if rows > 0 {
+			s.notice("column %q: values not seen in training count as missing, in %s: %s", s.name(j), plural(rows, "row"), some(values))
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package datasets
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+)
+
+var className = regexp.MustCompile(`^(.* )?(class|label|category)( id)?$`)
+
+// chooseTarget finds the target column, decides the task and reads the targets.
+func (s *sheet) chooseTarget(f File, ignored map[int]bool) (target Column, err error) {
+	j := len(s.Columns) - 1
+	switch {
+	case s.Labelled && s.Sparse && f.Target != "" && f.Target != s.name(j):
+		return target, errors.New("the target of a LIBSVM file is its label; leave --target out")
+	case s.Labelled:
+	case f.Target != "":
+		if j, err = s.find(f.Target); err != nil {
+			return target, fmt.Errorf("--target: %w", err)
+		}
+	case s.Shape != nil:
+		return target, errors.New("the array holds images but no targets; give the file of their labels with --target")
+	default:
+		for j > 0 && ignored[j] {
+			j--
+		}
+		s.notice("the target is the last column; --target chooses another")
+	}
+	if ignored[j] {
+		return target, fmt.Errorf("column %q is both the target and ignored", s.name(j))
+	}
+	s.target, target = j, Column{Name: s.name(j), Position: j + 1}
+	if target.Categories, err = s.classes(j, f.Task); err != nil {
+		return target, err
+	}
+	return target, s.readTargets(target.Categories)
+}
+
+// classes returns the classes of column j, or nil for regression.
+func (s *sheet) classes(j int, task string) ([]string, error) {
+	words, distinct := s.words(j)
+	text := s.isText(j) || words > 0 && task == classification
+	switch cells := words + s.profiles[j].numbers; {
+	case cells == 0:
+		return nil, fmt.Errorf("the target, column %q, is empty; choose another with --target", s.name(j))
+	case task == regression || !text:
+		if err := s.checkNumbers(j); err != nil || task == regression || task == "" && !s.numbersAreClasses(j) {
+			return nil, err
+		}
+	case task == "" && (s.mostlyDates(j) || 2*distinct > cells && distinct > 2*fewValues):
+		return nil, fmt.Errorf("the target, column %q, holds dates, identifiers or free text; choose another with --target, or insist with --task classification", s.name(j))
+	}
+	if distinct > maxClasses || len(s.distinctNumbers(j, maxClasses)) > maxClasses {
+		return nil, fmt.Errorf("the target, column %q, is past the limit of %d classes; choose another --target or --task", s.name(j), maxClasses)
+	}
+	classes, err := s.categories(j)
+	if err == nil && len(classes) < 2 {
+		err = fmt.Errorf("the target, column %q, is always %s, so there is nothing to learn", s.name(j), some(classes))
+	}
+	return classes, err
+}
+
+// numbersAreClasses guesses whether the numbers of column j are labels or quantities, and says so if it is in doubt.
+func (s *sheet) numbersAreClasses(j int) bool {
+	counts := s.distinctNumbers(j, maxClasses)
+	n, rows := len(counts), s.profiles[j].numbers
+	switch {
+	case n <= 2 || s.Classes:
+		return true
+	case n > maxClasses || s.profiles[j].fractional:
+		return false
+	}
+	values := slices.Sorted(maps.Keys(counts))
+	rarest := slices.Min(slices.Collect(maps.Values(counts)))
+	span := values[n-1] - values[0] + 1
+	few := n <= 20 && (rows >= 10*n || rows >= 2*n && span <= float64(2*n))
+	enumerated := span == float64(n) && (values[0] == 0 || values[0] == 1) && rarest >= 5 && 2*rarest*n >= rows
+	if few || enumerated || s.Header && className.MatchString(s.spacedName(j)) && rows >= 2*n {
+		s.notice("the target's %d whole numbers are taken as classes; --task regression takes them as quantities", n)
+		return true
+	}
+	s.notice("the target's %d whole numbers are taken as quantities; --task classification takes them as classes", n)
+	return false
+}
+
+// readTargets finds the rows that have a target, and its value or its index among classes.
+func (s *sheet) readTargets(classes []string) error {
+	column := &s.Columns[s.target]
+	if classes == nil {
+		if err := s.checkNumbers(s.target); err != nil {
+			return err
+		}
+	}
+	m := newMatcher(column, classes)
+	for i, c := range s.column(s.target) {
+		switch class := m.match(c); {
+		case class == missingCell:
+		case classes == nil:
+			s.rows, s.targets = append(s.rows, i), append(s.targets, float64(c))
+		case class == unknownCell:
+			return fmt.Errorf("%s: class %.40q is not in the training file, which has %s", s.Place(i), column.Text(c), some(classes))
+		default:
+			s.rows, s.targets = append(s.rows, i), append(s.targets, float64(class))
+		}
+	}
+	if len(s.rows) == 0 {
+		return fmt.Errorf("no row has a value in column %q", s.name(s.target))
+	}
+	if left := s.Rows - len(s.rows); left > 0 {
+		s.notice("left out %s without a target", plural(left, "row"))
+	}
+	return nil
+}
