@@ -24,6 +24,9 @@ type Task struct {
 	// Metric is, by default, accuracy if the model's Output has a score for each class,
 	// the root mean squared error if it has a value for each target, and otherwise the loss.
 	Metric Metric
+	// ChooseByMetric returns the iterate with the best metric on the validation set, and leaves only ties to the loss.
+	// Use it with accuracy when labels may be wrong: cross-entropy punishes a good model for being sure on those rows.
+	ChooseByMetric bool
 
 	// Seed fixes the batches, and the random nodes of the graph unless the solver has a seed of its own.
 	Seed uint64
@@ -97,13 +100,14 @@ type Point struct {
 	Elapsed           time.Duration // in training steps so far, without validation and checkpoints
 	TrainLoss         float64       // the mean of the batch losses since the previous point; NaN at step 0
 	ValidationLoss    float64
-	Metric            float64 // NaN without Options.Watch
+	ValidationMetric  float64 // NaN without Task.ChooseByMetric
+	Metric            float64 // on the test set; NaN without Options.Watch
 }
 
 // A Result describes a run.
 type Result struct {
 	History []Point // from step 0
-	Best    Point   // the one with the least finite validation loss, whose weights the model now has
+	Best    Point   // the one that validated best, whose weights the model now has
 	Last    Point   // where the run ended; its losses and metric are NaN if it was cut short between validations
 	Resumed int     // the step of the checkpoint that the run carried on from, or 0
 

@@ -78,7 +78,7 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 		}
 		return &Instance{
 			Task: &train.Task{Model: model, Train: sets.train, Validation: sets.validation, Test: sets.test,
-				Metric: p.Metric, Seed: random.Named(seed, "batches")},
+				Metric: p.Metric, ChooseByMetric: data.classes > 0, Seed: random.Named(seed, "batches")},
 			Rows:     sets.train.Rows() + sets.validation.Rows() + sets.test.Rows(),
 			Features: data.features,
 			Network:  &net,
