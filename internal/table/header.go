@@ -95,7 +95,7 @@ func (r *sampleRow) above(numberColumns []bool) (numbers, words int) {
 
 func (r *sampleRow) isData(numberColumns []bool) bool {
 	numbers, words := r.above(numberColumns)
-	return numbers > words && 2*r.filled > len(numberColumns)
+	return numbers > words && len(r.fields) >= len(numberColumns) && 2*r.filled > len(numberColumns)
 }
 
 // names returns how many distinct names the row offers, or 0 if it does not have words above the numbers.

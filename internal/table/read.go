@@ -125,11 +125,23 @@ func parseText(r io.Reader, o Options) (*Table, error) {
 	case bytes.Count(head, []byte{0}) > len(head)/8 || bytes.Count(head, []byte("\ufffd")) > len(head)/8:
 		return nil, errors.New("not CSV, TSV, LIBSVM, IDX, npy or npz; if it is text, name its encoding with --encoding")
 	}
-	all := io.MultiReader(bytes.NewReader(head), text)
+	all := filling{io.MultiReader(bytes.NewReader(head), text)}
 	if isLIBSVM(whole) {
 		return readLIBSVM(all)
 	}
 	return readDelimited(all, whole, o)
+}
+
+// filling makes every Read fill its buffer. A scanner starts a row again after each Read, so with the small
+// pieces that a decoder returns, a long row would take quadratic time.
+type filling struct{ io.Reader }
+
+func (f filling) Read(p []byte) (int, error) {
+	n, err := io.ReadFull(f.Reader, p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
 }
 
 // readHead reads enough of r to judge its layout. whole is the part of head that ends with a line.

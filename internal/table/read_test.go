@@ -1,0 +1,211 @@
+package table
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// dump writes a table as "names / row / row", with | between cells.
+func dump(t *Table) string {
+	texts := make([]string, len(t.Columns))
+	for j, c := range t.Columns {
+		texts[j] = c.Name
+	}
+	rows := []string{strings.Join(texts, "|")}
+	for i := range t.Rows {
+		for j, c := range t.Row(make([]Cell, len(texts)), i) {
+			texts[j] = t.Columns[j].Text(c)
+		}
+		rows = append(rows, strings.Join(texts, "|"))
+	}
+	return strings.Join(rows, " / ")
+}
+
+func readString(text string, o Options) (*Table, error) {
+	t, err := parse(bufio.NewReader(strings.NewReader(text)), "", o)
+	for j := 0; err == nil && j < len(t.Columns); j++ {
+		err = t.Columns[j].Err
+	}
+	return t, err
+}
+
+const (
+	clean     = "kind,mass,size\nx,3750,1.5\ny,950,2.25\nx,4100,-3\n"
+	cleanDump = "kind|mass|size / x|3750|1.5 / y|950|2.25 / x|4100|-3"
+)
+
+func asSaved() map[string]string {
+	with := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(with(",", "\t", "\n", "\r\n"))
+	return map[string]string{
+		"clean":                 clean,
+		"UTF-8 mark":            "\ufeff" + clean,
+		"UTF-16":                utf16,
+		"CR":                    with("\n", "\r"),
+		"semicolons":            with(",", ";"),
+		"bars":                  with(",", "|"),
+		"aligned by spaces":     with(",", "   ", "\n", " \n "),
+		"decimal commas":        with(",", ";", ".", ","),
+		"quoted decimal commas": with("1.5", `"1,5"`, "2.25", `"2,25"`),
+		"thousands commas":      with("3750", `"3,750"`, "4100", `"4,100"`),
+		"thousands points":      with(",", ";", ".", ",", "3750", "3.750", "4100", "4.100"),
+		"spaces":                with(",", " , "),
+		"blank rows":            with("\ny", "\n\n,,\n  \ny") + ",,\n\n",
+		"trailing separators":   with("\n", ",\n"),
+		"on the rows only":      with("5\n", "5,\n", "-3\n", "-3,\n"),
+		"on the header only":    with("size", "size,"),
+		"title":                 "Birds\n\n" + clean,
+		"padded title":          "Birds,,\n,,\n" + clean,
+		"title with a comma":    "Birds, 2024\n" + clean,
+		"export details":        "Exported,2024-05-01,\nBy,me,\n\n" + clean,
+		"comments":              "# a, b\n# c\n" + clean + "# end\n",
+		"group names":           "what,measures,\n" + clean,
+		"units":                 with("size\n", "size\n,(g),[cm]\n"),
+		"sep line":              "sep=;\n" + with(",", ";"),
+		"savetxt":               "# " + clean,
+		"code fence":            "```csv\n" + clean + "```\n",
+		"total":                 clean + "Total,8800,0.75\n",
+		"total and mean":        clean + "\nSum,8800,\nAverage,2933,0.25\n",
+		"source":                clean + "\nSource: the zoo\n",
+	}
+}
+
+func TestTablesAsPeopleSaveThem(t *testing.T) {
+	for name, text := range asSaved() {
+		if table, err := readString(text, Options{}); err != nil {
+			t.Errorf("%s: %v", name, err)
+		} else if got := dump(table); got != cleanDump {
+			t.Errorf("%s: got %s", name, got)
+		}
+	}
+}
+
+var readings = []struct {
+	name, text string
+	Options
+	want string
+}{
+	{name: "no header", text: "x,1,2\ny,3,5\n", want: "1|2|3 / x|1|2 / y|3|5"},
+	{name: "counting rows are data", text: "0,1,2\n3,4,5\n6,7,8\n", want: "1|2|3 / 0|1|2 / 3|4|5 / 6|7|8"},
+	{name: "small integers are data", text: "0,1,2\n1,0,2\n0,2,1\n", want: "1|2|3 / 0|1|2 / 1|0|2 / 0|2|1"},
+	{name: "a stray word is not a header", text: "1,oops,3\n4,5,9\n7,1,2\n", want: "1|2|3 / 1|oops|3 / 4|5|9 / 7|1|2"},
+	{name: "a sparse first row is data", text: "x,,\ny,3,5\ny,4,6\n", want: "1|2|3 / x|| / y|3|5 / y|4|6"},
+	{name: "pandas' numbers", text: "0,1,2\n.5,.1,.7\n.2,.9,.3\n", want: "0|1|2 / 0.5|0.1|0.7 / 0.2|0.9|0.3"},
+	{name: "years", text: "land,2019,2020\nx,5,3\ny,4,6\n", want: "land|2019|2020 / x|5|3 / y|4|6"},
+	{name: "wavelengths", text: "400,410,420,y\n.5,.1,.7,1\n.2,.9,.3,0\n", want: "400|410|420|y / 0.5|0.1|0.7|1 / 0.2|0.9|0.3|0"},
+	{name: "a known name", text: "7,3,y\n1,2,a\n4,5,b\n", Options: Options{Names: []string{"Y"}}, want: "7|3|y / 1|2|a / 4|5|b"},
+	{name: "--header yes", text: "7,3\n1,2\n", Options: Options{Header: Yes}, want: "7|3 / 1|2"},
+	{name: "--header no", text: "a,b\nc,d\n", Options: Options{Header: No}, want: "1|2 / a|b / c|d"},
+	{name: "words with a header", text: "a,b\nc,d\nc,e\n", want: "a|b / c|d / c|e"},
+	{name: "words without", text: "c,d\nf,e\nc,e\n", want: "1|2 / c|d / f|e / c|e"},
+	{name: "no guess for a model without names", text: "c,d\nf,e\n", Options: Options{Unnamed: true}, want: "1|2 / c|d / f|e"},
+	{name: "decimal commas and no header", text: "1,5;2,5\n3,5;4,5\n", want: "1|2 / 1.5|2.5 / 3.5|4.5"},
+	{name: "one column of decimal commas", text: "x\n1,5\n2,5\n", Options: Options{Predicting: true, Names: []string{"x"}}, want: "x / 1.5 / 2.5"},
+	{name: "three decimals", text: "a,b\n1.234,5\n", want: "a|b / 1.234|5"},
+	{name: "proof further down", text: "a;b\n1,234;5\n1,5;6\n", want: "a|b / 1.234|5 / 1.5|6"},
+	{name: "--decimal comma", text: "a;b\n1.234;5,678\n", Options: Options{Decimal: ','}, want: "a|b / 1234|5.678"},
+	{name: "--encoding", text: "\xe9,b\n1,2\n", Options: Options{Encoding: "latin1"}, want: "é|b / 1|2"},
+	{name: "an unlabelled total", text: "a,b\n1,2\n2,1\n3,5\n1,1\n2,2\n9,11\n", want: "a|b / 1|2 / 2|1 / 3|5 / 1|1 / 2|2"},
+	{name: "a category named total", text: "a,b\ntotal,2\nx,1\ntotal,5\n", want: "a|b / total|2 / x|1 / total|5"},
+	{name: "a rating named average", text: "a,b\ngood,2\npoor,1\naverage,5\n", want: "a|b / good|2 / poor|1 / average|5"},
+	{name: "two currencies", text: "a,b\n$5,1\n€5,2\n", want: "a|b / 5|1 / €5|2"},
+	{name: "LIBSVM", text: "# c\n-1\n+1 1:.5 3:2 # d\n2\tqid:7 2:1e1 \r\n", want: "1|2|3|label / 0|0|0|-1 / 0.5|0|2|+1 / 0|10|0|2"},
+	{name: "LIBSVM from 0", text: "1 1:4\n2 0:3\n", want: "0|1|label / 0|4|1 / 3|0|2"},
+}
+
+func TestReadings(t *testing.T) {
+	for _, c := range readings {
+		if table, err := readString(c.text, c.Options); err != nil {
+			t.Errorf("%s: %v", c.name, err)
+		} else if got := dump(table); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+var refusals = map[string]string{
+	"":                                 "empty",
+	"a,b\n":                            "no rows",
+	"a,b\n\"1,234\",5\n":               `"1,234" on line 2 may have three decimals`,
+	"a;b\n1.234;5\n":                   "--decimal",
+	"a;b\n1.5;5\n2,5;6\n":              "line 3 a decimal comma",
+	"a,b,c\n1,2,3\n4,5\n6,7,8\n":       "line 3 has 2 fields but the header on line 1 has 3",
+	"a,b,c\n1,2,3\n4,5,6\n7,8":         "line 4 has 2 fields",
+	"a,b,c\nx,2,3\ny,5,6\nz":           "line 4 has 1 field",
+	"a,b\n1,5,2,5\n3,5,4,5\n":          "line 2 has 4 fields",
+	"a,b,c\n1,2,3\n1,5,2,\n4,5,6\n":    "line 3 has 4 fields",
+	"1,2\n1,2,3\n4,5,6\n":              "line 1 has 2 fields",
+	"a,b\n1,\"x\n2,y\n":                "line 2: a quote is not closed",
+	"a,b\n1,\"x\n2,\"y\"\n":            "line 2: a quote is not closed",
+	"\xe9t\xe9,bbbbbbbbbbbbbbb\n1,2\n": "--encoding",
+	"a\x00,\x00b\x00\n\x00":            "--encoding",
+	"PK\x03\x04":                       "damaged",
+	"1 2000000000:1\n":                 "line 1: index 2000000000 is past the limit",
+	"1 1:1\n1 2:1 2:3\n":               "line 2: index 2 follows 2",
+	"1 1:1\n1 2:x\n":                   `line 2: index 2: "x" is not a finite number`,
+	"1 1:1\n1 -2:1\n":                  "not index:value",
+	"1,2 1:1\n":                        "one label",
+}
+
+func TestRefusals(t *testing.T) {
+	check := func(text, want string) {
+		if _, err := readString(text, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %q", text, err, want)
+		}
+	}
+	for text, want := range refusals {
+		check(text, want)
+	}
+	check(strings.Repeat("1,", MaxColumns+1), "limit of 100000 columns")
+	check(strings.Repeat("1 99999:1\n", 3000), "cells")
+	check("a,b\n1,\""+strings.Repeat("x\n", MaxRowBytes/2+1), "line 2: the row is past the limit")
+}
+
+func TestGzip(t *testing.T) {
+	var packed, content bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	w.Write([]byte(clean))
+	w.Close()
+	path := filepath.Join(t.TempDir(), "no extension")
+	os.WriteFile(path, packed.Bytes(), 0o644)
+	if table, err := Read(path, Options{Content: &content}); err != nil || dump(table) != cleanDump || content.String() != clean {
+		t.Errorf("got %v, %v, and content %q", table, err, &content)
+	}
+	os.WriteFile(path, packed.Bytes()[:packed.Len()-4], 0o644)
+	if _, err := Read(path, Options{}); err == nil || !strings.Contains(err.Error(), "cut short") {
+		t.Errorf("a truncated file gave %v", err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for _, text := range asSaved() {
+		f.Add(text, false)
+	}
+	for _, c := range readings {
+		f.Add(c.text, true)
+	}
+	for text := range refusals {
+		f.Add(text, false)
+	}
+	f.Fuzz(func(t *testing.T, text string, predicting bool) {
+		table, err := readString(text, Options{Predicting: predicting, Names: []string{"x"}})
+		if err != nil {
+			return
+		}
+		for i := range table.Rows {
+			for j, c := range table.Row(make([]Cell, len(table.Columns)), i) {
+				if kind, _ := c.unbox(); kind == pointBox || kind == commaBox {
+					t.Fatalf("row %d, column %d was left in doubt", i, j)
+				}
+				table.Columns[j].Text(c)
+			}
+		}
+	})
+}
