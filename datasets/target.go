@@ -95,6 +95,7 @@ func (s *sheet) readTargets(classes []string) error {
 		}
 	}
 	m := newMatcher(column, classes)
+	s.rows, s.targets = make([]int, 0, s.Rows), make([]float64, 0, s.Rows)
 	for i, c := range s.column(s.target) {
 		switch class := m.match(c); {
 		case class == missingCell:

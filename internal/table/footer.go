@@ -57,12 +57,13 @@ func (b *builder) isNote(i int, ragged bool) bool {
 	filled := len(texts) - count(texts, "")
 	remark := strings.HasPrefix(texts[0], "#") && strings.Contains(texts[0], " ") || strings.HasPrefix(texts[0], "```")
 	switch {
-	case texts[0] == "" || slices.ContainsFunc(b.row(nil, i), Cell.IsNumber):
+	case texts[0] == "" || countNumbers(b.row(nil, i)) > 0:
 		return false
 	case ragged: // but not the start of a row that was cut short
 		return (filled == 1 && strings.ContainsAny(texts[0], " :") || remark) && b.isNew(i, 0)
 	}
-	return filled == 1 && (remark || len(texts) > 2 && strings.ContainsAny(texts[0], " :")) && b.isNew(i, 0)
+	sentence := strings.Contains(texts[0], ": ") || strings.Count(texts[0], " ") > 3
+	return filled == 1 && (remark || sentence && len(texts) > 1) && b.isNew(i, 0)
 }
 
 // isSummary reports whether row i has only numbers, but for one label, and either the label or the numbers
@@ -85,7 +86,17 @@ func (b *builder) isSummary(i int) bool {
 	case meanWord.MatchString(label):
 		return means || i > 1 && b.isSummary(i-1)
 	}
-	return sums
+	// One signed number may equal the sum above it by chance.
+	return sums && (slices.Contains(b.texts(i), "") || countNumbers(row) > 1)
+}
+
+func countNumbers(row []Cell) (n int) {
+	for _, c := range row {
+		if c.IsNumber() {
+			n++
+		}
+	}
+	return n
 }
 
 // matches reports whether every number of row i is the sum, or the mean, of its column above.

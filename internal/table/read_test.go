@@ -113,6 +113,7 @@ var readings = []struct {
 	{name: "--decimal comma", text: "a;b\n1.234;5,678\n", Options: Options{Decimal: ','}, want: "a|b / 1234|5.678"},
 	{name: "--encoding", text: "\xe9,b\n1,2\n", Options: Options{Encoding: "latin1"}, want: "é|b / 1|2"},
 	{name: "an unlabelled total", text: "a,b\n1,2\n2,1\n3,5\n1,1\n2,2\n9,11\n", want: "a|b / 1|2 / 2|1 / 3|5 / 1|1 / 2|2"},
+	{name: "a sum by chance", text: "a\n1\n-2\n3\n-1\n2\n3\n", want: "a / 1 / -2 / 3 / -1 / 2 / 3"},
 	{name: "a category named total", text: "a,b\ntotal,2\nx,1\ntotal,5\n", want: "a|b / total|2 / x|1 / total|5"},
 	{name: "a rating named average", text: "a,b\ngood,2\npoor,1\naverage,5\n", want: "a|b / good|2 / poor|1 / average|5"},
 	{name: "two currencies", text: "a,b\n$5,1\n€5,2\n", want: "a|b / 5|1 / €5|2"},
