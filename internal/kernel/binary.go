@@ -31,6 +31,19 @@ func (op Binary) String() string {
 //
 // Each step is 0 or 1.
 func BinaryFunc[T Float](op Binary, xStep, yStep int) func(dst, x, y []T, rows, cols, xRow, yRow int) {
+	if !vector || op == Pow {
+		return binaryGo[T](op, xStep, yStep)
+	}
+	v := variant[T](4*int(op) + 2*xStep + yStep)
+	return func(dst, x, y []T, rows, cols, xRow, yRow int) {
+		if n := rows * cols; n > 0 {
+			binaryAVX2(v, first(dst, n), first(x, span(rows, cols, xRow, xStep)), first(y, span(rows, cols, yRow, yStep)),
+				rows, cols, xRow, yRow)
+		}
+	}
+}
+
+func binaryGo[T Float](op Binary, xStep, yStep int) func(dst, x, y []T, rows, cols, xRow, yRow int) {
 	return func(dst, x, y []T, rows, cols, xRow, yRow int) {
 		if cols == 0 {
 			return
@@ -41,7 +54,7 @@ func BinaryFunc[T Float](op Binary, xStep, yStep int) func(dst, x, y []T, rows, 
 	}
 }
 
-// binaryRow gives the common functions loops of their own, which halves their time.
+// binaryRow gives the common functions loops of their own.
 func binaryRow[T Float](op Binary, dst, x, y []T, xStep, yStep int) {
 	switch op {
 	case Add:
@@ -66,13 +79,24 @@ func binaryRow[T Float](op Binary, dst, x, y []T, xStep, yStep int) {
 		}
 	case Pow:
 		for i := range dst {
-			dst[i] = T(math.Pow(float64(x[i*xStep]), float64(y[i*yStep])))
+			dst[i] = pow(x[i*xStep], y[i*yStep])
 		}
 	default:
 		for i := range dst {
 			dst[i] = indicator[T](compare(op, x[i*xStep], y[i*yStep]))
 		}
 	}
+}
+
+// pow spares a square, and its derivative, the cost of math.Pow.
+func pow[T Float](x, y T) T {
+	switch y {
+	case 1:
+		return x
+	case 2:
+		return x * x
+	}
+	return T(math.Pow(float64(x), float64(y)))
 }
 
 func compare[T Float](op Binary, x, y T) bool {

@@ -1,58 +1,106 @@
 package kernel
 
 // A Conv is a convolution of fixed shape. Images and outputs are NCHW; filters are (filters, Channels, KernelH, KernelW).
+//
+// It works an image at a time on [planes], as matrix products whose second operand is a table of offsets.
+// Padding is multiplied like any zero, so an operand that is not finite may spread NaN through a gradient.
 type Conv[T Float] struct {
-	image                   Window
-	batch, in, out, weights int
-	cols, grad              []T
-	forward, filter, input  *Product[T]
+	planes
+	filters, taps int     // taps counts those of all channels
+	offsets       []int   // of each tap's run, with spares to make a multiple of tapGroup
+	back          [][]int // for each phase, the offsets of its (filter, tap) runs in a spread output gradient
+	gradRow       int     // elements for each filter in a spread output gradient
+
+	pool            *Pool
+	threads, groups int
+	partials        []T // each group's filter gradient, transposed
+	turned          []T // the filters by phase, as Channels × (filters, taps of the phase)
+
+	pass      func(c *Conv[T], worker, group int) // the running job
+	dst, a, b []T
+	dstRow    int
+	passes    struct {
+		forward, filter, sample, input func(c *Conv[T], worker, group int)
+	}
 }
+
+const (
+	// The block of correlateAVX2.
+	filterGroup, tapGroup = 4, 3
+	// imageGroups bounds the parts of a batch. It is fixed, so that the sum over parts is the same on any number of threads.
+	imageGroups = 16
+)
 
 // NewConv plans a convolution.
 func NewConv[T Float](w Window, filters int, pool *Pool) *Conv[T] {
-	taps, pixels := w.Channels*w.KernelH*w.KernelW, w.OutH*w.OutW
-	c := &Conv[T]{
-		image: w, batch: w.Batch, in: w.Channels * w.Height * w.Width, out: filters * pixels, weights: filters * taps,
-		cols: make([]T, taps*pixels), grad: make([]T, filters*taps),
-		forward: NewProduct[T](filters, pixels, taps, Strides{taps, 1}, Strides{1, taps}, pool),
-		filter:  NewProduct[T](filters, taps, pixels, Strides{pixels, 1}, Strides{taps, 1}, pool),
-		input:   NewProduct[T](pixels, taps, filters, Strides{1, pixels}, Strides{taps, 1}, pool),
+	c := &Conv[T]{planes: newPlanes(w, lanes[T]()), filters: filters, taps: w.Channels * w.KernelH * w.KernelW, pool: pool.orSerial()}
+	c.offsets = append(c.tapOffsets(), make([]int, roundUp(c.taps, tapGroup)-c.taps)...)
+	c.gradRow = roundUp(c.reach+c.size+2*lanes[T](), lanes[T]())
+	for _, ph := range c.phases {
+		var back []int
+		for f := range filters {
+			for _, shift := range ph.shifts {
+				back = append(back, f*c.gradRow+c.reach+ph.place-shift)
+			}
+		}
+		c.back = append(c.back, back)
 	}
-	c.image.Batch = 1
+	work := w.Batch * filters * c.taps * c.run
+	c.groups = max(1, min(imageGroups, w.Batch/4, work/taskWork))
+	c.threads = min(c.groups, c.pool.threadsFor(work))
+	c.partials, c.turned = make([]T, c.groups*c.partialSize()), make([]T, filters*c.taps)
+	c.passes.forward, c.passes.filter = (*Conv[T]).forward, (*Conv[T]).filterGrad
+	c.passes.sample, c.passes.input = (*Conv[T]).sampleGrads, (*Conv[T]).inputGrad
+	reserve[T](c.pool, c.threads, c.imageSize()+c.gradSize()+max(filters, w.Channels)*c.gradRow)
 	return c
 }
 
+func (c *Conv[T]) imageSize() int   { return roundUp(c.plane(c.Channels, 0)+2*lanes[T](), lanes[T]()) }
+func (c *Conv[T]) gradSize() int    { return roundUp(c.filters, filterGroup) * c.gradRow }
+func (c *Conv[T]) partialSize() int { return len(c.offsets) * roundUp(c.filters, filterGroup) }
+
+// workspace returns a worker's room for one image, one output gradient and one result.
+func (c *Conv[T]) workspace(worker int) (image, grad, result []T) {
+	s := scratch[T](c.pool, worker)
+	return s[:c.imageSize()], s[c.imageSize():][:c.gradSize()], s[c.imageSize()+c.gradSize():]
+}
+
+func (c *Conv[T]) inputs(x []T) []T  { return x[:c.Batch*c.Channels*c.Height*c.Width] }
+func (c *Conv[T]) outputs(y []T) []T { return y[:c.Batch*c.filters*c.OutH*c.OutW] }
+
+func (c *Conv[T]) input(x []T, i int) []T { return x[i*c.Channels*c.Height*c.Width:] }
+
+func (c *Conv[T]) output(y []T, i, filter int) []T { return y[(i*c.filters+filter)*c.OutH*c.OutW:] }
+
+func (c *Conv[T]) start(pass func(*Conv[T], int, int), dst, a, b []T) {
+	c.pass, c.dst, c.a, c.b = pass, dst, a, b
+	c.pool.run(c, c.groups, c.threads)
+}
+
+func (c *Conv[T]) task(worker, group int) { c.pass(c, worker, group) }
+
 // Forward overwrites y with the images x filtered by f.
 func (c *Conv[T]) Forward(y, x, f []T) {
-	for i := range c.batch {
-		Im2Col(c.cols, x[i*c.in:], c.image)
-		c.forward.Run(y[i*c.out:], f, c.cols)
+	c.start(c.passes.forward, c.outputs(y), c.inputs(x), f[:c.filters*c.taps])
+}
+
+func (c *Conv[T]) forward(worker, group int) {
+	image, _, result := c.workspace(worker)
+	clear(image)
+	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
+		spread(&c.planes, image, c.input(c.a, i))
+		multiplyRuns(result, c.b, image, c.offsets[:c.taps], c.filters, c.run)
+		for f := range c.filters {
+			gather(c.output(c.dst, i, f), c.OutW, result[f*c.run:], Strides{c.row, 1}, c.OutH, c.OutW)
+		}
 	}
 }
 
-// FilterGrad overwrites df with the filters' gradient.
-func (c *Conv[T]) FilterGrad(df, x, dy []T) {
-	df = df[:c.weights]
-	clear(df)
-	for i := range c.batch {
-		Im2Col(c.cols, x[i*c.in:], c.image)
-		c.filter.Run(c.grad, dy[i*c.out:], c.cols)
-		AddScaled(df, df, 1, c.grad)
-	}
-}
-
-// SampleFilterGrads writes the filters' gradient from image i alone at dst[i*rowStride:].
-func (c *Conv[T]) SampleFilterGrads(dst []T, rowStride int, x, dy []T) {
-	for i := range c.batch {
-		Im2Col(c.cols, x[i*c.in:], c.image)
-		c.filter.Run(dst[i*rowStride:], dy[i*c.out:], c.cols)
-	}
-}
-
-// InputGrad overwrites dx with the images' gradient.
-func (c *Conv[T]) InputGrad(dx, f, dy []T) {
-	for i := range c.batch {
-		c.input.Run(c.cols, dy[i*c.out:], f)
-		Col2Im(dx[i*c.in:], c.cols, c.image)
+// multiplyRuns sets the m×n matrix c to a times the matrix whose rows start at the offsets in b.
+func multiplyRuns[T Float](c, a, b []T, offsets []int, m, n int) {
+	s := panel{m: m, k: len(offsets), a: Strides{len(offsets), 1}, cRow: n, offsets: offsets}
+	for j := 0; j < n; j += s.n {
+		s.n = nextPanel[T](n-j, 3)
+		multiplyPanel(c[j:], a, b[j:], &s)
 	}
 }

@@ -1,17 +1,47 @@
 package kernel
 
-// Fill sets every element of dst to v.
-func Fill[T Float](dst []T, v T) {
-	for i := range dst {
-		dst[i] = v
+// Transpose sets dst[c*rows+r] = x[r*xRow+c]. The slices must not overlap.
+func Transpose[T Float](dst, x []T, rows, cols, xRow int) {
+	// Blocks keep the lines of both matrices in the cache until they are used up.
+	const block = 64
+	for c := 0; c < cols; c += block {
+		for r := 0; r < rows; r += block {
+			gather(dst[c*rows+r:], rows, x[r*xRow+c:], Strides{1, xRow}, min(block, cols-c), min(block, rows-r))
+		}
 	}
 }
 
-// Transpose sets dst[c*rows+r] = x[r*xRow+c]. The slices must not overlap.
-func Transpose[T Float](dst, x []T, rows, cols, xRow int) {
+// gather copies a matrix of any layout to contiguous rows that start dstRow apart.
+func gather[T Float](dst []T, dstRow int, x []T, s Strides, rows, cols int) {
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	to, from := first(dst, span(rows, cols, dstRow, 1)), first(x, span(rows, cols, s.Row, s.Col))
+	switch {
+	case vector && s.Col == 1:
+		copyRowsAVX2(variant[T](0), to, from, rows, cols, dstRow, s.Row)
+	case vector && s.Row == 1 && cols >= lanes[T]() && 2*rows >= lanes[T]():
+		transposeAVX2(variant[T](0), to, from, cols, rows, dstRow, s.Col)
+	default:
+		copyMatrix(dst, Strides{dstRow, 1}, x, s, rows, cols)
+	}
+}
+
+// copyMatrix copies between any two layouts.
+func copyMatrix[T Float](dst []T, d Strides, x []T, s Strides, rows, cols int) {
 	for r := range rows {
+		to, from := dst[r*d.Row:], x[r*s.Row:]
 		for c := range cols {
-			dst[c*rows+r] = x[r*xRow+c]
+			to[c*d.Col] = from[c*s.Col]
 		}
+	}
+}
+
+// scatter is the reverse of gather.
+func scatter[T Float](dst []T, d Strides, x []T, xRow, rows, cols int) {
+	if d.Col == 1 {
+		gather(dst, d.Row, x, Strides{xRow, 1}, rows, cols)
+	} else {
+		copyMatrix(dst, d, x, Strides{xRow, 1}, rows, cols)
 	}
 }

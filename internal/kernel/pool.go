@@ -1,7 +1,131 @@
 package kernel
 
-// A Pool spreads large kernels over threads. A nil Pool is one thread.
-type Pool struct{ threads int }
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// A Pool spreads large kernels over threads and holds their scratch memory. The kernels made with one Pool must run
+// one at a time. A nil Pool is one thread, and shares nothing.
+//
+// Its goroutines start on demand and end soon after the last job, so it needs no Close.
+type Pool struct {
+	workers    []worker // the first is the caller
+	job        job
+	unclaimed  atomic.Int64 // tasks of the job that nobody has started
+	unfinished atomic.Int64
+}
+
+type worker struct {
+	scratch []float64
+	alive   atomic.Bool
+	serve   func() // made once, since a go statement with arguments allocates
+}
+
+// A job is a set of independent tasks.
+type job interface{ task(worker, i int) }
+
+const (
+	// linger is how long an idle worker polls for the next job. Waking a thread takes as long as a whole product
+	// of a small network, so it should outlast the serial parts of a step.
+	linger = 300 * time.Microsecond
+	// taskWork is the least number of multiplications worth handing to another thread.
+	taskWork = 1 << 19
+	// cacheLine is the alignment of scratch memory, in bytes.
+	cacheLine = 64
+)
 
 // NewPool returns a pool of at most the given number of threads.
-func NewPool(threads int) *Pool { return &Pool{threads: max(threads, 1)} }
+func NewPool(threads int) *Pool {
+	p := &Pool{workers: make([]worker, max(threads, 1))}
+	for i := range p.workers {
+		p.workers[i].serve = func() { p.serve(i) }
+	}
+	return p
+}
+
+func (p *Pool) orSerial() *Pool {
+	if p == nil {
+		return NewPool(1)
+	}
+	return p
+}
+
+// threadsFor is the number of threads that so many multiplications can keep busy.
+func (p *Pool) threadsFor(work int) int { return max(1, min(len(p.workers), work/taskWork)) }
+
+// reserve gives each of the first threads workers scratch memory for n elements.
+func reserve[T Float](p *Pool, threads, n int) {
+	words := ceilDiv(n*sizeOf[T](), 8)
+	for i := range threads {
+		if w := &p.workers[i]; len(w.scratch) < words {
+			w.scratch = make([]float64, words+cacheLine/8)
+			w.scratch = w.scratch[-uintptr(unsafe.Pointer(&w.scratch[0]))%cacheLine/8:]
+		}
+	}
+}
+
+func scratch[T Float](p *Pool, worker int) []T {
+	s := p.workers[worker].scratch
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*8/sizeOf[T]())
+}
+
+// run does the tasks of j on the first threads workers. The caller takes whatever the others have not started,
+// so a busy machine costs it little.
+func (p *Pool) run(j job, tasks, threads int) {
+	if threads == 1 {
+		for i := range tasks {
+			j.task(0, i)
+		}
+		return
+	}
+	p.job = j
+	p.unfinished.Store(int64(tasks))
+	p.unclaimed.Store(int64(threads)<<32 | int64(tasks))
+	for i := 1; i < threads; i++ {
+		if w := &p.workers[i]; !w.alive.Load() {
+			w.alive.Store(true)
+			go w.serve()
+		}
+	}
+	p.work(0)
+	for !poll(func() bool { return p.unfinished.Load() == 0 }) {
+		runtime.Gosched()
+	}
+}
+
+// claimable reports whether a value of unclaimed offers the worker a task. Its upper half holds the job's threads.
+func claimable(state int64, worker int) bool { return uint32(state) > 0 && worker < int(state>>32) }
+
+func (p *Pool) work(worker int) {
+	for state := p.unclaimed.Load(); claimable(state, worker); state = p.unclaimed.Load() {
+		if p.unclaimed.CompareAndSwap(state, state-1) {
+			p.job.task(worker, int(uint32(state))-1)
+			p.unfinished.Add(-1)
+		}
+	}
+}
+
+func (p *Pool) serve(worker int) {
+	for idle := time.Now(); time.Since(idle) < linger; {
+		if poll(func() bool { return claimable(p.unclaimed.Load(), worker) }) {
+			p.work(worker)
+			idle = time.Now()
+		} else {
+			runtime.Gosched()
+		}
+	}
+	p.workers[worker].alive.Store(false)
+}
+
+// poll waits some microseconds for ready.
+func poll(ready func() bool) bool {
+	for range 1 << 15 {
+		if ready() {
+			return true
+		}
+	}
+	return false
+}

@@ -3,26 +3,160 @@ package kernel
 // Strides places element (i, j) of a matrix at i*Row + j*Col.
 type Strides struct{ Row, Col int }
 
+func (s Strides) transposed() Strides { return Strides{s.Col, s.Row} }
+
 // A Product multiplies matrices of fixed shapes and layouts.
+//
+// It sums over k in blocks. Within one, a block of a's rows stays in the second-level cache and meets one panel of b
+// at a time, which stays in the first. Operands are packed only where that pays, so small products copy nothing.
 type Product[T Float] struct {
-	m, n, k int
-	a, b    Strides
+	m, n, k      int
+	a, b         Strides
+	swapped      bool // the result is a vector, computed as bᵀ·aᵀ
+	byRows       bool // n is 1, and each element is the inner product of two contiguous vectors
+	packA, packB bool
+	height       int // rows of a block
+	depth        int // length of a block of k
+
+	pool               *Pool
+	threads            int
+	rowParts, colParts int
+	operands           struct{ c, a, b []T } // of the running job
 }
 
+const (
+	blockDepth = 256
+	blockBytes = 512 << 10 // of a block of a
+	// residentBytes is the size up to which an operand stays in the first-level cache as it lies.
+	residentBytes = 32 << 10
+	// matVecRows is the number of rows that matVecAVX2 takes at once.
+	matVecRows = 8
+)
+
 // NewProduct plans the product of an m×k and a k×n matrix. No stride may be negative.
-func NewProduct[T Float](m, n, k int, a, b Strides, _ *Pool) *Product[T] {
-	return &Product[T]{m, n, k, a, b}
+func NewProduct[T Float](m, n, k int, a, b Strides, pool *Pool) *Product[T] {
+	p := &Product[T]{m: m, n: n, k: k, a: a, b: b, pool: pool.orSerial(), threads: 1}
+	if m*n*k > 0 {
+		p.orient()
+		p.block()
+		p.split()
+	}
+	return p
 }
+
+// orient turns a matrix-vector product so that the matrix is read along its contiguous axis.
+func (p *Product[T]) orient() {
+	byRows := func(a, b Strides) bool { return p.k > 1 && a.Col == 1 && b.Row == 1 }
+	p.byRows = p.n == 1 && byRows(p.a, p.b)
+	if p.n == 1 && !p.byRows && p.a.Row == 1 || p.m == 1 && p.b.Col != 1 && byRows(p.a, p.b) {
+		p.swapped, p.byRows = true, byRows(p.a, p.b)
+		p.m, p.n, p.a, p.b = p.n, p.m, p.b.transposed(), p.a.transposed()
+	}
+	if p.n == 1 {
+		p.b.Col = 1
+	}
+}
+
+func (p *Product[T]) block() {
+	resident := residentBytes / sizeOf[T]()
+	p.depth = ceilDiv(p.k, ceilDiv(p.k, blockDepth))
+	if p.m == 1 && p.k*p.n > 16*resident {
+		p.depth = min(p.k, 16) // few enough rows at a time for the prefetcher to follow
+	}
+	p.height = roundUp(ceilDiv(p.m, ceilDiv(p.m*p.depth*sizeOf[T](), blockBytes)), 12)
+	p.packB = !p.byRows && (p.b.Col != 1 || p.m > 16 && p.depth*p.b.Row > resident && p.n > 3*lanes[T]())
+	p.packA = p.a.Row == 1 && p.a.Col*sizeOf[T]()%1024 == 0 && p.depth*p.a.Col > resident && p.n > 12*lanes[T]()
+}
+
+// split cuts the result into a rectangle for each thread, as near to squares as possible.
+func (p *Product[T]) split() {
+	p.rowParts, p.colParts = 1, 1
+	threads, cost := p.pool.threadsFor(p.m*p.n*p.k), p.m+p.n+1
+	for rows := 1; rows <= min(threads, max(1, p.m/matVecRows)); rows++ {
+		cols := min(threads/rows, ceilDiv(p.n, 2*lanes[T]()))
+		if c := p.m/rows + p.n/cols; rows*cols > p.threads || rows*cols == p.threads && c < cost {
+			p.rowParts, p.colParts, p.threads, cost = rows, cols, rows*cols, c
+		}
+	}
+	size := 0
+	if p.packB || p.packA {
+		size = p.panelSize()
+	}
+	if p.packA {
+		size += p.height * p.packedRow()
+	}
+	reserve[T](p.pool, p.threads, size)
+}
+
+func (p *Product[T]) panelSize() int { return p.depth * panelVectors(p.m) * lanes[T]() }
+
+// packedRow is the stride of a packed block of a: an odd number of cache lines, so that rows do not collide.
+func (p *Product[T]) packedRow() int { return (ceilDiv(p.depth, 2*lanes[T]()) | 1) * 2 * lanes[T]() }
 
 // Run overwrites the row-major matrix c with a·b. It must overlap neither.
 func (p *Product[T]) Run(c, a, b []T) {
-	for i := range p.m {
-		for j := range p.n {
-			var sum T
-			for l := range p.k {
-				sum += a[i*p.a.Row+l*p.a.Col] * b[l*p.b.Row+j*p.b.Col]
+	if p.swapped {
+		a, b = b, a
+	}
+	switch {
+	case p.m*p.n*p.k == 0:
+		clear(c[:p.m*p.n])
+	case p.threads == 1:
+		p.multiply(0, c, a, b, p.m, p.n)
+	default:
+		// Slicing here makes a short operand panic in the caller's goroutine.
+		p.operands.c, p.operands.a, p.operands.b = c[:p.m*p.n], a[:span(p.m, p.k, p.a.Row, p.a.Col)], b[:span(p.k, p.n, p.b.Row, p.b.Col)]
+		p.pool.run(p, p.threads, p.threads)
+	}
+}
+
+func (p *Product[T]) task(worker, i int) {
+	top, bottom := share(p.m, p.rowParts, i/p.colParts)
+	line := 2 * lanes[T]()
+	left, right := share(ceilDiv(p.n, line), p.colParts, i%p.colParts)
+	left, right = left*line, min(right*line, p.n)
+	o := &p.operands
+	p.multiply(worker, o.c[top*p.n+left:], o.a[top*p.a.Row:], o.b[left*p.b.Col:], bottom-top, right-left)
+}
+
+// multiply computes the first m rows and n columns of the product.
+func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
+	if p.byRows {
+		matVec(c, a, b, m, p.k, p.a.Row)
+		return
+	}
+	for l := 0; l < p.k; l += p.depth {
+		for i := 0; i < m; i += p.height {
+			s := panel{m: min(p.height, m-i), k: min(p.depth, p.k-l), a: p.a, cRow: p.n, bRow: p.b.Row, add: l > 0}
+			left := a[i*p.a.Row+l*p.a.Col:]
+			if p.packA {
+				packed := scratch[T](p.pool, worker)[p.panelSize():]
+				s.a = Strides{p.packedRow(), 1}
+				gather(packed, s.a.Row, left, p.a, s.m, s.k)
+				left = packed
 			}
-			c[i*p.n+j] = sum
+			for j := 0; j < n; j += s.n {
+				s.n = nextPanel[T](n-j, panelVectors(p.m))
+				right := b[l*p.b.Row+j*p.b.Col:]
+				if p.packB {
+					packed := scratch[T](p.pool, worker)
+					s.bRow = roundUp(s.n, lanes[T]())
+					gather(packed, s.bRow, right, p.b, s.k, s.n)
+					right = packed
+				}
+				multiplyPanel(c[i*p.n+j:], left, right, &s)
+			}
 		}
+	}
+}
+
+// matVec sets c[i] to the inner product of x and the k elements from a[i*aRow].
+func matVec[T Float](c, a, x []T, m, k, aRow int) {
+	if vector && m >= matVecRows {
+		matVecAVX2(variant[T](0), first(c, m), first(a, span(m, k, aRow, 1)), first(x, k), m, k, aRow)
+		return
+	}
+	for i := range m {
+		c[i] = Dot(x[:k], a[i*aRow:])
 	}
 }

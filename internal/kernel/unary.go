@@ -59,6 +59,18 @@ func (op Unary) String() string { return unaries[op].name }
 
 // UnaryFunc returns the kernel that sets dst[i] = op(x[i]) for every element of dst.
 func UnaryFunc[T Float](op Unary) func(dst, x []T) {
+	if !vector || op == Sin || op == Cos {
+		return unaryGo[T](op)
+	}
+	v := variant[T](int(op))
+	return func(dst, x []T) {
+		if n := len(dst); n > 0 {
+			unaryAVX2(v, first(dst, n), first(x, n), n)
+		}
+	}
+}
+
+func unaryGo[T Float](op Unary) func(dst, x []T) {
 	f := unaries[op].scalar
 	return func(dst, x []T) {
 		for i, v := range x[:len(dst)] {

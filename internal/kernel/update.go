@@ -2,8 +2,35 @@ package kernel
 
 import "math"
 
+// The variants of updateAVX2.
+const (
+	fillUpdate = iota
+	scaleUpdate
+	addScaledUpdate
+	mixUpdate
+	descentUpdate
+	momentumUpdate
+	nesterovUpdate
+	adamUpdate
+)
+
+// Fill sets every element of dst to v.
+func Fill[T Float](dst []T, v T) {
+	if n := len(dst); vector && n > 0 {
+		updateAVX2(variant[T](fillUpdate), first(dst, n), nil, nil, nil, address(&v), n)
+		return
+	}
+	for i := range dst {
+		dst[i] = v
+	}
+}
+
 // AddScaled sets dst = x + a*y.
 func AddScaled[T Float](dst, x []T, a T, y []T) {
+	if n := len(dst); vector && n > 0 {
+		updateAVX2(variant[T](addScaledUpdate), first(dst, n), first(x, n), first(y, n), nil, address(&a), n)
+		return
+	}
 	x, y = x[:len(dst)], y[:len(dst)]
 	for i := range dst {
 		dst[i] = x[i] + a*y[i]
@@ -12,6 +39,10 @@ func AddScaled[T Float](dst, x []T, a T, y []T) {
 
 // Scale sets dst = a*x.
 func Scale[T Float](dst []T, a T, x []T) {
+	if n := len(dst); vector && n > 0 {
+		updateAVX2(variant[T](scaleUpdate), first(dst, n), first(x, n), nil, nil, address(&a), n)
+		return
+	}
 	for i, v := range x[:len(dst)] {
 		dst[i] = a * v
 	}
@@ -19,13 +50,17 @@ func Scale[T Float](dst []T, a T, x []T) {
 
 // Mix sets dst = a*x + b*y.
 func Mix[T Float](dst []T, a T, x []T, b T, y []T) {
+	if n := len(dst); vector && n > 0 {
+		updateAVX2(variant[T](mixUpdate), first(dst, n), first(x, n), first(y, n), nil, address(&[...]T{a, b}), n)
+		return
+	}
 	x, y = x[:len(dst)], y[:len(dst)]
 	for i := range dst {
 		dst[i] = a*x[i] + b*y[i]
 	}
 }
 
-// MomentumStep holds the constants of one step of [Momentum].
+// MomentumStep holds the constants of one step of [Momentum]. The assembly relies on their order.
 type MomentumStep[T Float] struct {
 	Rate, Momentum, Decay, GradScale T
 	Nesterov                         bool
@@ -34,6 +69,17 @@ type MomentumStep[T Float] struct {
 // Momentum takes one step of PyTorch's SGD on the gradient GradScale*g + Decay*w.
 // An empty velocity means no momentum. Subnormal velocities become zero, and rate 0 changes no bit of w.
 func Momentum[T Float](w, velocity, g []T, s MomentumStep[T]) {
+	if n := len(w); vector && n > 0 {
+		v, state := descentUpdate, (*byte)(nil)
+		if len(velocity) > 0 {
+			v, state = momentumUpdate, first(velocity, n)
+			if s.Nesterov {
+				v = nesterovUpdate
+			}
+		}
+		updateAVX2(variant[T](v), first(w, n), state, nil, first(g, n), address(&s), n)
+		return
+	}
 	for i, grad := range g[:len(w)] {
 		grad = s.GradScale*grad + s.Decay*w[i]
 		if len(velocity) > 0 {
@@ -48,7 +94,7 @@ func Momentum[T Float](w, velocity, g []T, s MomentumStep[T]) {
 	}
 }
 
-// AdamStep holds the constants of one step of [Adam].
+// AdamStep holds the constants of one step of [Adam]. The assembly relies on their order.
 type AdamStep[T Float] struct {
 	Rate         T // the learning rate over the first moment's bias correction
 	Beta1, Beta2 T
@@ -62,6 +108,10 @@ type AdamStep[T Float] struct {
 // Adam takes one step of PyTorch's Adam or AdamW on the gradient GradScale*g + Decay*w.
 // Subnormal moments become zero, and rate 0 with Shrink 1 changes no bit of w.
 func Adam[T Float](w, m, v, g []T, s AdamStep[T]) {
+	if n := len(w); vector && n > 0 {
+		updateAVX2(variant[T](adamUpdate), first(w, n), first(m, n), first(v, n), first(g, n), address(&s), n)
+		return
+	}
 	m, v = m[:len(w)], v[:len(w)]
 	for i, grad := range g[:len(w)] {
 		grad = s.GradScale*grad + s.Decay*w[i]

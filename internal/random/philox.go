@@ -21,14 +21,10 @@ var (
 	cosSeries = [5]float32{0.999999953, -1.2336982, 0.253650674, -0.0208105152, 0.000858134467}                                    // cos(πx/2), in x²
 )
 
-// boxMuller turns four words into four normals.
-func boxMuller(w [4]uint32) (z [4]float32) {
-	z[0], z[2] = normalPair(w[0], w[1])
-	z[1], z[3] = normalPair(w[2], w[3])
-	return z
-}
+func unit(word uint32) float32 { return float32(word>>8) * 0x1p-24 }
 
-// normalPair takes a radius from one word, and from the other an angle on the right half circle and a sign.
+// normalPair is the Box-Muller transform. One word gives the radius; the other an angle on the right half circle,
+// and a sign.
 func normalPair(radius, angle uint32) (float32, float32) {
 	const sqrtHalf = 0x3f3504f3
 	u := math.Float32bits(float32(int32(radius>>1|1))) - (sqrtHalf + 31<<23)

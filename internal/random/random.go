@@ -38,43 +38,19 @@ func mix(z uint64) uint64 {
 }
 
 // Normal fills dst with standard normals, from element offset of the seed's stream on.
-func Normal[T kernel.Float](dst []T, seed, offset uint64) {
-	key := Derive(seed, normalStream)
-	for len(dst) > 0 {
-		z := boxMuller(philox(key, offset/4))
-		n := min(len(dst), 4-int(offset%4))
-		for i := range n {
-			dst[i] = T(z[int(offset%4)+i])
-		}
-		dst, offset = dst[n:], offset+uint64(n)
-	}
-}
+func Normal[T kernel.Float](dst []T, seed, offset uint64) { fill(dst, normal, seed, offset) }
 
 // Uniform fills dst with multiples of 2⁻²⁴ uniform in [0, 1), from element offset of the seed's stream on.
-func Uniform[T kernel.Float](dst []T, seed, offset uint64) {
-	key := Derive(seed, uniformStream)
-	for len(dst) > 0 {
-		z := philox(key, offset/4)
-		n := min(len(dst), 4-int(offset%4))
-		for i := range n {
-			dst[i] = T(z[int(offset%4)+i]>>8) * 0x1p-24
-		}
-		dst, offset = dst[n:], offset+uint64(n)
-	}
-}
+func Uniform[T kernel.Float](dst []T, seed, offset uint64) { fill(dst, uniform, seed, offset) }
 
 // Perturb sets dst = x + scale*z, where z is what [Normal] gives. dst may be x.
 func Perturb[T kernel.Float](dst, x []T, scale T, seed, offset uint64) {
-	var buffer [256]T
-	for i := 0; i < len(dst); i += len(buffer) {
-		z := buffer[:min(len(buffer), len(dst)-i)]
-		Normal(z, seed, offset+uint64(i))
-		kernel.AddScaled(dst[i:i+len(z)], x[i:], scale, z)
+	var buffer [8 * group]T
+	for len(dst) > 0 {
+		skip := int(offset % 4)
+		n := min(len(dst), len(buffer)-skip)
+		Normal(buffer[:(skip+n+group-1)/group*group], seed, offset-uint64(skip))
+		kernel.AddScaled(dst[:n], x, scale, buffer[skip:])
+		dst, x, offset = dst[n:], x[n:], offset+uint64(n)
 	}
 }
-
-// These labels keep one seed's normal and uniform streams apart.
-const (
-	normalStream  = 0x6e6f726d616c
-	uniformStream = 0x756e69666f726d
-)

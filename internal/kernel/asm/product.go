@@ -1,0 +1,248 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+// A tile is the block of the result that stays in registers while k runs.
+type tile struct {
+	rows, vectors int
+	narrow        bool // the panel is narrower than one vector
+	table         bool // the rows of b start at offsets from a table
+}
+
+// panel emits c (+)= a·b for a panel of n columns. Variant v is for v vectors; 0 is for less than one,
+// and 9 and 10 for two and three with a table. The last vector may overlap the one before.
+func panel() {
+	tiles := []tile{{rows: 8, vectors: 1, narrow: true}, {rows: 8, vectors: 1}, {rows: 6, vectors: 2}, {rows: 4, vectors: 3}}
+	for vectors := 4; vectors <= 8; vectors++ {
+		tiles = append(tiles, tile{rows: 1, vectors: vectors})
+	}
+	tiles = append(tiles, tile{rows: 6, vectors: 2, table: true}, tile{rows: 4, vectors: 3, table: true})
+	var variants []variant
+	for _, s := range tiles {
+		variants = append(variants, variant{fmt.Sprintf("%+v", s), s.panel})
+	}
+	routine("panelAVX2", "c, a, b *byte, offsets *int, m, n, k, cRow, aRow, aCol, bRow int, add bool", variants...)
+}
+
+func (s tile) panel(t element) {
+	c, a, m, aRow, aCol, last := param("c"), param("a"), param("m"), t.bytes("aRow"), t.bytes("aCol"), t.bytes("n")
+	aRow3 := triple(aRow)
+	var mask vec
+	if s.narrow {
+		mask = firstBytes(last)
+	} else {
+		SUBQ(U8(width), last)
+	}
+	column := func(row Register, j int) Mem {
+		if j > 0 && j == s.vectors-1 {
+			return indexed(row, last)
+		}
+		return at(row).Offset(j * width)
+	}
+	fetch := func(row Register, j int) vec {
+		if s.narrow {
+			return loadMasked(at(row), mask)
+		}
+		return load(column(row, j))
+	}
+	block := func(height int) {
+		sums := zeros(height, s.vectors)
+		left, nextRow := newRows(a, aRow, aRow3, height), s.rowsOfB(t)
+		repeat(param("k"), func() {
+			nextRow(func(b Register) {
+				if height == 1 {
+					x := t.broadcast(left.row(0))
+					for j, sum := range sums[0] {
+						t.accumulate(sum, x, fetch(b, j))
+					}
+					return
+				}
+				var right []vec
+				for j := range s.vectors {
+					right = append(right, fetch(b, j))
+				}
+				for i := range height {
+					x := t.broadcast(left.row(i))
+					for j, sum := range sums[i] {
+						t.accumulate(sum, x, right[j])
+					}
+				}
+			})
+			left.advance(aCol)
+		})
+		cRow := t.bytes("cRow")
+		CMPB(argument("add"), U8(0))
+		unless(JEQ, func() {
+			p := clone(c)
+			for _, row := range sums {
+				for j, v := range row {
+					sum.merge(t, v, fetch(p, j))
+				}
+				ADDQ(cRow, p)
+			}
+		})
+		for _, row := range sums {
+			for j, v := range row {
+				if s.narrow {
+					t.storeFirst(v, at(c), last)
+				} else {
+					VMOVUPS(v, column(c, j))
+				}
+			}
+			ADDQ(cRow, c)
+		}
+	}
+	// Full tiles, then the rows left over in ever lower ones.
+	for _, height := range []int{8, 6, 4, 3, 2, 1} {
+		if height > s.rows || height == 6 && s.rows == 8 {
+			continue
+		}
+		loop := label("tile")
+		here(loop)
+		CMPQ(m, U8(height))
+		unless(JLT, func() {
+			block(height)
+			step := GP64()
+			IMUL3Q(U8(height), aRow, step)
+			ADDQ(step, a)
+			SUBQ(U8(height), m)
+			JMP(loop)
+		})
+	}
+}
+
+// rowsOfB returns a function that emits its argument on the next row of b.
+func (s tile) rowsOfB(t element) func(use func(row Register)) {
+	b := param("b")
+	if !s.table {
+		bRow := t.bytes("bRow")
+		return func(use func(Register)) {
+			use(b)
+			ADDQ(bRow, b)
+		}
+	}
+	offsets := param("offsets")
+	return func(use func(Register)) {
+		use(t.lookUp(b, at(offsets)))
+		ADDQ(U8(8), offsets)
+	}
+}
+
+// lookUp is the address of the element of base whose index is at m.
+func (t element) lookUp(base Register, m Mem) Register {
+	p := clone(m)
+	LEAQ(Mem{Base: base, Index: p, Scale: uint8(t.size)}, p)
+	return p
+}
+
+func zeros(rows, cols int) [][]vec {
+	v := make([][]vec, rows)
+	for i := range v {
+		for range cols {
+			v[i] = append(v[i], zero())
+		}
+	}
+	return v
+}
+
+// totals sums the lanes of each of four vectors, and returns the four sums side by side.
+func (t element) totals(v []vec) Op {
+	pairs := func(a, b vec) vec {
+		pick(t, VHADDPS, VHADDPD)(b, a, a)
+		return a
+	}
+	low, high := pairs(v[0], v[1]), pairs(v[2], v[3])
+	if t == f32 {
+		all := pairs(low, high)
+		return t.add(all, upperHalf(all)).AsX()
+	}
+	first, second := YMM(), YMM()
+	VPERM2F128(U8(0x20), high, low, first)
+	VPERM2F128(U8(0x31), high, low, second)
+	return t.add(first, second)
+}
+
+// matVec emits c = a·x for at least eight contiguous rows of a.
+func matVec() {
+	const height = 8
+	routine("matVecAVX2", "c, a, x *byte, m, k, aRow int", variant{"matrix times vector", func(t element) {
+		c, aRow, rest := param("c"), t.bytes("aRow"), t.bytes("k")
+		aRow3, vectors := triple(aRow), clone(rest)
+		SHRQ(U8(5), vectors)
+		ANDQ(U8(width-1), rest)
+		mask := firstBytes(rest)
+		cover(minus(param("m"), height), height, func(i Register) {
+			a, x := clone(i), param("x")
+			IMULQ(aRow, a)
+			ADDQ(argument("a"), a)
+			left, sums := newRows(a, aRow, aRow3, height), zeros(1, height)[0]
+			TESTQ(vectors, vectors)
+			unless(JZ, func() {
+				repeat(clone(vectors), func() {
+					v := load(at(x))
+					for r, sum := range sums {
+						t.accumulate(sum, v, left.row(r))
+					}
+					left.advance(U8(width))
+					ADDQ(U8(width), x)
+				})
+			})
+			TESTQ(rest, rest)
+			unless(JZ, func() {
+				v := loadMasked(at(x), mask)
+				for r, sum := range sums {
+					t.accumulate(sum, v, loadMasked(left.row(r), mask))
+				}
+			})
+			for r := 0; r < height; r += 4 {
+				VMOVUPS(t.totals(sums[r:]), Mem{Base: c, Index: i, Scale: uint8(t.size), Disp: r * t.size})
+			}
+		})
+	}})
+}
+
+// correlate emits c[j*m+i] += a[i*aRow:][:k] · b[offsets[j]:][:k] for j < 3. m is a multiple of 4, and k of a vector.
+func correlate() {
+	routine("correlateAVX2", "c, a, b *byte, offsets *int, m, k, aRow int", variant{"inner products", func(t element) {
+		c, a, aRow, k, groups := param("c"), param("a"), t.bytes("aRow"), t.bytes("k"), param("m")
+		aRow3, b, offsets := triple(aRow), param("b"), param("offsets")
+		var right []Register
+		for j := range 3 {
+			right = append(right, t.lookUp(b, at(offsets).Offset(8*j)))
+		}
+		SHRQ(U8(2), groups)
+		repeat(groups, func() {
+			left, sums, offset, loop := newRows(a, aRow, aRow3, 4), zeros(3, 4), zeroed(), label("loop")
+			here(loop)
+			var ys []vec
+			for _, p := range right {
+				ys = append(ys, load(indexed(p, offset)))
+			}
+			for i := range 4 {
+				x := load(left.row(i))
+				for j, y := range ys {
+					t.accumulate(sums[j][i], x, y)
+				}
+			}
+			left.advance(U8(width))
+			ADDQ(U8(width), offset)
+			CMPQ(offset, k)
+			JLT(loop)
+			p, cRow := clone(c), t.bytes("m")
+			for _, row := range sums {
+				total := t.totals(row)
+				pick(t, VADDPS, VADDPD)(at(p), total, total)
+				VMOVUPS(total, at(p))
+				ADDQ(cRow, p)
+			}
+			ADDQ(U8(4*t.size), c)
+			LEAQ(Mem{Base: a, Index: aRow, Scale: 4}, a)
+		})
+	}})
+}

@@ -1,0 +1,185 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"math/bits"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+// width is the size of a vector in bytes.
+const width = 32
+
+type vec = VecVirtual
+
+// An element is float32 or float64. Its methods emit arithmetic in the usual operand order and return a new register.
+type element struct{ size, mantissa, bias int }
+
+var (
+	f32      = element{4, 23, 127}
+	f64      = element{8, 52, 1023}
+	elements = []element{f32, f64}
+)
+
+func pick[V any](t element, single, double V) V {
+	if t == f32 {
+		return single
+	}
+	return double
+}
+
+func (t element) lanes() int { return width / t.size }
+
+// bytes loads a parameter counted in elements and returns it in bytes.
+func (t element) bytes(name string) Register {
+	r := param(name)
+	SHLQ(U8(bits.TrailingZeros(uint(t.size))), r)
+	return r
+}
+
+func emit(instruction func(...Op), sources ...Op) vec {
+	dst := YMM()
+	instruction(append(sources, dst)...)
+	return dst
+}
+
+func (t element) add(a, b Op) vec    { return emit(pick(t, VADDPS, VADDPD), b, a) }
+func (t element) sub(a, b Op) vec    { return emit(pick(t, VSUBPS, VSUBPD), b, a) }
+func (t element) mul(a, b Op) vec    { return emit(pick(t, VMULPS, VMULPD), b, a) }
+func (t element) div(a, b Op) vec    { return emit(pick(t, VDIVPS, VDIVPD), b, a) }
+func (t element) sqrt(a Op) vec      { return emit(pick(t, VSQRTPS, VSQRTPD), a) }
+func (t element) addInt(a, b Op) vec { return emit(pick(t, VPADDD, VPADDQ), b, a) }
+func (t element) subInt(a, b Op) vec { return emit(pick(t, VPSUBD, VPSUBQ), b, a) }
+
+// max and min return b if either operand is NaN.
+func (t element) max(a, b Op) vec { return emit(pick(t, VMAXPS, VMAXPD), b, a) }
+func (t element) min(a, b Op) vec { return emit(pick(t, VMINPS, VMINPD), b, a) }
+
+// maxOrNaN is NaN if either operand is.
+func (t element) maxOrNaN(a, b Op) vec { return or(t.max(a, b), t.compare(a, unordered, a)) }
+
+func (t element) shiftLeft(a Op, n int) vec  { return emit(pick(t, VPSLLD, VPSLLQ), U8(n), a) }
+func (t element) shiftRight(a Op, n int) vec { return emit(pick(t, VPSRLD, VPSRLQ), U8(n), a) }
+func (t element) broadcast(m Mem) vec        { return emit(pick(t, VBROADCASTSS, VBROADCASTSD), m) }
+func (t element) signBit() Mem               { return t.pattern(1 << (8*t.size - 1)) }
+func (t element) abs(a Op) vec               { return and(a, t.pattern(1<<(8*t.size-1)-1)) }
+func (t element) smallestNormal() Mem        { return t.pattern(1 << t.mantissa) }
+
+// accumulate adds a*b to sum in place.
+func (t element) accumulate(sum vec, a, b Op) { pick(t, VFMADD231PS, VFMADD231PD)(b, a, sum) }
+
+// fma is a*b + c.
+func (t element) fma(a, b, c Op) vec {
+	r := load(a)
+	pick(t, VFMADD213PS, VFMADD213PD)(c, b, r)
+	return r
+}
+
+// Predicates of compare.
+const (
+	equal     = 0x00
+	unordered = 0x03
+	notEqual  = 0x04
+	less      = 0x11
+	lessEq    = 0x12
+	notLess   = 0x15
+	greaterEq = 0x1d
+	greater   = 0x1e
+)
+
+func (t element) compare(a Op, predicate int, b Op) vec {
+	return emit(pick(t, VCMPPS, VCMPPD), U8(predicate), b, a)
+}
+
+// choose takes yes in the lanes where the mask's sign bit is set.
+func (t element) choose(mask, yes, no Op) vec {
+	r := YMM()
+	pick(t, VBLENDVPS, VBLENDVPD)(mask, yes, no, r)
+	return r
+}
+
+func load(a Op) vec      { return emit(VMOVUPS, a) }
+func and(a, b Op) vec    { return emit(VANDPS, b, a) }
+func andNot(a, b Op) vec { return emit(VANDNPS, a, b) } // a &^ b
+func or(a, b Op) vec     { return emit(VORPS, b, a) }
+func xor(a, b Op) vec    { return emit(VXORPS, b, a) }
+
+func zero() vec {
+	r := YMM()
+	VXORPS(r, r, r)
+	return r
+}
+
+func upperHalf(v vec) vec {
+	r := YMM()
+	VEXTRACTF128(U8(1), v, r.AsX())
+	return r
+}
+
+var tables = map[string]Mem{}
+
+// table returns read-only data, shared by all who ask for the same words.
+func table(words ...uint64) Mem {
+	key := fmt.Sprint(words)
+	if _, ok := tables[key]; !ok {
+		tables[key] = GLOBL(fmt.Sprint("constant", len(tables)), RODATA|NOPTR)
+		for i, w := range words {
+			DATA(8*i, U64(w))
+		}
+	}
+	return tables[key]
+}
+
+// pattern is a vector with the given bits in each lane.
+func (t element) pattern(b uint64) Mem {
+	b = pick(t, b<<32|b&math.MaxUint32, b)
+	return table(b, b, b, b)
+}
+
+func (t element) bits(v float64) uint64 {
+	return pick(t, uint64(math.Float32bits(float32(v))), math.Float64bits(v))
+}
+
+func (t element) constant(v float64) Mem { return t.pattern(t.bits(v)) }
+
+// firstBytes is a mask of a vector's first n bytes, 0 <= n <= width.
+func firstBytes(n Register) vec {
+	const ones = math.MaxUint64
+	p := GP64()
+	LEAQ(table(ones, ones, ones, ones, 0, 0, 0, 0).Offset(width), p)
+	SUBQ(n, p)
+	return load(at(p))
+}
+
+func loadMasked(m Mem, mask vec) vec {
+	r := YMM()
+	VMASKMOVPS(m, mask, r)
+	return r
+}
+
+// storeFirst stores the first n < width bytes of v and destroys v. A masked store is several times slower on AMD.
+func (t element) storeFirst(v vec, m Mem, n Register) {
+	p := GP64()
+	LEAQ(m, p)
+	TESTQ(U32(16), n)
+	unless(JZ, func() {
+		VMOVUPS(v.AsX(), at(p))
+		VEXTRACTF128(U8(1), v, v.AsX())
+		ADDQ(U8(16), p)
+	})
+	TESTQ(U32(8), n)
+	unless(JZ, func() {
+		VMOVSD(v.AsX(), at(p))
+		if t == f32 {
+			VMOVHLPS(v.AsX(), v.AsX(), v.AsX())
+			ADDQ(U8(8), p)
+		}
+	})
+	if t == f32 {
+		TESTQ(U32(4), n)
+		unless(JZ, func() { VMOVSS(v.AsX(), at(p)) })
+	}
+}

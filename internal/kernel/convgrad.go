@@ -1,0 +1,122 @@
+package kernel
+
+// FilterGrad overwrites df with the filters' gradient.
+func (c *Conv[T]) FilterGrad(df, x, dy []T) {
+	c.start(c.passes.filter, nil, c.inputs(x), c.outputs(dy))
+	total := c.partial(0)
+	for group := 1; group < c.groups; group++ {
+		AddScaled(total, total, 1, c.partial(group))
+	}
+	c.storeFilters(df, total)
+}
+
+func (c *Conv[T]) filterGrad(worker, group int) {
+	clear(c.partial(group))
+	c.clearPadding(worker)
+	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
+		c.addFilterGrad(c.partial(group), worker, i)
+	}
+}
+
+// SampleFilterGrads writes the filters' gradient from image i alone at dst[i*rowStride:].
+func (c *Conv[T]) SampleFilterGrads(dst []T, rowStride int, x, dy []T) {
+	c.dstRow = rowStride
+	c.start(c.passes.sample, dst[:span(c.Batch, c.filters*c.taps, rowStride, 1)], c.inputs(x), c.outputs(dy))
+}
+
+func (c *Conv[T]) sampleGrads(worker, group int) {
+	c.clearPadding(worker)
+	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
+		clear(c.partial(group))
+		c.addFilterGrad(c.partial(group), worker, i)
+		c.storeFilters(c.dst[i*c.dstRow:], c.partial(group))
+	}
+}
+
+func (c *Conv[T]) partial(group int) []T { return c.partials[group*c.partialSize():][:c.partialSize()] }
+
+func (c *Conv[T]) storeFilters(df, partial []T) {
+	Transpose(df, partial, c.taps, c.filters, roundUp(c.filters, filterGroup))
+}
+
+func (c *Conv[T]) clearPadding(worker int) {
+	image, grad, _ := c.workspace(worker)
+	clear(image)
+	clear(grad)
+}
+
+// spreadGrad writes image i's output gradient in rows as long as those of the planes, after some zeros.
+func (c *Conv[T]) spreadGrad(grad []T, i, zeros int) {
+	for f := range c.filters {
+		gather(grad[f*c.gradRow+zeros:], c.row, c.output(c.b, i, f), Strides{c.OutW, 1}, c.OutH, c.OutW)
+	}
+}
+
+func (c *Conv[T]) addFilterGrad(partial []T, worker, i int) {
+	const block = 2048 // of the run, so that its pieces stay in the cache
+	image, grad, _ := c.workspace(worker)
+	spread(&c.planes, image, c.input(c.a, i))
+	c.spreadGrad(grad, i, 0)
+	m := roundUp(c.filters, filterGroup)
+	for l := 0; l < c.run; l += block {
+		for tap := 0; tap < c.taps; tap += tapGroup {
+			correlate(partial[tap*m:], grad[l:], image[l:], (*[tapGroup]int)(c.offsets[tap:]), m, min(block, c.run-l), c.gradRow)
+		}
+	}
+}
+
+// correlate adds to c[j*m+i] the inner product of the k elements from a[i*aRow] and from b[offsets[j]].
+func correlate[T Float](c, a, b []T, offsets *[tapGroup]int, m, k, aRow int) {
+	if vector {
+		reach := max(offsets[0], offsets[1], offsets[2])
+		correlateAVX2(variant[T](0), first(c, tapGroup*m), first(a, span(m, k, aRow, 1)), first(b, reach+k), &offsets[0], m, k, aRow)
+		return
+	}
+	b0, b1, b2 := b[offsets[0]:][:k], b[offsets[1]:][:k], b[offsets[2]:][:k]
+	for i := range m {
+		var s0, s1, s2 T
+		for l, x := range a[i*aRow:][:k] {
+			s0, s1, s2 = s0+x*b0[l], s1+x*b1[l], s2+x*b2[l]
+		}
+		c[i], c[m+i], c[2*m+i] = c[i]+s0, c[m+i]+s1, c[2*m+i]+s2
+	}
+}
+
+// InputGrad overwrites dx with the images' gradient.
+func (c *Conv[T]) InputGrad(dx, f, dy []T) {
+	turned, area := c.turned[:0], c.KernelH*c.KernelW
+	for _, ph := range c.phases {
+		for channel := range c.Channels {
+			for filter := range c.filters {
+				for _, tap := range ph.taps {
+					turned = append(turned, f[filter*c.taps+channel*area+tap])
+				}
+			}
+		}
+	}
+	c.start(c.passes.input, c.inputs(dx), turned, c.outputs(dy))
+}
+
+// inputGrad finds each phase of the image as a convolution of the output gradient, with the shifts reversed.
+func (c *Conv[T]) inputGrad(worker, group int) {
+	_, grad, result := c.workspace(worker)
+	clear(grad)
+	area := c.Height * c.Width
+	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
+		c.spreadGrad(grad, i, c.reach)
+		dx, filters := c.input(c.dst, i)[:c.Channels*area], c.a
+		if c.phases[0].rows*c.phases[0].cols < area {
+			clear(dx) // some pixels may meet no tap
+		}
+		for p, ph := range c.phases {
+			if ph.rows > 0 {
+				run := runLength(ph.rows, ph.cols, c.row, lanes[T]())
+				multiplyRuns(result, filters, grad, c.back[p], c.Channels, run)
+				for channel := range c.Channels {
+					scatter(dx[channel*area+ph.pixel:], c.pixelStrides(), result[channel*run:], c.row, ph.rows, ph.cols)
+				}
+			}
+			filters = filters[c.Channels*len(c.back[p]):]
+		}
+	}
+}
