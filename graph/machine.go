@@ -1,0 +1,73 @@
+package graph
+
+import (
+	"errors"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/internal/compiler"
+	"github.com/basinopt/basin/internal/random"
+)
+
+// A Machine is a [gorgonia.VM] that runs a compiled graph. Make it after the
+// graph is complete, calls of Grad and Read included.
+//
+// After RunAll, Value is right for inputs, for roots and for the cost; Grad is
+// right for the weights; and each Read has its value. Other nodes keep no value.
+// The next run writes to the same memory, so clone what you want to keep.
+type Machine struct {
+	graph   *gorgonia.ExprGraph
+	config  compiler.Config
+	program compiler.Whole
+	seed    uint64
+	runs    uint64
+}
+
+var _ gorgonia.VM = (*Machine)(nil)
+
+// NewMachine compiles g.
+func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
+	if g == nil {
+		return nil, errors.New("graph: the graph is nil")
+	}
+	config, seed, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	program, err := compiler.CompileWhole(g, config)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	return &Machine{graph: g, config: config, program: program, seed: seed}, nil
+}
+
+// RunAll runs the graph on the values that its inputs hold now. It replaces the
+// gradients, draws new Dropout masks and random numbers, and in training moves
+// BatchNorm's running statistics, unless the batch's are not finite.
+func (m *Machine) RunAll() error {
+	if m.program == nil {
+		return errors.New("graph: make a Machine with NewMachine")
+	}
+	if m.program.Stale() {
+		program, err := compiler.CompileWhole(m.graph, m.config)
+		if err != nil {
+			return wrap(err)
+		}
+		m.program = program
+	}
+	m.runs++
+	return wrap(m.program.Run(random.Derive(m.seed, m.runs)))
+}
+
+// Reset does nothing: RunAll always runs the whole graph.
+func (*Machine) Reset() {}
+
+// Close does nothing: a Machine holds only memory.
+func (*Machine) Close() error { return nil }
+
+// Fallbacks names the ops that run through their Do method, at about the speed
+// of a tape.
+func (m *Machine) Fallbacks() []string { return m.program.Fallbacks() }
+
+// Dump lists the compiled instructions, for people to read. Its form may change.
+func (m *Machine) Dump() string { return m.program.Dump() }

@@ -1,0 +1,186 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/internal/compiler"
+)
+
+// An Objective is a loss node as a function of a flat vector w: the weights in
+// order, each row by row. It offers the batch's per-sample losses at any w, and
+// then any weighted sum of their gradients. It never changes the weights.
+//
+// The loss may have shape (J) or (J, …), where a sample's loss is the mean of its
+// row. Or it may be a scalar cost: the Objective looks through a final Mean or Sum,
+// signs, constant factors and added penalties, to losses whose mean is that cost.
+// Any other scalar is a batch of one.
+type Objective[T Float] struct {
+	loss    *gorgonia.Node
+	weights gorgonia.Nodes
+	config  compiler.Config
+	dim     int
+	guard   compiler.TapeGuard[T]
+
+	main     *compiler.Loss[T] // gains a backward pass when one is first needed
+	goal     compiler.Goal     // of main
+	others   map[compiler.Goal]*compiler.Loss[T]
+	seed     uint64
+	saved    []T // BatchNorm's statistics at the last Commit
+	last     point[T]
+	haveLast bool
+}
+
+// A point is where Losses was called.
+type point[T Float] struct {
+	w    []T
+	seed uint64
+}
+
+// NewObjective compiles a loss. A weight listed twice counts once, and one that
+// the loss does not use is an error. The graph needs no call of Grad.
+func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...Option) (*Objective[T], error) {
+	if loss == nil {
+		return nil, errors.New("graph: the loss is nil")
+	}
+	config, seed, err := configure(opts)
+	if err != nil {
+		return nil, err
+	}
+	o := &Objective[T]{loss: loss, config: config, seed: seed}
+	seen := map[*gorgonia.Node]bool{}
+	for i, w := range weights {
+		if w == nil {
+			return nil, fmt.Errorf("graph: weight %d is nil", i)
+		}
+		if !seen[w] {
+			seen[w] = true
+			o.weights = append(o.weights, w)
+			o.dim += max(1, w.Shape().TotalSize())
+		}
+	}
+	if err := o.compile(compiler.LossesOnly); err != nil {
+		return nil, err
+	}
+	// Adding the backward pass later repeats a forward pass, which an op that is
+	// not ours could notice. If there is no derivative, Gradient will say so.
+	if len(o.main.Fallbacks()) > 0 && o.dim > 0 {
+		_ = o.compile(compiler.Gradient)
+	}
+	o.guard, o.saved = compiler.NewTapeGuard[T](loss), o.main.Snapshot(nil)
+	return o, nil
+}
+
+func (o *Objective[T]) compile(goal compiler.Goal) error {
+	program, err := compiler.CompileLoss[T](o.loss, o.weights, goal, o.config)
+	if err != nil {
+		return wrap(err)
+	}
+	o.main, o.goal, o.others = program, goal, map[compiler.Goal]*compiler.Loss[T]{}
+	return nil
+}
+
+// other returns the program for a further goal, compiling it on first use. It
+// is nil if the samples interact.
+func (o *Objective[T]) other(goal compiler.Goal) (*compiler.Loss[T], error) {
+	program, ok := o.others[goal]
+	if !ok {
+		var err error
+		program, err = compiler.CompileLoss[T](o.loss, o.weights, goal, o.config)
+		if err != nil && !errors.Is(err, compiler.ErrSamplesInteract) {
+			return nil, wrap(err)
+		}
+		o.others[goal] = program
+	}
+	return program, nil
+}
+
+// Dim returns the number of weights.
+func (o *Objective[T]) Dim() int { return o.dim }
+
+// Samples returns the batch size J.
+func (o *Objective[T]) Samples() int { return len(o.main.Losses) }
+
+// Draw selects the Dropout masks and the random nodes' draws. They stay the same
+// for every call of Losses until the next Draw.
+func (o *Objective[T]) Draw(seed uint64) { o.seed = seed }
+
+// Losses returns the per-sample losses at w, on the inputs bound now. A nil w
+// means the weights' own values. The losses may be NaN or infinite, and the next
+// call overwrites them.
+//
+// Neither w nor the inputs are copied: leave them as they are until the last
+// gradient at this point has been taken.
+func (o *Objective[T]) Losses(w []T) ([]T, error) {
+	o.haveLast = false
+	if w != nil && len(w) != o.dim {
+		return nil, lengthError("w", len(w), o.dim)
+	}
+	if err := o.guard.Check(); err != nil {
+		return nil, wrap(err)
+	}
+	if o.main.Stale() {
+		if err := o.compile(o.goal); err != nil {
+			return nil, err
+		}
+	}
+	if err := o.main.Start(w, o.seed); err != nil {
+		return nil, wrap(err)
+	}
+	o.last, o.haveLast = point[T]{w, o.seed}, true
+	return o.main.Losses, nil
+}
+
+// Penalty returns the part that the last losses have in common: whatever the
+// cost adds to its mean over the batch.
+func (o *Objective[T]) Penalty() T { return o.main.Penalty[0] }
+
+// Output returns the elements of the loss node itself at the last call of Losses.
+// With any node as the loss, such as a layer of logits, it evaluates that node.
+func (o *Objective[T]) Output() []T { return o.main.Output }
+
+// Gradient sets dst to Σ c[j]·∇loss[j] at the last call of Losses, in one backward
+// pass. With every c[j] = 1/J, that is the gradient of the mean.
+func (o *Objective[T]) Gradient(dst, c []T) error {
+	if err := o.ready(dst, o.dim); err != nil {
+		return err
+	}
+	if len(c) != o.Samples() {
+		return lengthError("c", len(c), o.Samples())
+	}
+	if o.goal != compiler.Gradient {
+		if err := o.compile(compiler.Gradient); err != nil {
+			return err
+		}
+		if err := o.main.Start(o.last.w, o.last.seed); err != nil {
+			return wrap(err)
+		}
+	}
+	return wrap(o.main.Finish(dst, c))
+}
+
+func (o *Objective[T]) ready(dst []T, size int) error {
+	switch {
+	case !o.haveLast:
+		return errors.New("graph: a gradient needs a successful call of Losses first")
+	case len(dst) != size:
+		return lengthError("dst", len(dst), size)
+	case size > 0 && len(o.last.w) > 0 && &dst[0] == &o.last.w[0]:
+		return errors.New("graph: dst must not be the w given to Losses")
+	}
+	return nil
+}
+
+func lengthError(name string, got, want int) error {
+	return fmt.Errorf("graph: %s has length %d, want %d", name, got, want)
+}
+
+// Fallbacks names the ops that run through their Do method, at about the speed
+// of a tape.
+func (o *Objective[T]) Fallbacks() []string { return o.main.Fallbacks() }
+
+// Dump lists the compiled instructions, for people to read. Its form may change.
+// The backward pass is there once a gradient has been taken.
+func (o *Objective[T]) Dump() string { return o.main.Dump() }

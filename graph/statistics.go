@@ -1,0 +1,57 @@
+package graph
+
+import (
+	"errors"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/internal/compiler"
+)
+
+// Commit ends a step that succeeded. Call it before changing the weights.
+//
+// Losses leaves BatchNorm's running statistics alone, so that probes do not move
+// them. Commit moves them once, by the batch at the weights' own values, unless a
+// machine's RunAll has done so since the last Commit. Without BatchNorm it is free.
+func (o *Objective[T]) Commit() error {
+	if len(o.saved) == 0 || o.config.Evaluation {
+		return nil
+	}
+	if o.main.NeedsStatistics() {
+		program := o.main
+		if !o.haveLast || o.last.w != nil {
+			var err error
+			if program, err = o.other(compiler.BatchStatistics); err != nil {
+				return err
+			}
+			if err := program.Start(nil, o.seed); err != nil {
+				return wrap(err)
+			}
+		}
+		program.MoveStatistics()
+	}
+	o.saved = o.main.Commit(o.saved)
+	return nil
+}
+
+// Rollback ends a step that failed. If a machine's RunAll has moved BatchNorm's
+// running statistics since the last Commit, it puts them back.
+func (o *Objective[T]) Rollback() { o.main.Rollback(o.saved) }
+
+// Statistics returns a copy of the running statistics of each BatchNorm in g. They
+// are named batchnorm.0.running_mean, batchnorm.0.running_var and so on, in the
+// order in which the layers were added.
+func Statistics(g *gorgonia.ExprGraph) map[string][]float64 {
+	if g == nil {
+		return nil
+	}
+	return compiler.Statistics(g)
+}
+
+// SetStatistics restores what [Statistics] returned. On an error it changes nothing.
+func SetStatistics(g *gorgonia.ExprGraph, statistics map[string][]float64) error {
+	if g == nil {
+		return errors.New("graph: the graph is nil")
+	}
+	return wrap(compiler.SetStatistics(g, statistics))
+}
