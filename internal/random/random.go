@@ -45,7 +45,7 @@ func Uniform[T kernel.Float](dst []T, seed, offset uint64) { fill(dst, uniform, 
 
 // Perturb sets dst = x + scale*z, where z is what [Normal] gives. dst may be x.
 func Perturb[T kernel.Float](dst, x []T, scale T, seed, offset uint64) {
-	var buffer [8 * group]T
+	var buffer [4 * group]T
 	for len(dst) > 0 {
 		skip := int(offset % 4)
 		n := min(len(dst), len(buffer)-skip)

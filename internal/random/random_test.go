@@ -127,7 +127,7 @@ func TestNoCorrelation(t *testing.T) {
 	u := draw(Uniform, 3, 0)
 	expectMean(t, "uniform", n, func(i int) float64 { return (u[i] - 0.5) * (z[i]*z[i] - 1) }, 0, 2.0/12)
 	for name, pair := range map[string][2][]float64{
-		"lag 1": {z[:n], z[1:]}, "lag 2": {z[:n], z[2:]}, "lag 3": {z[:n], z[3:]}, "lag 4": {z[:n], z[4:]}, "lag 48": {z[:n], z[48:]},
+		"lag 1": {z[:n], z[1:]}, "lag 2": {z[:n], z[2:]}, "lag 3": {z[:n], z[3:]}, "lag 4": {z[:n], z[4:]}, "lag 16": {z[:n], z[16:]},
 		"next seed": {z[:n], draw(Normal, 4, 0)}, "derived seed": {z[:n], draw(Normal, Derive(3, 0), 0)},
 		"far offset": {z[:n], draw(Normal, 3, 1<<34)}, "across seeds": {across[:n/8], across[1:]},
 	} {

@@ -15,7 +15,7 @@ const (
 )
 
 // group is the number of elements that the assembly makes at once.
-const group = 48
+const group = 96
 
 // key keeps a seed's streams apart from each other and from those of seeds derived from it.
 func (d distribution) key(seed uint64) uint64 { return mix(Derive(seed, 0x73747265616d+uint64(d))) }

@@ -10,8 +10,8 @@ import (
 
 const (
 	rounds = 7
-	// ways is how many blocks of four counters, sixteen values, are in flight at once to hide latency.
-	ways = 3
+	// A block is four counters, or sixteen values. As many are in flight as the registers hold, to hide latency.
+	ways, philoxWays = 6, 3
 )
 
 // The series of random/philox.go.
@@ -40,8 +40,9 @@ func each(f func(i int) vec) (b batch) {
 	return b
 }
 
-func (b batch) with(f func(a, b Op) vec, operand Op) batch {
-	return each(func(i int) vec { return f(b[i], operand) })
+func (b batch) with(f func(a, b Op) vec, constant Mem) batch {
+	c := load(constant)
+	return each(func(i int) vec { return f(b[i], c) })
 }
 
 func (b batch) zip(f func(a, b Op) vec, c batch) batch {
@@ -52,8 +53,19 @@ func (b batch) apply(instruction func(...Op), immediate ...Op) batch {
 	return each(func(i int) vec { return emit(instruction, append(immediate, b[i])...) })
 }
 
-// generate stores what transform makes of Philox's even and odd words.
-func (t element) generate(frame Mem, transform func(even, odd batch) (first, second batch)) {
+// A stash is a batch parked in the output, where its block's values will go.
+type stash func(i int) Mem
+
+func (s stash) load() batch { return each(func(i int) vec { return load(s(i)) }) }
+
+func (s stash) store(b batch) {
+	for i, v := range b {
+		VMOVUPS(v, s(i))
+	}
+}
+
+// generate stores what transform makes, in place, of Philox's even and odd words.
+func (t element) generate(frame Mem, transform func(even, odd stash)) {
 	dst, keys, counters := param("dst"), frame.Offset(width), frame
 	for half, increment := range []uint64{0x9e3779b9, 0xbb67ae85} {
 		key := f64.shiftRight(f64.broadcast(argument("key")), 32*half)
@@ -65,10 +77,19 @@ func (t element) generate(frame Mem, transform func(even, odd batch) (first, sec
 	// In this order the shuffles below leave the counters' values in sequence.
 	VMOVUPS(f64.addInt(f64.broadcast(argument("counter")), table(0, 2, 1, 3)), counters)
 	repeat(param("groups"), func() {
-		first, second := transform(philox(keys, counters))
+		even := func(i int) Mem { return at(dst).Offset(16 * i * t.size) }
+		odd := func(i int) Mem { return even(i).Offset(width) }
+		for block := 0; block < ways; block += philoxWays {
+			for i, x := range philox(keys, counters) {
+				VMOVUPS(emit(VSHUFPS, U8(0x88), x[2], x[0]), even(block+i))
+				VMOVUPS(emit(VSHUFPS, U8(0x88), x[3], x[1]), odd(block+i))
+			}
+		}
+		transform(even, odd)
 		for i := range ways {
+			first, second := load(even(i)), load(odd(i))
 			for j, order := range []U8{0x88, 0xdd} {
-				v, to := emit(VSHUFPS, order, second[i], first[i]), at(dst).Offset((16*i+8*j)*t.size)
+				v, to := emit(VSHUFPS, order, second, first), at(dst).Offset((16*i+8*j)*t.size)
 				if t == f32 {
 					VMOVUPS(v, to)
 					continue
@@ -81,10 +102,9 @@ func (t element) generate(frame Mem, transform func(even, odd batch) (first, sec
 	})
 }
 
-// philox advances the counters and returns words 0 and 2, and words 1 and 3, of each.
-// Through the rounds a word sits in the low half of a 64-bit lane, whose high half does not matter.
-func philox(keys, counters Mem) (even, odd batch) {
-	var x [ways][4]vec
+// philox advances the counters and returns their four words.
+// A word sits in the low half of a 64-bit lane, whose high half does not matter.
+func philox(keys, counters Mem) (x [philoxWays][4]vec) {
 	counter := load(counters)
 	for i := range x {
 		x[i] = [4]vec{counter, f64.shiftRight(counter, 32), zero(), zero()}
@@ -92,36 +112,45 @@ func philox(keys, counters Mem) (even, odd batch) {
 	}
 	VMOVUPS(counter, counters)
 	for round := range rounds {
+		for half, multiplier := range []uint64{0xd2511f53, 0xcd9e8d57} {
+			m, key := load(f64.pattern(multiplier)), load(keys.Offset((2*round+half)*width))
+			for _, w := range x {
+				VPMULUDQ(m, w[2*half], w[2*half])
+				VPXOR(key, w[2*half+1], w[2*half+1])
+			}
+		}
 		for i, w := range x {
-			p, q := emit(VPMULUDQ, f64.pattern(0xd2511f53), w[0]), emit(VPMULUDQ, f64.pattern(0xcd9e8d57), w[2])
-			keyed0, keyed1 := xor(w[1], keys.Offset(2*round*width)), xor(w[3], keys.Offset((2*round+1)*width))
-			x[i] = [4]vec{xor(f64.shiftRight(q, 32), keyed0), q, xor(f64.shiftRight(p, 32), keyed1), p}
+			mixed := func(product, keyed vec) vec {
+				VPXOR(emit(VPSHUFD, U8(0xb1), product), keyed, keyed)
+				return keyed
+			}
+			x[i] = [4]vec{mixed(w[2], w[1]), w[2], mixed(w[0], w[3]), w[0]}
 		}
 	}
-	gather := func(word int) batch {
-		return each(func(i int) vec { return emit(VSHUFPS, U8(0x88), x[i][word+2], x[i][word]) })
-	}
-	return gather(0), gather(1)
+	return x
 }
 
-func uniform(even, odd batch) (first, second batch) {
-	unit := func(b batch) batch {
-		return b.apply(VPSRLD, U8(8)).apply(VCVTDQ2PS).with(f32.mul, f32.constant(0x1p-24))
+func uniform(even, odd stash) {
+	for _, s := range []stash{even, odd} {
+		s.store(s.load().apply(VPSRLD, U8(8)).apply(VCVTDQ2PS).with(f32.mul, f32.constant(0x1p-24)))
 	}
-	return unit(even), unit(odd)
 }
 
-func boxMuller(radius, angle batch) (cos, sin batch) {
+func boxMuller(radius, angle stash) {
 	const sqrtHalf = 0x3f3504f3
-	u := radius.apply(VPSRLD, U8(1)).with(or, f32.pattern(1)).apply(VCVTDQ2PS).with(f32.subInt, f32.pattern(sqrtHalf+31<<23))
+	u := radius.load().apply(VPSRLD, U8(1)).with(or, f32.pattern(1)).apply(VCVTDQ2PS).with(f32.subInt, f32.pattern(sqrtHalf+31<<23))
+	radius.store(u.apply(VPSRAD, U8(23)).apply(VCVTDQ2PS).with(f32.mul, f32.constant(-2*math.Ln2)))
 	z := u.with(and, f32.pattern(1<<23-1)).with(f32.addInt, f32.pattern(sqrtHalf)).with(f32.sub, f32.constant(1))
-	octaves := u.apply(VPSRAD, U8(23)).apply(VCVTDQ2PS).with(f32.mul, f32.constant(-2*math.Ln2))
-	r := horner(z, logSeries).zip(f32.mul, z).zip(f32.add, octaves).apply(VSQRTPS).zip(xor, angle.apply(VPSLLD, U8(31)))
-	x := angle.apply(VCVTDQ2PS).with(f32.mul, f32.constant(0x1p-31))
+	r := horner(z, logSeries).zip(f32.mul, z).zip(f32.add, radius.load()).apply(VSQRTPS)
+	x := angle.load().apply(VCVTDQ2PS).with(f32.mul, f32.constant(0x1p-31))
+	radius.store(each(func(i int) vec { return xor(r[i], f32.shiftLeft(load(angle(i)), 31)) }))
+	angle.store(x)
 	square := x.zip(f32.mul, x)
-	sin = horner(square, sinSeries).zip(f32.mul, x)
-	return horner(square, cosSeries).zip(f32.mul, r), sin.zip(f32.mul, r)
+	angle.store(horner(square, sinSeries).times(angle).times(radius))
+	radius.store(horner(square, cosSeries).times(radius))
 }
+
+func (b batch) times(s stash) batch { return each(func(i int) vec { return f32.mul(b[i], s(i)) }) }
 
 func horner(x batch, series []float64) batch {
 	n := len(series)
