@@ -45,7 +45,7 @@ func TestConv(t *testing.T) { bothTypes(t, testConv[float32], testConv[float64])
 
 func testConv[T Float](t *testing.T) {
 	r, pool := newRand(), NewPool(1)
-	windows := []Window{window(2, 1, 28, 28, 3, 1, 1, 1), window(1, 1, 50, 47, 3, 0, 1, 1), window(2, 5, 6, 7, 1, 0, 1, 1), window(1, 2, 5, 5, 5, 0, 1, 1)}
+	windows := []Window{window(2, 1, 28, 28, 3, 1, 1, 1), window(1, 1, 50, 47, 3, 0, 1, 1), window(2, 5, 6, 7, 1, 0, 1, 1), window(1, 2, 9, 9, 5, 0, 1, 2)}
 	for range 200 {
 		windows = append(windows, randomWindow(r))
 	}
@@ -119,7 +119,7 @@ func testMaxPool[T Float](t *testing.T) {
 		winners := map[int]int{}
 		taps(w, func(image, position, tap, pixel int) {
 			out := (image*w.Channels+tap/(w.KernelH*w.KernelW))*area + position
-			if best, ok := winners[out]; !ok || !math.IsNaN(float64(x[best])) && !(x[pixel] <= x[best]) {
+			if best, ok := winners[out]; !ok || x[pixel] > x[best] || x[pixel] != x[pixel] && x[best] == x[best] {
 				winners[out] = pixel
 			}
 		})
