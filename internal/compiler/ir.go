@@ -31,7 +31,7 @@ const (
 	opConvSamples opcode = "conv-filters"  // the same, for each image apart
 	opConvInput   opcode = "conv-input"    // filter, output gradient
 	opMaxPool     opcode = "max-pool"      // image
-	opMaxPoolGrad opcode = "max-pool-grad" // image, output, output gradient
+	opMaxPoolGrad opcode = "max-pool-grad" // image, output gradient
 )
 
 // A Phase is a part of a program that runs on its own. Backward reads what

@@ -38,6 +38,7 @@ func (b *builder) neural(n *gorgonia.Node, op builtin, args []view) *value {
 	case "maxPoolOp":
 		return windowed(opMaxPool, args[0].shape, shape[2], shape[3])
 	case "maxPoolDiffOp":
+		args = []view{args[0], args[2]} // the kernel finds the maxima again
 		return windowed(opMaxPoolGrad, shape, args[1].shape[2], args[1].shape[3])
 	}
 	return nil

@@ -117,8 +117,7 @@ func (m *memory[T]) windowed(v *value) func() {
 	}
 	y := m.dense(v.args[1])
 	if v.op == opMaxPoolGrad {
-		g := m.dense(v.args[2])
-		return func() { kernel.MaxPoolGrad(dst(), x(), y(), g(), w) }
+		return func() { kernel.MaxPoolGrad(dst(), x(), nil, y(), w) }
 	}
 	conv := kernel.NewConv[T](w, v.filters, m.pool)
 	switch v.op {

@@ -1,0 +1,148 @@
+package graph_test
+
+import (
+	"fmt"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+type sketch64 = sketch[float64]
+
+func conv(s *sketch64, x *G.Node, filters, kh, kw int, pad, stride, dilation []int) *G.Node {
+	return must(G.Conv2d(x, s.weight(filters, x.Shape()[1], kh, kw), tensor.Shape{kh, kw}, pad, stride, dilation))
+}
+
+func batchNorm(s *sketch64, x *G.Node) (*G.Node, *G.BatchNormOp) {
+	shape := x.Shape()
+	for axis := range shape {
+		if axis != 1 {
+			shape[axis] = 1
+		}
+	}
+	y, _, _, op, err := G.BatchNorm(x, s.weight(shape...), s.weight(shape...), 0.1, 1e-5)
+	return must(y, err), op
+}
+
+// layers are graphs whose forward pass Gorgonia gets right.
+func layers() map[string]func(s *sketch64) *G.Node {
+	positive := func(s *sketch64) *G.Node { return must(G.Exp(s.weight(3, 4))) }
+	cases := map[string]func(s *sketch64) *G.Node{
+		"log2":         func(s *sketch64) *G.Node { return must(G.Log2(positive(s))) },
+		"inverse sqrt": func(s *sketch64) *G.Node { return must(G.InverseSqrt(positive(s))) },
+		"pow":          func(s *sketch64) *G.Node { return must(G.Pow(positive(s), s.weight(3, 4))) },
+		"leaky":        func(s *sketch64) *G.Node { return must(G.LeakyRelu(s.weight(3, 4), 0.1)) },
+		"steps": func(s *sketch64) *G.Node {
+			steps := must(G.ReduceAdd(G.Nodes{must(G.Sign(s.input(5))), must(G.Ceil(s.input(5))), must(G.Floor(s.input(5)))}))
+			return must(G.HadamardProd(s.weight(5), steps))
+		},
+		"outer":         func(s *sketch64) *G.Node { return must(G.OuterProd(s.weight(3), s.weight(4))) },
+		"square outer":  func(s *sketch64) *G.Node { return must(G.OuterProd(s.weight(3), s.weight(3))) },
+		"inner":         func(s *sketch64) *G.Node { return must(G.Mul(must(G.Mul(s.weight(3), s.weight(3))), s.input(4))) },
+		"vector matrix": func(s *sketch64) *G.Node { return must(G.Mul(s.weight(3), s.weight(3, 5))) },
+		"square matrix": func(s *sketch64) *G.Node { return must(G.Mul(s.weight(4, 4), s.weight(4))) },
+		"column":        func(s *sketch64) *G.Node { return must(G.Mul(s.input(4, 3), s.weight(3, 1))) },
+		"batch of one":  func(s *sketch64) *G.Node { return s.dense(s.input(1, 3), 2) },
+		"row of a weight": func(s *sketch64) *G.Node {
+			return must(G.Mul(s.input(4, 3), must(G.Slice(s.weight(2, 3), G.S(1)))))
+		},
+		"tied weights": func(s *sketch64) *G.Node {
+			w := s.weight(3, 2)
+			return must(G.Mul(must(G.Tanh(must(G.Mul(s.input(4, 3), w)))), must(G.Transpose(w))))
+		},
+		"low rank": func(s *sketch64) *G.Node {
+			return must(G.Mul(s.input(5, 4), must(G.Add(s.input(4, 3), must(G.Mul(s.weight(4, 2), s.weight(2, 3)))))))
+		},
+		"wide concat": func(s *sketch64) *G.Node {
+			half := func() *G.Node { return must(G.Mul(must(G.Mul(s.input(2, 2), s.weight(2, 2))), s.input(2, 256))) }
+			return must(G.Concat(1, half(), half()))
+		},
+		"concat rows": func(s *sketch64) *G.Node { return must(G.Concat(0, s.weight(2, 3), s.weight(1, 3))) },
+		"convolutions": func(s *sketch64) *G.Node {
+			x := must(G.Rectify(conv(s, s.input(3, 2, 6, 7), 3, 3, 3, []int{1, 1}, []int{1, 1}, nil)))
+			x = must(G.BroadcastAdd(x, s.weight(1, 3, 1, 1), nil, []byte{0, 2, 3}))
+			x = must(G.MaxPool2D(x, tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2}))
+			return conv(s, x, 2, 2, 1, nil, []int{1, 1}, nil)
+		},
+		"strided convolution": func(s *sketch64) *G.Node {
+			return conv(s, s.weight(2, 2, 8, 7), 1, 3, 2, []int{2, 1}, []int{2, 3}, []int{2, 1})
+		},
+		"im2col": func(s *sketch64) *G.Node {
+			return must(G.Im2Col(s.weight(2, 2, 4, 4), tensor.Shape{2, 3}, tensor.Shape{1, 0}, tensor.Shape{1, 1}, tensor.Shape{1, 1}))
+		},
+		"padded pool": func(s *sketch64) *G.Node {
+			return must(G.MaxPool2D(s.weight(2, 2, 5, 6), tensor.Shape{3, 2}, []int{1, 1}, []int{2, 1}))
+		},
+		"unevenly padded pool": func(s *sketch64) *G.Node {
+			return must(G.MaxPool2D(s.weight(2, 2, 5, 6), tensor.Shape{3, 3}, []int{0, 1, 1, 0}, []int{2, 2}))
+		},
+		"batch norm": func(s *sketch64) *G.Node {
+			y, _ := batchNorm(s, must(G.Tanh(s.dense(s.input(5, 2), 3))))
+			return y
+		},
+		"image batch norm": func(s *sketch64) *G.Node {
+			y, _ := batchNorm(s, conv(s, s.input(3, 1, 4, 4), 2, 2, 2, nil, []int{1, 1}, nil))
+			return y
+		},
+	}
+	for _, axes := range [][]int{{0}, {1}, {2}, {0, 1}, {0, 2}, {1, 2}} {
+		for name, reduce := range map[string]func(*G.Node, ...int) (*G.Node, error){"sum": G.Sum, "mean": G.Mean, "max": G.Max} {
+			cases[fmt.Sprint(name, axes)] = func(s *sketch64) *G.Node { return must(reduce(s.weight(2, 3, 4), axes...)) }
+		}
+	}
+	for axis := range 3 {
+		cases[fmt.Sprint("softmax", axis)] = func(s *sketch64) *G.Node { return must(G.SoftMax(s.weight(2, 3, 4), axis)) }
+	}
+	for _, flips := range [][]bool{{false, false}, {true, false}, {false, true}, {true, true}} {
+		cases[fmt.Sprint("batched", flips)] = func(s *sketch64) *G.Node {
+			return must(G.BatchedMatMul(s.weight(2, 3, 3), s.weight(2, 3, 3), flips...))
+		}
+	}
+	return cases
+}
+
+func TestNativeOps(t *testing.T) {
+	for name, build := range layers() {
+		t.Run(name, func(t *testing.T) {
+			s := newSketch[float64](1)
+			y := build(s)
+			o := s.objective(t, y)
+			losses(t, o, nil)
+			near(t, "output", o.Output(), numbers[float64](interpret(t, y, map[*G.Node]G.Value{})), 1e-12)
+
+			o = checkDerivatives(t, s, must(G.Sin(must(G.HadamardProd(y, s.input(y.Shape()...))))))
+			if o.Fallbacks() != nil {
+				t.Errorf("not native: %v", o.Fallbacks())
+			}
+			w, c, g := s.flat(), s.normals(o.Samples()), make([]float64, o.Dim())
+			if n := testing.AllocsPerRun(3, func() {
+				_, _ = o.Losses(w)
+				_ = o.Gradient(g, c)
+			}); n > 0 {
+				t.Errorf("%v allocations a step", n)
+			}
+		})
+	}
+}
+
+func TestOtherOpsFallBack(t *testing.T) {
+	for name, build := range map[string]func(s *sketch64) *G.Node{
+		"a user's op": func(s *sketch64) *G.Node { return must(G.ApplyOp(smoothDoubler{}, s.weight(3, 2))) },
+		"max between": func(s *sketch64) *G.Node { return must(G.MaxBetween(s.weight(3, 2), s.weight(3, 2))) },
+		"integer input": func(s *sketch64) *G.Node {
+			rows := G.NodeFromAny(s.g, tensor.New(tensor.WithBacking([]int{2, 0, 1})), G.WithName("rows"))
+			return must(G.ByIndices(s.weight(3, 2), rows, 0))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSketch[float64](2)
+			y := build(s)
+			before := append([]float64(nil), s.flat()...)
+			if o := checkDerivatives(t, s, must(G.Square(y))); len(o.Fallbacks()) == 0 {
+				t.Error("no fallback is reported")
+			}
+			near(t, "weights", s.flat(), before, 0)
+		})
+	}
+}
