@@ -9,7 +9,5 @@
 // Neither is safe for concurrent use, nor are two of them on one graph.
 package graph
 
-import "github.com/basinopt/basin/internal/kernel"
-
 // Float is the element type of a graph.
-type Float = kernel.Float
+type Float interface{ float32 | float64 }

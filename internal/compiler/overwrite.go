@@ -21,13 +21,13 @@ type suspect[T Float] struct {
 func NewTapeGuard[T Float](loss *gorgonia.Node) (guard TapeGuard[T]) {
 	shares := map[*gorgonia.Node]*gorgonia.Node{} // node → the input whose memory it may hold
 	for _, n := range ancestry(loss) {
-		if n.Op() == nil {
+		if len(operands(n)) == 0 {
 			shares[n] = n
 		}
 		for _, operand := range operands(n) {
 			switch kind, input := inspect(n.Op()).kind, shares[operand]; {
 			case input == nil:
-			case kind == "reshapeOp" || kind == "Iop" || kind == "dropoutOp":
+			case kind == "reshapeOp" || kind == "Iop" || kind == "dropoutOp" || kind == "repeatOp" || kind == "concatOp":
 				shares[n] = input
 			case operand != input && (kind == "elemUnaryOp" || kind == "elemBinOp"):
 				guard = append(guard, suspect[T]{node: n, input: input})

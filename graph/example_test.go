@@ -1,0 +1,81 @@
+package graph_test
+
+import (
+	"fmt"
+	"log"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/graph"
+)
+
+// leastSquares is a linear model of three samples, with its squared errors.
+func leastSquares() (w, errors *gorgonia.Node) {
+	g := gorgonia.NewGraph()
+	x := gorgonia.NodeFromAny(g, tensor.New(tensor.WithShape(3, 2), tensor.WithBacking([]float64{1, 0, 0, 1, 1, 1})), gorgonia.WithName("x"))
+	y := gorgonia.NodeFromAny(g, tensor.New(tensor.WithBacking([]float64{1, 2, 3})), gorgonia.WithName("y"))
+	w = gorgonia.NewVector(g, gorgonia.Float64, gorgonia.WithShape(2), gorgonia.WithName("w"), gorgonia.WithInit(gorgonia.Zeroes()))
+	return w, gorgonia.Must(gorgonia.Square(gorgonia.Must(gorgonia.Sub(gorgonia.Must(gorgonia.Mul(x, w)), y))))
+}
+
+func ExampleMachine() {
+	w, errors := leastSquares()
+	cost := gorgonia.Must(gorgonia.Mean(errors))
+	if _, err := gorgonia.Grad(cost, w); err != nil {
+		log.Fatal(err)
+	}
+	vm, err := graph.NewMachine(w.Graph()) // was gorgonia.NewTapeMachine(g)
+	if err != nil {
+		log.Fatal(err)
+	}
+	solver := gorgonia.NewVanillaSolver(gorgonia.WithLearnRate(0.5))
+	for range 50 {
+		if err := vm.RunAll(); err != nil {
+			log.Fatal(err)
+		}
+		if err := solver.Step([]gorgonia.ValueGrad{w}); err != nil {
+			log.Fatal(err)
+		}
+		vm.Reset()
+	}
+	fmt.Printf("%.3f\n", w.Value().Data())
+	// Output: [1.000 2.000]
+}
+
+func ExampleObjective() {
+	w, errors := leastSquares()
+	objective, err := graph.NewObjective[float64](errors, gorgonia.Nodes{w})
+	if err != nil {
+		log.Fatal(err)
+	}
+	losses, err := objective.Losses([]float64{1, 1})
+	if err != nil {
+		log.Fatal(err)
+	}
+	gradient, rows := make([]float64, 2), make([]float64, 3*2)
+	if err := objective.Gradient(gradient, []float64{0, 1, 0.5}); err != nil {
+		log.Fatal(err)
+	}
+	if err := objective.SampleGradients(rows); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(losses, gradient, rows[2:4], rows[4:6])
+	// Output: [0 1 1] [-1 -3] [0 -2] [-2 -2]
+}
+
+func ExampleObjective_Dump() {
+	w, errors := leastSquares()
+	objective, err := graph.NewObjective[float64](errors, gorgonia.Nodes{w})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(objective.Dump())
+	// Output:
+	// forward:
+	//   v2[1 3 1] = product(x, w) → buffer 0
+	//   v4[3] = sub(v2, y) → buffer 0
+	//   v5[3] = square(v4) → losses
+	//   v7[3] = store(v5) → output
+	// 1 buffers, 3 elements of float64
+}
