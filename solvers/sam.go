@@ -1,0 +1,191 @@
+package solvers
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// SAM is sharpness-aware minimisation (Foret and others, 2021). It takes the
+// gradient g at the weights w and a second gradient at w + ρ·g/‖g‖, on the same
+// batch, and has a base solver apply the second at w. A step costs two forward
+// and two backward passes.
+type SAM struct {
+	// Loss is the node of per-sample losses, or the cost. It is required.
+	Loss *gorgonia.Node
+	// Base is any solver that uses given gradients, Gorgonia's own included.
+	// It holds the rate, the clipping and so on. The default is &SGD{}.
+	Base gorgonia.Solver
+	// Radius is ρ. The default is 0.05.
+	Radius Schedule
+	// Steps is the horizon of Radius, if it needs one. Base has its own.
+	Steps int
+	// Seed fixes Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core        core[*SAM]
+	defaultBase SGD
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (s *SAM) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
+
+// Report tells what the solver has seen and done so far. Its Loss is at w.
+func (s *SAM) Report() Report { return s.core.report() }
+
+// MarshalBinary saves the state of the solver and of its Base. Gorgonia's own
+// solvers cannot save theirs, so with one of them it returns an error.
+func (s *SAM) MarshalBinary() ([]byte, error) {
+	base, err := s.savedBase()
+	if err != nil {
+		return nil, err
+	}
+	inner, err := base.MarshalBinary()
+	if err != nil {
+		return nil, err
+	}
+	return s.core.marshalWith(s, &inner), nil
+}
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (s *SAM) UnmarshalBinary(data []byte) error {
+	base, err := s.savedBase()
+	if err != nil {
+		return err
+	}
+	var (
+		loaded core[*SAM]
+		inner  []byte
+	)
+	if err := loaded.unmarshalWith(s, data, &inner); err != nil {
+		return err
+	}
+	if err := base.UnmarshalBinary(inner); err != nil {
+		return fmt.Errorf("solvers: SAM: Base: %w", err)
+	}
+	s.core = loaded
+	return nil
+}
+
+type saver interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+func (s *SAM) savedBase() (saver, error) {
+	base, ok := s.base().(saver)
+	if !ok {
+		return nil, fmt.Errorf("solvers: SAM: Base, a %T, has no checkpoints; use a solver of this package", s.Base)
+	}
+	return base, nil
+}
+
+func (s *SAM) base() gorgonia.Solver {
+	if s.Base == nil {
+		return &s.defaultBase
+	}
+	return s.Base
+}
+
+func (*SAM) name() string { return "SAM" }
+
+func (*SAM) newState(double bool) state[*SAM] {
+	if double {
+		return new(samState[float64])
+	}
+	return new(samState[float32])
+}
+
+type samState[T kernel.Float] struct {
+	evaluator[T]
+	point, grad []T
+	// copies shows point and grad to the base solver, which may fail halfway.
+	copies []gorgonia.ValueGrad
+}
+
+func (st *samState[T]) step(s *SAM) error {
+	radius, err := s.Radius.at("Radius", st.steps, s.Steps, 0.05)
+	if err != nil {
+		return err
+	}
+	if _, ok := s.Base.(interface{ Report() Report }); ok {
+		return errors.New("the field Base holds a solver with a Loss of its own; use one that takes gradients, such as SGD or Adam")
+	}
+	if _, err := st.begin(s.Loss, s.Seed, s.Threads); err != nil {
+		return err
+	}
+	if st.copies == nil {
+		st.makeCopies()
+	}
+	loss, norm, err := st.descent(nil)
+	if err != nil {
+		return err
+	}
+	st.gather(st.point)
+	if norm > 0 {
+		kernel.AddScaled(st.point, st.point, narrow[T](radius/norm), st.grad)
+	}
+	if _, _, err := st.descent(st.point); err != nil {
+		return err
+	}
+	st.pending.Loss = loss
+	st.gather(st.point)
+	if err := s.base().Step(st.copies); err != nil {
+		return fmt.Errorf("in Base: %w", err)
+	}
+	if !kernel.Finite(st.point) {
+		return errUpdateNotFinite
+	}
+	if err := st.commit(); err != nil {
+		return err
+	}
+	st.scatter(st.point)
+	return nil
+}
+
+// descent sets grad to the gradient at w, and returns the loss and the gradient's norm.
+func (st *samState[T]) descent(w []T) (loss, norm float64, err error) {
+	if _, loss, err = st.losses(w); err != nil {
+		return 0, 0, err
+	}
+	if err = st.gradient(st.grad, nil); err != nil {
+		return 0, 0, err
+	}
+	if norm = math.Sqrt(kernel.SumSquares(st.grad)); !finite(norm) {
+		return 0, 0, errGradientNotFinite
+	}
+	return loss, norm, nil
+}
+
+func (st *samState[T]) makeCopies() {
+	st.point, st.grad = make([]T, st.dim), make([]T, st.dim)
+	for i := range st.parts {
+		p := &st.parts[i]
+		like := p.weight.Value()
+		st.copies = append(st.copies, &pair{valueOver(p.of(st.point), like), valueOver(p.of(st.grad), like)})
+	}
+}
+
+// valueOver makes a value of like's kind and shape whose memory is data.
+func valueOver[T kernel.Float](data []T, like gorgonia.Value) gorgonia.Value {
+	if _, ok := like.(gorgonia.Scalar); !ok {
+		return tensor.New(tensor.WithShape(like.Shape().Clone()...), tensor.WithBacking(data[:len(data):len(data)]))
+	}
+	if x, ok := any(&data[0]).(*float32); ok {
+		return (*gorgonia.F32)(x)
+	}
+	return (*gorgonia.F64)(any(&data[0]).(*float64))
+}
+
+// pair is a weight and its gradient outside any graph.
+type pair struct{ value, grad gorgonia.Value }
+
+func (p *pair) Value() gorgonia.Value         { return p.value }
+func (p *pair) Grad() (gorgonia.Value, error) { return p.grad, nil }

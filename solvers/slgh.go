@@ -1,0 +1,138 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"gorgonia.org/gorgonia"
+)
+
+// SLGH is the single-loop Gaussian homotopy of Iwakiri and others (2022). It
+// descends the mean gradient g at K probes wₖ = w + σεₖ, and shrinks σ:
+//
+//	SLGHr: σ ← max(γσ, floor)
+//	SLGHd: σ ← max(min(σ − η·g_σ, γσ), floor), where g_σ is the mean of ∇loss(wₖ)·εₖ
+//
+// It is SLGHr unless RadiusRate is set.
+type SLGH struct {
+	// Loss is the node of per-sample losses, or the cost. It is required.
+	Loss *gorgonia.Node
+	// Rate is the learning rate, with the same defaults as in [SGD].
+	Rate Schedule
+	// Steps is the horizon of Rate and of the default Decay.
+	Steps int
+	// Radius is the first σ. The default is a tenth of the root mean square of the starting weights.
+	Radius float64
+	// Decay is γ, in (0, 1]. The default shrinks σ a thousandfold over Steps.
+	Decay float64
+	// RadiusRate is η. Above 0 it selects SLGHd.
+	RadiusRate float64
+	// MinRadius is the floor. The default is 0.
+	MinRadius float64
+	// Probes is K. The default is 1.
+	Probes int
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// Normalize divides the gradient by its running root mean square, as in [SGD].
+	Normalize bool
+	// Seed fixes the probes, Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core core[*SLGH]
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (s *SLGH) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
+
+// Report tells what the solver has seen and done so far.
+func (s *SLGH) Report() Report { return s.core.report() }
+
+// MarshalBinary saves the solver's state.
+func (s *SLGH) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (s *SLGH) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+
+func (*SLGH) name() string { return "SLGH" }
+
+func (*SLGH) newState(double bool) state[*SLGH] {
+	if double {
+		return new(slghState[float64])
+	}
+	return new(slghState[float32])
+}
+
+func (s *SLGH) decay() (float64, error) {
+	switch {
+	case s.Decay == 0:
+		return math.Exp(-3 * math.Ln10 / float64(s.Steps)), needSteps(s.Steps)
+	case s.Decay > 0 && s.Decay <= 1:
+		return s.Decay, nil
+	}
+	return 0, badSetting("Decay", s.Decay, "above 0 and at most 1")
+}
+
+type slghState[T kernel.Float] struct {
+	smoother[T]
+	radius float64
+}
+
+func (st *slghState[T]) step(s *SLGH) error {
+	seed, err := st.begin(s.Loss, s.Seed, s.Threads)
+	rate, rateErr := descentRate(s.Rate, st.steps, s.Steps, s.Normalize, st.scale)
+	decay, decayErr := s.decay()
+	count, countErr := probes(s.Probes)
+	if err := cmp.Or(err, rateErr, decayErr, countErr,
+		nonNegative("Radius", s.Radius), nonNegative("RadiusRate", s.RadiusRate), nonNegative("MinRadius", s.MinRadius)); err != nil {
+		return err
+	}
+	radius := st.radius
+	if st.steps == 0 {
+		radius = cmp.Or(s.Radius, 0.1*st.scale)
+	}
+	share := 1 / float64(count)
+	var loss, slope float64
+	for k := range count {
+		noise := random.Derive(seed, uint64(k))
+		_, mean, err := st.lossesNear(radius, noise)
+		if err != nil {
+			return err
+		}
+		grad, err := st.accumulate(k, nil)
+		if err != nil {
+			return err
+		}
+		loss += share * mean
+		if s.RadiusRate > 0 && radius > 0 {
+			// Subtracting the weights from the probe would lose the noise when σ is tiny.
+			random.Normal(st.probe, noise, 0)
+			slope += share * float64(kernel.Dot(grad, st.probe))
+		}
+	}
+	if !finite(slope) {
+		return errGradientNotFinite
+	}
+	st.pending.Loss = loss
+	if err := st.descend(st.normalizer, rate, share, s.Clip, s.Normalize); err != nil {
+		return err
+	}
+	next := min(radius-s.RadiusRate*slope, decay*radius)
+	if next < vanishing*st.scale {
+		next = 0
+	}
+	st.radius = max(next, s.MinRadius)
+	return nil
+}
+
+// vanishing is the share of the weights' scale below which a radius counts as
+// 0, so that it never decays into the slow subnormal numbers.
+const vanishing = 1e-20
+
+func (st *slghState[T]) fields(c *codec) {
+	st.smoother.fields(c)
+	c.float(&st.radius)
+}

@@ -1,0 +1,74 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// smoother is the state common to solvers that descend a gradient taken at
+// Gaussian probes around the weights.
+type smoother[T kernel.Float] struct {
+	evaluator[T]
+	normalizer normalizer
+
+	probe []T
+	grad  []T // summed over the probes
+	term  []T // one later probe's share
+}
+
+// probes checks the field of that name and applies its default.
+func probes(k int) (int, error) {
+	if k < 0 {
+		return 0, badSetting("Probes", float64(k), "at least 0")
+	}
+	return cmp.Or(k, 1), nil
+}
+
+// lossesNear evaluates the batch at the weights plus radius times the noise of seed.
+func (st *smoother[T]) lossesNear(radius float64, seed uint64) ([]T, float64, error) {
+	if radius == 0 {
+		return st.losses(nil)
+	}
+	st.probe = st.vector(st.probe)
+	st.perturb(st.probe, radius, seed)
+	return st.losses(st.probe)
+}
+
+// accumulate adds the k-th probe's gradient for coefficients c to grad, and returns that gradient.
+func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
+	if k == 0 {
+		st.grad = st.vector(st.grad)
+		return st.grad, st.gradient(st.grad, c)
+	}
+	st.term = st.vector(st.term)
+	err := st.gradient(st.term, c)
+	kernel.AddScaled(st.grad, st.grad, 1, st.term)
+	return st.term, err
+}
+
+// descend ends a step: it moves the weights against scale·grad, clipped and
+// normalised by v if asked.
+func (st *smoother[T]) descend(v normalizer, rate, scale, clip float64, normalize bool) error {
+	sumSquares := kernel.SumSquares(st.grad)
+	factor, v, err := v.factor(scale*scale*sumSquares, st.dim, clip, normalize)
+	if err != nil {
+		return err
+	}
+	factor *= rate * scale
+	if err := checkUpdate[T](factor * math.Sqrt(sumSquares)); err != nil {
+		return err
+	}
+	if err := st.commit(); err != nil {
+		return err
+	}
+	st.normalizer = v
+	st.add(-narrow[T](factor), st.grad)
+	return nil
+}
+
+func (st *smoother[T]) fields(c *codec) {
+	st.evaluator.fields(c)
+	st.normalizer.fields(c)
+}
