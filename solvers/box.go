@@ -1,0 +1,64 @@
+package solvers
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// box holds the bounds of a zeroth-order solver. Each side is empty, one number
+// for all weights, or one for each.
+type box[T kernel.Float] struct{ lower, upper []float64 }
+
+func (b *box[T]) set(lower, upper []float64, dim int) error {
+	if n := len(lower); n > 1 && n != dim {
+		return fmt.Errorf("the field Lower has %d bounds; give one, or one for each of the %d weights", n, dim)
+	}
+	if n := len(upper); n > 1 && n != dim {
+		return fmt.Errorf("the field Upper has %d bounds; give one, or one for each of the %d weights", n, dim)
+	}
+	b.lower, b.upper = lower, upper
+	for i := range max(len(lower), len(upper)) {
+		low, high := b.at(i)
+		if !(inward[T](low, 1) <= inward[T](high, -1)) || low > largest[T]() || high < -largest[T]() {
+			return fmt.Errorf("no value lies between Lower (%v) and Upper (%v) at index %d", low, high, i)
+		}
+	}
+	return nil
+}
+
+func (b *box[T]) at(i int) (low, high float64) {
+	low, high = math.Inf(-1), math.Inf(1)
+	if len(b.lower) > 0 {
+		low = b.lower[min(i, len(b.lower)-1)]
+	}
+	if len(b.upper) > 0 {
+		high = b.upper[min(i, len(b.upper)-1)]
+	}
+	return low, high
+}
+
+// clamp moves x to the nearest point of the box.
+func (b *box[T]) clamp(x []T) {
+	if len(b.lower)+len(b.upper) == 0 {
+		return
+	}
+	for i, v := range x {
+		if low, high := b.at(i); float64(v) < low {
+			x[i] = inward[T](low, 1)
+		} else if float64(v) > high {
+			x[i] = inward[T](high, -1)
+		}
+	}
+}
+
+// inward rounds a bound to T, up if sign is 1 and down if it is −1, so that
+// float32 weights stay inside it.
+func inward[T kernel.Float](bound, sign float64) T {
+	rounded := T(bound)
+	if (float64(rounded)-bound)*sign < 0 {
+		return T(math.Nextafter32(float32(rounded), float32(sign*math.Inf(1))))
+	}
+	return rounded
+}

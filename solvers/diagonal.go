@@ -1,0 +1,122 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+)
+
+const (
+	pairs = 3 // ZoDiag's directions in a step
+	tiny  = 1e-300
+	// maxLogScale bounds each weight's scale to e^±10.
+	maxLogScale = 10
+)
+
+// diagonalRule is ZoDiag's work on vectors; its pilot decides the numbers.
+type diagonalRule[T kernel.Float] struct {
+	pilot    pilot
+	logScale []T
+	path     []T // a running sum of the descent directions
+	velocity []T
+
+	w       *weights[T]
+	next    pilot
+	reading reading
+	u       [pairs][]T // of length √d
+	scale   []T
+	descent []T // over reading.slope
+	exp     func(dst, x []T)
+}
+
+func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (int, bool, error) {
+	if err := nonNegative("FirstRadius", o.firstRadius); err != nil {
+		return 0, false, err
+	}
+	if r.w = w; r.exp == nil {
+		r.exp = kernel.UnaryFunc[T](kernel.Exp)
+	}
+	if r.pilot.radius == 0 {
+		r.pilot = newPilot(cmp.Or(o.firstRadius, 1))
+	}
+	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
+		*v = w.vector(*v)
+	}
+	r.exp(r.scale, r.logScale)
+	for k, u := range r.u {
+		random.Normal(u, random.Derive(seed, uint64(k)), 0)
+		if sumSquares := kernel.SumSquares(u); sumSquares > 0 {
+			kernel.Scale(u, T(math.Sqrt(float64(w.dim)/sumSquares)), u)
+		}
+	}
+	return 2 * pairs, true, nil
+}
+
+func (r *diagonalRule[T]) probe(dst []T, k int) {
+	multiply(dst, r.scale, r.u[k%pairs])
+	r.w.displace(dst, r.pilot.radius*float64(1-2*(k/pairs)), dst)
+}
+
+func (r *diagonalRule[T]) propose(dst []T, centre float64, y []float64) error {
+	r.next = r.pilot
+	r.reading = r.next.read(centre, y, r.w.dim)
+	m := &r.reading
+	if m.flat {
+		r.w.gather(dst)
+		return nil
+	}
+	if !finite(m.slope + m.curve) {
+		return errUpdateNotFinite
+	}
+	combine(r.descent, m.descent[:], r.u[:])
+	// The step also joins the velocity, which is then added.
+	drag := 1 / (sweep(r.w.dim) * r.pilot.inertia)
+	multiply(dst, r.scale, r.descent)
+	kernel.Mix(dst, T(m.length*(1+(r.pilot.inertia-1)*drag)), dst, T(drag), r.velocity)
+	r.w.displace(dst, 1, dst)
+	return nil
+}
+
+func (r *diagonalRule[T]) accept() {
+	p, m, dim := &r.pilot, &r.reading, r.w.dim
+	if *p = r.next; m.flat {
+		p.radius = min(p.limit, 2*p.radius)
+		return
+	}
+	rate := pathRate(dim)
+	kernel.Mix(r.path, T(1-rate), r.path, T(math.Sqrt(rate*(2-rate)/pairs)), r.descent)
+	if p.inertia > 1 {
+		keep := 1 - 1/(sweep(dim)*p.inertia)
+		multiply(r.descent, r.scale, r.descent)
+		kernel.Mix(r.velocity, T(keep), r.velocity, T(keep*(p.inertia-1)*m.length), r.descent)
+	}
+	if p.steerInertia(m, dim); p.inertia == 1 {
+		clear(r.velocity)
+	}
+	// Shrink the weights whose u² goes with high curvature. The excesses sum to zero.
+	keep, e0, e1, e2 := T(1-0.03*pace(dim)), T(m.excess[0]), T(m.excess[1]), T(m.excess[2])
+	u0, u1, u2 := r.u[0][:len(r.logScale)], r.u[1][:len(r.logScale)], r.u[2][:len(r.logScale)]
+	for i, s := range r.logScale {
+		if s = keep*s - (e0*u0[i]*u0[i] + e1*u1[i]*u1[i] + e2*u2[i]*u2[i]); s > maxLogScale {
+			s = maxLogScale
+		} else if s < -maxLogScale {
+			s = -maxLogScale
+		}
+		r.logScale[i] = s
+	}
+	p.steerStep(m, kernel.SumSquares(r.path), dim)
+}
+
+func (r *diagonalRule[T]) rescale(factor float64) {
+	r.pilot.radius, r.pilot.inertia = max(r.pilot.floor, factor*r.pilot.radius), 1
+	clear(r.velocity)
+}
+
+func (r *diagonalRule[T]) fields(c *codec) {
+	r.pilot.fields(c)
+	flat(c, &r.logScale)
+	flat(c, &r.path)
+	flat(c, &r.velocity)
+}

@@ -1,0 +1,123 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"gorgonia.org/gorgonia"
+)
+
+// HiZOO is [MeZO] with a diagonal estimate h of the curvature, which starts at 1.
+// With y₀ = loss(w) and y± = loss(w ± μu/√h), element by element,
+//
+//	h ← (1−α)h + α·|y₊ + y₋ − 2y₀|·h·u²/(2μ²)
+//	g = (y₊ − y₋)/(2μ) · u/√h
+//
+// It takes the normalised step of [ZoVH], and costs three forward passes.
+type HiZOO struct {
+	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
+	Loss *gorgonia.Node
+	// Steps is the number of steps you plan to take: the horizon of the schedules.
+	Steps int
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	Rate, Radius Schedule
+	// Smoothing is α, in (0, 1). The default is its authors' 1e-8.
+	Smoothing float64
+	// RawStep selects w ← w − Rate·g in place of the normalised step. Rate then has no default.
+	RawStep bool
+	// Clip limits the norm of g over all weights. The default is no limit.
+	Clip float64
+	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
+	Lower, Upper []float64
+	// Seed fixes the directions, Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core core[*HiZOO]
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (h *HiZOO) Step(model []gorgonia.ValueGrad) error { return h.core.step(h, model) }
+
+// Report tells what the solver has seen and done so far.
+func (h *HiZOO) Report() Report { return h.core.report() }
+
+// MarshalBinary saves the solver's state.
+func (h *HiZOO) MarshalBinary() ([]byte, error) { return h.core.marshal(h) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (h *HiZOO) UnmarshalBinary(data []byte) error { return h.core.unmarshal(h, data) }
+
+func (*HiZOO) name() string { return "HiZOO" }
+
+func (h *HiZOO) newState(double bool) state[*HiZOO] { return newSearchState(h, double) }
+
+func (h *HiZOO) options() searchOptions {
+	return searchOptions{
+		loss: h.Loss, seed: h.Seed, threads: h.Threads, lower: h.Lower, upper: h.Upper,
+		steps: h.Steps, rate: h.Rate, radius: h.Radius, raw: h.RawStep, clip: h.Clip,
+		smoothing: cmp.Or(h.Smoothing, 1e-8),
+	}
+}
+
+type hizooRule[T kernel.Float] struct {
+	stride[T]
+	// logH holds log h, because 1 + 1e-8 is 1 in float32.
+	logH []T
+
+	next, noise, direction []T
+	exp, log1p             func(dst, x []T)
+}
+
+// maxLogCurvature keeps h and its root far inside float32.
+const maxLogCurvature = 40
+
+func (r *hizooRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (int, bool, error) {
+	if err := cmp.Or(fraction("Smoothing", o.smoothing), r.begin(o, w)); err != nil {
+		return 0, false, err
+	}
+	if r.exp == nil {
+		r.exp, r.log1p = kernel.UnaryFunc[T](kernel.Exp), kernel.UnaryFunc[T](kernel.Log1p)
+	}
+	r.next, r.direction, r.noise = w.vector(r.next), w.vector(r.direction), w.vector(r.noise)
+	random.Normal(r.noise, random.Derive(seed, 0), 0)
+	r.logH = w.vector(r.logH)
+	r.whiten(r.direction, r.logH)
+	return 2, true, nil
+}
+
+// whiten sets dst to u/√h.
+func (r *hizooRule[T]) whiten(dst, logH []T) {
+	kernel.Scale(dst, -0.5, logH)
+	r.exp(dst, dst)
+	multiply(dst, dst, r.noise)
+}
+
+func (r *hizooRule[T]) probe(dst []T, k int) { r.w.displace(dst, r.radius*float64(1-2*k), r.direction) }
+
+func (r *hizooRule[T]) propose(dst []T, centre float64, y []float64) error {
+	alpha := r.o.smoothing
+	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.radius * r.radius)
+	for i, u := range r.noise {
+		r.next[i] = T(alpha * (curve*float64(u*u) - 1))
+	}
+	r.log1p(r.next, r.next)
+	for i, logH := range r.logH {
+		r.next[i] = min(max(logH+r.next[i], -maxLogCurvature), maxLogCurvature)
+	}
+	r.whiten(dst, r.next)
+	return r.descend(dst, (y[0]-y[1])/(2*r.radius))
+}
+
+func (r *hizooRule[T]) accept() {
+	r.stride.accept()
+	r.logH, r.next = r.next, r.logH
+}
+
+func (r *hizooRule[T]) fields(c *codec) {
+	r.stride.fields(c)
+	flat(c, &r.logH)
+}

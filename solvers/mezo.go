@@ -1,0 +1,59 @@
+package solvers
+
+import (
+	"cmp"
+
+	"gorgonia.org/gorgonia"
+)
+
+// MeZO is descent on two-sided differences along K normal directions:
+//
+//	g = (1/K) Σ (loss(w + μuₖ) − loss(w − μuₖ))/(2μ) · uₖ
+//
+// It takes the normalised step of [ZoVH], and costs 2K forward passes.
+type MeZO struct {
+	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
+	Loss *gorgonia.Node
+	// Steps is the number of steps you plan to take: the horizon of the schedules.
+	Steps int
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	Rate, Radius Schedule
+	// Queries is K. The default is 1.
+	Queries int
+	// RawStep selects w ← w − Rate·g in place of the normalised step. Rate then has no default.
+	RawStep bool
+	// Clip limits the norm of g over all weights. The default is no limit.
+	Clip float64
+	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
+	Lower, Upper []float64
+	// Seed fixes the directions, Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core core[*MeZO]
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (m *MeZO) Step(model []gorgonia.ValueGrad) error { return m.core.step(m, model) }
+
+// Report tells what the solver has seen and done so far.
+func (m *MeZO) Report() Report { return m.core.report() }
+
+// MarshalBinary saves the solver's state.
+func (m *MeZO) MarshalBinary() ([]byte, error) { return m.core.marshal(m) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (m *MeZO) UnmarshalBinary(data []byte) error { return m.core.unmarshal(m, data) }
+
+func (*MeZO) name() string { return "MeZO" }
+
+func (m *MeZO) newState(double bool) state[*MeZO] { return newSearchState(m, double) }
+
+func (m *MeZO) options() searchOptions {
+	return searchOptions{
+		loss: m.Loss, seed: m.Seed, threads: m.Threads, lower: m.Lower, upper: m.Upper,
+		steps: m.Steps, rate: m.Rate, radius: m.Radius, raw: m.RawStep, clip: m.Clip,
+		queries: cmp.Or(m.Queries, 1), history: 1, baseline: mirrorBaseline,
+	}
+}

@@ -1,0 +1,121 @@
+package solvers
+
+import "math"
+
+// pilot holds the numbers that ZoDiag adapts. It is a value, so that a step can
+// keep the next one only if it succeeds.
+type pilot struct {
+	radius, floor, limit float64
+	gain                 float64 // the share of the Newton step that is taken
+	inertia              float64 // 1 is no momentum
+	steps                int     // those that were not flat
+
+	// Running means of the squared slope, the squared curvature and the curvature's variance.
+	slopeSq, curveSq, curveVar float64
+	pathNorm                   float64 // what the path's mean square would be by chance
+
+	// Sums of the loss and of its estimated gap to the minimum, over this window of steps and the last.
+	loss, lastLoss, gap, lastGap float64
+}
+
+func newPilot(radius float64) pilot {
+	return pilot{radius: radius, floor: 1e-12 * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1)}
+}
+
+// A reading is what one step's values say.
+type reading struct {
+	flat         bool
+	loss         float64
+	slope, curve float64 // typical sizes along a direction
+	slopeSq      float64 // this step's own
+	length       float64 // of the step, in units of the descent direction
+	// Each direction's coefficient in the descent direction, and its u²'s in the change of log scale.
+	descent, excess [pairs]float64
+}
+
+// sweep is the number of steps that see every direction about once.
+func sweep(dim int) float64 { return float64(dim+pairs-1) / pairs }
+
+func pace(dim int) float64 { return pairs / float64(dim+10) }
+
+func pathRate(dim int) float64 { return min(0.5, pairs/float64(dim)) }
+
+// read takes a step's values, the forward probes first, into the running means.
+func (p *pilot) read(centre float64, y []float64, dim int) reading {
+	m, d := reading{loss: centre, flat: true}, float64(dim)
+	var slopes, curves [pairs]float64
+	var curveSq, curveMean, curveVar float64
+	for k := range pairs {
+		slopes[k] = (y[k] - y[k+pairs]) / (2 * p.radius)
+		curves[k] = ((y[k] - centre) + (y[k+pairs] - centre)) / (p.radius * p.radius)
+		m.flat = m.flat && slopes[k] == 0 && curves[k] == 0
+		m.slopeSq += slopes[k] * slopes[k] / pairs
+		curveSq += curves[k] * curves[k] / pairs
+		curveMean += curves[k] / pairs
+	}
+	if m.flat {
+		return m
+	}
+	for _, c := range curves {
+		curveVar += (c - curveMean) * (c - curveMean) / (pairs - 1)
+	}
+	p.steps++
+	rate := max(0.05, 1/float64(p.steps))
+	p.slopeSq += rate * (m.slopeSq - p.slopeSq)
+	p.curveSq += rate * (curveSq - p.curveSq)
+	p.curveVar += rate * (curveVar - p.curveVar)
+	m.slope, m.curve = math.Sqrt(p.slopeSq)+tiny, math.Sqrt(max(p.curveSq, curveSq))+tiny
+
+	// The Newton step, but none that goes far beyond the probes.
+	m.length = p.gain * d / (d + pairs - 1) * min(m.slope/m.curve, 2*p.radius/math.Sqrt(d))
+	damping := 1 + d*p.curveVar/(2*p.curveSq+tiny)
+	for k := range pairs {
+		m.descent[k] = -slopes[k] / m.slope
+		m.excess[k] = pairs / (4 * (pairs - 1.0)) * (curves[k] - curveMean) / m.curve / damping
+	}
+	return m
+}
+
+// steerInertia adds momentum while progress is slow, and drops it once it overshoots.
+func (p *pilot) steerInertia(m *reading, dim int) {
+	p.loss += m.loss
+	p.gap += m.slopeSq / m.curve
+	window := max(5, 6*(dim+pairs-1)/pairs)
+	if p.steps%window != 0 {
+		return
+	}
+	if sweeps := float64(window) / sweep(dim); p.loss > p.lastLoss || p.gain < 0.5 {
+		p.inertia = 1
+	} else if p.lastGap > 0 {
+		p.inertia += 0.5 * sweeps
+		if 0 < p.gap && p.gap < p.lastGap {
+			p.inertia = max(1, min(p.inertia, 0.7*sweeps/math.Log(p.lastGap/p.gap)))
+		}
+	}
+	p.lastLoss, p.lastGap, p.loss, p.gap = p.loss, p.gap, 0, 0
+}
+
+// steerStep raises the gain while steps agree more than chance would have it, and
+// moves the radius towards the estimated distance from the minimum.
+func (p *pilot) steerStep(m *reading, pathSquares float64, dim int) {
+	d, rate, pace := float64(dim), pathRate(dim), pace(dim)
+	p.pathNorm = (1-rate)*(1-rate)*p.pathNorm + rate*(2-rate)*(m.slopeSq/m.slope/m.slope)
+	agreement := pathSquares / (d*p.pathNorm + tiny)
+	p.gain = min(1, p.gain*math.Exp(pace*min(1, agreement-1)))
+
+	p.radius *= math.Exp(pace * min(max(math.Log(math.Sqrt(d)*m.slope/m.curve/p.radius), -1), 1))
+	if agreement > 2 && p.radius >= p.limit {
+		p.limit *= math.Exp(pace)
+	}
+	p.radius = max(p.floor, min(p.radius, p.limit))
+}
+
+func (p *pilot) fields(c *codec) {
+	c.int(&p.steps)
+	for _, x := range []*float64{
+		&p.radius, &p.floor, &p.limit, &p.gain, &p.inertia, &p.slopeSq, &p.curveSq, &p.curveVar,
+		&p.pathNorm, &p.loss, &p.lastLoss, &p.gap, &p.lastGap,
+	} {
+		c.float(x)
+	}
+}

@@ -1,0 +1,119 @@
+package solvers
+
+import (
+	"errors"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"gorgonia.org/gorgonia"
+)
+
+// ZerothOrder is a solver that needs only the values of its loss: [ZoDiag],
+// [ZoVH], [ZoAR], [ZOO], [MeZO] or [HiZOO]. It calls for neither Grad nor RunAll,
+// and [AsMethod] runs it on a plain function.
+//
+// Lower and Upper, if set, bound the weights. Each holds one number for all
+// weights, or one for each in the order of the list, row by row. Every query and
+// every iterate is moved to the nearest point of that box.
+//
+// A region in which the loss is NaN or infinite neither ends a run nor wins it.
+// A probe there counts as worse than the others, a move into it is refused or
+// taken back, and steps shorten for a while; this takes a few more evaluations.
+// Step returns [ErrNotFinite], with nothing changed, only when the fault cannot
+// be such a region: if a second evaluation of the point is finite, or if the loss
+// is finite neither at the weights nor at the last good point, as in a bad batch.
+// That point is kept for up to 2²⁰ weights.
+type ZerothOrder interface {
+	gorgonia.Solver
+	name() string
+	options() searchOptions
+}
+
+// searchOptions holds the fields of any zeroth-order solver.
+type searchOptions struct {
+	loss         *gorgonia.Node
+	seed         uint64
+	threads      int
+	lower, upper []float64
+
+	steps        int
+	rate, radius Schedule
+	raw, literal bool
+	clip         float64
+
+	queries, history int
+	baseline         baseline
+
+	curved, decoupled, exact bool
+	lambda                   float64
+
+	smoothing   float64 // HiZOO
+	firstRadius float64 // ZoDiag
+}
+
+// newRule returns the arithmetic of a solver.
+func newRule[T kernel.Float](solver ZerothOrder) rule[T] {
+	switch solver.(type) {
+	case *ZoDiag:
+		return new(diagonalRule[T])
+	case *HiZOO:
+		return new(hizooRule[T])
+	}
+	return new(spanRule[T])
+}
+
+func newSearchState[S ZerothOrder](solver S, double bool) state[S] {
+	if double {
+		return &searchState[S, float64]{search: search[float64]{rule: newRule[float64](solver)}}
+	}
+	return &searchState[S, float32]{search: search[float32]{rule: newRule[float32](solver)}}
+}
+
+// searchState runs a search on a graph. It is the search's oracle.
+type searchState[S ZerothOrder, T kernel.Float] struct {
+	evaluator[T]
+	search  search[T]
+	options searchOptions
+	spoiled bool // the last evaluation was not finite
+}
+
+func (st *searchState[S, T]) step(solver S) error {
+	st.options = solver.options()
+	seed, err := st.begin(st.options.loss, st.options.seed, st.options.threads)
+	if err != nil {
+		return err
+	}
+	if err := st.search.step(&st.options, &st.weights, seed, st, false); err != nil {
+		return err
+	}
+	st.pending.Loss = st.search.loss
+	return nil
+}
+
+func (st *searchState[S, T]) evaluate(y []float64, first int) (err error) {
+	for i := range y {
+		st.search.place(st.search.buffer, first+i)
+		_, y[i], err = st.losses(st.search.buffer)
+		if st.spoiled = errors.Is(err, errLossNotFinite); err != nil && !st.spoiled {
+			return err
+		}
+	}
+	return nil
+}
+
+func (st *searchState[S, T]) commit() error {
+	// BatchNorm's statistics follow the last evaluation, which must then be sound.
+	// A step that ends on a NaN does not move, so its buffer is free.
+	if st.spoiled {
+		if ok, err := st.search.finiteAt(st, centrePoint); err != nil {
+			return err
+		} else if !ok {
+			return errLossNotFinite
+		}
+	}
+	return st.evaluator.commit()
+}
+
+func (st *searchState[S, T]) fields(c *codec) {
+	st.evaluator.fields(c)
+	st.search.fields(c)
+}

@@ -1,0 +1,64 @@
+package solvers
+
+import (
+	"cmp"
+
+	"gorgonia.org/gorgonia"
+)
+
+// ZoAR is [ZoVH] without the Hessian: it follows that method's gradient g, with
+// its averaged baseline and its reuse of queries. It costs K forward passes.
+type ZoAR struct {
+	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
+	Loss *gorgonia.Node
+	// Steps is the number of steps you plan to take: the horizon of the schedules.
+	Steps int
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	Rate, Radius Schedule
+	// Queries is K. The default is 3.
+	Queries int
+	// History is N. The default is 4; 1 reuses nothing.
+	History int
+	// Anchor takes the loss at the weights for the baseline, at one more evaluation a step.
+	Anchor bool
+	// Literal selects the paper's method: one mean for the whole history, the raw
+	// step, and a default Radius of 0.1.
+	Literal bool
+	// RawStep selects w ← w − Rate·g in place of the normalised step. Rate then has no default.
+	RawStep bool
+	// Clip limits the norm of g over all weights. The default is no limit.
+	Clip float64
+	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
+	Lower, Upper []float64
+	// Seed fixes the directions, Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core core[*ZoAR]
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (z *ZoAR) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
+
+// Report tells what the solver has seen and done so far.
+func (z *ZoAR) Report() Report { return z.core.report() }
+
+// MarshalBinary saves the solver's state.
+func (z *ZoAR) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (z *ZoAR) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+
+func (*ZoAR) name() string { return "ZoAR" }
+
+func (z *ZoAR) newState(double bool) state[*ZoAR] { return newSearchState(z, double) }
+
+func (z *ZoAR) options() searchOptions {
+	return searchOptions{
+		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
+		steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
+		queries: cmp.Or(z.Queries, defaultQueries), history: cmp.Or(z.History, defaultHistory),
+		baseline: anchorIf(z.Anchor), literal: z.Literal,
+	}
+}

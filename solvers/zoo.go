@@ -1,0 +1,59 @@
+package solvers
+
+import (
+	"cmp"
+
+	"gorgonia.org/gorgonia"
+)
+
+// ZOO is descent on one-sided differences along K normal directions:
+//
+//	g = (1/K) Σ (loss(w + μuₖ) − loss(w))/μ · uₖ
+//
+// It takes the normalised step of [ZoVH], and costs K+1 forward passes.
+type ZOO struct {
+	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
+	Loss *gorgonia.Node
+	// Steps is the number of steps you plan to take: the horizon of the schedules.
+	Steps int
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	Rate, Radius Schedule
+	// Queries is K. The default is 3.
+	Queries int
+	// RawStep selects w ← w − Rate·g in place of the normalised step. Rate then has no default.
+	RawStep bool
+	// Clip limits the norm of g over all weights. The default is no limit.
+	Clip float64
+	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
+	Lower, Upper []float64
+	// Seed fixes the directions, Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core core[*ZOO]
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (z *ZOO) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
+
+// Report tells what the solver has seen and done so far.
+func (z *ZOO) Report() Report { return z.core.report() }
+
+// MarshalBinary saves the solver's state.
+func (z *ZOO) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (z *ZOO) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+
+func (*ZOO) name() string { return "ZOO" }
+
+func (z *ZOO) newState(double bool) state[*ZOO] { return newSearchState(z, double) }
+
+func (z *ZOO) options() searchOptions {
+	return searchOptions{
+		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
+		steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip,
+		queries: cmp.Or(z.Queries, defaultQueries), history: 1, baseline: anchorBaseline,
+	}
+}
