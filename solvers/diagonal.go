@@ -28,16 +28,14 @@ type diagonalRule[T kernel.Float] struct {
 	u       [pairs][]T // of length √d
 	scale   []T
 	descent []T // over reading.slope
-	exp     func(dst, x []T)
+	elementwise[T]
 }
 
 func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (int, bool, error) {
 	if err := nonNegative("FirstRadius", o.firstRadius); err != nil {
 		return 0, false, err
 	}
-	if r.w = w; r.exp == nil {
-		r.exp = kernel.UnaryFunc[T](kernel.Exp)
-	}
+	r.w = w
 	if r.pilot.radius == 0 {
 		r.pilot = newPilot(cmp.Or(o.firstRadius, 1))
 	}
@@ -55,7 +53,7 @@ func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (in
 }
 
 func (r *diagonalRule[T]) probe(dst []T, k int) {
-	multiply(dst, r.scale, r.u[k%pairs])
+	r.multiply(dst, r.scale, r.u[k%pairs])
 	r.w.displace(dst, r.pilot.radius*float64(1-2*(k/pairs)), dst)
 }
 
@@ -73,7 +71,7 @@ func (r *diagonalRule[T]) propose(dst []T, centre float64, y []float64) error {
 	combine(r.descent, m.descent[:], r.u[:])
 	// The step also joins the velocity, which is then added.
 	drag := 1 / (sweep(r.w.dim) * r.pilot.inertia)
-	multiply(dst, r.scale, r.descent)
+	r.multiply(dst, r.scale, r.descent)
 	kernel.Mix(dst, T(m.length*(1+(r.pilot.inertia-1)*drag)), dst, T(drag), r.velocity)
 	r.w.displace(dst, 1, dst)
 	return nil
@@ -89,7 +87,7 @@ func (r *diagonalRule[T]) accept() {
 	kernel.Mix(r.path, T(1-rate), r.path, T(math.Sqrt(rate*(2-rate)/pairs)), r.descent)
 	if p.inertia > 1 {
 		keep := 1 - 1/(sweep(dim)*p.inertia)
-		multiply(r.descent, r.scale, r.descent)
+		r.multiply(r.descent, r.scale, r.descent)
 		kernel.Mix(r.velocity, T(keep), r.velocity, T(keep*(p.inertia-1)*m.length), r.descent)
 	}
 	if p.steerInertia(m, dim); p.inertia == 1 {

@@ -93,7 +93,14 @@ func (w *weights[T]) displace(dst []T, factor float64, v []T) {
 	}
 }
 
-// multiply sets dst to the elementwise product of x and y.
-func multiply[T kernel.Float](dst, x, y []T) {
-	kernel.BinaryFunc[T](kernel.Mul, 1, 1)(dst, x, y, 1, len(dst), 0, 0)
+// elementwise holds kernels that would allocate if looked up at each step.
+type elementwise[T kernel.Float] struct {
+	exp, log1p func(dst, x []T)
+	mul        func(dst, x, y []T, rows, cols, xRow, yRow int)
 }
+
+func newElementwise[T kernel.Float]() elementwise[T] {
+	return elementwise[T]{kernel.UnaryFunc[T](kernel.Exp), kernel.UnaryFunc[T](kernel.Log1p), kernel.BinaryFunc[T](kernel.Mul, 1, 1)}
+}
+
+func (e *elementwise[T]) multiply(dst, x, y []T) { e.mul(dst, x, y, 1, len(dst), 0, 0) }

@@ -69,7 +69,7 @@ type hizooRule[T kernel.Float] struct {
 	logH []T
 
 	next, noise, direction []T
-	exp, log1p             func(dst, x []T)
+	elementwise[T]
 }
 
 // maxLogCurvature keeps h and its root far inside float32.
@@ -78,9 +78,6 @@ const maxLogCurvature = 40
 func (r *hizooRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (int, bool, error) {
 	if err := cmp.Or(fraction("Smoothing", o.smoothing), r.begin(o, w)); err != nil {
 		return 0, false, err
-	}
-	if r.exp == nil {
-		r.exp, r.log1p = kernel.UnaryFunc[T](kernel.Exp), kernel.UnaryFunc[T](kernel.Log1p)
 	}
 	r.next, r.direction, r.noise = w.vector(r.next), w.vector(r.direction), w.vector(r.noise)
 	random.Normal(r.noise, random.Derive(seed, 0), 0)
@@ -93,7 +90,7 @@ func (r *hizooRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (int, 
 func (r *hizooRule[T]) whiten(dst, logH []T) {
 	kernel.Scale(dst, -0.5, logH)
 	r.exp(dst, dst)
-	multiply(dst, dst, r.noise)
+	r.multiply(dst, dst, r.noise)
 }
 
 func (r *hizooRule[T]) probe(dst []T, k int) { r.w.displace(dst, r.radius*float64(1-2*k), r.direction) }

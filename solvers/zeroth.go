@@ -54,9 +54,9 @@ type searchOptions struct {
 func newRule[T kernel.Float](solver ZerothOrder) rule[T] {
 	switch solver.(type) {
 	case *ZoDiag:
-		return new(diagonalRule[T])
+		return &diagonalRule[T]{elementwise: newElementwise[T]()}
 	case *HiZOO:
-		return new(hizooRule[T])
+		return &hizooRule[T]{elementwise: newElementwise[T]()}
 	}
 	return new(spanRule[T])
 }
