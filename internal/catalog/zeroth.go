@@ -1,0 +1,140 @@
+package catalog
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/solvers"
+)
+
+// zerothOrderSolvers use the values of the loss alone.
+func zerothOrderSolvers() []solverEntry {
+	queries := func(preset int) Setting { return integer("queries", preset, 1, 1024, "directions in a step") }
+	reuse := []Setting{
+		queries(3), integer("history", 4, 1, 64, "steps whose queries are used; 1 reuses none"),
+		choice("baseline", "what a probe is compared with: the probes' mean, or the loss at the weights", "mean", "anchor"),
+		boolean("literal", false, "the paper's form: no guards, the raw step, and a radius of 0.1"),
+	}
+	reuseCost := func(v values) int {
+		n := v.int("queries")
+		if v.bool("decoupled") {
+			n *= 2
+		}
+		if v["baseline"] == "anchor" {
+			n++
+		}
+		return n
+	}
+	return []solverEntry{
+		scheduled("zovh", "averaged baseline, query reuse and an inverse Hessian estimate; no gradients", append(slices.Clone(reuse),
+			number("regularization", 0.1, 1e-30, 1e30, "λ, added to the Hessian estimate"),
+			boolean("decoupled", false, "estimate gradient and Hessian from separate directions"),
+			boolean("exact-inverse", false, "do not treat the directions as orthogonal")), reuseCost,
+			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+				return &solvers.ZoVH{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"),
+					Queries: v.int("queries"), History: v.int("history"), Anchor: v["baseline"] == "anchor", Literal: v.bool("literal"),
+					Regularization: v.float("regularization"), Decoupled: v.bool("decoupled"), ExactInverse: v.bool("exact-inverse")}
+			}),
+		scheduled("zoar", "zovh without the Hessian estimate", reuse, reuseCost,
+			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+				return &solvers.ZoAR{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"),
+					Queries: v.int("queries"), History: v.int("history"), Anchor: v["baseline"] == "anchor", Literal: v.bool("literal")}
+			}),
+		scheduled("zoo", "one-sided differences; no gradients", []Setting{queries(3)}, func(v values) int { return v.int("queries") + 1 },
+			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+				return &solvers.ZOO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Queries: v.int("queries")}
+			}),
+		scheduled("mezo", "two-sided differences; no gradients", []Setting{queries(1)}, func(v values) int { return 2 * v.int("queries") },
+			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+				return &solvers.MeZO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Queries: v.int("queries")}
+			}),
+		scheduled("hizoo", "mezo with a diagonal estimate of the curvature",
+			[]Setting{number("smoothing", 1e-8, 1e-30, 0.999, "how fast the estimate moves")}, func(values) int { return 3 },
+			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+				return &solvers.HiZOO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Smoothing: v.float("smoothing")}
+			}, Range{Setting: "smoothing", Choices: []string{"1e-08", "1e-06", "0.0001"}}),
+		{
+			Entry: Entry{"zodiag", "learns a scale for each weight; no gradients, no rate",
+				[]Setting{number("radius", 1, 1e-30, 1e30, "of the first probes").optional()}},
+			zerothOrder: true,
+			cost:        func(values) int { return 7 },
+			search:      func(values) []Range { return []Range{{Setting: "radius", Low: 0.003, High: 3, Log: true}} },
+			make: func(v values, run Run) (gorgonia.Solver, error) {
+				return &solvers.ZoDiag{Loss: run.Model.Loss, Seed: run.Seed, Threads: run.Threads, FirstRadius: v.float("radius")}, nil
+			},
+		},
+	}
+}
+
+// scheduled gives a zeroth-order solver the settings and the search space of its rate and its radius.
+func scheduled(name, help string, own []Setting, cost func(values) int,
+	build func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver, search ...Range) solverEntry {
+	return solverEntry{
+		Entry: Entry{name, help, slices.Concat([]Setting{
+			number("rate", 0, 0, 1e12, "the solver's own Rate, in place of relative-rate or raw-rate").optional(),
+			number("relative-rate", 0, 0, 1e6, "of the normalised step, in root mean squares of the starting weights (0.01)").optional(),
+			boolean("raw", false, "do not divide the step by its running root mean square"),
+			number("raw-rate", 0.001, 0, 1e12, "of the raw step, for each unit of gradient; each test function presets one"),
+			choice("decay", "of the rate (linear; constant with rate or the raw step)", "linear", "constant", "cosine", "tail").optional(),
+			number("radius", 0, 1e-30, 1e30, "of the probes, in place of relative-radius").optional(),
+			number("relative-radius", 0, 1e-30, 1e6, "of the probes, in root mean squares of the starting weights (0.01)").optional(),
+			clipSetting(),
+		}, own)},
+		zerothOrder: true,
+		cost:        cost,
+		search: func(v values) (space []Range) {
+			if rate := v.float("raw-rate"); rawStep(v) && !v.has("rate") {
+				space = append(space, Range{Setting: "raw-rate", Low: rate / 100, High: rate * 5, Log: true})
+			} else if !v.has("rate") {
+				space = append(space, Range{Setting: "relative-rate", Low: 0.001, High: 0.1, Log: true})
+			}
+			if !v.has("radius") {
+				space = append(space, Range{Setting: "relative-radius", Low: 0.0003, High: 0.3, Log: true})
+			}
+			return append(space, search...)
+		},
+		check: func(given values) error {
+			switch {
+			case given.has("rate") && given.has("relative-rate"), given.has("radius") && given.has("relative-radius"):
+				return errors.New(name + ": give a rate or a radius once, either as it is or relative")
+			case given.has("relative-rate") && rawStep(given):
+				return errors.New(name + ": relative-rate is for the normalised step; with raw or literal, give rate or raw-rate")
+			case given.int("queries") == 1 && given["baseline"] != "anchor" && !given.bool("literal") && (name == "zovh" || name == "zoar"):
+				return errors.New(name + ": queries=1 needs baseline=anchor")
+			}
+			return nil
+		},
+		make: func(v values, run Run) (gorgonia.Solver, error) {
+			var radius solvers.Schedule
+			if v.has("radius") || v.has("relative-radius") {
+				radius = solvers.Constant(v.float("radius") + v.float("relative-radius")*run.scale())
+			}
+			return build(v, run, zerothOrderRate(v, run), radius), nil
+		},
+	}
+}
+
+func rawStep(v values) bool { return v.bool("raw") || v.bool("literal") }
+
+// zerothOrderRate is nil where the solver's own default applies.
+func zerothOrderRate(v values, run Run) solvers.Schedule {
+	switch {
+	case v.has("rate"):
+		return rateSchedule(v, run)
+	case rawStep(v):
+		// ZoVH's product is about the gradient over λ.
+		rate := v.float("raw-rate") * cmp.Or(v.float("regularization"), 1)
+		return rateSchedule(values{"rate": formatNumber(rate), "decay": v["decay"]}, run)
+	case v.has("relative-rate") || v.has("decay"):
+		return rateSchedule(values{"normalize": "true", "relative-rate": cmp.Or(v["relative-rate"], "0.01"), "decay": cmp.Or(v["decay"], "linear")}, run)
+	}
+	return nil
+}
