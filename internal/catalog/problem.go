@@ -62,7 +62,7 @@ type problemEntry struct {
 }
 
 func problemEntries() []problemEntry {
-	return slices.Concat(recoveryProblems(), networkProblems())
+	return slices.Concat(recoveryProblems(), networkProblems(), functionProblems())
 }
 
 // Problems describes the built-in problems.

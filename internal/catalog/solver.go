@@ -52,7 +52,7 @@ type solverEntry struct {
 }
 
 func solverEntries() []solverEntry {
-	return slices.Concat(gradientSolvers())
+	return slices.Concat(gradientSolvers(), zerothOrderSolvers())
 }
 
 // Solvers describes the built-in solvers.
