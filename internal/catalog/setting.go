@@ -80,8 +80,12 @@ func (s Setting) optional() Setting {
 	return s
 }
 
-// formatNumber adds 0 so that -0 and 0 are spelled alike.
-func formatNumber(v float64) string { return strconv.FormatFloat(v+0, 'g', -1, 64) }
+func formatNumber(v float64) string {
+	if v == 0 {
+		return "0" // also for -0
+	}
+	return strconv.FormatFloat(v, 'g', -1, 64)
+}
 
 // values holds checked settings in their one spelling.
 type values map[string]string

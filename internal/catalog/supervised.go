@@ -32,6 +32,7 @@ func networkProblems() []problemEntry {
 	return []problemEntry{
 		{Entry{"digits", "classify 1,797 handwritten digits of 8×8 pixels", digitsSettings}, "mlp", onDigits},
 		{Entry{"deep-mlp", "the digits, through ten ReLU layers of 16 units", digitsSettings}, "mlp:widths=16x16x16x16x16x16x16x16x16x16", onDigits},
+		fashionMNIST(),
 		synthetic("linear-regression", "fit a noisy linear function", "linear", 0),
 		synthetic("logistic-regression", "classify by the sign of a noisy linear function", "logistic", 2),
 		synthetic("outlier-regression", "fit a linear function despite gross errors in the training and validation targets", "linear", 0,
