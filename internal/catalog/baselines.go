@@ -13,24 +13,21 @@ import (
 
 // gradientSolvers are Prog-PowerHP and its baselines.
 func gradientSolvers() []solverEntry {
-	decay := func(preset float64) Setting {
-		return number("weight-decay", preset, 0, 1e6, "pull of the weights towards zero")
-	}
-	heavyBall := func(preset float64) []Setting {
-		return []Setting{number("momentum", preset, 0, 0.9999, "share of the last step that is kept"), boolean("nesterov", false, "look ahead"), decay(0)}
-	}
 	moments := func(weightDecay float64) []Setting {
 		return []Setting{
 			number("beta1", 0.9, 0, 0.999999, "averaging of the gradient"),
 			number("beta2", 0.999, 1e-6, 0.999999, "averaging of its square"),
-			number("epsilon", 1e-8, 1e-30, 1, "added to the divisor"), decay(weightDecay),
+			number("epsilon", 1e-8, 1e-30, 1, "added to the divisor"), weightDecaySetting(weightDecay),
 		}
 	}
 	return []solverEntry{
+		powerHP(),
 		baseline("sgd", "stochastic gradient descent", 0.01, heavyBall(0), newSGD),
 		baseline("momentum", "SGD with momentum", 0.01, heavyBall(0.9), newSGD),
 		baseline("adam", "Adam", 0.001, moments(0), newAdam),
 		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW),
+		sam(),
+		slgh(),
 	}
 }
 
@@ -68,6 +65,15 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 		},
 		make: func(v values, run Run) (gorgonia.Solver, error) { return build(v, run), nil },
 	}
+}
+
+func heavyBall(momentum float64) []Setting {
+	return []Setting{number("momentum", momentum, 0, 0.9999, "share of the last step that is kept"),
+		boolean("nesterov", false, "look ahead"), weightDecaySetting(0)}
+}
+
+func weightDecaySetting(preset float64) Setting {
+	return number("weight-decay", preset, 0, 1e6, "pull of the weights towards zero")
 }
 
 func clipSetting() Setting {

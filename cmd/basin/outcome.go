@@ -1,0 +1,76 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"text/tabwriter"
+
+	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train"
+)
+
+// An outcome is what "basin train" prints.
+type outcome struct {
+	Problem        string            `json:"problem"`
+	Solver         string            `json:"solver"`
+	Seed           uint64            `json:"seed"`
+	Steps          int               `json:"steps"`
+	Evaluations    int               `json:"evaluations"`
+	Backward       int               `json:"backward"`
+	Rows           int               `json:"rows"`
+	Features       int               `json:"features"`
+	BestStep       int               `json:"best_step"`
+	ValidationLoss figure            `json:"validation_loss"`
+	Metric         string            `json:"metric"`
+	Test           figure            `json:"test"`
+	Success        *bool             `json:"success,omitempty"`
+	Extras         map[string]figure `json:"extras,omitempty"`
+	Seconds        float64           `json:"seconds"`
+}
+
+// A figure is null in JSON where it is not finite.
+type figure float64
+
+func (f figure) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(float64(f)) || math.IsInf(float64(f), 0) {
+		return []byte("null"), nil
+	}
+	return json.Marshal(float64(f))
+}
+
+func newOutcome(problem *catalog.Problem, instance *catalog.Instance, solver *catalog.Solver, seed uint64, r *train.Result) outcome {
+	o := outcome{
+		Problem: problem.Name, Solver: solver.Name, Seed: seed, Rows: instance.Rows, Features: instance.Features,
+		Steps: r.Last.Step, Evaluations: r.Last.Forward, Backward: r.Last.Backward, Seconds: r.Last.Elapsed.Seconds(),
+		BestStep: r.Best.Step, ValidationLoss: figure(r.Best.ValidationLoss), Metric: r.Metric.Name, Test: figure(r.Test),
+		Extras: map[string]figure{},
+	}
+	if r.Metric.Goal != nil {
+		o.Success = new(r.Metric.Reached(r.Test))
+	}
+	for _, extra := range problem.Extras {
+		o.Extras[extra.Name] = figure(extra.Of(r))
+	}
+	return o
+}
+
+func printOutcome(out io.Writer, o outcome, asJSON bool) error {
+	if asJSON {
+		return json.NewEncoder(out).Encode(o)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "problem\t%s", printable(o.Problem))
+	if o.Rows > 0 {
+		fmt.Fprintf(table, " (%d rows, %d features)", o.Rows, o.Features)
+	}
+	fmt.Fprintf(table, "\nsolver\t%s\n", printable(o.Solver))
+	fmt.Fprintf(table, "steps\t%d (%d forward and %d backward passes, %.3g s)\n", o.Steps, o.Evaluations, o.Backward, o.Seconds)
+	fmt.Fprintf(table, "best iterate\tstep %d, validation loss %.4g\n", o.BestStep, o.ValidationLoss)
+	fmt.Fprintf(table, "test %s\t%.4g\n", o.Metric, o.Test)
+	if o.Success != nil {
+		fmt.Fprintf(table, "success\t%t\n", *o.Success)
+	}
+	return table.Flush()
+}

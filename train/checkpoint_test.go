@@ -1,0 +1,219 @@
+package train
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"gonum.org/v1/gonum/floats/scalar"
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/solvers"
+)
+
+var update = flag.Bool("update", false, "write the sample checkpoint anew")
+
+type makeSolver = func(loss *gorgonia.Node, steps int) gorgonia.Solver
+
+var allSolvers = map[string]makeSolver{
+	"sgd":     func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.SGD{Momentum: 0.9} },
+	"adam":    func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.Adam{} },
+	"sam":     func(loss *gorgonia.Node, _ int) gorgonia.Solver { return &solvers.SAM{Loss: loss} },
+	"slgh":    func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.SLGH{Loss: loss, Steps: n} },
+	"powerhp": func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.PowerHP{Loss: loss, Steps: n} },
+	"zovh":    func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.ZoVH{Loss: loss, Steps: n} },
+}
+
+// runUntil runs 10 steps with checkpoints, or is cancelled after the given step. It describes all that came of it but the times.
+func runUntil(stop int, task *Task, solver makeSolver, c Checkpoint) (*Result, string, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	r, err := Run(ctx, task, solver(task.Model.Loss, 10), Options{Steps: 10, ValidateEvery: 3, Checkpoint: c, OnStep: func(steps int, _ float64) error {
+		if steps == stop {
+			cancel()
+		}
+		return nil
+	}})
+	if r == nil {
+		return nil, "", err
+	}
+	for i := range r.History {
+		r.History[i].Elapsed = 0
+	}
+	return r, fmt.Sprint(r.History, r.Best.Step, r.Test, learnt(task)), err
+}
+
+func TestAResumedRunEqualsAnUnbrokenOne(t *testing.T) {
+	for name, solver := range allSolvers {
+		for _, task := range []func() *Task{classifier[float32], classifier[float64]} {
+			_, want, err := runUntil(-1, task(), solver, Checkpoint{})
+			if err != nil {
+				t.Fatal(name, err)
+			}
+			c := Checkpoint{Dir: t.TempDir()}
+			for _, stop := range []int{5, 6} {
+				if _, _, err := runUntil(stop, task(), solver, c); !errors.Is(err, context.Canceled) {
+					t.Fatal(name, err)
+				}
+			}
+			// The second time, the run is already finished.
+			for _, from := range []int{6, 10} {
+				if r, got, err := runUntil(-1, task(), solver, c); err != nil || r.Resumed != from || got != want {
+					t.Errorf("%s from step %d: error %v\n got %s\nwant %s", name, from, err, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestCheckpointsAreWrittenAtTheInterval(t *testing.T) {
+	c, crash := Checkpoint{Dir: t.TempDir(), Every: time.Millisecond}, errors.New("crash")
+	options := Options{Steps: 1 << 30, Checkpoint: c, OnStep: func(int, float64) error {
+		if _, err := os.Stat(filepath.Join(c.Dir, previousFile)); err == nil {
+			return crash
+		}
+		return nil
+	}}
+	if _, err := Run(t.Context(), parabola(3), &solvers.SGD{}, options); !errors.Is(err, crash) {
+		t.Fatal(err)
+	}
+	if r, _ := Run(t.Context(), parabola(3), &solvers.SGD{}, options); r.Resumed == 0 {
+		t.Error("a run that crashed after its second checkpoint began again from nothing")
+	}
+}
+
+// interrupted returns a folder whose checkpoints are of steps 0 and 5.
+func interrupted(t *testing.T) Checkpoint {
+	c := Checkpoint{Dir: t.TempDir(), Settings: map[string]string{"rate": "0.1"}}
+	if _, _, err := runUntil(5, classifier[float32](), allSolvers["adam"], c); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func edit(t *testing.T, path string, change func([]byte) []byte) {
+	t.Helper()
+	if err := os.WriteFile(path, change(must(os.ReadFile(path))), 0o666); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestADamagedCheckpoint(t *testing.T) {
+	_, want, _ := runUntil(-1, classifier[float32](), allSolvers["adam"], Checkpoint{})
+	for name, damage := range map[string]func([]byte) []byte{
+		"empty":   func([]byte) []byte { return nil },
+		"cut":     func(b []byte) []byte { return b[:len(b)-9] },
+		"one bit": func(b []byte) []byte { b[len(b)/2] ^= 1; return b },
+		"version": func(b []byte) []byte { b[len(magic)]++; return b },
+	} {
+		c := interrupted(t)
+		var warning error
+		c.Warn = func(err error) { warning = err }
+		edit(t, filepath.Join(c.Dir, latestFile), damage)
+		if _, got, err := runUntil(-1, classifier[float32](), allSolvers["adam"], c); err != nil || got != want || !errors.Is(warning, errDamaged) {
+			t.Errorf("%s: error %v, warning %v, same result %t", name, err, warning, got == want)
+		}
+		edit(t, filepath.Join(c.Dir, latestFile), damage)
+		edit(t, filepath.Join(c.Dir, previousFile), damage)
+		if _, _, err := runUntil(-1, classifier[float32](), allSolvers["adam"], c); !errors.Is(err, errDamaged) {
+			t.Errorf("%s, both files: error %v", name, err)
+		}
+	}
+}
+
+func TestASaveCutOffBetweenItsRenames(t *testing.T) {
+	c := interrupted(t)
+	if err := os.Rename(filepath.Join(c.Dir, latestFile), filepath.Join(c.Dir, previousFile)); err != nil {
+		t.Fatal(err)
+	}
+	if r, _, err := runUntil(-1, classifier[float32](), allSolvers["adam"], c); err != nil || r.Resumed != 5 {
+		t.Errorf("result %+v, error %v", r, err)
+	}
+}
+
+func TestAFolderOfAnotherRunIsRefused(t *testing.T) {
+	for want, change := range map[string]func(*Task, *makeSolver, *Checkpoint){
+		"rate: was 0.1, now 0.2":     func(_ *Task, _ *makeSolver, c *Checkpoint) { c.Settings["rate"] = "0.2" },
+		"clip: was not set, now 1":   func(_ *Task, _ *makeSolver, c *Checkpoint) { c.Settings["clip"] = "1" },
+		"seed: was 1, now 2":         func(t *Task, _ *makeSolver, _ *Checkpoint) { t.Seed = 2 },
+		"was float32, now float64":   func(t *Task, _ *makeSolver, _ *Checkpoint) { *t = *classifier[float64]() },
+		"training data: was 45 rows": func(t *Task, _ *makeSolver, _ *Checkpoint) { t.Train.(*datasets.Set[float32]).X[7]++ },
+		"Adam, now *solvers.SGD":     func(_ *Task, s *makeSolver, _ *Checkpoint) { *s = allSolvers["sgd"] },
+		"is in format 2 and this basi": func(_ *Task, _ *makeSolver, c *Checkpoint) {
+			edit(t, filepath.Join(c.Dir, latestFile), func(b []byte) []byte {
+				b[len(magic)], b = 2, b[:len(b)-4]
+				return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+			})
+		},
+	} {
+		task, solver, c := classifier[float32](), allSolvers["adam"], interrupted(t)
+		change(task, &solver, &c)
+		before := must(os.ReadFile(filepath.Join(c.Dir, latestFile)))
+		if _, _, err := runUntil(-1, task, solver, c); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error %v, want %q", err, want)
+		}
+		if string(before) != string(must(os.ReadFile(filepath.Join(c.Dir, latestFile)))) {
+			t.Errorf("%s: the checkpoint was changed", want)
+		}
+	}
+}
+
+func TestAFullDiskLeavesTheCheckpointWhole(t *testing.T) {
+	c := interrupted(t)
+	if _, err := os.Stat("/dev/full"); err != nil {
+		t.Skip("no device that is always full")
+	}
+	if err := os.Symlink("/dev/full", filepath.Join(c.Dir, "checkpoint.partial")); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := runUntil(-1, classifier[float32](), allSolvers["adam"], c); err == nil || !strings.Contains(err.Error(), "no space") {
+		t.Errorf("error %v", err)
+	}
+	if r, _, err := runUntil(-1, classifier[float32](), allSolvers["adam"], c); err != nil || r.Resumed != 5 {
+		t.Errorf("result %+v, error %v", r, err)
+	}
+}
+
+func TestOneRunAtATimeInAFolder(t *testing.T) {
+	options := Options{Steps: 1, Checkpoint: Checkpoint{Dir: t.TempDir()}}
+	outer := options
+	outer.OnStep = func(int, float64) error {
+		_, err := Run(t.Context(), parabola(3), &solvers.SGD{}, options)
+		return err
+	}
+	if _, err := Run(t.Context(), parabola(3), &solvers.SGD{}, outer); err == nil || !strings.Contains(err.Error(), "another run is using") {
+		t.Errorf("error %v", err)
+	}
+}
+
+// The sample stops a fit of a line at step 5. Checkpoints that users hold must keep opening.
+func TestTheSampleCheckpointOpens(t *testing.T) {
+	line := func() *Task {
+		return &Task{Model: must(models.NewNetwork[float64](models.Network{Shape: []int{1}}, 2, 1)),
+			Train: &datasets.Set[float64]{X: []float64{1, 2, 3}, Y: []float64{3, 5, 7}, Features: 1}}
+	}
+	const sample = "testdata/checkpoint-v1"
+	c := Checkpoint{Dir: t.TempDir()}
+	from, to := sample, filepath.Join(c.Dir, latestFile)
+	if *update {
+		_, _, _ = runUntil(5, line(), allSolvers["adam"], c)
+		from, to = to, from
+	}
+	if err := os.WriteFile(to, must(os.ReadFile(from)), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	want, _, _ := runUntil(-1, line(), allSolvers["adam"], Checkpoint{})
+	if got, _, err := runUntil(-1, line(), allSolvers["adam"], c); err != nil || got.Resumed != 5 || !scalar.EqualWithinRel(got.Test, want.Test, 1e-12) {
+		t.Errorf("result %+v, error %v, want a test figure of %v", got, err, want.Test)
+	}
+}

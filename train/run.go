@@ -1,0 +1,271 @@
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/solvers"
+)
+
+// Run trains the task's model, and leaves it with the weights and BatchNorm statistics that validated best.
+//
+// Any gorgonia.Solver will do. One that has a Loss, such as solvers.PowerHP, evaluates it itself;
+// for the others Run computes the gradient of the mean loss. The graph needs no call of gorgonia.Grad.
+//
+// If the run fails on the way or ctx is cancelled, Run returns the result so far along with the error,
+// and the model has the best iterate so far. The error for a run that diverged matches solvers.ErrNotFinite.
+func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (*Result, error) {
+	if task == nil || solver == nil {
+		return nil, errors.New("train: Run needs a task and a solver")
+	}
+	double, err := checkModel(task.Model)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(task.Model.Weights) == 0:
+		return nil, errors.New("train: the model has no Weights")
+	case task.Metric.Measure == nil && task.Metric.Name != "":
+		return nil, fmt.Errorf("train: the metric %s has no Measure", task.Metric.Name)
+	case min(options.Steps, options.Evaluations, options.ValidateEvery, options.Threads) < 0 || options.Checkpoint.Every < 0:
+		return nil, errors.New("train: Steps, Evaluations, ValidateEvery, Threads and Checkpoint.Every must not be negative")
+	case options.Steps == 0 && options.Evaluations == 0:
+		return nil, errors.New("train: set Steps or Evaluations in the options")
+	case double:
+		return run[float64](ctx, task, solver, options)
+	}
+	return run[float32](ctx, task, solver, options)
+}
+
+// progress is all that a run has to remember besides its weights and its solver.
+// The batches and the random nodes follow from the step. The fields are exported for the checkpoint.
+type progress[T graph.Float] struct {
+	Now      Point // the counts so far; the losses are not used
+	LastCost int   // evaluations in the last step
+	LossSum  float64
+	History  []Point
+	BestAt   int // in History; -1 until a validation loss is finite
+	Best     iterate[T]
+}
+
+// An iterate is a copy of all that a model has learnt.
+type iterate[T graph.Float] struct {
+	Weights    []T
+	Statistics map[string][]float64
+}
+
+type runner[T graph.Float] struct {
+	progress[T]
+	Options
+	task      *Task
+	solver    gorgonia.Solver
+	scorer    *typedScorer[T]
+	evaluator *Evaluator
+	data      taskData[T]
+	metric    Metric
+	folder    *folder // nil without checkpoints
+	stateless bool    // the graph is known to have no BatchNorm
+}
+
+func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
+	r := &runner[T]{Options: options, task: task, solver: solver, scorer: newScorer[T](task.Model, options.Threads)}
+	r.evaluator, r.BestAt = &Evaluator{r.scorer}, -1
+	if r.data, err = newTaskData(task, r.scorer.feed); err != nil {
+		return nil, err
+	}
+	r.metric = metricFor(task, r.data.test, r.scorer.feed.batch)
+	if r.ValidateEvery == 0 {
+		r.ValidateEvery = max(1, cmp.Or(r.Evaluations, r.Steps)/100, r.data.validation.Rows()/max(r.scorer.feed.batch, 1))
+	}
+	if r.Checkpoint.Dir != "" {
+		if r.folder, err = openFolder(r.Checkpoint); err != nil {
+			return nil, err
+		}
+		defer r.folder.close()
+		if err := r.resume(); err != nil {
+			return nil, err
+		}
+	}
+	step, err := newStepper[T](task, r.scorer.nodes, solver, r.Threads)
+	if err != nil {
+		return nil, err
+	}
+	resumed := r.Now.Step
+	err = r.loop(ctx, step)
+	if len(r.History) == 0 {
+		return nil, err
+	}
+	result, scoreErr := r.finish()
+	result.Resumed = resumed
+	return result, cmp.Or(err, scoreErr)
+}
+
+func (r *runner[T]) loop(ctx context.Context, step stepper) (err error) {
+	for err == nil {
+		if r.validationDue() {
+			err = r.validate()
+		}
+		if err != nil || r.spent() {
+			break
+		}
+		if err = ctx.Err(); err == nil && r.folder.due() {
+			err = r.save()
+		}
+		if err == nil {
+			err = r.stretch(ctx, step)
+		}
+	}
+	if errors.Is(err, ErrStop) {
+		// The steps since the last validation get their chance to be the best.
+		if err = nil; r.History[len(r.History)-1].Step != r.Now.Step {
+			err = r.validate()
+		}
+		if errors.Is(err, ErrStop) {
+			err = nil
+		}
+	}
+	// After a failure the weights may be spoilt, and the last checkpoint is the one to keep.
+	if r.folder != nil && (err == nil || errors.Is(err, ctx.Err())) {
+		return cmp.Or(r.save(), err)
+	}
+	return err
+}
+
+// stretch makes steps until something else is due. It is the hot loop: no clock, no allocation.
+func (r *runner[T]) stretch(ctx context.Context, step stepper) error {
+	defer func(start time.Time) { r.Now.Elapsed += time.Since(start) }(time.Now())
+	for mark := r.nextValidation(); ; {
+		if err := r.data.show(r.Now.Step); err != nil {
+			return err
+		}
+		loss, forward, backward, err := step(r.Now.Step)
+		if err != nil {
+			return fmt.Errorf("train: step %d: %w", r.Now.Step+1, err)
+		}
+		r.Now.Step++
+		r.Now.Forward += forward
+		r.Now.Backward += backward
+		r.LastCost = forward
+		r.LossSum += loss
+		if r.OnStep != nil {
+			if err := r.OnStep(r.Now.Step, loss); err != nil {
+				return err
+			}
+		}
+		if r.used(&r.Now) >= mark || r.spent() || r.folder.due() || ctx.Err() != nil {
+			return nil
+		}
+	}
+}
+
+// used returns how far p is, in the unit of ValidateEvery.
+func (r *runner[T]) used(p *Point) int {
+	if r.Evaluations > 0 {
+		return p.Forward
+	}
+	return p.Step
+}
+
+func (r *runner[T]) spent() bool {
+	return r.Steps > 0 && r.Now.Step >= r.Steps || r.Evaluations > 0 && r.Now.Forward+r.LastCost > r.Evaluations
+}
+
+func (r *runner[T]) nextValidation() int {
+	return (r.used(&r.History[len(r.History)-1])/r.ValidateEvery + 1) * r.ValidateEvery
+}
+
+func (r *runner[T]) validationDue() bool {
+	if len(r.History) == 0 {
+		return true
+	}
+	return r.used(&r.Now) >= r.nextValidation() || r.spent() && r.History[len(r.History)-1].Step != r.Now.Step
+}
+
+// here returns the present point, with nothing measured yet.
+func (r *runner[T]) here() Point {
+	p := r.Now
+	p.TrainLoss, p.ValidationLoss, p.ValidationMetric, p.Metric = math.NaN(), math.NaN(), math.NaN(), math.NaN()
+	return p
+}
+
+func (r *runner[T]) validate() (err error) {
+	p := r.here()
+	if n := len(r.History); n > 0 {
+		p.TrainLoss = r.LossSum / float64(p.Step-r.History[n-1].Step)
+	}
+	if p.ValidationLoss, err = r.evaluator.Loss(source(r.data.validation)); err != nil {
+		return err
+	}
+	if r.task.ChooseByMetric {
+		if p.ValidationMetric, err = r.metric.Measure(r.evaluator, source(r.data.validation)); err != nil {
+			return err
+		}
+	}
+	if r.Watch {
+		if p.Metric, err = r.metric.Measure(r.evaluator, source(r.data.test)); err != nil {
+			return err
+		}
+	}
+	if finite(p.ValidationLoss) && (r.BestAt < 0 || r.better(p, r.History[r.BestAt])) {
+		r.BestAt = len(r.History)
+		r.capture(&r.Best)
+	}
+	r.History, r.LossSum = append(r.History, p), 0
+	if r.OnValidation != nil {
+		return r.OnValidation(p)
+	}
+	return nil
+}
+
+func (r *runner[T]) better(p, than Point) bool {
+	a, b := p.ValidationMetric, than.ValidationMetric
+	if !r.metric.HigherIsBetter {
+		a, b = -a, -b
+	}
+	// Compare puts NaN below every number, and takes two of them as equal.
+	return cmp.Or(cmp.Compare(a, b), cmp.Compare(than.ValidationLoss, p.ValidationLoss)) > 0
+}
+
+func (r *runner[T]) capture(into *iterate[T]) {
+	into.Weights = into.Weights[:0]
+	for _, w := range r.scorer.nodes {
+		into.Weights = append(into.Weights, memory[T](w)...)
+	}
+	if !r.stateless {
+		into.Statistics = graph.Statistics(r.task.Model.Loss.Graph())
+		r.stateless = len(into.Statistics) == 0
+	}
+}
+
+func (r *runner[T]) install(from iterate[T]) error {
+	rest := from.Weights
+	for _, w := range r.scorer.nodes {
+		rest = rest[copy(memory[T](w), rest):]
+	}
+	if len(from.Statistics) == 0 {
+		return nil
+	}
+	return graph.SetStatistics(r.task.Model.Loss.Graph(), from.Statistics)
+}
+
+// finish gives the model its best iterate and scores it.
+func (r *runner[T]) finish() (result *Result, err error) {
+	result = &Result{History: r.History, Best: r.History[0], Last: r.History[len(r.History)-1], Metric: r.metric, Test: math.NaN()}
+	if result.Last.Step != r.Now.Step {
+		result.Last = r.here()
+	}
+	if r.BestAt < 0 {
+		return result, fmt.Errorf("train: no iterate had a finite validation loss: %w", solvers.ErrNotFinite)
+	}
+	result.Best = r.History[r.BestAt]
+	if err = r.install(r.Best); err == nil {
+		result.Test, err = r.metric.Measure(r.evaluator, source(r.data.test))
+	}
+	return result, err
+}
