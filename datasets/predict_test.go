@@ -34,7 +34,7 @@ func TestEncode(t *testing.T) {
 		{text: "12,x,North\n8,y,07\n", unnamed: true, want: both},
 		{text: "12,a,x,North\n8,b,y,07\n", unnamed: true, want: both},
 		{text: "12,North\n", unnamed: true, mentions: "training had 4"},
-		{text: "mass,isle\n12,North\n", mentions: `column "body mass"`},
+		{text: "mass,isle\n12,North\n", mentions: `needs: "body mass"`},
 		{text: "body mass,isle,isle\n12,North,07\n", mentions: "both named"},
 		{text: "body mass,isle\nheavy,North\n", mentions: `line 2, column "body mass": "heavy" is not a number`},
 		{text: "1 1:12\n", mentions: "LIBSVM"},

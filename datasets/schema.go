@@ -103,7 +103,7 @@ func (s *sheet) bind(schema *Schema, withTarget bool) error {
 		}
 	}
 	if len(absent) > 0 {
-		return fmt.Errorf("the model needs the missing %s; %s", plural(len(absent), "column")+" "+some(absent), s.listColumns())
+		return fmt.Errorf("the file lacks %s that the model needs: %s; %s", plural(len(absent), "column"), some(absent), s.listColumns())
 	}
 	s.noticeMissing(schema.Features)
 	s.noticeUnknown(schema.Features)

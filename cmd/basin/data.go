@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -52,13 +53,26 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 		}
 		return nil, nil
 	}
-	table, err := d.Read()
-	if err != nil {
+	var table *datasets.Table
+	if err := interruptible(command.Context(), func() (err error) { table, err = d.Read(); return err }); err != nil {
 		return nil, err
 	}
 	fmt.Fprintln(command.ErrOrStderr(), printable(table.String()))
 	problem, err := catalog.FileProblem(table, d.Path, d.settings, model)
 	return problem, usage(err)
+}
+
+// interruptible returns when work does or ctx ends. It is for work that has nothing to save, and that may be
+// blocked on a pipe; the process exits without it.
+func interruptible(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // A choiceFlag takes one of a few words.

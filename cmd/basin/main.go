@@ -37,6 +37,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newTrainCommand(),
+		newPredictCommand(),
 		newListCommand(),
 	)
 	return root

@@ -12,6 +12,7 @@ import (
 
 	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/internal/saved"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/train"
 )
@@ -129,6 +130,9 @@ func (f *trainFlags) run(command *cobra.Command) error {
 	if result != nil && dir != "" {
 		// The history of a run that failed helps to see why.
 		err = cmp.Or(err, writeHistory(dir, result))
+	}
+	if err == nil && dir != "" {
+		err = saved.Model{Problem: problem.Canonical, Network: instance.Network, Schema: instance.Schema}.Save(dir, instance.Model.Weights)
 	}
 	switch {
 	case errors.Is(err, solvers.ErrNotFinite):

@@ -49,7 +49,7 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 			return sets, nil
 		})
 	}
-	p, err := on(layout{len(schema.Features), schema.Shape, len(schema.Target.Categories)}, parts[T]{})
+	p, err := on(layout{len(schema.Features), schema.Shape, len(schema.Target.Categories), nil}, parts[T]{})
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 			return nil, err
 		}
 		set := split.Train
-		fitted, err := on(layout{set.Features, set.Shape, set.Classes}, parts[T]{set, split.Validation, split.Test})
+		fitted, err := on(layout{set.Features, set.Shape, set.Classes, split.Schema}, parts[T]{set, split.Validation, split.Test})
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 		if err != nil {
 			return nil, err
 		}
-		instance.Schema, instance.Features = split.Schema, len(schema.Features)
+		instance.Features = len(schema.Features)
 		if set.Classes == 0 {
 			instance.Metric.Measure = func(e *train.Evaluator, test datasets.Source) (float64, error) {
 				rmse, err := e.RMSE(test)

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"math"
+	"strconv"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/kernel"
@@ -52,6 +53,7 @@ type layout struct {
 	features int
 	shape    []int
 	classes  int
+	schema   *datasets.Schema // nil where the rows come from no file
 }
 
 // supervised returns the problem of fitting a model to the sets that split makes for each seed.
@@ -83,6 +85,7 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 			Rows:     sets.train.Rows() + sets.validation.Rows() + sets.test.Rows(),
 			Features: data.features,
 			Network:  &net,
+			Schema:   data.schema,
 		}, nil
 	}
 	return p, nil
@@ -108,13 +111,26 @@ func (p parts[T]) withLabelNoise(fraction float64, seed uint64) (_ parts[T], err
 
 func digits[T kernel.Float](v values, m *Model) (*Problem, error) {
 	all := datasets.Digits[T]()
-	return supervised(m, layout{all.Features, all.Shape, all.Classes}, v.int("batch"), func(seed uint64) (parts[T], error) {
+	data := layout{features: all.Features, shape: all.Shape, classes: all.Classes, schema: digitsSchema(all)}
+	return supervised(m, data, v.int("batch"), func(seed uint64) (parts[T], error) {
 		sets, err := splitOf(all, seed)
 		if err != nil {
 			return sets, err
 		}
 		return sets.withLabelNoise(v.float("label-noise"), seed)
 	})
+}
+
+// digitsSchema describes the file that the digits come from: pixels from 0 to 16, then the label.
+func digitsSchema[T kernel.Float](all *datasets.Set[T]) *datasets.Schema {
+	s := &datasets.Schema{Columns: all.Features + 1, Shape: all.Shape, Target: datasets.Column{Name: "label", Position: all.Features + 1}}
+	for i := range all.Features {
+		s.Features = append(s.Features, datasets.Column{Name: strconv.Itoa(i + 1), Position: i + 1, Scale: 16})
+	}
+	for class := range all.Classes {
+		s.Target.Categories = append(s.Target.Categories, strconv.Itoa(class))
+	}
+	return s
 }
 
 // linearTruth draws normal features and scores them with a hidden vector. With two classes the label is the score's sign.

@@ -1,0 +1,126 @@
+// Package saved writes a trained model to a folder, and predicts with one: weights as safetensors, and a
+// description as JSON.
+package saved
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/train"
+)
+
+const (
+	descriptionFile = "model.json"
+	weightsFile     = "model.safetensors"
+	format, version = "basin.model", 1
+)
+
+// A Model describes the weights beside it.
+type Model struct {
+	Format    string `json:"format"`
+	Version   int    `json:"version"`
+	Problem   string `json:"problem"`
+	Precision string `json:"precision"`
+	Checksum  string `json:"weights_sha256"`
+	// Network and Schema are nil where there is nothing to predict from a file.
+	Network *models.Network  `json:"network,omitempty"`
+	Schema  *datasets.Schema `json:"schema,omitempty"`
+
+	dir string
+}
+
+// Save writes the weights and then the description, of which it needs Problem, Network and Schema.
+func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
+	if err := models.SaveWeights(filepath.Join(dir, weightsFile), weights); err != nil {
+		return err
+	}
+	m.Format, m.Version, m.Precision = format, version, weights[0].Dtype().Name()
+	if m.Checksum, err = checksum(dir); err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(filepath.Join(dir, descriptionFile), append(text, '\n'), 0o644)
+}
+
+func checksum(dir string) (string, error) {
+	data, err := os.ReadFile(filepath.Join(dir, weightsFile))
+	return fmt.Sprintf("%x", sha256.Sum256(data)), err
+}
+
+// Open reads the description in dir, and checks that it belongs to the weights and can predict.
+func Open(dir string) (*Model, error) {
+	path := filepath.Join(dir, descriptionFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`%s has no %s; "basin train --out" writes it when the run has finished`, dir, descriptionFile)
+	} else if err != nil {
+		return nil, err
+	}
+	m := &Model{dir: dir}
+	switch err := json.Unmarshal(text, m); {
+	case m.Format == format && m.Version != version: // a later version's fields may have other types
+		return nil, fmt.Errorf("%s has format version %d and this basin reads %d; upgrade basin", path, m.Version, version)
+	case err != nil:
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	case m.Format != format:
+		return nil, fmt.Errorf("%s does not describe a basin model", path)
+	case m.Network == nil || m.Schema == nil:
+		return nil, fmt.Errorf("the model in %s was trained on %s, which has no columns to predict from; models.LoadWeights reads its weights", dir, m.Problem)
+	case m.Network.Classes != len(m.Schema.Target.Categories):
+		return nil, fmt.Errorf("%s is damaged: the network has %d classes and the target %d", path, m.Network.Classes, len(m.Schema.Target.Categories))
+	}
+	sum, err := checksum(dir)
+	if err == nil && sum != m.Checksum {
+		err = fmt.Errorf("%s is damaged, or is not the file that %s describes", filepath.Join(dir, weightsFile), descriptionFile)
+	}
+	return m, err
+}
+
+// Predict writes a prediction for each row of the file, as CSV, after passing on the notices of its reading.
+func (m *Model) Predict(w io.Writer, file datasets.File, notify func(string)) error {
+	if m.Precision == "float64" {
+		return predict[float64](m, w, file, notify)
+	}
+	return predict[float32](m, w, file, notify)
+}
+
+func predict[T datasets.Float](m *Model, w io.Writer, file datasets.File, notify func(string)) error {
+	set, notices, err := datasets.Encode[T](m.Schema, file)
+	if err != nil {
+		return err
+	}
+	for _, notice := range notices {
+		notify(notice)
+	}
+	const batch = 32 // as in training, by default
+	network, err := models.NewNetwork[T](*m.Network, batch, 0)
+	if err != nil {
+		return err
+	}
+	if err := models.LoadWeights(filepath.Join(m.dir, weightsFile), network.Weights); err != nil {
+		return err
+	}
+	evaluator, err := train.NewEvaluator(network, 0)
+	if err != nil {
+		return err
+	}
+	outputs, err := evaluator.Predict(set)
+	if err != nil {
+		return err
+	}
+	return m.Schema.WritePredictions(w, outputs)
+}
