@@ -43,9 +43,9 @@ func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] 
 }
 
 // objective compiles a node when it is first needed.
-func (s *typedScorer[T]) objective(node *gorgonia.Node) (o *graph.Objective[T], err error) {
+func (s *typedScorer[T]) objective(node *gorgonia.Node, weights gorgonia.Nodes) (o *graph.Objective[T], err error) {
 	if o = s.compiled[node]; o == nil {
-		o, err = graph.NewObjective[T](node, nil, graph.Evaluation(), graph.Threads(s.threads))
+		o, err = graph.NewObjective[T](node, weights, graph.Evaluation(), graph.Threads(s.threads))
 		s.compiled[node] = o
 	}
 	return o, err
@@ -110,7 +110,7 @@ func fillCyclic[T graph.Float](dst, src []T, from int) {
 }
 
 func (s *typedScorer[T]) loss(data datasets.Source) (float64, error) {
-	o, err := s.objective(s.model.Loss)
+	o, err := s.objective(s.model.Loss, s.nodes) // the weights let it find the samples in a scalar cost
 	if err != nil {
 		return 0, err
 	}
@@ -148,7 +148,7 @@ func (s *typedScorer[T]) outputs(data datasets.Source, visit func(output, target
 	if err := s.feed.checkFeatures(set.Features); err != nil {
 		return fmt.Errorf("train: %w", err)
 	}
-	o, err := s.objective(s.model.Output)
+	o, err := s.objective(s.model.Output, nil)
 	if err != nil {
 		return err
 	}
