@@ -71,6 +71,14 @@ const rate = 1e-9
 // stepper returns a function that takes one training step.
 func stepper(b *testing.B, m *models.Model, method string) func() {
 	weights := gorgonia.NodesToValueGrads(m.Weights)
+	if method == "powerhp" {
+		solver := &solvers.PowerHP{Loss: m.Loss, Steps: 1 << 30, Rate: solvers.Constant(rate)}
+		return func() {
+			if err := solver.Step(weights); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
 	_, err := gorgonia.Grad(gorgonia.Must(gorgonia.Mean(m.Loss)), m.Weights...)
 	check(b, err)
 	var vm gorgonia.VM
@@ -113,7 +121,7 @@ func benchmarkStep[T graph.Float](b *testing.B) {
 	for _, w := range workloads[T]() {
 		b.Run(w.name, func(b *testing.B) {
 			took := map[string]float64{}
-			for _, method := range []string{"tape", "sgd"} {
+			for _, method := range []string{"tape", "sgd", "powerhp"} {
 				b.Run(method, func(b *testing.B) {
 					took[method] = measure(b, stepper(b, prepare[T](b, w), method))
 					if method == "sgd" && took["tape"] > 0 {
@@ -145,7 +153,7 @@ func BenchmarkScaling(b *testing.B) {
 
 // BenchmarkMemory reports what a million steps add to the heap.
 func BenchmarkMemory(b *testing.B) {
-	for _, method := range []string{"sgd"} {
+	for _, method := range []string{"sgd", "powerhp"} {
 		b.Run(method, func(b *testing.B) {
 			step := stepper(b, prepare[float32](b, workloads[float32]()[0]), method)
 			step()
