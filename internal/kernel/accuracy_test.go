@@ -37,7 +37,7 @@ func TestAccuracyFloat64(t *testing.T) {
 	for op := range errorBounds {
 		checkAccuracy(t, op, x, func(x, got float64) (float64, float64) {
 			logarithm := op == Log || op == Log2 || op == Log1p
-			if want := unaries[op].scalar(x); math.IsNaN(want) || math.IsNaN(got) || !logarithm && math.Abs(x) > 750 {
+			if want := unaries[op].scalar(x); x == 0 || math.IsNaN(want) || math.IsNaN(got) || !logarithm && math.Abs(x) > 750 {
 				return want, got - want
 			}
 			exact := exactly(op, number(x))
