@@ -90,7 +90,9 @@ func newMatcher(column *table.Column, categories []string) matcher {
 	for w, word := range column.Words {
 		word = table.Clean(word)
 		k, ok := exact[word]
-		if !ok && !table.Missing(word) {
+		if !ok && table.Missing(word) {
+			k, ok = exact[""]
+		} else if !ok {
 			k, ok = folded[table.Fold(word)]
 		}
 		switch {

@@ -104,7 +104,7 @@ func (t *Table) readTest(f File, o table.Options) (err error) {
 		if o.Names = t.schema.names(); !t.data.Delimited && t.schema.Target.Name != f.Target {
 			o.Target = "" // it named the file of the training targets
 		}
-		o.Unnamed = !t.schema.Header
+		o.Unnamed, o.Columns = !t.schema.Header, t.schema.Columns
 		if raw, err = table.Read(f.Test, o); err != nil {
 			return err
 		}

@@ -119,7 +119,7 @@ func (s *sheet) fit(schema Schema, chosen []int) *Schema {
 	return &schema
 }
 
-// keepSeen reduces the categories to those that were counted. With none, one that matches no cell holds the place.
+// keepSeen reduces the categories to those that were counted. With none, the empty one holds the place.
 func (c *Column) keepSeen(counts []int) {
 	all, total := c.Categories, 0
 	for _, n := range counts {

@@ -110,7 +110,13 @@ func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err
 	if reason := s.wordsMeanNothing(j); reason != "" && !keep {
 		return nil, reason, nil
 	}
-	categories, err = s.categories(j)
+	switch categories, err = s.categories(j); {
+	case len(categories) != 1 || err != nil:
+	case words < s.Rows: // a column of ticks, in which an empty cell is the other answer
+		categories = []string{"", categories[0]}
+	case !keep:
+		return nil, "constant", nil
+	}
 	return categories, "", err
 }
 

@@ -23,7 +23,7 @@ func Encode[T Float](schema *Schema, f File) (set *Set[T], notices []string, err
 	if err := schema.check(); err != nil {
 		return nil, nil, err
 	}
-	o.Predicting, o.Names, o.Unnamed = true, schema.names(), !schema.Header
+	o.Predicting, o.Names, o.Unnamed, o.Columns = true, schema.names(), !schema.Header, schema.Columns
 	raw, err := table.Read(f.Path, o)
 	if err != nil {
 		return nil, nil, err

@@ -33,6 +33,7 @@ func TestEncode(t *testing.T) {
 		{text: "12,a,x,North\n8,b,y,07\n", want: both, mentions: "by position"},
 		{text: "12,x,North\n8,y,07\n", unnamed: true, want: both},
 		{text: "12,a,x,North\n8,b,y,07\n", unnamed: true, want: both},
+		{text: "12,a,North,\n", unnamed: true, want: []float64{1, 0.25, 0.75}},
 		{text: "12,North\n", unnamed: true, mentions: "training had 4"},
 		{text: "mass,isle\n12,North\n", mentions: `needs: "body mass"`},
 		{text: "body mass,isle,isle\n12,North,07\n", mentions: "both named"},

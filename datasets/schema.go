@@ -26,7 +26,7 @@ type Schema struct {
 
 // A Column of numbers is one input, (value - Mean) / Scale, or 0 where the value is missing.
 // A Column of Categories has an input for each, of which the value's is 1 and the others 0;
-// for a missing or unknown value they are the Shares. The target's Categories are the classes.
+// for a missing or unknown value they are the Shares, unless "" is a category. The target's Categories are the classes.
 type Column struct {
 	Name       string    `json:"name"`
 	Position   int       `json:"position"` // in the training file, from 1
@@ -155,8 +155,8 @@ func (s *sheet) noticePositions(schema *Schema) {
 func (s *sheet) sparseLocator(schema *Schema) (func(Column) (int, error), error) {
 	known := map[string]bool{}
 	for _, c := range schema.Features {
-		if _, err := strconv.Atoi(c.Name); err != nil {
-			return nil, fmt.Errorf("this is a LIBSVM file, and the model needs named columns such as %q", c.Name)
+		if _, err := strconv.Atoi(c.Name); err != nil || c.Categories != nil || c.Position > schema.Target.Position {
+			return nil, fmt.Errorf("this is a LIBSVM file, and the model needs a table with columns such as %q", c.Name)
 		}
 		known[c.Name] = true
 	}

@@ -214,7 +214,7 @@ func (s *sheet) noticeMissing(features []Column) {
 		}
 		missing := s.Rows - s.profiles[j].numbers
 		for w, word := range s.Columns[j].Words {
-			if features[k].Categories != nil && !table.Missing(word) {
+			if c := features[k].Categories; c != nil && (c[0] == "" || !table.Missing(word)) {
 				missing -= s.profiles[j].words[w]
 			}
 		}

@@ -36,7 +36,26 @@ func (s *sheet) chooseTarget(f File, ignored map[int]bool) (target Column, err e
 	if target.Categories, err = s.classes(j, f.Task); err != nil {
 		return target, err
 	}
-	return target, s.readTargets(target.Categories)
+	if err = s.readTargets(target.Categories); err == nil && target.Categories != nil {
+		s.noticeLoneClasses(target.Categories)
+	}
+	return target, err
+}
+
+// noticeLoneClasses names the classes of one row, which are often slips of the keyboard.
+func (s *sheet) noticeLoneClasses(classes []string) {
+	rows, lone := make([]int, len(classes)), []string(nil)
+	for _, class := range s.targets {
+		rows[int(class)]++
+	}
+	for class, n := range rows {
+		if n == 1 {
+			lone = append(lone, classes[class])
+		}
+	}
+	if len(lone) > 0 {
+		s.notice("classes with only one row: %s", some(lone))
+	}
 }
 
 // classes returns the classes of column j, or nil for regression.
@@ -76,8 +95,9 @@ func (s *sheet) numbersAreClasses(j int) bool {
 	values := slices.Sorted(maps.Keys(counts))
 	rarest := slices.Min(slices.Collect(maps.Values(counts)))
 	span := values[n-1] - values[0] + 1
-	few := n <= 20 && (rows >= 10*n || rows >= 2*n && span <= float64(2*n))
-	enumerated := span == float64(n) && (values[0] == 0 || values[0] == 1) && rarest >= 5 && 2*rarest*n >= rows
+	few := n <= fewValues && (rows >= 10*n || rows >= 2*n && span <= float64(2*n))
+	balanced := rarest >= 5 && 2*rarest*n >= rows
+	enumerated := span == float64(n) && (values[0] == 0 || values[0] == 1) && (balanced || n <= 20 && rows >= 3*n)
 	if few || enumerated || s.Header && className.MatchString(s.spacedName(j)) && rows >= 2*n {
 		s.notice("the target's %d whole numbers are taken as classes; --task regression takes them as quantities", n)
 		return true

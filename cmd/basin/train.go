@@ -50,7 +50,7 @@ func newTrainCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.Var(once(&f.problem), "problem", "a built-in problem; see 'basin list'")
 	flags.Var(once(&f.model), "model", "linear, logistic, mlp or cnn, with settings (default: the problem's)")
-	flags.Var(once(&f.solver), "solver", "a solver, with settings (default powerhp)")
+	flags.Var(once(&f.solver), "solver", "a solver, with settings (default powerhp; with --data, adamw)")
 	flags.IntVar(&f.options.Steps, "steps", 0, "budget in steps (default: the problem's)")
 	flags.IntVar(&f.options.Evaluations, "evaluations", 0, "budget in forward passes, in place of --steps")
 	flags.Uint64Var(&f.seed, "seed", 1, "fixes the data, the start, the batches and the solver's noise")
@@ -108,7 +108,11 @@ func (f *trainFlags) check(command *cobra.Command) error {
 
 func (f *trainFlags) run(command *cobra.Command) error {
 	stderr := command.ErrOrStderr()
-	solver, err := catalog.ParseSolver(cmp.Or(f.solver, "powerhp"))
+	preferred := "powerhp"
+	if f.data.Path != "" {
+		preferred = "adamw" // on ordinary tables it fits better, and its probabilities mean more
+	}
+	solver, err := catalog.ParseSolver(cmp.Or(f.solver, preferred))
 	if err != nil {
 		return usage(err)
 	}

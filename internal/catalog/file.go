@@ -3,10 +3,13 @@ package catalog
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/kernel"
+	tabular "github.com/basinopt/basin/internal/table"
 	"github.com/basinopt/basin/train"
 )
 
@@ -33,9 +36,21 @@ func FileProblem(table *datasets.Table, path, settings, model string) (*Problem,
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
+	p.presets = tableRates(p.presets, table.Schema())
 	v["sha256"] = table.Hash()
 	p.Name, p.Canonical = path, v.format(e.Name)+" "+m.Canonical
 	return p, nil
+}
+
+// tableRates adjusts a network's presets to standardised columns, which unlike generated ones may be strongly
+// correlated. The curvature of a squared error then grows with their number, and SGD diverges unless its rate falls.
+func tableRates(presets map[string]string, schema datasets.Schema) map[string]string {
+	if schema.Target.Categories == nil {
+		sgd := min(0.03, 0.2/float64(len(schema.Features)))
+		maps.Copy(presets, rates("cosine", sgd, sgd/8, 0.003))
+	}
+	presets["adamw"] += ",weight-decay=0.1" // most tables are small
+	return presets
 }
 
 // onTable builds the network anew for each seed, as the categories seen in training set its width.
@@ -58,6 +73,7 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 		if err != nil {
 			return nil, err
 		}
+		orderByName(split)
 		set := split.Train
 		fitted, err := on(layout{set.Features, set.Shape, set.Classes, split.Schema}, parts[T]{set, split.Validation, split.Test})
 		if err != nil {
@@ -80,4 +96,36 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 		p.Metric.Measure = nil // it depends on the scale of each instance's targets
 	}
 	return p, nil
+}
+
+// orderByName sorts the inputs by their columns' names. Then each meets the same starting weights,
+// and the result is the same, however the file's columns are ordered.
+func orderByName[T kernel.Float](p *datasets.Parts[T]) {
+	if !p.Schema.Header {
+		return
+	}
+	features := p.Schema.Features
+	start, inputs := map[int]int{}, 0
+	for _, c := range features {
+		start[c.Position] = inputs
+		inputs += max(len(c.Categories), 1)
+	}
+	slices.SortFunc(features, func(a, b datasets.Column) int {
+		return cmp.Or(cmp.Compare(tabular.FoldName(a.Name), tabular.FoldName(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	var from []int
+	for _, c := range features {
+		for i := range max(len(c.Categories), 1) {
+			from = append(from, start[c.Position]+i)
+		}
+	}
+	old := make([]T, inputs)
+	for _, set := range []*datasets.Set[T]{p.Train, p.Validation, p.Test} {
+		for row := range slices.Chunk(set.X, inputs) {
+			copy(old, row)
+			for i, j := range from {
+				row[i] = old[j]
+			}
+		}
+	}
 }

@@ -80,7 +80,7 @@ func readDelimited(r io.Reader, head []byte, o Options) (*Table, error) {
 	if b.Rows == 0 {
 		return nil, errors.New("the file has no rows of data")
 	}
-	b.dropPadding()
+	b.dropPadding(o.Columns)
 	return b.Table, nil
 }
 
@@ -165,12 +165,17 @@ func (b *builder) raggedError(i int) error {
 }
 
 // dropPadding removes the last columns if they have neither a name nor a value.
-func (b *builder) dropPadding() {
-	for j := len(b.Columns) - 1; j > 0 && (j >= b.named || !b.Header); j-- {
+func (b *builder) dropPadding(expected int) {
+	if b.Header {
+		expected = b.named
+	}
+	for j := len(b.Columns) - 1; j >= max(expected, 1); j-- {
 		if b.marks[j].numbers > 0 || !slices.Equal(b.Columns[j].Words, []string{""}) {
 			return
 		}
-		b.Columns, b.cells.shown = b.Columns[:j], j
+		if b.Columns, b.cells.shown = b.Columns[:j], j; !b.Header {
+			b.notice("column %d is empty, and is taken for a separator at the end of each line", j+1)
+		}
 	}
 }
 

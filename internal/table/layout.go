@@ -39,7 +39,7 @@ const sampleRows = 200
 
 var (
 	separatorLine = regexp.MustCompile(`^"?sep=([,;|\t])"?[,;\t]*[\r\n]`)
-	unitName      = regexp.MustCompile(`^(|-|\(\D.*\)|\[\D.*\])$`)
+	unitName      = regexp.MustCompile(`^(|-|%|\p{Sc}|\(\D.*\)|\[\D.*\])$`)
 )
 
 // readSample splits the first rows of head that are not blank. A row that does not parse ends the sample.

@@ -36,6 +36,7 @@ type Options struct {
 	Header     Choice
 	Names      []string  // that the header is expected to hold
 	Unnamed    bool      // the training file had no header, so only an unmistakable one counts
+	Columns    int       // of the training file; with no header, empty columns up to there are not taken for padding
 	Target     string    // for arrays: the name of the array, or the path of the file, that holds the targets
 	Predicting bool      // targets are not needed, and Names are all the columns that are
 	Content    io.Writer // receives the decompressed bytes of every file that is read

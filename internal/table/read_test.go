@@ -67,7 +67,7 @@ func asSaved() map[string]string {
 		"export details":        "Exported,2024-05-01,\nBy,me,\n\n" + clean,
 		"comments":              "# a, b\n# c\n" + clean + "# end\n",
 		"group names":           "what,measures,\n" + clean,
-		"units":                 with("size\n", "size\n,(g),[cm]\n"),
+		"units":                 with("size\n", "size\n-,(g),%\n"),
 		"sep line":              "sep=;\n" + with(",", ";"),
 		"savetxt":               "# " + clean,
 		"code fence":            "```csv\n" + clean + "```\n",
