@@ -1,0 +1,86 @@
+package catalog
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/train"
+)
+
+func fileInstance(t *testing.T, file datasets.File) (*Problem, *Instance) {
+	t.Helper()
+	table, err := file.Read()
+	if err != nil {
+		t.Fatal(err)
+	}
+	problem, err := FileProblem(table, file.Path, "", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	instance, err := problem.New(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return problem, instance
+}
+
+func TestTheOrderOfColumnsDoesNotMatter(t *testing.T) {
+	const rents = "../../examples/ownmodel/rents.csv"
+	text, _ := os.ReadFile(rents)
+	var reversed strings.Builder
+	for line := range strings.FieldsSeq(string(text)) {
+		cells := strings.Split(line, ",")
+		slices.Reverse(cells)
+		reversed.WriteString(strings.Join(cells, ",") + "\n")
+	}
+	path := filepath.Join(t.TempDir(), "reversed.csv")
+	os.WriteFile(path, []byte(reversed.String()), 0o644)
+	_, a := fileInstance(t, datasets.File{Path: rents})
+	_, b := fileInstance(t, datasets.File{Path: path, Target: "rent"})
+	if !reflect.DeepEqual(a.Train, b.Train) || !reflect.DeepEqual(a.Test, b.Test) {
+		t.Error("the sets differ")
+	}
+}
+
+func TestPublicDataTrains(t *testing.T) {
+	const public = "../../../shared/data/"
+	for _, c := range []struct {
+		datasets.File
+		solver         string
+		rows, features int
+		goal           float64
+	}{
+		{datasets.File{Path: public + "penguins.csv", Target: "species"}, "adamw", 344, 7, 0.95},
+		{datasets.File{Path: public + "penguins_raw.csv", Target: "species"}, "adamw", 344, 10, 0.95},
+		{datasets.File{Path: public + "heart_scale"}, "adamw", 270, 13, 0.75},
+		{datasets.File{Path: public + "digits.csv.gz"}, "adamw", 1797, 64, 0.95},
+		{datasets.File{Path: public + "abalone.csv"}, "adamw", 4177, 8, 2.4}, // the mean alone is 3.2 off
+		{datasets.File{Path: public + "abalone.csv"}, "sgd", 4177, 8, 2.4},
+	} {
+		t.Run(filepath.Base(c.Path), func(t *testing.T) {
+			if _, err := os.Stat(c.Path); err != nil {
+				t.Skip("the file is not here")
+			}
+			problem, instance := fileInstance(t, c.File)
+			const steps = 3000
+			choice, _ := ParseSolver(c.solver)
+			solver, err := choice.For(problem).New(Run{Model: instance.Model, Steps: steps})
+			if err != nil {
+				t.Fatal(err)
+			}
+			result, err := train.Run(t.Context(), instance.Task, solver, train.Options{Steps: steps})
+			if err != nil {
+				t.Fatal(err)
+			}
+			result.Metric.Goal = &c.goal
+			if !result.Metric.Reached(result.Test) || instance.Rows != c.rows || instance.Features != c.features {
+				t.Errorf("%s %v, with %d rows of %d features", result.Metric.Name, result.Test, instance.Rows, instance.Features)
+			}
+		})
+	}
+}
