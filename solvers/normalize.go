@@ -31,6 +31,11 @@ const normalizerMemory = 0.999
 // clip is 0) and then to normalise it (if asked), and the normalizer to keep if
 // the step succeeds.
 func (n normalizer) factor(sumSquares float64, dim int, clip float64, normalize bool) (float64, normalizer, error) {
+	return n.factorOver(normalizerMemory, sumSquares, dim, clip, normalize)
+}
+
+// factorOver is factor with another averaging factor for v.
+func (n normalizer) factorOver(memory, sumSquares float64, dim int, clip float64, normalize bool) (float64, normalizer, error) {
 	if err := nonNegative("Clip", clip); err != nil {
 		return 0, n, err
 	}
@@ -42,7 +47,7 @@ func (n normalizer) factor(sumSquares float64, dim int, clip float64, normalize 
 		factor, sumSquares = clip/math.Sqrt(sumSquares), clip*clip
 	}
 	if normalize {
-		n.average = n.with(sumSquares/float64(dim), normalizerMemory)
+		n.average = n.with(sumSquares/float64(dim), memory)
 		if n.sum > 0 {
 			factor *= math.Sqrt(n.weight / n.sum)
 		}

@@ -3,7 +3,6 @@ package solvers
 import (
 	"cmp"
 	"errors"
-	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
@@ -22,7 +21,11 @@ import (
 // forward and K backward passes.
 //
 // The defaults hold no units and need no tuning; docs/solvers.md gives their
-// formulas. [PowerHPPaper] sets the fields from the paper's symbols. The paper
+// formulas. They search widely before they settle, so to refine weights that
+// are already good, set Radius to Constant(0) and give a small Rate.
+//
+// With Rate, Power and Radius all set, the step is exactly the one above.
+// [PowerHPPaper] sets the fields from the paper's symbols. The paper
 // returns the iterate with the best validation loss, which is the loop's job.
 type PowerHP struct {
 	// Loss is the node of per-sample losses, or the cost: the solver looks
@@ -33,9 +36,11 @@ type PowerHP struct {
 	Steps int
 	// Rate is the length of a step for each weight. The default follows the weights' scale.
 	Rate Schedule
-	// Power is N. The default follows the inverse of the loss.
+	// Power is N. The default takes no single N but averages over all, with a
+	// mean N̄ set by the first losses: a sample then counts by 1/(1 + N̄·loss).
 	Power Schedule
-	// Radius is σ. The default follows the weights' scale.
+	// Radius is σ. The default follows the weights' scale, mirrors each probe
+	// at the next step, and draws the weights towards zero while it searches.
 	Radius Schedule
 	// Probes is K. The default is 1.
 	Probes int
@@ -72,77 +77,107 @@ func (*PowerHP) newState(double bool) state[*PowerHP] {
 	return new(powerHPState[float32])
 }
 
-type powerHPState[T kernel.Float] struct {
-	smoother[T]
-	level average
-	first float64
-	shift float64
-
-	coefficients []T
-	exp          func(dst, x []T)
-}
-
-var defaultRadius = Geometric(1.5, 1.5*0.003).CoolDown(0.2, 0.001)
-
-func (st *powerHPState[T]) step(p *PowerHP) error {
-	seed, err := st.begin(p.Loss, p.Seed, p.Threads)
-	if err != nil {
-		return err
-	}
+func (p *PowerHP) check() error {
 	if p.RawStep && p.Rate == nil {
 		return errors.New("the raw step (RawStep) has no default Rate; set one")
 	}
 	if p.Rate == nil || p.Power == nil || p.Radius == nil {
-		if err := needSteps(p.Steps); err != nil {
-			return err
-		}
+		return needSteps(p.Steps)
 	}
-	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, st.scale*normalizedRate(st.steps, p.Steps))
-	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, st.scale*defaultRadius(st.steps, p.Steps))
+	return nil
+}
+
+type powerHPState[T kernel.Float] struct {
+	smoother[T]
+	depth int
+	tilt  tilt
+
+	coefficients []T
+	exp          func(dst, x []T)
+	noise        []T // kept for the mirrored probe
+	noiseSeed    uint64
+}
+
+func (st *powerHPState[T]) step(p *PowerHP) error {
+	seed, err := st.begin(p.Loss, p.Seed, p.Threads)
+	if err = cmp.Or(err, p.check()); err != nil {
+		return err
+	}
+	if st.steps == 0 {
+		st.depth = st.countLayers()
+	}
+	r := progress(st.steps, p.Steps)
+	scale := st.grownScale(r)
+	plan := defaultPlan(r, st.depth)
+	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, scale*plan.rate)
+	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, scale*plan.radius)
 	power, powerErr := p.Power.at("Power", st.steps, p.Steps, 0)
 	count, countErr := probes(p.Probes)
 	if err := cmp.Or(rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
-	level, first, shift, v := st.level, st.first, st.shift, st.normalizer
+	mirrored := p.Radius == nil
+	if mirrored {
+		seed = random.Derive(random.Derive(p.Seed, noiseLabel), uint64(st.steps/2))
+	}
+
+	tilt := st.tilt
 	var loss float64
 	for k := range count {
-		losses, mean, err := st.lossesNear(radius, random.Derive(seed, uint64(k)))
+		losses, mean, err := st.lossesAt(radius, random.Derive(seed, uint64(k)), mirrored)
 		if err != nil {
 			return err
 		}
 		loss += mean / float64(count)
-		if k == 0 && p.Power == nil {
-			level = level.with(math.Abs(mean), 0.99)
-			if st.steps < 100 {
-				first = level.value()
-			}
-			if l := level.value(); l > 0 && first > 0 {
-				power = (1.25 + 0.75*progress(st.steps, p.Steps)) / (first * math.Pow(l/first, 0.2))
-			}
-		}
 		if len(st.coefficients) != len(losses) {
 			st.coefficients, st.exp = make([]T, len(losses)), kernel.UnaryFunc[T](kernel.Exp)
 		}
-		for j, l := range losses {
-			st.coefficients[j] = T(-power * (float64(l) - shift))
+		if p.Power == nil {
+			st.mixPowers(&tilt, losses, mean, plan.power)
+		} else {
+			st.exponentiate(&tilt, losses, power, k)
 		}
-		st.exp(st.coefficients, st.coefficients)
 		if _, err := st.accumulate(k, st.coefficients); err != nil {
 			return err
 		}
 	}
 	st.pending.Loss = loss
-	if err := st.descend(v, rate, 1/float64(count*len(st.coefficients)), p.Clip, !p.RawStep); err != nil {
+
+	u := descent{rate: rate, scale: 1 / float64(count*len(st.coefficients)), clip: p.Clip, normalize: !p.RawStep}
+	if p.Rate == nil {
+		u.memory = defaultMemory(p.Steps)
+	}
+	if p.Radius == nil && !p.RawStep {
+		u.shrink = min(plan.pull*rate/scale, maxShrink)
+	}
+	if err := st.descend(st.normalizer.shifted(power*(tilt.shift-st.tilt.shift)), u); err != nil {
 		return err
 	}
-	st.level, st.first, st.shift = level, first, shift
+	st.tilt, st.scale = tilt, scale
 	return nil
+}
+
+// lossesAt is lossesNear, except that if mirrored an odd step negates the noise.
+func (st *powerHPState[T]) lossesAt(radius float64, seed uint64, mirrored bool) ([]T, float64, error) {
+	if !mirrored || radius == 0 {
+		return st.lossesNear(radius, seed)
+	}
+	if st.noise == nil || st.noiseSeed != seed {
+		st.noise, st.probe, st.noiseSeed = st.vector(st.noise), st.vector(st.probe), seed
+		random.Normal(st.noise, seed, 0)
+	}
+	if st.steps%2 == 1 {
+		radius = -radius
+	}
+	for i := range st.parts {
+		p := &st.parts[i]
+		kernel.AddScaled(p.of(st.probe), p.data, T(radius), p.of(st.noise))
+	}
+	return st.losses(st.probe)
 }
 
 func (st *powerHPState[T]) fields(c *codec) {
 	st.smoother.fields(c)
-	st.level.fields(c)
-	c.float(&st.first)
-	c.float(&st.shift)
+	c.int(&st.depth)
+	st.tilt.fields(c)
 }

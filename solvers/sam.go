@@ -124,7 +124,7 @@ func (st *samState[T]) step(s *SAM) error {
 	if st.copies == nil {
 		st.makeCopies()
 	}
-	loss, norm, err := st.descent(nil)
+	loss, norm, err := st.gradientAt(nil)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (st *samState[T]) step(s *SAM) error {
 	if norm > 0 {
 		kernel.AddScaled(st.point, st.point, narrow[T](radius/norm), st.grad)
 	}
-	if _, _, err := st.descent(st.point); err != nil {
+	if _, _, err := st.gradientAt(st.point); err != nil {
 		return err
 	}
 	st.pending.Loss = loss
@@ -150,8 +150,8 @@ func (st *samState[T]) step(s *SAM) error {
 	return nil
 }
 
-// descent sets grad to the gradient at w, and returns the loss and the gradient's norm.
-func (st *samState[T]) descent(w []T) (loss, norm float64, err error) {
+// gradientAt sets grad to the gradient at w, and returns the loss and the gradient's norm.
+func (st *samState[T]) gradientAt(w []T) (loss, norm float64, err error) {
 	if _, loss, err = st.losses(w); err != nil {
 		return 0, 0, err
 	}

@@ -117,7 +117,7 @@ func (st *slghState[T]) step(s *SLGH) error {
 		return errGradientNotFinite
 	}
 	st.pending.Loss = loss
-	if err := st.descend(st.normalizer, rate, share, s.Clip, s.Normalize); err != nil {
+	if err := st.descend(st.normalizer, descent{rate: rate, scale: share, clip: s.Clip, normalize: s.Normalize}); err != nil {
 		return err
 	}
 	next := min(radius-s.RadiusRate*slope, decay*radius)

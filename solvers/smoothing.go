@@ -48,15 +48,22 @@ func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
 	return st.term, err
 }
 
-// descend ends a step: it moves the weights against scale·grad, clipped and
-// normalised by v if asked.
-func (st *smoother[T]) descend(v normalizer, rate, scale, clip float64, normalize bool) error {
+// A descent is the update w ← (1−shrink)·w − rate·g, where g is scale·grad,
+// clipped and normalised if asked.
+type descent struct {
+	rate, scale, shrink, clip float64
+	normalize                 bool
+	memory                    float64 // of v; 0 for the usual
+}
+
+// descend ends a step. v is the normalizer to go on from.
+func (st *smoother[T]) descend(v normalizer, u descent) error {
 	sumSquares := kernel.SumSquares(st.grad)
-	factor, v, err := v.factor(scale*scale*sumSquares, st.dim, clip, normalize)
+	factor, v, err := v.factorOver(cmp.Or(u.memory, normalizerMemory), u.scale*u.scale*sumSquares, st.dim, u.clip, u.normalize)
 	if err != nil {
 		return err
 	}
-	factor *= rate * scale
+	factor *= u.rate * u.scale
 	if err := checkUpdate[T](factor * math.Sqrt(sumSquares)); err != nil {
 		return err
 	}
@@ -64,7 +71,14 @@ func (st *smoother[T]) descend(v normalizer, rate, scale, clip float64, normaliz
 		return err
 	}
 	st.normalizer = v
-	st.add(-narrow[T](factor), st.grad)
+	if u.shrink == 0 {
+		st.add(-narrow[T](factor), st.grad)
+		return nil
+	}
+	for i := range st.parts {
+		p := &st.parts[i]
+		kernel.Mix(p.data, T(1-u.shrink), p.data, -narrow[T](factor), p.of(st.grad))
+	}
 	return nil
 }
 

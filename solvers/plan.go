@@ -1,0 +1,75 @@
+package solvers
+
+import (
+	"math"
+	"slices"
+)
+
+// A plan is PowerHP's default at one point of a run. docs/solvers.md gives the reasons.
+type plan struct {
+	rate, radius float64 // in units of the weights' scale
+	power        float64 // in units of the inverse of the first losses
+	pull         float64 // towards zero, as a share of a step
+}
+
+const (
+	firstRate, lastRate   = 0.17, 0.11
+	firstPower, lastPower = 2, 10
+	radiusFall            = 14 // σ falls by e to this power over a run
+	smoothUntil           = 0.5
+	coolFrom, coolFall    = 0.7, 8
+	radiusPull            = 0.1
+	singlePull, deepPull  = 0.08, 0.05
+
+	growUntil = 0.25
+	maxDepth  = 12
+	maxShrink = 0.1 // bounds the pull under a huge given Rate
+)
+
+// defaultPlan is the plan after the share r of a run, for a model of the given depth.
+func defaultPlan(r float64, depth int) plan {
+	layers := float64(depth)
+	p := plan{
+		rate:  (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(layers)),
+		power: firstPower + (lastPower-firstPower)*r,
+		pull:  deepPull,
+	}
+	if depth == 1 {
+		// One layer has little room to memorise, and may need the time for weak directions.
+		p.pull = singlePull * max(1-r/coolFrom, 0)
+	}
+	if r < smoothUntil {
+		p.radius = math.Exp(-radiusFall*r) / layers
+		p.pull += radiusPull * p.radius
+	}
+	if r > coolFrom {
+		cooling := math.Exp(-coolFall * (r - coolFrom) / (1 - coolFrom))
+		p.rate *= cooling
+		p.pull *= cooling * cooling
+	}
+	return p
+}
+
+// defaultMemory is the averaging factor of v. A short run cannot wait a thousand steps for v to fall.
+func defaultMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 20), 1000) }
+
+// countLayers takes for the model's depth the number of weights that start with
+// unequal elements. That leaves out zero biases, unit scales and scalars.
+func (w *weights[T]) countLayers() int {
+	count := 0
+	for _, p := range w.parts {
+		if slices.ContainsFunc(p.data, func(x T) bool { return x != p.data[0] }) {
+			count++
+		}
+	}
+	return min(max(count, 1), maxDepth)
+}
+
+// grownScale lets the scale follow weights that outgrow their start, early in a
+// run. Later it stands, since steps that grow with the weights can feed themselves.
+func (w *weights[T]) grownScale(r float64) float64 {
+	if r < growUntil && w.steps%4 == 0 {
+		return max(w.scale, math.Sqrt(w.sumSquares()/float64(w.dim))/2)
+	}
+	return w.scale
+}

@@ -1,0 +1,109 @@
+package solvers
+
+import (
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// tilt is what PowerHP remembers to turn a batch's losses into coefficients.
+// A penalty common to the batch is left out: it says nothing about a sample.
+type tilt struct {
+	// With the default power:
+	level average // of the batch's mean loss
+	first float64 // level at the end of the first steps
+	floor float64 // the least loss so far, or 0 if that is less
+
+	// With a given power:
+	shift  float64 // subtracted from the losses in the last step
+	lowest float64 // of the losses in the last step
+}
+
+func (t *tilt) fields(c *codec) {
+	t.level.fields(c)
+	c.float(&t.first)
+	c.float(&t.floor)
+	c.float(&t.shift)
+}
+
+const (
+	levelMemory = 0.99
+	firstSteps  = 30
+	// literalRange bounds the |N·loss| of a batch's best sample within which the
+	// exponential is taken as it stands. Its square still fits a float32.
+	literalRange = 30
+	// negligible is the exponent below which a coefficient is 0, and not a slow subnormal.
+	negligible = -70
+)
+
+// mixPowers sets the coefficients to 1/(1 + N̄·loss), the mean of exp(−N·loss)
+// over an exponential distribution of N. N̄ is power over the first losses, or
+// over the present ones if they are higher.
+func (st *powerHPState[T]) mixPowers(t *tilt, losses []T, mean, power float64) {
+	penalty := float64(st.objective.Penalty())
+	t.floor = min(t.floor, float64(least(losses))-penalty)
+	t.level = t.level.with(mean-penalty, levelMemory)
+	level := t.level.value()
+	if st.steps < firstSteps {
+		t.first = level
+	}
+	width, base := (max(t.first, level)-t.floor)/power, t.floor+penalty
+	if width <= 0 {
+		kernel.Fill(st.coefficients, 1)
+		return
+	}
+	coefficients := st.coefficients[:len(losses)]
+	for j, loss := range losses {
+		coefficients[j] = T(width / (width + math.Abs(float64(loss)-base))) // rounding may put a loss just below base
+	}
+}
+
+// exponentiate sets the coefficients of the k-th probe to exp(−N·(loss − shift)).
+// The shift is 0 until that would overflow or vanish, and from then on follows
+// the least loss of each step.
+func (st *powerHPState[T]) exponentiate(t *tilt, losses []T, power float64, k int) {
+	penalty := float64(st.objective.Penalty())
+	if lowest := float64(least(losses)) - penalty; k == 0 || lowest < t.lowest {
+		t.lowest = lowest
+	}
+	var shift float64
+	if st.tilt.shift != 0 || power*math.Abs(t.lowest) > literalRange {
+		shift = t.lowest
+	}
+	if k > 0 && shift != t.shift {
+		kernel.Scale(st.grad, T(math.Exp(power*(shift-t.shift))), st.grad)
+	}
+	t.shift = shift
+	for j, loss := range losses {
+		exponent := -power * (float64(loss) - penalty - shift)
+		if exponent < negligible {
+			exponent = math.Inf(-1)
+		}
+		st.coefficients[j] = T(exponent)
+	}
+	st.exp(st.coefficients, st.coefficients)
+}
+
+// shifted matches v to gradients that have all grown by the factor exp(change).
+// After a change so large that old and new cannot be compared, v starts again:
+// otherwise the steps would stall, or leap.
+func (n normalizer) shifted(change float64) normalizer {
+	if change == 0 {
+		return n
+	}
+	if n.sum *= math.Exp(2 * change); math.Abs(change) > literalRange || !finite(n.sum) {
+		return normalizer{}
+	}
+	return n
+}
+
+// least is the minimum of finite numbers.
+func least[T kernel.Float](x []T) T {
+	low := x[0]
+	for _, v := range x {
+		if v < low {
+			low = v
+		}
+	}
+	return low
+}
