@@ -16,6 +16,8 @@ type Pool struct {
 	job        job
 	unclaimed  atomic.Int64 // tasks of the job that nobody has started
 	unfinished atomic.Int64
+	finished   chan struct{} // signalled when a worker other than the caller ends the job's last task
+	soloUntil  time.Time     // the caller works alone until then
 }
 
 type worker struct {
@@ -39,7 +41,7 @@ const (
 
 // NewPool returns a pool of at most the given number of threads.
 func NewPool(threads int) *Pool {
-	p := &Pool{workers: make([]worker, max(threads, 1))}
+	p := &Pool{workers: make([]worker, max(threads, 1)), finished: make(chan struct{}, 1)}
 	for i := range p.workers {
 		p.workers[i].serve = func() { p.serve(i) }
 	}
@@ -72,10 +74,10 @@ func scratch[T Float](p *Pool, worker int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*8/sizeOf[T]())
 }
 
-// run does the tasks of j on the first threads workers. The caller takes whatever the others have not started,
-// so a busy machine costs it little.
+// run does the tasks of j on the first threads workers. The caller takes whatever the others have not started.
 func (p *Pool) run(j job, tasks, threads int) {
-	if threads == 1 {
+	start := time.Now()
+	if threads == 1 || start.Before(p.soloUntil) {
 		for i := range tasks {
 			j.task(0, i)
 		}
@@ -90,28 +92,47 @@ func (p *Pool) run(j job, tasks, threads int) {
 			go w.serve()
 		}
 	}
-	p.work(0)
-	for !poll(func() bool { return p.unfinished.Load() == 0 }) {
-		runtime.Gosched()
+	if !p.work(0) {
+		p.await(time.Since(start))
 	}
+}
+
+// await waits for the last task. A wait far longer than the caller's own work shows that its thread has lost
+// its processor. The caller then gives up its own, and for a while spares a busy machine the extra threads.
+func (p *Pool) await(own time.Duration) {
+	start := time.Now()
+	for !poll(func() bool { return len(p.finished) > 0 }) {
+		if time.Since(start) > own+linger {
+			<-p.finished
+			p.soloUntil = time.Now().Add(min(8*time.Since(start), 100*time.Millisecond))
+			return
+		}
+	}
+	<-p.finished
 }
 
 // claimable reports whether a value of unclaimed offers the worker a task. Its upper half holds the job's threads.
 func claimable(state int64, worker int) bool { return uint32(state) > 0 && worker < int(state>>32) }
 
-func (p *Pool) work(worker int) {
+// work runs tasks while there are any, and reports whether it ended the job's last.
+func (p *Pool) work(worker int) (last bool) {
 	for state := p.unclaimed.Load(); claimable(state, worker); state = p.unclaimed.Load() {
 		if p.unclaimed.CompareAndSwap(state, state-1) {
 			p.job.task(worker, int(uint32(state))-1)
-			p.unfinished.Add(-1)
+			if p.unfinished.Add(-1) == 0 {
+				return true
+			}
 		}
 	}
+	return false
 }
 
 func (p *Pool) serve(worker int) {
 	for idle := time.Now(); time.Since(idle) < linger; {
 		if poll(func() bool { return claimable(p.unclaimed.Load(), worker) }) {
-			p.work(worker)
+			if p.work(worker) {
+				p.finished <- struct{}{}
+			}
 			idle = time.Now()
 		} else {
 			runtime.Gosched()
@@ -122,7 +143,7 @@ func (p *Pool) serve(worker int) {
 
 // poll waits some microseconds for ready.
 func poll(ready func() bool) bool {
-	for range 1 << 15 {
+	for range 1 << 13 {
 		if ready() {
 			return true
 		}

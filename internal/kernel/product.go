@@ -15,8 +15,9 @@ type Product[T Float] struct {
 	swapped      bool // the result is a vector, computed as bᵀ·aᵀ
 	byRows       bool // n is 1, and each element is the inner product of two contiguous vectors
 	packA, packB bool
-	height       int // rows of a block
-	depth        int // length of a block of k
+	outer        func(dst, x, y []T, rows, cols, xRow, yRow int) // set if k is 1: it writes whole rows in sequence
+	height       int                                             // rows of a block
+	depth        int                                             // length of a block of k
 
 	pool               *Pool
 	threads            int
@@ -55,6 +56,9 @@ func (p *Product[T]) orient() {
 	if p.n == 1 {
 		p.b.Col = 1
 	}
+	if p.k == 1 && p.b.Col == 1 {
+		p.outer = BinaryFunc[T](Mul, 0, 1)
+	}
 }
 
 func (p *Product[T]) block() {
@@ -74,9 +78,16 @@ func (p *Product[T]) split() {
 	threads, cost := p.pool.threadsFor(p.m*p.n*p.k), p.m+p.n+1
 	for rows := 1; rows <= min(threads, max(1, p.m/matVecRows)); rows++ {
 		cols := min(threads/rows, ceilDiv(p.n, 2*lanes[T]()))
+		if p.outer != nil {
+			cols = 1
+		}
 		if c := p.m/rows + p.n/cols; rows*cols > p.threads || rows*cols == p.threads && c < cost {
 			p.rowParts, p.colParts, p.threads, cost = rows, cols, rows*cols, c
 		}
+	}
+	if p.threads > 1 && p.m > 1 && p.outer == nil && !p.packA {
+		// Narrower parts cost nothing more, and let a faster core take more of them.
+		p.colParts = min(4*p.colParts, ceilDiv(p.n, 2*lanes[T]()))
 	}
 	size := 0
 	if p.packB || p.packA {
@@ -106,7 +117,7 @@ func (p *Product[T]) Run(c, a, b []T) {
 	default:
 		// Slicing here makes a short operand panic in the caller's goroutine.
 		p.operands.c, p.operands.a, p.operands.b = c[:p.m*p.n], a[:span(p.m, p.k, p.a.Row, p.a.Col)], b[:span(p.k, p.n, p.b.Row, p.b.Col)]
-		p.pool.run(p, p.threads, p.threads)
+		p.pool.run(p, p.rowParts*p.colParts, p.threads)
 	}
 }
 
@@ -123,6 +134,10 @@ func (p *Product[T]) task(worker, i int) {
 func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
 	if p.byRows {
 		matVec(c, a, b, m, p.k, p.a.Row)
+		return
+	}
+	if p.outer != nil {
+		p.outer(c, a, b, m, n, p.a.Row, 0)
 		return
 	}
 	for l := 0; l < p.k; l += p.depth {

@@ -75,7 +75,7 @@ func TestProductThreads(t *testing.T) {
 
 func testProductThreads[T Float](t *testing.T) {
 	r := newRand()
-	for i, s := range [][3]int{{75, 83, 401}, {301, 19, 300}, {256, 131, 70}, {9, 515, 300}, {1101, 1, 1000}, {1, 1101, 1000}} {
+	for i, s := range [][3]int{{75, 83, 401}, {301, 19, 300}, {256, 131, 70}, {9, 515, 300}, {1101, 1, 1000}, {1, 1101, 1000}, {1101, 1000, 1}} {
 		m, n, k := s[0], s[1], s[2]
 		as, bs := layouts(m, k)[i/2%2], layouts(k, n)[i%2*min(1, m-1)]
 		a, b, want := matrix[T](r, m, k, as), matrix[T](r, k, n, bs), make([]T, m*n)
@@ -99,6 +99,7 @@ func TestPoolRunsEachTaskOnceAndGoesIdle(t *testing.T) {
 	var j countingJob
 	for round := range 2000 {
 		threads := 1 + round%4
+		pool.soloUntil = time.Time{}
 		pool.run(&j, len(j.runs), threads)
 		for i, runs := range j.runs {
 			if runs != round+1 || j.workers[i] >= threads {
@@ -110,6 +111,31 @@ func TestPoolRunsEachTaskOnceAndGoesIdle(t *testing.T) {
 		if time.Since(start) > time.Minute {
 			t.Fatal("the workers did not end")
 		}
+	}
+}
+
+// stalledJob holds up the worker's task until long after the caller's has ended.
+type stalledJob struct {
+	started chan struct{}
+	done    [2]bool
+}
+
+func (j *stalledJob) task(worker, i int) {
+	if i == 1 { // claimed first, so the other task falls to the other goroutine
+		<-j.started
+	} else {
+		close(j.started)
+	}
+	if worker > 0 {
+		time.Sleep(50 * linger)
+	}
+	j.done[i] = true
+}
+
+func TestPoolWaitsForAStalledWorker(t *testing.T) {
+	j := stalledJob{started: make(chan struct{})}
+	if NewPool(2).run(&j, 2, 2); !j.done[0] || !j.done[1] {
+		t.Errorf("run returned with tasks done: %v", j.done)
 	}
 }
 
