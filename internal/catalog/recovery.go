@@ -81,13 +81,11 @@ func everBelow(goal float64) Extra {
 
 func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
 	d, m, batch, units, noise := v.int("d"), v.int("m"), v.int("batch"), v.float("units"), v.float("noise")
-	// The curvature at the start grows as ‖start‖²·(d + batch)/batch.
-	stable := 1 / (math.Sqrt(float64(d)) + 0.1*float64(d)) / (8 + float64(d)/float64(batch)) / (units * units)
 	p := &Problem{
 		Steps:   60_000,
 		Metric:  train.Metric{Name: "error"},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001), everBelow(0.05)},
-		presets: rates("constant", 0.1*stable, 0.01*stable, 0.003*units),
+		presets: phaseRetrievalRates(float64(d), float64(batch), units),
 	}
 	// Noise bounds the error from below; with much of it, finding the right basin no longer shows in the error.
 	if noise <= 0.1 {
@@ -124,6 +122,18 @@ func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
 	return p, checkSize("the measurements", max(m, batch), d)
 }
 
+// phaseRetrievalRates stays a little below where SGD starts to diverge. The curvature grows with the
+// squared norms of the start and the signal, and a small batch sees it unevenly.
+func phaseRetrievalRates(d, batch, units float64) map[string]string {
+	stable := 0.075 / ((math.Sqrt(d) + 0.1*d) * (8 + 2*(d+40)/batch) * units * units)
+	presets := rates("cosine", stable, stable/10, 0.1*units)
+	// SAM's usual radius would keep it further from the signal than the goal allows.
+	presets["sam"] += fmt.Sprintf(",radius=%.2g", 0.001*units)
+	presets["adamw"] += fmt.Sprintf(",weight-decay=%.2g", 0.01/units)
+	presets["slgh"] += ",relative-radius=1"
+	return presets
+}
+
 func teacherStudent[T kernel.Float](v values) *Problem {
 	const validationRows, testRows = 2000, 5000
 	n, k := v.int("n"), v.int("k")
@@ -131,7 +141,7 @@ func teacherStudent[T kernel.Float](v values) *Problem {
 		Steps:   35_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001), Measure: (*train.Evaluator).Loss},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001)},
-		presets: rates("cosine", 2/float64(max(n, 4)), 0.2/float64(max(n, 4)), 0.01),
+		presets: rates("cosine", 1.6/float64(max(n, k, 8)), 0.35/float64(max(n, k, 8)), 0.06),
 	}
 	p.New = func(seed uint64) (*Instance, error) {
 		model, err := models.Student[T](n, k, v.int("batch"), random.Named(seed, "start"))
@@ -182,11 +192,11 @@ func matrixCompletion[T kernel.Float](v values) (*Problem, error) {
 	if rank > n || known == 0 {
 		return nil, fmt.Errorf("rank must be at most n, and observed must leave at least one entry")
 	}
-	stable := float64(min(n, batch)) / 32
+	stable := float64(min(n, batch)) / 10 / math.Sqrt(float64(rank))
 	p := &Problem{
 		Steps:   20_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001)},
-		presets: rates("cosine", stable, 0.1*stable, 0.03),
+		presets: rates("cosine", stable, stable/10, 0.1),
 	}
 	product := func(factors []float64) []float64 {
 		var m mat.Dense

@@ -2,6 +2,8 @@ package catalog
 
 import (
 	"math"
+
+	"gorgonia.org/tensor"
 	"strconv"
 
 	"github.com/basinopt/basin/datasets"
@@ -93,7 +95,18 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 
 // networkRates suits features and targets of about unit scale.
 func networkRates(net models.Network) map[string]string {
-	return rates("cosine", 0.1, 0.02, 0.003)
+	features := float64(tensor.Shape(net.Shape).TotalSize())
+	switch {
+	case net.Classes == 0:
+		// A squared error's curvature grows with the features, and is greatest when they move together.
+		stable := min(0.02, 0.25/features)
+		return rates("cosine", stable, stable/4, 0.003)
+	case len(net.Filters) > 0 || len(net.Hidden) > 2:
+		return rates("cosine", 0.1, 0.01, 0.005)
+	case features > 200:
+		return rates("cosine", 0.1, 0.02, 0.003)
+	}
+	return rates("cosine", 0.3, 0.06, 0.01)
 }
 
 func splitOf[T kernel.Float](all *datasets.Set[T], seed uint64) (p parts[T], err error) {
