@@ -90,6 +90,8 @@ func TestFeatureColumns(t *testing.T) {
 		{name: "v", cell: printed("%d", func(i int) int { return i + 1 }), want: "left out as identifiers"},
 		{name: "customerId", cell: printed("%d", scattered), want: "left out as identifiers"},
 		{name: "customerId", cell: printed("%d", scattered), File: File{Keep: []string{"customer_id"}}, want: "2 features"},
+		{name: "x1", cell: printed("%d", func(i int) int { return i }), want: "2 features"},
+		{name: "v", cell: printed("%d kg", func(i int) int { return i % 20 }), want: "numbers with a unit"},
 		{name: "paid", cell: printed("%d", scattered), want: "2 features"},
 		{name: "", cell: printed("%d", scattered), want: `left out as identifiers: "1"`},
 		{name: "v", cell: cycle("2024-01-31", "2024-02-01T10:00:00Z"), want: "left out as dates"},

@@ -29,7 +29,7 @@ func Split[T Float](t *Table, seed uint64) (*Parts[T], error) {
 	}
 	dealt, err := splitRows(len(t.data.rows), labels, validation, test, seed)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %s cannot fill the training, validation and test sets; add rows", t.path, plural(len(t.data.rows), "row"))
 	}
 	schema := t.data.fit(t.schema, dealt[0])
 	if err := table.CheckSize(t.data.Rows, schema.inputs()); err != nil {

@@ -19,6 +19,7 @@ const (
 var (
 	identifierName = regexp.MustCompile(`^(|#|index|row|unnamed: 0|id .*|(.* )?(id|uuid|number|no\.?|nr\.?|key))$`)
 	dateName       = regexp.MustCompile(`^((.* )?(date|datetime|timestamp)|(date|timestamp) .*|(created|updated) at)$`)
+	variableName   = regexp.MustCompile(`^(x|f|t|feature|time|step|day|week|month|age) ?\d*$`)
 	wordStart      = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
 )
 
@@ -107,6 +108,9 @@ func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err
 	if words == 0 || !keep && !s.isText(j) {
 		return nil, "", s.checkNumbers(j)
 	}
+	if example := s.measurement(j); example != "" && !keep {
+		return nil, "", fmt.Errorf("column %q holds numbers with a unit, such as %.40q; move the unit to the header", s.name(j), example)
+	}
 	if reason := s.wordsMeanNothing(j); reason != "" && !keep {
 		return nil, reason, nil
 	}
@@ -132,6 +136,27 @@ func (s *sheet) isText(j int) bool {
 		return false
 	}
 	return distinct > fewValues || len(s.distinctNumbers(j, fewValues)) <= fewValues
+}
+
+var withUnit = regexp.MustCompile(`^-?\d[\d.,]* ?([\pL°][\pL/²³]{0,7})$`)
+
+// measurement returns one of the words of column j if they are many, and all numbers followed by the same unit.
+func (s *sheet) measurement(j int) (example string) {
+	if _, distinct := s.words(j); distinct <= fewValues {
+		return ""
+	}
+	unit := ""
+	for w, word := range s.Columns[j].Words {
+		if s.profiles[j].words[w] == 0 || table.MissingNumber(word) {
+			continue
+		}
+		m := withUnit.FindStringSubmatch(table.Clean(word))
+		if m == nil || unit != "" && m[1] != unit {
+			return ""
+		}
+		example, unit = word, m[1]
+	}
+	return example
 }
 
 func (s *sheet) mostlyDates(j int) bool {
@@ -161,7 +186,7 @@ func (s *sheet) numbersMeanNothing(j int) string {
 	case p.fractional:
 	case identifierName.MatchString(name) && len(s.distinctNumbers(j, max(many, fewValues))) > min(max(many, fewValues), p.numbers-1):
 		return "identifiers"
-	case len(s.Columns) > 2 && s.Rows > fewValues && s.countsRows(j):
+	case len(s.Columns) > 2 && s.Rows > fewValues && !variableName.MatchString(name) && s.countsRows(j):
 		return "identifiers"
 	}
 	return ""

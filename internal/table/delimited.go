@@ -50,16 +50,16 @@ func readDelimited(r io.Reader, head []byte, o Options) (*Table, error) {
 	b.cells, b.marks = newGrid(len(b.Columns)), make([]marks, len(b.Columns))
 	b.row = b.cells.row
 	rs := newRecords(r, b.separator)
-	gap, firstGap := 0, 0
+	gap, firstGap, repeats := 0, 0, 0
 	for rs.next() {
 		switch {
-		case rs.line > MaxCells:
-			return nil, fmt.Errorf("the file is past the limit of %d lines", MaxCells)
 		case rs.line < b.start:
 		case blank(rs.fields):
 			if gap == 0 && b.Rows > 0 && (len(rs.fields) > 1 || b.width == 1) {
 				gap = rs.line
 			}
+		case b.repeatsHeader(rs.fields):
+			repeats++
 		default:
 			firstGap = gap
 			if err := b.add(rs.fields, rs.line); err != nil {
@@ -73,6 +73,9 @@ func readDelimited(r io.Reader, head []byte, o Options) (*Table, error) {
 	if firstGap > 0 && o.Predicting {
 		b.notice("empty rows get no prediction; the first is line %d", firstGap)
 	}
+	if repeats > 0 {
+		b.notice("skipped the header where it is repeated: %d more in all", repeats)
+	}
 	b.settleMarks(o.Decimal)
 	if err := b.dropFooter(); err != nil {
 		return nil, err
@@ -81,7 +84,7 @@ func readDelimited(r io.Reader, head []byte, o Options) (*Table, error) {
 		return nil, errors.New("the file has no rows of data")
 	}
 	b.dropPadding(o.Columns)
-	return b.Table, nil
+	return b.Table, b.checkInnerTotals()
 }
 
 func (b *builder) nameColumns() error {
@@ -108,6 +111,12 @@ func (b *builder) nameColumns() error {
 		}
 	}
 	return nil
+}
+
+// repeatsHeader reports whether fields are the header again, as in files that were joined.
+func (b *builder) repeatsHeader(fields [][]byte) bool {
+	return b.Header && slices.EqualFunc(fields, b.header.fields, func(field []byte, name string) bool { return string(trim(field)) == name }) &&
+		count(b.header.kinds, textual) > 1
 }
 
 // add appends a row. One with the wrong number of fields is an error unless it turns out to be part of a footer.

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -29,6 +30,25 @@ func (b *builder) dropFooter() error {
 		b.notice("skipped %s, a note or total below the data: %s", b.Place(i), excerpt(b.texts(i)))
 	}
 	b.Rows = first
+	return nil
+}
+
+// checkInnerTotals looks among the data for labels of totals. A plain "total" may be a category, so it is only pointed out.
+func (b *builder) checkInnerTotals() error {
+	const labelColumns = 2
+	for j, column := range b.Columns[:min(len(b.Columns), labelColumns)] {
+		word := slices.IndexFunc(column.Words, totalWord.MatchString)
+		for i := 0; word >= 0 && i < b.Rows; i++ {
+			if other, ok := b.row(nil, i)[j].Word(); !ok || other != word {
+				continue
+			}
+			if strings.HasPrefix(strings.ToLower(column.Words[word]), "sub") {
+				return fmt.Errorf("%s is a subtotal among the data; remove such rows", b.Place(i))
+			}
+			b.notice("rows that say %q, as %s does, are taken as data; remove them if they are totals", column.Words[word], b.Place(i))
+			break
+		}
+	}
 	return nil
 }
 

@@ -1,7 +1,7 @@
 package table
 
 import (
-	"cmp"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -17,13 +17,23 @@ func (s sample) findHeader(width int, o Options) (at int, guessed bool) {
 		top = top[:data+1]
 	}
 	// Names that the caller expects settle it. Otherwise the header is the fullest row with words above numbers.
-	best := slices.MaxFunc(top, func(a, b *sampleRow) int {
-		return cmp.Or(cmp.Compare(o.knows(a), o.knows(b)), cmp.Compare(a.names(numbers), b.names(numbers)))
-	})
-	if o.knows(best) > 0 || best.names(numbers) > 0 {
-		return slices.Index(top, best), false
+	var known, names int
+	for i, r := range top {
+		k, n := o.knows(r), r.names(numbers)
+		if fresh, recurring := r.recurrence(s[i+1:]); recurring >= fresh {
+			n = 0
+		}
+		if k > known || k == known && n > names {
+			at, known, names = i, k, n
+		}
+	}
+	if known > 0 || names > 0 {
+		return at, false
 	}
 	at = max(0, slices.IndexFunc(top, func(r *sampleRow) bool { return len(r.fields) == width && 2*r.filled > width }))
+	if next := at + 1; next < len(top) && top[next].filled > top[at].filled && top[next].line > top[at].line+1 {
+		at = next // what came before the blank line was about the file
+	}
 	switch below := s[at+1:]; {
 	case o.Header == Yes:
 		return at, false
@@ -109,27 +119,41 @@ func (r *sampleRow) names(numberColumns []bool) int {
 	return len(distinct) - count(distinct, "")
 }
 
-// isUnlike reports whether the row has words, of which none returns in its column.
-func (r *sampleRow) isUnlike(below sample) bool {
-	for _, other := range below {
-		for j, field := range r.fields[:min(len(r.fields), len(other.fields))] {
-			if r.kinds[j] == textual && other.fields[j] == field {
-				return false
-			}
+// recurrence counts the row's words by whether they return in their column, other than in a copy of the whole row.
+func (r *sampleRow) recurrence(below sample) (fresh, recurring int) {
+	others := slices.DeleteFunc(slices.Clone(below), func(other *sampleRow) bool { return slices.Equal(other.fields, r.fields) })
+	if copies := len(below) - len(others); 10*copies > len(below) && copies > 1 {
+		others = below // too many for files that were joined
+	}
+	for j, field := range r.fields {
+		switch {
+		case r.kinds[j] != textual:
+		case slices.ContainsFunc(others, func(other *sampleRow) bool { return j < len(other.fields) && other.fields[j] == field }):
+			recurring++
+		default:
+			fresh++
 		}
 	}
-	return slices.Contains(r.kinds, textual)
+	return fresh, recurring
+}
+
+// isUnlike reports whether the row has words, of which none returns in its column.
+func (r *sampleRow) isUnlike(below sample) bool {
+	fresh, recurring := r.recurrence(below)
+	return fresh > 0 && recurring == 0
 }
 
 // isAxis reports whether the row's numbers name their columns, as years, wavelengths and 0, 1, 2 do:
-// they run in one direction, and the rows below are not like that.
+// they run in one direction or are all foreign, and the rows below are not like that.
 func (r *sampleRow) isAxis(below sample, numberColumns []bool) bool {
 	if len(below) == 0 || slices.Contains(r.kinds[1:], absent) {
 		return false
 	}
 	run, ordered, even := r.run()
+	apart := r.apart(below)
 	if !ordered || len(run) < 2 {
-		return false
+		distinct := len(slices.Compact(slices.Sorted(slices.Values(run)))) == len(run)
+		return distinct && len(run) >= 4 && len(below) >= 5 && apart == 1
 	}
 	alike := 0
 	for _, other := range below {
@@ -140,16 +164,16 @@ func (r *sampleRow) isAxis(below sample, numberColumns []bool) bool {
 	_, words := r.above(numberColumns)
 	counts := even && run[1]-run[0] == 1
 	switch {
-	case counts && run[0] >= 1900 && run[0] <= 2100 && r.isApart(below):
+	case counts && run[0] >= 1900 && run[0] <= 2100 && apart >= 0.5:
 		return true
 	case 2*alike > len(below) || len(run) < 3:
 		return false
 	case counts && (run[0] == 0 || run[0] == 1):
-		return len(run) >= 6 || r.isUnlike(below) || r.isApart(below)
+		return len(run) >= 6 || r.isUnlike(below) || apart >= 0.5
 	case words > 0:
 		return even || len(run) >= 8
 	}
-	return (even && len(run) >= 4 || len(run) >= 8) && r.isApart(below)
+	return (even && len(run) >= 4 || len(run) >= 8) && apart >= 0.5 || len(run) >= 4 && apart == 1
 }
 
 // run returns the row's numbers, whether they strictly rise or fall, and whether they do so in equal steps.
@@ -167,30 +191,24 @@ func (r *sampleRow) run() (run []float64, ordered, even bool) {
 	return run, ordered, ordered && even
 }
 
-// isApart reports whether most of the row's numbers are foreign to their columns: out of range, or whole among fractions.
-func (r *sampleRow) isApart(below sample) bool {
-	apart := 0
+// apart returns the share of the row's numbers that are foreign to their columns: far out of range, or whole among fractions.
+func (r *sampleRow) apart(below sample) float64 {
+	foreign := 0
 	for j, kind := range r.kinds {
-		v, lower, higher, whole := r.values[j].likely(), 0, 0, 0
+		v, low, high, fractions := r.values[j].likely(), math.Inf(1), math.Inf(-1), 0
 		for _, other := range below {
 			if j < len(other.kinds) && other.kinds[j] == numeric {
 				w := other.values[j].likely()
-				if w <= v {
-					lower++
-				}
-				if w >= v {
-					higher++
-				}
-				if w == float64(int64(w)) {
-					whole++
+				if low, high = min(low, w), max(high, w); w != math.Trunc(w) {
+					fractions++
 				}
 			}
 		}
-		if kind == numeric && (lower == 0 || higher == 0 || v == float64(int64(v)) && 4*whole < lower+higher) {
-			apart++
+		if kind == numeric && (math.Abs(v-(low+high)/2) > high-low || v == math.Trunc(v) && 4*fractions > 3*len(below)) {
+			foreign++
 		}
 	}
-	return 2*apart >= count(r.kinds, numeric)
+	return float64(foreign) / float64(count(r.kinds, numeric))
 }
 
 // likely returns the number's value, taking a mark in doubt as decimal.

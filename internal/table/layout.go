@@ -128,6 +128,10 @@ func findLayout(head []byte, o Options) layout {
 		// The one column that is wanted, whose commas can only be part of its values.
 		l.separator, l.width, s = '\t', 1, readSample(head, '\t')
 	}
+	if len(s) > 0 && separator == ' ' && len(s[0].fields) == l.width+1 && s[0].fields[0] == "#" { // as numpy.savetxt writes a header
+		r := s[0]
+		s[0] = &sampleRow{r.line, r.fields[1:], r.values[1:], r.kinds[1:], r.filled - 1}
+	}
 	first := slices.IndexFunc(s, func(row *sampleRow) bool { return !row.isTitle(l.width) })
 	if first < 0 {
 		return l

@@ -5,12 +5,14 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -57,12 +59,20 @@ func withFile[T any](path string, o Options, read func(*bufio.Reader) (*T, error
 		return nil, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Size() > array.MaxBytes {
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	} else if info.Size() > array.MaxBytes {
 		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
 	raw := bufio.NewReader(f)
 	c := &content{r: raw, copy: cmp.Or(o.Content, io.Discard)}
 	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" { // a failed read shows again below
+		// The last four bytes give the size, or less. A pipe has no such end, and content counts in any case.
+		var end [4]byte
+		if _, err := f.ReadAt(end[:], info.Size()-4); err == nil && int64(binary.LittleEndian.Uint32(end[:])) > array.MaxBytes {
+			return nil, fmt.Errorf("%s: %w, or the file is cut short", path, errTooLarge)
+		}
 		if c.r, err = gzip.NewReader(raw); err != nil {
 			return nil, fmt.Errorf("%s: the gzip header is damaged: %w", path, err)
 		}
@@ -111,6 +121,8 @@ func parse(r *bufio.Reader, path string, o Options) (*Table, error) {
 	return parseText(r, o)
 }
 
+var jsonStart = regexp.MustCompile(`^[\s\[]*\{\s*"`)
+
 func parseText(r io.Reader, o Options) (*Table, error) {
 	encoding, err := htmlindex.Get(cmp.Or(o.Encoding, "utf-8"))
 	if err != nil {
@@ -123,6 +135,8 @@ func parseText(r io.Reader, o Options) (*Table, error) {
 		return nil, err
 	case len(bytes.TrimSpace(head)) == 0:
 		return nil, errors.New("the file is empty")
+	case jsonStart.Match(head):
+		return nil, errors.New("this looks like JSON; save the rows as CSV")
 	case bytes.Count(head, []byte{0}) > len(head)/8 || bytes.Count(head, []byte("\ufffd")) > len(head)/8:
 		return nil, errors.New("not CSV, TSV, LIBSVM, IDX, npy or npz; if it is text, name its encoding with --encoding")
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,6 +72,8 @@ func asSaved() map[string]string {
 		"sep line":              "sep=;\n" + with(",", ";"),
 		"savetxt":               "# " + clean,
 		"code fence":            "```csv\n" + clean + "```\n",
+		"joined files":          with("x,4100", "kind,mass,size\nx,4100"),
+		"savetxt with spaces":   "# " + with(",", " "),
 		"total":                 clean + "Total,8800,0.75\n",
 		"total and mean":        clean + "\nSum,8800,\nAverage,2933,0.25\n",
 		"source":                clean + "\nSource: the zoo\n",
@@ -97,6 +100,10 @@ var readings = []struct {
 	{name: "small integers are data", text: "0,1,2\n1,0,2\n0,2,1\n", want: "1|2|3 / 0|1|2 / 1|0|2 / 0|2|1"},
 	{name: "a stray word is not a header", text: "1,oops,3\n4,5,9\n7,1,2\n", want: "1|2|3 / 1|oops|3 / 4|5|9 / 7|1|2"},
 	{name: "a sparse first row is data", text: "x,,\ny,3,5\ny,4,6\n", want: "1|2|3 / x|| / y|3|5 / y|4|6"},
+	{name: "a stray word beside a label", text: "oops,a\n1,b\n2,a\n", want: "1|2 / oops|a / 1|b / 2|a"},
+	{name: "details above words", text: "By,me,\n\nu,v,w\na,b,c\n", want: "u|v|w / a|b|c"},
+	{name: "foreign numbers", text: "7,3,12,5\n" + strings.Repeat(".5,.1,.7,.2\n", 5), want: "7|3|12|5" + strings.Repeat(" / 0.5|0.1|0.7|0.2", 5)},
+	{name: "rising columns are data", text: "0,1,2\n1,2,5\n2,5,8\n3,10,11\n", want: "1|2|3 / 0|1|2 / 1|2|5 / 2|5|8 / 3|10|11"},
 	{name: "pandas' numbers", text: "0,1,2\n.5,.1,.7\n.2,.9,.3\n", want: "0|1|2 / 0.5|0.1|0.7 / 0.2|0.9|0.3"},
 	{name: "years", text: "land,2019,2020\nx,5,3\ny,4,6\n", want: "land|2019|2020 / x|5|3 / y|4|6"},
 	{name: "wavelengths", text: "400,410,420,y\n.5,.1,.7,1\n.2,.9,.3,0\n", want: "400|410|420|y / 0.5|0.1|0.7|1 / 0.2|0.9|0.3|0"},
@@ -133,6 +140,8 @@ func TestReadings(t *testing.T) {
 
 var refusals = map[string]string{
 	"":                                 "empty",
+	"a,b\nx,1\nSubtotal,1\ny,2\n":      "line 3 is a subtotal",
+	`[{"a": 1, "b": 2}]`:               "JSON",
 	"a,b\n":                            "no rows",
 	"a,b\n\"1,234\",5\n":               `"1,234" on line 2 may have three decimals`,
 	"a;b\n1.234;5\n":                   "--decimal",
@@ -182,6 +191,10 @@ func TestGzip(t *testing.T) {
 	os.WriteFile(path, packed.Bytes()[:packed.Len()-4], 0o644)
 	if _, err := Read(path, Options{}); err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("a truncated file gave %v", err)
+	}
+	os.WriteFile(path, append(packed.Bytes()[:packed.Len()-1], 0xf0), 0o644)
+	if _, err := Read(path, Options{}); !errors.Is(err, errTooLarge) {
+		t.Errorf("a file that announces 4 GB gave %v", err)
 	}
 }
 

@@ -45,6 +45,9 @@ func (rs *records) split(data []byte, atEOF bool) (int, []byte, error) {
 		return 0, nil, nil
 	}
 	rs.fields, rs.line = rs.fields[:0], rs.ended+1
+	if rs.line > MaxLines {
+		return 0, nil, fmt.Errorf("the file is past the limit of %d lines", MaxLines)
+	}
 	breaks := 0
 	for i := 0; ; i++ {
 		i = rs.skipSpaces(data, i)

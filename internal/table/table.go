@@ -15,6 +15,7 @@ import (
 const (
 	MaxCells    = array.MaxValues
 	MaxColumns  = 100_000
+	MaxLines    = 20_000_000
 	MaxRowBytes = 16 << 20
 )
 
