@@ -76,17 +76,17 @@ func (cv *curvature[T]) measure(r *spanRule[T], scratch []T) {
 	if r.o.exact {
 		cv.gram = zeros(cv.gram, m*m)
 	}
+	r.u.weigh(r.slopes)
 	for offset := 0; offset < r.w.dim; offset += r.u.width {
-		rows := r.u.block(m, offset)
-		g := scratch[:len(rows[0])]
-		combine(g, r.slopes, rows)
-		for k, row := range rows {
-			cv.t[k] += float64(kernel.Dot(row, g))
-			if cv.normed[k] != seeds[k] {
+		b := r.u.block(offset)
+		b.combine(scratch)
+		for k, dot := range b.project(scratch)[:m] {
+			row := b.row(k)
+			if cv.t[k] += float64(dot); cv.normed[k] != seeds[k] {
 				cv.norms[k] += float64(kernel.Dot(row, row))
 			}
 			for j := 0; r.o.exact && j < k; j++ {
-				cv.gram[k*m+j] += float64(kernel.Dot(row, rows[j]))
+				cv.gram[k*m+j] += float64(kernel.Dot(row, b.row(j)))
 			}
 		}
 	}

@@ -37,7 +37,7 @@ func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (in
 	}
 	r.w = w
 	if r.pilot.radius == 0 {
-		r.pilot = newPilot(cmp.Or(o.firstRadius, 1))
+		r.pilot = newPilot(cmp.Or(o.firstRadius, w.scale/2))
 	}
 	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
 		*v = w.vector(*v)
@@ -68,7 +68,8 @@ func (r *diagonalRule[T]) propose(dst []T, centre float64, y []float64) error {
 	if !finite(m.slope + m.curve) {
 		return errUpdateNotFinite
 	}
-	combine(r.descent, m.descent[:], r.u[:])
+	kernel.Mix(r.descent, T(m.descent[0]), r.u[0], T(m.descent[1]), r.u[1])
+	kernel.AddScaled(r.descent, r.descent, T(m.descent[2]), r.u[2])
 	// The step also joins the velocity, which is then added.
 	drag := 1 / (sweep(r.w.dim) * r.pilot.inertia)
 	r.multiply(dst, r.scale, r.descent)
@@ -80,7 +81,7 @@ func (r *diagonalRule[T]) propose(dst []T, centre float64, y []float64) error {
 func (r *diagonalRule[T]) accept() {
 	p, m, dim := &r.pilot, &r.reading, r.w.dim
 	if *p = r.next; m.flat {
-		p.radius = min(p.limit, 2*p.radius)
+		p.widen()
 		return
 	}
 	rate := pathRate(dim)

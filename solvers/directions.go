@@ -7,20 +7,25 @@ import (
 
 const (
 	// cacheLimit is the most numbers that directions keeps. Beyond it they are
-	// drawn again from their seeds, a block at a time.
+	// drawn again from their seeds, a block of columns at a time.
 	cacheLimit = 1 << 19
-	// blockLimit is the most numbers in a block of all the directions.
-	blockLimit = 1 << 15
+	// blockLimit is the number of elements in a block, if it has few rows.
+	blockLimit = 1 << 13
 )
 
-// directions is a matrix with a standard normal row for each seed.
+// directions is a matrix U with a standard normal row for each seed.
 type directions[T kernel.Float] struct {
 	dim    int
 	width  int // columns in a block
+	stride int // from one row of data to the next
 	cached bool
 	seeds  []uint64
-	data   []T // all rows if cached, and otherwise a block of them
-	rows   [][]T
+	data   []T // all of U if cached, and otherwise a block of it
+
+	// The products with a whole block and with the last one. Rows that are not
+	// in use take part with a coefficient of zero.
+	combiners, projectors [2]*kernel.Product[T]
+	coefficients, dots    []T
 }
 
 // reserve makes room for n rows.
@@ -29,13 +34,17 @@ func (u *directions[T]) reserve(n, dim int) {
 		return
 	}
 	*u = directions[T]{
-		dim: dim, width: max(16, blockLimit/n&^15), cached: n*dim <= cacheLimit,
-		seeds: make([]uint64, 0, n), rows: make([][]T, n),
+		dim: dim, width: min(dim, max(64, blockLimit/n&^63)), cached: n*dim <= cacheLimit,
+		seeds: make([]uint64, 0, n), coefficients: make([]T, n), dots: make([]T, n),
 	}
-	if u.cached {
-		u.data = make([]T, n*dim)
-	} else {
-		u.data = make([]T, n*u.width)
+	if u.stride = u.width; u.cached {
+		u.stride = (dim + 15) &^ 15
+	}
+	u.data = make([]T, n*u.stride)
+	rows := kernel.Strides{Row: u.stride, Col: 1}
+	for i, columns := range [2]int{u.width, dim - u.lastBlock()} {
+		u.combiners[i] = kernel.NewProduct[T](1, columns, n, kernel.Strides{Row: n, Col: 1}, rows, nil)
+		u.projectors[i] = kernel.NewProduct[T](n, 1, columns, rows, kernel.Strides{Row: 1, Col: 1}, nil)
 	}
 }
 
@@ -46,42 +55,65 @@ func (u *directions[T]) set(k int, seed uint64) {
 	}
 	u.seeds = u.seeds[:max(k+1, len(u.seeds))]
 	if u.seeds[k] = seed; u.cached {
-		random.Normal(u.data[k*u.dim:][:u.dim], seed, 0)
+		random.Normal(u.data[k*u.stride:][:u.dim], seed, 0)
 	}
 }
 
-// block returns the first n rows, in the columns from offset to at most offset+width.
-// It is valid until the next call.
-func (u *directions[T]) block(n, offset int) [][]T {
-	columns := min(u.width, u.dim-offset)
-	for k := range n {
-		if u.cached {
-			u.rows[k] = u.data[k*u.dim+offset:][:columns]
-		} else {
-			u.rows[k] = u.data[k*u.width:][:columns]
-			random.Normal(u.rows[k], u.seeds[k], uint64(offset))
-		}
+// weigh sets the coefficients of the first rows, which are then those in use.
+func (u *directions[T]) weigh(coefficients []float64) {
+	clear(u.coefficients)
+	for k, c := range coefficients {
+		u.coefficients[k] = T(c)
 	}
-	return u.rows[:n]
+	u.seeds = u.seeds[:len(coefficients)]
+}
+
+func (u *directions[T]) lastBlock() int { return (u.dim - 1) / u.width * u.width }
+
+// A block is some columns of U.
+type block[T kernel.Float] struct {
+	u       *directions[T]
+	data    []T
+	columns int
+	last    int // 1 for the last block, and otherwise 0
+}
+
+// block returns the columns from offset on. It is valid until the next call.
+func (u *directions[T]) block(offset int) block[T] {
+	b := block[T]{u: u, data: u.data, columns: u.width}
+	if offset+u.width >= u.dim {
+		b.columns, b.last = u.dim-offset, 1
+	}
+	if u.cached {
+		b.data = u.data[offset:]
+		return b
+	}
+	for k, seed := range u.seeds {
+		random.Normal(b.row(k), seed, uint64(offset))
+	}
+	return b
+}
+
+func (b block[T]) row(k int) []T { return b.data[k*b.u.stride:][:b.columns] }
+
+// combine sets the start of dst to the weighted sum of the rows.
+func (b block[T]) combine(dst []T) { b.u.combiners[b.last].Run(dst, b.u.coefficients, b.data) }
+
+// project returns each row's product with the start of v.
+func (b block[T]) project(v []T) []T {
+	b.u.projectors[b.last].Run(b.u.dots, b.data, v)
+	return b.u.dots
 }
 
 // perturb sets dst to the weights plus radius times row k.
 func (u *directions[T]) perturb(dst []T, w *weights[T], radius float64, k int) {
 	if u.cached {
-		w.displace(dst, radius, u.data[k*u.dim:])
+		w.displace(dst, radius, u.data[k*u.stride:])
 		return
 	}
 	for i := range w.parts {
 		p := &w.parts[i]
 		random.Perturb(p.of(dst), p.data, T(radius), u.seeds[k], uint64(p.offset))
-	}
-}
-
-// combine sets dst to the sum of the rows, each times its coefficient.
-func combine[T kernel.Float](dst []T, coefficients []float64, rows [][]T) {
-	kernel.Scale(dst, T(coefficients[0]), rows[0])
-	for k, row := range rows[1:] {
-		kernel.AddScaled(dst, dst, T(coefficients[k+1]), row)
 	}
 }
 

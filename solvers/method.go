@@ -24,13 +24,18 @@ import (
 // same result. Settings.FuncEvaluations is then exceeded by at most the queries
 // in flight, as for any gonum method; otherwise it is exact.
 //
-// gonum's default Converger stops after 100 iterations without a gain, which may
-// be early for a random search. To spend a whole budget, set it to
-// [optimize.NeverTerminate].
+// gonum's default Converger stops after 100 iterations without a gain, which is
+// early for a random search, so the last 50 of them take 20 to 100 steps each.
+// To spend a whole budget, set it to [optimize.NeverTerminate].
 func AsMethod(solver ZerothOrder) optimize.Method { return &gonumMethod{solver: solver} }
 
-// centreEvery is the most steps between two evaluations of the iterate.
-const centreEvery = 10
+const (
+	// centreEvery is the most steps between two evaluations of the iterate.
+	centreEvery = 10
+	// gonum's default Converger stops after gonumPatience iterations that gain no more than gonumGain.
+	gonumPatience = 100
+	gonumGain     = 1e-10
+)
 
 var (
 	errNoFiniteValue = fmt.Errorf("the function is %w at the start and at every point tried around it", ErrNotFinite)
@@ -105,10 +110,20 @@ func (r *gonumRun) minimize(solver ZerothOrder) error {
 	}
 	copy(r.best, x)
 	r.unreported = true
-	for ; ; w.steps++ {
-		seed := random.Derive(random.Derive(options.seed, uint64(w.steps)), noiseLabel)
-		if err := r.search.step(&options, &w, seed, r, w.steps%centreEvery == 0); err != nil {
-			return err
+	for stalled, record := 0, math.Inf(1); ; stalled++ {
+		steps := 1
+		if stalled >= gonumPatience/2 && stalled <= gonumPatience {
+			steps = min(20+len(x)/5, 100)
+		}
+		for range steps {
+			seed := random.Derive(random.Derive(options.seed, uint64(w.steps)), noiseLabel)
+			if err := r.search.step(&options, &w, seed, r, w.steps%centreEvery == 0); err != nil {
+				return err
+			}
+			if w.steps++; record-r.least > gonumGain {
+				stalled, record = 0, r.least
+				break
+			}
 		}
 		r.report()
 		if task := <-r.results; task.Op == optimize.PostIteration {

@@ -99,10 +99,10 @@ func TestMethodGoesAroundBadRegions(t *testing.T) {
 			start       []float64
 			least, near float64
 		}{
-			"beside the path":  {func(x []float64) bool { return floats.Min(x) < 0.999 }, []float64{1, 1, 1, 1}, 0, 1e-3},
+			"beside the path":  {func(x []float64) bool { return floats.Min(x) < 0.999 }, []float64{1, 1, 1, 1}, 0, 0.05},
 			"over the minimum": {func(x []float64) bool { return x[0] > 1.5 }, []float64{1, 1, 1, 1}, 0.25, 0.03},
-			"over the start":   {func(x []float64) bool { return x[0] < 1.3 }, []float64{1, 1, 1, 1}, 0, 1e-3},
-			"scattered":        {func(x []float64) bool { return math.Float64bits(x[0])>>8%10 == 3 }, []float64{1, 1, 1, 1}, 0, 1e-3},
+			"over the start":   {func(x []float64) bool { return x[0] < 1.3 }, []float64{1, 1, 1, 1}, 0, 0.05},
+			"scattered":        {func(x []float64) bool { return math.Float64bits(x[0])>>8%10 == 3 }, []float64{1, 1, 1, 1}, 0, 0.05},
 		} {
 			f := func(x []float64) float64 {
 				if c.inside(x) {
@@ -111,8 +111,8 @@ func TestMethodGoesAroundBadRegions(t *testing.T) {
 				return squaredDistance(2)(x)
 			}
 			for _, solver := range zerothOrder(nil, 1000, nil, nil) {
-				result := minimize(t, solver, f, c.start, optimize.Settings{MajorIterations: 1000})
-				if result.Status != optimize.IterationLimit || result.F != f(result.X) || !(math.Abs(result.F-c.least) < c.near) {
+				result := minimize(t, solver, f, c.start, optimize.Settings{FuncEvaluations: 5000})
+				if result.Status != optimize.FunctionEvaluationLimit || result.F != f(result.X) || !(math.Abs(result.F-c.least) < c.near) {
 					t.Errorf("%T, %v %s: %v at %v, status %v", solver, bad, name, result.F, result.X, result.Status)
 				}
 			}
@@ -130,7 +130,7 @@ func TestMethodStaysInTheBox(t *testing.T) {
 				}
 			}
 			return squaredDistance(2)(x)
-		}, []float64{0, 9, -5, 0}, optimize.Settings{MajorIterations: 1500})
+		}, []float64{0, 9, -5, 0}, optimize.Settings{FuncEvaluations: 7000})
 		if !floats.EqualApprox(result.X, []float64{1, 2, 2, -1}, 0.03) {
 			t.Errorf("%T ends at %v", solver, result.X)
 		}

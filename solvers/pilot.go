@@ -16,10 +16,12 @@ type pilot struct {
 
 	// Sums of the loss and of its estimated gap to the minimum, over this window of steps and the last.
 	loss, lastLoss, gap, lastGap float64
+
+	audit audit
 }
 
 func newPilot(radius float64) pilot {
-	return pilot{radius: radius, floor: 1e-12 * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1)}
+	return pilot{radius: radius, floor: 1e-12 * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1), audit: audit{lastLoss: math.Inf(1)}}
 }
 
 // A reading is what one step's values say.
@@ -76,6 +78,15 @@ func (p *pilot) read(centre float64, y []float64, dim int) reading {
 	return m
 }
 
+// widen answers a step that found the loss flat. Until one has seen a slope, the
+// first radius may be far too small, so the limit gives way too.
+func (p *pilot) widen() {
+	if p.steps == 0 {
+		p.limit = min(2*p.limit, 1e21*p.floor)
+	}
+	p.radius = min(p.limit, 2*p.radius)
+}
+
 // steerInertia adds momentum while progress is slow, and drops it once it overshoots.
 func (p *pilot) steerInertia(m *reading, dim int) {
 	p.loss += m.loss
@@ -107,7 +118,38 @@ func (p *pilot) steerStep(m *reading, pathSquares float64, dim int) {
 	if agreement > 2 && p.radius >= p.limit {
 		p.limit *= math.Exp(pace)
 	}
+	p.limit *= p.audit.record(m, p.steps, p.radius >= p.limit)
 	p.radius = max(p.floor, min(p.radius, p.limit))
+}
+
+// An audit compares the decrease that the slopes promised with the one that came.
+// Under batch noise the slopes are mostly the batch's own, so the minimum always
+// looks far away and the radius stays at its limit, while little is delivered.
+type audit struct {
+	promised, loss, lastLoss float64 // means over this period of steps, and the last
+	misses                   float64 // periods that fell short
+}
+
+const (
+	auditPeriod = 100
+	// auditShare is the part of the promise that must be kept.
+	auditShare = 0.1
+)
+
+// record takes in a step and returns the factor for the radius's limit, which
+// thus falls as 1/√(1 + misses/3), like the rate of stochastic approximation.
+func (a *audit) record(m *reading, steps int, atLimit bool) float64 {
+	a.promised += m.length * pairs * m.slopeSq / m.slope
+	a.loss += m.loss / auditPeriod
+	if steps%auditPeriod != 0 {
+		return 1
+	}
+	missed := atLimit && a.lastLoss-a.loss < auditShare*a.promised
+	if *a = (audit{lastLoss: a.loss, misses: a.misses}); !missed {
+		return 1
+	}
+	a.misses++
+	return math.Sqrt(1 - 1/(3+a.misses))
 }
 
 func (p *pilot) fields(c *codec) {
@@ -115,6 +157,7 @@ func (p *pilot) fields(c *codec) {
 	for _, x := range []*float64{
 		&p.radius, &p.floor, &p.limit, &p.gain, &p.inertia, &p.slopeSq, &p.curveSq, &p.curveVar,
 		&p.pathNorm, &p.loss, &p.lastLoss, &p.gap, &p.lastGap,
+		&p.audit.promised, &p.audit.loss, &p.audit.lastLoss, &p.audit.misses,
 	} {
 		c.float(x)
 	}

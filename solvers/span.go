@@ -132,9 +132,10 @@ func (r *spanRule[T]) propose(dst []T, centre float64, y []float64) error {
 	}
 	// With the largest coefficient at 1, float32 holds the sum at any size of loss.
 	unit := normalizeLargest(r.slopes)
-	for offset := 0; offset < len(dst); offset += r.u.width {
-		rows := r.u.block(len(r.slopes), offset)
-		combine(dst[offset:][:len(rows[0])], r.slopes, rows)
+	r.u.weigh(r.slopes)
+	// Going backwards meets first the blocks that are still in the processor's cache.
+	for offset := r.u.lastBlock(); offset >= 0; offset -= r.u.width {
+		r.u.block(offset).combine(dst[offset:])
 	}
 	return r.descend(dst, unit)
 }

@@ -67,7 +67,11 @@ func TestZoVHMatchesReference(t *testing.T) {
 	} {
 		var r spanRule[float64]
 		_, move := stepRule(t, &r, solver, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
-			func() { copy(r.u.data, slices.Concat(ref.U...)) })
+			func() {
+				for k, u := range ref.U {
+					copy(r.u.block(0).row(k), u)
+				}
+			})
 		sameVector(t, move, want)
 	}
 }

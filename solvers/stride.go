@@ -70,7 +70,7 @@ func (s *stride[T]) descend(dst []T, unit float64) error {
 	return nil
 }
 
-func (s *stride[T]) accept() { s.normalizer, s.trust = s.next, min(1, 1.1*cmp.Or(s.trust, 1)) }
+func (s *stride[T]) accept() { s.normalizer, s.trust = s.next, min(1, 1.3*cmp.Or(s.trust, 1)) }
 
 func (s *stride[T]) rescale(factor float64) { s.trust = max(1e-12, factor*cmp.Or(s.trust, 1)) }
 

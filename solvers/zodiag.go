@@ -7,14 +7,16 @@ import (
 // ZoDiag is a zeroth-order method that needs no rate and no horizon. It learns a
 // scale for each weight from second differences, which makes it fast on badly
 // scaled functions, and adapts its radius, its gain and its momentum. Multiplying
-// the loss by a constant changes nothing.
+// the loss by a constant changes nothing. When the loss falls by far less than the
+// slopes promise, as under batch noise, the radius and the steps shrink as 1/√t.
 //
 // A step costs seven forward passes: the weights, and both ways along three
 // directions. Memory is O(d).
 type ZoDiag struct {
 	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
 	Loss *gorgonia.Node
-	// FirstRadius is the distance of the first probes in each weight. The default is 1.
+	// FirstRadius is the distance of the first probes in each weight. The default is half
+	// the root mean square of the starting weights.
 	FirstRadius float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
