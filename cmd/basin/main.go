@@ -36,6 +36,8 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newCompareCommand(),
+		newStudyCommand(),
 		newTrainCommand(),
 		newPredictCommand(),
 		newListCommand(),

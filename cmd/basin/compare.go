@@ -1,0 +1,169 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/spf13/cobra"
+
+	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/study"
+)
+
+// comparison holds the flags of basin compare.
+type comparison struct {
+	study.Study
+	problems, solvers []string
+	data              *dataFlags
+	model, out        string
+	workers           int
+	json              bool
+}
+
+func newCompareCommand() *cobra.Command {
+	c := new(comparison)
+	command := &cobra.Command{
+		Use:   "compare",
+		Short: "Compare solvers on paired trials",
+		Long: `Compare solvers on paired trials: within a trial, all have the same data, start and batches.
+
+With no flags, it compares all solvers on digits, and the gradient solvers on phase retrieval.
+Solvers run at their defaults, with the rates that the problem presets, unless you give --tune.`,
+		Example: `  basin compare --problem phase-retrieval:d=200 --solver powerhp --solver adam --trials 20
+  basin compare --data flowers.csv --target species --tune 16 --out flowers`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return c.run(command) },
+	}
+	flags := command.Flags()
+	flags.StringArrayVar(&c.problems, "problem", nil, "a `problem`, with any settings; may be repeated")
+	flags.StringArrayVar(&c.solvers, "solver", nil, "a `solver`, with any settings; may be repeated (default all)")
+	flags.StringVar(&c.model, "model", "", "the `model` for problems that take one")
+	flags.IntVar(&c.Steps, "steps", 0, "steps in a trial (default the problem's own)")
+	flags.IntVar(&c.Evaluations, "evaluations", 0, "forward passes in a trial, in place of --steps")
+	flags.IntVar(&c.Trials, "trials", 0, "trials for each problem and solver (default 12)")
+	flags.Uint64Var(&c.Seed, "seed", 1, "seed of the data, starts and batches")
+	flags.IntVar(&c.Tune.Candidates, "tune", 0, "first tune each solver, with this many `candidates`")
+	flags.StringVar(&c.out, "out", "", "`folder` to keep the results in, with a report")
+	flags.IntVar(&c.workers, "workers", 0, "trials at a time (default the number of cores)")
+	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each problem and solver")
+	c.data = addDataFlags(command)
+	command.MarkFlagsMutuallyExclusive("steps", "evaluations")
+	return command
+}
+
+func (c *comparison) run(command *cobra.Command) error {
+	if err := checkPositive(command, "steps", "evaluations", "trials", "tune", "workers"); err != nil {
+		return err
+	}
+	for _, spec := range c.problems {
+		c.Problems = append(c.Problems, study.Problem{Name: spec, Spec: spec, Model: c.model})
+	}
+	if c.data.Path != "" {
+		c.Problems = append(c.Problems, study.Problem{Name: c.data.Path, Data: c.data.File, Spec: c.data.settings, Model: c.model})
+	} else if _, err := c.data.problem(command, c.model); err != nil {
+		return err
+	}
+	for i, s := range c.studies() {
+		if i > 0 && !c.json {
+			fmt.Fprintln(command.OutOrStdout())
+		}
+		results, err := runStudy(command, &s, study.Options{Dir: c.out, Workers: c.workers})
+		if err == nil {
+			err = printResults(command.OutOrStdout(), results, c.json)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// studies fills in the defaults. With no flags there are two, as the zeroth-order solvers sit out phase retrieval.
+func (c *comparison) studies() []study.Study {
+	var gradient []study.Solver
+	for _, spec := range c.solvers {
+		c.Solvers = append(c.Solvers, study.Solver{Spec: spec})
+	}
+	if c.solvers == nil {
+		for _, entry := range catalog.Solvers() {
+			c.Solvers = append(c.Solvers, study.Solver{Spec: entry.Name})
+			if solver, err := catalog.ParseSolver(entry.Name); err == nil && !solver.ZerothOrder() {
+				gradient = append(gradient, study.Solver{Spec: entry.Name})
+			}
+		}
+	}
+	if c.Problems != nil {
+		return []study.Study{c.Study}
+	}
+	c.Problems = []study.Problem{{Name: "digits", Spec: "digits", Model: c.model}, {Spec: "phase-retrieval:d=150"}}
+	if c.solvers != nil || c.out != "" {
+		return []study.Study{c.Study}
+	}
+	digits, phase := c.Study, c.Study
+	digits.Problems, phase.Problems, phase.Solvers = c.Problems[:1], c.Problems[1:], gradient
+	return []study.Study{digits, phase}
+}
+
+func checkPositive(command *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if n, _ := command.Flags().GetInt(name); command.Flags().Changed(name) && n < 1 {
+			return usage(fmt.Errorf("--%s must be at least 1", name))
+		}
+	}
+	return nil
+}
+
+// runStudy runs a study under a progress bar.
+func runStudy(command *cobra.Command, s *study.Study, options study.Options) (*study.Results, error) {
+	bar := newProgress(command.ErrOrStderr(), "trials", 0)
+	defer bar.close()
+	options.Log, options.Progress = bar, bar.set
+	results, err := s.Run(command.Context(), options)
+	return results, studyError(err)
+}
+
+func studyError(err error) error {
+	if errors.Is(err, study.ErrInvalid) {
+		return usage(err)
+	}
+	return err
+}
+
+func printResults(out io.Writer, results *study.Results, asJSON bool) error {
+	if !asJSON {
+		_, err := io.WriteString(out, printable(results.String()))
+		return err
+	}
+	known := func(v float64) *float64 {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return nil
+		}
+		return &v
+	}
+	lines := json.NewEncoder(out)
+	lines.SetEscapeHTML(false)
+	for _, r := range results.Rows {
+		if err := lines.Encode(struct {
+			Problem     string   `json:"problem"`
+			Solver      string   `json:"solver"`
+			Settings    string   `json:"settings"`
+			Trials      int      `json:"trials"`
+			Failed      int      `json:"failed"`
+			Metric      string   `json:"metric"`
+			Mean        *float64 `json:"mean"`
+			Low         *float64 `json:"mean_low"`
+			High        *float64 `json:"mean_high"`
+			Median      *float64 `json:"median"`
+			SuccessRate *float64 `json:"success_rate,omitempty"`
+			Beats       []string `json:"beats"`
+			Seconds     float64  `json:"seconds"`
+		}{r.Problem, r.Solver, r.Settings, r.Done + r.Failed, r.Failed, r.Metric,
+			known(r.Mean), known(r.Low), known(r.High), known(r.Median), known(r.SuccessRate), append([]string{}, r.Beats...), r.Seconds}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

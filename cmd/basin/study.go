@@ -1,0 +1,193 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/basinopt/basin/train/study"
+)
+
+func newStudyCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "study",
+		Short: "Tune and compare solvers, here or on a cluster, and report",
+		Long: `Tune and compare solvers, here or on a cluster, and report.
+
+SPEC is a built-in study (` + strings.Join(study.BuiltIn(), ", ") + `)
+or a file such as:
+
+  problems: ["phase-retrieval:d=150", digits]
+  solvers: [powerhp, sgd, adam]
+  steps: 5000
+  trials: 20
+  seed: 1
+  tune: {candidates: 16, trials: 3}   # leave out to use the defaults`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return usage(fmt.Errorf("study needs one of run, submit, status and report, not %q", strings.Join(args, " ")))
+		},
+	}
+	command.AddCommand(newStudyRunCommand(), newStudySubmitCommand(), newStudyStatusCommand(), newStudyReportCommand())
+	return command
+}
+
+func addOutFlag(command *cobra.Command, dir *string) {
+	command.Flags().StringVar(dir, "out", "", "`folder` for the results and the report; trials that it holds are not run again")
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if *dir == "" {
+			return errors.New("give a folder for the results with --out")
+		}
+		return checkPositive(command, "workers", "tasks", "trials")
+	}
+}
+
+func newStudyRunCommand() *cobra.Command {
+	var (
+		options study.Options
+		trials  int
+		asJSON  bool
+	)
+	command := &cobra.Command{
+		Use:   "run SPEC --out DIR",
+		Short: "Run what is missing of a study on this machine",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			s, err := study.Load(args[0])
+			if err != nil {
+				return studyError(err)
+			}
+			s.Trials = cmp.Or(trials, s.Trials)
+			results, err := runStudy(command, s, options)
+			if err != nil {
+				return err
+			}
+			if results.Left > 0 {
+				fmt.Fprintf(command.ErrOrStderr(), "This part is done. %s\n", counts(results))
+				return nil
+			}
+			return announce(command, results, options.Dir, asJSON)
+		},
+	}
+	addOutFlag(command, &options.Dir)
+	flags := command.Flags()
+	flags.IntVar(&options.Workers, "workers", 0, "trials at a time (default the number of cores)")
+	flags.Func("shard", "run only part `i/n`, from 1/n to n/n, for any scheduler", func(text string) error {
+		i, n, _ := strings.Cut(text, "/")
+		options.Shard, _ = strconv.Atoi(i)
+		options.Shards, _ = strconv.Atoi(n)
+		if options.Shard < 1 || options.Shard > options.Shards {
+			return errors.New("write i/n, with i from 1 to n, as in 1/8")
+		}
+		return nil
+	})
+	flags.IntVar(&trials, "trials", 0, "reported trials, in place of the study's own number")
+	flags.BoolVar(&options.TuneOnly, "tune-only", false, "stop after the tuning trials")
+	flags.BoolVar(&asJSON, "json", false, "print a line of JSON for each problem and solver")
+	return command
+}
+
+func newStudySubmitCommand() *cobra.Command {
+	var (
+		cluster study.Slurm
+		dryRun  bool
+	)
+	command := &cobra.Command{
+		Use:     "submit SPEC --out DIR [-- SBATCH_OPTION...]",
+		Short:   "Queue what is missing of a study on Slurm",
+		Example: "  basin study submit study.yaml --out results -- --partition=short --time=30",
+		Args: func(command *cobra.Command, args []string) error {
+			if dash := command.ArgsLenAtDash(); dash >= 0 {
+				args, cluster.Options = args[:dash], args[dash:]
+			}
+			return cobra.ExactArgs(1)(command, args)
+		},
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			if cluster.Program, err = os.Executable(); err != nil {
+				return err
+			}
+			if cluster.Log = command.ErrOrStderr(); dryRun {
+				cluster.DryRun = command.OutOrStdout()
+			}
+			if err := study.Submit(command.Context(), args[0], cluster); err != nil || dryRun || !cluster.Wait {
+				return studyError(err)
+			}
+			results, err := study.Open(cluster.Dir)
+			if err != nil {
+				return err
+			}
+			if results.Left > 0 {
+				return fmt.Errorf("the jobs have ended with %d trials left: see the logs in %s, and submit again", results.Left, filepath.Join(cluster.Dir, "slurm"))
+			}
+			return announce(command, results, cluster.Dir, false)
+		},
+	}
+	addOutFlag(command, &cluster.Dir)
+	flags := command.Flags()
+	flags.IntVar(&cluster.Workers, "workers", 1, "cores in a task")
+	flags.IntVar(&cluster.Tasks, "tasks", 0, "tasks in an array (default one for ten trials a core, up to 200)")
+	flags.BoolVar(&cluster.Wait, "wait", false, "return when the report is written")
+	flags.BoolVar(&dryRun, "dry-run", false, "print the sbatch commands, and submit nothing")
+	return command
+}
+
+func newStudyStatusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status DIR",
+		Short: "Count the trials that are done, failed and left",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			results, err := study.Open(args[0])
+			if err != nil {
+				return err
+			}
+			table := tabwriter.NewWriter(command.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "problem\tsolver\tdone\tfailed\tleft\ttuning left")
+			for _, r := range results.Rows {
+				fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\n", printable(r.Problem), printable(r.Solver), r.Done, r.Failed, r.Left, r.TuningLeft)
+			}
+			fmt.Fprintln(table, counts(results))
+			return table.Flush()
+		},
+	}
+}
+
+func newStudyReportCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "report DIR",
+		Short: "Write the report from the trials so far",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			results, err := study.Open(args[0])
+			if err == nil {
+				err = results.WriteReport(args[0])
+			}
+			if err != nil {
+				return err
+			}
+			if results.Left > 0 {
+				fmt.Fprintf(command.ErrOrStderr(), "The study is unfinished. %s\n", counts(results))
+			}
+			return announce(command, results, args[0], asJSON)
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each problem and solver")
+	return command
+}
+
+func counts(r *study.Results) string {
+	return fmt.Sprintf("Trials in all, with tuning: %d done, %d failed, %d left.", r.Done, r.Failed, r.Left)
+}
+
+func announce(command *cobra.Command, results *study.Results, dir string, asJSON bool) error {
+	err := printResults(command.OutOrStdout(), results, asJSON)
+	fmt.Fprintln(command.ErrOrStderr(), "The report is", printable(filepath.Join(dir, "report.html")))
+	return err
+}

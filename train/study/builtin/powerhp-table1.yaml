@@ -1,0 +1,18 @@
+# Table 1 of Progressive Power Homotopy (arXiv 2601.15915).
+title: "Prog-PowerHP, Table 1: phase retrieval"
+problems:
+  - phase-retrieval:d=100
+  - phase-retrieval:d=150
+  - phase-retrieval:d=200
+solvers:
+  - {solver: powerhp, tune: false}
+  - sgd
+  - momentum
+  - adam
+  - adamw
+  - sam
+  - slgh
+steps: 60000
+trials: 100
+seed: 2601
+tune: {candidates: 16, trials: 3}

@@ -1,0 +1,19 @@
+# Table 2 of Progressive Power Homotopy (arXiv 2601.15915).
+title: "Prog-PowerHP, Table 2: teacher and student"
+problems:
+  - teacher-student:n=18,k=19
+  - teacher-student:n=19,k=20
+  - teacher-student:n=19,k=19
+  - teacher-student:n=20,k=20
+solvers:
+  - {solver: powerhp, tune: false}
+  - sgd
+  - momentum
+  - adam
+  - adamw
+  - sam
+  - slgh
+steps: 35000
+trials: 100
+seed: 2601
+tune: {candidates: 16, trials: 3}

@@ -1,0 +1,166 @@
+// Package plan describes a study as plain data: which trials it has, what
+// identifies each, and which candidate the tuning chose. A saved plan and the
+// records are all that a report needs, without the study's code or data.
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/train/study/internal/store"
+)
+
+const (
+	format   = 1
+	fileName = "plan.json"
+)
+
+// A Plan is every problem crossed with every solver.
+type Plan struct {
+	Format     int       `json:"format"`
+	Title      string    `json:"title,omitempty"`
+	Focus      string    `json:"focus,omitempty"` // the solver that verdicts are about; empty for the leader
+	Seed       uint64    `json:"seed"`
+	Trials     int       `json:"trials"`
+	TuneTrials int       `json:"tune_trials"`
+	Notices    []string  `json:"notices,omitempty"`
+	Problems   []Problem `json:"problems"`
+}
+
+// A Problem says what is measured, and holds a cell for each solver.
+type Problem struct {
+	Name string `json:"name"`
+	Key  string `json:"key"` // its settings and data, whatever it is called
+
+	Steps       int `json:"steps,omitempty"` // the budget is one of these two
+	Evaluations int `json:"evaluations,omitempty"`
+
+	Metric   string   `json:"metric"`
+	Maximize bool     `json:"maximize,omitempty"`
+	Success  *float64 `json:"success,omitempty"` // the metric at which it is solved
+	Reach    string   `json:"reach,omitempty"`   // the user's target: a number or a solver's name
+
+	Cells []Cell `json:"cells"`
+}
+
+// Cost turns a value of the metric into one for which lower is better.
+func (p *Problem) Cost(metric float64) float64 {
+	if p.Maximize {
+		return -metric
+	}
+	return metric
+}
+
+// A Cell is one solver on one problem.
+type Cell struct {
+	Solver     string      `json:"solver"`
+	Stream     string      `json:"stream"`          // labels the solver's own random numbers
+	Space      []Range     `json:"space,omitempty"` // empty if the solver is not tuned
+	Candidates []Candidate `json:"candidates"`      // one if it is not
+}
+
+// Tuned reports whether the cell has tuning trials.
+func (c *Cell) Tuned() bool { return len(c.Space) > 0 }
+
+// A Candidate is a solver with all its settings.
+type Candidate struct {
+	Key    string   `json:"key"`
+	Text   string   `json:"text"`             // as a user would type it
+	Values []string `json:"values,omitempty"` // one for each range; none for the solver's defaults
+}
+
+// A Trial is a place in a plan.
+type Trial struct {
+	Problem, Solver, Candidate, Index int
+	Tuning                            bool
+}
+
+// Seeds returns the seed of a trial's data, start and batches, which every
+// solver shares, and that of the solver's own random numbers. Tuning and
+// reported trials draw from different streams.
+func (p *Plan) Seeds(t Trial) (data, solver uint64) {
+	if t.Tuning {
+		data = random.Derive(random.Named(p.Seed, "tuning"), uint64(t.Index))
+		return data, random.Named(data, "solver")
+	}
+	data = random.Derive(random.Named(p.Seed, "trials"), uint64(t.Index))
+	return data, random.Named(data, "solver "+p.Problems[t.Problem].Cells[t.Solver].Stream)
+}
+
+// ID hashes what determines a trial, and nothing about its place in the plan.
+func (p *Plan) ID(t Trial) store.ID {
+	problem := &p.Problems[t.Problem]
+	data, solver := p.Seeds(t)
+	return store.Identify(fmt.Appendf(nil, "%q %q %d %d %d %d",
+		problem.Key, problem.Cells[t.Solver].Candidates[t.Candidate].Key, problem.Steps, problem.Evaluations, data, solver))
+}
+
+// Save writes the plan into dir, whole or not at all.
+func (p *Plan) Save(dir string) error {
+	p.Format = format
+	text, err := json.MarshalIndent(p, "", "\t")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return maybe.WriteFile(filepath.Join(dir, fileName), append(text, '\n'), 0o666)
+}
+
+// Load reads the plan that was last saved in dir.
+func Load(dir string) (*Plan, error) {
+	path := filepath.Join(dir, fileName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s holds no study: give the folder that a study was run into", dir)
+	} else if err != nil {
+		return nil, err
+	}
+	var p Plan
+	err = json.Unmarshal(text, &p)
+	if p.Format > format {
+		return nil, fmt.Errorf("%s has format %d, and this basin reads up to %d: use a newer basin", path, p.Format, format)
+	}
+	if err != nil || !p.whole() {
+		return nil, fmt.Errorf("%s is damaged: run the study again to rewrite it; finished trials are kept", path)
+	}
+	return &p, nil
+}
+
+func (p *Plan) whole() bool {
+	if p.Trials < 1 || p.Trials > MaxTrials || p.TuneTrials > MaxTrials || len(p.Problems) == 0 {
+		return false
+	}
+	for _, problem := range p.Problems {
+		if len(problem.Cells) == 0 || len(problem.Cells) != len(p.Problems[0].Cells) {
+			return false
+		}
+		for _, cell := range problem.Cells {
+			if len(cell.Candidates) == 0 || cell.Tuned() && p.TuneTrials < 1 {
+				return false
+			}
+			for _, c := range cell.Candidates {
+				if c.Values != nil && len(c.Values) != len(cell.Space) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// The largest study that is accepted.
+const (
+	MaxProblems   = 100
+	MaxSolvers    = 32
+	MaxCandidates = 1000
+	MaxTrials     = 1_000_000 // in all, tuning included
+)

@@ -1,0 +1,81 @@
+// Package report writes an analysis for people: a page, tables and figures.
+package report
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/basinopt/basin/train/study/internal/analysis"
+)
+
+// Write puts report.html, the tables and the figures into dir. Each file is
+// replaced whole, so a kill or a second writer cannot tear it.
+func Write(dir string, s *analysis.Study) error {
+	if err := os.MkdirAll(filepath.Join(dir, "figures"), 0o777); err != nil {
+		return err
+	}
+	var work errgroup.Group
+	work.SetLimit(runtime.GOMAXPROCS(0))
+	for name, render := range map[string]func(*analysis.Study) []byte{
+		"trials.csv": trialsCSV, "summary.csv": summaryCSV, "timings.csv": timingsCSV, "tuning.csv": tuningCSV, "tests.csv": testsCSV,
+		"summary.md": markdown, "summary.tex": latex,
+	} {
+		work.Go(func() error { return save(dir, name, render(s)) })
+	}
+	sections := make([]section, len(s.Problems))
+	for i, p := range s.Problems {
+		work.Go(func() (err error) {
+			sections[i], err = newSection(dir, fmt.Sprintf("%d-%s", i+1, slug(p.Name)), p, s.Plan.Focus)
+			return err
+		})
+	}
+	if err := work.Wait(); err != nil {
+		return err
+	}
+	if err := removeOldFigures(dir, sections); err != nil {
+		return err
+	}
+	return savePage(dir, "study", page{s, sections})
+}
+
+func save(dir, name string, content []byte) error {
+	return maybe.WriteFile(filepath.Join(dir, name), content, 0o666)
+}
+
+var (
+	notInSlug  = regexp.MustCompile(`[^a-z0-9]+`)
+	figureFile = regexp.MustCompile(`^(\d+-[a-z0-9-]*-(results|steps|evaluations|seconds|solved|tuning(-\d+)?))\.(svg|pdf)$`)
+)
+
+// slug makes part of a file name from a user's text.
+func slug(name string) string {
+	s := notInSlug.ReplaceAllString(strings.ToLower(name), "-")
+	return strings.Trim(s[:min(len(s), 60)], "-")
+}
+
+// removeOldFigures deletes the figures of an earlier report that this one
+// lacks, lest someone take them for current.
+func removeOldFigures(dir string, sections []section) error {
+	current := map[string]bool{}
+	for _, s := range sections {
+		for _, f := range append(s.Figures, s.Tuning...) {
+			current[f.File] = true
+		}
+	}
+	entries, err := os.ReadDir(filepath.Join(dir, "figures"))
+	for _, entry := range entries {
+		if m := figureFile.FindStringSubmatch(entry.Name()); m != nil && !current[m[1]] {
+			if err := os.RemoveAll(filepath.Join(dir, "figures", entry.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}

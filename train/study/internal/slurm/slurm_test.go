@@ -1,0 +1,27 @@
+package slurm
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+func TestWordsReachTheCommandUnchanged(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("no shell")
+	}
+	words := []string{"a b", "it's", "$(echo x)", "`echo x`", "", "*", "two\n#SBATCH lines", `back\slash`, "~"}
+	job := Job{Command: append([]string{"printf", "[%s]"}, words...), Tasks: []int{3}, Shards: 7}
+	sh := exec.Command("sh", "-c", job.script())
+	sh.Env = append(sh.Environ(), "SLURM_ARRAY_TASK_ID=3")
+	got, err := sh.Output()
+	if want := "[" + strings.Join(words, "][") + "][--shard][3/7]"; err != nil || string(got) != want {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
+
+func TestRanges(t *testing.T) {
+	if got, want := ranges([]int{1, 2, 3, 5, 8, 9}), "1-3,5,8-9"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -1,0 +1,277 @@
+// Package spec parses study files. It keeps the line of everything that a
+// later check against the catalog may have to complain about.
+package spec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/train/study/internal/plan"
+)
+
+// MaxBytes is the size of the largest study file.
+const MaxBytes = 1 << 20
+
+// What tuning uses when the file does not say.
+const defaultCandidates, defaultTuneTrials = 16, 3
+
+// A File is a study file. Zero means that a key was left out.
+type File struct {
+	Title, Focus           string
+	Problems               []Problem
+	Solvers                []Solver
+	Trials                 int
+	Seed                   uint64
+	Candidates, TuneTrials int
+	Steps, Evaluations     int
+	FocusLine              Line
+	DataFolder             string // where relative paths start
+
+	root *yaml.Node
+}
+
+// A Problem is a catalog problem with settings, or a file of data.
+type Problem struct {
+	Line               Line
+	Name, Spec, Model  string
+	Settings           string // for Data
+	Data               datasets.File
+	Steps, Evaluations int
+	Reach              string
+	ReachLine          Line
+	Optional           bool // skip it if its data is not installed
+}
+
+// A Solver is a catalog solver with settings.
+type Solver struct {
+	Line       Line
+	Name, Spec string
+	Untuned    bool
+	Search     []Search
+}
+
+// A Search replaces the default range of one setting.
+type Search struct {
+	Line Line
+	plan.Range
+}
+
+// Parse reads a study file.
+func Parse(content []byte) (*File, error) {
+	if len(content) > MaxBytes {
+		return nil, fmt.Errorf("a study file holds at most %d bytes", MaxBytes)
+	}
+	var document, second yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(content))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, errors.New("the file is empty: a study needs at least problems and solvers")
+	} else if err != nil {
+		return nil, syntaxError(content, err)
+	}
+	for {
+		if err := decoder.Decode(&second); errors.Is(err, io.EOF) {
+			return parseFile(document.Content[0])
+		} else if err != nil {
+			return nil, syntaxError(content, err)
+		} else if second.Content[0].Tag != "!!null" {
+			return nil, Line(second.Line).Errorf("a second YAML document starts here; a file holds one study")
+		}
+	}
+}
+
+func syntaxError(content []byte, err error) error {
+	if bytes.Contains(content, []byte("\n\t")) {
+		return fmt.Errorf("%w (indent with spaces: YAML does not allow tabs)", err)
+	}
+	return err
+}
+
+func parseFile(root *yaml.Node) (*File, error) {
+	f := &File{Seed: 1, root: root}
+	var all Problem // what the top level sets for every problem
+	top := all.sharedKeys(keys{
+		"version":     scalar("1, the only version this basin reads", func(s string) bool { return s == "1" }),
+		"title":       text(&f.Title),
+		"data-folder": text(&f.DataFolder),
+		"focus":       located(&f.FocusLine, text(&f.Focus)),
+		"problems":    list(f.addProblem),
+		"solvers":     list(f.addSolver),
+		"trials":      count(&f.Trials),
+		"seed":        seed(&f.Seed),
+		"tune":        f.readTune,
+	})
+	if err := top.read("a study", root); err != nil {
+		return nil, err
+	}
+	if len(f.Problems) == 0 || len(f.Solvers) == 0 {
+		return nil, Line(root.Line).Errorf("a study needs both problems and solvers, such as \"problems: [digits]\" and \"solvers: [powerhp, adam]\"")
+	}
+	f.Steps, f.Evaluations = all.Steps, all.Evaluations
+	for i := range f.Problems {
+		if p := &f.Problems[i]; p.Reach == "" {
+			p.Reach, p.ReachLine = all.Reach, all.ReachLine
+		}
+	}
+	for _, s := range f.Solvers {
+		if len(s.Search) > 0 && (f.Candidates == 0 || s.Untuned) {
+			return nil, s.Search[0].Line.Errorf("search has no effect on a solver that is not tuned: add \"tune: {candidates: 16, trials: 3}\" to the study, or remove search")
+		}
+	}
+	return f, nil
+}
+
+// Snapshot returns a file that means the same study wherever it is put.
+func (f *File) Snapshot() ([]byte, error) {
+	folder, err := filepath.Abs(f.DataFolder)
+	if err != nil {
+		return nil, err
+	}
+	var key, value yaml.Node
+	key.SetString("data-folder")
+	value.SetString(folder)
+	root := yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{&key, &value}}
+	for pair := range slices.Chunk(f.root.Content, 2) {
+		if pair[0].Value != key.Value {
+			root.Content = append(root.Content, pair...)
+		}
+	}
+	return yaml.Marshal(&root)
+}
+
+func located(line *Line, read reader) reader {
+	return func(key string, n *yaml.Node) error {
+		*line = Line(n.Line)
+		return read(key, n)
+	}
+}
+
+// sharedKeys adds the keys that both the study and a single problem may have.
+func (p *Problem) sharedKeys(k keys) keys {
+	budget := func(dst *int) reader {
+		return func(key string, n *yaml.Node) error {
+			if p.Steps+p.Evaluations > 0 {
+				return Line(n.Line).Errorf("give the budget in steps or in evaluations, not both")
+			}
+			return count(dst)(key, n)
+		}
+	}
+	k["steps"], k["evaluations"], k["reach"] = budget(&p.Steps), budget(&p.Evaluations), located(&p.ReachLine, text(&p.Reach))
+	return k
+}
+
+func (f *File) readTune(key string, n *yaml.Node) (err error) {
+	f.Candidates, f.TuneTrials = defaultCandidates, defaultTuneTrials
+	if n.Kind != yaml.ScalarNode {
+		return keys{"candidates": count(&f.Candidates), "trials": count(&f.TuneTrials)}.read(key, n)
+	}
+	tune, err := strconv.ParseBool(n.Value)
+	if err != nil || n.Tag != "!!bool" {
+		return Line(n.Line).Errorf("tune needs true, false, or sizes such as {candidates: 16, trials: 3}, not %q", n.Value)
+	}
+	if !tune {
+		f.Candidates, f.TuneTrials = 0, 0
+	}
+	return nil
+}
+
+func (f *File) addProblem(key string, n *yaml.Node) error {
+	if len(f.Problems) == plan.MaxProblems {
+		return Line(n.Line).Errorf("a study has at most %d problems: split it", plan.MaxProblems)
+	}
+	f.Problems = append(f.Problems, Problem{Line: Line(n.Line)})
+	p := &f.Problems[len(f.Problems)-1]
+	if n.Kind == yaml.ScalarNode {
+		return text(&p.Spec)(key, n)
+	}
+	k := p.sharedKeys(keys{
+		"problem": located(&p.Line, text(&p.Spec)), "name": text(&p.Name), "model": text(&p.Model), "optional": either(&p.Optional, "true", "false"),
+		"data": text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
+		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
+		"encoding": text(&p.Data.Encoding), "header": text(&p.Data.Header), "decimal": text(&p.Data.Decimal),
+	})
+	if err := k.read("a problem", n); err != nil {
+		return err
+	}
+	d := p.Data
+	switch {
+	case (p.Spec == "") == (d.Path == ""):
+		return p.Line.Errorf("a problem needs either \"problem: NAME\" or \"data: FILE\"")
+	case d.Path == "" && (p.Settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal != "" || len(d.Ignore)+len(d.Keep) > 0):
+		return p.Line.Errorf("target, settings, test, task, ignore, keep, encoding, header and decimal describe a data file, and this problem has none; for a result to aim at, use reach")
+	}
+	return nil
+}
+
+func (f *File) addSolver(key string, n *yaml.Node) error {
+	if len(f.Solvers) == plan.MaxSolvers {
+		return Line(n.Line).Errorf("a study has at most %d solvers: split it", plan.MaxSolvers)
+	}
+	f.Solvers = append(f.Solvers, Solver{Line: Line(n.Line)})
+	s := &f.Solvers[len(f.Solvers)-1]
+	if n.Kind == yaml.ScalarNode {
+		return text(&s.Spec)(key, n)
+	}
+	tune := true
+	k := keys{"solver": located(&s.Line, text(&s.Spec)), "name": text(&s.Name), "tune": either(&tune, "true", "false"), "search": s.readSearch}
+	if err := k.read("a solver", n); err != nil {
+		return err
+	}
+	if s.Untuned = !tune; s.Spec == "" {
+		return s.Line.Errorf("a solver needs \"solver: NAME\"")
+	}
+	return nil
+}
+
+func (s *Solver) readSearch(_ string, n *yaml.Node) error {
+	if n.Kind != yaml.MappingNode {
+		return Line(n.Line).Errorf("search needs a range for each setting, such as {rate: [1e-4, 1]}")
+	}
+	return eachPair(n, func(key, value *yaml.Node) error {
+		r, err := parseRange(key.Value, value)
+		s.Search = append(s.Search, Search{Line(key.Line), r})
+		return err
+	})
+}
+
+// parseRange reads [low, high], {low, high, scale} or {choices}.
+func parseRange(name string, n *yaml.Node) (r plan.Range, err error) {
+	r.Name = name
+	var scale, low, high Line
+	switch {
+	case n.Kind == yaml.SequenceNode && len(n.Content) == 2:
+		if err = number(&r.Low)(name, resolve(n.Content[0])); err == nil {
+			err = number(&r.High)(name, resolve(n.Content[1]))
+		}
+		if err != nil {
+			err = fmt.Errorf("%w; for a list of values, write {choices: [a, b]}", err)
+		}
+	case n.Kind == yaml.MappingNode:
+		err = keys{
+			"low": located(&low, number(&r.Low)), "high": located(&high, number(&r.High)),
+			"scale": located(&scale, either(&r.Log, "log", "linear")), "choices": texts(&r.Choices),
+		}.read("a range", n)
+		if err == nil && (r.Choices == nil && low*high == 0 || r.Choices != nil && low+high+scale > 0) {
+			err = Line(n.Line).Errorf("the range of %s needs either low and high, or choices", name)
+		}
+	default:
+		err = Line(n.Line).Errorf("the range of %s needs [low, high], with decimal points, or {choices: [a, b, c]}", name)
+	}
+	if err != nil {
+		return r, err
+	}
+	if scale == 0 {
+		r.Log = r.Low > 0 && r.High >= 10*r.Low
+	}
+	if err := r.Check(); err != nil {
+		return r, Line(n.Line).Errorf("%w", err)
+	}
+	return r, nil
+}

@@ -1,0 +1,106 @@
+package study
+
+import (
+	"cmp"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/basinopt/basin/train/study/internal/spec"
+)
+
+//go:embed builtin/*.yaml
+var builtIn embed.FS
+
+// landscapeName is the one built-in study that is a picture and not a file.
+const landscapeName = "powerhp-picture"
+
+// BuiltIn returns the names of the studies that Load knows.
+func BuiltIn() []string {
+	names := []string{landscapeName}
+	files, _ := builtIn.ReadDir("builtin") // it is compiled in
+	for _, file := range files {
+		names = append(names, strings.TrimSuffix(file.Name(), ".yaml"))
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Load reads a study file or, if there is no such file, the built-in study of that name.
+func Load(name string) (*Study, error) {
+	s, _, err := load(name)
+	return s, err
+}
+
+func load(name string) (*Study, *spec.File, error) {
+	content, err := readStudy(name)
+	if name == landscapeName && err != nil {
+		return &Study{landscape: true}, nil, nil
+	} else if err != nil {
+		return nil, nil, invalidError{err}
+	}
+	s := &Study{file: name}
+	f, err := spec.Parse(content)
+	if err != nil {
+		return nil, nil, s.invalid(0, err)
+	}
+	s.Title, s.Focus, s.focusLine, s.Trials, s.Seed = f.Title, f.Focus, f.FocusLine, f.Trials, f.Seed
+	s.Steps, s.Evaluations, s.Tune = f.Steps, f.Evaluations, Tuning{f.Candidates, f.TuneTrials}
+	f.DataFolder = within(filepath.Dir(name), f.DataFolder)
+	for _, p := range f.Problems {
+		problem := Problem{
+			Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional,
+			Steps: p.Steps, Evaluations: p.Evaluations, Reach: p.Reach, line: p.Line, reachLine: p.ReachLine,
+		}
+		if p.Data.Path != "" {
+			problem.Name, problem.Data.Path = problem.name(), within(f.DataFolder, p.Data.Path)
+			if p.Data.Test != "" {
+				problem.Data.Test = within(f.DataFolder, p.Data.Test)
+			}
+			// A target is a column, or else a second file.
+			if info, err := os.Stat(within(f.DataFolder, p.Data.Target)); err == nil && !info.IsDir() && strings.Contains(p.Data.Target, ".") {
+				problem.Data.Target = within(f.DataFolder, p.Data.Target)
+			}
+		}
+		s.Problems = append(s.Problems, problem)
+	}
+	for _, given := range f.Solvers {
+		solver := Solver{Name: given.Name, Spec: given.Spec, Untuned: given.Untuned, line: given.Line}
+		for _, r := range given.Search {
+			solver.Search = append(solver.Search, Range{r.Name, r.Low, r.High, r.Log, r.Choices})
+			solver.searchLines = append(solver.searchLines, r.Line)
+		}
+		s.Solvers = append(s.Solvers, solver)
+	}
+	return s, f, nil
+}
+
+func readStudy(name string) ([]byte, error) {
+	// A folder does not hide a built-in study: its results may well have been put in one of its name.
+	if info, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
+		content, err := builtIn.ReadFile("builtin/" + name + ".yaml")
+		if err != nil {
+			return nil, fmt.Errorf("%s is neither a study file nor a built-in study; those are %s", name, strings.Join(BuiltIn(), ", "))
+		}
+		return content, nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, spec.MaxBytes+1))
+}
+
+func within(folder, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(folder, path)
+}

@@ -1,0 +1,188 @@
+package study
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/study/internal/plan"
+	"github.com/basinopt/basin/train/study/internal/spec"
+)
+
+const (
+	defaultTrials     = 12
+	defaultTuneTrials = 3
+	longestName       = 300
+)
+
+// A prepared study is a checked plan with the code to run it.
+type prepared struct {
+	*plan.Plan
+	problems []*catalog.Problem
+	methods  [][][]method // by problem, solver and candidate
+}
+
+type invalidError struct{ error }
+
+func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
+
+// invalid marks err as a mistake in the study.
+func (s *Study) invalid(line spec.Line, err error) error { return invalidError{s.locate(line, err)} }
+
+// locate adds the study's file and a line of it, if it has them.
+func (s *Study) locate(line spec.Line, err error) error {
+	if line > 0 {
+		err = line.Errorf("%w", err)
+	}
+	if s.file != "" {
+		err = fmt.Errorf("%s: %w", s.file, err)
+	}
+	return err
+}
+
+// prepare finds every mistake that can be found without running a trial, the cheap ones first.
+func (s *Study) prepare(log io.Writer) (*prepared, error) {
+	if err := s.checkSize(); err != nil {
+		return nil, s.invalid(0, err)
+	}
+	if err := s.checkNames(); err != nil {
+		return nil, err
+	}
+	p := &prepared{Plan: &plan.Plan{Title: s.Title, Focus: s.Focus, Seed: s.Seed, Trials: cmp.Or(s.Trials, defaultTrials)}}
+	if s.Tune.Candidates > 0 {
+		p.TuneTrials = cmp.Or(s.Tune.Trials, defaultTuneTrials)
+	}
+	for _, problem := range s.Problems {
+		source, err := s.open(problem, log)
+		if problem.Optional && errors.Is(err, catalog.ErrNotInstalled) {
+			p.Notices = append(p.Notices, printable(fmt.Sprintf("Skipped %s: %v.", problem.name(), err)))
+			fmt.Fprintln(log, p.Notices[len(p.Notices)-1])
+			continue
+		}
+		if err == nil {
+			err = s.add(p, problem, source)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(p.Problems) == 0 {
+		return nil, errors.New("every problem of the study was skipped")
+	}
+	return p, nil
+}
+
+func (s *Study) add(p *prepared, problem Problem, source *catalog.Problem) error {
+	described := plan.Problem{
+		Name: problem.name(), Key: source.Canonical, Reach: problem.Reach, Steps: problem.Steps, Evaluations: problem.Evaluations,
+		Metric: printable(source.Metric.Name), Maximize: source.Metric.HigherIsBetter, Success: source.Metric.Goal,
+	}
+	if described.Steps == 0 && described.Evaluations == 0 {
+		if described.Steps, described.Evaluations = s.Steps, s.Evaluations; s.Steps == 0 && s.Evaluations == 0 {
+			described.Steps = source.Steps
+		}
+	}
+	if min(described.Steps, described.Evaluations) != 0 || max(described.Steps, described.Evaluations) == 0 {
+		return s.invalid(problem.line, fmt.Errorf("%s needs a budget above zero, in either steps or evaluations", described.Name))
+	}
+	var methods [][]method
+	for _, solver := range s.Solvers {
+		cell, candidates, err := s.newCell(solver, source, &described)
+		if err != nil {
+			return err
+		}
+		described.Cells, methods = append(described.Cells, cell), append(methods, candidates)
+	}
+	p.Problems, p.problems, p.methods = append(p.Problems, described), append(p.problems, source), append(p.methods, methods)
+	return nil
+}
+
+func (s *Study) checkSize() error {
+	tuned := 0.0
+	for _, solver := range s.Solvers {
+		if !solver.Untuned {
+			tuned++
+		}
+	}
+	trials := float64(len(s.Problems)) * (float64(len(s.Solvers))*float64(cmp.Or(s.Trials, defaultTrials)) +
+		tuned*float64(s.Tune.Candidates)*float64(cmp.Or(s.Tune.Trials, defaultTuneTrials)))
+	switch {
+	case len(s.Problems) == 0 || len(s.Solvers) == 0:
+		return errors.New("a study needs at least one problem and one solver")
+	case min(s.Trials, s.Tune.Candidates, s.Tune.Trials) < 0:
+		return errors.New("the numbers of trials and candidates must not be negative")
+	case s.Tune.Candidates == 0 && s.Tune.Trials > 0:
+		return errors.New("tuning needs a number of candidates")
+	case len(s.Problems) > plan.MaxProblems || len(s.Solvers) > plan.MaxSolvers:
+		return fmt.Errorf("a study has at most %d problems and %d solvers: split it", plan.MaxProblems, plan.MaxSolvers)
+	case s.Tune.Candidates > plan.MaxCandidates:
+		return fmt.Errorf("tuning takes at most %d candidates, not %d", plan.MaxCandidates, s.Tune.Candidates)
+	case trials > plan.MaxTrials:
+		return fmt.Errorf("this study has %.0f trials in all, and the limit is %d: split it, or lower trials", trials, plan.MaxTrials)
+	}
+	return nil
+}
+
+func (s *Study) checkNames() error {
+	var solvers, problems []string
+	for _, solver := range s.Solvers {
+		if err := cmp.Or(solver.check(), checkName("solver", solver.name(), solvers)); err != nil {
+			return s.invalid(solver.line, err)
+		}
+		solvers = append(solvers, solver.name())
+	}
+	if s.Focus != "" && !slices.Contains(solvers, s.Focus) {
+		return s.invalid(s.focusLine, fmt.Errorf("focus names no solver of this study: %q; choose from %s", s.Focus, strings.Join(solvers, ", ")))
+	}
+	for _, problem := range s.Problems {
+		if err := checkName("problem", problem.name(), problems); err != nil {
+			return s.invalid(problem.line, err)
+		}
+		problems = append(problems, problem.name())
+		v, err := strconv.ParseFloat(problem.Reach, 64)
+		if problem.Reach != "" && !slices.Contains(solvers, problem.Reach) && (err != nil || !finite(v)) {
+			return s.invalid(problem.reachLine, fmt.Errorf("reach needs a number or a solver, not %q; the solvers are %s", problem.Reach, strings.Join(solvers, ", ")))
+		}
+	}
+	return nil
+}
+
+func checkName(kind, name string, taken []string) error {
+	switch {
+	case name == "":
+		return fmt.Errorf("a %s needs a name", kind)
+	case printable(name) != name || utf8.RuneCountInString(name) > longestName:
+		return fmt.Errorf("the name of a %s must be one line of text, of at most %d characters: %.60q", kind, longestName, name)
+	case slices.Contains(taken, name):
+		return fmt.Errorf("the %s %q is listed twice: remove one, or give it another name", kind, name)
+	}
+	return nil
+}
+
+// printable keeps text on one line, and from controlling a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
+
+// withHint explains a name such as "m=400", which YAML cut from its list item.
+func withHint(err error, text string, line spec.Line) error {
+	if name, _, _ := strings.Cut(text, ":"); err != nil && line > 0 && strings.Contains(name, "=") {
+		return fmt.Errorf("%w (%s)", err, spec.QuoteHint)
+	}
+	return err
+}

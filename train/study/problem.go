@@ -1,0 +1,129 @@
+package study
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/train"
+)
+
+func (p Problem) name() string {
+	if p.Name == "" && p.Model != "" {
+		return cmp.Or(p.Data.Path, p.Spec) + " " + p.Model
+	}
+	return cmp.Or(p.Name, p.Data.Path, p.Spec)
+}
+
+// open turns each kind of problem into the catalog's form.
+func (s *Study) open(p Problem, log io.Writer) (source *catalog.Problem, err error) {
+	switch {
+	case p.New != nil && p.Spec+p.Data.Path+p.Model != "":
+		err = fmt.Errorf("%s has New, and so takes no Spec, Data or Model", p.name())
+	case p.New != nil:
+		if source, err = p.own(); err != nil {
+			err = fmt.Errorf("%s: %w", p.name(), err)
+		}
+	case p.Data.Path != "":
+		table, readErr := p.Data.Read()
+		if readErr != nil {
+			return nil, s.locate(p.line, readErr)
+		}
+		for line := range strings.Lines(table.String()) {
+			fmt.Fprintln(log, printable(strings.TrimSuffix(line, "\n")))
+		}
+		source, err = catalog.FileProblem(table, p.Data.Path, p.Spec, p.Model)
+	default:
+		source, err = catalog.ParseProblem(p.Spec, p.Model)
+	}
+	if errors.Is(err, catalog.ErrNotInstalled) {
+		return nil, err
+	} else if err != nil {
+		return nil, s.invalid(p.line, withHint(err, p.Spec, p.line))
+	}
+	return source, nil
+}
+
+// own describes a user's problem by building it twice, which also shows whether its trials can be paired.
+func (p Problem) own() (source *catalog.Problem, err error) {
+	defer recoverInto(&err)
+	var tasks [2]*train.Task
+	for i := range tasks {
+		if tasks[i], err = p.New(0); err != nil {
+			return nil, err
+		}
+		if tasks[i] == nil || tasks[i].Model == nil || tasks[i].Model.Loss == nil {
+			return nil, errors.New("the task from New needs a Model with a Loss")
+		}
+	}
+	if tasks[0].Model.Loss.Graph() == tasks[1].Model.Loss.Graph() {
+		return nil, errors.New("trials run side by side, so each call of New must build a graph of its own")
+	}
+	// A run that stops before its first step checks the task and settles its default metric.
+	stop := train.Options{Steps: 1, Threads: 1, OnValidation: func(train.Point) error { return train.ErrStop }}
+	start, err := train.Run(context.Background(), tasks[0], gorgonia.NewVanillaSolver(), stop)
+	if start == nil {
+		return nil, err
+	}
+	digest := fingerprint(tasks[0])
+	if digest != fingerprint(tasks[1]) {
+		return nil, errors.New("two calls of New with one seed gave different weights or data, so the solvers would not start alike: " +
+			"draw them from the seed (Gorgonia's initialisers, such as GlorotN, use the clock)")
+	}
+	return &catalog.Problem{
+		Canonical: fmt.Sprintf("own %q %q %s", p.Version, start.Metric.Name, digest),
+		Metric:    start.Metric,
+		New: func(seed uint64) (*catalog.Instance, error) {
+			task, err := p.New(seed)
+			return &catalog.Instance{Task: task}, err
+		},
+	}, nil
+}
+
+// fingerprint hashes a task's graph, starting weights and data.
+func fingerprint(task *train.Task) string {
+	h := sha256.New()
+	fmt.Fprintln(h, task.Seed, task.Replace, task.ChooseByMetric, task.Metric.HigherIsBetter)
+	g := task.Model.Loss.Graph()
+	for _, n := range g.AllNodes() {
+		fmt.Fprintln(h, n.Op(), n.Dtype(), n.Shape(), n == task.Model.Loss, task.Model.Weights.Contains(n))
+		if (n.IsVar() || n.Op() != nil && n.Op().Arity() == 0) && n.Value() != nil && n != task.Model.Input && n != task.Model.Target {
+			_ = binary.Write(h, binary.LittleEndian, n.Value().Data()) // values of no fixed size are not trained
+		}
+	}
+	for _, source := range []datasets.Source{task.Train, task.Validation, task.Test} {
+		hashSource[float32](h, source)
+		hashSource[float64](h, source)
+	}
+	return fmt.Sprintf("%x", h.Sum(nil))
+}
+
+func hashSource[T models.Float](h hash.Hash, source datasets.Source) {
+	set, _ := source.(*datasets.Set[T])
+	if generator, ok := source.(*datasets.Generator[T]); ok {
+		set = generator.Sample(16, 0)
+	}
+	if fmt.Fprintln(h, set != nil); set != nil {
+		fmt.Fprintln(h, set.Features, set.Classes, set.Shape, len(set.X))
+		_ = binary.Write(h, binary.LittleEndian, set.X) // a hash takes any slice of floats
+		_ = binary.Write(h, binary.LittleEndian, set.Y)
+	}
+}
+
+// recoverInto turns a panic in a user's code into an error. It must be deferred.
+func recoverInto(err *error) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("panic: %v", r)
+	}
+}

@@ -1,0 +1,165 @@
+package study
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/basinopt/basin/train/study/internal/plan"
+	"github.com/basinopt/basin/train/study/internal/report"
+	"github.com/basinopt/basin/train/study/internal/store"
+)
+
+// Options say where and how a study runs. None of them changes a result.
+type Options struct {
+	// Dir keeps the results and gets the report. Without it, nothing is written.
+	Dir string
+	// Workers is the number of trials at a time, each on one thread. The default is the number of cores.
+	Workers int
+
+	// Shard runs only part of the trials: that with this number, from 1 to Shards. All shards share Dir.
+	// One that finds tuning unfinished helps to finish it, and the last to end writes the report.
+	Shard, Shards int
+	// TuneOnly stops after the tuning trials, so that a scheduler can run all of those first.
+	TuneOnly bool
+
+	// Log is told what was understood of data files, and which problems are skipped.
+	Log io.Writer
+	// Progress is called at the start and after each trial, never concurrently. It counts this call's trials only.
+	Progress func(done, total int)
+}
+
+// Run runs the trials that Dir does not hold yet. If ctx is cancelled or a result cannot be saved,
+// only the trials under way are lost. A trial that fails is a result, not an error.
+func (s *Study) Run(ctx context.Context, o Options) (*Results, error) {
+	if err := s.checkOptions(o); err != nil {
+		return nil, invalidError{err}
+	}
+	if s.landscape {
+		return &Results{}, report.Landscape(o.Dir)
+	}
+	o.Workers, o.Shard, o.Shards = cmp.Or(o.Workers, runtime.GOMAXPROCS(0)), max(o.Shard, 1), max(o.Shards, 1)
+	p, err := s.prepare(cmp.Or(o.Log, io.Discard))
+	if err != nil {
+		return nil, err
+	}
+	records, err := openRecords(o.Dir)
+	if err == nil && o.Dir != "" {
+		err = p.Save(o.Dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &runner{prepared: p, Options: o, records: records}
+	if err := errors.Join(r.run(ctx), records.Close()); err != nil {
+		return nil, err
+	}
+	if err := records.Refresh(); err != nil {
+		return nil, err
+	}
+	results := newResults(p.Plan, records)
+	if o.Dir == "" || o.Shards > 1 && results.Left > 0 {
+		return results, nil
+	}
+	return results, results.WriteReport(o.Dir)
+}
+
+func (s *Study) checkOptions(o Options) error {
+	switch {
+	case o.Workers < 0:
+		return errors.New("the number of workers must not be negative")
+	case (o.Shard != 0 || o.Shards != 0) && (o.Shard < 1 || o.Shard > o.Shards):
+		return fmt.Errorf("there is no shard %d of %d: shards count from 1", o.Shard, o.Shards)
+	case o.Dir == "" && (o.Shards > 1 || o.TuneOnly || s.landscape):
+		return errors.New("this run needs a folder for its results")
+	}
+	return nil
+}
+
+func openRecords(dir string) (*store.Store, error) {
+	if dir == "" {
+		return store.Open("")
+	}
+	return store.Open(filepath.Join(dir, "results"))
+}
+
+type runner struct {
+	*prepared
+	Options
+	records *store.Store
+
+	mu          sync.Mutex
+	done, total int
+}
+
+func (r *runner) run(ctx context.Context) error {
+	tuning := r.Missing(r.TuningTrials(), r.records, r.Shards)[r.Shard]
+	if r.TuneOnly {
+		return r.work(ctx, tuning, 0, false)
+	}
+	reported := func() []plan.Trial { return r.Missing(r.ReportedTrials(r.records), r.records, r.Shards)[r.Shard] }
+	later := len(reported())
+	if err := r.work(ctx, tuning, later, false); err != nil {
+		return err
+	}
+	if r.Shards > 1 && later > 0 {
+		// Waiting for other shards could take for ever. Each helper starts at another place, and skips what turns up meanwhile.
+		others := r.Missing(r.TuningTrials(), r.records, 1)[1]
+		first := len(others) * (r.Shard - 1) / r.Shards
+		if err := r.work(ctx, slices.Concat(others[first:], others[:first]), later, true); err != nil {
+			return err
+		}
+	}
+	return r.work(ctx, reported(), 0, false)
+}
+
+// work runs trials side by side. later is the number still to come after them.
+func (r *runner) work(ctx context.Context, trials []plan.Trial, later int, contested bool) error {
+	r.total = r.done + len(trials) + later
+	r.advance(0)
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(r.Workers)
+	var refreshed time.Time
+	for _, t := range trials {
+		if running.Err() != nil {
+			break
+		}
+		if contested && time.Since(refreshed) > time.Second {
+			if err := r.records.Refresh(); err != nil {
+				return errors.Join(err, group.Wait())
+			}
+			refreshed = time.Now()
+		}
+		group.Go(func() error {
+			if r.records.Get(r.ID(t)) == nil {
+				record := r.trial(running, t)
+				if record == nil {
+					return nil
+				}
+				if err := r.records.Add(record); err != nil {
+					return err
+				}
+			}
+			r.advance(1)
+			return nil
+		})
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func (r *runner) advance(trials int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.done += trials; r.Progress != nil {
+		r.Progress(r.done, r.total)
+	}
+}

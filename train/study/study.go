@@ -1,0 +1,123 @@
+// Package study compares solvers fairly, in one call.
+//
+// Every solver gets the same number of candidate settings, judged on validation data and on seeds of their own.
+// The chosen settings then run on fresh seeds, which all solvers share, and are compared by paired tests.
+// A trial that diverges or panics counts against its solver. Results are kept in a folder under a hash of what
+// determines them, so a study that was stopped, reordered or enlarged runs only what is new.
+package study
+
+import (
+	"errors"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/study/internal/spec"
+)
+
+// ErrInvalid is matched by the error for a study that is written wrongly or is too large.
+// It is returned before any trial runs.
+var ErrInvalid = errors.New("invalid study")
+
+// A Study runs every solver on every problem.
+// It may have 100 problems, 32 solvers, 1,000 candidates and a million trials in all.
+type Study struct {
+	Title    string
+	Problems []Problem
+	Solvers  []Solver
+
+	// Steps or Evaluations is the budget of a trial. An evaluation is a forward pass over a batch, of which SAM
+	// and the zeroth-order solvers make several a step. The default is each built-in problem's own number of steps.
+	Steps, Evaluations int
+	// Trials is the number of reported trials for each problem and solver. The default is 12.
+	Trials int
+	Seed   uint64
+	// Tune is zero to leave every solver at its defaults.
+	Tune Tuning
+	// Focus names a solver. Verdicts then set it against the best of the others.
+	Focus string
+
+	file      string // for errors; empty if the study was written in Go
+	focusLine spec.Line
+	landscape bool // it is the paper's picture, which has no trials
+}
+
+// Tuning sizes the search for each solver's settings on each problem.
+type Tuning struct {
+	Candidates int
+	Trials     int // for each candidate; the default is 3
+}
+
+// A Problem is built in (Spec), read from a file (Data), or your own (New).
+type Problem struct {
+	// Name labels the problem. The default is Spec or the path of Data.
+	Name string
+
+	// Spec is as on the command line: "phase-retrieval:d=200". With Data it holds settings only: "batch=64".
+	Spec string
+	Data datasets.File
+	// Model is as on the command line, for a problem that takes one: "mlp:widths=128x64".
+	Model string
+	// Optional skips the problem, with a notice, if its data is not installed.
+	Optional bool
+
+	// New returns a task with a graph of its own, the same for the same seed. It is called concurrently.
+	New func(seed uint64) (*train.Task, error)
+	// Version is part of the identity of New's trials, as are its graph, start and data.
+	// Change it when you change anything else, such as the code of a metric.
+	Version string
+
+	// Steps or Evaluations replaces the study's budget.
+	Steps, Evaluations int
+	// Reach is the target in "steps to target": a value of the metric, or a solver's name for its median result.
+	// The default is the metric's Goal, or else the median result of all solvers.
+	Reach string
+
+	line, reachLine spec.Line
+}
+
+// A Solver is built in (Spec), or any gorgonia.Solver (New).
+type Solver struct {
+	// Name labels the solver and its stream of random numbers. The default is Spec.
+	Name string
+
+	// Spec is as on the command line: "sgd:rate=0.01". Settings given here are not tuned.
+	Spec string
+
+	// New returns a fresh solver for one trial. It is called concurrently.
+	New func(Setup) gorgonia.Solver
+	// Version is part of the identity of New's trials, as is the outcome of its first few steps.
+	// Change it when you change what the solver does later on.
+	Version string
+
+	// Search is the space that New's settings are tuned in, the most important first.
+	// For a built-in solver, it replaces the default ranges of the settings that it names.
+	Search []Range
+	// Untuned leaves the solver at its defaults while the others are tuned. Reports say so.
+	Untuned bool
+
+	line        spec.Line
+	searchLines []spec.Line
+}
+
+// A Range holds the values that tuning may give a setting: the numbers from Low to High, or Choices.
+// Without tuning, a solver of your own gets the middle of the range, or the first choice.
+type Range struct {
+	Name      string
+	Low, High float64
+	Log       bool // sample evenly in the logarithm
+	Choices   []string
+}
+
+// Setup is what Solver.New knows about its trial.
+type Setup struct {
+	Model *models.Model // at its starting weights
+	Steps int
+	Seed  uint64 // for the solver's own random numbers
+
+	// Values has a number for each Range with Low and High, and Choices a word for each of the others.
+	Values  map[string]float64
+	Choices map[string]string
+}
