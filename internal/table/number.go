@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
@@ -44,7 +45,9 @@ func parsePlain(text []byte) (n number, ok bool) {
 			mantissa = 10*mantissa + uint64(b-'0')
 			digits++
 		} else if (b == '.' || b == ',') && markAt < 0 {
-			markAt, n.mark = i, b
+			if markAt, n.mark = i, b; len(text) > 17 { // too long for the exact quotient, so do not read it twice
+				return parseLong(text, markAt)
+			}
 		} else {
 			break
 		}
@@ -61,14 +64,21 @@ func parsePlain(text []byte) (n number, ok bool) {
 	case i == len(text) && digits <= 15: // both operands are exact, so the quotient is correctly rounded
 		n.value = sign * float64(mantissa) / math.Pow10(decimals)
 		return n, true
-	case bytes.IndexByte(text[i:], '_') >= 0:
-		return n, false
-	case n.mark == ',':
-		text = append(append(append(make([]byte, 0, 32), text[:markAt]...), '.'), text[markAt+1:]...)
+	}
+	return parseLong(text, markAt)
+}
+
+// parseLong leaves to strconv a text that begins as a decimal number does, and has its mark at markAt or none.
+func parseLong(text []byte, markAt int) (n number, ok bool) {
+	if markAt >= 0 {
+		n.mark = text[markAt]
+	}
+	if n.mark == ',' {
+		text = slices.Concat(text[:markAt], []byte("."), text[markAt+1:])
 	}
 	var err error
 	n.value, err = strconv.ParseFloat(string(text), 64)
-	return n, err == nil
+	return n, err == nil && bytes.IndexByte(text, '_') < 0
 }
 
 // parseDressed takes off what surrounds the digits and separates their groups.
