@@ -235,7 +235,7 @@ func npz(arrays map[string]string) string {
 	z := zip.NewWriter(&file)
 	for name, content := range arrays {
 		w, _ := z.Create(name + ".npy")
-		w.Write([]byte(content))
+		_, _ = w.Write([]byte(content))
 	}
 	z.Close()
 	return file.String()
@@ -247,8 +247,12 @@ func TestArraysAndTheirLabels(t *testing.T) {
 	x, y := npy(pixels, "20, 5, 1, 2"), npy(labels, "20,")
 	dir := t.TempDir()
 	for _, part := range []string{"train", "t10k"} {
-		os.WriteFile(filepath.Join(dir, part+"-images-idx3-ubyte"), []byte(idx(pixels, 20, 5, 1, 2)), 0o644)
-		os.WriteFile(filepath.Join(dir, part+"-labels-idx1-ubyte"), []byte(idx(labels, 20)), 0o644)
+		if err := os.WriteFile(filepath.Join(dir, part+"-images-idx3-ubyte"), []byte(idx(pixels, 20, 5, 1, 2)), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(filepath.Join(dir, part+"-labels-idx1-ubyte"), []byte(idx(labels, 20)), 0o644); err != nil {
+			t.Fatal(err)
+		}
 	}
 	for i, c := range []struct {
 		File
@@ -296,7 +300,9 @@ func FuzzFile(f *testing.F) {
 	f.Add(npz(map[string]string{"x": npy(make([]byte, 12), "6, 1, 2"), "y": npy([]byte{0, 1, 0, 1, 0, 1}, "6,")}))
 	path := filepath.Join(f.TempDir(), "data")
 	f.Fuzz(func(t *testing.T, content string) {
-		os.WriteFile(path, []byte(content), 0o644)
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+			t.Fatal(err)
+		}
 		table, err := File{Path: path}.Read()
 		if err != nil {
 			return

@@ -88,7 +88,7 @@ func (s *sheet) fit(schema Schema, chosen []int) *Schema {
 		counts[k] = make([]int, len(c.Categories))
 	}
 	var target, pixels moments
-	buffer := s.buffer()
+	buffer := s.Buffer()
 	for _, e := range chosen {
 		target.add(s.targets[e])
 		row := s.Row(buffer, s.rows[e])
@@ -164,7 +164,7 @@ func examples[T Float](s *sheet, schema *Schema, chosen []int) *Set[T] {
 
 // encode returns the inputs of the given rows of the file.
 func encode[T Float](s *sheet, schema *Schema, rows []int) *Set[T] {
-	width, matchers, buffer := schema.inputs(), s.matchers(schema), s.buffer()
+	width, matchers, buffer := schema.inputs(), s.matchers(schema), s.Buffer()
 	set := &Set[T]{X: make([]T, len(rows)*width), Features: width, Shape: schema.Shape}
 	for i, r := range rows {
 		row, x := s.Row(buffer, r), set.X[i*width:]

@@ -194,7 +194,7 @@ func (s *sheet) numbersMeanNothing(j int) string {
 
 // countsRows reports whether column j numbers the rows, from 0 or from 1.
 func (s *sheet) countsRows(j int) bool {
-	buffer := s.buffer()
+	buffer := s.Buffer()
 	first := s.Row(buffer, 0)[j]
 	for i := range s.Rows {
 		if first != 0 && first != 1 || s.Row(buffer, i)[j] != first+table.Cell(i) {

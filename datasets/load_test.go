@@ -28,7 +28,7 @@ func writeNumbers(tb testing.TB, rows, digits int) string {
 		if i%loadColumns == loadColumns-1 {
 			end = '\n'
 		}
-		w.Write(append(strconv.AppendFloat(w.AvailableBuffer(), rng.NormFloat64(), 'g', digits, 64), end))
+		_, _ = w.Write(append(strconv.AppendFloat(w.AvailableBuffer(), rng.NormFloat64(), 'g', digits, 64), end))
 	}
 	if err := w.Flush(); err != nil {
 		tb.Fatal(err)

@@ -41,7 +41,7 @@ func newSheet(t *table.Table) *sheet {
 		name := table.FoldName(s.name(j))
 		s.byName[name] = append(s.byName[name], j)
 	}
-	buffer := s.buffer()
+	buffer := s.Buffer()
 	for i := range t.Rows {
 		for j, c := range t.Row(buffer, i) {
 			p := &s.profiles[j]
@@ -57,8 +57,6 @@ func newSheet(t *table.Table) *sheet {
 	return s
 }
 
-func (s *sheet) buffer() []table.Cell { return make([]table.Cell, len(s.Columns)) }
-
 func (s *sheet) notice(format string, args ...any) {
 	s.notices = append(s.notices, fmt.Sprintf(format, args...))
 }
@@ -73,7 +71,7 @@ func (s *sheet) name(j int) string {
 
 // column returns a copy of column j.
 func (s *sheet) column(j int) []table.Cell {
-	cells, buffer := make([]table.Cell, s.Rows), s.buffer()
+	cells, buffer := make([]table.Cell, s.Rows), s.Buffer()
 	for i := range cells {
 		cells[i] = s.Row(buffer, i)[j]
 	}
@@ -152,7 +150,7 @@ func (s *sheet) words(j int) (cells, distinct int) {
 
 // distinctNumbers counts the occurrences of each number in column j, until it has seen more than most.
 func (s *sheet) distinctNumbers(j, most int) map[float64]int {
-	counts, buffer := map[float64]int{}, s.buffer()
+	counts, buffer := map[float64]int{}, s.Buffer()
 	for i := 0; i < s.Rows && len(counts) <= most && s.profiles[j].numbers > 0; i++ {
 		if c := s.Row(buffer, i)[j]; c.IsNumber() {
 			counts[float64(c)]++

@@ -54,7 +54,9 @@ func TestWeightsRoundTripWithStatistics(t *testing.T) {
 func TestWeightsOfAnyKind(t *testing.T) {
 	path, g := filepath.Join(t.TempDir(), "w.safetensors"), gorgonia.NewGraph()
 	view := tensor.New(tensor.WithShape(2, 3), tensor.WithBacking([]float32{1, 2, 3, 4, 5, 6}))
-	view.T()
+	if err := view.T(); err != nil {
+		t.Fatal(err)
+	}
 	scalar := gorgonia.NodeFromAny(g, 0.5, gorgonia.WithName("s"))
 	saved := gorgonia.Nodes{gorgonia.NodeFromAny(g, view, gorgonia.WithName("t")), scalar, scalar, matrix(g, "b", 1, 7.0, 8), matrix(g, "one", 1, 9.0)}
 	if err := SaveWeights(path, saved); err != nil {
@@ -108,7 +110,9 @@ func TestWeightsRefused(t *testing.T) {
 		{string(whole[:len(whole)-1]), a, "not a whole"},
 		{strings.Replace(string(whole), `"1"`, `"2"`, 1), a, "version"},
 	} {
-		os.WriteFile(path, []byte(c.file), 0o644)
+		if err := os.WriteFile(path, []byte(c.file), 0o644); err != nil {
+			t.Fatal(err)
+		}
 		if err := LoadWeights(path, gorgonia.Nodes{a, c.other}); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}

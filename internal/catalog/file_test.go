@@ -39,7 +39,9 @@ func TestTheOrderOfColumnsDoesNotMatter(t *testing.T) {
 		reversed.WriteString(strings.Join(cells, ",") + "\n")
 	}
 	path := filepath.Join(t.TempDir(), "reversed.csv")
-	os.WriteFile(path, []byte(reversed.String()), 0o644)
+	if err := os.WriteFile(path, []byte(reversed.String()), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	_, a := fileInstance(t, datasets.File{Path: rents})
 	_, b := fileInstance(t, datasets.File{Path: path, Target: "rent"})
 	if !reflect.DeepEqual(a.Train, b.Train) || !reflect.DeepEqual(a.Test, b.Test) {

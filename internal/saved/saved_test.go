@@ -74,7 +74,9 @@ func TestDamagedModels(t *testing.T) {
 			t.Fatal(err)
 		}
 		text, _ := os.ReadFile(filepath.Join(dir, c.file))
-		os.WriteFile(filepath.Join(dir, c.file), []byte(strings.Replace(string(text), c.old, c.new, 1)), 0o644)
+		if err := os.WriteFile(filepath.Join(dir, c.file), []byte(strings.Replace(string(text), c.old, c.new, 1)), 0o644); err != nil {
+			t.Fatal(err)
+		}
 		if out, err := predictions(dir, "testdata/v1/rows.csv"); err == nil || !strings.Contains(err.Error(), c.want) || out != "" {
 			t.Errorf("%s for %s: got %v, want %q", c.new, c.old, err, c.want)
 		}

@@ -181,18 +181,24 @@ func TestRefusals(t *testing.T) {
 func TestGzip(t *testing.T) {
 	var packed, content bytes.Buffer
 	w := gzip.NewWriter(&packed)
-	w.Write([]byte(clean))
+	_, _ = w.Write([]byte(clean))
 	w.Close()
 	path := filepath.Join(t.TempDir(), "no extension")
-	os.WriteFile(path, packed.Bytes(), 0o644)
+	if err := os.WriteFile(path, packed.Bytes(), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	if table, err := Read(path, Options{Content: &content}); err != nil || dump(table) != cleanDump || content.String() != clean {
 		t.Errorf("got %v, %v, and content %q", table, err, &content)
 	}
-	os.WriteFile(path, packed.Bytes()[:packed.Len()-4], 0o644)
+	if err := os.WriteFile(path, packed.Bytes()[:packed.Len()-4], 0o644); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := Read(path, Options{}); err == nil || !strings.Contains(err.Error(), "cut short") {
 		t.Errorf("a truncated file gave %v", err)
 	}
-	os.WriteFile(path, append(packed.Bytes()[:packed.Len()-1], 0xf0), 0o644)
+	if err := os.WriteFile(path, append(packed.Bytes()[:packed.Len()-1], 0xf0), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	if _, err := Read(path, Options{}); !errors.Is(err, errTooLarge) {
 		t.Errorf("a file that announces 4 GB gave %v", err)
 	}

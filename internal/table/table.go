@@ -76,8 +76,17 @@ func (c Cell) Word() (int, bool) {
 	return int(i), kind == wordBox
 }
 
-// Row returns the cells of row i, which the caller must not change. It may use buffer, which has one cell a column.
+// Row returns the cells of row i, which the caller must not change. It may use buffer, which comes from Buffer.
 func (t *Table) Row(buffer []Cell, i int) []Cell { return t.row(buffer, i) }
+
+// Buffer returns room for Row to work in. Delimited text needs none, so a pass over one of its columns
+// costs nothing for the others.
+func (t *Table) Buffer() []Cell {
+	if t.Delimited {
+		return nil
+	}
+	return make([]Cell, len(t.Columns))
+}
 
 // Place tells a user where to find row i.
 func (t *Table) Place(i int) string {
