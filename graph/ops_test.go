@@ -44,6 +44,16 @@ func layers() map[string]func(s *sketch64) *G.Node {
 		"square matrix": func(s *sketch64) *G.Node { return must(G.Mul(s.weight(4, 4), s.weight(4))) },
 		"column":        func(s *sketch64) *G.Node { return must(G.Mul(s.input(4, 3), s.weight(3, 1))) },
 		"batch of one":  func(s *sketch64) *G.Node { return s.dense(s.input(1, 3), 2) },
+		"scalar in a tensor": func(s *sketch64) *G.Node {
+			w := G.NewScalar(s.g, G.Float64, G.WithName("w"), G.WithValue(tensor.New(tensor.WithBacking([]float64{0.5}))))
+			return must(G.Mul(s.input(4), s.train(w)))
+		},
+		"two broadcasts": func(s *sketch64) *G.Node {
+			return must(G.BroadcastAdd(s.weight(5, 1), s.weight(1, 3), []byte{1}, []byte{0}))
+		},
+		"constant data": func(s *sketch64) *G.Node {
+			return must(G.Mul(G.NewConstant(tensor.New(tensor.WithShape(4, 3), tensor.WithBacking(s.normals(12)))), s.weight(3)))
+		},
 		"row of a weight": func(s *sketch64) *G.Node {
 			return must(G.Mul(s.input(4, 3), must(G.Slice(s.weight(2, 3), G.S(1)))))
 		},
