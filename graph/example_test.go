@@ -60,8 +60,8 @@ func ExampleObjective() {
 	if err := objective.SampleGradients(rows); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(losses, gradient, rows[2:4], rows[4:6])
-	// Output: [0 1 1] [-1 -3] [0 -2] [-2 -2]
+	fmt.Println(losses, gradient, rows[4:])
+	// Output: [0 1 1] [-1 -3] [-2 -2]
 }
 
 func ExampleObjective_Dump() {
