@@ -79,7 +79,7 @@ func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 		return err
 	}
 	bias1, bias2 := st.bias1.with(0, betas[0]), st.bias2.with(0, betas[1])
-	if err := checkUpdate[T](max(norm*norm, rate*max(norm, a.WeightDecay, 1)/bias1.weight)); err != nil {
+	if err := checkUpdate[T](max(norm*norm, rate*max(norm, st.decayLength(rate, a.WeightDecay), 1)/bias1.weight)); err != nil {
 		return err
 	}
 	st.normalizer, st.bias1, st.bias2 = next, bias1, bias2

@@ -40,6 +40,15 @@ func (g *gradients[T]) read(clip float64, normalize bool) (factor T, norm float6
 	return narrow[T](wide), wide * math.Sqrt(sumSquares), next, err
 }
 
+// decayLength bounds the length of decay·w for checkUpdate. While rate·decay is at
+// most 1 the decay only shrinks the weights, and there is no need to measure them.
+func (g *gradients[T]) decayLength(rate, decay float64) float64 {
+	if rate*decay <= 1 {
+		return decay
+	}
+	return decay * max(1, math.Sqrt(g.sumSquares()))
+}
+
 func (g *gradients[T]) fields(c *codec) {
 	g.weights.fields(c)
 	g.normalizer.fields(c)

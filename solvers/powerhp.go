@@ -150,7 +150,7 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 	if p.Radius == nil && !p.RawStep {
 		u.shrink = min(plan.pull*rate/scale, maxShrink)
 	}
-	if err := st.descend(st.normalizer.shifted(power*(tilt.shift-st.tilt.shift)), u); err != nil {
+	if err := st.descend(st.normalizer.shifted(power, &st.tilt, &tilt), u); err != nil {
 		return err
 	}
 	st.tilt, st.scale = tilt, scale

@@ -89,7 +89,7 @@ func (st *sgdState[T]) step(s *SGD) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUpdate[T](max(rate, 1) * max(norm, s.WeightDecay, 1) / (1 - s.Momentum)); err != nil {
+	if err := checkUpdate[T](max(rate, 1) * max(norm, st.decayLength(rate, s.WeightDecay), 1) / (1 - s.Momentum)); err != nil {
 		return err
 	}
 	st.normalizer = next

@@ -24,6 +24,7 @@ func (t *tilt) fields(c *codec) {
 	c.float(&t.first)
 	c.float(&t.floor)
 	c.float(&t.shift)
+	c.float(&t.lowest)
 }
 
 const (
@@ -84,14 +85,15 @@ func (st *powerHPState[T]) exponentiate(t *tilt, losses []T, power float64, k in
 	st.exp(st.coefficients, st.coefficients)
 }
 
-// shifted matches v to gradients that have all grown by the factor exp(change).
-// After a change so large that old and new cannot be compared, v starts again:
-// otherwise the steps would stall, or leap.
-func (n normalizer) shifted(change float64) normalizer {
-	if change == 0 {
+// shifted matches v to the change of shift between two steps. After a leap of the
+// losses so large that old and new gradients cannot be compared, v starts again:
+// otherwise the steps would stall, or leap too.
+func (n normalizer) shifted(power float64, from, to *tilt) normalizer {
+	if to.shift == from.shift {
 		return n
 	}
-	if n.sum *= math.Exp(2 * change); math.Abs(change) > literalRange || !finite(n.sum) {
+	n.sum *= math.Exp(2 * power * (to.shift - from.shift))
+	if power*math.Abs(to.lowest-from.lowest) > literalRange || !finite(n.sum) {
 		return normalizer{}
 	}
 	return n
