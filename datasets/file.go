@@ -18,24 +18,24 @@ import (
 // Errors name the fields as the basin command spells them: --target for Target, and so on.
 type File struct {
 	// Path is a file, or a folder of IDX files named as MNIST's are.
-	Path string `yaml:"data"`
+	Path string
 	// Test is a file of test rows. Without one, a fifth of the rows are set aside.
-	Test string `yaml:"test"`
+	Test string
 	// Target is the column to predict, by default the last. For arrays it may name an array of the
 	// npz file, or a second file.
-	Target string `yaml:"target"`
+	Target string
 	// Task is "classification" or "regression".
-	Task string `yaml:"task"`
+	Task string
 	// Ignore lists columns to leave out.
-	Ignore []string `yaml:"ignore"`
+	Ignore []string
 	// Keep lists columns to use although they look like identifiers, dates or free text, or mix numbers with words.
-	Keep []string `yaml:"keep"`
+	Keep []string
 	// Header is "yes" or "no": whether a row of names comes before the data.
-	Header string `yaml:"header"`
+	Header string
 	// Decimal is "point" or "comma". It is needed only where a file cannot settle what 1,234 means.
-	Decimal string `yaml:"decimal"`
+	Decimal string
 	// Encoding is that of text with no byte-order mark, such as "windows-1252". The default is UTF-8.
-	Encoding string `yaml:"encoding"`
+	Encoding string
 }
 
 const (
