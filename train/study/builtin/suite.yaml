@@ -17,7 +17,7 @@ problems:
   - name: Fashion-MNIST CNN (set aside)
     problem: fashion-mnist:validation=2000,test=2000
     model: cnn:filters=8x16,widths=32
-    evaluations: 600
+    evaluations: 300
     optional: true
 solvers:
   - {solver: powerhp, tune: false}
