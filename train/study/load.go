@@ -54,31 +54,41 @@ func load(name string) (*Study, *spec.File, error) {
 	s.Steps, s.Evaluations, s.Tune = f.Steps, f.Evaluations, Tuning{f.Candidates, f.TuneTrials}
 	f.DataFolder = within(filepath.Dir(name), f.DataFolder)
 	for _, p := range f.Problems {
-		problem := Problem{
-			Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional,
-			Steps: p.Steps, Evaluations: p.Evaluations, Reach: p.Reach, line: p.Line, reachLine: p.ReachLine,
-		}
-		if p.Data.Path != "" {
-			problem.Name, problem.Data.Path = problem.name(), within(f.DataFolder, p.Data.Path)
-			if p.Data.Test != "" {
-				problem.Data.Test = within(f.DataFolder, p.Data.Test)
-			}
-			// A target is a column, or else a second file.
-			if info, err := os.Stat(within(f.DataFolder, p.Data.Target)); err == nil && !info.IsDir() && strings.Contains(p.Data.Target, ".") {
-				problem.Data.Target = within(f.DataFolder, p.Data.Target)
-			}
-		}
-		s.Problems = append(s.Problems, problem)
+		s.Problems = append(s.Problems, newProblem(p, f.DataFolder))
 	}
 	for _, given := range f.Solvers {
-		solver := Solver{Name: given.Name, Spec: given.Spec, Untuned: given.Untuned, line: given.Line}
-		for _, r := range given.Search {
-			solver.Search = append(solver.Search, Range{r.Name, r.Low, r.High, r.Log, r.Choices})
-			solver.searchLines = append(solver.searchLines, r.Line)
-		}
-		s.Solvers = append(s.Solvers, solver)
+		s.Solvers = append(s.Solvers, Solver{Name: given.Name, Spec: given.Spec, Search: ranges(given.Search), Untuned: given.Untuned, line: given.Line})
 	}
 	return s, f, nil
+}
+
+func newProblem(p spec.Problem, folder string) Problem {
+	problem := Problem{
+		Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional,
+		Steps: p.Steps, Evaluations: p.Evaluations, Reach: p.Reach, Search: map[string][]Range{}, line: p.Line, reachLine: p.ReachLine,
+	}
+	for solver, search := range p.Search {
+		problem.Search[solver] = ranges(search)
+	}
+	if p.Data.Path == "" {
+		return problem
+	}
+	problem.Name, problem.Data.Path = problem.name(), within(folder, p.Data.Path)
+	if p.Data.Test != "" {
+		problem.Data.Test = within(folder, p.Data.Test)
+	}
+	// A target is a column, or else a second file.
+	if info, err := os.Stat(within(folder, p.Data.Target)); err == nil && !info.IsDir() && strings.ContainsAny(p.Data.Target, ".-") {
+		problem.Data.Target = within(folder, p.Data.Target)
+	}
+	return problem
+}
+
+func ranges(search []spec.Search) (space []Range) {
+	for _, r := range search {
+		space = append(space, Range{r.Name, r.Low, r.High, r.Log, r.Choices, r.Line})
+	}
+	return space
 }
 
 func readStudy(name string) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -95,6 +96,9 @@ func (s *Study) add(p *prepared, problem Problem, source *catalog.Problem) error
 	}
 	var methods [][]method
 	for _, solver := range s.Solvers {
+		if search, ok := problem.Search[solver.name()]; ok {
+			solver.Search = search
+		}
 		cell, candidates, err := s.newCell(solver, source, &described)
 		if err != nil {
 			return err
@@ -147,6 +151,11 @@ func (s *Study) checkNames() error {
 			return s.invalid(problem.line, err)
 		}
 		problems = append(problems, problem.name())
+		for _, name := range slices.Sorted(maps.Keys(problem.Search)) {
+			if i := slices.Index(solvers, name); i < 0 || s.Solvers[i].Untuned {
+				return s.invalid(problem.line, fmt.Errorf("search names no tuned solver of this study: %q; the solvers are %s", name, strings.Join(solvers, ", ")))
+			}
+		}
 		v, err := strconv.ParseFloat(problem.Reach, 64)
 		if problem.Reach != "" && !slices.Contains(solvers, problem.Reach) && (err != nil || !finite(v)) {
 			return s.invalid(problem.reachLine, fmt.Errorf("reach needs a number or a solver, not %q; the solvers are %s", problem.Reach, strings.Join(solvers, ", ")))

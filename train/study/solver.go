@@ -79,7 +79,7 @@ func (s *Study) space(solver Solver, source *catalog.Problem) (space []plan.Rang
 		builtIn, _ = catalog.ParseSolver(solver.Spec) // checked before
 		builtIn = builtIn.For(source)
 	}
-	for i, given := range solver.Search {
+	for _, given := range solver.Search {
 		r := plan.Range{Name: given.Name, Low: given.Low, High: given.High, Log: given.Log, Choices: given.Choices}
 		if err = r.Check(); err == nil && builtIn != nil {
 			builtIn, err = narrow(builtIn, &r)
@@ -87,11 +87,8 @@ func (s *Study) space(solver Solver, source *catalog.Problem) (space []plan.Rang
 		if err == nil && slices.ContainsFunc(space, func(other plan.Range) bool { return other.Name == r.Name }) {
 			err = fmt.Errorf("%s has two ranges", r.Name)
 		}
-		if line := solver.line; err != nil {
-			if i < len(solver.searchLines) {
-				line = solver.searchLines[i]
-			}
-			return nil, s.invalid(line, err)
+		if err != nil {
+			return nil, s.invalid(given.line, err)
 		}
 		space = append(space, r)
 	}

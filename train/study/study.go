@@ -74,6 +74,8 @@ type Problem struct {
 	// Reach is the target in "steps to target": a value of the metric, or a solver's name for its median result.
 	// The default is the metric's Goal, or else the median result of all solvers.
 	Reach string
+	// Search replaces, on this problem, the Search of the solvers that it names.
+	Search map[string][]Range
 
 	line, reachLine spec.Line
 }
@@ -98,8 +100,7 @@ type Solver struct {
 	// Untuned leaves the solver at its defaults while the others are tuned. Reports say so.
 	Untuned bool
 
-	line        spec.Line
-	searchLines []spec.Line
+	line spec.Line
 }
 
 // A Range holds the values that tuning may give a setting: the numbers from Low to High, or Choices.
@@ -109,6 +110,8 @@ type Range struct {
 	Low, High float64
 	Log       bool // sample evenly in the logarithm
 	Choices   []string
+
+	line spec.Line
 }
 
 // Setup is what Solver.New knows about its trial.

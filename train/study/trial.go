@@ -33,22 +33,31 @@ func (m *method) run(ctx context.Context, source *catalog.Problem, dataSeed, sol
 // trial returns the record of a trial, however it ended, or nil if ctx did.
 func (p *prepared) trial(ctx context.Context, t plan.Trial) *store.Record {
 	problem, source, m := &p.Problems[t.Problem], p.problems[t.Problem], &p.methods[t.Problem][t.Solver][t.Candidate]
-	// A tuning trial keeps nothing of the test set.
-	options := train.Options{Steps: cmp.Or(problem.Steps, problem.Evaluations/m.cost), Watch: !t.Tuning}
-	record := &store.Record{ID: p.ID(t)}
-	if !t.Tuning {
-		options.OnValidation = curveInto(record, problem) // unlike the result, it survives a panic
+	var seen train.Result // unlike Run's own result, it survives a panic
+	options := train.Options{
+		Steps: cmp.Or(problem.Steps, problem.Evaluations/m.cost),
+		Watch: !t.Tuning,
+		OnValidation: func(at train.Point) error {
+			seen.History, seen.Last = append(seen.History, at), at
+			return nil
+		},
 	}
 	dataSeed, solverSeed := p.Seeds(t)
 	result, err := m.run(ctx, source, dataSeed, solverSeed, options)
 	if err != nil && ctx.Err() != nil {
 		return nil
 	}
-	if result != nil {
-		record.Steps, record.Evaluations, record.Seconds = result.Last.Step, result.Last.Forward, result.Last.Elapsed.Seconds()
+	if result = cmp.Or(result, &seen); err == nil && !t.Tuning && !finite(result.Test) {
+		err = errors.New("the test metric is not finite")
 	}
-	if err == nil && !t.Tuning {
-		err = score(record, result, source)
+	record := &store.Record{ID: p.ID(t), Steps: result.Last.Step, Evaluations: result.Last.Forward, Seconds: result.Last.Elapsed.Seconds()}
+	if !t.Tuning { // a tuning trial keeps nothing of the test set
+		addCurve(record, problem, result.History)
+		for _, extra := range source.Extras {
+			if v := extra.Of(result); finite(v) {
+				record.Extras = append(record.Extras, store.Extra{Name: extra.Name, Value: v})
+			}
+		}
 	}
 	if err != nil {
 		record.Failure = printable(fmt.Sprintf("%.*s", longestFailure, cmp.Or(err.Error(), "failed")))
@@ -58,36 +67,25 @@ func (p *prepared) trial(ctx context.Context, t plan.Trial) *store.Record {
 	if v := result.Best.ValidationMetric; finite(v) {
 		record.ValidationMetric = &v
 	}
+	if !t.Tuning {
+		record.Metric = result.Test
+	}
 	return record
 }
 
-func score(record *store.Record, result *train.Result, source *catalog.Problem) error {
-	if !finite(result.Test) {
-		return errors.New("the test metric is not finite")
-	}
-	record.Metric = result.Test
-	for _, extra := range source.Extras {
-		if v := extra.Of(result); finite(v) {
-			record.Extras = append(record.Extras, store.Extra{Name: extra.Name, Value: v})
-		}
-	}
-	return nil
-}
-
-// curveInto follows the test metric of the iterate that has validated best so far.
-func curveInto(record *store.Record, problem *plan.Problem) func(train.Point) error {
-	best := train.Point{ValidationLoss: math.Inf(1), ValidationMetric: math.NaN()}
-	return func(at train.Point) error {
+// addCurve follows the test metric of the iterate that has validated best so far.
+func addCurve(record *store.Record, problem *plan.Problem, history []train.Point) {
+	record.Curve = make([]float32, len(history))
+	var best train.Point
+	for i, at := range history {
 		gain := cmp.Or(cmp.Compare(-problem.Cost(at.ValidationMetric), -problem.Cost(best.ValidationMetric)), cmp.Compare(best.ValidationLoss, at.ValidationLoss))
-		if at.Step == 0 || finite(at.ValidationLoss) && (gain > 0 || !finite(best.ValidationLoss)) {
+		if i == 0 || finite(at.ValidationLoss) && (gain > 0 || !finite(best.ValidationLoss)) {
 			best = at
 		}
 		value := best.Metric
 		if math.IsNaN(value) {
 			value = problem.Cost(math.Inf(1))
 		}
-		record.Every = cmp.Or(record.Every, at.Step)
-		record.Curve = append(record.Curve, float32(min(max(value, -math.MaxFloat32), math.MaxFloat32)))
-		return nil
+		record.Every, record.Curve[i] = cmp.Or(record.Every, at.Step), float32(min(max(value, -math.MaxFloat32), math.MaxFloat32))
 	}
 }

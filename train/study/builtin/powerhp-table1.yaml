@@ -1,4 +1,5 @@
 # Table 1 of Progressive Power Homotopy (arXiv 2601.15915).
+# Clipped SGD is not in the paper. Like the power, clipping keeps large losses from ruling a step.
 title: "Prog-PowerHP, Table 1: phase retrieval"
 problems:
   - phase-retrieval:d=100
@@ -12,6 +13,9 @@ solvers:
   - adamw
   - sam
   - slgh
+  - name: clipped sgd
+    solver: sgd:decay=cosine,warm-up=0
+    search: {rate: [5e-4, 5e-2], clip: [30, 3000]}
 steps: 60000
 trials: 100
 seed: 2601

@@ -3,10 +3,22 @@
 title: Untuned Prog-PowerHP against tuned baselines
 focus: powerhp
 problems:
-  - {name: phase retrieval, problem: "phase-retrieval:d=200", evaluations: 60000}
-  - {name: "phase retrieval, m = 200", problem: "phase-retrieval:d=80,m=200", evaluations: 60000}
-  - {name: "phase retrieval, units × 100", problem: "phase-retrieval:d=150,units=100", evaluations: 60000}
-  - {name: noisy phase retrieval (set aside), problem: "phase-retrieval:d=150,noise=0.05", evaluations: 60000}
+  - name: phase retrieval
+    problem: phase-retrieval:d=200
+    evaluations: 60000
+    search: &phase {clipped sgd: {rate: [5e-4, 5e-2], clip: [30, 3000]}}
+  - name: phase retrieval, m = 200
+    problem: phase-retrieval:d=100,m=200
+    evaluations: 60000
+    search: *phase
+  - name: phase retrieval, units × 100
+    problem: phase-retrieval:d=150,units=100
+    evaluations: 60000
+    search: {clipped sgd: {rate: [5e-8, 5e-6], clip: [3e7, 3e9]}}
+  - name: noisy phase retrieval (set aside)
+    problem: phase-retrieval:d=150,noise=0.05
+    evaluations: 60000
+    search: *phase
   - {name: teacher-student, problem: "teacher-student:n=20,k=20", evaluations: 35000}
   - {name: matrix completion (set aside), problem: matrix-completion, evaluations: 20000}
   - digits
@@ -24,6 +36,9 @@ solvers:
   - sgd
   - adam
   - sam
+  - name: clipped sgd
+    solver: sgd:decay=cosine,warm-up=0
+    search: {rate: [0.03, 3], clip: [0.03, 3]}
 evaluations: 10000
 trials: 20
 seed: 7001

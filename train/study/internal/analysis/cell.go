@@ -85,10 +85,10 @@ func (c *Cell) summarize(p *Problem) {
 // Results returns the score of every trial that has ended.
 func (c *Cell) Results(p *Problem) []float64 { return c.each(p.Score) }
 
-// MeanExtra returns the mean of a further figure.
+// MeanExtra returns the mean of a further figure, if every trial has it.
 func (c *Cell) MeanExtra(p *Problem, name string) float64 {
 	values := c.each(func(r *store.Record) float64 { return p.Extra(r, name) })
-	if len(values) == 0 {
+	if len(values) == 0 || len(values) < c.Ended() {
 		return math.NaN()
 	}
 	return stats.Mean(values).Value

@@ -85,7 +85,10 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 			case decades < 2 && (10%multiple == 0 || decades < 0.7):
 				tick.Label = digits(tick.Value, 1)
 			case multiple == 1 && exponent%stride == 0:
-				tick.Label = power(exponent)
+				tick.Label = strings.ReplaceAll(fmt.Sprint("1e", exponent), "-", "−")
+				if low > 1e-4 && high < 1e5 {
+					tick.Label = fmt.Sprint(tick.Value)
+				}
 			}
 			if low <= tick.Value && tick.Value <= high && (stride < 5 || tick.Label != "") {
 				ticks = append(ticks, tick)
@@ -93,11 +96,4 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 		}
 	}
 	return ticks
-}
-
-func power(exponent int) string {
-	if exponent >= -2 && exponent <= 3 {
-		return fmt.Sprint(math.Pow10(exponent))
-	}
-	return strings.ReplaceAll(fmt.Sprintf("1e%d", exponent), "-", "−")
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"html/template"
 	"image/color"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -26,9 +27,10 @@ const (
 // A figure is a plot with a legend below it.
 type figure struct {
 	*plot.Plot
-	name, caption string
-	legend        []key
-	ownLegend     bool // the page has no legend for it
+	name, caption  string
+	xLabel, yLabel string // drawn here, as the plot's own shrink a log axis
+	legend         []key
+	ownLegend      bool // the page has no legend for it
 }
 
 // A key is one entry of a legend.
@@ -61,10 +63,8 @@ func sans(size vg.Length) font.Font {
 
 func newFigure(name, caption, xLabel, yLabel string) *figure {
 	p := plot.New()
-	p.X.Label.Text, p.Y.Label.Text = xLabel, yLabel
 	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
-		axis.Label.TextStyle.Font, axis.Tick.Label.Font = sans(8.5), sans(7.5)
-		axis.Padding, axis.Label.Padding, axis.Tick.Length = 3, 3, 3
+		axis.Tick.Label.Font, axis.Padding, axis.Tick.Length = sans(7.5), 3, 3
 		axis.Tick.Marker = plot.TickerFunc(linearTicks)
 	}
 	p.Add(painter(func(c draw.Canvas, p *plot.Plot) {
@@ -75,7 +75,7 @@ func newFigure(name, caption, xLabel, yLabel string) *figure {
 			}
 		}
 	}))
-	return &figure{Plot: p, name: name, caption: caption}
+	return &figure{Plot: p, name: name, caption: caption, xLabel: xLabel, yLabel: yLabel}
 }
 
 // A painter draws inside the axes, and has no say in their range.
@@ -109,12 +109,27 @@ func render[C vg.CanvasSizer](f *figure, newCanvas func(w, h vg.Length) C, withL
 	canvas := newCanvas(figureWidth, figureHeight+below)
 	c := draw.New(canvas)
 	c.FillPolygon(color.White, []vg.Point{c.Min, {X: c.Max.X}, c.Max, {Y: c.Max.Y}})
-	f.Draw(draw.Crop(c, 2, -4, below+2, -4))
+	f.drawWithLabels(draw.Crop(c, 2, -4, below+2, -4))
 	for i, at := range places {
 		c.StrokeLine2(f.legend[i].style, at.X, below-at.Y, at.X+13, below-at.Y)
 		c.FillText(style, vg.Point{X: at.X + 16, Y: below - at.Y}, f.legend[i].label)
 	}
 	return canvas
+}
+
+func (f *figure) drawWithLabels(c draw.Canvas) {
+	const room = 13
+	inner := draw.Crop(c, room, 0, room, 0)
+	if f.yLabel == "" {
+		inner.Min.X = c.Min.X
+	}
+	f.Draw(inner)
+	data := f.DataCanvas(inner)
+	style := f.X.Tick.Label
+	style.Font, style.XAlign, style.YAlign = sans(8.5), draw.XCenter, draw.YBottom
+	c.FillText(style, vg.Point{X: data.Center().X, Y: c.Min.Y}, f.xLabel)
+	style.YAlign, style.Rotation = draw.YTop, math.Pi/2
+	c.FillText(style, vg.Point{X: c.Min.X, Y: data.Center().Y}, f.yLabel)
 }
 
 // svg names fonts of the same measures for readers without Liberation Sans.

@@ -62,11 +62,11 @@ func Landscape(dir string) error {
 		}))
 	}
 	byPower := landscapeFigure("power", "At σ = 0.8, a higher power moves the peak to the global maximum.")
-	for _, power := range []float64{0.1, 0.3, 0.5, 0.7, 1, 2} {
+	for _, power := range []float64{0.1, 0.5, 0.7, 2} {
 		add(byPower, fmt.Sprint("N = ", power), power, 0.8)
 	}
 	byRadius := landscapeFigure("radius", "At N = 2, a smaller radius sharpens that peak, and flattens the slopes that lead to it.")
-	for _, radius := range []float64{1.5, 0.8, 0.4, 0.2, 0.05} {
+	for _, radius := range []float64{1.5, 0.8, 0.3, 0.1} {
 		add(byRadius, fmt.Sprint("σ = ", radius), 2, radius)
 	}
 	pictures, err := saveFigures(dir, "landscape", []*figure{byPower, byRadius})

@@ -24,7 +24,7 @@ type page struct {
 type section struct {
 	*analysis.Problem
 	Anchor          string
-	Table           table
+	Results, Speed  *table
 	Figures, Tuning []picture
 }
 
@@ -35,7 +35,7 @@ type picture struct {
 }
 
 func newSection(dir, anchor string, p *analysis.Problem, focus string) (s section, err error) {
-	s = section{Problem: p, Anchor: anchor, Table: newTable(p, focus, false)}
+	s = section{Problem: p, Anchor: anchor, Results: resultTable(p, focus), Speed: speedTable(p)}
 	if s.Figures, err = saveFigures(dir, anchor, resultFigures(p)); err == nil {
 		s.Tuning, err = saveFigures(dir, anchor, tuningFigures(p))
 	}
@@ -45,8 +45,7 @@ func newSection(dir, anchor string, p *analysis.Problem, focus string) (s sectio
 func savePage(dir, name string, data any) error {
 	pages, err := template.New("").Funcs(template.FuncMap{
 		"caption": caption, "warnings": warnings, "number": number, "swatch": swatch, "paste": paste, "shade": shade,
-		"p":       func(v float64) string { return digits(v, 2) },
-		"percent": func(v float64) string { return whole(100 * v) },
+		"p": func(v float64) string { return digits(v, 2) },
 	}).Parse(pageText)
 	if err != nil {
 		return err

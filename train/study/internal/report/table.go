@@ -22,11 +22,11 @@ type table struct {
 	Best   int        // the row with the best mean, or -1
 }
 
-// newTable leaves out the finer columns if brief, to fit a terminal or a printed page.
-func newTable(p *analysis.Problem, focus string, brief bool) table {
-	t := table{Rows: make([][]string, len(p.Cells)), Best: -1}
+// newTable starts a table with the solvers' names.
+func newTable(p *analysis.Problem) (*table, func(name string, field func(*analysis.Cell) string)) {
+	t := &table{Rows: make([][]string, len(p.Cells)), Best: -1}
 	column := func(name string, field func(*analysis.Cell) string) {
-		if slices.ContainsFunc(p.Cells, func(c *analysis.Cell) bool { return field(c) != blank }) {
+		if len(t.Header) == 0 || slices.ContainsFunc(p.Cells, func(c *analysis.Cell) bool { return field(c) != blank }) {
 			t.Header = append(t.Header, name)
 			for i, c := range p.Cells {
 				t.Rows[i] = append(t.Rows[i], field(c))
@@ -40,6 +40,12 @@ func newTable(p *analysis.Problem, focus string, brief bool) table {
 		}
 		return c.Solver
 	})
+	return t, column
+}
+
+// resultTable says how good the results are.
+func resultTable(p *analysis.Problem, focus string) *table {
+	t, column := newTable(p)
 	column("trials", func(c *analysis.Cell) string { return strconv.Itoa(c.Ended()) })
 	column("failed", func(c *analysis.Cell) string { return whole(onlyIf(c.Failed > 0, float64(c.Failed))) })
 	column("mean "+p.Metric, func(c *analysis.Cell) string { return number(c.Mean.Value) })
@@ -64,14 +70,19 @@ func newTable(p *analysis.Problem, focus string, brief bool) table {
 			return digits(onlyIf(pair.Trials > 0, pair.Wilcoxon), 2)
 		})
 	}
-	if !brief {
-		column("steps to best", func(c *analysis.Cell) string { return whole(c.BestStep) })
-		column("reached target", func(c *analysis.Cell) string { return whole(onlyIf(c.Ended() > 0, float64(c.Reached))) })
-		column("steps to target", func(c *analysis.Cell) string { return whole(c.TargetSteps) })
-		column("evaluations to target", func(c *analysis.Cell) string { return whole(c.TargetEvaluations) })
-		for _, name := range p.Extras {
-			column(name, func(c *analysis.Cell) string { return number(c.MeanExtra(p, name)) })
-		}
+	return t
+}
+
+// speedTable says how soon they came, and adds the problem's own further figures.
+func speedTable(p *analysis.Problem) *table {
+	t, column := newTable(p)
+	column("steps to best", func(c *analysis.Cell) string { return whole(c.BestStep) })
+	column("evaluations to best", func(c *analysis.Cell) string { return whole(c.BestEvaluations) })
+	column("reached target", func(c *analysis.Cell) string { return fmt.Sprintf("%d of %d", c.Reached, c.Ended()) })
+	column("steps to target", func(c *analysis.Cell) string { return whole(c.TargetSteps) })
+	column("evaluations to target", func(c *analysis.Cell) string { return whole(c.TargetEvaluations) })
+	for _, name := range p.Extras {
+		column(name, func(c *analysis.Cell) string { return number(c.MeanExtra(p, name)) })
 	}
 	return t
 }
@@ -124,7 +135,7 @@ func Text(s *analysis.Study) string {
 			out.WriteString("\n")
 		}
 		fmt.Fprintf(&out, "%s (%s)\n", p.Name, caption(p))
-		t, columns := newTable(p, s.Plan.Focus, true), tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+		t, columns := resultTable(p, s.Plan.Focus), tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 		fmt.Fprintf(columns, "  %s\tseconds\n", strings.Join(t.Header, "\t"))
 		for j, row := range t.Rows {
 			fmt.Fprintf(columns, "  %s\t%.2f\n", strings.Join(row, "\t"), p.Cells[j].Seconds)
@@ -149,13 +160,14 @@ func markdown(s *analysis.Study) []byte {
 	escape := escaper("\\`*_[]|#~$!", func(r rune) string { return `\` + string(r) }, "<", "&lt;", ">", "&gt;", "&", "&amp;")
 	var out bytes.Buffer
 	for _, p := range s.Problems {
-		t := newTable(p, s.Plan.Focus, false)
-		fmt.Fprintf(&out, "## %s\n\n%s.\n\n", escape.Replace(p.Name), escape.Replace(caption(p)))
-		fmt.Fprintf(&out, "| %s |\n|---%s|\n", t.line(-1, escape, "%s", " | "), strings.Repeat("|--:", len(t.Header)-1))
-		for i := range t.Rows {
-			fmt.Fprintf(&out, "| %s |\n", t.line(i, escape, "**%s**", " | "))
+		fmt.Fprintf(&out, "## %s\n\n%s.\n\nVerdict: %s\n\n", escape.Replace(p.Name), escape.Replace(caption(p)), escape.Replace(p.Verdict))
+		for _, t := range []*table{resultTable(p, s.Plan.Focus), speedTable(p)} {
+			fmt.Fprintf(&out, "| %s |\n|---%s|\n", t.line(-1, escape, "%s", " | "), strings.Repeat("|--:", len(t.Header)-1))
+			for i := range t.Rows {
+				fmt.Fprintf(&out, "| %s |\n", t.line(i, escape, "**%s**", " | "))
+			}
+			out.WriteString("\n")
 		}
-		fmt.Fprintf(&out, "\nVerdict: %s\n\n", escape.Replace(p.Verdict))
 	}
 	return out.Bytes()
 }
@@ -167,7 +179,7 @@ func latex(s *analysis.Study) []byte {
 		"~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`, "–", "--", "±", `$\pm$`)
 	out := bytes.NewBufferString("% Needs \\usepackage{booktabs}.\n")
 	for _, p := range s.Problems {
-		t := newTable(p, s.Plan.Focus, true)
+		t := resultTable(p, s.Plan.Focus)
 		fmt.Fprintf(out, "\\begin{table}\n\\centering\n\\caption{%s}\n", escape.Replace(p.Name+": "+caption(p)+"."))
 		fmt.Fprintf(out, "\\begin{tabular}{l%s}\n\\toprule\n%s \\\\\n\\midrule\n", strings.Repeat("r", len(t.Header)-1), t.line(-1, escape, "%s", " & "))
 		for i := range t.Rows {
@@ -179,7 +191,7 @@ func latex(s *analysis.Study) []byte {
 }
 
 // line joins the escaped fields of a row, or of the header for -1.
-func (t table) line(row int, escape *strings.Replacer, bold, separator string) string {
+func (t *table) line(row int, escape *strings.Replacer, bold, separator string) string {
 	fields := slices.Clone(t.Header)
 	if row >= 0 {
 		copy(fields, t.Rows[row])

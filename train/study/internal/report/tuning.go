@@ -71,7 +71,7 @@ func tuningFigures(p *analysis.Problem) []*figure {
 		}
 	}
 	for _, f := range figures {
-		f.Y.Label.Text = label
+		f.yLabel = label
 	}
 	return figures
 }

@@ -23,6 +23,8 @@ const MaxBytes = 1 << 20
 // What tuning uses when the file does not say.
 const defaultCandidates, defaultTuneTrials = 16, 3
 
+const searchNeedsTuning = `search has no effect on a solver that is not tuned: add "tune: {candidates: 16, trials: 3}" to the study, or remove search`
+
 // A File is a study file. Zero means that a key was left out.
 type File struct {
 	Title, Focus           string
@@ -47,7 +49,8 @@ type Problem struct {
 	Steps, Evaluations int
 	Reach              string
 	ReachLine          Line
-	Optional           bool // skip it if its data is not installed
+	Search             map[string][]Search // by solver
+	Optional           bool                // skip it if its data is not installed
 }
 
 // A Solver is a catalog solver with settings.
@@ -56,12 +59,6 @@ type Solver struct {
 	Name, Spec string
 	Untuned    bool
 	Search     []Search
-}
-
-// A Search replaces the default range of one setting.
-type Search struct {
-	Line Line
-	plan.Range
 }
 
 // Parse reads a study file.
@@ -116,13 +113,17 @@ func parseFile(root *yaml.Node) (*File, error) {
 	}
 	f.Steps, f.Evaluations = all.Steps, all.Evaluations
 	for i := range f.Problems {
-		if p := &f.Problems[i]; p.Reach == "" {
+		p := &f.Problems[i]
+		if len(p.Search) > 0 && f.Candidates == 0 {
+			return nil, p.Line.Errorf(searchNeedsTuning)
+		}
+		if p.Reach == "" {
 			p.Reach, p.ReachLine = all.Reach, all.ReachLine
 		}
 	}
 	for _, s := range f.Solvers {
 		if len(s.Search) > 0 && (f.Candidates == 0 || s.Untuned) {
-			return nil, s.Search[0].Line.Errorf("search has no effect on a solver that is not tuned: add \"tune: {candidates: 16, trials: 3}\" to the study, or remove search")
+			return nil, s.Search[0].Line.Errorf(searchNeedsTuning)
 		}
 	}
 	return f, nil
@@ -193,7 +194,8 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 	}
 	k := p.sharedKeys(keys{
 		"problem": located(&p.Line, text(&p.Spec)), "name": text(&p.Name), "model": text(&p.Model), "optional": either(&p.Optional, "true", "false"),
-		"data": text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
+		"search": p.readSearch,
+		"data":   text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
 		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
 		"encoding": text(&p.Data.Encoding), "header": text(&p.Data.Header), "decimal": text(&p.Data.Decimal),
 	})
@@ -220,7 +222,7 @@ func (f *File) addSolver(key string, n *yaml.Node) error {
 		return text(&s.Spec)(key, n)
 	}
 	tune := true
-	k := keys{"solver": located(&s.Line, text(&s.Spec)), "name": text(&s.Name), "tune": either(&tune, "true", "false"), "search": s.readSearch}
+	k := keys{"solver": located(&s.Line, text(&s.Spec)), "name": text(&s.Name), "tune": either(&tune, "true", "false"), "search": search(&s.Search)}
 	if err := k.read("a solver", n); err != nil {
 		return err
 	}
@@ -228,50 +230,4 @@ func (f *File) addSolver(key string, n *yaml.Node) error {
 		return s.Line.Errorf("a solver needs \"solver: NAME\"")
 	}
 	return nil
-}
-
-func (s *Solver) readSearch(_ string, n *yaml.Node) error {
-	if n.Kind != yaml.MappingNode {
-		return Line(n.Line).Errorf("search needs a range for each setting, such as {rate: [1e-4, 1]}")
-	}
-	return eachPair(n, func(key, value *yaml.Node) error {
-		r, err := parseRange(key.Value, value)
-		s.Search = append(s.Search, Search{Line(key.Line), r})
-		return err
-	})
-}
-
-// parseRange reads [low, high], {low, high, scale} or {choices}.
-func parseRange(name string, n *yaml.Node) (r plan.Range, err error) {
-	r.Name = name
-	var scale, low, high Line
-	switch {
-	case n.Kind == yaml.SequenceNode && len(n.Content) == 2:
-		if err = number(&r.Low)(name, resolve(n.Content[0])); err == nil {
-			err = number(&r.High)(name, resolve(n.Content[1]))
-		}
-		if err != nil {
-			err = fmt.Errorf("%w; for a list of values, write {choices: [a, b]}", err)
-		}
-	case n.Kind == yaml.MappingNode:
-		err = keys{
-			"low": located(&low, number(&r.Low)), "high": located(&high, number(&r.High)),
-			"scale": located(&scale, either(&r.Log, "log", "linear")), "choices": texts(&r.Choices),
-		}.read("a range", n)
-		if err == nil && (r.Choices == nil && low*high == 0 || r.Choices != nil && low+high+scale > 0) {
-			err = Line(n.Line).Errorf("the range of %s needs either low and high, or choices", name)
-		}
-	default:
-		err = Line(n.Line).Errorf("the range of %s needs [low, high], with decimal points, or {choices: [a, b, c]}", name)
-	}
-	if err != nil {
-		return r, err
-	}
-	if scale == 0 {
-		r.Log = r.Low > 0 && r.High >= 10*r.Low
-	}
-	if err := r.Check(); err != nil {
-		return r, Line(n.Line).Errorf("%w", err)
-	}
-	return r, nil
 }

@@ -1,0 +1,156 @@
+package study
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/basinopt/basin/train/study/internal/plan"
+)
+
+func write(t *testing.T, dir, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, "s.yaml")
+	if err := os.WriteFile(path, []byte(content), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func planOf(t *testing.T, content string) (*plan.Plan, error) {
+	t.Helper()
+	s, err := Load(write(t, t.TempDir(), content))
+	if err != nil {
+		return nil, err
+	}
+	p, err := s.prepare(io.Discard)
+	if err != nil {
+		return nil, err
+	}
+	return p.Plan, nil
+}
+
+func TestMistakesNameTheirLineAndTheChoices(t *testing.T) {
+	const both, tuned = "problems: [quadratic]\nsolvers: [sgd]\n", "problems: [quadratic]\ntune: true\nsolvers:\n- solver: sgd\n  search:\n"
+	for content, want := range map[string][]string{
+		"":                                {"empty"},
+		"solvers: [sgd]":                  {"line 1", "both problems and solvers"},
+		both + "trails: 3":                {"line 3", `"trails"`, "trials"},
+		both + "steps: 5,000":             {"line 3", "whole number"},
+		both + "steps: 5.000":             {"line 3", "whole number"},
+		both + "steps:":                   {"line 3", "no value"},
+		both + "trials: 0":                {"line 3", "from 1"},
+		both + "seed: -1":                 {"line 3", "0 or more"},
+		both + "version: 2":               {"line 3", "only version"},
+		both + "solvers: [adam]":          {"line 3", "line 2"},
+		both + "---\nsteps: 3":            {"line 3", "second"},
+		both + "tune: 16":                 {"line 3", "candidates: 16"},
+		both + "tune: {candidates:16}":    {"line 3", "space after the colon"},
+		both + "tune:\n\ttrials: 3":       {"line 4", "tabs"},
+		both + "focus: adam":              {"line 3", "choose from sgd"},
+		both + "reach: 0,1":               {"line 3", "a number or a solver"},
+		both + "trials: 2e6":              {"2000000 trials", "limit is 1000000"},
+		both + "steps: 1\nevaluations: 1": {"line 4", "not both"},
+		"solvers: sgd\nproblems:\n- quadratic\n- digit":                      {"line 4", `"digit"`, "digits"},
+		"solvers: sgd\nproblems: [phase-retrieval:d=9,m=40]":                 {"line 2", "quotes"},
+		"solvers: sgd\nproblems: [{problem: digits, target: .9}]":            {"line 2", "use reach"},
+		"problems: digits\nsolvers:\n- sgd\n- adm":                           {"line 4", "adam"},
+		"problems: digits\nsolvers:\n- sgd:lr=1":                             {"line 3", "rate"},
+		"problems: digits\nsolvers:\n- sgd: rate=1":                          {"line 3", "without a space"},
+		"problems: digits\nsolvers:\n- sgd\n- sgd":                           {"line 4", "twice"},
+		"problems: digits\nsolvers: [{solver: sgd, name: \"a\\e\"}]":         {"line 2", "one line of text"},
+		"problems: digits\nsolvers: [{solver: sgd, search: {rate: [1, 2]}}]": {"line 2", "not tuned"},
+		tuned + "    lr: [0.1, 1]":                                           {"line 6", "rate"},
+		tuned + "    rate: [0,001, 0,1]":                                     {"line 6", "decimal points"},
+		tuned + "    rate: [1, 0.1]":                                         {"line 6", "lower first"},
+		tuned + "    rate: {low: 0, high: 1, scale: log}":                    {"line 6", "above 0"},
+		tuned + "    decay: {choices: [cosine, cosin]}":                      {"line 6", "linear"},
+		tuned + "    relative-rate: [0.1, 1]":                                {"line 4", "normalize=true"},
+	} {
+		_, err := planOf(t, content)
+		if !errors.Is(err, ErrInvalid) || slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(err.Error(), part) }) {
+			t.Errorf("%q: got %v, want %q", content, err, want)
+		}
+	}
+}
+
+func TestFilesAsPeopleTypeThem(t *testing.T) {
+	const clean = "problems: [quadratic]\nsolvers: [sgd, adam]\nsteps: 5000\ntrials: 10\ntune: {candidates: 16, trials: 3}\n"
+	want, err := planOf(t, clean)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	for _, content := range []string{
+		wide, "\ufeff" + strings.ReplaceAll(clean, "\n", " \r\n"), "---\n# a comment\nversion: 1\n" + clean + "---\n",
+		"tune: true\ntrials: 010\nsteps: 5e3\nproblems: quadratic\nsolvers:\n  - sgd\n  - solver: adam",
+		`{"problems": ["quadratic"], "solvers": ["sgd", "adam"], "steps": "5_000", "trials": 10, "seed": 1, "tune": {}}`,
+	} {
+		if got, err := planOf(t, content); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q is another study: %v", content, err)
+		}
+	}
+}
+
+func TestSearchSpaces(t *testing.T) {
+	p, err := planOf(t, `
+problems:
+  - quadratic
+  - {problem: levy, search: {narrow: {rate: [5, 6]}}}
+solvers:
+  - sgd
+  - {name: narrow, solver: sgd, search: {rate: [0.5, 0.6]}}
+  - {solver: zovh, search: {queries: [2, 9]}}
+tune: {candidates: 12}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, low := range []float64{0.5, 5} {
+		cells := p.Problems[i].Cells
+		for _, c := range cells[1].Candidates {
+			if rate, _ := strconv.ParseFloat(c.Values[0], 64); rate < low || rate > 1.2*low || !strings.Contains(c.Key, "normalize=false") {
+				t.Errorf("%s ignores the range from %v", c.Key, low)
+			}
+		}
+		if len(cells[0].Candidates) != 12 || len(cells[1].Candidates) != 12 || len(cells[2].Candidates) != 12 {
+			t.Error("the solvers have unequal numbers of candidates")
+		}
+		for _, setting := range []string{"normalize=true", "warm-up=0.05", "decay=tail"} {
+			if !slices.ContainsFunc(cells[0].Candidates, func(c plan.Candidate) bool { return strings.Contains(c.Text, setting) }) {
+				t.Errorf("no candidate of sgd has %s", setting)
+			}
+		}
+	}
+}
+
+func TestBuiltInStudiesAreValid(t *testing.T) {
+	for _, name := range BuiltIn() {
+		s, err := Load(name)
+		if err == nil && !s.landscape {
+			s.Problems = slices.DeleteFunc(s.Problems, func(p Problem) bool { return p.Optional }) // slow to read
+			_, err = s.prepare(io.Discard)
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+// The folder was written by the first version of basin, and must stay readable.
+func TestFolderOfFormat1(t *testing.T) {
+	results, err := Open("testdata/v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if row := results.Rows[1]; results.Done != 6 || results.Failed != 2 || results.Left != 0 || row.Failed != 2 || !(row.Mean > results.Rows[0].Mean) {
+		t.Errorf("got %+v", results)
+	}
+}
