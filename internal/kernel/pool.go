@@ -104,7 +104,7 @@ func (p *Pool) await(own time.Duration) {
 	for !poll(func() bool { return len(p.finished) > 0 }) {
 		if time.Since(start) > own+linger {
 			<-p.finished
-			p.soloUntil = time.Now().Add(min(8*time.Since(start), 100*time.Millisecond))
+			p.soloUntil = time.Now().Add(min(2*time.Since(start), 100*time.Millisecond))
 			return
 		}
 	}
