@@ -15,7 +15,7 @@ func TestAccuracyFloat32(t *testing.T) {
 	if !vector {
 		stride *= 64
 	}
-	x := tabulate(1<<32/stride, func(i int) float32 { return math.Float32frombits(uint32(i * stride)) })
+	x := tabulate(1<<30/stride*4, func(i int) float32 { return math.Float32frombits(uint32(i) * uint32(stride)) })
 	for op := range errorBounds {
 		checkAccuracy(t, op, x, func(x, got float64) (float64, float64) {
 			want := unaries[op].scalar(x)

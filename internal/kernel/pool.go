@@ -18,6 +18,7 @@ type Pool struct {
 	unfinished atomic.Int64
 	finished   chan struct{} // signalled when a worker other than the caller ends the job's last task
 	soloUntil  time.Time     // the caller works alone until then
+	solo       time.Duration // the length of that spell
 }
 
 type worker struct {
@@ -98,17 +99,28 @@ func (p *Pool) run(j job, tasks, threads int) {
 }
 
 // await waits for the last task. A wait far longer than the caller's own work shows that its thread has lost
-// its processor. The caller then gives up its own, and for a while spares a busy machine the extra threads.
+// its processor. The caller then gives up its own.
 func (p *Pool) await(own time.Duration) {
 	start := time.Now()
 	for !poll(func() bool { return len(p.finished) > 0 }) {
 		if time.Since(start) > own+linger {
 			<-p.finished
-			p.soloUntil = time.Now().Add(min(2*time.Since(start), 100*time.Millisecond))
+			p.backOff()
 			return
 		}
 	}
 	<-p.finished
+}
+
+// backOff spares a busy machine the extra threads for a spell, which grows while stalls follow each other closely.
+func (p *Pool) backOff() {
+	const shortest, longest, closely = time.Millisecond, 256 * time.Millisecond, 10 * time.Millisecond
+	if time.Since(p.soloUntil) < closely {
+		p.solo = min(2*p.solo, longest)
+	} else {
+		p.solo = max(p.solo/4, shortest)
+	}
+	p.soloUntil = time.Now().Add(p.solo)
 }
 
 // claimable reports whether a value of unclaimed offers the worker a task. Its upper half holds the job's threads.
@@ -141,12 +153,13 @@ func (p *Pool) serve(worker int) {
 	p.workers[worker].alive.Store(false)
 }
 
-// poll waits some microseconds for ready.
+// poll waits some microseconds for ready, and failing that offers its processor to others.
 func poll(ready func() bool) bool {
 	for range 1 << 13 {
 		if ready() {
 			return true
 		}
 	}
+	yieldProcessor()
 	return false
 }

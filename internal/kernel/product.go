@@ -37,7 +37,7 @@ const (
 // NewProduct plans the product of an m×k and a k×n matrix. No stride may be negative.
 func NewProduct[T Float](m, n, k int, a, b Strides, pool *Pool) *Product[T] {
 	p := &Product[T]{m: m, n: n, k: k, a: a, b: b, pool: pool.orSerial(), threads: 1}
-	if m*n*k > 0 {
+	if min(m, n, k) > 0 {
 		p.orient()
 		p.block()
 		p.split()
@@ -110,7 +110,7 @@ func (p *Product[T]) Run(c, a, b []T) {
 		a, b = b, a
 	}
 	switch {
-	case p.m*p.n*p.k == 0:
+	case min(p.m, p.n, p.k) == 0:
 		clear(c[:p.m*p.n])
 	case p.threads == 1:
 		p.multiply(0, c, a, b, p.m, p.n)

@@ -2,7 +2,8 @@
 //
 // The bits are those of Philox4x32-7 (Salmon, Moraes, Dror and Shaw, 2011). Normals come from the Box-Muller transform
 // in float32, with no fused operation, so they are the same bits on every processor, and the float64 stream
-// holds the same values. They are within 2e-6 of the exact transform and reach 6.5 standard deviations.
+// holds the same values. They are within 2e-6 of the exact transform of their float32 uniforms, and reach 6.5 standard
+// deviations.
 package random
 
 import (

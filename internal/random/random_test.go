@@ -66,6 +66,17 @@ func testCuts[T kernel.Float](t *testing.T) {
 	}
 }
 
+// Checkpoints hold seeds in place of noise, so the streams must be the same in every version and on every processor.
+func TestStreamsArePinned(t *testing.T) {
+	sum := Derive(Named(1, "pinned"), uint64(Index(1, 2, 1000)))
+	for _, v := range slices.Concat(draw(Normal, 1, 0), draw(Uniform, 1, 0)) {
+		sum = 31*mix(sum) + math.Float64bits(v)
+	}
+	if want := uint64(0x835d0b21d2e0e52a); sum != want {
+		t.Errorf("the streams hash to %#x, want %#x", sum, want)
+	}
+}
+
 const samples = 1 << 20
 
 func draw(f func([]float64, uint64, uint64), seed, offset uint64) []float64 {
