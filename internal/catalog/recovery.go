@@ -125,7 +125,7 @@ func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
 // phaseRetrievalRates stays a little below where SGD starts to diverge. The curvature grows with the
 // squared norms of the start and the signal, and a small batch sees it unevenly.
 func phaseRetrievalRates(d, batch, units float64) map[string]string {
-	stable := 0.075 / ((math.Sqrt(d) + 0.1*d) * (8 + 2*(d+40)/batch) * units * units)
+	stable := 0.075 / (max(4, math.Sqrt(d)+0.1*d) * (8 + 2*(d+40)/batch) * units * units)
 	presets := rates("cosine", stable, stable/10, 0.1*units)
 	// SAM's usual radius would keep it further from the signal than the goal allows.
 	presets["sam"] += fmt.Sprintf(",radius=%.2g", 0.001*units)
@@ -137,11 +137,12 @@ func phaseRetrievalRates(d, batch, units float64) map[string]string {
 func teacherStudent[T kernel.Float](v values) *Problem {
 	const validationRows, testRows = 2000, 5000
 	n, k := v.int("n"), v.int("k")
+	stiffness := float64(max(n, k, 8)) * max(1, 30/v.float("batch"))
 	p := &Problem{
 		Steps:   35_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001), Measure: (*train.Evaluator).Loss},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001)},
-		presets: rates("cosine", 1.6/float64(max(n, k, 8)), 0.35/float64(max(n, k, 8)), 0.06),
+		presets: rates("cosine", 1.6/stiffness, 0.35/stiffness, 0.06),
 	}
 	p.New = func(seed uint64) (*Instance, error) {
 		model, err := models.Student[T](n, k, v.int("batch"), random.Named(seed, "start"))

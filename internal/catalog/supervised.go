@@ -68,7 +68,7 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 	if _, err := models.NewNetwork[T](net, batch, 0); err != nil {
 		return nil, err
 	}
-	p := &Problem{Steps: 10_000, Metric: train.Metric{Name: "rmse", Measure: (*train.Evaluator).RMSE}, presets: networkRates(net)}
+	p := &Problem{Steps: 10_000, Metric: train.Metric{Name: "rmse", Measure: (*train.Evaluator).RMSE}, presets: networkRates(net, batch)}
 	if data.classes > 0 {
 		p.Metric = train.Metric{Name: "accuracy", HigherIsBetter: true, Measure: (*train.Evaluator).Accuracy}
 	}
@@ -94,19 +94,21 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 }
 
 // networkRates suits features and targets of about unit scale.
-func networkRates(net models.Network) map[string]string {
+func networkRates(net models.Network, batch int) map[string]string {
 	features := float64(tensor.Shape(net.Shape).TotalSize())
+	sgd, momentum, adam := 0.3, 0.06, 0.01
 	switch {
 	case net.Classes == 0:
 		// A squared error's curvature grows with the features, and is greatest when they move together.
-		stable := min(0.02, 0.25/features)
-		return rates("cosine", stable, stable/4, 0.003)
+		sgd = min(0.02, 0.25/features)
+		momentum, adam = sgd/4, 0.003
 	case len(net.Filters) > 0 || len(net.Hidden) > 2:
-		return rates("cosine", 0.1, 0.01, 0.005)
+		sgd, momentum, adam = 0.1, 0.01, 0.005
 	case features > 200:
-		return rates("cosine", 0.1, 0.02, 0.003)
+		sgd, momentum, adam = 0.1, 0.02, 0.003
 	}
-	return rates("cosine", 0.3, 0.06, 0.01)
+	small := min(1, float64(batch)/32) // these were measured at 32 rows, and fewer are noisier
+	return rates("cosine", sgd*small, momentum*small, adam*math.Sqrt(small))
 }
 
 func splitOf[T kernel.Float](all *datasets.Set[T], seed uint64) (p parts[T], err error) {
