@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"unsafe"
 
+	"gorgonia.org/gorgonia"
+
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/solvers"
 )
 
 // A snapshot is what a checkpoint holds. Its settings stand before it in the file.
@@ -61,7 +65,7 @@ func (r *runner[T]) settings() settings {
 	for _, w := range r.scorer.nodes {
 		shapes = append(shapes, fmt.Sprint(w.Shape()))
 	}
-	return settings{Given: r.Checkpoint.Settings, Found: map[string]string{
+	found := map[string]string{
 		"steps":               fmt.Sprint(r.Steps),
 		"evaluations":         fmt.Sprint(r.Evaluations),
 		"validation interval": fmt.Sprint(r.ValidateEvery),
@@ -71,10 +75,44 @@ func (r *runner[T]) settings() settings {
 		"batch":               fmt.Sprint(r.scorer.feed.batch),
 		"precision":           r.task.Model.Loss.Dtype().String(),
 		"weights":             strings.Join(shapes, " "),
-		"solver":              fmt.Sprintf("%T", r.solver),
 		"training data":       fingerprint(r.data.train),
 		"validation data":     fingerprint(r.data.validation),
-	}}
+	}
+	describeSolver(found, "solver", r.solver, cmp.Or(r.Steps, r.Evaluations))
+	return settings{Given: r.Checkpoint.Settings, Found: found}
+}
+
+// describeSolver records a solver's type and, if it is one of ours, the fields that were set.
+// The exported fields of another's solver may be state, which changes from step to step.
+func describeSolver(into map[string]string, name string, solver gorgonia.Solver, horizon int) {
+	into[name] = fmt.Sprintf("%T", solver)
+	fields := reflect.Indirect(reflect.ValueOf(solver))
+	if fields.Kind() != reflect.Struct || fields.Type().PkgPath() != reflect.TypeFor[solvers.SGD]().PkgPath() {
+		return
+	}
+	if steps := fields.FieldByName("Steps"); steps.CanInt() && steps.Int() > 0 {
+		horizon = int(steps.Int())
+	}
+	for field, value := range fields.Fields() {
+		if !field.IsExported() || value.IsZero() || field.Name == "Threads" {
+			continue
+		}
+		key := name + "." + field.Name
+		switch setting := value.Interface().(type) {
+		case *gorgonia.Node:
+		case gorgonia.Solver:
+			describeSolver(into, key, setting, horizon)
+		case solvers.Schedule:
+			// A function is known by its values.
+			var samples []float64
+			for _, step := range []int{0, horizon / 100, horizon / 2, horizon * 9 / 10, horizon - 1} {
+				samples = append(samples, setting(step, horizon))
+			}
+			into[key] = fmt.Sprintf("%.6g", samples)
+		default:
+			into[key] = fmt.Sprint(setting)
+		}
+	}
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

@@ -149,6 +149,9 @@ func TestAFolderOfAnotherRunIsRefused(t *testing.T) {
 		"was float32, now float64":   func(t *Task, _ *makeSolver, _ *Checkpoint) { *t = *classifier[float64]() },
 		"training data: was 45 rows": func(t *Task, _ *makeSolver, _ *Checkpoint) { t.Train.(*datasets.Set[float32]).X[7]++ },
 		"Adam, now *solvers.SGD":     func(_ *Task, s *makeSolver, _ *Checkpoint) { *s = allSolvers["sgd"] },
+		"solver.Rate: was not set, now [0.5 ": func(_ *Task, s *makeSolver, _ *Checkpoint) {
+			*s = func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.Adam{Rate: solvers.Constant(0.5)} }
+		},
 		"is in format 2 and this basi": func(_ *Task, _ *makeSolver, c *Checkpoint) {
 			edit(t, filepath.Join(c.Dir, latestFile), func(b []byte) []byte {
 				b[len(magic)], b = 2, b[:len(b)-4]

@@ -86,8 +86,8 @@ type Checkpoint struct {
 	// Every is the time between checkpoints; the default is 30 seconds.
 	// One is also written at the start, at the end and when the context is cancelled.
 	Every time.Duration
-	// Settings are whatever else defines the run, such as the solver's rate. A folder written with other
-	// settings is refused. The budget, seed, data, shapes of the weights and type of the solver are always compared.
+	// Settings are whatever else defines the run, such as a choice of activation. A folder written with other settings
+	// is refused. The budget, seed, data, shapes of the weights and fields of basin's solvers are always compared.
 	Settings map[string]string
 	// Warn is told when a damaged checkpoint was passed over for the previous one. The default is log.Print.
 	Warn func(error)

@@ -17,8 +17,11 @@ import (
 	"github.com/basinopt/basin/train"
 )
 
-// maxBudget is the most steps or evaluations in one run.
-const maxBudget = 1_000_000_000
+// The most steps or evaluations in one run, and the most points in its history.
+const (
+	maxBudget      = 1_000_000_000
+	maxValidations = 1_000_000
+)
 
 type trainFlags struct {
 	problem, model, solver string
@@ -98,6 +101,8 @@ func (f *trainFlags) check(command *cobra.Command) error {
 	switch {
 	case f.problem == "" && !given("data"):
 		return errors.New("say what to train on, as in --problem digits or --data table.csv")
+	case given("validate-every") && (f.options.Steps+f.options.Evaluations)/f.options.ValidateEvery > maxValidations:
+		return fmt.Errorf("a run may validate at most %d times; raise --validate-every", maxValidations)
 	case f.options.Checkpoint.Every <= 0:
 		return errors.New("--checkpoint-every must be a positive time, such as 30s")
 	case f.options.Checkpoint.Dir == "" && (given("out") || given("checkpoint-every")):

@@ -25,7 +25,8 @@ func gradientSolvers() []solverEntry {
 		baseline("sgd", "stochastic gradient descent", 0.01, heavyBall(0), newSGD),
 		baseline("momentum", "SGD with momentum", 0.01, heavyBall(0.9), newSGD),
 		baseline("adam", "Adam", 0.001, moments(0), newAdam),
-		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW),
+		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW,
+			Range{Setting: "weight-decay", Low: 0.001, High: 1, Log: true}),
 		sam(),
 		slgh(),
 	}

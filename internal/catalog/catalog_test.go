@@ -173,6 +173,7 @@ func TestMistakesNameTheValidChoices(t *testing.T) {
 		"as in 128x64":                  problem("digits", "mlp:widths=64-32"),
 		"the model would hold":          problem("digits", "mlp:widths=60000x60000"),
 		"the known entries would hold":  problem("matrix-completion:n=2000", ""),
+		"a batch's way":                 problem("digits:batch=60000", "mlp:widths=2000x2000"),
 		"takes no model":                problem("teacher-student", "mlp"),
 		"needs images":                  problem("linear-regression", "cnn"),
 		"needs classes":                 problem("linear-regression", "logistic"),

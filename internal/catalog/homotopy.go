@@ -25,14 +25,12 @@ func powerHP() solverEntry {
 			integer("probes", 1, 1, 1000, "points K drawn in a step"), clipSetting(),
 		}},
 		cost: func(v values) int { return v.int("probes") },
-		search: func(v values) (space []Range) {
-			if !v.has("rate") {
-				space = append(space, Range{Setting: "relative-rate", Low: 0.003, High: 0.5, Log: true})
+		// A given radius replaces more of the default than the radius, so only the rate is searched.
+		search: func(v values) []Range {
+			if v.has("rate") {
+				return nil
 			}
-			if !v.has("radius") {
-				space = append(space, Range{Setting: "relative-radius", Low: 0.05, High: 5, Log: true})
-			}
-			return space
+			return []Range{{Setting: "relative-rate", Low: 0.003, High: 0.5, Log: true}}
 		},
 		check: func(given values) error {
 			for _, name := range []string{"rate", "power", "radius"} {

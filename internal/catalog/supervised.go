@@ -64,6 +64,16 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 	if err != nil {
 		return nil, err
 	}
+	activations := data.features
+	for _, width := range net.Hidden {
+		activations += width
+	}
+	for stage, filters := range net.Filters {
+		activations += filters * data.features >> (2 * stage)
+	}
+	if err := checkSize("a batch's way through the model", batch, activations); err != nil {
+		return nil, err
+	}
 	// Building it once refuses a model that cannot work before any trial starts.
 	if _, err := models.NewNetwork[T](net, batch, 0); err != nil {
 		return nil, err
