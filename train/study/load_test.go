@@ -55,6 +55,7 @@ func TestMistakesNameTheirLineAndTheChoices(t *testing.T) {
 		both + "tune: 16":                 {"line 3", "candidates: 16"},
 		both + "tune: {candidates:16}":    {"line 3", "space after the colon"},
 		both + "tune:\n\ttrials: 3":       {"line 4", "tabs"},
+		"```yaml\n" + both + "```":        {"remove the lines"},
 		both + "focus: adam":              {"line 3", "choose from sgd"},
 		both + "reach: 0,1":               {"line 3", "a number or a solver"},
 		both + "trials: 2e6":              {"2000000 trials", "limit is 1000000"},

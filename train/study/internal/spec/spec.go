@@ -84,9 +84,16 @@ func Parse(content []byte) (*File, error) {
 	}
 }
 
+// syntaxError adds the likely cause, where it is something that is hard to see.
 func syntaxError(content []byte, err error) error {
-	if bytes.Contains(content, []byte("\n\t")) {
-		return fmt.Errorf("%w (indent with spaces: YAML does not allow tabs)", err)
+	for _, cause := range []struct{ text, advice string }{
+		{"```", "remove the lines of ``` around the study"},
+		{"\u00a0", "the file has no-break spaces, as text copied from a web page may: retype them"},
+		{"\n\t", "indent with spaces: YAML does not allow tabs"},
+	} {
+		if bytes.Contains(content, []byte(cause.text)) {
+			return fmt.Errorf("%w (%s)", err, cause.advice)
+		}
 	}
 	return err
 }
