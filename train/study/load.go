@@ -39,10 +39,11 @@ func Load(name string) (*Study, error) {
 }
 
 func load(name string) (*Study, *spec.File, error) {
-	content, err := readStudy(name)
-	if name == landscapeName && err != nil {
+	if name == landscapeName {
 		return &Study{landscape: true}, nil, nil
-	} else if err != nil {
+	}
+	content, err := readStudy(name)
+	if err != nil {
 		return nil, nil, invalidError{err}
 	}
 	s := &Study{file: name}

@@ -83,7 +83,7 @@ func New(p *plan.Plan, records *store.Store) *Study {
 	for t := range p.ReportedTrials(records) {
 		cell := s.Problems[t.Problem].Cells[t.Solver]
 		cell.Trials[t.Index] = get(t, &s.Reported)
-		cell.Count.add(cell.Trials[t.Index])
+		cell.add(cell.Trials[t.Index])
 	}
 	for _, problem := range s.Problems {
 		problem.survey()

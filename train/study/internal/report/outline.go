@@ -1,6 +1,8 @@
 package report
 
 import (
+	"image/color"
+
 	"golang.org/x/image/font/sfnt"
 	"golang.org/x/image/math/fixed"
 	"gonum.org/v1/plot/font"
@@ -11,6 +13,14 @@ import (
 // outlined is a PDF canvas that draws text as shapes. vgpdf's own text garbles
 // Greek letters, and embeds 200 kB of font in every figure.
 type outlined struct{ *vgpdf.Canvas }
+
+// SetColor undoes the multiplication by alpha, which vgpdf would apply twice, turning every band grey.
+func (c outlined) SetColor(to color.Color) {
+	if to != nil {
+		to = color.RGBA(color.NRGBAModel.Convert(to).(color.NRGBA))
+	}
+	c.Canvas.SetColor(to)
+}
 
 func (c outlined) FillString(face font.Face, at vg.Point, text string) {
 	var (

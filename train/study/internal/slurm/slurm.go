@@ -142,15 +142,16 @@ func (j Job) script() string {
 // ranges writes 1 2 3 5 as "1-3,5".
 func ranges(tasks []int) string {
 	var parts []string
-	for from, to := 0, 0; from < len(tasks); from = to + 1 {
-		for to = from; to+1 < len(tasks) && tasks[to+1] == tasks[to]+1; {
-			to++
+	for len(tasks) > 0 {
+		n := 1
+		for n < len(tasks) && tasks[n] == tasks[0]+n {
+			n++
 		}
-		part := strconv.Itoa(tasks[from])
-		if to > from {
-			part += "-" + strconv.Itoa(tasks[to])
+		part := strconv.Itoa(tasks[0])
+		if n > 1 {
+			part += "-" + strconv.Itoa(tasks[n-1])
 		}
-		parts = append(parts, part)
+		parts, tasks = append(parts, part), tasks[n:]
 	}
 	return strings.Join(parts, ",")
 }

@@ -50,9 +50,11 @@ func Wilcoxon(differences []float64) (p float64, positive bool) {
 func doubledRanks(differences []float64) (ranks []int, above int) {
 	d := slices.DeleteFunc(slices.Clone(differences), func(v float64) bool { return v == 0 })
 	slices.SortFunc(d, func(a, b float64) int { return cmp.Compare(math.Abs(a), math.Abs(b)) })
-	for from, to := 0, 0; from < len(d); from = to {
+	for len(ranks) < len(d) {
+		from := len(ranks)
+		to := from + 1
 		// Equal counts of right answers give differences that are equal but for rounding.
-		for to = from + 1; to < len(d) && math.Abs(d[to]) <= math.Abs(d[from])*(1+1e-10); {
+		for to < len(d) && math.Abs(d[to]) <= math.Abs(d[from])*(1+1e-10) {
 			to++
 		}
 		rank := from + to + 1

@@ -5,7 +5,6 @@
 package store
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -13,7 +12,6 @@ import (
 	"regexp"
 	"runtime"
 	"runtime/debug"
-	"strconv"
 )
 
 const (
@@ -59,26 +57,10 @@ type Record struct {
 
 	// Curve[i] is the Metric that a stop after i*Every steps would have given.
 	// The last point of a finished trial is at Steps.
-	Curve Curve `json:"curve,omitempty"`
-	Every int   `json:"every,omitempty"`
+	Curve []float32 `json:"curve,omitempty"`
+	Every int       `json:"every,omitempty"`
 
 	Origin *Origin `json:"-"`
-}
-
-// A Curve is most of a record, in memory and on disk.
-type Curve []float32
-
-// UnmarshalJSON is faster than reflection, and leaves no spare capacity.
-func (c *Curve) UnmarshalJSON(text []byte) error {
-	*c = make(Curve, 0, bytes.Count(text, []byte(","))+1)
-	for field := range bytes.SplitSeq(bytes.Trim(text, "[]"), []byte(",")) {
-		v, err := strconv.ParseFloat(string(bytes.TrimSpace(field)), 32)
-		if err != nil {
-			return err
-		}
-		*c = append(*c, float32(v))
-	}
-	return nil
 }
 
 // An Extra is a further figure that a problem measures.
