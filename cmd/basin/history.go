@@ -57,8 +57,13 @@ func learningCurve(result *train.Result) ([]byte, error) {
 	p.X.Label.Text, p.Y.Label.Text, p.Legend.Top = "step", "loss", true
 	p.X.Tick.Marker = wholeTicks{}
 	p.Add(&plotter.Grid{Horizontal: draw.LineStyle{Color: color.Gray{Y: 225}, Width: 0.5}})
-	if _, _, low, high := plotter.XYRange(slices.Concat(training, validation)); low > 0 && high > 20*low {
+	if floor, ok := logFloor(slices.Concat(training, validation)); ok {
 		p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, decadeTicks{}
+		for _, points := range []plotter.XYs{training, validation, best} {
+			for i := range points {
+				points[i].Y = max(points[i].Y, floor)
+			}
+		}
 	}
 	blue, orange := color.RGBA{0, 114, 178, 255}, color.RGBA{213, 94, 0, 255}
 	trainingLine := &plotter.Line{XYs: training, LineStyle: draw.LineStyle{Color: blue, Width: 1.5}}
@@ -74,6 +79,19 @@ func learningCurve(result *train.Result) ([]byte, error) {
 	var picture bytes.Buffer
 	_, err := vgimg.PngCanvas{Canvas: canvas}.WriteTo(&picture)
 	return picture.Bytes(), err
+}
+
+// logFloor reports whether the losses suit a logarithmic axis, and where on it to draw an exact zero.
+func logFloor(points plotter.XYs) (floor float64, ok bool) {
+	_, _, low, high := plotter.XYRange(points)
+	floor = high
+	for _, p := range points {
+		if p.Y > 0 {
+			floor = min(floor, p.Y)
+		}
+	}
+	floor = max(floor, 1e-100)
+	return floor, low >= 0 && high > 20*floor
 }
 
 // drawable returns at most about a thousand of the points, without those that no axis can hold.

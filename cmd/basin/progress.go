@@ -17,12 +17,16 @@ type progress struct {
 }
 
 func newProgress(out io.Writer, label string, total int) *progress {
-	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	file, ok := out.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
 		return &progress{out: out}
 	}
-	display := mpb.New(mpb.WithOutput(out), mpb.WithWidth(40))
+	if _, rows, _ := term.GetSize(int(file.Fd())); rows == 0 {
+		out = struct{ io.Writer }{out} // mpb draws nothing on a terminal that states no size, so hide that it is one
+	}
+	display := mpb.New(mpb.WithOutput(out), mpb.WithAutoRefresh())
 	// A bar made with no total never completes by itself, so its total may change.
-	bar := display.AddBar(0,
+	bar := display.AddBar(0, mpb.BarWidth(40),
 		mpb.PrependDecorators(decor.Name(printable(label), decor.WCSyncSpaceR)),
 		mpb.AppendDecorators(decor.CountersNoUnit("%d/%d", decor.WCSyncSpaceR), decor.Elapsed(decor.ET_STYLE_GO)))
 	bar.SetTotal(int64(total), false)

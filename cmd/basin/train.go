@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -189,8 +190,9 @@ func (f *trainFlags) train(ctx context.Context, stderr io.Writer, problem *catal
 	}
 	options.Watch = len(problem.Extras) > 0
 	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
+	data, model, _ := strings.Cut(problem.Canonical, " ")
 	options.Checkpoint.Settings = map[string]string{
-		"problem": problem.Canonical, "solver": solver.Canonical(), "seed": fmt.Sprint(f.seed),
+		"problem": data, "model": model, "solver": solver.Canonical(), "seed": fmt.Sprint(f.seed),
 		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
 	}
 	result, err := train.Run(ctx, instance.Task, method, options)
