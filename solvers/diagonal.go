@@ -36,11 +36,11 @@ func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (in
 		return 0, false, err
 	}
 	r.w = w
-	if r.pilot.radius == 0 {
-		r.pilot = newPilot(cmp.Or(o.firstRadius, w.scale/2))
-	}
 	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
 		*v = w.vector(*v)
+	}
+	if r.pilot.radius == 0 {
+		r.start(cmp.Or(o.firstRadius, w.scale/2), box[T]{o.lower, o.upper})
 	}
 	r.exp(r.scale, r.logScale)
 	for k, u := range r.u {
@@ -50,6 +50,23 @@ func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (in
 		}
 	}
 	return 2 * pairs, true, nil
+}
+
+// start keeps each weight's first probes within a quarter of the width of its box.
+// Wider ones would all land on its corners, and tell nothing.
+func (r *diagonalRule[T]) start(radius float64, bounds box[T]) {
+	reach := func(i int) float64 {
+		low, high := bounds.at(i)
+		return min(radius, (high-low)/4)
+	}
+	widest := tiny
+	for i := range r.logScale {
+		widest = max(widest, reach(i))
+	}
+	for i := range r.logScale {
+		r.logScale[i] = T(max(math.Log(reach(i)/widest), -maxLogScale))
+	}
+	r.pilot = newPilot(widest)
 }
 
 func (r *diagonalRule[T]) probe(dst []T, k int) {

@@ -82,7 +82,7 @@ func (p *pilot) read(centre float64, y []float64, dim int) reading {
 // first radius may be far too small, so the limit gives way too.
 func (p *pilot) widen() {
 	if p.steps == 0 {
-		p.limit = min(2*p.limit, 1e21*p.floor)
+		p.limit = min(2*p.limit, max(1, 1e21*p.floor))
 	}
 	p.radius = min(p.limit, 2*p.radius)
 }

@@ -1,9 +1,7 @@
 package solvers
 
 import (
-	"encoding/json"
 	"math"
-	"os"
 	"slices"
 	"testing"
 
@@ -54,13 +52,7 @@ func TestZoVHMatchesReference(t *testing.T) {
 		Mu, Lam         float64
 		Product         []float64 `json:"bias_corrected_product"`
 	}
-	text, err := os.ReadFile("hessian/testdata/zeroth_order.json")
-	if err == nil {
-		err = json.Unmarshal(text, &ref)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	readJSON(t, "hessian/testdata/zeroth_order.json", &ref)
 	for solver, want := range map[ZerothOrder][]float64{
 		&ZoVH{Literal: true, Rate: Constant(1), Radius: Constant(ref.Mu), Regularization: ref.Lam, Queries: 4, History: 1}: ref.Product,
 		&ZoAR{Literal: true, Rate: Constant(1), Radius: Constant(ref.Mu), Queries: 4, History: 1}:                          ref.Gradient,

@@ -16,7 +16,7 @@ type ZoDiag struct {
 	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
 	Loss *gorgonia.Node
 	// FirstRadius is the distance of the first probes in each weight. The default is half
-	// the root mean square of the starting weights.
+	// the root mean square of the starting weights. A narrow box lowers it.
 	FirstRadius float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64

@@ -1,0 +1,44 @@
+package solvers
+
+import (
+	"encoding/json"
+	"math"
+	"os"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/optimize/functions"
+)
+
+func readJSON(t *testing.T, path string, into any) {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The NumPy prototype has no audit, which cannot act in the first 200 steps.
+func TestZoDiagMatchesPrototype(t *testing.T) {
+	var trace struct {
+		Start, End []float64
+		Normals    [][pairs][]float64
+	}
+	readJSON(t, "testdata/zodiag_trace.json", &trace)
+	solver := &ZoDiag{FirstRadius: 1}
+	r, w, inertia := newRule[float64](solver).(*diagonalRule[float64]), flatWeights(trace.Start), 0.0
+	for _, directions := range trace.Normals {
+		for _, u := range directions {
+			floats.Scale(math.Sqrt(float64(len(u))/floats.Dot(u, u)), u)
+		}
+		stepRule(t, r, solver, w, functions.ExtendedRosenbrock{}.Func, func() { r.u = directions })
+		inertia = max(inertia, r.pilot.inertia)
+	}
+	sameVector(t, trace.Start, trace.End)
+	if inertia <= 1 {
+		t.Error("the trace never reaches momentum")
+	}
+}
