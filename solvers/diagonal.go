@@ -23,6 +23,7 @@ type diagonalRule[T kernel.Float] struct {
 	velocity []T
 
 	w       *weights[T]
+	box     box[T]
 	next    pilot
 	reading reading
 	u       [pairs][]T // of length √d
@@ -35,12 +36,12 @@ func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (in
 	if err := nonNegative("FirstRadius", o.firstRadius); err != nil {
 		return 0, false, err
 	}
-	r.w = w
+	r.w, r.box = w, box[T]{o.lower, o.upper}
 	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
 		*v = w.vector(*v)
 	}
 	if r.pilot.radius == 0 {
-		r.start(cmp.Or(o.firstRadius, w.scale/2), box[T]{o.lower, o.upper})
+		r.start(cmp.Or(o.firstRadius, w.scale/2))
 	}
 	r.exp(r.scale, r.logScale)
 	for k, u := range r.u {
@@ -54,9 +55,9 @@ func (r *diagonalRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (in
 
 // start keeps each weight's first probes within a quarter of the width of its box.
 // Wider ones would all land on its corners, and tell nothing.
-func (r *diagonalRule[T]) start(radius float64, bounds box[T]) {
+func (r *diagonalRule[T]) start(radius float64) {
 	reach := func(i int) float64 {
-		low, high := bounds.at(i)
+		low, high := r.box.at(i)
 		return min(radius, (high-low)/4)
 	}
 	widest := tiny
@@ -76,7 +77,11 @@ func (r *diagonalRule[T]) probe(dst []T, k int) {
 
 func (r *diagonalRule[T]) propose(dst []T, centre float64, y []float64) error {
 	r.next = r.pilot
-	r.reading = r.next.read(centre, y, r.w.dim)
+	epsilon := 0x1p-23
+	if isDouble[T]() {
+		epsilon = 0x1p-52
+	}
+	r.reading = r.next.read(centre, y, r.w.dim, epsilon)
 	m := &r.reading
 	if m.flat {
 		r.w.gather(dst)
@@ -122,7 +127,31 @@ func (r *diagonalRule[T]) accept() {
 		}
 		r.logScale[i] = s
 	}
+	r.yield()
 	p.steerStep(m, kernel.SumSquares(r.path), dim)
+}
+
+// yield shortens the probes of the weights that reach a wall of the box. A clamped
+// pair shows a slope into the wall at any radius, and hides the true one.
+func (r *diagonalRule[T]) yield() {
+	if len(r.box.lower)+len(r.box.upper) == 0 {
+		return
+	}
+	shrink := T(pace(r.w.dim) / 2)
+	for _, p := range r.w.parts {
+		for j, x := range p.data {
+			i := p.offset + j
+			low, high := r.box.at(i)
+			logScale, reach := r.logScale[i], r.pilot.radius*float64(r.scale[i])
+			if room := (high - low) / 4; reach > room {
+				logScale = T(math.Log(room / r.pilot.radius))
+			}
+			if min(float64(x)-low, high-float64(x)) <= reach {
+				logScale -= shrink
+			}
+			r.logScale[i] = max(logScale, -maxLogScale)
+		}
+	}
 }
 
 func (r *diagonalRule[T]) rescale(factor float64) {

@@ -43,14 +43,19 @@ func pace(dim int) float64 { return pairs / float64(dim+10) }
 func pathRate(dim int) float64 { return min(0.5, pairs/float64(dim)) }
 
 // read takes a step's values, the forward probes first, into the running means.
-func (p *pilot) read(centre float64, y []float64, dim int) reading {
+// epsilon is their relative precision.
+func (p *pilot) read(centre float64, y []float64, dim int, epsilon float64) reading {
 	m, d := reading{loss: centre, flat: true}, float64(dim)
+	var faint float64 // a first radius that shows only rounding is too small
+	if p.steps == 0 && p.limit < p.widest() {
+		faint = 1000 * epsilon * math.Abs(centre)
+	}
 	var slopes, curves [pairs]float64
 	var curveSq, curveMean, curveVar float64
 	for k := range pairs {
 		slopes[k] = (y[k] - y[k+pairs]) / (2 * p.radius)
 		curves[k] = ((y[k] - centre) + (y[k+pairs] - centre)) / (p.radius * p.radius)
-		m.flat = m.flat && slopes[k] == 0 && curves[k] == 0
+		m.flat = m.flat && max(math.Abs(y[k]-centre), math.Abs(y[k+pairs]-centre)) <= faint
 		m.slopeSq += slopes[k] * slopes[k] / pairs
 		curveSq += curves[k] * curves[k] / pairs
 		curveMean += curves[k] / pairs
@@ -82,10 +87,12 @@ func (p *pilot) read(centre float64, y []float64, dim int) reading {
 // first radius may be far too small, so the limit gives way too.
 func (p *pilot) widen() {
 	if p.steps == 0 {
-		p.limit = min(2*p.limit, max(1, 1e21*p.floor))
+		p.limit = min(2*p.limit, p.widest())
 	}
 	p.radius = min(p.limit, 2*p.radius)
 }
+
+func (p *pilot) widest() float64 { return max(1, 1e21*p.floor) }
 
 // steerInertia adds momentum while progress is slow, and drops it once it overshoots.
 func (p *pilot) steerInertia(m *reading, dim int) {

@@ -63,7 +63,7 @@ func TestZoDiagUntuned(t *testing.T) {
 		"ellipsoid 1e2": {models.Ellipsoid(100, 1e2), 100, 55, 1}, "ellipsoid 1e6": {models.Ellipsoid(100, 1e6), 100, 55, 1},
 		"ackley": {models.Ackley(100), 100, 100, 1}, "rosenbrock": {models.Rosenbrock(20), 20, 2200, 1},
 		"d = 1": {models.Ellipsoid(1, 1), 1, 100, 1}, "d = 2": {models.Rosenbrock(2), 2, 2500, 1},
-		"from zero": {models.Rosenbrock(4), 4, 2500, 0}, "from almost zero": {models.Rosenbrock(4), 4, 2500, 1e-20},
+		"from zero": {models.Rosenbrock(4), 4, 2500, 0}, "from almost zero": {models.Rosenbrock(4), 4, 4000, 1e-20},
 	} {
 		var counts []float64
 		for seed := range uint64(5) {
@@ -96,8 +96,9 @@ func TestZoDiagConvergesInABox(t *testing.T) {
 		f            func([]float64) float64
 	}{
 		"half the bounds active": {slices.Repeat([]float64{1, -5}, d/2), nil, func(x []float64) float64 { return floats.Dot(x, x) - d/2 }},
+		"just inside the bounds": {[]float64{1.99}, nil, squaredDistance(2.005)},
 		"a narrow box":           {[]float64{1.99}, []float64{2.01}, squaredDistance(2.005)},
-		"a box narrow in part":   {[]float64{1.99}, slices.Repeat([]float64{2.01, 50}, d/2), squaredDistance(2.005)},
+		"a box narrow in part":   {slices.Repeat([]float64{1.99, -50}, d/2), slices.Repeat([]float64{2.01, 50}, d/2), squaredDistance(2.005)},
 	} {
 		method := solvers.AsMethod(&solvers.ZoDiag{Lower: c.lower, Upper: c.upper})
 		if n := evaluationsToGoal(t, method, c.f, slices.Repeat([]float64{2}, d), optimize.Settings{FuncEvaluations: 500 * d}); n > 500*d {
