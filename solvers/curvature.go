@@ -6,8 +6,11 @@ import (
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/lapack"
+	"gonum.org/v1/gonum/lapack/lapack64"
 )
 
 // maxExactDirections bounds the system that ExactInverse solves at each step.
@@ -24,7 +27,8 @@ var errSingular = errors.New("the regularised Hessian estimate is singular; chan
 // and tₖ is uₖ·g with uₖ's own share of g left out.
 type curvature[T kernel.Float] struct {
 	c, t, norms []float64
-	gram        []float64
+	gram, work  []float64
+	indices     []int
 	normed      []uint64 // the seed whose norm each element of norms is
 }
 
@@ -120,8 +124,14 @@ func (cv *curvature[T]) solve(o *searchOptions) bool {
 	if !o.exact {
 		return true
 	}
-	z := mat.NewVecDense(m, cv.t)
-	return z.SolveVec(mat.NewDense(m, m, cv.gram), z) == nil
+	// Each row was scaled to a size of about 1, which stands for the system's norm.
+	cv.work, cv.indices = zeros(cv.work, 4*m), zeros(cv.indices, 2*m)
+	system, swaps := blas64.General{Rows: m, Cols: m, Stride: m, Data: cv.gram}, cv.indices[:m]
+	if !lapack64.Getrf(system, swaps) || lapack64.Gecon(lapack.MaxRowSum, system, 1, cv.work, cv.indices[m:]) < 1e-14 {
+		return false
+	}
+	lapack64.Getrs(blas.NoTrans, system, blas64.General{Rows: m, Cols: 1, Stride: 1, Data: cv.t}, swaps)
+	return true
 }
 
 // zeros returns n zeros, in x's memory if there is room.

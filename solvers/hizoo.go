@@ -21,7 +21,7 @@ type HiZOO struct {
 	Loss *gorgonia.Node
 	// Steps is the number of steps you plan to take: the horizon of the schedules.
 	Steps int
-	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s, but Rate starts at 0.02·s.
 	Rate, Radius Schedule
 	// Smoothing is α, in (0, 1). The default is its authors' 1e-8.
 	Smoothing float64
@@ -58,7 +58,7 @@ func (h *HiZOO) newState(double bool) state[*HiZOO] { return newSearchState(h, d
 func (h *HiZOO) options() searchOptions {
 	return searchOptions{
 		loss: h.Loss, seed: h.Seed, threads: h.Threads, lower: h.Lower, upper: h.Upper,
-		steps: h.Steps, rate: h.Rate, radius: h.Radius, raw: h.RawStep, clip: h.Clip,
+		steps: h.Steps, rate: h.Rate, firstRate: rateAlone, radius: h.Radius, raw: h.RawStep, clip: h.Clip,
 		smoothing: cmp.Or(h.Smoothing, 1e-8),
 	}
 }

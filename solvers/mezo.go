@@ -16,7 +16,7 @@ type MeZO struct {
 	Loss *gorgonia.Node
 	// Steps is the number of steps you plan to take: the horizon of the schedules.
 	Steps int
-	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s, but Rate starts at 0.02·s.
 	Rate, Radius Schedule
 	// Queries is K. The default is 1.
 	Queries int
@@ -53,7 +53,7 @@ func (m *MeZO) newState(double bool) state[*MeZO] { return newSearchState(m, dou
 func (m *MeZO) options() searchOptions {
 	return searchOptions{
 		loss: m.Loss, seed: m.Seed, threads: m.Threads, lower: m.Lower, upper: m.Upper,
-		steps: m.Steps, rate: m.Rate, radius: m.Radius, raw: m.RawStep, clip: m.Clip,
+		steps: m.Steps, rate: m.Rate, firstRate: rateAlone, radius: m.Radius, raw: m.RawStep, clip: m.Clip,
 		queries: cmp.Or(m.Queries, 1), history: 1, baseline: mirrorBaseline,
 	}
 }

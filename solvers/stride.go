@@ -19,9 +19,13 @@ type stride[T kernel.Float] struct {
 	next         normalizer
 }
 
-// The default radius and first rate, in units of the weights' scale, and the literal method's radius.
 const (
-	defaultStride = 0.01
+	// In units of the weights' scale: the default radius, and the default first rate with
+	// and without the reuse of queries, which acts as momentum.
+	relativeRadius = 0.01
+	rateWithReuse  = 0.01
+	rateAlone      = 0.02
+
 	literalRadius = 0.1
 )
 
@@ -34,12 +38,12 @@ func (s *stride[T]) begin(o *searchOptions, w *weights[T]) error {
 			return err
 		}
 	}
-	radius := defaultStride * w.scale
+	radius := relativeRadius * w.scale
 	if o.literal {
 		radius = literalRadius
 	}
 	left := 1 - progress(min(w.steps, o.steps-1), o.steps)
-	rate, rateErr := o.rate.at("Rate", w.steps, o.steps, defaultStride*w.scale*left)
+	rate, rateErr := o.rate.at("Rate", w.steps, o.steps, o.firstRate*w.scale*left)
 	radius, radiusErr := o.radius.at("Radius", w.steps, o.steps, radius)
 	if err := cmp.Or(rateErr, radiusErr, nonNegative("Clip", o.clip)); err != nil {
 		return err

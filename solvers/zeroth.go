@@ -38,6 +38,7 @@ type searchOptions struct {
 	steps        int
 	rate, radius Schedule
 	raw, literal bool
+	firstRate    float64 // of the default schedule
 	clip         float64
 
 	queries, history int

@@ -57,7 +57,7 @@ func (z *ZoAR) newState(double bool) state[*ZoAR] { return newSearchState(z, dou
 func (z *ZoAR) options() searchOptions {
 	return searchOptions{
 		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
-		steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
+		steps: z.Steps, rate: z.Rate, firstRate: rateWithReuse, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
 		queries: cmp.Or(z.Queries, defaultQueries), history: cmp.Or(z.History, defaultHistory),
 		baseline: anchorIf(z.Anchor), literal: z.Literal,
 	}

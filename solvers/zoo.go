@@ -16,7 +16,7 @@ type ZOO struct {
 	Loss *gorgonia.Node
 	// Steps is the number of steps you plan to take: the horizon of the schedules.
 	Steps int
-	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s.
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s, but Rate starts at 0.02·s.
 	Rate, Radius Schedule
 	// Queries is K. The default is 3.
 	Queries int
@@ -53,7 +53,7 @@ func (z *ZOO) newState(double bool) state[*ZOO] { return newSearchState(z, doubl
 func (z *ZOO) options() searchOptions {
 	return searchOptions{
 		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
-		steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip,
+		steps: z.Steps, rate: z.Rate, firstRate: rateAlone, radius: z.Radius, raw: z.RawStep, clip: z.Clip,
 		queries: cmp.Or(z.Queries, defaultQueries), history: 1, baseline: anchorBaseline,
 	}
 }

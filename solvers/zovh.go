@@ -82,7 +82,7 @@ func (z *ZoVH) newState(double bool) state[*ZoVH] { return newSearchState(z, dou
 func (z *ZoVH) options() searchOptions {
 	return searchOptions{
 		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
-		steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
+		steps: z.Steps, rate: z.Rate, firstRate: rateWithReuse, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
 		queries: cmp.Or(z.Queries, defaultQueries), history: cmp.Or(z.History, defaultHistory),
 		baseline: anchorIf(z.Anchor), literal: z.Literal,
 		curved: true, decoupled: z.Decoupled, exact: z.ExactInverse, lambda: cmp.Or(z.Regularization, 0.1),

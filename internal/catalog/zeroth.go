@@ -80,7 +80,7 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 	return solverEntry{
 		Entry: Entry{name, help, slices.Concat([]Setting{
 			number("rate", 0, 0, 1e12, "the solver's own Rate, in place of relative-rate or raw-rate").optional(),
-			number("relative-rate", 0, 0, 1e6, "of the normalised step, in root mean squares of the starting weights (0.01)").optional(),
+			number("relative-rate", 0, 0, 1e6, "of the normalised step, in root mean squares of the starting weights (0.01; 0.02 for zoo, mezo and hizoo)").optional(),
 			boolean("raw", false, "do not divide the step by its running root mean square"),
 			number("raw-rate", 0.001, 0, 1e12, "of the raw step, for each unit of gradient; each test function presets one"),
 			choice("decay", "of the rate (linear; constant with rate or the raw step)", "linear", "constant", "cosine", "tail").optional(),
@@ -134,7 +134,11 @@ func zerothOrderRate(v values, run Run) solvers.Schedule {
 		rate := v.float("raw-rate") * cmp.Or(v.float("regularization"), 1)
 		return rateSchedule(values{"rate": formatNumber(rate), "decay": v["decay"]}, run)
 	case v.has("relative-rate") || v.has("decay"):
-		return rateSchedule(values{"normalize": "true", "relative-rate": cmp.Or(v["relative-rate"], "0.01"), "decay": cmp.Or(v["decay"], "linear")}, run)
+		rate := "0.02"
+		if v.has("history") {
+			rate = "0.01"
+		}
+		return rateSchedule(values{"normalize": "true", "relative-rate": cmp.Or(v["relative-rate"], rate), "decay": cmp.Or(v["decay"], "linear")}, run)
 	}
 	return nil
 }
