@@ -9,7 +9,8 @@ import (
 type plan struct {
 	rate, radius float64 // in units of the weights' scale
 	power        float64 // in units of the inverse of the first losses
-	pull         float64 // towards zero, as a share of a step
+	momentum     float64
+	cooling      float64
 }
 
 const (
@@ -18,36 +19,39 @@ const (
 	radiusFall            = 14 // σ falls by e to this power over a run
 	smoothUntil           = 0.5
 	coolFrom, coolFall    = 0.7, 8
-	radiusPull            = 0.1
-	singlePull, deepPull  = 0.08, 0.05
+	radiusPull, lossPull  = 0.1, 0.07
+	deepMomentum          = 0.8
 
 	growUntil = 0.25
 	maxDepth  = 12
-	maxShrink = 0.1 // bounds the pull under a huge given Rate
+	maxShrink = 0.1 // of the weights in one step: bounds the pull under a huge given Rate
 )
 
 // defaultPlan is the plan after the share r of a run, for a model of the given depth.
 func defaultPlan(r float64, depth int) plan {
 	layers := float64(depth)
 	p := plan{
-		rate:  (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(layers)),
-		power: firstPower + (lastPower-firstPower)*r,
-		pull:  deepPull,
+		rate:    (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(layers)),
+		power:   firstPower + (lastPower-firstPower)*r,
+		cooling: 1,
 	}
-	if depth == 1 {
-		// One layer has little room to memorise, and may need the time for weak directions.
-		p.pull = singlePull * max(1-r/coolFrom, 0)
+	if depth > 1 {
+		p.momentum = deepMomentum
 	}
 	if r < smoothUntil {
 		p.radius = math.Exp(-radiusFall*r) / layers
-		p.pull += radiusPull * p.radius
 	}
 	if r > coolFrom {
-		cooling := math.Exp(-coolFall * (r - coolFrom) / (1 - coolFrom))
-		p.rate *= cooling
-		p.pull *= cooling * cooling
+		p.cooling = math.Exp(-coolFall * (r - coolFrom) / (1 - coolFrom))
+		p.rate *= p.cooling
 	}
 	return p
+}
+
+// pull is the weight decay, for weights of scale 1, while the given share of the first loss is left.
+func (p plan) pull(left float64) float64 {
+	left *= p.cooling
+	return radiusPull*p.radius + lossPull*left*left
 }
 
 // defaultMemory is the averaging factor of v. A short run cannot wait a thousand steps for v to fall.

@@ -34,7 +34,8 @@ type PowerHP struct {
 	Loss *gorgonia.Node
 	// Steps is the number of steps you plan to take: the horizon of the schedules.
 	Steps int
-	// Rate is the length of a step for each weight. The default follows the weights' scale.
+	// Rate is the length of a step for each weight. The default follows the
+	// weights' scale, and in a model of several layers comes with momentum.
 	Rate Schedule
 	// Power is N. The default takes no single N but averages over all, with a
 	// mean N̄ set by the first losses: a sample then counts by 1/(1 + N̄·loss).
@@ -132,10 +133,12 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 		if len(st.coefficients) != len(losses) {
 			st.coefficients, st.exp = make([]T, len(losses)), kernel.UnaryFunc[T](kernel.Exp)
 		}
+		penalty := float64(st.objective.Penalty())
+		tilt.observe(mean-penalty, float64(least(losses))-penalty, st.steps, k)
 		if p.Power == nil {
-			st.mixPowers(&tilt, losses, mean, plan.power)
+			st.mixPowers(&tilt, losses, penalty, plan.power)
 		} else {
-			st.exponentiate(&tilt, losses, power, k)
+			st.exponentiate(&tilt, losses, penalty, power, k)
 		}
 		if _, err := st.accumulate(k, st.coefficients); err != nil {
 			return err
@@ -145,10 +148,10 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 
 	u := descent{rate: rate, scale: 1 / float64(count*len(st.coefficients)), clip: p.Clip, normalize: !p.RawStep}
 	if p.Rate == nil {
-		u.memory = defaultMemory(p.Steps)
+		u.memory, u.momentum = defaultMemory(p.Steps), plan.momentum
 	}
 	if p.Radius == nil && !p.RawStep {
-		u.shrink = min(plan.pull*rate/scale, maxShrink)
+		u.decay = min(plan.pull(tilt.left())/scale, maxShrink/rate)
 	}
 	if err := st.descend(st.normalizer.shifted(power, &st.tilt, &tilt), u); err != nil {
 		return err

@@ -93,19 +93,23 @@ func (st *sgdState[T]) step(s *SGD) error {
 		return err
 	}
 	st.normalizer = next
-	if s.Momentum > 0 {
-		st.velocity = st.vector(st.velocity)
-	}
-	step := kernel.MomentumStep[T]{Rate: T(rate), Momentum: T(s.Momentum), Decay: T(s.WeightDecay), GradScale: factor, Nesterov: s.Nesterov}
-	for i, g := range st.grads {
-		p := &st.parts[i]
-		var velocity []T
-		if s.Momentum > 0 {
-			velocity = p.of(st.velocity)
-		}
-		kernel.Momentum(p.data, velocity, g, step)
-	}
+	st.applyMomentum(&st.velocity, func(i int) []T { return st.grads[i] }, kernel.MomentumStep[T]{
+		Rate: T(rate), Momentum: T(s.Momentum), Decay: T(s.WeightDecay), GradScale: factor, Nesterov: s.Nesterov,
+	})
 	return nil
+}
+
+// applyMomentum updates the i-th weight from grad(i). It makes the flat velocity only if there is momentum.
+func (w *weights[T]) applyMomentum(velocity *[]T, grad func(i int) []T, step kernel.MomentumStep[T]) {
+	for i := range w.parts {
+		p := &w.parts[i]
+		var own []T
+		if step.Momentum > 0 {
+			*velocity = w.vector(*velocity)
+			own = p.of(*velocity)
+		}
+		kernel.Momentum(p.data, own, grad(i), step)
+	}
 }
 
 func (st *sgdState[T]) fields(c *codec) {

@@ -12,6 +12,7 @@ import (
 type smoother[T kernel.Float] struct {
 	evaluator[T]
 	normalizer normalizer
+	velocity   []T
 
 	probe []T
 	grad  []T // summed over the probes
@@ -48,12 +49,13 @@ func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
 	return st.term, err
 }
 
-// A descent is the update w ← (1−shrink)·w − rate·g, where g is scale·grad,
-// clipped and normalised if asked.
+// A descent moves the weights by rate·(g + decay·w), averaged over steps with the
+// factor momentum. g is scale·grad, clipped and normalised if asked.
 type descent struct {
-	rate, scale, shrink, clip float64
-	normalize                 bool
-	memory                    float64 // of v; 0 for the usual
+	rate, scale, clip float64
+	decay, momentum   float64
+	normalize         bool
+	memory            float64 // of v; 0 for the usual
 }
 
 // descend ends a step. v is the normalizer to go on from.
@@ -63,26 +65,23 @@ func (st *smoother[T]) descend(v normalizer, u descent) error {
 	if err != nil {
 		return err
 	}
-	factor *= u.rate * u.scale
-	if err := checkUpdate[T](factor * math.Sqrt(sumSquares)); err != nil {
+	factor *= u.scale
+	if err := checkUpdate[T](max(u.rate, 1) * max(factor*math.Sqrt(sumSquares), 1)); err != nil {
 		return err
 	}
 	if err := st.commit(); err != nil {
 		return err
 	}
 	st.normalizer = v
-	if u.shrink == 0 {
-		st.add(-narrow[T](factor), st.grad)
-		return nil
-	}
-	for i := range st.parts {
-		p := &st.parts[i]
-		kernel.Mix(p.data, T(1-u.shrink), p.data, -narrow[T](factor), p.of(st.grad))
-	}
+	fresh := 1 - u.momentum
+	st.applyMomentum(&st.velocity, func(i int) []T { return st.parts[i].of(st.grad) }, kernel.MomentumStep[T]{
+		Rate: T(u.rate), Momentum: T(u.momentum), Decay: narrow[T](fresh * u.decay), GradScale: narrow[T](fresh * factor),
+	})
 	return nil
 }
 
 func (st *smoother[T]) fields(c *codec) {
 	st.evaluator.fields(c)
 	st.normalizer.fields(c)
+	flat(c, &st.velocity)
 }

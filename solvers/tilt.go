@@ -9,14 +9,11 @@ import (
 // tilt is what PowerHP remembers to turn a batch's losses into coefficients.
 // A penalty common to the batch is left out: it says nothing about a sample.
 type tilt struct {
-	// With the default power:
-	level average // of the batch's mean loss
-	first float64 // level at the end of the first steps
-	floor float64 // the least loss so far, or 0 if that is less
-
-	// With a given power:
-	shift  float64 // subtracted from the losses in the last step
-	lowest float64 // of the losses in the last step
+	level  average // of the batch's mean loss
+	first  float64 // level at the end of the first steps
+	floor  float64 // the least loss so far, or 0 if that is less
+	lowest float64 // the least loss of the last step
+	shift  float64 // subtracted from the losses in the last step's exponential
 }
 
 func (t *tilt) fields(c *codec) {
@@ -37,18 +34,37 @@ const (
 	negligible = -70
 )
 
+// observe takes in the mean and the least loss at a step's k-th probe.
+func (t *tilt) observe(mean, lowest float64, step, k int) {
+	if k == 0 || lowest < t.lowest {
+		t.lowest = lowest
+	}
+	if lowest < t.floor {
+		t.floor = lowest
+	}
+	t.level = t.level.with(mean, levelMemory)
+	if step < firstSteps {
+		t.first = t.level.value()
+	}
+}
+
+// left is the share of the first loss that remains, from 0 to 1.
+func (t *tilt) left() float64 {
+	now, first := t.level.value()-t.floor, t.first-t.floor
+	switch {
+	case now <= 0:
+		return 0
+	case now >= first:
+		return 1
+	}
+	return now / first
+}
+
 // mixPowers sets the coefficients to 1/(1 + N̄·loss), the mean of exp(−N·loss)
 // over an exponential distribution of N. N̄ is power over the first losses, or
 // over the present ones if they are higher.
-func (st *powerHPState[T]) mixPowers(t *tilt, losses []T, mean, power float64) {
-	penalty := float64(st.objective.Penalty())
-	t.floor = min(t.floor, float64(least(losses))-penalty)
-	t.level = t.level.with(mean-penalty, levelMemory)
-	level := t.level.value()
-	if st.steps < firstSteps {
-		t.first = level
-	}
-	width, base := (max(t.first, level)-t.floor)/power, t.floor+penalty
+func (st *powerHPState[T]) mixPowers(t *tilt, losses []T, penalty, power float64) {
+	width, base := (max(t.first, t.level.value())-t.floor)/power, t.floor+penalty
 	if width <= 0 {
 		kernel.Fill(st.coefficients, 1)
 		return
@@ -62,11 +78,7 @@ func (st *powerHPState[T]) mixPowers(t *tilt, losses []T, mean, power float64) {
 // exponentiate sets the coefficients of the k-th probe to exp(−N·(loss − shift)).
 // The shift is 0 until that would overflow or vanish, and from then on follows
 // the least loss of each step.
-func (st *powerHPState[T]) exponentiate(t *tilt, losses []T, power float64, k int) {
-	penalty := float64(st.objective.Penalty())
-	if lowest := float64(least(losses)) - penalty; k == 0 || lowest < t.lowest {
-		t.lowest = lowest
-	}
+func (st *powerHPState[T]) exponentiate(t *tilt, losses []T, penalty, power float64, k int) {
 	var shift float64
 	if st.tilt.shift != 0 || power*math.Abs(t.lowest) > literalRange {
 		shift = t.lowest

@@ -156,17 +156,6 @@ func (w *weights[T]) scatter(flat []T) {
 	}
 }
 
-// add adds a multiple of a flat vector to the weights. A factor of 0 changes no bit.
-func (w *weights[T]) add(factor T, flat []T) {
-	if factor == 0 {
-		return
-	}
-	for i := range w.parts {
-		p := &w.parts[i]
-		kernel.AddScaled(p.data, p.data, factor, p.of(flat))
-	}
-}
-
 // vector returns v, or a flat vector of zeros if v is empty.
 func (w *weights[T]) vector(v []T) []T {
 	if len(v) == 0 {
