@@ -56,7 +56,7 @@ func (s *Set[T]) Check() error {
 		return nil
 	}
 	for i, y := range s.Y {
-		if !(y >= 0 && y < T(s.Classes)) || y != T(int(y)) {
+		if y < 0 || y >= T(s.Classes) || y != T(int(y)) {
 			return fmt.Errorf("datasets: row %d has label %v; labels are whole numbers from 0 to %d", i, y, s.Classes-1)
 		}
 	}

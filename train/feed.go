@@ -84,7 +84,7 @@ func (f *feed[T]) present(y []T) error {
 		clear(oneHot)
 		classes := len(oneHot) / f.batch
 		for row, label := range y {
-			if !(label >= 0 && label < T(classes)) {
+			if label < 0 || label >= T(classes) || label != T(int(label)) {
 				return fmt.Errorf("train: a batch has the label %v, but the model has %d classes", label, classes)
 			}
 			oneHot[row*classes+int(label)] = 1

@@ -145,7 +145,7 @@ func TestValidatingDoesNotChangeTheTrajectory(t *testing.T) {
 		trajectory := func(options Options, meddle bool) (losses []float64, end string) {
 			task := classifier[float32]()
 			options.Steps = 12
-			options.OnStep = func(steps int, loss float64) error {
+			options.OnStep = func(_ int, loss float64) error {
 				if losses, end = append(losses, loss), learnt(task); meddle {
 					must(must(NewEvaluator(task.Model, 1)).Loss(task.Test))
 				}

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"time"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
@@ -21,10 +22,12 @@ func newProgress(out io.Writer, label string, total int) *progress {
 	if !ok || !term.IsTerminal(int(file.Fd())) {
 		return &progress{out: out}
 	}
+	refresh := 150 * time.Millisecond
 	if _, rows, _ := term.GetSize(int(file.Fd())); rows == 0 {
-		out = struct{ io.Writer }{out} // mpb draws nothing on a terminal that states no size, so hide that it is one
+		// mpb draws nothing on a terminal that states no size. To a plain writer it prints a line each time.
+		out, refresh = struct{ io.Writer }{out}, 5*time.Second
 	}
-	display := mpb.New(mpb.WithOutput(out), mpb.WithAutoRefresh())
+	display := mpb.New(mpb.WithOutput(out), mpb.WithAutoRefresh(), mpb.WithRefreshRate(refresh))
 	// A bar made with no total never completes by itself, so its total may change.
 	bar := display.AddBar(0, mpb.BarWidth(40),
 		mpb.PrependDecorators(decor.Name(printable(label), decor.WCSyncSpaceR)),

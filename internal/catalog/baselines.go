@@ -40,7 +40,7 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 			number("rate", rate, 0, 1e12, "learning rate; each problem presets one, and its decay"),
 			choice("decay", "of the rate; tail halves it over the run and cuts it 1000-fold in the last fifth", "constant", "cosine", "linear", "tail"),
 			number("warm-up", 0, 0, 1, "share of the steps over which the rate rises from zero"),
-			boolean("normalize", false, "divide the step by its running root mean square"),
+			boolean("normalize", "divide the step by its running root mean square"),
 			number("relative-rate", 0.05, 0, 1e6, "the rate with normalize, in root mean squares of the starting weights"),
 			clipSetting(),
 		}, own)},
@@ -70,7 +70,7 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 
 func heavyBall(momentum float64) []Setting {
 	return []Setting{number("momentum", momentum, 0, 0.9999, "share of the last step that is kept"),
-		boolean("nesterov", false, "look ahead"), weightDecaySetting(0)}
+		boolean("nesterov", "look ahead"), weightDecaySetting(0)}
 }
 
 func weightDecaySetting(preset float64) Setting {

@@ -47,7 +47,7 @@ func FileProblem(table *datasets.Table, path, settings, model string) (*Problem,
 func tableRates(presets map[string]string, schema datasets.Schema) map[string]string {
 	if schema.Target.Categories == nil {
 		sgd := min(0.03, 0.2/float64(len(schema.Features)))
-		maps.Copy(presets, rates("cosine", sgd, sgd/8, 0.003))
+		maps.Copy(presets, rates(sgd, sgd/8, 0.003))
 	}
 	presets["adamw"] += ",weight-decay=0.1" // most tables are small
 	return presets

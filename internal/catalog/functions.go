@@ -50,7 +50,7 @@ func functionProblem(name, help string, describe func(values) landscape, own ...
 		make: func(v values, _ *Model) (*Problem, error) {
 			l, build := describe(v), inPrecision(v, models.NewFunction[float32], models.NewFunction[float64])
 			p := &Problem{Steps: 10_000, Metric: train.Metric{Name: "value", Measure: (*train.Evaluator).Loss}}
-			p.presets = rates("cosine", 1/l.largest, 1/l.largest, 0.1)
+			p.presets = rates(1/l.largest, 1/l.largest, 0.1)
 			for _, solver := range []string{"zovh", "zoar", "zoo", "mezo", "hizoo"} {
 				p.presets[solver] = "raw-rate=" + formatNumber(1/(l.mean*(v.float("d")+2)))
 			}

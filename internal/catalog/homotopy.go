@@ -21,7 +21,7 @@ func powerHP() solverEntry {
 			number("final-radius", 0, 1e-30, huge, "makes it fall geometrically to this").optional(),
 			number("relative-rate", 0, 0, 1e6, "the first rate of the published schedule, in root mean squares of the starting weights").optional(),
 			number("relative-radius", 0, 0, 1e6, "its first radius, likewise").optional(),
-			boolean("raw", false, "the paper's step, not normalised; needs rate, which is then α·N"),
+			boolean("raw", "the paper's step, not normalised; needs rate, which is then α·N"),
 			integer("probes", 1, 1, 1000, "points K drawn in a step"), clipSetting(),
 		}},
 		cost: func(v values) int { return v.int("probes") },

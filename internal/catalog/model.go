@@ -18,7 +18,7 @@ type Model struct {
 // Models describes the models that problems with rows of data accept.
 func Models() []Entry {
 	dropout := number("dropout", 0, 0, 0.99, "probability of dropping a unit")
-	batchNorm := boolean("batch-norm", false, "normalise before each ReLU")
+	batchNorm := boolean("batch-norm", "normalise before each ReLU")
 	const widest = 1 << 16
 	return []Entry{
 		{"linear", "linear regression; on classes, the same as logistic", nil},

@@ -126,7 +126,7 @@ func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
 // squared norms of the start and the signal, and a small batch sees it unevenly.
 func phaseRetrievalRates(d, batch, units float64) map[string]string {
 	stable := 0.075 / (max(4, math.Sqrt(d)+0.1*d) * (8 + 2*(d+40)/batch) * units * units)
-	presets := rates("cosine", stable, stable/10, 0.1*units)
+	presets := rates(stable, stable/10, 0.1*units)
 	// SAM's usual radius would keep it further from the signal than the goal allows.
 	presets["sam"] += fmt.Sprintf(",radius=%.2g", 0.001*units)
 	presets["adamw"] += fmt.Sprintf(",weight-decay=%.2g", 0.01/units)
@@ -142,7 +142,7 @@ func teacherStudent[T kernel.Float](v values) *Problem {
 		Steps:   35_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001), Measure: (*train.Evaluator).Loss},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001)},
-		presets: rates("cosine", 1.6/stiffness, 0.35/stiffness, 0.06),
+		presets: rates(1.6/stiffness, 0.35/stiffness, 0.06),
 	}
 	p.New = func(seed uint64) (*Instance, error) {
 		model, err := models.Student[T](n, k, v.int("batch"), random.Named(seed, "start"))
@@ -197,7 +197,7 @@ func matrixCompletion[T kernel.Float](v values) (*Problem, error) {
 	p := &Problem{
 		Steps:   20_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001)},
-		presets: rates("cosine", stable, stable/10, 0.1),
+		presets: rates(stable, stable/10, 0.1),
 	}
 	product := func(factors []float64) []float64 {
 		var m mat.Dense

@@ -52,8 +52,9 @@ func choice(name, help string, choices ...string) Setting {
 		func(text string) (string, bool) { return text, slices.Contains(choices, text) }}
 }
 
-func boolean(name string, preset bool, help string) Setting {
-	return Setting{name, help, strconv.FormatBool(preset), "true or false",
+// boolean makes a setting that is off by default.
+func boolean(name, help string) Setting {
+	return Setting{name, help, "false", "true or false",
 		func(text string) (string, bool) {
 			v, err := strconv.ParseBool(text)
 			return strconv.FormatBool(v), err == nil

@@ -135,8 +135,8 @@ func (s *Solver) Search() []Range {
 func (s *Solver) New(run Run) (gorgonia.Solver, error) { return s.entry.make(s.values(), run) }
 
 // rates returns a problem's presets from the best rates of the three families of baselines.
-func rates(decay string, sgd, momentum, adam float64) map[string]string {
-	rate := func(r float64) string { return fmt.Sprintf("rate=%.2g,decay=%s", r, decay) }
+func rates(sgd, momentum, adam float64) map[string]string {
+	rate := func(r float64) string { return fmt.Sprintf("rate=%.2g,decay=cosine", r) }
 	return map[string]string{
 		"sgd": rate(sgd), "sam": rate(sgd), "slgh": rate(sgd),
 		"momentum": rate(momentum), "adam": rate(adam), "adamw": rate(adam),

@@ -118,7 +118,7 @@ func networkRates(net models.Network, batch int) map[string]string {
 		sgd, momentum, adam = 0.1, 0.02, 0.003
 	}
 	small := min(1, float64(batch)/32) // these were measured at 32 rows, and fewer are noisier
-	return rates("cosine", sgd*small, momentum*small, adam*math.Sqrt(small))
+	return rates(sgd*small, momentum*small, adam*math.Sqrt(small))
 }
 
 func splitOf[T kernel.Float](all *datasets.Set[T], seed uint64) (p parts[T], err error) {

@@ -16,7 +16,7 @@ func zerothOrderSolvers() []solverEntry {
 	reuse := []Setting{
 		queries(3), integer("history", 4, 1, 64, "steps whose queries are used; 1 reuses none"),
 		choice("baseline", "what a probe is compared with: the probes' mean, or the loss at the weights", "mean", "anchor"),
-		boolean("literal", false, "the paper's form: no guards, the raw step, and a radius of 0.1"),
+		boolean("literal", "the paper's form: no guards, the raw step, and a radius of 0.1"),
 	}
 	reuseCost := func(v values) int {
 		n := v.int("queries")
@@ -31,8 +31,8 @@ func zerothOrderSolvers() []solverEntry {
 	return []solverEntry{
 		scheduled("zovh", "averaged baseline, query reuse and an inverse Hessian estimate; no gradients", append(slices.Clone(reuse),
 			number("regularization", 0.1, 1e-30, 1e30, "λ, added to the Hessian estimate"),
-			boolean("decoupled", false, "estimate gradient and Hessian from separate directions"),
-			boolean("exact-inverse", false, "do not treat the directions as orthogonal")), reuseCost,
+			boolean("decoupled", "estimate gradient and Hessian from separate directions"),
+			boolean("exact-inverse", "do not treat the directions as orthogonal")), reuseCost,
 			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
 				return &solvers.ZoVH{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"),
@@ -81,7 +81,7 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 		Entry: Entry{name, help, slices.Concat([]Setting{
 			number("rate", 0, 0, 1e12, "the solver's own Rate, in place of relative-rate or raw-rate").optional(),
 			number("relative-rate", 0, 0, 1e6, "of the normalised step, in root mean squares of the starting weights (0.01; 0.02 for zoo, mezo and hizoo)").optional(),
-			boolean("raw", false, "do not divide the step by its running root mean square"),
+			boolean("raw", "do not divide the step by its running root mean square"),
 			number("raw-rate", 0.001, 0, 1e12, "of the raw step, for each unit of gradient; each test function presets one"),
 			choice("decay", "of the rate (linear; constant with rate or the raw step)", "linear", "constant", "cosine", "tail").optional(),
 			number("radius", 0, 1e-30, 1e30, "of the probes, in place of relative-radius").optional(),
