@@ -7,7 +7,7 @@ import (
 )
 
 // errorBounds are those of the package's documentation.
-var errorBounds = map[Unary]float64{Exp: 1.5, Log: 1.5, Log2: 2, Log1p: 2, Expm1: 2, Tanh: 3, Sigmoid: 3, Softplus: 3}
+var errorBounds = map[Unary]float64{Exp: 1.5, Log: 1.5, Log2: 2, Log1p: 2, Expm1: 2, Sin: 2, Cos: 2, Tanh: 3, Sigmoid: 3, Softplus: 3}
 
 // Package math is far more exact than float32, so it is the reference for every 4099th value there is.
 func TestAccuracyFloat32(t *testing.T) {
@@ -33,11 +33,12 @@ func TestAccuracyFloat64(t *testing.T) {
 		u := 2*r.Float64() - 1
 		return []float64{u, 3 * u, 40 * u, 745 * u, 1 + u/1000, math.Ldexp(u, r.IntN(2098)-1074), math.Ldexp(u, -r.IntN(60))}[i%7]
 	})
-	x = append(x, 709.78, 709.5, -708.5, -745, 5e-324, 1e-310, math.MaxFloat64)
+	x = append(x, 709.78, 709.5, -708.5, -745, 5e-324, 1e-310, math.Pi, math.Pi/2, 29*math.Pi, 65535.5, 20001*math.Pi, math.MaxFloat64)
 	for op := range errorBounds {
 		checkAccuracy(t, op, x, func(x, got float64) (float64, float64) {
-			logarithm := op == Log || op == Log2 || op == Log1p
-			if want := unaries[op].scalar(x); x == 0 || math.IsNaN(want) || math.IsNaN(got) || !logarithm && math.Abs(x) > 750 {
+			// Beyond these the result is a limit, or comes from package math.
+			limit := map[Unary]float64{Log: math.Inf(1), Log2: math.Inf(1), Log1p: math.Inf(1), Sin: largestAngle, Cos: largestAngle}[op]
+			if want := unaries[op].scalar(x); x == 0 || math.IsNaN(want) || math.IsNaN(got) || math.Abs(x) > max(limit, 750) {
 				return want, got - want
 			}
 			exact := exactly(op, number(x))
@@ -127,6 +128,15 @@ func exactly(op Unary, x *big.Float) *big.Float {
 			return number(0).Mul(x, plus(quotient(x, number(-2)), 1))
 		}
 		return exactly(Log, plus(x, 1))
+	case Sin, Cos: // halve, then double the angle back
+		halvings := max(0, x.MantExp(nil)+70)
+		sin := number(0).SetMantExp(x, -halvings)
+		cos := plus(quotient(number(0).Mul(sin, sin), number(-2)), 1)
+		for range halvings {
+			sinCos, sinSin := number(0).Mul(sin, cos), number(0).Mul(sin, sin)
+			sin, cos = sinCos.Add(sinCos, sinCos), plus(quotient(sinSin, number(-0.5)), 1)
+		}
+		return map[Unary]*big.Float{Sin: sin, Cos: cos}[op]
 	case Tanh:
 		e := exactly(Expm1, number(0).Add(x, x))
 		return quotient(e, plus(e, 2))

@@ -110,7 +110,7 @@ func BenchmarkUnary(b *testing.B) { benchBoth(b, benchUnary[float32], benchUnary
 func benchUnary[T Float](b *testing.B) {
 	const n = 1024
 	x, dst := tabulate(n, func(i int) T { return T(i+1) / 256 }), make([]T, n)
-	for _, op := range []Unary{Exp, Log, Tanh, Sigmoid, Softplus} {
+	for _, op := range []Unary{Exp, Log, Tanh, Sigmoid, Softplus, Sin} {
 		b.Run(op.String(), func(b *testing.B) {
 			ours, scalar := UnaryFunc[T](op), unaryGo[T](op)
 			ns := nanoseconds(b, func() { ours(dst, x) })

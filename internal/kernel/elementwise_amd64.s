@@ -8,11 +8,11 @@
 // Requires: AVX, AVX2, FMA3
 TEXT ·unaryAVX2(SB), NOSPLIT, $0-32
 	MOVQ variant+0(FP), AX
-	CMPQ AX, $0x00000016
+	CMPQ AX, $0x00000014
 	JGE  variant1
-	CMPQ AX, $0x00000009
+	CMPQ AX, $0x0000000a
 	JGE  variant2
-	CMPQ AX, $0x00000004
+	CMPQ AX, $0x00000005
 	JGE  variant3
 	CMPQ AX, $0x00000002
 	JGE  variant4
@@ -186,13 +186,16 @@ skip23:
 	RET
 
 variant17:
+	CMPQ AX, $0x00000004
+	JGE  variant24
+
 	// abs, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip24
+	JGE          skip25
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
@@ -200,54 +203,49 @@ variant17:
 	VANDPS       constant4<>+0(SB), Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip25
+	JZ           skip26
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip25:
+skip26:
 	TESTQ  $0x00000008, CX
-	JZ     skip26
+	JZ     skip27
 	VMOVSD X0, (AX)
 
-skip26:
+skip27:
 	VZEROUPPER
 	RET
 
-skip24:
+skip25:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
 	VANDPS  constant4<>+0(SB), Y0, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip28
+	JZ      skip29
 
-loop27:
+loop28:
 	VMOVUPS (AX)(BX*1), Y1
 	VANDPS  constant4<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop27
+	JLT     loop28
 
-skip28:
+skip29:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant3:
-	CMPQ AX, $0x00000006
-	JGE  variant29
-	CMPQ AX, $0x00000005
-	JGE  variant30
-
+variant24:
 	// sign, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip31
+	JGE          skip30
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
@@ -256,58 +254,63 @@ variant3:
 	VORPS        constant5<>+0(SB), Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip32
+	JZ           skip31
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip32:
+skip31:
 	TESTQ    $0x00000008, CX
-	JZ       skip33
+	JZ       skip32
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip33:
+skip32:
 	TESTQ  $0x00000004, CX
-	JZ     skip34
+	JZ     skip33
 	VMOVSS X0, (AX)
 
-skip34:
+skip33:
 	VZEROUPPER
 	RET
 
-skip31:
+skip30:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
 	VANDPS  constant1<>+0(SB), Y0, Y0
 	VORPS   constant5<>+0(SB), Y0, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip36
+	JZ      skip35
 
-loop35:
+loop34:
 	VMOVUPS (AX)(BX*1), Y1
 	VANDPS  constant1<>+0(SB), Y1, Y1
 	VORPS   constant5<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop35
+	JLT     loop34
 
-skip36:
+skip35:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant30:
+variant3:
+	CMPQ AX, $0x00000007
+	JGE  variant36
+	CMPQ AX, $0x00000006
+	JGE  variant37
+
 	// sign, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip37
+	JGE          skip38
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
@@ -316,47 +319,44 @@ variant30:
 	VORPS        constant6<>+0(SB), Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip38
+	JZ           skip39
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip38:
+skip39:
 	TESTQ  $0x00000008, CX
-	JZ     skip39
+	JZ     skip40
 	VMOVSD X0, (AX)
 
-skip39:
+skip40:
 	VZEROUPPER
 	RET
 
-skip37:
+skip38:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
 	VANDPS  constant2<>+0(SB), Y0, Y0
 	VORPS   constant6<>+0(SB), Y0, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip41
+	JZ      skip42
 
-loop40:
+loop41:
 	VMOVUPS (AX)(BX*1), Y1
 	VANDPS  constant2<>+0(SB), Y1, Y1
 	VORPS   constant6<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop40
+	JLT     loop41
 
-skip41:
+skip42:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant29:
-	CMPQ AX, $0x00000007
-	JGE  variant42
-
+variant37:
 	// ceil, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
@@ -413,7 +413,7 @@ skip48:
 	VZEROUPPER
 	RET
 
-variant42:
+variant36:
 	CMPQ AX, $0x00000008
 	JGE  variant49
 
@@ -467,13 +467,16 @@ skip54:
 	RET
 
 variant49:
+	CMPQ AX, $0x00000009
+	JGE  variant55
+
 	// floor, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip55
+	JGE          skip56
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
@@ -481,63 +484,56 @@ variant49:
 	VROUNDPS     $0x09, Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip56
+	JZ           skip57
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip56:
+skip57:
 	TESTQ    $0x00000008, CX
-	JZ       skip57
+	JZ       skip58
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip57:
+skip58:
 	TESTQ  $0x00000004, CX
-	JZ     skip58
+	JZ     skip59
 	VMOVSS X0, (AX)
 
-skip58:
+skip59:
 	VZEROUPPER
 	RET
 
-skip55:
+skip56:
 	LEAQ     -32(CX), CX
 	VMOVUPS  (AX)(CX*1), Y0
 	VROUNDPS $0x09, Y0, Y0
 	XORQ     BX, BX
 	TESTQ    CX, CX
-	JZ       skip60
+	JZ       skip61
 
-loop59:
+loop60:
 	VMOVUPS  (AX)(BX*1), Y1
 	VROUNDPS $0x09, Y1, Y1
 	VMOVUPS  Y1, (DX)(BX*1)
 	ADDQ     $0x20, BX
 	CMPQ     BX, CX
-	JLT      loop59
+	JLT      loop60
 
-skip60:
+skip61:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant2:
-	CMPQ AX, $0x00000011
-	JGE  variant61
-	CMPQ AX, $0x0000000f
-	JGE  variant62
-	CMPQ AX, $0x0000000e
-	JGE  variant63
-
+variant55:
 	// floor, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip64
+	JGE          skip62
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
@@ -545,184 +541,194 @@ variant2:
 	VROUNDPD     $0x09, Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip65
+	JZ           skip63
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip65:
+skip63:
 	TESTQ  $0x00000008, CX
-	JZ     skip66
+	JZ     skip64
 	VMOVSD X0, (AX)
 
-skip66:
+skip64:
 	VZEROUPPER
 	RET
 
-skip64:
+skip62:
 	LEAQ     -32(CX), CX
 	VMOVUPS  (AX)(CX*1), Y0
 	VROUNDPD $0x09, Y0, Y0
 	XORQ     BX, BX
 	TESTQ    CX, CX
-	JZ       skip68
+	JZ       skip66
 
-loop67:
+loop65:
 	VMOVUPS  (AX)(BX*1), Y1
 	VROUNDPD $0x09, Y1, Y1
 	VMOVUPS  Y1, (DX)(BX*1)
 	ADDQ     $0x20, BX
 	CMPQ     BX, CX
-	JLT      loop67
+	JLT      loop65
 
-skip68:
+skip66:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant63:
-	// exp, float32
+variant2:
+	CMPQ AX, $0x0000000f
+	JGE  variant67
+	CMPQ AX, $0x0000000c
+	JGE  variant68
+	CMPQ AX, $0x0000000b
+	JGE  variant69
+
+	// sin, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip69
+	JGE          skip70
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant7<>+0(SB), Y1
+	VANDPS       constant3<>+0(SB), Y0, Y1
 	VMOVUPS      constant8<>+0(SB), Y2
-	VMAXPS       Y0, Y2, Y0
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      constant10<>+0(SB), Y1
-	VFMADD213PS  constant9<>+0(SB), Y0, Y1
-	VSUBPS       constant9<>+0(SB), Y1, Y2
-	VMOVUPS      Y0, Y0
-	VFMADD231PS  constant11<>+0(SB), Y2, Y0
-	VFMADD231PS  constant12<>+0(SB), Y2, Y0
-	VMOVUPS      constant13<>+0(SB), Y3
-	VFMADD213PS  constant14<>+0(SB), Y0, Y3
-	VFMADD213PS  constant15<>+0(SB), Y0, Y3
-	VFMADD213PS  constant16<>+0(SB), Y0, Y3
-	VFMADD213PS  constant17<>+0(SB), Y0, Y3
-	VFMADD213PS  constant18<>+0(SB), Y0, Y3
-	VMOVUPS      constant18<>+0(SB), Y4
-	VFMADD213PS  constant9<>+0(SB), Y2, Y4
-	VMULPS       Y0, Y0, Y2
-	VMOVUPS      Y3, Y3
-	VFMADD213PS  Y0, Y2, Y3
-	VPSLLD       $0x17, Y4, Y0
-	VPSUBD       Y4, Y1, Y1
-	VPSLLD       $0x17, Y1, Y1
-	VPADDD       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y3, Y2
-	VFMADD213PS  Y0, Y0, Y2
-	VMULPS       Y1, Y2, Y0
+	VFMADD213PS  constant7<>+0(SB), Y1, Y2
+	VSUBPS       constant7<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  constant9<>+0(SB), Y3, Y1
+	VFMADD231PS  constant10<>+0(SB), Y3, Y1
+	VFMADD231PS  constant11<>+0(SB), Y3, Y1
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      constant12<>+0(SB), Y4
+	VFMADD213PS  constant13<>+0(SB), Y3, Y4
+	VFMADD213PS  constant14<>+0(SB), Y3, Y4
+	VFMADD213PS  constant15<>+0(SB), Y3, Y4
+	VMULPS       Y1, Y3, Y5
+	VMOVUPS      Y4, Y4
+	VFMADD213PS  Y1, Y5, Y4
+	VMOVUPS      constant16<>+0(SB), Y1
+	VFMADD213PS  constant17<>+0(SB), Y3, Y1
+	VFMADD213PS  constant18<>+0(SB), Y3, Y1
+	VFMADD213PS  constant19<>+0(SB), Y3, Y1
+	VFMADD213PS  constant20<>+0(SB), Y3, Y1
+	VMOVUPS      Y1, Y1
+	VFMADD213PS  constant5<>+0(SB), Y3, Y1
+	VPSLLD       $0x1f, Y2, Y3
+	VPSLLD       $0x1e, Y2, Y2
+	VBLENDVPS    Y3, Y1, Y4, Y1
+	VANDPS       constant1<>+0(SB), Y2, Y2
+	VXORPS       Y2, Y1, Y1
+	VANDPS       constant1<>+0(SB), Y0, Y0
+	VXORPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip70
+	JZ           skip71
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip70:
+skip71:
 	TESTQ    $0x00000008, CX
-	JZ       skip71
+	JZ       skip72
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip71:
+skip72:
 	TESTQ  $0x00000004, CX
-	JZ     skip72
+	JZ     skip73
 	VMOVSS X0, (AX)
 
-skip72:
+skip73:
 	VZEROUPPER
 	RET
 
-skip69:
+skip70:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant7<>+0(SB), Y1
+	VANDPS      constant3<>+0(SB), Y0, Y1
 	VMOVUPS     constant8<>+0(SB), Y2
-	VMAXPS      Y0, Y2, Y0
-	VMINPS      Y0, Y1, Y0
-	VMOVUPS     constant10<>+0(SB), Y1
-	VFMADD213PS constant9<>+0(SB), Y0, Y1
-	VSUBPS      constant9<>+0(SB), Y1, Y2
-	VMOVUPS     Y0, Y0
-	VFMADD231PS constant11<>+0(SB), Y2, Y0
-	VFMADD231PS constant12<>+0(SB), Y2, Y0
-	VMOVUPS     constant13<>+0(SB), Y3
-	VFMADD213PS constant14<>+0(SB), Y0, Y3
-	VFMADD213PS constant15<>+0(SB), Y0, Y3
-	VFMADD213PS constant16<>+0(SB), Y0, Y3
-	VFMADD213PS constant17<>+0(SB), Y0, Y3
-	VFMADD213PS constant18<>+0(SB), Y0, Y3
-	VMOVUPS     constant18<>+0(SB), Y4
-	VFMADD213PS constant9<>+0(SB), Y2, Y4
-	VMULPS      Y0, Y0, Y2
-	VMOVUPS     Y3, Y3
-	VFMADD213PS Y0, Y2, Y3
-	VPSLLD      $0x17, Y4, Y0
-	VPSUBD      Y4, Y1, Y1
-	VPSLLD      $0x17, Y1, Y1
-	VPADDD      constant5<>+0(SB), Y1, Y1
-	VMOVUPS     Y3, Y2
-	VFMADD213PS Y0, Y0, Y2
-	VMULPS      Y1, Y2, Y0
+	VFMADD213PS constant7<>+0(SB), Y1, Y2
+	VSUBPS      constant7<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PS constant9<>+0(SB), Y3, Y1
+	VFMADD231PS constant10<>+0(SB), Y3, Y1
+	VFMADD231PS constant11<>+0(SB), Y3, Y1
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     constant12<>+0(SB), Y4
+	VFMADD213PS constant13<>+0(SB), Y3, Y4
+	VFMADD213PS constant14<>+0(SB), Y3, Y4
+	VFMADD213PS constant15<>+0(SB), Y3, Y4
+	VMULPS      Y1, Y3, Y5
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y1, Y5, Y4
+	VMOVUPS     constant16<>+0(SB), Y1
+	VFMADD213PS constant17<>+0(SB), Y3, Y1
+	VFMADD213PS constant18<>+0(SB), Y3, Y1
+	VFMADD213PS constant19<>+0(SB), Y3, Y1
+	VFMADD213PS constant20<>+0(SB), Y3, Y1
+	VMOVUPS     Y1, Y1
+	VFMADD213PS constant5<>+0(SB), Y3, Y1
+	VPSLLD      $0x1f, Y2, Y3
+	VPSLLD      $0x1e, Y2, Y2
+	VBLENDVPS   Y3, Y1, Y4, Y1
+	VANDPS      constant1<>+0(SB), Y2, Y2
+	VXORPS      Y2, Y1, Y1
+	VANDPS      constant1<>+0(SB), Y0, Y0
+	VXORPS      Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
-	JZ          skip74
+	JZ          skip75
 
-loop73:
+loop74:
 	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant7<>+0(SB), Y2
+	VANDPS      constant3<>+0(SB), Y1, Y2
 	VMOVUPS     constant8<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant10<>+0(SB), Y2
-	VFMADD213PS constant9<>+0(SB), Y1, Y2
-	VSUBPS      constant9<>+0(SB), Y2, Y3
-	VMOVUPS     Y1, Y1
-	VFMADD231PS constant11<>+0(SB), Y3, Y1
-	VFMADD231PS constant12<>+0(SB), Y3, Y1
-	VMOVUPS     constant13<>+0(SB), Y4
-	VFMADD213PS constant14<>+0(SB), Y1, Y4
-	VFMADD213PS constant15<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant17<>+0(SB), Y1, Y4
-	VFMADD213PS constant18<>+0(SB), Y1, Y4
-	VMOVUPS     constant18<>+0(SB), Y5
-	VFMADD213PS constant9<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
-	VPSLLD      $0x17, Y2, Y2
-	VPADDD      constant5<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PS Y1, Y1, Y3
-	VMULPS      Y2, Y3, Y1
+	VFMADD213PS constant7<>+0(SB), Y2, Y3
+	VSUBPS      constant7<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PS constant9<>+0(SB), Y4, Y2
+	VFMADD231PS constant10<>+0(SB), Y4, Y2
+	VFMADD231PS constant11<>+0(SB), Y4, Y2
+	VMULPS      Y2, Y2, Y4
+	VMOVUPS     constant12<>+0(SB), Y5
+	VFMADD213PS constant13<>+0(SB), Y4, Y5
+	VFMADD213PS constant14<>+0(SB), Y4, Y5
+	VFMADD213PS constant15<>+0(SB), Y4, Y5
+	VMULPS      Y2, Y4, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y2, Y6, Y5
+	VMOVUPS     constant16<>+0(SB), Y2
+	VFMADD213PS constant17<>+0(SB), Y4, Y2
+	VFMADD213PS constant18<>+0(SB), Y4, Y2
+	VFMADD213PS constant19<>+0(SB), Y4, Y2
+	VFMADD213PS constant20<>+0(SB), Y4, Y2
+	VMOVUPS     Y2, Y2
+	VFMADD213PS constant5<>+0(SB), Y4, Y2
+	VPSLLD      $0x1f, Y3, Y4
+	VPSLLD      $0x1e, Y3, Y3
+	VBLENDVPS   Y4, Y2, Y5, Y2
+	VANDPS      constant1<>+0(SB), Y3, Y3
+	VXORPS      Y3, Y2, Y2
+	VANDPS      constant1<>+0(SB), Y1, Y1
+	VXORPS      Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
-	JLT         loop73
+	JLT         loop74
 
-skip74:
+skip75:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant62:
-	CMPQ AX, $0x00000010
-	JGE  variant75
-
-	// exp, float64
+variant69:
+	// sin, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
@@ -733,40 +739,43 @@ variant62:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant19<>+0(SB), Y1
-	VMOVUPS      constant20<>+0(SB), Y2
-	VMAXPD       Y0, Y2, Y0
-	VMINPD       Y0, Y1, Y0
-	VMOVUPS      constant22<>+0(SB), Y1
-	VFMADD213PD  constant21<>+0(SB), Y0, Y1
-	VSUBPD       constant21<>+0(SB), Y1, Y2
-	VMOVUPS      Y0, Y0
-	VFMADD231PD  constant23<>+0(SB), Y2, Y0
-	VFMADD231PD  constant24<>+0(SB), Y2, Y0
-	VMOVUPS      constant25<>+0(SB), Y3
-	VFMADD213PD  constant26<>+0(SB), Y0, Y3
-	VFMADD213PD  constant27<>+0(SB), Y0, Y3
-	VFMADD213PD  constant28<>+0(SB), Y0, Y3
-	VFMADD213PD  constant29<>+0(SB), Y0, Y3
-	VFMADD213PD  constant30<>+0(SB), Y0, Y3
-	VFMADD213PD  constant31<>+0(SB), Y0, Y3
-	VFMADD213PD  constant32<>+0(SB), Y0, Y3
-	VFMADD213PD  constant33<>+0(SB), Y0, Y3
-	VFMADD213PD  constant34<>+0(SB), Y0, Y3
-	VFMADD213PD  constant35<>+0(SB), Y0, Y3
-	VFMADD213PD  constant36<>+0(SB), Y0, Y3
-	VMOVUPS      constant36<>+0(SB), Y4
-	VFMADD213PD  constant21<>+0(SB), Y2, Y4
-	VMULPD       Y0, Y0, Y2
-	VMOVUPS      Y3, Y3
-	VFMADD213PD  Y0, Y2, Y3
-	VPSLLQ       $0x34, Y4, Y0
-	VPSUBQ       Y4, Y1, Y1
-	VPSLLQ       $0x34, Y1, Y1
-	VPADDQ       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y3, Y2
-	VFMADD213PD  Y0, Y0, Y2
-	VMULPD       Y1, Y2, Y0
+	VANDPS       constant4<>+0(SB), Y0, Y1
+	VMOVUPS      constant22<>+0(SB), Y2
+	VFMADD213PD  constant21<>+0(SB), Y1, Y2
+	VSUBPD       constant21<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PD  constant23<>+0(SB), Y3, Y1
+	VFMADD231PD  constant24<>+0(SB), Y3, Y1
+	VFMADD231PD  constant25<>+0(SB), Y3, Y1
+	VMULPD       Y1, Y1, Y3
+	VMOVUPS      constant26<>+0(SB), Y4
+	VFMADD213PD  constant27<>+0(SB), Y3, Y4
+	VFMADD213PD  constant28<>+0(SB), Y3, Y4
+	VFMADD213PD  constant29<>+0(SB), Y3, Y4
+	VFMADD213PD  constant30<>+0(SB), Y3, Y4
+	VFMADD213PD  constant31<>+0(SB), Y3, Y4
+	VFMADD213PD  constant32<>+0(SB), Y3, Y4
+	VFMADD213PD  constant33<>+0(SB), Y3, Y4
+	VMULPD       Y1, Y3, Y5
+	VMOVUPS      Y4, Y4
+	VFMADD213PD  Y1, Y5, Y4
+	VMOVUPS      constant34<>+0(SB), Y1
+	VFMADD213PD  constant35<>+0(SB), Y3, Y1
+	VFMADD213PD  constant36<>+0(SB), Y3, Y1
+	VFMADD213PD  constant37<>+0(SB), Y3, Y1
+	VFMADD213PD  constant38<>+0(SB), Y3, Y1
+	VFMADD213PD  constant39<>+0(SB), Y3, Y1
+	VFMADD213PD  constant40<>+0(SB), Y3, Y1
+	VFMADD213PD  constant41<>+0(SB), Y3, Y1
+	VMOVUPS      Y1, Y1
+	VFMADD213PD  constant6<>+0(SB), Y3, Y1
+	VPSLLQ       $0x3f, Y2, Y3
+	VPSLLQ       $0x3e, Y2, Y2
+	VBLENDVPD    Y3, Y1, Y4, Y1
+	VANDPS       constant2<>+0(SB), Y2, Y2
+	VXORPS       Y2, Y1, Y1
+	VANDPS       constant2<>+0(SB), Y0, Y0
+	VXORPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip77
@@ -786,80 +795,86 @@ skip78:
 skip76:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant19<>+0(SB), Y1
-	VMOVUPS     constant20<>+0(SB), Y2
-	VMAXPD      Y0, Y2, Y0
-	VMINPD      Y0, Y1, Y0
-	VMOVUPS     constant22<>+0(SB), Y1
-	VFMADD213PD constant21<>+0(SB), Y0, Y1
-	VSUBPD      constant21<>+0(SB), Y1, Y2
-	VMOVUPS     Y0, Y0
-	VFMADD231PD constant23<>+0(SB), Y2, Y0
-	VFMADD231PD constant24<>+0(SB), Y2, Y0
-	VMOVUPS     constant25<>+0(SB), Y3
-	VFMADD213PD constant26<>+0(SB), Y0, Y3
-	VFMADD213PD constant27<>+0(SB), Y0, Y3
-	VFMADD213PD constant28<>+0(SB), Y0, Y3
-	VFMADD213PD constant29<>+0(SB), Y0, Y3
-	VFMADD213PD constant30<>+0(SB), Y0, Y3
-	VFMADD213PD constant31<>+0(SB), Y0, Y3
-	VFMADD213PD constant32<>+0(SB), Y0, Y3
-	VFMADD213PD constant33<>+0(SB), Y0, Y3
-	VFMADD213PD constant34<>+0(SB), Y0, Y3
-	VFMADD213PD constant35<>+0(SB), Y0, Y3
-	VFMADD213PD constant36<>+0(SB), Y0, Y3
-	VMOVUPS     constant36<>+0(SB), Y4
-	VFMADD213PD constant21<>+0(SB), Y2, Y4
-	VMULPD      Y0, Y0, Y2
-	VMOVUPS     Y3, Y3
-	VFMADD213PD Y0, Y2, Y3
-	VPSLLQ      $0x34, Y4, Y0
-	VPSUBQ      Y4, Y1, Y1
-	VPSLLQ      $0x34, Y1, Y1
-	VPADDQ      constant6<>+0(SB), Y1, Y1
-	VMOVUPS     Y3, Y2
-	VFMADD213PD Y0, Y0, Y2
-	VMULPD      Y1, Y2, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip80
-
-loop79:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPD      Y1, Y3, Y1
-	VMINPD      Y1, Y2, Y1
+	VANDPS      constant4<>+0(SB), Y0, Y1
 	VMOVUPS     constant22<>+0(SB), Y2
 	VFMADD213PD constant21<>+0(SB), Y1, Y2
 	VSUBPD      constant21<>+0(SB), Y2, Y3
 	VMOVUPS     Y1, Y1
 	VFMADD231PD constant23<>+0(SB), Y3, Y1
 	VFMADD231PD constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PD constant26<>+0(SB), Y1, Y4
-	VFMADD213PD constant27<>+0(SB), Y1, Y4
-	VFMADD213PD constant28<>+0(SB), Y1, Y4
-	VFMADD213PD constant29<>+0(SB), Y1, Y4
-	VFMADD213PD constant30<>+0(SB), Y1, Y4
-	VFMADD213PD constant31<>+0(SB), Y1, Y4
-	VFMADD213PD constant32<>+0(SB), Y1, Y4
-	VFMADD213PD constant33<>+0(SB), Y1, Y4
-	VFMADD213PD constant34<>+0(SB), Y1, Y4
-	VFMADD213PD constant35<>+0(SB), Y1, Y4
-	VFMADD213PD constant36<>+0(SB), Y1, Y4
-	VMOVUPS     constant36<>+0(SB), Y5
-	VFMADD213PD constant21<>+0(SB), Y3, Y5
+	VFMADD231PD constant25<>+0(SB), Y3, Y1
 	VMULPD      Y1, Y1, Y3
+	VMOVUPS     constant26<>+0(SB), Y4
+	VFMADD213PD constant27<>+0(SB), Y3, Y4
+	VFMADD213PD constant28<>+0(SB), Y3, Y4
+	VFMADD213PD constant29<>+0(SB), Y3, Y4
+	VFMADD213PD constant30<>+0(SB), Y3, Y4
+	VFMADD213PD constant31<>+0(SB), Y3, Y4
+	VFMADD213PD constant32<>+0(SB), Y3, Y4
+	VFMADD213PD constant33<>+0(SB), Y3, Y4
+	VMULPD      Y1, Y3, Y5
 	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
-	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant6<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PD Y1, Y1, Y3
-	VMULPD      Y2, Y3, Y1
+	VFMADD213PD Y1, Y5, Y4
+	VMOVUPS     constant34<>+0(SB), Y1
+	VFMADD213PD constant35<>+0(SB), Y3, Y1
+	VFMADD213PD constant36<>+0(SB), Y3, Y1
+	VFMADD213PD constant37<>+0(SB), Y3, Y1
+	VFMADD213PD constant38<>+0(SB), Y3, Y1
+	VFMADD213PD constant39<>+0(SB), Y3, Y1
+	VFMADD213PD constant40<>+0(SB), Y3, Y1
+	VFMADD213PD constant41<>+0(SB), Y3, Y1
+	VMOVUPS     Y1, Y1
+	VFMADD213PD constant6<>+0(SB), Y3, Y1
+	VPSLLQ      $0x3f, Y2, Y3
+	VPSLLQ      $0x3e, Y2, Y2
+	VBLENDVPD   Y3, Y1, Y4, Y1
+	VANDPS      constant2<>+0(SB), Y2, Y2
+	VXORPS      Y2, Y1, Y1
+	VANDPS      constant2<>+0(SB), Y0, Y0
+	VXORPS      Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip80
+
+loop79:
+	VMOVUPS     (AX)(BX*1), Y1
+	VANDPS      constant4<>+0(SB), Y1, Y2
+	VMOVUPS     constant22<>+0(SB), Y3
+	VFMADD213PD constant21<>+0(SB), Y2, Y3
+	VSUBPD      constant21<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PD constant23<>+0(SB), Y4, Y2
+	VFMADD231PD constant24<>+0(SB), Y4, Y2
+	VFMADD231PD constant25<>+0(SB), Y4, Y2
+	VMULPD      Y2, Y2, Y4
+	VMOVUPS     constant26<>+0(SB), Y5
+	VFMADD213PD constant27<>+0(SB), Y4, Y5
+	VFMADD213PD constant28<>+0(SB), Y4, Y5
+	VFMADD213PD constant29<>+0(SB), Y4, Y5
+	VFMADD213PD constant30<>+0(SB), Y4, Y5
+	VFMADD213PD constant31<>+0(SB), Y4, Y5
+	VFMADD213PD constant32<>+0(SB), Y4, Y5
+	VFMADD213PD constant33<>+0(SB), Y4, Y5
+	VMULPD      Y2, Y4, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y2, Y6, Y5
+	VMOVUPS     constant34<>+0(SB), Y2
+	VFMADD213PD constant35<>+0(SB), Y4, Y2
+	VFMADD213PD constant36<>+0(SB), Y4, Y2
+	VFMADD213PD constant37<>+0(SB), Y4, Y2
+	VFMADD213PD constant38<>+0(SB), Y4, Y2
+	VFMADD213PD constant39<>+0(SB), Y4, Y2
+	VFMADD213PD constant40<>+0(SB), Y4, Y2
+	VFMADD213PD constant41<>+0(SB), Y4, Y2
+	VMOVUPS     Y2, Y2
+	VFMADD213PD constant6<>+0(SB), Y4, Y2
+	VPSLLQ      $0x3f, Y3, Y4
+	VPSLLQ      $0x3e, Y3, Y3
+	VBLENDVPD   Y4, Y2, Y5, Y2
+	VANDPS      constant2<>+0(SB), Y3, Y3
+	VXORPS      Y3, Y2, Y2
+	VANDPS      constant2<>+0(SB), Y1, Y1
+	VXORPS      Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
@@ -870,163 +885,152 @@ skip80:
 	VZEROUPPER
 	RET
 
-variant75:
-	// log, float32
+variant68:
+	CMPQ AX, $0x0000000d
+	JGE  variant81
+
+	// cos, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip81
+	JGE          skip82
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VCMPPS       $0x11, constant37<>+0(SB), Y0, Y1
-	VMULPS       constant38<>+0(SB), Y0, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y2
-	VPADDD       constant39<>+0(SB), Y2, Y2
-	VPSRLD       $0x17, Y2, Y3
-	VORPS        constant38<>+0(SB), Y3, Y3
-	VSUBPS       constant40<>+0(SB), Y3, Y3
-	VANDPS       constant41<>+0(SB), Y1, Y1
-	VSUBPS       Y1, Y3, Y1
-	VANDPS       constant42<>+0(SB), Y2, Y2
-	VPADDD       constant43<>+0(SB), Y2, Y2
-	VSUBPS       constant5<>+0(SB), Y2, Y2
-	VADDPS       constant44<>+0(SB), Y2, Y3
-	VDIVPS       Y3, Y2, Y3
-	VMULPS       Y3, Y3, Y4
-	VMOVUPS      constant45<>+0(SB), Y5
-	VFMADD213PS  constant46<>+0(SB), Y4, Y5
-	VFMADD213PS  constant47<>+0(SB), Y4, Y5
-	VFMADD213PS  constant48<>+0(SB), Y4, Y5
-	VXORPS       constant1<>+0(SB), Y2, Y6
-	VMOVUPS      Y5, Y5
-	VFMADD213PS  Y6, Y4, Y5
-	VMOVUPS      Y5, Y4
-	VFMADD213PS  Y2, Y3, Y4
-	VFMADD231PS  constant49<>+0(SB), Y1, Y4
-	VFMADD231PS  constant50<>+0(SB), Y1, Y4
-	VCMPPS       $0x15, constant51<>+0(SB), Y0, Y1
-	VBLENDVPS    Y1, Y0, Y4, Y1
-	VCMPPS       $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPS    Y2, constant53<>+0(SB), Y1, Y1
-	VCMPPS       $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VANDPS       constant3<>+0(SB), Y0, Y0
+	VMOVUPS      constant8<>+0(SB), Y1
+	VFMADD213PS  constant42<>+0(SB), Y0, Y1
+	VSUBPS       constant42<>+0(SB), Y1, Y2
+	VMOVUPS      Y0, Y0
+	VFMADD231PS  constant9<>+0(SB), Y2, Y0
+	VFMADD231PS  constant10<>+0(SB), Y2, Y0
+	VFMADD231PS  constant11<>+0(SB), Y2, Y0
+	VMULPS       Y0, Y0, Y2
+	VMOVUPS      constant12<>+0(SB), Y3
+	VFMADD213PS  constant13<>+0(SB), Y2, Y3
+	VFMADD213PS  constant14<>+0(SB), Y2, Y3
+	VFMADD213PS  constant15<>+0(SB), Y2, Y3
+	VMULPS       Y0, Y2, Y4
+	VMOVUPS      Y3, Y3
+	VFMADD213PS  Y0, Y4, Y3
+	VMOVUPS      constant16<>+0(SB), Y0
+	VFMADD213PS  constant17<>+0(SB), Y2, Y0
+	VFMADD213PS  constant18<>+0(SB), Y2, Y0
+	VFMADD213PS  constant19<>+0(SB), Y2, Y0
+	VFMADD213PS  constant20<>+0(SB), Y2, Y0
+	VMOVUPS      Y0, Y0
+	VFMADD213PS  constant5<>+0(SB), Y2, Y0
+	VPSLLD       $0x1f, Y1, Y2
+	VPSLLD       $0x1e, Y1, Y1
+	VBLENDVPS    Y2, Y0, Y3, Y0
+	VANDPS       constant1<>+0(SB), Y1, Y1
+	VXORPS       Y1, Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip82
+	JZ           skip83
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip82:
+skip83:
 	TESTQ    $0x00000008, CX
-	JZ       skip83
+	JZ       skip84
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip83:
+skip84:
 	TESTQ  $0x00000004, CX
-	JZ     skip84
+	JZ     skip85
 	VMOVSS X0, (AX)
 
-skip84:
+skip85:
 	VZEROUPPER
 	RET
 
-skip81:
+skip82:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VCMPPS      $0x11, constant37<>+0(SB), Y0, Y1
-	VMULPS      constant38<>+0(SB), Y0, Y2
-	VBLENDVPS   Y1, Y2, Y0, Y2
-	VPADDD      constant39<>+0(SB), Y2, Y2
-	VPSRLD      $0x17, Y2, Y3
-	VORPS       constant38<>+0(SB), Y3, Y3
-	VSUBPS      constant40<>+0(SB), Y3, Y3
-	VANDPS      constant41<>+0(SB), Y1, Y1
-	VSUBPS      Y1, Y3, Y1
-	VANDPS      constant42<>+0(SB), Y2, Y2
-	VPADDD      constant43<>+0(SB), Y2, Y2
-	VSUBPS      constant5<>+0(SB), Y2, Y2
-	VADDPS      constant44<>+0(SB), Y2, Y3
-	VDIVPS      Y3, Y2, Y3
-	VMULPS      Y3, Y3, Y4
-	VMOVUPS     constant45<>+0(SB), Y5
-	VFMADD213PS constant46<>+0(SB), Y4, Y5
-	VFMADD213PS constant47<>+0(SB), Y4, Y5
-	VFMADD213PS constant48<>+0(SB), Y4, Y5
-	VXORPS      constant1<>+0(SB), Y2, Y6
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y6, Y4, Y5
-	VMOVUPS     Y5, Y4
-	VFMADD213PS Y2, Y3, Y4
-	VFMADD231PS constant49<>+0(SB), Y1, Y4
-	VFMADD231PS constant50<>+0(SB), Y1, Y4
-	VCMPPS      $0x15, constant51<>+0(SB), Y0, Y1
-	VBLENDVPS   Y1, Y0, Y4, Y1
-	VCMPPS      $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPS   Y2, constant53<>+0(SB), Y1, Y1
-	VCMPPS      $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
+	VANDPS      constant3<>+0(SB), Y0, Y0
+	VMOVUPS     constant8<>+0(SB), Y1
+	VFMADD213PS constant42<>+0(SB), Y0, Y1
+	VSUBPS      constant42<>+0(SB), Y1, Y2
+	VMOVUPS     Y0, Y0
+	VFMADD231PS constant9<>+0(SB), Y2, Y0
+	VFMADD231PS constant10<>+0(SB), Y2, Y0
+	VFMADD231PS constant11<>+0(SB), Y2, Y0
+	VMULPS      Y0, Y0, Y2
+	VMOVUPS     constant12<>+0(SB), Y3
+	VFMADD213PS constant13<>+0(SB), Y2, Y3
+	VFMADD213PS constant14<>+0(SB), Y2, Y3
+	VFMADD213PS constant15<>+0(SB), Y2, Y3
+	VMULPS      Y0, Y2, Y4
+	VMOVUPS     Y3, Y3
+	VFMADD213PS Y0, Y4, Y3
+	VMOVUPS     constant16<>+0(SB), Y0
+	VFMADD213PS constant17<>+0(SB), Y2, Y0
+	VFMADD213PS constant18<>+0(SB), Y2, Y0
+	VFMADD213PS constant19<>+0(SB), Y2, Y0
+	VFMADD213PS constant20<>+0(SB), Y2, Y0
+	VMOVUPS     Y0, Y0
+	VFMADD213PS constant5<>+0(SB), Y2, Y0
+	VPSLLD      $0x1f, Y1, Y2
+	VPSLLD      $0x1e, Y1, Y1
+	VBLENDVPS   Y2, Y0, Y3, Y0
+	VANDPS      constant1<>+0(SB), Y1, Y1
+	VXORPS      Y1, Y0, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
-	JZ          skip86
+	JZ          skip87
 
-loop85:
+loop86:
 	VMOVUPS     (AX)(BX*1), Y1
-	VCMPPS      $0x11, constant37<>+0(SB), Y1, Y2
-	VMULPS      constant38<>+0(SB), Y1, Y3
-	VBLENDVPS   Y2, Y3, Y1, Y3
-	VPADDD      constant39<>+0(SB), Y3, Y3
-	VPSRLD      $0x17, Y3, Y4
-	VORPS       constant38<>+0(SB), Y4, Y4
-	VSUBPS      constant40<>+0(SB), Y4, Y4
-	VANDPS      constant41<>+0(SB), Y2, Y2
-	VSUBPS      Y2, Y4, Y2
-	VANDPS      constant42<>+0(SB), Y3, Y3
-	VPADDD      constant43<>+0(SB), Y3, Y3
-	VSUBPS      constant5<>+0(SB), Y3, Y3
-	VADDPS      constant44<>+0(SB), Y3, Y4
-	VDIVPS      Y4, Y3, Y4
-	VMULPS      Y4, Y4, Y5
-	VMOVUPS     constant45<>+0(SB), Y6
-	VFMADD213PS constant46<>+0(SB), Y5, Y6
-	VFMADD213PS constant47<>+0(SB), Y5, Y6
-	VFMADD213PS constant48<>+0(SB), Y5, Y6
-	VXORPS      constant1<>+0(SB), Y3, Y7
-	VMOVUPS     Y6, Y6
-	VFMADD213PS Y7, Y5, Y6
-	VMOVUPS     Y6, Y5
-	VFMADD213PS Y3, Y4, Y5
-	VFMADD231PS constant49<>+0(SB), Y2, Y5
-	VFMADD231PS constant50<>+0(SB), Y2, Y5
-	VCMPPS      $0x15, constant51<>+0(SB), Y1, Y2
-	VBLENDVPS   Y2, Y1, Y5, Y2
-	VCMPPS      $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, constant53<>+0(SB), Y2, Y2
-	VCMPPS      $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
+	VANDPS      constant3<>+0(SB), Y1, Y1
+	VMOVUPS     constant8<>+0(SB), Y2
+	VFMADD213PS constant42<>+0(SB), Y1, Y2
+	VSUBPS      constant42<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PS constant9<>+0(SB), Y3, Y1
+	VFMADD231PS constant10<>+0(SB), Y3, Y1
+	VFMADD231PS constant11<>+0(SB), Y3, Y1
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     constant12<>+0(SB), Y4
+	VFMADD213PS constant13<>+0(SB), Y3, Y4
+	VFMADD213PS constant14<>+0(SB), Y3, Y4
+	VFMADD213PS constant15<>+0(SB), Y3, Y4
+	VMULPS      Y1, Y3, Y5
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y1, Y5, Y4
+	VMOVUPS     constant16<>+0(SB), Y1
+	VFMADD213PS constant17<>+0(SB), Y3, Y1
+	VFMADD213PS constant18<>+0(SB), Y3, Y1
+	VFMADD213PS constant19<>+0(SB), Y3, Y1
+	VFMADD213PS constant20<>+0(SB), Y3, Y1
+	VMOVUPS     Y1, Y1
+	VFMADD213PS constant5<>+0(SB), Y3, Y1
+	VPSLLD      $0x1f, Y2, Y3
+	VPSLLD      $0x1e, Y2, Y2
+	VBLENDVPS   Y3, Y1, Y4, Y1
+	VANDPS      constant1<>+0(SB), Y2, Y2
+	VXORPS      Y2, Y1, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
-	JLT         loop85
+	JLT         loop86
 
-skip86:
+skip87:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant61:
-	CMPQ AX, $0x00000013
-	JGE  variant87
-	CMPQ AX, $0x00000012
+variant81:
+	CMPQ AX, $0x0000000e
 	JGE  variant88
 
-	// log, float64
+	// cos, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
@@ -1037,44 +1041,41 @@ variant61:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VCMPPD       $0x11, constant54<>+0(SB), Y0, Y1
-	VMULPD       constant55<>+0(SB), Y0, Y2
-	VBLENDVPD    Y1, Y2, Y0, Y2
-	VPADDQ       constant56<>+0(SB), Y2, Y2
-	VPSRLQ       $0x34, Y2, Y3
-	VORPS        constant55<>+0(SB), Y3, Y3
-	VSUBPD       constant57<>+0(SB), Y3, Y3
-	VANDPS       constant58<>+0(SB), Y1, Y1
-	VSUBPD       Y1, Y3, Y1
-	VANDPS       constant59<>+0(SB), Y2, Y2
-	VPADDQ       constant60<>+0(SB), Y2, Y2
-	VSUBPD       constant6<>+0(SB), Y2, Y2
-	VADDPD       constant61<>+0(SB), Y2, Y3
-	VDIVPD       Y3, Y2, Y3
-	VMULPD       Y3, Y3, Y4
-	VMOVUPS      constant62<>+0(SB), Y5
-	VFMADD213PD  constant63<>+0(SB), Y4, Y5
-	VFMADD213PD  constant64<>+0(SB), Y4, Y5
-	VFMADD213PD  constant65<>+0(SB), Y4, Y5
-	VFMADD213PD  constant66<>+0(SB), Y4, Y5
-	VFMADD213PD  constant67<>+0(SB), Y4, Y5
-	VFMADD213PD  constant68<>+0(SB), Y4, Y5
-	VFMADD213PD  constant69<>+0(SB), Y4, Y5
-	VFMADD213PD  constant70<>+0(SB), Y4, Y5
-	VFMADD213PD  constant71<>+0(SB), Y4, Y5
-	VXORPS       constant2<>+0(SB), Y2, Y6
-	VMOVUPS      Y5, Y5
-	VFMADD213PD  Y6, Y4, Y5
-	VMOVUPS      Y5, Y4
-	VFMADD213PD  Y2, Y3, Y4
-	VFMADD231PD  constant72<>+0(SB), Y1, Y4
-	VFMADD231PD  constant73<>+0(SB), Y1, Y4
-	VCMPPD       $0x15, constant74<>+0(SB), Y0, Y1
-	VBLENDVPD    Y1, Y0, Y4, Y1
-	VCMPPD       $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPD    Y2, constant75<>+0(SB), Y1, Y1
-	VCMPPD       $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VANDPS       constant4<>+0(SB), Y0, Y0
+	VMOVUPS      constant22<>+0(SB), Y1
+	VFMADD213PD  constant43<>+0(SB), Y0, Y1
+	VSUBPD       constant43<>+0(SB), Y1, Y2
+	VMOVUPS      Y0, Y0
+	VFMADD231PD  constant23<>+0(SB), Y2, Y0
+	VFMADD231PD  constant24<>+0(SB), Y2, Y0
+	VFMADD231PD  constant25<>+0(SB), Y2, Y0
+	VMULPD       Y0, Y0, Y2
+	VMOVUPS      constant26<>+0(SB), Y3
+	VFMADD213PD  constant27<>+0(SB), Y2, Y3
+	VFMADD213PD  constant28<>+0(SB), Y2, Y3
+	VFMADD213PD  constant29<>+0(SB), Y2, Y3
+	VFMADD213PD  constant30<>+0(SB), Y2, Y3
+	VFMADD213PD  constant31<>+0(SB), Y2, Y3
+	VFMADD213PD  constant32<>+0(SB), Y2, Y3
+	VFMADD213PD  constant33<>+0(SB), Y2, Y3
+	VMULPD       Y0, Y2, Y4
+	VMOVUPS      Y3, Y3
+	VFMADD213PD  Y0, Y4, Y3
+	VMOVUPS      constant34<>+0(SB), Y0
+	VFMADD213PD  constant35<>+0(SB), Y2, Y0
+	VFMADD213PD  constant36<>+0(SB), Y2, Y0
+	VFMADD213PD  constant37<>+0(SB), Y2, Y0
+	VFMADD213PD  constant38<>+0(SB), Y2, Y0
+	VFMADD213PD  constant39<>+0(SB), Y2, Y0
+	VFMADD213PD  constant40<>+0(SB), Y2, Y0
+	VFMADD213PD  constant41<>+0(SB), Y2, Y0
+	VMOVUPS      Y0, Y0
+	VFMADD213PD  constant6<>+0(SB), Y2, Y0
+	VPSLLQ       $0x3f, Y1, Y2
+	VPSLLQ       $0x3e, Y1, Y1
+	VBLENDVPD    Y2, Y0, Y3, Y0
+	VANDPS       constant2<>+0(SB), Y1, Y1
+	VXORPS       Y1, Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip90
@@ -1094,88 +1095,82 @@ skip91:
 skip89:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VCMPPD      $0x11, constant54<>+0(SB), Y0, Y1
-	VMULPD      constant55<>+0(SB), Y0, Y2
-	VBLENDVPD   Y1, Y2, Y0, Y2
-	VPADDQ      constant56<>+0(SB), Y2, Y2
-	VPSRLQ      $0x34, Y2, Y3
-	VORPS       constant55<>+0(SB), Y3, Y3
-	VSUBPD      constant57<>+0(SB), Y3, Y3
-	VANDPS      constant58<>+0(SB), Y1, Y1
-	VSUBPD      Y1, Y3, Y1
-	VANDPS      constant59<>+0(SB), Y2, Y2
-	VPADDQ      constant60<>+0(SB), Y2, Y2
-	VSUBPD      constant6<>+0(SB), Y2, Y2
-	VADDPD      constant61<>+0(SB), Y2, Y3
-	VDIVPD      Y3, Y2, Y3
-	VMULPD      Y3, Y3, Y4
-	VMOVUPS     constant62<>+0(SB), Y5
-	VFMADD213PD constant63<>+0(SB), Y4, Y5
-	VFMADD213PD constant64<>+0(SB), Y4, Y5
-	VFMADD213PD constant65<>+0(SB), Y4, Y5
-	VFMADD213PD constant66<>+0(SB), Y4, Y5
-	VFMADD213PD constant67<>+0(SB), Y4, Y5
-	VFMADD213PD constant68<>+0(SB), Y4, Y5
-	VFMADD213PD constant69<>+0(SB), Y4, Y5
-	VFMADD213PD constant70<>+0(SB), Y4, Y5
-	VFMADD213PD constant71<>+0(SB), Y4, Y5
-	VXORPS      constant2<>+0(SB), Y2, Y6
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y6, Y4, Y5
-	VMOVUPS     Y5, Y4
-	VFMADD213PD Y2, Y3, Y4
-	VFMADD231PD constant72<>+0(SB), Y1, Y4
-	VFMADD231PD constant73<>+0(SB), Y1, Y4
-	VCMPPD      $0x15, constant74<>+0(SB), Y0, Y1
-	VBLENDVPD   Y1, Y0, Y4, Y1
-	VCMPPD      $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, constant75<>+0(SB), Y1, Y1
-	VCMPPD      $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
+	VANDPS      constant4<>+0(SB), Y0, Y0
+	VMOVUPS     constant22<>+0(SB), Y1
+	VFMADD213PD constant43<>+0(SB), Y0, Y1
+	VSUBPD      constant43<>+0(SB), Y1, Y2
+	VMOVUPS     Y0, Y0
+	VFMADD231PD constant23<>+0(SB), Y2, Y0
+	VFMADD231PD constant24<>+0(SB), Y2, Y0
+	VFMADD231PD constant25<>+0(SB), Y2, Y0
+	VMULPD      Y0, Y0, Y2
+	VMOVUPS     constant26<>+0(SB), Y3
+	VFMADD213PD constant27<>+0(SB), Y2, Y3
+	VFMADD213PD constant28<>+0(SB), Y2, Y3
+	VFMADD213PD constant29<>+0(SB), Y2, Y3
+	VFMADD213PD constant30<>+0(SB), Y2, Y3
+	VFMADD213PD constant31<>+0(SB), Y2, Y3
+	VFMADD213PD constant32<>+0(SB), Y2, Y3
+	VFMADD213PD constant33<>+0(SB), Y2, Y3
+	VMULPD      Y0, Y2, Y4
+	VMOVUPS     Y3, Y3
+	VFMADD213PD Y0, Y4, Y3
+	VMOVUPS     constant34<>+0(SB), Y0
+	VFMADD213PD constant35<>+0(SB), Y2, Y0
+	VFMADD213PD constant36<>+0(SB), Y2, Y0
+	VFMADD213PD constant37<>+0(SB), Y2, Y0
+	VFMADD213PD constant38<>+0(SB), Y2, Y0
+	VFMADD213PD constant39<>+0(SB), Y2, Y0
+	VFMADD213PD constant40<>+0(SB), Y2, Y0
+	VFMADD213PD constant41<>+0(SB), Y2, Y0
+	VMOVUPS     Y0, Y0
+	VFMADD213PD constant6<>+0(SB), Y2, Y0
+	VPSLLQ      $0x3f, Y1, Y2
+	VPSLLQ      $0x3e, Y1, Y1
+	VBLENDVPD   Y2, Y0, Y3, Y0
+	VANDPS      constant2<>+0(SB), Y1, Y1
+	VXORPS      Y1, Y0, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
 	JZ          skip93
 
 loop92:
 	VMOVUPS     (AX)(BX*1), Y1
-	VCMPPD      $0x11, constant54<>+0(SB), Y1, Y2
-	VMULPD      constant55<>+0(SB), Y1, Y3
-	VBLENDVPD   Y2, Y3, Y1, Y3
-	VPADDQ      constant56<>+0(SB), Y3, Y3
-	VPSRLQ      $0x34, Y3, Y4
-	VORPS       constant55<>+0(SB), Y4, Y4
-	VSUBPD      constant57<>+0(SB), Y4, Y4
-	VANDPS      constant58<>+0(SB), Y2, Y2
-	VSUBPD      Y2, Y4, Y2
-	VANDPS      constant59<>+0(SB), Y3, Y3
-	VPADDQ      constant60<>+0(SB), Y3, Y3
-	VSUBPD      constant6<>+0(SB), Y3, Y3
-	VADDPD      constant61<>+0(SB), Y3, Y4
-	VDIVPD      Y4, Y3, Y4
-	VMULPD      Y4, Y4, Y5
-	VMOVUPS     constant62<>+0(SB), Y6
-	VFMADD213PD constant63<>+0(SB), Y5, Y6
-	VFMADD213PD constant64<>+0(SB), Y5, Y6
-	VFMADD213PD constant65<>+0(SB), Y5, Y6
-	VFMADD213PD constant66<>+0(SB), Y5, Y6
-	VFMADD213PD constant67<>+0(SB), Y5, Y6
-	VFMADD213PD constant68<>+0(SB), Y5, Y6
-	VFMADD213PD constant69<>+0(SB), Y5, Y6
-	VFMADD213PD constant70<>+0(SB), Y5, Y6
-	VFMADD213PD constant71<>+0(SB), Y5, Y6
-	VXORPS      constant2<>+0(SB), Y3, Y7
-	VMOVUPS     Y6, Y6
-	VFMADD213PD Y7, Y5, Y6
-	VMOVUPS     Y6, Y5
-	VFMADD213PD Y3, Y4, Y5
-	VFMADD231PD constant72<>+0(SB), Y2, Y5
-	VFMADD231PD constant73<>+0(SB), Y2, Y5
-	VCMPPD      $0x15, constant74<>+0(SB), Y1, Y2
-	VBLENDVPD   Y2, Y1, Y5, Y2
-	VCMPPD      $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, constant75<>+0(SB), Y2, Y2
-	VCMPPD      $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
+	VANDPS      constant4<>+0(SB), Y1, Y1
+	VMOVUPS     constant22<>+0(SB), Y2
+	VFMADD213PD constant43<>+0(SB), Y1, Y2
+	VSUBPD      constant43<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PD constant23<>+0(SB), Y3, Y1
+	VFMADD231PD constant24<>+0(SB), Y3, Y1
+	VFMADD231PD constant25<>+0(SB), Y3, Y1
+	VMULPD      Y1, Y1, Y3
+	VMOVUPS     constant26<>+0(SB), Y4
+	VFMADD213PD constant27<>+0(SB), Y3, Y4
+	VFMADD213PD constant28<>+0(SB), Y3, Y4
+	VFMADD213PD constant29<>+0(SB), Y3, Y4
+	VFMADD213PD constant30<>+0(SB), Y3, Y4
+	VFMADD213PD constant31<>+0(SB), Y3, Y4
+	VFMADD213PD constant32<>+0(SB), Y3, Y4
+	VFMADD213PD constant33<>+0(SB), Y3, Y4
+	VMULPD      Y1, Y3, Y5
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y1, Y5, Y4
+	VMOVUPS     constant34<>+0(SB), Y1
+	VFMADD213PD constant35<>+0(SB), Y3, Y1
+	VFMADD213PD constant36<>+0(SB), Y3, Y1
+	VFMADD213PD constant37<>+0(SB), Y3, Y1
+	VFMADD213PD constant38<>+0(SB), Y3, Y1
+	VFMADD213PD constant39<>+0(SB), Y3, Y1
+	VFMADD213PD constant40<>+0(SB), Y3, Y1
+	VFMADD213PD constant41<>+0(SB), Y3, Y1
+	VMOVUPS     Y1, Y1
+	VFMADD213PD constant6<>+0(SB), Y3, Y1
+	VPSLLQ      $0x3f, Y2, Y3
+	VPSLLQ      $0x3e, Y2, Y2
+	VBLENDVPD   Y3, Y1, Y4, Y1
+	VANDPS      constant2<>+0(SB), Y2, Y2
+	VXORPS      Y2, Y1, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
@@ -1187,7 +1182,7 @@ skip93:
 	RET
 
 variant88:
-	// log2, float32
+	// exp, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
@@ -1198,37 +1193,34 @@ variant88:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VCMPPS       $0x11, constant37<>+0(SB), Y0, Y1
-	VMULPS       constant38<>+0(SB), Y0, Y2
-	VBLENDVPS    Y1, Y2, Y0, Y2
-	VPADDD       constant39<>+0(SB), Y2, Y2
-	VPSRLD       $0x17, Y2, Y3
-	VORPS        constant38<>+0(SB), Y3, Y3
-	VSUBPS       constant40<>+0(SB), Y3, Y3
-	VANDPS       constant41<>+0(SB), Y1, Y1
-	VSUBPS       Y1, Y3, Y1
-	VANDPS       constant42<>+0(SB), Y2, Y2
-	VPADDD       constant43<>+0(SB), Y2, Y2
-	VSUBPS       constant5<>+0(SB), Y2, Y2
-	VADDPS       constant44<>+0(SB), Y2, Y3
-	VDIVPS       Y3, Y2, Y3
-	VMULPS       Y3, Y3, Y4
-	VMOVUPS      constant45<>+0(SB), Y5
-	VFMADD213PS  constant46<>+0(SB), Y4, Y5
-	VFMADD213PS  constant47<>+0(SB), Y4, Y5
-	VFMADD213PS  constant48<>+0(SB), Y4, Y5
-	VXORPS       constant1<>+0(SB), Y2, Y6
-	VMOVUPS      Y5, Y5
-	VFMADD213PS  Y6, Y4, Y5
-	VMOVUPS      Y5, Y4
-	VFMADD213PS  Y2, Y3, Y4
-	VFMADD231PS  constant10<>+0(SB), Y4, Y1
-	VCMPPS       $0x15, constant51<>+0(SB), Y0, Y2
-	VBLENDVPS    Y2, Y0, Y1, Y1
-	VCMPPS       $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPS    Y2, constant53<>+0(SB), Y1, Y1
-	VCMPPS       $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VMOVUPS      constant44<>+0(SB), Y1
+	VMOVUPS      constant45<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y1, Y0
+	VMOVUPS      constant47<>+0(SB), Y1
+	VFMADD213PS  constant46<>+0(SB), Y0, Y1
+	VSUBPS       constant46<>+0(SB), Y1, Y2
+	VMOVUPS      Y0, Y0
+	VFMADD231PS  constant48<>+0(SB), Y2, Y0
+	VFMADD231PS  constant49<>+0(SB), Y2, Y0
+	VMOVUPS      constant50<>+0(SB), Y3
+	VFMADD213PS  constant51<>+0(SB), Y0, Y3
+	VFMADD213PS  constant14<>+0(SB), Y0, Y3
+	VFMADD213PS  constant19<>+0(SB), Y0, Y3
+	VFMADD213PS  constant52<>+0(SB), Y0, Y3
+	VFMADD213PS  constant53<>+0(SB), Y0, Y3
+	VMOVUPS      constant53<>+0(SB), Y4
+	VFMADD213PS  constant46<>+0(SB), Y2, Y4
+	VMULPS       Y0, Y0, Y2
+	VMOVUPS      Y3, Y3
+	VFMADD213PS  Y0, Y2, Y3
+	VPSLLD       $0x17, Y4, Y0
+	VPSUBD       Y4, Y1, Y1
+	VPSLLD       $0x17, Y1, Y1
+	VPADDD       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y3, Y2
+	VFMADD213PS  Y0, Y0, Y2
+	VMULPS       Y1, Y2, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip95
@@ -1255,74 +1247,68 @@ skip97:
 skip94:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VCMPPS      $0x11, constant37<>+0(SB), Y0, Y1
-	VMULPS      constant38<>+0(SB), Y0, Y2
-	VBLENDVPS   Y1, Y2, Y0, Y2
-	VPADDD      constant39<>+0(SB), Y2, Y2
-	VPSRLD      $0x17, Y2, Y3
-	VORPS       constant38<>+0(SB), Y3, Y3
-	VSUBPS      constant40<>+0(SB), Y3, Y3
-	VANDPS      constant41<>+0(SB), Y1, Y1
-	VSUBPS      Y1, Y3, Y1
-	VANDPS      constant42<>+0(SB), Y2, Y2
-	VPADDD      constant43<>+0(SB), Y2, Y2
-	VSUBPS      constant5<>+0(SB), Y2, Y2
-	VADDPS      constant44<>+0(SB), Y2, Y3
-	VDIVPS      Y3, Y2, Y3
-	VMULPS      Y3, Y3, Y4
-	VMOVUPS     constant45<>+0(SB), Y5
-	VFMADD213PS constant46<>+0(SB), Y4, Y5
-	VFMADD213PS constant47<>+0(SB), Y4, Y5
-	VFMADD213PS constant48<>+0(SB), Y4, Y5
-	VXORPS      constant1<>+0(SB), Y2, Y6
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y6, Y4, Y5
-	VMOVUPS     Y5, Y4
-	VFMADD213PS Y2, Y3, Y4
-	VFMADD231PS constant10<>+0(SB), Y4, Y1
-	VCMPPS      $0x15, constant51<>+0(SB), Y0, Y2
-	VBLENDVPS   Y2, Y0, Y1, Y1
-	VCMPPS      $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPS   Y2, constant53<>+0(SB), Y1, Y1
-	VCMPPS      $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
+	VMOVUPS     constant44<>+0(SB), Y1
+	VMOVUPS     constant45<>+0(SB), Y2
+	VMAXPS      Y0, Y2, Y0
+	VMINPS      Y0, Y1, Y0
+	VMOVUPS     constant47<>+0(SB), Y1
+	VFMADD213PS constant46<>+0(SB), Y0, Y1
+	VSUBPS      constant46<>+0(SB), Y1, Y2
+	VMOVUPS     Y0, Y0
+	VFMADD231PS constant48<>+0(SB), Y2, Y0
+	VFMADD231PS constant49<>+0(SB), Y2, Y0
+	VMOVUPS     constant50<>+0(SB), Y3
+	VFMADD213PS constant51<>+0(SB), Y0, Y3
+	VFMADD213PS constant14<>+0(SB), Y0, Y3
+	VFMADD213PS constant19<>+0(SB), Y0, Y3
+	VFMADD213PS constant52<>+0(SB), Y0, Y3
+	VFMADD213PS constant53<>+0(SB), Y0, Y3
+	VMOVUPS     constant53<>+0(SB), Y4
+	VFMADD213PS constant46<>+0(SB), Y2, Y4
+	VMULPS      Y0, Y0, Y2
+	VMOVUPS     Y3, Y3
+	VFMADD213PS Y0, Y2, Y3
+	VPSLLD      $0x17, Y4, Y0
+	VPSUBD      Y4, Y1, Y1
+	VPSLLD      $0x17, Y1, Y1
+	VPADDD      constant5<>+0(SB), Y1, Y1
+	VMOVUPS     Y3, Y2
+	VFMADD213PS Y0, Y0, Y2
+	VMULPS      Y1, Y2, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
 	JZ          skip99
 
 loop98:
 	VMOVUPS     (AX)(BX*1), Y1
-	VCMPPS      $0x11, constant37<>+0(SB), Y1, Y2
-	VMULPS      constant38<>+0(SB), Y1, Y3
-	VBLENDVPS   Y2, Y3, Y1, Y3
-	VPADDD      constant39<>+0(SB), Y3, Y3
-	VPSRLD      $0x17, Y3, Y4
-	VORPS       constant38<>+0(SB), Y4, Y4
-	VSUBPS      constant40<>+0(SB), Y4, Y4
-	VANDPS      constant41<>+0(SB), Y2, Y2
-	VSUBPS      Y2, Y4, Y2
-	VANDPS      constant42<>+0(SB), Y3, Y3
-	VPADDD      constant43<>+0(SB), Y3, Y3
-	VSUBPS      constant5<>+0(SB), Y3, Y3
-	VADDPS      constant44<>+0(SB), Y3, Y4
-	VDIVPS      Y4, Y3, Y4
-	VMULPS      Y4, Y4, Y5
-	VMOVUPS     constant45<>+0(SB), Y6
-	VFMADD213PS constant46<>+0(SB), Y5, Y6
-	VFMADD213PS constant47<>+0(SB), Y5, Y6
-	VFMADD213PS constant48<>+0(SB), Y5, Y6
-	VXORPS      constant1<>+0(SB), Y3, Y7
-	VMOVUPS     Y6, Y6
-	VFMADD213PS Y7, Y5, Y6
-	VMOVUPS     Y6, Y5
-	VFMADD213PS Y3, Y4, Y5
-	VFMADD231PS constant10<>+0(SB), Y5, Y2
-	VCMPPS      $0x15, constant51<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, Y1, Y2, Y2
-	VCMPPS      $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, constant53<>+0(SB), Y2, Y2
-	VCMPPS      $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
+	VMOVUPS     constant44<>+0(SB), Y2
+	VMOVUPS     constant45<>+0(SB), Y3
+	VMAXPS      Y1, Y3, Y1
+	VMINPS      Y1, Y2, Y1
+	VMOVUPS     constant47<>+0(SB), Y2
+	VFMADD213PS constant46<>+0(SB), Y1, Y2
+	VSUBPS      constant46<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PS constant48<>+0(SB), Y3, Y1
+	VFMADD231PS constant49<>+0(SB), Y3, Y1
+	VMOVUPS     constant50<>+0(SB), Y4
+	VFMADD213PS constant51<>+0(SB), Y1, Y4
+	VFMADD213PS constant14<>+0(SB), Y1, Y4
+	VFMADD213PS constant19<>+0(SB), Y1, Y4
+	VFMADD213PS constant52<>+0(SB), Y1, Y4
+	VFMADD213PS constant53<>+0(SB), Y1, Y4
+	VMOVUPS     constant53<>+0(SB), Y5
+	VFMADD213PS constant46<>+0(SB), Y3, Y5
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y1, Y3, Y4
+	VPSLLD      $0x17, Y5, Y1
+	VPSUBD      Y5, Y2, Y2
+	VPSLLD      $0x17, Y2, Y2
+	VPADDD      constant5<>+0(SB), Y2, Y2
+	VMOVUPS     Y4, Y3
+	VFMADD213PS Y1, Y1, Y3
+	VMULPS      Y2, Y3, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
@@ -1333,172 +1319,162 @@ skip99:
 	VZEROUPPER
 	RET
 
-variant87:
-	CMPQ AX, $0x00000014
+variant67:
+	CMPQ AX, $0x00000011
 	JGE  variant100
+	CMPQ AX, $0x00000010
+	JGE  variant101
 
-	// log2, float64
+	// exp, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip101
+	JGE          skip102
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VCMPPD       $0x11, constant54<>+0(SB), Y0, Y1
-	VMULPD       constant55<>+0(SB), Y0, Y2
-	VBLENDVPD    Y1, Y2, Y0, Y2
-	VPADDQ       constant56<>+0(SB), Y2, Y2
-	VPSRLQ       $0x34, Y2, Y3
-	VORPS        constant55<>+0(SB), Y3, Y3
-	VSUBPD       constant57<>+0(SB), Y3, Y3
-	VANDPS       constant58<>+0(SB), Y1, Y1
-	VSUBPD       Y1, Y3, Y1
-	VANDPS       constant59<>+0(SB), Y2, Y2
-	VPADDQ       constant60<>+0(SB), Y2, Y2
-	VSUBPD       constant6<>+0(SB), Y2, Y2
-	VADDPD       constant61<>+0(SB), Y2, Y3
-	VDIVPD       Y3, Y2, Y3
-	VMULPD       Y3, Y3, Y4
-	VMOVUPS      constant62<>+0(SB), Y5
-	VFMADD213PD  constant63<>+0(SB), Y4, Y5
-	VFMADD213PD  constant64<>+0(SB), Y4, Y5
-	VFMADD213PD  constant65<>+0(SB), Y4, Y5
-	VFMADD213PD  constant66<>+0(SB), Y4, Y5
-	VFMADD213PD  constant67<>+0(SB), Y4, Y5
-	VFMADD213PD  constant68<>+0(SB), Y4, Y5
-	VFMADD213PD  constant69<>+0(SB), Y4, Y5
-	VFMADD213PD  constant70<>+0(SB), Y4, Y5
-	VFMADD213PD  constant71<>+0(SB), Y4, Y5
-	VXORPS       constant2<>+0(SB), Y2, Y6
-	VMOVUPS      Y5, Y5
-	VFMADD213PD  Y6, Y4, Y5
-	VMOVUPS      Y5, Y4
-	VFMADD213PD  Y2, Y3, Y4
-	VFMADD231PD  constant22<>+0(SB), Y4, Y1
-	VCMPPD       $0x15, constant74<>+0(SB), Y0, Y2
-	VBLENDVPD    Y2, Y0, Y1, Y1
-	VCMPPD       $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPD    Y2, constant75<>+0(SB), Y1, Y1
-	VCMPPD       $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VMOVUPS      constant54<>+0(SB), Y1
+	VMOVUPS      constant55<>+0(SB), Y2
+	VMAXPD       Y0, Y2, Y0
+	VMINPD       Y0, Y1, Y0
+	VMOVUPS      constant57<>+0(SB), Y1
+	VFMADD213PD  constant56<>+0(SB), Y0, Y1
+	VSUBPD       constant56<>+0(SB), Y1, Y2
+	VMOVUPS      Y0, Y0
+	VFMADD231PD  constant58<>+0(SB), Y2, Y0
+	VFMADD231PD  constant59<>+0(SB), Y2, Y0
+	VMOVUPS      constant28<>+0(SB), Y3
+	VFMADD213PD  constant36<>+0(SB), Y0, Y3
+	VFMADD213PD  constant60<>+0(SB), Y0, Y3
+	VFMADD213PD  constant61<>+0(SB), Y0, Y3
+	VFMADD213PD  constant30<>+0(SB), Y0, Y3
+	VFMADD213PD  constant38<>+0(SB), Y0, Y3
+	VFMADD213PD  constant62<>+0(SB), Y0, Y3
+	VFMADD213PD  constant63<>+0(SB), Y0, Y3
+	VFMADD213PD  constant32<>+0(SB), Y0, Y3
+	VFMADD213PD  constant40<>+0(SB), Y0, Y3
+	VFMADD213PD  constant64<>+0(SB), Y0, Y3
+	VFMADD213PD  constant65<>+0(SB), Y0, Y3
+	VMOVUPS      constant65<>+0(SB), Y4
+	VFMADD213PD  constant56<>+0(SB), Y2, Y4
+	VMULPD       Y0, Y0, Y2
+	VMOVUPS      Y3, Y3
+	VFMADD213PD  Y0, Y2, Y3
+	VPSLLQ       $0x34, Y4, Y0
+	VPSUBQ       Y4, Y1, Y1
+	VPSLLQ       $0x34, Y1, Y1
+	VPADDQ       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y3, Y2
+	VFMADD213PD  Y0, Y0, Y2
+	VMULPD       Y1, Y2, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip102
+	JZ           skip103
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip102:
+skip103:
 	TESTQ  $0x00000008, CX
-	JZ     skip103
+	JZ     skip104
 	VMOVSD X0, (AX)
 
-skip103:
+skip104:
 	VZEROUPPER
 	RET
 
-skip101:
+skip102:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VCMPPD      $0x11, constant54<>+0(SB), Y0, Y1
-	VMULPD      constant55<>+0(SB), Y0, Y2
-	VBLENDVPD   Y1, Y2, Y0, Y2
-	VPADDQ      constant56<>+0(SB), Y2, Y2
-	VPSRLQ      $0x34, Y2, Y3
-	VORPS       constant55<>+0(SB), Y3, Y3
-	VSUBPD      constant57<>+0(SB), Y3, Y3
-	VANDPS      constant58<>+0(SB), Y1, Y1
-	VSUBPD      Y1, Y3, Y1
-	VANDPS      constant59<>+0(SB), Y2, Y2
-	VPADDQ      constant60<>+0(SB), Y2, Y2
-	VSUBPD      constant6<>+0(SB), Y2, Y2
-	VADDPD      constant61<>+0(SB), Y2, Y3
-	VDIVPD      Y3, Y2, Y3
-	VMULPD      Y3, Y3, Y4
-	VMOVUPS     constant62<>+0(SB), Y5
-	VFMADD213PD constant63<>+0(SB), Y4, Y5
-	VFMADD213PD constant64<>+0(SB), Y4, Y5
-	VFMADD213PD constant65<>+0(SB), Y4, Y5
-	VFMADD213PD constant66<>+0(SB), Y4, Y5
-	VFMADD213PD constant67<>+0(SB), Y4, Y5
-	VFMADD213PD constant68<>+0(SB), Y4, Y5
-	VFMADD213PD constant69<>+0(SB), Y4, Y5
-	VFMADD213PD constant70<>+0(SB), Y4, Y5
-	VFMADD213PD constant71<>+0(SB), Y4, Y5
-	VXORPS      constant2<>+0(SB), Y2, Y6
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y6, Y4, Y5
-	VMOVUPS     Y5, Y4
-	VFMADD213PD Y2, Y3, Y4
-	VFMADD231PD constant22<>+0(SB), Y4, Y1
-	VCMPPD      $0x15, constant74<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, Y0, Y1, Y1
-	VCMPPD      $0x00, constant52<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, constant75<>+0(SB), Y1, Y1
-	VCMPPD      $0x11, constant52<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
+	VMOVUPS     constant54<>+0(SB), Y1
+	VMOVUPS     constant55<>+0(SB), Y2
+	VMAXPD      Y0, Y2, Y0
+	VMINPD      Y0, Y1, Y0
+	VMOVUPS     constant57<>+0(SB), Y1
+	VFMADD213PD constant56<>+0(SB), Y0, Y1
+	VSUBPD      constant56<>+0(SB), Y1, Y2
+	VMOVUPS     Y0, Y0
+	VFMADD231PD constant58<>+0(SB), Y2, Y0
+	VFMADD231PD constant59<>+0(SB), Y2, Y0
+	VMOVUPS     constant28<>+0(SB), Y3
+	VFMADD213PD constant36<>+0(SB), Y0, Y3
+	VFMADD213PD constant60<>+0(SB), Y0, Y3
+	VFMADD213PD constant61<>+0(SB), Y0, Y3
+	VFMADD213PD constant30<>+0(SB), Y0, Y3
+	VFMADD213PD constant38<>+0(SB), Y0, Y3
+	VFMADD213PD constant62<>+0(SB), Y0, Y3
+	VFMADD213PD constant63<>+0(SB), Y0, Y3
+	VFMADD213PD constant32<>+0(SB), Y0, Y3
+	VFMADD213PD constant40<>+0(SB), Y0, Y3
+	VFMADD213PD constant64<>+0(SB), Y0, Y3
+	VFMADD213PD constant65<>+0(SB), Y0, Y3
+	VMOVUPS     constant65<>+0(SB), Y4
+	VFMADD213PD constant56<>+0(SB), Y2, Y4
+	VMULPD      Y0, Y0, Y2
+	VMOVUPS     Y3, Y3
+	VFMADD213PD Y0, Y2, Y3
+	VPSLLQ      $0x34, Y4, Y0
+	VPSUBQ      Y4, Y1, Y1
+	VPSLLQ      $0x34, Y1, Y1
+	VPADDQ      constant6<>+0(SB), Y1, Y1
+	VMOVUPS     Y3, Y2
+	VFMADD213PD Y0, Y0, Y2
+	VMULPD      Y1, Y2, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
-	JZ          skip105
+	JZ          skip106
 
-loop104:
+loop105:
 	VMOVUPS     (AX)(BX*1), Y1
-	VCMPPD      $0x11, constant54<>+0(SB), Y1, Y2
-	VMULPD      constant55<>+0(SB), Y1, Y3
-	VBLENDVPD   Y2, Y3, Y1, Y3
-	VPADDQ      constant56<>+0(SB), Y3, Y3
-	VPSRLQ      $0x34, Y3, Y4
-	VORPS       constant55<>+0(SB), Y4, Y4
-	VSUBPD      constant57<>+0(SB), Y4, Y4
-	VANDPS      constant58<>+0(SB), Y2, Y2
-	VSUBPD      Y2, Y4, Y2
-	VANDPS      constant59<>+0(SB), Y3, Y3
-	VPADDQ      constant60<>+0(SB), Y3, Y3
-	VSUBPD      constant6<>+0(SB), Y3, Y3
-	VADDPD      constant61<>+0(SB), Y3, Y4
-	VDIVPD      Y4, Y3, Y4
-	VMULPD      Y4, Y4, Y5
-	VMOVUPS     constant62<>+0(SB), Y6
-	VFMADD213PD constant63<>+0(SB), Y5, Y6
-	VFMADD213PD constant64<>+0(SB), Y5, Y6
-	VFMADD213PD constant65<>+0(SB), Y5, Y6
-	VFMADD213PD constant66<>+0(SB), Y5, Y6
-	VFMADD213PD constant67<>+0(SB), Y5, Y6
-	VFMADD213PD constant68<>+0(SB), Y5, Y6
-	VFMADD213PD constant69<>+0(SB), Y5, Y6
-	VFMADD213PD constant70<>+0(SB), Y5, Y6
-	VFMADD213PD constant71<>+0(SB), Y5, Y6
-	VXORPS      constant2<>+0(SB), Y3, Y7
-	VMOVUPS     Y6, Y6
-	VFMADD213PD Y7, Y5, Y6
-	VMOVUPS     Y6, Y5
-	VFMADD213PD Y3, Y4, Y5
-	VFMADD231PD constant22<>+0(SB), Y5, Y2
-	VCMPPD      $0x15, constant74<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, Y1, Y2, Y2
-	VCMPPD      $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, constant75<>+0(SB), Y2, Y2
-	VCMPPD      $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
+	VMOVUPS     constant54<>+0(SB), Y2
+	VMOVUPS     constant55<>+0(SB), Y3
+	VMAXPD      Y1, Y3, Y1
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant57<>+0(SB), Y2
+	VFMADD213PD constant56<>+0(SB), Y1, Y2
+	VSUBPD      constant56<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PD constant58<>+0(SB), Y3, Y1
+	VFMADD231PD constant59<>+0(SB), Y3, Y1
+	VMOVUPS     constant28<>+0(SB), Y4
+	VFMADD213PD constant36<>+0(SB), Y1, Y4
+	VFMADD213PD constant60<>+0(SB), Y1, Y4
+	VFMADD213PD constant61<>+0(SB), Y1, Y4
+	VFMADD213PD constant30<>+0(SB), Y1, Y4
+	VFMADD213PD constant38<>+0(SB), Y1, Y4
+	VFMADD213PD constant62<>+0(SB), Y1, Y4
+	VFMADD213PD constant63<>+0(SB), Y1, Y4
+	VFMADD213PD constant32<>+0(SB), Y1, Y4
+	VFMADD213PD constant40<>+0(SB), Y1, Y4
+	VFMADD213PD constant64<>+0(SB), Y1, Y4
+	VFMADD213PD constant65<>+0(SB), Y1, Y4
+	VMOVUPS     constant65<>+0(SB), Y5
+	VFMADD213PD constant56<>+0(SB), Y3, Y5
+	VMULPD      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y1, Y3, Y4
+	VPSLLQ      $0x34, Y5, Y1
+	VPSUBQ      Y5, Y2, Y2
+	VPSLLQ      $0x34, Y2, Y2
+	VPADDQ      constant6<>+0(SB), Y2, Y2
+	VMOVUPS     Y4, Y3
+	VFMADD213PD Y1, Y1, Y3
+	VMULPD      Y2, Y3, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
-	JLT         loop104
+	JLT         loop105
 
-skip105:
+skip106:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant100:
-	CMPQ AX, $0x00000015
-	JGE  variant106
-
-	// square, float32
+variant101:
+	// log, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
@@ -1509,7 +1485,38 @@ variant100:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMULPS       Y0, Y0, Y0
+	VCMPPS       $0x11, constant66<>+0(SB), Y0, Y1
+	VMULPS       constant67<>+0(SB), Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y2
+	VPADDD       constant68<>+0(SB), Y2, Y2
+	VPSRLD       $0x17, Y2, Y3
+	VORPS        constant67<>+0(SB), Y3, Y3
+	VSUBPS       constant69<>+0(SB), Y3, Y3
+	VANDPS       constant70<>+0(SB), Y1, Y1
+	VSUBPS       Y1, Y3, Y1
+	VANDPS       constant71<>+0(SB), Y2, Y2
+	VPADDD       constant72<>+0(SB), Y2, Y2
+	VSUBPS       constant5<>+0(SB), Y2, Y2
+	VADDPS       constant73<>+0(SB), Y2, Y3
+	VDIVPS       Y3, Y2, Y3
+	VMULPS       Y3, Y3, Y4
+	VMOVUPS      constant74<>+0(SB), Y5
+	VFMADD213PS  constant75<>+0(SB), Y4, Y5
+	VFMADD213PS  constant76<>+0(SB), Y4, Y5
+	VFMADD213PS  constant77<>+0(SB), Y4, Y5
+	VXORPS       constant1<>+0(SB), Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PS  Y6, Y4, Y5
+	VMOVUPS      Y5, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VFMADD231PS  constant78<>+0(SB), Y1, Y4
+	VFMADD231PS  constant79<>+0(SB), Y1, Y4
+	VCMPPS       $0x15, constant80<>+0(SB), Y0, Y1
+	VBLENDVPS    Y1, Y0, Y4, Y1
+	VCMPPS       $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPS    Y2, constant82<>+0(SB), Y1, Y1
+	VCMPPS       $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip108
@@ -1534,34 +1541,634 @@ skip110:
 	RET
 
 skip107:
-	LEAQ    -32(CX), CX
-	VMOVUPS (AX)(CX*1), Y0
-	VMULPS  Y0, Y0, Y0
-	XORQ    BX, BX
-	TESTQ   CX, CX
-	JZ      skip112
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VCMPPS      $0x11, constant66<>+0(SB), Y0, Y1
+	VMULPS      constant67<>+0(SB), Y0, Y2
+	VBLENDVPS   Y1, Y2, Y0, Y2
+	VPADDD      constant68<>+0(SB), Y2, Y2
+	VPSRLD      $0x17, Y2, Y3
+	VORPS       constant67<>+0(SB), Y3, Y3
+	VSUBPS      constant69<>+0(SB), Y3, Y3
+	VANDPS      constant70<>+0(SB), Y1, Y1
+	VSUBPS      Y1, Y3, Y1
+	VANDPS      constant71<>+0(SB), Y2, Y2
+	VPADDD      constant72<>+0(SB), Y2, Y2
+	VSUBPS      constant5<>+0(SB), Y2, Y2
+	VADDPS      constant73<>+0(SB), Y2, Y3
+	VDIVPS      Y3, Y2, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     constant74<>+0(SB), Y5
+	VFMADD213PS constant75<>+0(SB), Y4, Y5
+	VFMADD213PS constant76<>+0(SB), Y4, Y5
+	VFMADD213PS constant77<>+0(SB), Y4, Y5
+	VXORPS      constant1<>+0(SB), Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y6, Y4, Y5
+	VMOVUPS     Y5, Y4
+	VFMADD213PS Y2, Y3, Y4
+	VFMADD231PS constant78<>+0(SB), Y1, Y4
+	VFMADD231PS constant79<>+0(SB), Y1, Y4
+	VCMPPS      $0x15, constant80<>+0(SB), Y0, Y1
+	VBLENDVPS   Y1, Y0, Y4, Y1
+	VCMPPS      $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPS   Y2, constant82<>+0(SB), Y1, Y1
+	VCMPPS      $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip112
 
 loop111:
-	VMOVUPS (AX)(BX*1), Y1
-	VMULPS  Y1, Y1, Y1
-	VMOVUPS Y1, (DX)(BX*1)
-	ADDQ    $0x20, BX
-	CMPQ    BX, CX
-	JLT     loop111
+	VMOVUPS     (AX)(BX*1), Y1
+	VCMPPS      $0x11, constant66<>+0(SB), Y1, Y2
+	VMULPS      constant67<>+0(SB), Y1, Y3
+	VBLENDVPS   Y2, Y3, Y1, Y3
+	VPADDD      constant68<>+0(SB), Y3, Y3
+	VPSRLD      $0x17, Y3, Y4
+	VORPS       constant67<>+0(SB), Y4, Y4
+	VSUBPS      constant69<>+0(SB), Y4, Y4
+	VANDPS      constant70<>+0(SB), Y2, Y2
+	VSUBPS      Y2, Y4, Y2
+	VANDPS      constant71<>+0(SB), Y3, Y3
+	VPADDD      constant72<>+0(SB), Y3, Y3
+	VSUBPS      constant5<>+0(SB), Y3, Y3
+	VADDPS      constant73<>+0(SB), Y3, Y4
+	VDIVPS      Y4, Y3, Y4
+	VMULPS      Y4, Y4, Y5
+	VMOVUPS     constant74<>+0(SB), Y6
+	VFMADD213PS constant75<>+0(SB), Y5, Y6
+	VFMADD213PS constant76<>+0(SB), Y5, Y6
+	VFMADD213PS constant77<>+0(SB), Y5, Y6
+	VXORPS      constant1<>+0(SB), Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PS Y7, Y5, Y6
+	VMOVUPS     Y6, Y5
+	VFMADD213PS Y3, Y4, Y5
+	VFMADD231PS constant78<>+0(SB), Y2, Y5
+	VFMADD231PS constant79<>+0(SB), Y2, Y5
+	VCMPPS      $0x15, constant80<>+0(SB), Y1, Y2
+	VBLENDVPS   Y2, Y1, Y5, Y2
+	VCMPPS      $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, constant82<>+0(SB), Y2, Y2
+	VCMPPS      $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop111
 
 skip112:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant106:
+variant100:
+	CMPQ AX, $0x00000012
+	JGE  variant113
+
+	// log, float64
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip114
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VCMPPD       $0x11, constant83<>+0(SB), Y0, Y1
+	VMULPD       constant84<>+0(SB), Y0, Y2
+	VBLENDVPD    Y1, Y2, Y0, Y2
+	VPADDQ       constant85<>+0(SB), Y2, Y2
+	VPSRLQ       $0x34, Y2, Y3
+	VORPS        constant84<>+0(SB), Y3, Y3
+	VSUBPD       constant86<>+0(SB), Y3, Y3
+	VANDPS       constant87<>+0(SB), Y1, Y1
+	VSUBPD       Y1, Y3, Y1
+	VANDPS       constant88<>+0(SB), Y2, Y2
+	VPADDQ       constant89<>+0(SB), Y2, Y2
+	VSUBPD       constant6<>+0(SB), Y2, Y2
+	VADDPD       constant90<>+0(SB), Y2, Y3
+	VDIVPD       Y3, Y2, Y3
+	VMULPD       Y3, Y3, Y4
+	VMOVUPS      constant91<>+0(SB), Y5
+	VFMADD213PD  constant92<>+0(SB), Y4, Y5
+	VFMADD213PD  constant93<>+0(SB), Y4, Y5
+	VFMADD213PD  constant94<>+0(SB), Y4, Y5
+	VFMADD213PD  constant95<>+0(SB), Y4, Y5
+	VFMADD213PD  constant96<>+0(SB), Y4, Y5
+	VFMADD213PD  constant97<>+0(SB), Y4, Y5
+	VFMADD213PD  constant98<>+0(SB), Y4, Y5
+	VFMADD213PD  constant99<>+0(SB), Y4, Y5
+	VFMADD213PD  constant100<>+0(SB), Y4, Y5
+	VXORPS       constant2<>+0(SB), Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PD  Y6, Y4, Y5
+	VMOVUPS      Y5, Y4
+	VFMADD213PD  Y2, Y3, Y4
+	VFMADD231PD  constant101<>+0(SB), Y1, Y4
+	VFMADD231PD  constant102<>+0(SB), Y1, Y4
+	VCMPPD       $0x15, constant103<>+0(SB), Y0, Y1
+	VBLENDVPD    Y1, Y0, Y4, Y1
+	VCMPPD       $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPD    Y2, constant104<>+0(SB), Y1, Y1
+	VCMPPD       $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip115
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip115:
+	TESTQ  $0x00000008, CX
+	JZ     skip116
+	VMOVSD X0, (AX)
+
+skip116:
+	VZEROUPPER
+	RET
+
+skip114:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VCMPPD      $0x11, constant83<>+0(SB), Y0, Y1
+	VMULPD      constant84<>+0(SB), Y0, Y2
+	VBLENDVPD   Y1, Y2, Y0, Y2
+	VPADDQ      constant85<>+0(SB), Y2, Y2
+	VPSRLQ      $0x34, Y2, Y3
+	VORPS       constant84<>+0(SB), Y3, Y3
+	VSUBPD      constant86<>+0(SB), Y3, Y3
+	VANDPS      constant87<>+0(SB), Y1, Y1
+	VSUBPD      Y1, Y3, Y1
+	VANDPS      constant88<>+0(SB), Y2, Y2
+	VPADDQ      constant89<>+0(SB), Y2, Y2
+	VSUBPD      constant6<>+0(SB), Y2, Y2
+	VADDPD      constant90<>+0(SB), Y2, Y3
+	VDIVPD      Y3, Y2, Y3
+	VMULPD      Y3, Y3, Y4
+	VMOVUPS     constant91<>+0(SB), Y5
+	VFMADD213PD constant92<>+0(SB), Y4, Y5
+	VFMADD213PD constant93<>+0(SB), Y4, Y5
+	VFMADD213PD constant94<>+0(SB), Y4, Y5
+	VFMADD213PD constant95<>+0(SB), Y4, Y5
+	VFMADD213PD constant96<>+0(SB), Y4, Y5
+	VFMADD213PD constant97<>+0(SB), Y4, Y5
+	VFMADD213PD constant98<>+0(SB), Y4, Y5
+	VFMADD213PD constant99<>+0(SB), Y4, Y5
+	VFMADD213PD constant100<>+0(SB), Y4, Y5
+	VXORPS      constant2<>+0(SB), Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y6, Y4, Y5
+	VMOVUPS     Y5, Y4
+	VFMADD213PD Y2, Y3, Y4
+	VFMADD231PD constant101<>+0(SB), Y1, Y4
+	VFMADD231PD constant102<>+0(SB), Y1, Y4
+	VCMPPD      $0x15, constant103<>+0(SB), Y0, Y1
+	VBLENDVPD   Y1, Y0, Y4, Y1
+	VCMPPD      $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPD   Y2, constant104<>+0(SB), Y1, Y1
+	VCMPPD      $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip118
+
+loop117:
+	VMOVUPS     (AX)(BX*1), Y1
+	VCMPPD      $0x11, constant83<>+0(SB), Y1, Y2
+	VMULPD      constant84<>+0(SB), Y1, Y3
+	VBLENDVPD   Y2, Y3, Y1, Y3
+	VPADDQ      constant85<>+0(SB), Y3, Y3
+	VPSRLQ      $0x34, Y3, Y4
+	VORPS       constant84<>+0(SB), Y4, Y4
+	VSUBPD      constant86<>+0(SB), Y4, Y4
+	VANDPS      constant87<>+0(SB), Y2, Y2
+	VSUBPD      Y2, Y4, Y2
+	VANDPS      constant88<>+0(SB), Y3, Y3
+	VPADDQ      constant89<>+0(SB), Y3, Y3
+	VSUBPD      constant6<>+0(SB), Y3, Y3
+	VADDPD      constant90<>+0(SB), Y3, Y4
+	VDIVPD      Y4, Y3, Y4
+	VMULPD      Y4, Y4, Y5
+	VMOVUPS     constant91<>+0(SB), Y6
+	VFMADD213PD constant92<>+0(SB), Y5, Y6
+	VFMADD213PD constant93<>+0(SB), Y5, Y6
+	VFMADD213PD constant94<>+0(SB), Y5, Y6
+	VFMADD213PD constant95<>+0(SB), Y5, Y6
+	VFMADD213PD constant96<>+0(SB), Y5, Y6
+	VFMADD213PD constant97<>+0(SB), Y5, Y6
+	VFMADD213PD constant98<>+0(SB), Y5, Y6
+	VFMADD213PD constant99<>+0(SB), Y5, Y6
+	VFMADD213PD constant100<>+0(SB), Y5, Y6
+	VXORPS      constant2<>+0(SB), Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PD Y7, Y5, Y6
+	VMOVUPS     Y6, Y5
+	VFMADD213PD Y3, Y4, Y5
+	VFMADD231PD constant101<>+0(SB), Y2, Y5
+	VFMADD231PD constant102<>+0(SB), Y2, Y5
+	VCMPPD      $0x15, constant103<>+0(SB), Y1, Y2
+	VBLENDVPD   Y2, Y1, Y5, Y2
+	VCMPPD      $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPD   Y3, constant104<>+0(SB), Y2, Y2
+	VCMPPD      $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop117
+
+skip118:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant113:
+	CMPQ AX, $0x00000013
+	JGE  variant119
+
+	// log2, float32
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip120
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VCMPPS       $0x11, constant66<>+0(SB), Y0, Y1
+	VMULPS       constant67<>+0(SB), Y0, Y2
+	VBLENDVPS    Y1, Y2, Y0, Y2
+	VPADDD       constant68<>+0(SB), Y2, Y2
+	VPSRLD       $0x17, Y2, Y3
+	VORPS        constant67<>+0(SB), Y3, Y3
+	VSUBPS       constant69<>+0(SB), Y3, Y3
+	VANDPS       constant70<>+0(SB), Y1, Y1
+	VSUBPS       Y1, Y3, Y1
+	VANDPS       constant71<>+0(SB), Y2, Y2
+	VPADDD       constant72<>+0(SB), Y2, Y2
+	VSUBPS       constant5<>+0(SB), Y2, Y2
+	VADDPS       constant73<>+0(SB), Y2, Y3
+	VDIVPS       Y3, Y2, Y3
+	VMULPS       Y3, Y3, Y4
+	VMOVUPS      constant74<>+0(SB), Y5
+	VFMADD213PS  constant75<>+0(SB), Y4, Y5
+	VFMADD213PS  constant76<>+0(SB), Y4, Y5
+	VFMADD213PS  constant77<>+0(SB), Y4, Y5
+	VXORPS       constant1<>+0(SB), Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PS  Y6, Y4, Y5
+	VMOVUPS      Y5, Y4
+	VFMADD213PS  Y2, Y3, Y4
+	VFMADD231PS  constant47<>+0(SB), Y4, Y1
+	VCMPPS       $0x15, constant80<>+0(SB), Y0, Y2
+	VBLENDVPS    Y2, Y0, Y1, Y1
+	VCMPPS       $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPS    Y2, constant82<>+0(SB), Y1, Y1
+	VCMPPS       $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip121
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip121:
+	TESTQ    $0x00000008, CX
+	JZ       skip122
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip122:
+	TESTQ  $0x00000004, CX
+	JZ     skip123
+	VMOVSS X0, (AX)
+
+skip123:
+	VZEROUPPER
+	RET
+
+skip120:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VCMPPS      $0x11, constant66<>+0(SB), Y0, Y1
+	VMULPS      constant67<>+0(SB), Y0, Y2
+	VBLENDVPS   Y1, Y2, Y0, Y2
+	VPADDD      constant68<>+0(SB), Y2, Y2
+	VPSRLD      $0x17, Y2, Y3
+	VORPS       constant67<>+0(SB), Y3, Y3
+	VSUBPS      constant69<>+0(SB), Y3, Y3
+	VANDPS      constant70<>+0(SB), Y1, Y1
+	VSUBPS      Y1, Y3, Y1
+	VANDPS      constant71<>+0(SB), Y2, Y2
+	VPADDD      constant72<>+0(SB), Y2, Y2
+	VSUBPS      constant5<>+0(SB), Y2, Y2
+	VADDPS      constant73<>+0(SB), Y2, Y3
+	VDIVPS      Y3, Y2, Y3
+	VMULPS      Y3, Y3, Y4
+	VMOVUPS     constant74<>+0(SB), Y5
+	VFMADD213PS constant75<>+0(SB), Y4, Y5
+	VFMADD213PS constant76<>+0(SB), Y4, Y5
+	VFMADD213PS constant77<>+0(SB), Y4, Y5
+	VXORPS      constant1<>+0(SB), Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y6, Y4, Y5
+	VMOVUPS     Y5, Y4
+	VFMADD213PS Y2, Y3, Y4
+	VFMADD231PS constant47<>+0(SB), Y4, Y1
+	VCMPPS      $0x15, constant80<>+0(SB), Y0, Y2
+	VBLENDVPS   Y2, Y0, Y1, Y1
+	VCMPPS      $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPS   Y2, constant82<>+0(SB), Y1, Y1
+	VCMPPS      $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip125
+
+loop124:
+	VMOVUPS     (AX)(BX*1), Y1
+	VCMPPS      $0x11, constant66<>+0(SB), Y1, Y2
+	VMULPS      constant67<>+0(SB), Y1, Y3
+	VBLENDVPS   Y2, Y3, Y1, Y3
+	VPADDD      constant68<>+0(SB), Y3, Y3
+	VPSRLD      $0x17, Y3, Y4
+	VORPS       constant67<>+0(SB), Y4, Y4
+	VSUBPS      constant69<>+0(SB), Y4, Y4
+	VANDPS      constant70<>+0(SB), Y2, Y2
+	VSUBPS      Y2, Y4, Y2
+	VANDPS      constant71<>+0(SB), Y3, Y3
+	VPADDD      constant72<>+0(SB), Y3, Y3
+	VSUBPS      constant5<>+0(SB), Y3, Y3
+	VADDPS      constant73<>+0(SB), Y3, Y4
+	VDIVPS      Y4, Y3, Y4
+	VMULPS      Y4, Y4, Y5
+	VMOVUPS     constant74<>+0(SB), Y6
+	VFMADD213PS constant75<>+0(SB), Y5, Y6
+	VFMADD213PS constant76<>+0(SB), Y5, Y6
+	VFMADD213PS constant77<>+0(SB), Y5, Y6
+	VXORPS      constant1<>+0(SB), Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PS Y7, Y5, Y6
+	VMOVUPS     Y6, Y5
+	VFMADD213PS Y3, Y4, Y5
+	VFMADD231PS constant47<>+0(SB), Y5, Y2
+	VCMPPS      $0x15, constant80<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, Y1, Y2, Y2
+	VCMPPS      $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, constant82<>+0(SB), Y2, Y2
+	VCMPPS      $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop124
+
+skip125:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant119:
+	// log2, float64
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip126
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VCMPPD       $0x11, constant83<>+0(SB), Y0, Y1
+	VMULPD       constant84<>+0(SB), Y0, Y2
+	VBLENDVPD    Y1, Y2, Y0, Y2
+	VPADDQ       constant85<>+0(SB), Y2, Y2
+	VPSRLQ       $0x34, Y2, Y3
+	VORPS        constant84<>+0(SB), Y3, Y3
+	VSUBPD       constant86<>+0(SB), Y3, Y3
+	VANDPS       constant87<>+0(SB), Y1, Y1
+	VSUBPD       Y1, Y3, Y1
+	VANDPS       constant88<>+0(SB), Y2, Y2
+	VPADDQ       constant89<>+0(SB), Y2, Y2
+	VSUBPD       constant6<>+0(SB), Y2, Y2
+	VADDPD       constant90<>+0(SB), Y2, Y3
+	VDIVPD       Y3, Y2, Y3
+	VMULPD       Y3, Y3, Y4
+	VMOVUPS      constant91<>+0(SB), Y5
+	VFMADD213PD  constant92<>+0(SB), Y4, Y5
+	VFMADD213PD  constant93<>+0(SB), Y4, Y5
+	VFMADD213PD  constant94<>+0(SB), Y4, Y5
+	VFMADD213PD  constant95<>+0(SB), Y4, Y5
+	VFMADD213PD  constant96<>+0(SB), Y4, Y5
+	VFMADD213PD  constant97<>+0(SB), Y4, Y5
+	VFMADD213PD  constant98<>+0(SB), Y4, Y5
+	VFMADD213PD  constant99<>+0(SB), Y4, Y5
+	VFMADD213PD  constant100<>+0(SB), Y4, Y5
+	VXORPS       constant2<>+0(SB), Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PD  Y6, Y4, Y5
+	VMOVUPS      Y5, Y4
+	VFMADD213PD  Y2, Y3, Y4
+	VFMADD231PD  constant57<>+0(SB), Y4, Y1
+	VCMPPD       $0x15, constant103<>+0(SB), Y0, Y2
+	VBLENDVPD    Y2, Y0, Y1, Y1
+	VCMPPD       $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPD    Y2, constant104<>+0(SB), Y1, Y1
+	VCMPPD       $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip127
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip127:
+	TESTQ  $0x00000008, CX
+	JZ     skip128
+	VMOVSD X0, (AX)
+
+skip128:
+	VZEROUPPER
+	RET
+
+skip126:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VCMPPD      $0x11, constant83<>+0(SB), Y0, Y1
+	VMULPD      constant84<>+0(SB), Y0, Y2
+	VBLENDVPD   Y1, Y2, Y0, Y2
+	VPADDQ      constant85<>+0(SB), Y2, Y2
+	VPSRLQ      $0x34, Y2, Y3
+	VORPS       constant84<>+0(SB), Y3, Y3
+	VSUBPD      constant86<>+0(SB), Y3, Y3
+	VANDPS      constant87<>+0(SB), Y1, Y1
+	VSUBPD      Y1, Y3, Y1
+	VANDPS      constant88<>+0(SB), Y2, Y2
+	VPADDQ      constant89<>+0(SB), Y2, Y2
+	VSUBPD      constant6<>+0(SB), Y2, Y2
+	VADDPD      constant90<>+0(SB), Y2, Y3
+	VDIVPD      Y3, Y2, Y3
+	VMULPD      Y3, Y3, Y4
+	VMOVUPS     constant91<>+0(SB), Y5
+	VFMADD213PD constant92<>+0(SB), Y4, Y5
+	VFMADD213PD constant93<>+0(SB), Y4, Y5
+	VFMADD213PD constant94<>+0(SB), Y4, Y5
+	VFMADD213PD constant95<>+0(SB), Y4, Y5
+	VFMADD213PD constant96<>+0(SB), Y4, Y5
+	VFMADD213PD constant97<>+0(SB), Y4, Y5
+	VFMADD213PD constant98<>+0(SB), Y4, Y5
+	VFMADD213PD constant99<>+0(SB), Y4, Y5
+	VFMADD213PD constant100<>+0(SB), Y4, Y5
+	VXORPS      constant2<>+0(SB), Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y6, Y4, Y5
+	VMOVUPS     Y5, Y4
+	VFMADD213PD Y2, Y3, Y4
+	VFMADD231PD constant57<>+0(SB), Y4, Y1
+	VCMPPD      $0x15, constant103<>+0(SB), Y0, Y2
+	VBLENDVPD   Y2, Y0, Y1, Y1
+	VCMPPD      $0x00, constant81<>+0(SB), Y0, Y2
+	VBLENDVPD   Y2, constant104<>+0(SB), Y1, Y1
+	VCMPPD      $0x11, constant81<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip130
+
+loop129:
+	VMOVUPS     (AX)(BX*1), Y1
+	VCMPPD      $0x11, constant83<>+0(SB), Y1, Y2
+	VMULPD      constant84<>+0(SB), Y1, Y3
+	VBLENDVPD   Y2, Y3, Y1, Y3
+	VPADDQ      constant85<>+0(SB), Y3, Y3
+	VPSRLQ      $0x34, Y3, Y4
+	VORPS       constant84<>+0(SB), Y4, Y4
+	VSUBPD      constant86<>+0(SB), Y4, Y4
+	VANDPS      constant87<>+0(SB), Y2, Y2
+	VSUBPD      Y2, Y4, Y2
+	VANDPS      constant88<>+0(SB), Y3, Y3
+	VPADDQ      constant89<>+0(SB), Y3, Y3
+	VSUBPD      constant6<>+0(SB), Y3, Y3
+	VADDPD      constant90<>+0(SB), Y3, Y4
+	VDIVPD      Y4, Y3, Y4
+	VMULPD      Y4, Y4, Y5
+	VMOVUPS     constant91<>+0(SB), Y6
+	VFMADD213PD constant92<>+0(SB), Y5, Y6
+	VFMADD213PD constant93<>+0(SB), Y5, Y6
+	VFMADD213PD constant94<>+0(SB), Y5, Y6
+	VFMADD213PD constant95<>+0(SB), Y5, Y6
+	VFMADD213PD constant96<>+0(SB), Y5, Y6
+	VFMADD213PD constant97<>+0(SB), Y5, Y6
+	VFMADD213PD constant98<>+0(SB), Y5, Y6
+	VFMADD213PD constant99<>+0(SB), Y5, Y6
+	VFMADD213PD constant100<>+0(SB), Y5, Y6
+	VXORPS      constant2<>+0(SB), Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PD Y7, Y5, Y6
+	VMOVUPS     Y6, Y5
+	VFMADD213PD Y3, Y4, Y5
+	VFMADD231PD constant57<>+0(SB), Y5, Y2
+	VCMPPD      $0x15, constant103<>+0(SB), Y1, Y3
+	VBLENDVPD   Y3, Y1, Y2, Y2
+	VCMPPD      $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPD   Y3, constant104<>+0(SB), Y2, Y2
+	VCMPPD      $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop129
+
+skip130:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant1:
+	CMPQ AX, $0x0000001e
+	JGE  variant131
+	CMPQ AX, $0x00000019
+	JGE  variant132
+	CMPQ AX, $0x00000016
+	JGE  variant133
+	CMPQ AX, $0x00000015
+	JGE  variant134
+
+	// square, float32
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip135
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VMULPS       Y0, Y0, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip136
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip136:
+	TESTQ    $0x00000008, CX
+	JZ       skip137
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip137:
+	TESTQ  $0x00000004, CX
+	JZ     skip138
+	VMOVSS X0, (AX)
+
+skip138:
+	VZEROUPPER
+	RET
+
+skip135:
+	LEAQ    -32(CX), CX
+	VMOVUPS (AX)(CX*1), Y0
+	VMULPS  Y0, Y0, Y0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip140
+
+loop139:
+	VMOVUPS (AX)(BX*1), Y1
+	VMULPS  Y1, Y1, Y1
+	VMOVUPS Y1, (DX)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JLT     loop139
+
+skip140:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant134:
 	// square, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip113
+	JGE          skip141
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
@@ -1569,280 +2176,46 @@ variant106:
 	VMULPD       Y0, Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip114
+	JZ           skip142
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip114:
+skip142:
 	TESTQ  $0x00000008, CX
-	JZ     skip115
+	JZ     skip143
 	VMOVSD X0, (AX)
 
-skip115:
+skip143:
 	VZEROUPPER
 	RET
 
-skip113:
+skip141:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
 	VMULPD  Y0, Y0, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip117
+	JZ      skip145
 
-loop116:
+loop144:
 	VMOVUPS (AX)(BX*1), Y1
 	VMULPD  Y1, Y1, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop116
+	JLT     loop144
 
-skip117:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant1:
-	CMPQ AX, $0x0000001f
-	JGE  variant118
-	CMPQ AX, $0x0000001a
-	JGE  variant119
-	CMPQ AX, $0x00000018
-	JGE  variant120
-	CMPQ AX, $0x00000017
-	JGE  variant121
-
-	// sqrt, float32
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x02, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip122
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VSQRTPS      Y0, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip123
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip123:
-	TESTQ    $0x00000008, CX
-	JZ       skip124
-	VMOVSD   X0, (AX)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, AX
-
-skip124:
-	TESTQ  $0x00000004, CX
-	JZ     skip125
-	VMOVSS X0, (AX)
-
-skip125:
-	VZEROUPPER
-	RET
-
-skip122:
-	LEAQ    -32(CX), CX
-	VMOVUPS (AX)(CX*1), Y0
-	VSQRTPS Y0, Y0
-	XORQ    BX, BX
-	TESTQ   CX, CX
-	JZ      skip127
-
-loop126:
-	VMOVUPS (AX)(BX*1), Y1
-	VSQRTPS Y1, Y1
-	VMOVUPS Y1, (DX)(BX*1)
-	ADDQ    $0x20, BX
-	CMPQ    BX, CX
-	JLT     loop126
-
-skip127:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant121:
-	// sqrt, float64
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x03, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip128
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VSQRTPD      Y0, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip129
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip129:
-	TESTQ  $0x00000008, CX
-	JZ     skip130
-	VMOVSD X0, (AX)
-
-skip130:
-	VZEROUPPER
-	RET
-
-skip128:
-	LEAQ    -32(CX), CX
-	VMOVUPS (AX)(CX*1), Y0
-	VSQRTPD Y0, Y0
-	XORQ    BX, BX
-	TESTQ   CX, CX
-	JZ      skip132
-
-loop131:
-	VMOVUPS (AX)(BX*1), Y1
-	VSQRTPD Y1, Y1
-	VMOVUPS Y1, (DX)(BX*1)
-	ADDQ    $0x20, BX
-	CMPQ    BX, CX
-	JLT     loop131
-
-skip132:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant120:
-	CMPQ AX, $0x00000019
-	JGE  variant133
-
-	// inverse, float32
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x02, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip134
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant5<>+0(SB), Y1
-	VDIVPS       Y0, Y1, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip135
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip135:
-	TESTQ    $0x00000008, CX
-	JZ       skip136
-	VMOVSD   X0, (AX)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, AX
-
-skip136:
-	TESTQ  $0x00000004, CX
-	JZ     skip137
-	VMOVSS X0, (AX)
-
-skip137:
-	VZEROUPPER
-	RET
-
-skip134:
-	LEAQ    -32(CX), CX
-	VMOVUPS (AX)(CX*1), Y0
-	VMOVUPS constant5<>+0(SB), Y1
-	VDIVPS  Y0, Y1, Y0
-	XORQ    BX, BX
-	TESTQ   CX, CX
-	JZ      skip139
-
-loop138:
-	VMOVUPS (AX)(BX*1), Y1
-	VMOVUPS constant5<>+0(SB), Y2
-	VDIVPS  Y1, Y2, Y1
-	VMOVUPS Y1, (DX)(BX*1)
-	ADDQ    $0x20, BX
-	CMPQ    BX, CX
-	JLT     loop138
-
-skip139:
+skip145:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
 variant133:
-	// inverse, float64
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x03, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip140
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant6<>+0(SB), Y1
-	VDIVPD       Y0, Y1, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip141
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip141:
-	TESTQ  $0x00000008, CX
-	JZ     skip142
-	VMOVSD X0, (AX)
-
-skip142:
-	VZEROUPPER
-	RET
-
-skip140:
-	LEAQ    -32(CX), CX
-	VMOVUPS (AX)(CX*1), Y0
-	VMOVUPS constant6<>+0(SB), Y1
-	VDIVPD  Y0, Y1, Y0
-	XORQ    BX, BX
-	TESTQ   CX, CX
-	JZ      skip144
-
-loop143:
-	VMOVUPS (AX)(BX*1), Y1
-	VMOVUPS constant6<>+0(SB), Y2
-	VDIVPD  Y1, Y2, Y1
-	VMOVUPS Y1, (DX)(BX*1)
-	ADDQ    $0x20, BX
-	CMPQ    BX, CX
-	JLT     loop143
-
-skip144:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant119:
-	CMPQ AX, $0x0000001c
-	JGE  variant145
-	CMPQ AX, $0x0000001b
+	CMPQ AX, $0x00000017
 	JGE  variant146
 
-	// inverse sqrt, float32
+	// sqrt, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
@@ -1853,9 +2226,7 @@ variant119:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant5<>+0(SB), Y1
 	VSQRTPS      Y0, Y0
-	VDIVPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip148
@@ -1882,18 +2253,14 @@ skip150:
 skip147:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VMOVUPS constant5<>+0(SB), Y1
 	VSQRTPS Y0, Y0
-	VDIVPS  Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
 	JZ      skip152
 
 loop151:
 	VMOVUPS (AX)(BX*1), Y1
-	VMOVUPS constant5<>+0(SB), Y2
 	VSQRTPS Y1, Y1
-	VDIVPS  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
@@ -1905,66 +2272,60 @@ skip152:
 	RET
 
 variant146:
-	// inverse sqrt, float64
+	CMPQ AX, $0x00000018
+	JGE  variant153
+
+	// sqrt, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip153
+	JGE          skip154
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant6<>+0(SB), Y1
 	VSQRTPD      Y0, Y0
-	VDIVPD       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip154
+	JZ           skip155
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip154:
+skip155:
 	TESTQ  $0x00000008, CX
-	JZ     skip155
+	JZ     skip156
 	VMOVSD X0, (AX)
 
-skip155:
+skip156:
 	VZEROUPPER
 	RET
 
-skip153:
+skip154:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VMOVUPS constant6<>+0(SB), Y1
 	VSQRTPD Y0, Y0
-	VDIVPD  Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip157
+	JZ      skip158
 
-loop156:
+loop157:
 	VMOVUPS (AX)(BX*1), Y1
-	VMOVUPS constant6<>+0(SB), Y2
 	VSQRTPD Y1, Y1
-	VDIVPD  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop156
+	JLT     loop157
 
-skip157:
+skip158:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant145:
-	CMPQ AX, $0x0000001d
-	JGE  variant158
-
-	// cube, float32
+variant153:
+	// inverse, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
@@ -1975,8 +2336,8 @@ variant145:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMULPS       Y0, Y0, Y1
-	VMULPS       Y0, Y1, Y0
+	VMOVUPS      constant5<>+0(SB), Y1
+	VDIVPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip160
@@ -2003,16 +2364,16 @@ skip162:
 skip159:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VMULPS  Y0, Y0, Y1
-	VMULPS  Y0, Y1, Y0
+	VMOVUPS constant5<>+0(SB), Y1
+	VDIVPS  Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
 	JZ      skip164
 
 loop163:
 	VMOVUPS (AX)(BX*1), Y1
-	VMULPS  Y1, Y1, Y2
-	VMULPS  Y1, Y2, Y1
+	VMOVUPS constant5<>+0(SB), Y2
+	VDIVPS  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
@@ -2023,412 +2384,191 @@ skip164:
 	VZEROUPPER
 	RET
 
-variant158:
-	CMPQ AX, $0x0000001e
+variant132:
+	CMPQ AX, $0x0000001b
 	JGE  variant165
+	CMPQ AX, $0x0000001a
+	JGE  variant166
 
-	// cube, float64
+	// inverse, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip166
+	JGE          skip167
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMULPD       Y0, Y0, Y1
-	VMULPD       Y0, Y1, Y0
+	VMOVUPS      constant6<>+0(SB), Y1
+	VDIVPD       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip167
+	JZ           skip168
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip167:
+skip168:
 	TESTQ  $0x00000008, CX
-	JZ     skip168
+	JZ     skip169
 	VMOVSD X0, (AX)
 
-skip168:
+skip169:
 	VZEROUPPER
 	RET
 
-skip166:
+skip167:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VMULPD  Y0, Y0, Y1
-	VMULPD  Y0, Y1, Y0
+	VMOVUPS constant6<>+0(SB), Y1
+	VDIVPD  Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip170
+	JZ      skip171
 
-loop169:
+loop170:
 	VMOVUPS (AX)(BX*1), Y1
-	VMULPD  Y1, Y1, Y2
-	VMULPD  Y1, Y2, Y1
+	VMOVUPS constant6<>+0(SB), Y2
+	VDIVPD  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop169
+	JLT     loop170
 
-skip170:
+skip171:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant165:
-	// tanh, float32
+variant166:
+	// inverse sqrt, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip171
+	JGE          skip172
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant76<>+0(SB), Y1
-	VANDPS       constant3<>+0(SB), Y0, Y2
-	VMINPS       Y2, Y1, Y1
-	VADDPS       Y1, Y1, Y1
-	VMOVUPS      constant7<>+0(SB), Y2
-	VMOVUPS      constant8<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant10<>+0(SB), Y2
-	VFMADD213PS  constant9<>+0(SB), Y1, Y2
-	VSUBPS       constant9<>+0(SB), Y2, Y3
-	VMOVUPS      Y1, Y1
-	VFMADD231PS  constant11<>+0(SB), Y3, Y1
-	VFMADD231PS  constant12<>+0(SB), Y3, Y1
-	VMOVUPS      constant13<>+0(SB), Y4
-	VFMADD213PS  constant14<>+0(SB), Y1, Y4
-	VFMADD213PS  constant15<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant17<>+0(SB), Y1, Y4
-	VFMADD213PS  constant18<>+0(SB), Y1, Y4
-	VMOVUPS      constant18<>+0(SB), Y5
-	VFMADD213PS  constant9<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VPADDD       constant5<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VSUBPS       constant5<>+0(SB), Y1, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PS  Y2, Y1, Y3
-	VADDPS       constant44<>+0(SB), Y3, Y1
-	VDIVPS       Y1, Y3, Y1
-	VANDPS       constant1<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VMOVUPS      constant5<>+0(SB), Y1
+	VSQRTPS      Y0, Y0
+	VDIVPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip172
+	JZ           skip173
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip172:
+skip173:
 	TESTQ    $0x00000008, CX
-	JZ       skip173
+	JZ       skip174
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip173:
+skip174:
 	TESTQ  $0x00000004, CX
-	JZ     skip174
+	JZ     skip175
 	VMOVSS X0, (AX)
 
-skip174:
+skip175:
 	VZEROUPPER
 	RET
 
-skip171:
-	LEAQ        -32(CX), CX
-	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant76<>+0(SB), Y1
-	VANDPS      constant3<>+0(SB), Y0, Y2
-	VMINPS      Y2, Y1, Y1
-	VADDPS      Y1, Y1, Y1
-	VMOVUPS     constant7<>+0(SB), Y2
-	VMOVUPS     constant8<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y1
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant10<>+0(SB), Y2
-	VFMADD213PS constant9<>+0(SB), Y1, Y2
-	VSUBPS      constant9<>+0(SB), Y2, Y3
-	VMOVUPS     Y1, Y1
-	VFMADD231PS constant11<>+0(SB), Y3, Y1
-	VFMADD231PS constant12<>+0(SB), Y3, Y1
-	VMOVUPS     constant13<>+0(SB), Y4
-	VFMADD213PS constant14<>+0(SB), Y1, Y4
-	VFMADD213PS constant15<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant17<>+0(SB), Y1, Y4
-	VFMADD213PS constant18<>+0(SB), Y1, Y4
-	VMOVUPS     constant18<>+0(SB), Y5
-	VFMADD213PS constant9<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
-	VPSLLD      $0x17, Y2, Y2
-	VPADDD      constant5<>+0(SB), Y2, Y2
-	VMULPS      Y2, Y1, Y1
-	VSUBPS      constant5<>+0(SB), Y1, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PS Y2, Y1, Y3
-	VADDPS      constant44<>+0(SB), Y3, Y1
-	VDIVPS      Y1, Y3, Y1
-	VANDPS      constant1<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip176
+skip172:
+	LEAQ    -32(CX), CX
+	VMOVUPS (AX)(CX*1), Y0
+	VMOVUPS constant5<>+0(SB), Y1
+	VSQRTPS Y0, Y0
+	VDIVPS  Y0, Y1, Y0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip177
 
-loop175:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant76<>+0(SB), Y2
-	VANDPS      constant3<>+0(SB), Y1, Y3
-	VMINPS      Y3, Y2, Y2
-	VADDPS      Y2, Y2, Y2
-	VMOVUPS     constant7<>+0(SB), Y3
-	VMOVUPS     constant8<>+0(SB), Y4
-	VMAXPS      Y2, Y4, Y2
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant10<>+0(SB), Y3
-	VFMADD213PS constant9<>+0(SB), Y2, Y3
-	VSUBPS      constant9<>+0(SB), Y3, Y4
-	VMOVUPS     Y2, Y2
-	VFMADD231PS constant11<>+0(SB), Y4, Y2
-	VFMADD231PS constant12<>+0(SB), Y4, Y2
-	VMOVUPS     constant13<>+0(SB), Y5
-	VFMADD213PS constant14<>+0(SB), Y2, Y5
-	VFMADD213PS constant15<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant17<>+0(SB), Y2, Y5
-	VFMADD213PS constant18<>+0(SB), Y2, Y5
-	VMOVUPS     constant18<>+0(SB), Y6
-	VFMADD213PS constant9<>+0(SB), Y4, Y6
-	VMULPS      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y2, Y4, Y5
-	VPSLLD      $0x17, Y6, Y2
-	VPSUBD      Y6, Y3, Y3
-	VPSLLD      $0x17, Y3, Y3
-	VPADDD      constant5<>+0(SB), Y3, Y3
-	VMULPS      Y3, Y2, Y2
-	VSUBPS      constant5<>+0(SB), Y2, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PS Y3, Y2, Y4
-	VADDPS      constant44<>+0(SB), Y4, Y2
-	VDIVPS      Y2, Y4, Y2
-	VANDPS      constant1<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VMOVUPS     Y1, (DX)(BX*1)
-	ADDQ        $0x20, BX
-	CMPQ        BX, CX
-	JLT         loop175
+loop176:
+	VMOVUPS (AX)(BX*1), Y1
+	VMOVUPS constant5<>+0(SB), Y2
+	VSQRTPS Y1, Y1
+	VDIVPS  Y1, Y2, Y1
+	VMOVUPS Y1, (DX)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JLT     loop176
 
-skip176:
+skip177:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant118:
-	CMPQ AX, $0x00000023
-	JGE  variant177
-	CMPQ AX, $0x00000021
+variant165:
+	CMPQ AX, $0x0000001c
 	JGE  variant178
-	CMPQ AX, $0x00000020
-	JGE  variant179
 
-	// tanh, float64
+	// inverse sqrt, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip180
+	JGE          skip179
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant77<>+0(SB), Y1
-	VANDPS       constant4<>+0(SB), Y0, Y2
-	VMINPD       Y2, Y1, Y1
-	VADDPD       Y1, Y1, Y1
-	VMOVUPS      constant19<>+0(SB), Y2
-	VMOVUPS      constant20<>+0(SB), Y3
-	VMAXPD       Y1, Y3, Y1
-	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PD  constant21<>+0(SB), Y1, Y2
-	VSUBPD       constant21<>+0(SB), Y2, Y3
-	VMOVUPS      Y1, Y1
-	VFMADD231PD  constant23<>+0(SB), Y3, Y1
-	VFMADD231PD  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PD  constant26<>+0(SB), Y1, Y4
-	VFMADD213PD  constant27<>+0(SB), Y1, Y4
-	VFMADD213PD  constant28<>+0(SB), Y1, Y4
-	VFMADD213PD  constant29<>+0(SB), Y1, Y4
-	VFMADD213PD  constant30<>+0(SB), Y1, Y4
-	VFMADD213PD  constant31<>+0(SB), Y1, Y4
-	VFMADD213PD  constant32<>+0(SB), Y1, Y4
-	VFMADD213PD  constant33<>+0(SB), Y1, Y4
-	VFMADD213PD  constant34<>+0(SB), Y1, Y4
-	VFMADD213PD  constant35<>+0(SB), Y1, Y4
-	VFMADD213PD  constant36<>+0(SB), Y1, Y4
-	VMOVUPS      constant36<>+0(SB), Y5
-	VFMADD213PD  constant21<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
-	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant6<>+0(SB), Y2, Y2
-	VMULPD       Y2, Y1, Y1
-	VSUBPD       constant6<>+0(SB), Y1, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PD  Y2, Y1, Y3
-	VADDPD       constant61<>+0(SB), Y3, Y1
-	VDIVPD       Y1, Y3, Y1
-	VANDPS       constant2<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
+	VMOVUPS      constant6<>+0(SB), Y1
+	VSQRTPD      Y0, Y0
+	VDIVPD       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip181
+	JZ           skip180
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip181:
+skip180:
 	TESTQ  $0x00000008, CX
-	JZ     skip182
+	JZ     skip181
 	VMOVSD X0, (AX)
 
-skip182:
+skip181:
 	VZEROUPPER
 	RET
 
-skip180:
-	LEAQ        -32(CX), CX
-	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant77<>+0(SB), Y1
-	VANDPS      constant4<>+0(SB), Y0, Y2
-	VMINPD      Y2, Y1, Y1
-	VADDPD      Y1, Y1, Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPD      Y1, Y3, Y1
-	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PD constant21<>+0(SB), Y1, Y2
-	VSUBPD      constant21<>+0(SB), Y2, Y3
-	VMOVUPS     Y1, Y1
-	VFMADD231PD constant23<>+0(SB), Y3, Y1
-	VFMADD231PD constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PD constant26<>+0(SB), Y1, Y4
-	VFMADD213PD constant27<>+0(SB), Y1, Y4
-	VFMADD213PD constant28<>+0(SB), Y1, Y4
-	VFMADD213PD constant29<>+0(SB), Y1, Y4
-	VFMADD213PD constant30<>+0(SB), Y1, Y4
-	VFMADD213PD constant31<>+0(SB), Y1, Y4
-	VFMADD213PD constant32<>+0(SB), Y1, Y4
-	VFMADD213PD constant33<>+0(SB), Y1, Y4
-	VFMADD213PD constant34<>+0(SB), Y1, Y4
-	VFMADD213PD constant35<>+0(SB), Y1, Y4
-	VFMADD213PD constant36<>+0(SB), Y1, Y4
-	VMOVUPS     constant36<>+0(SB), Y5
-	VFMADD213PD constant21<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
-	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant6<>+0(SB), Y2, Y2
-	VMULPD      Y2, Y1, Y1
-	VSUBPD      constant6<>+0(SB), Y1, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PD Y2, Y1, Y3
-	VADDPD      constant61<>+0(SB), Y3, Y1
-	VDIVPD      Y1, Y3, Y1
-	VANDPS      constant2<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip184
+skip179:
+	LEAQ    -32(CX), CX
+	VMOVUPS (AX)(CX*1), Y0
+	VMOVUPS constant6<>+0(SB), Y1
+	VSQRTPD Y0, Y0
+	VDIVPD  Y0, Y1, Y0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip183
 
-loop183:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant77<>+0(SB), Y2
-	VANDPS      constant4<>+0(SB), Y1, Y3
-	VMINPD      Y3, Y2, Y2
-	VADDPD      Y2, Y2, Y2
-	VMOVUPS     constant19<>+0(SB), Y3
-	VMOVUPS     constant20<>+0(SB), Y4
-	VMAXPD      Y2, Y4, Y2
-	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PD constant21<>+0(SB), Y2, Y3
-	VSUBPD      constant21<>+0(SB), Y3, Y4
-	VMOVUPS     Y2, Y2
-	VFMADD231PD constant23<>+0(SB), Y4, Y2
-	VFMADD231PD constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PD constant26<>+0(SB), Y2, Y5
-	VFMADD213PD constant27<>+0(SB), Y2, Y5
-	VFMADD213PD constant28<>+0(SB), Y2, Y5
-	VFMADD213PD constant29<>+0(SB), Y2, Y5
-	VFMADD213PD constant30<>+0(SB), Y2, Y5
-	VFMADD213PD constant31<>+0(SB), Y2, Y5
-	VFMADD213PD constant32<>+0(SB), Y2, Y5
-	VFMADD213PD constant33<>+0(SB), Y2, Y5
-	VFMADD213PD constant34<>+0(SB), Y2, Y5
-	VFMADD213PD constant35<>+0(SB), Y2, Y5
-	VFMADD213PD constant36<>+0(SB), Y2, Y5
-	VMOVUPS     constant36<>+0(SB), Y6
-	VFMADD213PD constant21<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
-	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant6<>+0(SB), Y3, Y3
-	VMULPD      Y3, Y2, Y2
-	VSUBPD      constant6<>+0(SB), Y2, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PD Y3, Y2, Y4
-	VADDPD      constant61<>+0(SB), Y4, Y2
-	VDIVPD      Y2, Y4, Y2
-	VANDPS      constant2<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VMOVUPS     Y1, (DX)(BX*1)
-	ADDQ        $0x20, BX
-	CMPQ        BX, CX
-	JLT         loop183
+loop182:
+	VMOVUPS (AX)(BX*1), Y1
+	VMOVUPS constant6<>+0(SB), Y2
+	VSQRTPD Y1, Y1
+	VDIVPD  Y1, Y2, Y1
+	VMOVUPS Y1, (DX)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JLT     loop182
 
-skip184:
+skip183:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant179:
-	// sigmoid, float32
+variant178:
+	CMPQ AX, $0x0000001d
+	JGE  variant184
+
+	// cube, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
@@ -2439,39 +2579,8 @@ variant179:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VORPS        constant1<>+0(SB), Y0, Y1
-	VMOVUPS      constant7<>+0(SB), Y2
-	VMOVUPS      constant8<>+0(SB), Y3
-	VMAXPS       Y1, Y3, Y1
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant10<>+0(SB), Y2
-	VFMADD213PS  constant9<>+0(SB), Y1, Y2
-	VSUBPS       constant9<>+0(SB), Y2, Y3
-	VMOVUPS      Y1, Y1
-	VFMADD231PS  constant11<>+0(SB), Y3, Y1
-	VFMADD231PS  constant12<>+0(SB), Y3, Y1
-	VMOVUPS      constant13<>+0(SB), Y4
-	VFMADD213PS  constant14<>+0(SB), Y1, Y4
-	VFMADD213PS  constant15<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant17<>+0(SB), Y1, Y4
-	VFMADD213PS  constant18<>+0(SB), Y1, Y4
-	VMOVUPS      constant18<>+0(SB), Y5
-	VFMADD213PS  constant9<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VPADDD       constant5<>+0(SB), Y2, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PS  Y1, Y1, Y3
-	VMULPS       Y2, Y3, Y1
-	VMOVUPS      constant5<>+0(SB), Y2
-	VBLENDVPS    Y0, Y1, Y2, Y0
-	VADDPS       Y2, Y1, Y1
-	VDIVPS       Y1, Y0, Y0
+	VMULPS       Y0, Y0, Y1
+	VMULPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip186
@@ -2496,27 +2605,185 @@ skip188:
 	RET
 
 skip185:
+	LEAQ    -32(CX), CX
+	VMOVUPS (AX)(CX*1), Y0
+	VMULPS  Y0, Y0, Y1
+	VMULPS  Y0, Y1, Y0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip190
+
+loop189:
+	VMOVUPS (AX)(BX*1), Y1
+	VMULPS  Y1, Y1, Y2
+	VMULPS  Y1, Y2, Y1
+	VMOVUPS Y1, (DX)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JLT     loop189
+
+skip190:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant184:
+	// cube, float64
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip191
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VMULPD       Y0, Y0, Y1
+	VMULPD       Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip192
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip192:
+	TESTQ  $0x00000008, CX
+	JZ     skip193
+	VMOVSD X0, (AX)
+
+skip193:
+	VZEROUPPER
+	RET
+
+skip191:
+	LEAQ    -32(CX), CX
+	VMOVUPS (AX)(CX*1), Y0
+	VMULPD  Y0, Y0, Y1
+	VMULPD  Y0, Y1, Y0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip195
+
+loop194:
+	VMOVUPS (AX)(BX*1), Y1
+	VMULPD  Y1, Y1, Y2
+	VMULPD  Y1, Y2, Y1
+	VMOVUPS Y1, (DX)(BX*1)
+	ADDQ    $0x20, BX
+	CMPQ    BX, CX
+	JLT     loop194
+
+skip195:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant131:
+	CMPQ AX, $0x00000023
+	JGE  variant196
+	CMPQ AX, $0x00000020
+	JGE  variant197
+	CMPQ AX, $0x0000001f
+	JGE  variant198
+
+	// tanh, float32
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip199
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VMOVUPS      constant105<>+0(SB), Y1
+	VANDPS       constant3<>+0(SB), Y0, Y2
+	VMINPS       Y2, Y1, Y1
+	VADDPS       Y1, Y1, Y1
+	VMOVUPS      constant44<>+0(SB), Y2
+	VMOVUPS      constant45<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      constant47<>+0(SB), Y2
+	VFMADD213PS  constant46<>+0(SB), Y1, Y2
+	VSUBPS       constant46<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  constant48<>+0(SB), Y3, Y1
+	VFMADD231PS  constant49<>+0(SB), Y3, Y1
+	VMOVUPS      constant50<>+0(SB), Y4
+	VFMADD213PS  constant51<>+0(SB), Y1, Y4
+	VFMADD213PS  constant14<>+0(SB), Y1, Y4
+	VFMADD213PS  constant19<>+0(SB), Y1, Y4
+	VFMADD213PS  constant52<>+0(SB), Y1, Y4
+	VFMADD213PS  constant53<>+0(SB), Y1, Y4
+	VMOVUPS      constant53<>+0(SB), Y5
+	VFMADD213PS  constant46<>+0(SB), Y3, Y5
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      Y4, Y4
+	VFMADD213PS  Y1, Y3, Y4
+	VPSLLD       $0x17, Y5, Y1
+	VPSUBD       Y5, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       constant5<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VSUBPS       constant5<>+0(SB), Y1, Y2
+	VMOVUPS      Y4, Y3
+	VFMADD213PS  Y2, Y1, Y3
+	VADDPS       constant73<>+0(SB), Y3, Y1
+	VDIVPS       Y1, Y3, Y1
+	VANDPS       constant1<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip200
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip200:
+	TESTQ    $0x00000008, CX
+	JZ       skip201
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip201:
+	TESTQ  $0x00000004, CX
+	JZ     skip202
+	VMOVSS X0, (AX)
+
+skip202:
+	VZEROUPPER
+	RET
+
+skip199:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VORPS       constant1<>+0(SB), Y0, Y1
-	VMOVUPS     constant7<>+0(SB), Y2
-	VMOVUPS     constant8<>+0(SB), Y3
+	VMOVUPS     constant105<>+0(SB), Y1
+	VANDPS      constant3<>+0(SB), Y0, Y2
+	VMINPS      Y2, Y1, Y1
+	VADDPS      Y1, Y1, Y1
+	VMOVUPS     constant44<>+0(SB), Y2
+	VMOVUPS     constant45<>+0(SB), Y3
 	VMAXPS      Y1, Y3, Y1
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant10<>+0(SB), Y2
-	VFMADD213PS constant9<>+0(SB), Y1, Y2
-	VSUBPS      constant9<>+0(SB), Y2, Y3
+	VMOVUPS     constant47<>+0(SB), Y2
+	VFMADD213PS constant46<>+0(SB), Y1, Y2
+	VSUBPS      constant46<>+0(SB), Y2, Y3
 	VMOVUPS     Y1, Y1
-	VFMADD231PS constant11<>+0(SB), Y3, Y1
-	VFMADD231PS constant12<>+0(SB), Y3, Y1
-	VMOVUPS     constant13<>+0(SB), Y4
+	VFMADD231PS constant48<>+0(SB), Y3, Y1
+	VFMADD231PS constant49<>+0(SB), Y3, Y1
+	VMOVUPS     constant50<>+0(SB), Y4
+	VFMADD213PS constant51<>+0(SB), Y1, Y4
 	VFMADD213PS constant14<>+0(SB), Y1, Y4
-	VFMADD213PS constant15<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant17<>+0(SB), Y1, Y4
-	VFMADD213PS constant18<>+0(SB), Y1, Y4
-	VMOVUPS     constant18<>+0(SB), Y5
-	VFMADD213PS constant9<>+0(SB), Y3, Y5
+	VFMADD213PS constant19<>+0(SB), Y1, Y4
+	VFMADD213PS constant52<>+0(SB), Y1, Y4
+	VFMADD213PS constant53<>+0(SB), Y1, Y4
+	VMOVUPS     constant53<>+0(SB), Y5
+	VFMADD213PS constant46<>+0(SB), Y3, Y5
 	VMULPS      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PS Y1, Y3, Y4
@@ -2524,38 +2791,42 @@ skip185:
 	VPSUBD      Y5, Y2, Y2
 	VPSLLD      $0x17, Y2, Y2
 	VPADDD      constant5<>+0(SB), Y2, Y2
+	VMULPS      Y2, Y1, Y1
+	VSUBPS      constant5<>+0(SB), Y1, Y2
 	VMOVUPS     Y4, Y3
-	VFMADD213PS Y1, Y1, Y3
-	VMULPS      Y2, Y3, Y1
-	VMOVUPS     constant5<>+0(SB), Y2
-	VBLENDVPS   Y0, Y1, Y2, Y0
-	VADDPS      Y2, Y1, Y1
-	VDIVPS      Y1, Y0, Y0
+	VFMADD213PS Y2, Y1, Y3
+	VADDPS      constant73<>+0(SB), Y3, Y1
+	VDIVPS      Y1, Y3, Y1
+	VANDPS      constant1<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
-	JZ          skip190
+	JZ          skip204
 
-loop189:
+loop203:
 	VMOVUPS     (AX)(BX*1), Y1
-	VORPS       constant1<>+0(SB), Y1, Y2
-	VMOVUPS     constant7<>+0(SB), Y3
-	VMOVUPS     constant8<>+0(SB), Y4
+	VMOVUPS     constant105<>+0(SB), Y2
+	VANDPS      constant3<>+0(SB), Y1, Y3
+	VMINPS      Y3, Y2, Y2
+	VADDPS      Y2, Y2, Y2
+	VMOVUPS     constant44<>+0(SB), Y3
+	VMOVUPS     constant45<>+0(SB), Y4
 	VMAXPS      Y2, Y4, Y2
 	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant10<>+0(SB), Y3
-	VFMADD213PS constant9<>+0(SB), Y2, Y3
-	VSUBPS      constant9<>+0(SB), Y3, Y4
+	VMOVUPS     constant47<>+0(SB), Y3
+	VFMADD213PS constant46<>+0(SB), Y2, Y3
+	VSUBPS      constant46<>+0(SB), Y3, Y4
 	VMOVUPS     Y2, Y2
-	VFMADD231PS constant11<>+0(SB), Y4, Y2
-	VFMADD231PS constant12<>+0(SB), Y4, Y2
-	VMOVUPS     constant13<>+0(SB), Y5
+	VFMADD231PS constant48<>+0(SB), Y4, Y2
+	VFMADD231PS constant49<>+0(SB), Y4, Y2
+	VMOVUPS     constant50<>+0(SB), Y5
+	VFMADD213PS constant51<>+0(SB), Y2, Y5
 	VFMADD213PS constant14<>+0(SB), Y2, Y5
-	VFMADD213PS constant15<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant17<>+0(SB), Y2, Y5
-	VFMADD213PS constant18<>+0(SB), Y2, Y5
-	VMOVUPS     constant18<>+0(SB), Y6
-	VFMADD213PS constant9<>+0(SB), Y4, Y6
+	VFMADD213PS constant19<>+0(SB), Y2, Y5
+	VFMADD213PS constant52<>+0(SB), Y2, Y5
+	VFMADD213PS constant53<>+0(SB), Y2, Y5
+	VMOVUPS     constant53<>+0(SB), Y6
+	VFMADD213PS constant46<>+0(SB), Y4, Y6
 	VMULPS      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PS Y2, Y4, Y5
@@ -2563,368 +2834,26 @@ loop189:
 	VPSUBD      Y6, Y3, Y3
 	VPSLLD      $0x17, Y3, Y3
 	VPADDD      constant5<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PS Y2, Y2, Y4
-	VMULPS      Y3, Y4, Y2
-	VMOVUPS     constant5<>+0(SB), Y3
-	VBLENDVPS   Y1, Y2, Y3, Y1
-	VADDPS      Y3, Y2, Y2
-	VDIVPS      Y2, Y1, Y1
-	VMOVUPS     Y1, (DX)(BX*1)
-	ADDQ        $0x20, BX
-	CMPQ        BX, CX
-	JLT         loop189
-
-skip190:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant178:
-	CMPQ AX, $0x00000022
-	JGE  variant191
-
-	// sigmoid, float64
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x03, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip192
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VORPS        constant2<>+0(SB), Y0, Y1
-	VMOVUPS      constant19<>+0(SB), Y2
-	VMOVUPS      constant20<>+0(SB), Y3
-	VMAXPD       Y1, Y3, Y1
-	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PD  constant21<>+0(SB), Y1, Y2
-	VSUBPD       constant21<>+0(SB), Y2, Y3
-	VMOVUPS      Y1, Y1
-	VFMADD231PD  constant23<>+0(SB), Y3, Y1
-	VFMADD231PD  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PD  constant26<>+0(SB), Y1, Y4
-	VFMADD213PD  constant27<>+0(SB), Y1, Y4
-	VFMADD213PD  constant28<>+0(SB), Y1, Y4
-	VFMADD213PD  constant29<>+0(SB), Y1, Y4
-	VFMADD213PD  constant30<>+0(SB), Y1, Y4
-	VFMADD213PD  constant31<>+0(SB), Y1, Y4
-	VFMADD213PD  constant32<>+0(SB), Y1, Y4
-	VFMADD213PD  constant33<>+0(SB), Y1, Y4
-	VFMADD213PD  constant34<>+0(SB), Y1, Y4
-	VFMADD213PD  constant35<>+0(SB), Y1, Y4
-	VFMADD213PD  constant36<>+0(SB), Y1, Y4
-	VMOVUPS      constant36<>+0(SB), Y5
-	VFMADD213PD  constant21<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
-	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant6<>+0(SB), Y2, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PD  Y1, Y1, Y3
-	VMULPD       Y2, Y3, Y1
-	VMOVUPS      constant6<>+0(SB), Y2
-	VBLENDVPD    Y0, Y1, Y2, Y0
-	VADDPD       Y2, Y1, Y1
-	VDIVPD       Y1, Y0, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip193
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip193:
-	TESTQ  $0x00000008, CX
-	JZ     skip194
-	VMOVSD X0, (AX)
-
-skip194:
-	VZEROUPPER
-	RET
-
-skip192:
-	LEAQ        -32(CX), CX
-	VMOVUPS     (AX)(CX*1), Y0
-	VORPS       constant2<>+0(SB), Y0, Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPD      Y1, Y3, Y1
-	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PD constant21<>+0(SB), Y1, Y2
-	VSUBPD      constant21<>+0(SB), Y2, Y3
-	VMOVUPS     Y1, Y1
-	VFMADD231PD constant23<>+0(SB), Y3, Y1
-	VFMADD231PD constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PD constant26<>+0(SB), Y1, Y4
-	VFMADD213PD constant27<>+0(SB), Y1, Y4
-	VFMADD213PD constant28<>+0(SB), Y1, Y4
-	VFMADD213PD constant29<>+0(SB), Y1, Y4
-	VFMADD213PD constant30<>+0(SB), Y1, Y4
-	VFMADD213PD constant31<>+0(SB), Y1, Y4
-	VFMADD213PD constant32<>+0(SB), Y1, Y4
-	VFMADD213PD constant33<>+0(SB), Y1, Y4
-	VFMADD213PD constant34<>+0(SB), Y1, Y4
-	VFMADD213PD constant35<>+0(SB), Y1, Y4
-	VFMADD213PD constant36<>+0(SB), Y1, Y4
-	VMOVUPS     constant36<>+0(SB), Y5
-	VFMADD213PD constant21<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
-	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant6<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PD Y1, Y1, Y3
-	VMULPD      Y2, Y3, Y1
-	VMOVUPS     constant6<>+0(SB), Y2
-	VBLENDVPD   Y0, Y1, Y2, Y0
-	VADDPD      Y2, Y1, Y1
-	VDIVPD      Y1, Y0, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip196
-
-loop195:
-	VMOVUPS     (AX)(BX*1), Y1
-	VORPS       constant2<>+0(SB), Y1, Y2
-	VMOVUPS     constant19<>+0(SB), Y3
-	VMOVUPS     constant20<>+0(SB), Y4
-	VMAXPD      Y2, Y4, Y2
-	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PD constant21<>+0(SB), Y2, Y3
-	VSUBPD      constant21<>+0(SB), Y3, Y4
-	VMOVUPS     Y2, Y2
-	VFMADD231PD constant23<>+0(SB), Y4, Y2
-	VFMADD231PD constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PD constant26<>+0(SB), Y2, Y5
-	VFMADD213PD constant27<>+0(SB), Y2, Y5
-	VFMADD213PD constant28<>+0(SB), Y2, Y5
-	VFMADD213PD constant29<>+0(SB), Y2, Y5
-	VFMADD213PD constant30<>+0(SB), Y2, Y5
-	VFMADD213PD constant31<>+0(SB), Y2, Y5
-	VFMADD213PD constant32<>+0(SB), Y2, Y5
-	VFMADD213PD constant33<>+0(SB), Y2, Y5
-	VFMADD213PD constant34<>+0(SB), Y2, Y5
-	VFMADD213PD constant35<>+0(SB), Y2, Y5
-	VFMADD213PD constant36<>+0(SB), Y2, Y5
-	VMOVUPS     constant36<>+0(SB), Y6
-	VFMADD213PD constant21<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
-	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant6<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PD Y2, Y2, Y4
-	VMULPD      Y3, Y4, Y2
-	VMOVUPS     constant6<>+0(SB), Y3
-	VBLENDVPD   Y1, Y2, Y3, Y1
-	VADDPD      Y3, Y2, Y2
-	VDIVPD      Y2, Y1, Y1
-	VMOVUPS     Y1, (DX)(BX*1)
-	ADDQ        $0x20, BX
-	CMPQ        BX, CX
-	JLT         loop195
-
-skip196:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant191:
-	// log1p, float32
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x02, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip197
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VADDPS       constant5<>+0(SB), Y0, Y1
-	VSUBPS       constant5<>+0(SB), Y1, Y2
-	VSUBPS       Y2, Y0, Y2
-	VDIVPS       Y1, Y2, Y2
-	VCMPPS       $0x11, constant37<>+0(SB), Y1, Y3
-	VMULPS       constant38<>+0(SB), Y1, Y4
-	VBLENDVPS    Y3, Y4, Y1, Y4
-	VPADDD       constant39<>+0(SB), Y4, Y4
-	VPSRLD       $0x17, Y4, Y5
-	VORPS        constant38<>+0(SB), Y5, Y5
-	VSUBPS       constant40<>+0(SB), Y5, Y5
-	VANDPS       constant41<>+0(SB), Y3, Y3
-	VSUBPS       Y3, Y5, Y3
-	VANDPS       constant42<>+0(SB), Y4, Y4
-	VPADDD       constant43<>+0(SB), Y4, Y4
-	VSUBPS       constant5<>+0(SB), Y4, Y4
-	VADDPS       constant44<>+0(SB), Y4, Y5
-	VDIVPS       Y5, Y4, Y5
-	VMULPS       Y5, Y5, Y6
-	VMOVUPS      constant45<>+0(SB), Y7
-	VFMADD213PS  constant46<>+0(SB), Y6, Y7
-	VFMADD213PS  constant47<>+0(SB), Y6, Y7
-	VFMADD213PS  constant48<>+0(SB), Y6, Y7
-	VXORPS       constant1<>+0(SB), Y4, Y8
-	VMOVUPS      Y7, Y7
-	VFMADD213PS  Y8, Y6, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD213PS  Y4, Y5, Y6
-	VADDPS       Y2, Y6, Y2
-	VFMADD231PS  constant49<>+0(SB), Y3, Y2
-	VFMADD231PS  constant50<>+0(SB), Y3, Y2
-	VCMPPS       $0x15, constant51<>+0(SB), Y1, Y3
-	VBLENDVPS    Y3, Y1, Y2, Y2
-	VCMPPS       $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPS    Y3, constant53<>+0(SB), Y2, Y2
-	VCMPPS       $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS        Y1, Y2, Y1
-	VANDPS       constant1<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip198
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip198:
-	TESTQ    $0x00000008, CX
-	JZ       skip199
-	VMOVSD   X0, (AX)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, AX
-
-skip199:
-	TESTQ  $0x00000004, CX
-	JZ     skip200
-	VMOVSS X0, (AX)
-
-skip200:
-	VZEROUPPER
-	RET
-
-skip197:
-	LEAQ        -32(CX), CX
-	VMOVUPS     (AX)(CX*1), Y0
-	VADDPS      constant5<>+0(SB), Y0, Y1
-	VSUBPS      constant5<>+0(SB), Y1, Y2
-	VSUBPS      Y2, Y0, Y2
-	VDIVPS      Y1, Y2, Y2
-	VCMPPS      $0x11, constant37<>+0(SB), Y1, Y3
-	VMULPS      constant38<>+0(SB), Y1, Y4
-	VBLENDVPS   Y3, Y4, Y1, Y4
-	VPADDD      constant39<>+0(SB), Y4, Y4
-	VPSRLD      $0x17, Y4, Y5
-	VORPS       constant38<>+0(SB), Y5, Y5
-	VSUBPS      constant40<>+0(SB), Y5, Y5
-	VANDPS      constant41<>+0(SB), Y3, Y3
-	VSUBPS      Y3, Y5, Y3
-	VANDPS      constant42<>+0(SB), Y4, Y4
-	VPADDD      constant43<>+0(SB), Y4, Y4
-	VSUBPS      constant5<>+0(SB), Y4, Y4
-	VADDPS      constant44<>+0(SB), Y4, Y5
-	VDIVPS      Y5, Y4, Y5
-	VMULPS      Y5, Y5, Y6
-	VMOVUPS     constant45<>+0(SB), Y7
-	VFMADD213PS constant46<>+0(SB), Y6, Y7
-	VFMADD213PS constant47<>+0(SB), Y6, Y7
-	VFMADD213PS constant48<>+0(SB), Y6, Y7
-	VXORPS      constant1<>+0(SB), Y4, Y8
-	VMOVUPS     Y7, Y7
-	VFMADD213PS Y8, Y6, Y7
-	VMOVUPS     Y7, Y6
-	VFMADD213PS Y4, Y5, Y6
-	VADDPS      Y2, Y6, Y2
-	VFMADD231PS constant49<>+0(SB), Y3, Y2
-	VFMADD231PS constant50<>+0(SB), Y3, Y2
-	VCMPPS      $0x15, constant51<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, Y1, Y2, Y2
-	VCMPPS      $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPS   Y3, constant53<>+0(SB), Y2, Y2
-	VCMPPS      $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VANDPS      constant1<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip202
-
-loop201:
-	VMOVUPS     (AX)(BX*1), Y1
-	VADDPS      constant5<>+0(SB), Y1, Y2
+	VMULPS      Y3, Y2, Y2
 	VSUBPS      constant5<>+0(SB), Y2, Y3
-	VSUBPS      Y3, Y1, Y3
-	VDIVPS      Y2, Y3, Y3
-	VCMPPS      $0x11, constant37<>+0(SB), Y2, Y4
-	VMULPS      constant38<>+0(SB), Y2, Y5
-	VBLENDVPS   Y4, Y5, Y2, Y5
-	VPADDD      constant39<>+0(SB), Y5, Y5
-	VPSRLD      $0x17, Y5, Y6
-	VORPS       constant38<>+0(SB), Y6, Y6
-	VSUBPS      constant40<>+0(SB), Y6, Y6
-	VANDPS      constant41<>+0(SB), Y4, Y4
-	VSUBPS      Y4, Y6, Y4
-	VANDPS      constant42<>+0(SB), Y5, Y5
-	VPADDD      constant43<>+0(SB), Y5, Y5
-	VSUBPS      constant5<>+0(SB), Y5, Y5
-	VADDPS      constant44<>+0(SB), Y5, Y6
-	VDIVPS      Y6, Y5, Y6
-	VMULPS      Y6, Y6, Y7
-	VMOVUPS     constant45<>+0(SB), Y8
-	VFMADD213PS constant46<>+0(SB), Y7, Y8
-	VFMADD213PS constant47<>+0(SB), Y7, Y8
-	VFMADD213PS constant48<>+0(SB), Y7, Y8
-	VXORPS      constant1<>+0(SB), Y5, Y9
-	VMOVUPS     Y8, Y8
-	VFMADD213PS Y9, Y7, Y8
-	VMOVUPS     Y8, Y7
-	VFMADD213PS Y5, Y6, Y7
-	VADDPS      Y3, Y7, Y3
-	VFMADD231PS constant49<>+0(SB), Y4, Y3
-	VFMADD231PS constant50<>+0(SB), Y4, Y3
-	VCMPPS      $0x15, constant51<>+0(SB), Y2, Y4
-	VBLENDVPS   Y4, Y2, Y3, Y3
-	VCMPPS      $0x00, constant52<>+0(SB), Y2, Y4
-	VBLENDVPS   Y4, constant53<>+0(SB), Y3, Y3
-	VCMPPS      $0x11, constant52<>+0(SB), Y2, Y2
-	VORPS       Y2, Y3, Y2
+	VMOVUPS     Y5, Y4
+	VFMADD213PS Y3, Y2, Y4
+	VADDPS      constant73<>+0(SB), Y4, Y2
+	VDIVPS      Y2, Y4, Y2
 	VANDPS      constant1<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
-	JLT         loop201
+	JLT         loop203
 
-skip202:
+skip204:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant177:
-	CMPQ AX, $0x00000025
-	JGE  variant203
-	CMPQ AX, $0x00000024
-	JGE  variant204
-
-	// log1p, float64
+variant198:
+	// tanh, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
@@ -2935,49 +2864,47 @@ variant177:
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VADDPD       constant6<>+0(SB), Y0, Y1
+	VMOVUPS      constant106<>+0(SB), Y1
+	VANDPS       constant4<>+0(SB), Y0, Y2
+	VMINPD       Y2, Y1, Y1
+	VADDPD       Y1, Y1, Y1
+	VMOVUPS      constant54<>+0(SB), Y2
+	VMOVUPS      constant55<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant57<>+0(SB), Y2
+	VFMADD213PD  constant56<>+0(SB), Y1, Y2
+	VSUBPD       constant56<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PD  constant58<>+0(SB), Y3, Y1
+	VFMADD231PD  constant59<>+0(SB), Y3, Y1
+	VMOVUPS      constant28<>+0(SB), Y4
+	VFMADD213PD  constant36<>+0(SB), Y1, Y4
+	VFMADD213PD  constant60<>+0(SB), Y1, Y4
+	VFMADD213PD  constant61<>+0(SB), Y1, Y4
+	VFMADD213PD  constant30<>+0(SB), Y1, Y4
+	VFMADD213PD  constant38<>+0(SB), Y1, Y4
+	VFMADD213PD  constant62<>+0(SB), Y1, Y4
+	VFMADD213PD  constant63<>+0(SB), Y1, Y4
+	VFMADD213PD  constant32<>+0(SB), Y1, Y4
+	VFMADD213PD  constant40<>+0(SB), Y1, Y4
+	VFMADD213PD  constant64<>+0(SB), Y1, Y4
+	VFMADD213PD  constant65<>+0(SB), Y1, Y4
+	VMOVUPS      constant65<>+0(SB), Y5
+	VFMADD213PD  constant56<>+0(SB), Y3, Y5
+	VMULPD       Y1, Y1, Y3
+	VMOVUPS      Y4, Y4
+	VFMADD213PD  Y1, Y3, Y4
+	VPSLLQ       $0x34, Y5, Y1
+	VPSUBQ       Y5, Y2, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VPADDQ       constant6<>+0(SB), Y2, Y2
+	VMULPD       Y2, Y1, Y1
 	VSUBPD       constant6<>+0(SB), Y1, Y2
-	VSUBPD       Y2, Y0, Y2
-	VDIVPD       Y1, Y2, Y2
-	VCMPPD       $0x11, constant54<>+0(SB), Y1, Y3
-	VMULPD       constant55<>+0(SB), Y1, Y4
-	VBLENDVPD    Y3, Y4, Y1, Y4
-	VPADDQ       constant56<>+0(SB), Y4, Y4
-	VPSRLQ       $0x34, Y4, Y5
-	VORPS        constant55<>+0(SB), Y5, Y5
-	VSUBPD       constant57<>+0(SB), Y5, Y5
-	VANDPS       constant58<>+0(SB), Y3, Y3
-	VSUBPD       Y3, Y5, Y3
-	VANDPS       constant59<>+0(SB), Y4, Y4
-	VPADDQ       constant60<>+0(SB), Y4, Y4
-	VSUBPD       constant6<>+0(SB), Y4, Y4
-	VADDPD       constant61<>+0(SB), Y4, Y5
-	VDIVPD       Y5, Y4, Y5
-	VMULPD       Y5, Y5, Y6
-	VMOVUPS      constant62<>+0(SB), Y7
-	VFMADD213PD  constant63<>+0(SB), Y6, Y7
-	VFMADD213PD  constant64<>+0(SB), Y6, Y7
-	VFMADD213PD  constant65<>+0(SB), Y6, Y7
-	VFMADD213PD  constant66<>+0(SB), Y6, Y7
-	VFMADD213PD  constant67<>+0(SB), Y6, Y7
-	VFMADD213PD  constant68<>+0(SB), Y6, Y7
-	VFMADD213PD  constant69<>+0(SB), Y6, Y7
-	VFMADD213PD  constant70<>+0(SB), Y6, Y7
-	VFMADD213PD  constant71<>+0(SB), Y6, Y7
-	VXORPS       constant2<>+0(SB), Y4, Y8
-	VMOVUPS      Y7, Y7
-	VFMADD213PD  Y8, Y6, Y7
-	VMOVUPS      Y7, Y6
-	VFMADD213PD  Y4, Y5, Y6
-	VADDPD       Y2, Y6, Y2
-	VFMADD231PD  constant72<>+0(SB), Y3, Y2
-	VFMADD231PD  constant73<>+0(SB), Y3, Y2
-	VCMPPD       $0x15, constant74<>+0(SB), Y1, Y3
-	VBLENDVPD    Y3, Y1, Y2, Y2
-	VCMPPD       $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPD    Y3, constant75<>+0(SB), Y2, Y2
-	VCMPPD       $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS        Y1, Y2, Y1
+	VMOVUPS      Y4, Y3
+	VFMADD213PD  Y2, Y1, Y3
+	VADDPD       constant90<>+0(SB), Y3, Y1
+	VDIVPD       Y1, Y3, Y1
 	VANDPS       constant2<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	LEAQ         (DX), AX
@@ -2999,49 +2926,47 @@ skip207:
 skip205:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VADDPD      constant6<>+0(SB), Y0, Y1
+	VMOVUPS     constant106<>+0(SB), Y1
+	VANDPS      constant4<>+0(SB), Y0, Y2
+	VMINPD      Y2, Y1, Y1
+	VADDPD      Y1, Y1, Y1
+	VMOVUPS     constant54<>+0(SB), Y2
+	VMOVUPS     constant55<>+0(SB), Y3
+	VMAXPD      Y1, Y3, Y1
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant57<>+0(SB), Y2
+	VFMADD213PD constant56<>+0(SB), Y1, Y2
+	VSUBPD      constant56<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PD constant58<>+0(SB), Y3, Y1
+	VFMADD231PD constant59<>+0(SB), Y3, Y1
+	VMOVUPS     constant28<>+0(SB), Y4
+	VFMADD213PD constant36<>+0(SB), Y1, Y4
+	VFMADD213PD constant60<>+0(SB), Y1, Y4
+	VFMADD213PD constant61<>+0(SB), Y1, Y4
+	VFMADD213PD constant30<>+0(SB), Y1, Y4
+	VFMADD213PD constant38<>+0(SB), Y1, Y4
+	VFMADD213PD constant62<>+0(SB), Y1, Y4
+	VFMADD213PD constant63<>+0(SB), Y1, Y4
+	VFMADD213PD constant32<>+0(SB), Y1, Y4
+	VFMADD213PD constant40<>+0(SB), Y1, Y4
+	VFMADD213PD constant64<>+0(SB), Y1, Y4
+	VFMADD213PD constant65<>+0(SB), Y1, Y4
+	VMOVUPS     constant65<>+0(SB), Y5
+	VFMADD213PD constant56<>+0(SB), Y3, Y5
+	VMULPD      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y1, Y3, Y4
+	VPSLLQ      $0x34, Y5, Y1
+	VPSUBQ      Y5, Y2, Y2
+	VPSLLQ      $0x34, Y2, Y2
+	VPADDQ      constant6<>+0(SB), Y2, Y2
+	VMULPD      Y2, Y1, Y1
 	VSUBPD      constant6<>+0(SB), Y1, Y2
-	VSUBPD      Y2, Y0, Y2
-	VDIVPD      Y1, Y2, Y2
-	VCMPPD      $0x11, constant54<>+0(SB), Y1, Y3
-	VMULPD      constant55<>+0(SB), Y1, Y4
-	VBLENDVPD   Y3, Y4, Y1, Y4
-	VPADDQ      constant56<>+0(SB), Y4, Y4
-	VPSRLQ      $0x34, Y4, Y5
-	VORPS       constant55<>+0(SB), Y5, Y5
-	VSUBPD      constant57<>+0(SB), Y5, Y5
-	VANDPS      constant58<>+0(SB), Y3, Y3
-	VSUBPD      Y3, Y5, Y3
-	VANDPS      constant59<>+0(SB), Y4, Y4
-	VPADDQ      constant60<>+0(SB), Y4, Y4
-	VSUBPD      constant6<>+0(SB), Y4, Y4
-	VADDPD      constant61<>+0(SB), Y4, Y5
-	VDIVPD      Y5, Y4, Y5
-	VMULPD      Y5, Y5, Y6
-	VMOVUPS     constant62<>+0(SB), Y7
-	VFMADD213PD constant63<>+0(SB), Y6, Y7
-	VFMADD213PD constant64<>+0(SB), Y6, Y7
-	VFMADD213PD constant65<>+0(SB), Y6, Y7
-	VFMADD213PD constant66<>+0(SB), Y6, Y7
-	VFMADD213PD constant67<>+0(SB), Y6, Y7
-	VFMADD213PD constant68<>+0(SB), Y6, Y7
-	VFMADD213PD constant69<>+0(SB), Y6, Y7
-	VFMADD213PD constant70<>+0(SB), Y6, Y7
-	VFMADD213PD constant71<>+0(SB), Y6, Y7
-	VXORPS      constant2<>+0(SB), Y4, Y8
-	VMOVUPS     Y7, Y7
-	VFMADD213PD Y8, Y6, Y7
-	VMOVUPS     Y7, Y6
-	VFMADD213PD Y4, Y5, Y6
-	VADDPD      Y2, Y6, Y2
-	VFMADD231PD constant72<>+0(SB), Y3, Y2
-	VFMADD231PD constant73<>+0(SB), Y3, Y2
-	VCMPPD      $0x15, constant74<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, Y1, Y2, Y2
-	VCMPPD      $0x00, constant52<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, constant75<>+0(SB), Y2, Y2
-	VCMPPD      $0x11, constant52<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y4, Y3
+	VFMADD213PD Y2, Y1, Y3
+	VADDPD      constant90<>+0(SB), Y3, Y1
+	VDIVPD      Y1, Y3, Y1
 	VANDPS      constant2<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
@@ -3050,49 +2975,47 @@ skip205:
 
 loop208:
 	VMOVUPS     (AX)(BX*1), Y1
-	VADDPD      constant6<>+0(SB), Y1, Y2
+	VMOVUPS     constant106<>+0(SB), Y2
+	VANDPS      constant4<>+0(SB), Y1, Y3
+	VMINPD      Y3, Y2, Y2
+	VADDPD      Y2, Y2, Y2
+	VMOVUPS     constant54<>+0(SB), Y3
+	VMOVUPS     constant55<>+0(SB), Y4
+	VMAXPD      Y2, Y4, Y2
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant57<>+0(SB), Y3
+	VFMADD213PD constant56<>+0(SB), Y2, Y3
+	VSUBPD      constant56<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PD constant58<>+0(SB), Y4, Y2
+	VFMADD231PD constant59<>+0(SB), Y4, Y2
+	VMOVUPS     constant28<>+0(SB), Y5
+	VFMADD213PD constant36<>+0(SB), Y2, Y5
+	VFMADD213PD constant60<>+0(SB), Y2, Y5
+	VFMADD213PD constant61<>+0(SB), Y2, Y5
+	VFMADD213PD constant30<>+0(SB), Y2, Y5
+	VFMADD213PD constant38<>+0(SB), Y2, Y5
+	VFMADD213PD constant62<>+0(SB), Y2, Y5
+	VFMADD213PD constant63<>+0(SB), Y2, Y5
+	VFMADD213PD constant32<>+0(SB), Y2, Y5
+	VFMADD213PD constant40<>+0(SB), Y2, Y5
+	VFMADD213PD constant64<>+0(SB), Y2, Y5
+	VFMADD213PD constant65<>+0(SB), Y2, Y5
+	VMOVUPS     constant65<>+0(SB), Y6
+	VFMADD213PD constant56<>+0(SB), Y4, Y6
+	VMULPD      Y2, Y2, Y4
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y2, Y4, Y5
+	VPSLLQ      $0x34, Y6, Y2
+	VPSUBQ      Y6, Y3, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VPADDQ      constant6<>+0(SB), Y3, Y3
+	VMULPD      Y3, Y2, Y2
 	VSUBPD      constant6<>+0(SB), Y2, Y3
-	VSUBPD      Y3, Y1, Y3
-	VDIVPD      Y2, Y3, Y3
-	VCMPPD      $0x11, constant54<>+0(SB), Y2, Y4
-	VMULPD      constant55<>+0(SB), Y2, Y5
-	VBLENDVPD   Y4, Y5, Y2, Y5
-	VPADDQ      constant56<>+0(SB), Y5, Y5
-	VPSRLQ      $0x34, Y5, Y6
-	VORPS       constant55<>+0(SB), Y6, Y6
-	VSUBPD      constant57<>+0(SB), Y6, Y6
-	VANDPS      constant58<>+0(SB), Y4, Y4
-	VSUBPD      Y4, Y6, Y4
-	VANDPS      constant59<>+0(SB), Y5, Y5
-	VPADDQ      constant60<>+0(SB), Y5, Y5
-	VSUBPD      constant6<>+0(SB), Y5, Y5
-	VADDPD      constant61<>+0(SB), Y5, Y6
-	VDIVPD      Y6, Y5, Y6
-	VMULPD      Y6, Y6, Y7
-	VMOVUPS     constant62<>+0(SB), Y8
-	VFMADD213PD constant63<>+0(SB), Y7, Y8
-	VFMADD213PD constant64<>+0(SB), Y7, Y8
-	VFMADD213PD constant65<>+0(SB), Y7, Y8
-	VFMADD213PD constant66<>+0(SB), Y7, Y8
-	VFMADD213PD constant67<>+0(SB), Y7, Y8
-	VFMADD213PD constant68<>+0(SB), Y7, Y8
-	VFMADD213PD constant69<>+0(SB), Y7, Y8
-	VFMADD213PD constant70<>+0(SB), Y7, Y8
-	VFMADD213PD constant71<>+0(SB), Y7, Y8
-	VXORPS      constant2<>+0(SB), Y5, Y9
-	VMOVUPS     Y8, Y8
-	VFMADD213PD Y9, Y7, Y8
-	VMOVUPS     Y8, Y7
-	VFMADD213PD Y5, Y6, Y7
-	VADDPD      Y3, Y7, Y3
-	VFMADD231PD constant72<>+0(SB), Y4, Y3
-	VFMADD231PD constant73<>+0(SB), Y4, Y3
-	VCMPPD      $0x15, constant74<>+0(SB), Y2, Y4
-	VBLENDVPD   Y4, Y2, Y3, Y3
-	VCMPPD      $0x00, constant52<>+0(SB), Y2, Y4
-	VBLENDVPD   Y4, constant75<>+0(SB), Y3, Y3
-	VCMPPD      $0x11, constant52<>+0(SB), Y2, Y2
-	VORPS       Y2, Y3, Y2
+	VMOVUPS     Y5, Y4
+	VFMADD213PD Y3, Y2, Y4
+	VADDPD      constant90<>+0(SB), Y4, Y2
+	VDIVPD      Y2, Y4, Y2
 	VANDPS      constant2<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
@@ -3105,378 +3028,40 @@ skip209:
 	VZEROUPPER
 	RET
 
-variant204:
-	// expm1, float32
+variant197:
+	CMPQ AX, $0x00000021
+	JGE  variant210
+
+	// sigmoid, float32
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip210
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant7<>+0(SB), Y1
-	VMOVUPS      constant8<>+0(SB), Y2
-	VMAXPS       Y0, Y2, Y2
-	VMINPS       Y2, Y1, Y1
-	VMOVUPS      constant10<>+0(SB), Y2
-	VFMADD213PS  constant9<>+0(SB), Y1, Y2
-	VSUBPS       constant9<>+0(SB), Y2, Y3
-	VMOVUPS      Y1, Y1
-	VFMADD231PS  constant11<>+0(SB), Y3, Y1
-	VFMADD231PS  constant12<>+0(SB), Y3, Y1
-	VMOVUPS      constant13<>+0(SB), Y4
-	VFMADD213PS  constant14<>+0(SB), Y1, Y4
-	VFMADD213PS  constant15<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant17<>+0(SB), Y1, Y4
-	VFMADD213PS  constant18<>+0(SB), Y1, Y4
-	VMOVUPS      constant18<>+0(SB), Y5
-	VFMADD213PS  constant9<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VPADDD       constant5<>+0(SB), Y2, Y2
-	VCMPPS       $0x1e, constant78<>+0(SB), Y0, Y3
-	VMOVUPS      Y4, Y5
-	VFMADD213PS  Y1, Y1, Y5
-	VMULPS       Y2, Y5, Y5
-	VMULPS       Y2, Y1, Y1
-	VSUBPS       constant5<>+0(SB), Y1, Y2
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y2, Y1, Y4
-	VBLENDVPS    Y3, Y5, Y4, Y1
-	VANDPS       constant1<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip211
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip211:
-	TESTQ    $0x00000008, CX
-	JZ       skip212
-	VMOVSD   X0, (AX)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, AX
-
-skip212:
-	TESTQ  $0x00000004, CX
-	JZ     skip213
-	VMOVSS X0, (AX)
-
-skip213:
-	VZEROUPPER
-	RET
-
-skip210:
-	LEAQ        -32(CX), CX
-	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant7<>+0(SB), Y1
-	VMOVUPS     constant8<>+0(SB), Y2
-	VMAXPS      Y0, Y2, Y2
-	VMINPS      Y2, Y1, Y1
-	VMOVUPS     constant10<>+0(SB), Y2
-	VFMADD213PS constant9<>+0(SB), Y1, Y2
-	VSUBPS      constant9<>+0(SB), Y2, Y3
-	VMOVUPS     Y1, Y1
-	VFMADD231PS constant11<>+0(SB), Y3, Y1
-	VFMADD231PS constant12<>+0(SB), Y3, Y1
-	VMOVUPS     constant13<>+0(SB), Y4
-	VFMADD213PS constant14<>+0(SB), Y1, Y4
-	VFMADD213PS constant15<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant17<>+0(SB), Y1, Y4
-	VFMADD213PS constant18<>+0(SB), Y1, Y4
-	VMOVUPS     constant18<>+0(SB), Y5
-	VFMADD213PS constant9<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
-	VPSLLD      $0x17, Y2, Y2
-	VPADDD      constant5<>+0(SB), Y2, Y2
-	VCMPPS      $0x1e, constant78<>+0(SB), Y0, Y3
-	VMOVUPS     Y4, Y5
-	VFMADD213PS Y1, Y1, Y5
-	VMULPS      Y2, Y5, Y5
-	VMULPS      Y2, Y1, Y1
-	VSUBPS      constant5<>+0(SB), Y1, Y2
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y2, Y1, Y4
-	VBLENDVPS   Y3, Y5, Y4, Y1
-	VANDPS      constant1<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip215
-
-loop214:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant7<>+0(SB), Y2
-	VMOVUPS     constant8<>+0(SB), Y3
-	VMAXPS      Y1, Y3, Y3
-	VMINPS      Y3, Y2, Y2
-	VMOVUPS     constant10<>+0(SB), Y3
-	VFMADD213PS constant9<>+0(SB), Y2, Y3
-	VSUBPS      constant9<>+0(SB), Y3, Y4
-	VMOVUPS     Y2, Y2
-	VFMADD231PS constant11<>+0(SB), Y4, Y2
-	VFMADD231PS constant12<>+0(SB), Y4, Y2
-	VMOVUPS     constant13<>+0(SB), Y5
-	VFMADD213PS constant14<>+0(SB), Y2, Y5
-	VFMADD213PS constant15<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant17<>+0(SB), Y2, Y5
-	VFMADD213PS constant18<>+0(SB), Y2, Y5
-	VMOVUPS     constant18<>+0(SB), Y6
-	VFMADD213PS constant9<>+0(SB), Y4, Y6
-	VMULPS      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y2, Y4, Y5
-	VPSLLD      $0x17, Y6, Y2
-	VPSUBD      Y6, Y3, Y3
-	VPSLLD      $0x17, Y3, Y3
-	VPADDD      constant5<>+0(SB), Y3, Y3
-	VCMPPS      $0x1e, constant78<>+0(SB), Y1, Y4
-	VMOVUPS     Y5, Y6
-	VFMADD213PS Y2, Y2, Y6
-	VMULPS      Y3, Y6, Y6
-	VMULPS      Y3, Y2, Y2
-	VSUBPS      constant5<>+0(SB), Y2, Y3
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y3, Y2, Y5
-	VBLENDVPS   Y4, Y6, Y5, Y2
-	VANDPS      constant1<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VMOVUPS     Y1, (DX)(BX*1)
-	ADDQ        $0x20, BX
-	CMPQ        BX, CX
-	JLT         loop214
-
-skip215:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant203:
-	CMPQ AX, $0x00000026
-	JGE  variant216
-
-	// expm1, float64
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x03, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip217
-	LEAQ         constant0<>+32(SB), BX
-	SUBQ         CX, BX
-	VMOVUPS      (BX), Y0
-	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant19<>+0(SB), Y1
-	VMOVUPS      constant20<>+0(SB), Y2
-	VMAXPD       Y0, Y2, Y2
-	VMINPD       Y2, Y1, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PD  constant21<>+0(SB), Y1, Y2
-	VSUBPD       constant21<>+0(SB), Y2, Y3
-	VMOVUPS      Y1, Y1
-	VFMADD231PD  constant23<>+0(SB), Y3, Y1
-	VFMADD231PD  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PD  constant26<>+0(SB), Y1, Y4
-	VFMADD213PD  constant27<>+0(SB), Y1, Y4
-	VFMADD213PD  constant28<>+0(SB), Y1, Y4
-	VFMADD213PD  constant29<>+0(SB), Y1, Y4
-	VFMADD213PD  constant30<>+0(SB), Y1, Y4
-	VFMADD213PD  constant31<>+0(SB), Y1, Y4
-	VFMADD213PD  constant32<>+0(SB), Y1, Y4
-	VFMADD213PD  constant33<>+0(SB), Y1, Y4
-	VFMADD213PD  constant34<>+0(SB), Y1, Y4
-	VFMADD213PD  constant35<>+0(SB), Y1, Y4
-	VFMADD213PD  constant36<>+0(SB), Y1, Y4
-	VMOVUPS      constant36<>+0(SB), Y5
-	VFMADD213PD  constant21<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
-	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant6<>+0(SB), Y2, Y2
-	VCMPPD       $0x1e, constant79<>+0(SB), Y0, Y3
-	VMOVUPS      Y4, Y5
-	VFMADD213PD  Y1, Y1, Y5
-	VMULPD       Y2, Y5, Y5
-	VMULPD       Y2, Y1, Y1
-	VSUBPD       constant6<>+0(SB), Y1, Y2
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y2, Y1, Y4
-	VBLENDVPD    Y3, Y5, Y4, Y1
-	VANDPS       constant2<>+0(SB), Y0, Y0
-	VORPS        Y0, Y1, Y0
-	LEAQ         (DX), AX
-	TESTQ        $0x00000010, CX
-	JZ           skip218
-	VMOVUPS      X0, (AX)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, AX
-
-skip218:
-	TESTQ  $0x00000008, CX
-	JZ     skip219
-	VMOVSD X0, (AX)
-
-skip219:
-	VZEROUPPER
-	RET
-
-skip217:
-	LEAQ        -32(CX), CX
-	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant19<>+0(SB), Y1
-	VMOVUPS     constant20<>+0(SB), Y2
-	VMAXPD      Y0, Y2, Y2
-	VMINPD      Y2, Y1, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PD constant21<>+0(SB), Y1, Y2
-	VSUBPD      constant21<>+0(SB), Y2, Y3
-	VMOVUPS     Y1, Y1
-	VFMADD231PD constant23<>+0(SB), Y3, Y1
-	VFMADD231PD constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PD constant26<>+0(SB), Y1, Y4
-	VFMADD213PD constant27<>+0(SB), Y1, Y4
-	VFMADD213PD constant28<>+0(SB), Y1, Y4
-	VFMADD213PD constant29<>+0(SB), Y1, Y4
-	VFMADD213PD constant30<>+0(SB), Y1, Y4
-	VFMADD213PD constant31<>+0(SB), Y1, Y4
-	VFMADD213PD constant32<>+0(SB), Y1, Y4
-	VFMADD213PD constant33<>+0(SB), Y1, Y4
-	VFMADD213PD constant34<>+0(SB), Y1, Y4
-	VFMADD213PD constant35<>+0(SB), Y1, Y4
-	VFMADD213PD constant36<>+0(SB), Y1, Y4
-	VMOVUPS     constant36<>+0(SB), Y5
-	VFMADD213PD constant21<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
-	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant6<>+0(SB), Y2, Y2
-	VCMPPD      $0x1e, constant79<>+0(SB), Y0, Y3
-	VMOVUPS     Y4, Y5
-	VFMADD213PD Y1, Y1, Y5
-	VMULPD      Y2, Y5, Y5
-	VMULPD      Y2, Y1, Y1
-	VSUBPD      constant6<>+0(SB), Y1, Y2
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y2, Y1, Y4
-	VBLENDVPD   Y3, Y5, Y4, Y1
-	VANDPS      constant2<>+0(SB), Y0, Y0
-	VORPS       Y0, Y1, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip221
-
-loop220:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPD      Y1, Y3, Y3
-	VMINPD      Y3, Y2, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PD constant21<>+0(SB), Y2, Y3
-	VSUBPD      constant21<>+0(SB), Y3, Y4
-	VMOVUPS     Y2, Y2
-	VFMADD231PD constant23<>+0(SB), Y4, Y2
-	VFMADD231PD constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PD constant26<>+0(SB), Y2, Y5
-	VFMADD213PD constant27<>+0(SB), Y2, Y5
-	VFMADD213PD constant28<>+0(SB), Y2, Y5
-	VFMADD213PD constant29<>+0(SB), Y2, Y5
-	VFMADD213PD constant30<>+0(SB), Y2, Y5
-	VFMADD213PD constant31<>+0(SB), Y2, Y5
-	VFMADD213PD constant32<>+0(SB), Y2, Y5
-	VFMADD213PD constant33<>+0(SB), Y2, Y5
-	VFMADD213PD constant34<>+0(SB), Y2, Y5
-	VFMADD213PD constant35<>+0(SB), Y2, Y5
-	VFMADD213PD constant36<>+0(SB), Y2, Y5
-	VMOVUPS     constant36<>+0(SB), Y6
-	VFMADD213PD constant21<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
-	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant6<>+0(SB), Y3, Y3
-	VCMPPD      $0x1e, constant79<>+0(SB), Y1, Y4
-	VMOVUPS     Y5, Y6
-	VFMADD213PD Y2, Y2, Y6
-	VMULPD      Y3, Y6, Y6
-	VMULPD      Y3, Y2, Y2
-	VSUBPD      constant6<>+0(SB), Y2, Y3
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y3, Y2, Y5
-	VBLENDVPD   Y4, Y6, Y5, Y2
-	VANDPS      constant2<>+0(SB), Y1, Y1
-	VORPS       Y1, Y2, Y1
-	VMOVUPS     Y1, (DX)(BX*1)
-	ADDQ        $0x20, BX
-	CMPQ        BX, CX
-	JLT         loop220
-
-skip221:
-	VMOVUPS Y0, (DX)(CX*1)
-	VZEROUPPER
-	RET
-
-variant216:
-	CMPQ AX, $0x00000027
-	JGE  variant222
-
-	// softplus, float32
-	MOVQ         x+16(FP), AX
-	MOVQ         n+24(FP), CX
-	SHLQ         $0x02, CX
-	MOVQ         dst+8(FP), DX
-	CMPQ         CX, $0x20
-	JGE          skip223
+	JGE          skip211
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
 	VORPS        constant1<>+0(SB), Y0, Y1
-	VMOVUPS      constant7<>+0(SB), Y2
-	VMOVUPS      constant8<>+0(SB), Y3
+	VMOVUPS      constant44<>+0(SB), Y2
+	VMOVUPS      constant45<>+0(SB), Y3
 	VMAXPS       Y1, Y3, Y1
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant10<>+0(SB), Y2
-	VFMADD213PS  constant9<>+0(SB), Y1, Y2
-	VSUBPS       constant9<>+0(SB), Y2, Y3
+	VMOVUPS      constant47<>+0(SB), Y2
+	VFMADD213PS  constant46<>+0(SB), Y1, Y2
+	VSUBPS       constant46<>+0(SB), Y2, Y3
 	VMOVUPS      Y1, Y1
-	VFMADD231PS  constant11<>+0(SB), Y3, Y1
-	VFMADD231PS  constant12<>+0(SB), Y3, Y1
-	VMOVUPS      constant13<>+0(SB), Y4
+	VFMADD231PS  constant48<>+0(SB), Y3, Y1
+	VFMADD231PS  constant49<>+0(SB), Y3, Y1
+	VMOVUPS      constant50<>+0(SB), Y4
+	VFMADD213PS  constant51<>+0(SB), Y1, Y4
 	VFMADD213PS  constant14<>+0(SB), Y1, Y4
-	VFMADD213PS  constant15<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant17<>+0(SB), Y1, Y4
-	VFMADD213PS  constant18<>+0(SB), Y1, Y4
-	VMOVUPS      constant18<>+0(SB), Y5
-	VFMADD213PS  constant9<>+0(SB), Y3, Y5
+	VFMADD213PS  constant19<>+0(SB), Y1, Y4
+	VFMADD213PS  constant52<>+0(SB), Y1, Y4
+	VFMADD213PS  constant53<>+0(SB), Y1, Y4
+	VMOVUPS      constant53<>+0(SB), Y5
+	VFMADD213PS  constant46<>+0(SB), Y3, Y5
 	VMULPS       Y1, Y1, Y3
 	VMOVUPS      Y4, Y4
 	VFMADD213PS  Y1, Y3, Y4
@@ -3487,47 +3072,336 @@ variant216:
 	VMOVUPS      Y4, Y3
 	VFMADD213PS  Y1, Y1, Y3
 	VMULPS       Y2, Y3, Y1
-	VADDPS       constant5<>+0(SB), Y1, Y2
-	VSUBPS       constant5<>+0(SB), Y2, Y3
-	VSUBPS       Y3, Y1, Y3
-	VDIVPS       Y2, Y3, Y3
-	VCMPPS       $0x11, constant37<>+0(SB), Y2, Y4
-	VMULPS       constant38<>+0(SB), Y2, Y5
-	VBLENDVPS    Y4, Y5, Y2, Y5
-	VPADDD       constant39<>+0(SB), Y5, Y5
-	VPSRLD       $0x17, Y5, Y6
-	VORPS        constant38<>+0(SB), Y6, Y6
-	VSUBPS       constant40<>+0(SB), Y6, Y6
-	VANDPS       constant41<>+0(SB), Y4, Y4
-	VSUBPS       Y4, Y6, Y4
-	VANDPS       constant42<>+0(SB), Y5, Y5
-	VPADDD       constant43<>+0(SB), Y5, Y5
-	VSUBPS       constant5<>+0(SB), Y5, Y5
-	VADDPS       constant44<>+0(SB), Y5, Y6
-	VDIVPS       Y6, Y5, Y6
-	VMULPS       Y6, Y6, Y7
-	VMOVUPS      constant45<>+0(SB), Y8
-	VFMADD213PS  constant46<>+0(SB), Y7, Y8
-	VFMADD213PS  constant47<>+0(SB), Y7, Y8
-	VFMADD213PS  constant48<>+0(SB), Y7, Y8
-	VXORPS       constant1<>+0(SB), Y5, Y9
-	VMOVUPS      Y8, Y8
-	VFMADD213PS  Y9, Y7, Y8
-	VMOVUPS      Y8, Y7
-	VFMADD213PS  Y5, Y6, Y7
-	VADDPS       Y3, Y7, Y3
-	VFMADD231PS  constant49<>+0(SB), Y4, Y3
-	VFMADD231PS  constant50<>+0(SB), Y4, Y3
-	VCMPPS       $0x15, constant51<>+0(SB), Y2, Y4
-	VBLENDVPS    Y4, Y2, Y3, Y3
-	VCMPPS       $0x00, constant52<>+0(SB), Y2, Y4
-	VBLENDVPS    Y4, constant53<>+0(SB), Y3, Y3
-	VCMPPS       $0x11, constant52<>+0(SB), Y2, Y2
-	VORPS        Y2, Y3, Y2
-	VANDPS       constant1<>+0(SB), Y1, Y1
+	VMOVUPS      constant5<>+0(SB), Y2
+	VBLENDVPS    Y0, Y1, Y2, Y0
+	VADDPS       Y2, Y1, Y1
+	VDIVPS       Y1, Y0, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip212
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip212:
+	TESTQ    $0x00000008, CX
+	JZ       skip213
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip213:
+	TESTQ  $0x00000004, CX
+	JZ     skip214
+	VMOVSS X0, (AX)
+
+skip214:
+	VZEROUPPER
+	RET
+
+skip211:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VORPS       constant1<>+0(SB), Y0, Y1
+	VMOVUPS     constant44<>+0(SB), Y2
+	VMOVUPS     constant45<>+0(SB), Y3
+	VMAXPS      Y1, Y3, Y1
+	VMINPS      Y1, Y2, Y1
+	VMOVUPS     constant47<>+0(SB), Y2
+	VFMADD213PS constant46<>+0(SB), Y1, Y2
+	VSUBPS      constant46<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PS constant48<>+0(SB), Y3, Y1
+	VFMADD231PS constant49<>+0(SB), Y3, Y1
+	VMOVUPS     constant50<>+0(SB), Y4
+	VFMADD213PS constant51<>+0(SB), Y1, Y4
+	VFMADD213PS constant14<>+0(SB), Y1, Y4
+	VFMADD213PS constant19<>+0(SB), Y1, Y4
+	VFMADD213PS constant52<>+0(SB), Y1, Y4
+	VFMADD213PS constant53<>+0(SB), Y1, Y4
+	VMOVUPS     constant53<>+0(SB), Y5
+	VFMADD213PS constant46<>+0(SB), Y3, Y5
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y1, Y3, Y4
+	VPSLLD      $0x17, Y5, Y1
+	VPSUBD      Y5, Y2, Y2
+	VPSLLD      $0x17, Y2, Y2
+	VPADDD      constant5<>+0(SB), Y2, Y2
+	VMOVUPS     Y4, Y3
+	VFMADD213PS Y1, Y1, Y3
+	VMULPS      Y2, Y3, Y1
+	VMOVUPS     constant5<>+0(SB), Y2
+	VBLENDVPS   Y0, Y1, Y2, Y0
+	VADDPS      Y2, Y1, Y1
+	VDIVPS      Y1, Y0, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip216
+
+loop215:
+	VMOVUPS     (AX)(BX*1), Y1
+	VORPS       constant1<>+0(SB), Y1, Y2
+	VMOVUPS     constant44<>+0(SB), Y3
+	VMOVUPS     constant45<>+0(SB), Y4
+	VMAXPS      Y2, Y4, Y2
+	VMINPS      Y2, Y3, Y2
+	VMOVUPS     constant47<>+0(SB), Y3
+	VFMADD213PS constant46<>+0(SB), Y2, Y3
+	VSUBPS      constant46<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PS constant48<>+0(SB), Y4, Y2
+	VFMADD231PS constant49<>+0(SB), Y4, Y2
+	VMOVUPS     constant50<>+0(SB), Y5
+	VFMADD213PS constant51<>+0(SB), Y2, Y5
+	VFMADD213PS constant14<>+0(SB), Y2, Y5
+	VFMADD213PS constant19<>+0(SB), Y2, Y5
+	VFMADD213PS constant52<>+0(SB), Y2, Y5
+	VFMADD213PS constant53<>+0(SB), Y2, Y5
+	VMOVUPS     constant53<>+0(SB), Y6
+	VFMADD213PS constant46<>+0(SB), Y4, Y6
+	VMULPS      Y2, Y2, Y4
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y2, Y4, Y5
+	VPSLLD      $0x17, Y6, Y2
+	VPSUBD      Y6, Y3, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VPADDD      constant5<>+0(SB), Y3, Y3
+	VMOVUPS     Y5, Y4
+	VFMADD213PS Y2, Y2, Y4
+	VMULPS      Y3, Y4, Y2
+	VMOVUPS     constant5<>+0(SB), Y3
+	VBLENDVPS   Y1, Y2, Y3, Y1
+	VADDPS      Y3, Y2, Y2
+	VDIVPS      Y2, Y1, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop215
+
+skip216:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant210:
+	CMPQ AX, $0x00000022
+	JGE  variant217
+
+	// sigmoid, float64
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip218
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VORPS        constant2<>+0(SB), Y0, Y1
+	VMOVUPS      constant54<>+0(SB), Y2
+	VMOVUPS      constant55<>+0(SB), Y3
+	VMAXPD       Y1, Y3, Y1
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant57<>+0(SB), Y2
+	VFMADD213PD  constant56<>+0(SB), Y1, Y2
+	VSUBPD       constant56<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PD  constant58<>+0(SB), Y3, Y1
+	VFMADD231PD  constant59<>+0(SB), Y3, Y1
+	VMOVUPS      constant28<>+0(SB), Y4
+	VFMADD213PD  constant36<>+0(SB), Y1, Y4
+	VFMADD213PD  constant60<>+0(SB), Y1, Y4
+	VFMADD213PD  constant61<>+0(SB), Y1, Y4
+	VFMADD213PD  constant30<>+0(SB), Y1, Y4
+	VFMADD213PD  constant38<>+0(SB), Y1, Y4
+	VFMADD213PD  constant62<>+0(SB), Y1, Y4
+	VFMADD213PD  constant63<>+0(SB), Y1, Y4
+	VFMADD213PD  constant32<>+0(SB), Y1, Y4
+	VFMADD213PD  constant40<>+0(SB), Y1, Y4
+	VFMADD213PD  constant64<>+0(SB), Y1, Y4
+	VFMADD213PD  constant65<>+0(SB), Y1, Y4
+	VMOVUPS      constant65<>+0(SB), Y5
+	VFMADD213PD  constant56<>+0(SB), Y3, Y5
+	VMULPD       Y1, Y1, Y3
+	VMOVUPS      Y4, Y4
+	VFMADD213PD  Y1, Y3, Y4
+	VPSLLQ       $0x34, Y5, Y1
+	VPSUBQ       Y5, Y2, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VPADDQ       constant6<>+0(SB), Y2, Y2
+	VMOVUPS      Y4, Y3
+	VFMADD213PD  Y1, Y1, Y3
+	VMULPD       Y2, Y3, Y1
+	VMOVUPS      constant6<>+0(SB), Y2
+	VBLENDVPD    Y0, Y1, Y2, Y0
+	VADDPD       Y2, Y1, Y1
+	VDIVPD       Y1, Y0, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip219
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip219:
+	TESTQ  $0x00000008, CX
+	JZ     skip220
+	VMOVSD X0, (AX)
+
+skip220:
+	VZEROUPPER
+	RET
+
+skip218:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VORPS       constant2<>+0(SB), Y0, Y1
+	VMOVUPS     constant54<>+0(SB), Y2
+	VMOVUPS     constant55<>+0(SB), Y3
+	VMAXPD      Y1, Y3, Y1
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant57<>+0(SB), Y2
+	VFMADD213PD constant56<>+0(SB), Y1, Y2
+	VSUBPD      constant56<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PD constant58<>+0(SB), Y3, Y1
+	VFMADD231PD constant59<>+0(SB), Y3, Y1
+	VMOVUPS     constant28<>+0(SB), Y4
+	VFMADD213PD constant36<>+0(SB), Y1, Y4
+	VFMADD213PD constant60<>+0(SB), Y1, Y4
+	VFMADD213PD constant61<>+0(SB), Y1, Y4
+	VFMADD213PD constant30<>+0(SB), Y1, Y4
+	VFMADD213PD constant38<>+0(SB), Y1, Y4
+	VFMADD213PD constant62<>+0(SB), Y1, Y4
+	VFMADD213PD constant63<>+0(SB), Y1, Y4
+	VFMADD213PD constant32<>+0(SB), Y1, Y4
+	VFMADD213PD constant40<>+0(SB), Y1, Y4
+	VFMADD213PD constant64<>+0(SB), Y1, Y4
+	VFMADD213PD constant65<>+0(SB), Y1, Y4
+	VMOVUPS     constant65<>+0(SB), Y5
+	VFMADD213PD constant56<>+0(SB), Y3, Y5
+	VMULPD      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y1, Y3, Y4
+	VPSLLQ      $0x34, Y5, Y1
+	VPSUBQ      Y5, Y2, Y2
+	VPSLLQ      $0x34, Y2, Y2
+	VPADDQ      constant6<>+0(SB), Y2, Y2
+	VMOVUPS     Y4, Y3
+	VFMADD213PD Y1, Y1, Y3
+	VMULPD      Y2, Y3, Y1
+	VMOVUPS     constant6<>+0(SB), Y2
+	VBLENDVPD   Y0, Y1, Y2, Y0
+	VADDPD      Y2, Y1, Y1
+	VDIVPD      Y1, Y0, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip222
+
+loop221:
+	VMOVUPS     (AX)(BX*1), Y1
+	VORPS       constant2<>+0(SB), Y1, Y2
+	VMOVUPS     constant54<>+0(SB), Y3
+	VMOVUPS     constant55<>+0(SB), Y4
+	VMAXPD      Y2, Y4, Y2
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant57<>+0(SB), Y3
+	VFMADD213PD constant56<>+0(SB), Y2, Y3
+	VSUBPD      constant56<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PD constant58<>+0(SB), Y4, Y2
+	VFMADD231PD constant59<>+0(SB), Y4, Y2
+	VMOVUPS     constant28<>+0(SB), Y5
+	VFMADD213PD constant36<>+0(SB), Y2, Y5
+	VFMADD213PD constant60<>+0(SB), Y2, Y5
+	VFMADD213PD constant61<>+0(SB), Y2, Y5
+	VFMADD213PD constant30<>+0(SB), Y2, Y5
+	VFMADD213PD constant38<>+0(SB), Y2, Y5
+	VFMADD213PD constant62<>+0(SB), Y2, Y5
+	VFMADD213PD constant63<>+0(SB), Y2, Y5
+	VFMADD213PD constant32<>+0(SB), Y2, Y5
+	VFMADD213PD constant40<>+0(SB), Y2, Y5
+	VFMADD213PD constant64<>+0(SB), Y2, Y5
+	VFMADD213PD constant65<>+0(SB), Y2, Y5
+	VMOVUPS     constant65<>+0(SB), Y6
+	VFMADD213PD constant56<>+0(SB), Y4, Y6
+	VMULPD      Y2, Y2, Y4
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y2, Y4, Y5
+	VPSLLQ      $0x34, Y6, Y2
+	VPSUBQ      Y6, Y3, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VPADDQ      constant6<>+0(SB), Y3, Y3
+	VMOVUPS     Y5, Y4
+	VFMADD213PD Y2, Y2, Y4
+	VMULPD      Y3, Y4, Y2
+	VMOVUPS     constant6<>+0(SB), Y3
+	VBLENDVPD   Y1, Y2, Y3, Y1
+	VADDPD      Y3, Y2, Y2
+	VDIVPD      Y2, Y1, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop221
+
+skip222:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant217:
+	// log1p, float32
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip223
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VADDPS       constant5<>+0(SB), Y0, Y1
+	VSUBPS       constant5<>+0(SB), Y1, Y2
+	VSUBPS       Y2, Y0, Y2
+	VDIVPS       Y1, Y2, Y2
+	VCMPPS       $0x11, constant66<>+0(SB), Y1, Y3
+	VMULPS       constant67<>+0(SB), Y1, Y4
+	VBLENDVPS    Y3, Y4, Y1, Y4
+	VPADDD       constant68<>+0(SB), Y4, Y4
+	VPSRLD       $0x17, Y4, Y5
+	VORPS        constant67<>+0(SB), Y5, Y5
+	VSUBPS       constant69<>+0(SB), Y5, Y5
+	VANDPS       constant70<>+0(SB), Y3, Y3
+	VSUBPS       Y3, Y5, Y3
+	VANDPS       constant71<>+0(SB), Y4, Y4
+	VPADDD       constant72<>+0(SB), Y4, Y4
+	VSUBPS       constant5<>+0(SB), Y4, Y4
+	VADDPS       constant73<>+0(SB), Y4, Y5
+	VDIVPS       Y5, Y4, Y5
+	VMULPS       Y5, Y5, Y6
+	VMOVUPS      constant74<>+0(SB), Y7
+	VFMADD213PS  constant75<>+0(SB), Y6, Y7
+	VFMADD213PS  constant76<>+0(SB), Y6, Y7
+	VFMADD213PS  constant77<>+0(SB), Y6, Y7
+	VXORPS       constant1<>+0(SB), Y4, Y8
+	VMOVUPS      Y7, Y7
+	VFMADD213PS  Y8, Y6, Y7
+	VMOVUPS      Y7, Y6
+	VFMADD213PS  Y4, Y5, Y6
+	VADDPS       Y2, Y6, Y2
+	VFMADD231PS  constant78<>+0(SB), Y3, Y2
+	VFMADD231PS  constant79<>+0(SB), Y3, Y2
+	VCMPPS       $0x15, constant80<>+0(SB), Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y2
+	VCMPPS       $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPS    Y3, constant82<>+0(SB), Y2, Y2
+	VCMPPS       $0x11, constant81<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
-	VMAXPS       constant52<>+0(SB), Y0, Y0
-	VADDPS       Y0, Y1, Y0
+	VANDPS       constant1<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
 	JZ           skip224
@@ -3554,25 +3428,755 @@ skip226:
 skip223:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
+	VADDPS      constant5<>+0(SB), Y0, Y1
+	VSUBPS      constant5<>+0(SB), Y1, Y2
+	VSUBPS      Y2, Y0, Y2
+	VDIVPS      Y1, Y2, Y2
+	VCMPPS      $0x11, constant66<>+0(SB), Y1, Y3
+	VMULPS      constant67<>+0(SB), Y1, Y4
+	VBLENDVPS   Y3, Y4, Y1, Y4
+	VPADDD      constant68<>+0(SB), Y4, Y4
+	VPSRLD      $0x17, Y4, Y5
+	VORPS       constant67<>+0(SB), Y5, Y5
+	VSUBPS      constant69<>+0(SB), Y5, Y5
+	VANDPS      constant70<>+0(SB), Y3, Y3
+	VSUBPS      Y3, Y5, Y3
+	VANDPS      constant71<>+0(SB), Y4, Y4
+	VPADDD      constant72<>+0(SB), Y4, Y4
+	VSUBPS      constant5<>+0(SB), Y4, Y4
+	VADDPS      constant73<>+0(SB), Y4, Y5
+	VDIVPS      Y5, Y4, Y5
+	VMULPS      Y5, Y5, Y6
+	VMOVUPS     constant74<>+0(SB), Y7
+	VFMADD213PS constant75<>+0(SB), Y6, Y7
+	VFMADD213PS constant76<>+0(SB), Y6, Y7
+	VFMADD213PS constant77<>+0(SB), Y6, Y7
+	VXORPS      constant1<>+0(SB), Y4, Y8
+	VMOVUPS     Y7, Y7
+	VFMADD213PS Y8, Y6, Y7
+	VMOVUPS     Y7, Y6
+	VFMADD213PS Y4, Y5, Y6
+	VADDPS      Y2, Y6, Y2
+	VFMADD231PS constant78<>+0(SB), Y3, Y2
+	VFMADD231PS constant79<>+0(SB), Y3, Y2
+	VCMPPS      $0x15, constant80<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, Y1, Y2, Y2
+	VCMPPS      $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPS   Y3, constant82<>+0(SB), Y2, Y2
+	VCMPPS      $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VANDPS      constant1<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip228
+
+loop227:
+	VMOVUPS     (AX)(BX*1), Y1
+	VADDPS      constant5<>+0(SB), Y1, Y2
+	VSUBPS      constant5<>+0(SB), Y2, Y3
+	VSUBPS      Y3, Y1, Y3
+	VDIVPS      Y2, Y3, Y3
+	VCMPPS      $0x11, constant66<>+0(SB), Y2, Y4
+	VMULPS      constant67<>+0(SB), Y2, Y5
+	VBLENDVPS   Y4, Y5, Y2, Y5
+	VPADDD      constant68<>+0(SB), Y5, Y5
+	VPSRLD      $0x17, Y5, Y6
+	VORPS       constant67<>+0(SB), Y6, Y6
+	VSUBPS      constant69<>+0(SB), Y6, Y6
+	VANDPS      constant70<>+0(SB), Y4, Y4
+	VSUBPS      Y4, Y6, Y4
+	VANDPS      constant71<>+0(SB), Y5, Y5
+	VPADDD      constant72<>+0(SB), Y5, Y5
+	VSUBPS      constant5<>+0(SB), Y5, Y5
+	VADDPS      constant73<>+0(SB), Y5, Y6
+	VDIVPS      Y6, Y5, Y6
+	VMULPS      Y6, Y6, Y7
+	VMOVUPS     constant74<>+0(SB), Y8
+	VFMADD213PS constant75<>+0(SB), Y7, Y8
+	VFMADD213PS constant76<>+0(SB), Y7, Y8
+	VFMADD213PS constant77<>+0(SB), Y7, Y8
+	VXORPS      constant1<>+0(SB), Y5, Y9
+	VMOVUPS     Y8, Y8
+	VFMADD213PS Y9, Y7, Y8
+	VMOVUPS     Y8, Y7
+	VFMADD213PS Y5, Y6, Y7
+	VADDPS      Y3, Y7, Y3
+	VFMADD231PS constant78<>+0(SB), Y4, Y3
+	VFMADD231PS constant79<>+0(SB), Y4, Y3
+	VCMPPS      $0x15, constant80<>+0(SB), Y2, Y4
+	VBLENDVPS   Y4, Y2, Y3, Y3
+	VCMPPS      $0x00, constant81<>+0(SB), Y2, Y4
+	VBLENDVPS   Y4, constant82<>+0(SB), Y3, Y3
+	VCMPPS      $0x11, constant81<>+0(SB), Y2, Y2
+	VORPS       Y2, Y3, Y2
+	VANDPS      constant1<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop227
+
+skip228:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant196:
+	CMPQ AX, $0x00000025
+	JGE  variant229
+	CMPQ AX, $0x00000024
+	JGE  variant230
+
+	// log1p, float64
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip231
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VADDPD       constant6<>+0(SB), Y0, Y1
+	VSUBPD       constant6<>+0(SB), Y1, Y2
+	VSUBPD       Y2, Y0, Y2
+	VDIVPD       Y1, Y2, Y2
+	VCMPPD       $0x11, constant83<>+0(SB), Y1, Y3
+	VMULPD       constant84<>+0(SB), Y1, Y4
+	VBLENDVPD    Y3, Y4, Y1, Y4
+	VPADDQ       constant85<>+0(SB), Y4, Y4
+	VPSRLQ       $0x34, Y4, Y5
+	VORPS        constant84<>+0(SB), Y5, Y5
+	VSUBPD       constant86<>+0(SB), Y5, Y5
+	VANDPS       constant87<>+0(SB), Y3, Y3
+	VSUBPD       Y3, Y5, Y3
+	VANDPS       constant88<>+0(SB), Y4, Y4
+	VPADDQ       constant89<>+0(SB), Y4, Y4
+	VSUBPD       constant6<>+0(SB), Y4, Y4
+	VADDPD       constant90<>+0(SB), Y4, Y5
+	VDIVPD       Y5, Y4, Y5
+	VMULPD       Y5, Y5, Y6
+	VMOVUPS      constant91<>+0(SB), Y7
+	VFMADD213PD  constant92<>+0(SB), Y6, Y7
+	VFMADD213PD  constant93<>+0(SB), Y6, Y7
+	VFMADD213PD  constant94<>+0(SB), Y6, Y7
+	VFMADD213PD  constant95<>+0(SB), Y6, Y7
+	VFMADD213PD  constant96<>+0(SB), Y6, Y7
+	VFMADD213PD  constant97<>+0(SB), Y6, Y7
+	VFMADD213PD  constant98<>+0(SB), Y6, Y7
+	VFMADD213PD  constant99<>+0(SB), Y6, Y7
+	VFMADD213PD  constant100<>+0(SB), Y6, Y7
+	VXORPS       constant2<>+0(SB), Y4, Y8
+	VMOVUPS      Y7, Y7
+	VFMADD213PD  Y8, Y6, Y7
+	VMOVUPS      Y7, Y6
+	VFMADD213PD  Y4, Y5, Y6
+	VADDPD       Y2, Y6, Y2
+	VFMADD231PD  constant101<>+0(SB), Y3, Y2
+	VFMADD231PD  constant102<>+0(SB), Y3, Y2
+	VCMPPD       $0x15, constant103<>+0(SB), Y1, Y3
+	VBLENDVPD    Y3, Y1, Y2, Y2
+	VCMPPD       $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPD    Y3, constant104<>+0(SB), Y2, Y2
+	VCMPPD       $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS        Y1, Y2, Y1
+	VANDPS       constant2<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip232
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip232:
+	TESTQ  $0x00000008, CX
+	JZ     skip233
+	VMOVSD X0, (AX)
+
+skip233:
+	VZEROUPPER
+	RET
+
+skip231:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VADDPD      constant6<>+0(SB), Y0, Y1
+	VSUBPD      constant6<>+0(SB), Y1, Y2
+	VSUBPD      Y2, Y0, Y2
+	VDIVPD      Y1, Y2, Y2
+	VCMPPD      $0x11, constant83<>+0(SB), Y1, Y3
+	VMULPD      constant84<>+0(SB), Y1, Y4
+	VBLENDVPD   Y3, Y4, Y1, Y4
+	VPADDQ      constant85<>+0(SB), Y4, Y4
+	VPSRLQ      $0x34, Y4, Y5
+	VORPS       constant84<>+0(SB), Y5, Y5
+	VSUBPD      constant86<>+0(SB), Y5, Y5
+	VANDPS      constant87<>+0(SB), Y3, Y3
+	VSUBPD      Y3, Y5, Y3
+	VANDPS      constant88<>+0(SB), Y4, Y4
+	VPADDQ      constant89<>+0(SB), Y4, Y4
+	VSUBPD      constant6<>+0(SB), Y4, Y4
+	VADDPD      constant90<>+0(SB), Y4, Y5
+	VDIVPD      Y5, Y4, Y5
+	VMULPD      Y5, Y5, Y6
+	VMOVUPS     constant91<>+0(SB), Y7
+	VFMADD213PD constant92<>+0(SB), Y6, Y7
+	VFMADD213PD constant93<>+0(SB), Y6, Y7
+	VFMADD213PD constant94<>+0(SB), Y6, Y7
+	VFMADD213PD constant95<>+0(SB), Y6, Y7
+	VFMADD213PD constant96<>+0(SB), Y6, Y7
+	VFMADD213PD constant97<>+0(SB), Y6, Y7
+	VFMADD213PD constant98<>+0(SB), Y6, Y7
+	VFMADD213PD constant99<>+0(SB), Y6, Y7
+	VFMADD213PD constant100<>+0(SB), Y6, Y7
+	VXORPS      constant2<>+0(SB), Y4, Y8
+	VMOVUPS     Y7, Y7
+	VFMADD213PD Y8, Y6, Y7
+	VMOVUPS     Y7, Y6
+	VFMADD213PD Y4, Y5, Y6
+	VADDPD      Y2, Y6, Y2
+	VFMADD231PD constant101<>+0(SB), Y3, Y2
+	VFMADD231PD constant102<>+0(SB), Y3, Y2
+	VCMPPD      $0x15, constant103<>+0(SB), Y1, Y3
+	VBLENDVPD   Y3, Y1, Y2, Y2
+	VCMPPD      $0x00, constant81<>+0(SB), Y1, Y3
+	VBLENDVPD   Y3, constant104<>+0(SB), Y2, Y2
+	VCMPPD      $0x11, constant81<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VANDPS      constant2<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip235
+
+loop234:
+	VMOVUPS     (AX)(BX*1), Y1
+	VADDPD      constant6<>+0(SB), Y1, Y2
+	VSUBPD      constant6<>+0(SB), Y2, Y3
+	VSUBPD      Y3, Y1, Y3
+	VDIVPD      Y2, Y3, Y3
+	VCMPPD      $0x11, constant83<>+0(SB), Y2, Y4
+	VMULPD      constant84<>+0(SB), Y2, Y5
+	VBLENDVPD   Y4, Y5, Y2, Y5
+	VPADDQ      constant85<>+0(SB), Y5, Y5
+	VPSRLQ      $0x34, Y5, Y6
+	VORPS       constant84<>+0(SB), Y6, Y6
+	VSUBPD      constant86<>+0(SB), Y6, Y6
+	VANDPS      constant87<>+0(SB), Y4, Y4
+	VSUBPD      Y4, Y6, Y4
+	VANDPS      constant88<>+0(SB), Y5, Y5
+	VPADDQ      constant89<>+0(SB), Y5, Y5
+	VSUBPD      constant6<>+0(SB), Y5, Y5
+	VADDPD      constant90<>+0(SB), Y5, Y6
+	VDIVPD      Y6, Y5, Y6
+	VMULPD      Y6, Y6, Y7
+	VMOVUPS     constant91<>+0(SB), Y8
+	VFMADD213PD constant92<>+0(SB), Y7, Y8
+	VFMADD213PD constant93<>+0(SB), Y7, Y8
+	VFMADD213PD constant94<>+0(SB), Y7, Y8
+	VFMADD213PD constant95<>+0(SB), Y7, Y8
+	VFMADD213PD constant96<>+0(SB), Y7, Y8
+	VFMADD213PD constant97<>+0(SB), Y7, Y8
+	VFMADD213PD constant98<>+0(SB), Y7, Y8
+	VFMADD213PD constant99<>+0(SB), Y7, Y8
+	VFMADD213PD constant100<>+0(SB), Y7, Y8
+	VXORPS      constant2<>+0(SB), Y5, Y9
+	VMOVUPS     Y8, Y8
+	VFMADD213PD Y9, Y7, Y8
+	VMOVUPS     Y8, Y7
+	VFMADD213PD Y5, Y6, Y7
+	VADDPD      Y3, Y7, Y3
+	VFMADD231PD constant101<>+0(SB), Y4, Y3
+	VFMADD231PD constant102<>+0(SB), Y4, Y3
+	VCMPPD      $0x15, constant103<>+0(SB), Y2, Y4
+	VBLENDVPD   Y4, Y2, Y3, Y3
+	VCMPPD      $0x00, constant81<>+0(SB), Y2, Y4
+	VBLENDVPD   Y4, constant104<>+0(SB), Y3, Y3
+	VCMPPD      $0x11, constant81<>+0(SB), Y2, Y2
+	VORPS       Y2, Y3, Y2
+	VANDPS      constant2<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop234
+
+skip235:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant230:
+	// expm1, float32
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip236
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VMOVUPS      constant44<>+0(SB), Y1
+	VMOVUPS      constant45<>+0(SB), Y2
+	VMAXPS       Y0, Y2, Y2
+	VMINPS       Y2, Y1, Y1
+	VMOVUPS      constant47<>+0(SB), Y2
+	VFMADD213PS  constant46<>+0(SB), Y1, Y2
+	VSUBPS       constant46<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  constant48<>+0(SB), Y3, Y1
+	VFMADD231PS  constant49<>+0(SB), Y3, Y1
+	VMOVUPS      constant50<>+0(SB), Y4
+	VFMADD213PS  constant51<>+0(SB), Y1, Y4
+	VFMADD213PS  constant14<>+0(SB), Y1, Y4
+	VFMADD213PS  constant19<>+0(SB), Y1, Y4
+	VFMADD213PS  constant52<>+0(SB), Y1, Y4
+	VFMADD213PS  constant53<>+0(SB), Y1, Y4
+	VMOVUPS      constant53<>+0(SB), Y5
+	VFMADD213PS  constant46<>+0(SB), Y3, Y5
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      Y4, Y4
+	VFMADD213PS  Y1, Y3, Y4
+	VPSLLD       $0x17, Y5, Y1
+	VPSUBD       Y5, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       constant5<>+0(SB), Y2, Y2
+	VCMPPS       $0x1e, constant107<>+0(SB), Y0, Y3
+	VMOVUPS      Y4, Y5
+	VFMADD213PS  Y1, Y1, Y5
+	VMULPS       Y2, Y5, Y5
+	VMULPS       Y2, Y1, Y1
+	VSUBPS       constant5<>+0(SB), Y1, Y2
+	VMOVUPS      Y4, Y4
+	VFMADD213PS  Y2, Y1, Y4
+	VBLENDVPS    Y3, Y5, Y4, Y1
+	VANDPS       constant1<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip237
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip237:
+	TESTQ    $0x00000008, CX
+	JZ       skip238
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip238:
+	TESTQ  $0x00000004, CX
+	JZ     skip239
+	VMOVSS X0, (AX)
+
+skip239:
+	VZEROUPPER
+	RET
+
+skip236:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VMOVUPS     constant44<>+0(SB), Y1
+	VMOVUPS     constant45<>+0(SB), Y2
+	VMAXPS      Y0, Y2, Y2
+	VMINPS      Y2, Y1, Y1
+	VMOVUPS     constant47<>+0(SB), Y2
+	VFMADD213PS constant46<>+0(SB), Y1, Y2
+	VSUBPS      constant46<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PS constant48<>+0(SB), Y3, Y1
+	VFMADD231PS constant49<>+0(SB), Y3, Y1
+	VMOVUPS     constant50<>+0(SB), Y4
+	VFMADD213PS constant51<>+0(SB), Y1, Y4
+	VFMADD213PS constant14<>+0(SB), Y1, Y4
+	VFMADD213PS constant19<>+0(SB), Y1, Y4
+	VFMADD213PS constant52<>+0(SB), Y1, Y4
+	VFMADD213PS constant53<>+0(SB), Y1, Y4
+	VMOVUPS     constant53<>+0(SB), Y5
+	VFMADD213PS constant46<>+0(SB), Y3, Y5
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y1, Y3, Y4
+	VPSLLD      $0x17, Y5, Y1
+	VPSUBD      Y5, Y2, Y2
+	VPSLLD      $0x17, Y2, Y2
+	VPADDD      constant5<>+0(SB), Y2, Y2
+	VCMPPS      $0x1e, constant107<>+0(SB), Y0, Y3
+	VMOVUPS     Y4, Y5
+	VFMADD213PS Y1, Y1, Y5
+	VMULPS      Y2, Y5, Y5
+	VMULPS      Y2, Y1, Y1
+	VSUBPS      constant5<>+0(SB), Y1, Y2
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y2, Y1, Y4
+	VBLENDVPS   Y3, Y5, Y4, Y1
+	VANDPS      constant1<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip241
+
+loop240:
+	VMOVUPS     (AX)(BX*1), Y1
+	VMOVUPS     constant44<>+0(SB), Y2
+	VMOVUPS     constant45<>+0(SB), Y3
+	VMAXPS      Y1, Y3, Y3
+	VMINPS      Y3, Y2, Y2
+	VMOVUPS     constant47<>+0(SB), Y3
+	VFMADD213PS constant46<>+0(SB), Y2, Y3
+	VSUBPS      constant46<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PS constant48<>+0(SB), Y4, Y2
+	VFMADD231PS constant49<>+0(SB), Y4, Y2
+	VMOVUPS     constant50<>+0(SB), Y5
+	VFMADD213PS constant51<>+0(SB), Y2, Y5
+	VFMADD213PS constant14<>+0(SB), Y2, Y5
+	VFMADD213PS constant19<>+0(SB), Y2, Y5
+	VFMADD213PS constant52<>+0(SB), Y2, Y5
+	VFMADD213PS constant53<>+0(SB), Y2, Y5
+	VMOVUPS     constant53<>+0(SB), Y6
+	VFMADD213PS constant46<>+0(SB), Y4, Y6
+	VMULPS      Y2, Y2, Y4
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y2, Y4, Y5
+	VPSLLD      $0x17, Y6, Y2
+	VPSUBD      Y6, Y3, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VPADDD      constant5<>+0(SB), Y3, Y3
+	VCMPPS      $0x1e, constant107<>+0(SB), Y1, Y4
+	VMOVUPS     Y5, Y6
+	VFMADD213PS Y2, Y2, Y6
+	VMULPS      Y3, Y6, Y6
+	VMULPS      Y3, Y2, Y2
+	VSUBPS      constant5<>+0(SB), Y2, Y3
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y3, Y2, Y5
+	VBLENDVPS   Y4, Y6, Y5, Y2
+	VANDPS      constant1<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop240
+
+skip241:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant229:
+	CMPQ AX, $0x00000026
+	JGE  variant242
+
+	// expm1, float64
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x03, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip243
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VMOVUPS      constant54<>+0(SB), Y1
+	VMOVUPS      constant55<>+0(SB), Y2
+	VMAXPD       Y0, Y2, Y2
+	VMINPD       Y2, Y1, Y1
+	VMOVUPS      constant57<>+0(SB), Y2
+	VFMADD213PD  constant56<>+0(SB), Y1, Y2
+	VSUBPD       constant56<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PD  constant58<>+0(SB), Y3, Y1
+	VFMADD231PD  constant59<>+0(SB), Y3, Y1
+	VMOVUPS      constant28<>+0(SB), Y4
+	VFMADD213PD  constant36<>+0(SB), Y1, Y4
+	VFMADD213PD  constant60<>+0(SB), Y1, Y4
+	VFMADD213PD  constant61<>+0(SB), Y1, Y4
+	VFMADD213PD  constant30<>+0(SB), Y1, Y4
+	VFMADD213PD  constant38<>+0(SB), Y1, Y4
+	VFMADD213PD  constant62<>+0(SB), Y1, Y4
+	VFMADD213PD  constant63<>+0(SB), Y1, Y4
+	VFMADD213PD  constant32<>+0(SB), Y1, Y4
+	VFMADD213PD  constant40<>+0(SB), Y1, Y4
+	VFMADD213PD  constant64<>+0(SB), Y1, Y4
+	VFMADD213PD  constant65<>+0(SB), Y1, Y4
+	VMOVUPS      constant65<>+0(SB), Y5
+	VFMADD213PD  constant56<>+0(SB), Y3, Y5
+	VMULPD       Y1, Y1, Y3
+	VMOVUPS      Y4, Y4
+	VFMADD213PD  Y1, Y3, Y4
+	VPSLLQ       $0x34, Y5, Y1
+	VPSUBQ       Y5, Y2, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VPADDQ       constant6<>+0(SB), Y2, Y2
+	VCMPPD       $0x1e, constant108<>+0(SB), Y0, Y3
+	VMOVUPS      Y4, Y5
+	VFMADD213PD  Y1, Y1, Y5
+	VMULPD       Y2, Y5, Y5
+	VMULPD       Y2, Y1, Y1
+	VSUBPD       constant6<>+0(SB), Y1, Y2
+	VMOVUPS      Y4, Y4
+	VFMADD213PD  Y2, Y1, Y4
+	VBLENDVPD    Y3, Y5, Y4, Y1
+	VANDPS       constant2<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip244
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip244:
+	TESTQ  $0x00000008, CX
+	JZ     skip245
+	VMOVSD X0, (AX)
+
+skip245:
+	VZEROUPPER
+	RET
+
+skip243:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
+	VMOVUPS     constant54<>+0(SB), Y1
+	VMOVUPS     constant55<>+0(SB), Y2
+	VMAXPD      Y0, Y2, Y2
+	VMINPD      Y2, Y1, Y1
+	VMOVUPS     constant57<>+0(SB), Y2
+	VFMADD213PD constant56<>+0(SB), Y1, Y2
+	VSUBPD      constant56<>+0(SB), Y2, Y3
+	VMOVUPS     Y1, Y1
+	VFMADD231PD constant58<>+0(SB), Y3, Y1
+	VFMADD231PD constant59<>+0(SB), Y3, Y1
+	VMOVUPS     constant28<>+0(SB), Y4
+	VFMADD213PD constant36<>+0(SB), Y1, Y4
+	VFMADD213PD constant60<>+0(SB), Y1, Y4
+	VFMADD213PD constant61<>+0(SB), Y1, Y4
+	VFMADD213PD constant30<>+0(SB), Y1, Y4
+	VFMADD213PD constant38<>+0(SB), Y1, Y4
+	VFMADD213PD constant62<>+0(SB), Y1, Y4
+	VFMADD213PD constant63<>+0(SB), Y1, Y4
+	VFMADD213PD constant32<>+0(SB), Y1, Y4
+	VFMADD213PD constant40<>+0(SB), Y1, Y4
+	VFMADD213PD constant64<>+0(SB), Y1, Y4
+	VFMADD213PD constant65<>+0(SB), Y1, Y4
+	VMOVUPS     constant65<>+0(SB), Y5
+	VFMADD213PD constant56<>+0(SB), Y3, Y5
+	VMULPD      Y1, Y1, Y3
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y1, Y3, Y4
+	VPSLLQ      $0x34, Y5, Y1
+	VPSUBQ      Y5, Y2, Y2
+	VPSLLQ      $0x34, Y2, Y2
+	VPADDQ      constant6<>+0(SB), Y2, Y2
+	VCMPPD      $0x1e, constant108<>+0(SB), Y0, Y3
+	VMOVUPS     Y4, Y5
+	VFMADD213PD Y1, Y1, Y5
+	VMULPD      Y2, Y5, Y5
+	VMULPD      Y2, Y1, Y1
+	VSUBPD      constant6<>+0(SB), Y1, Y2
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y2, Y1, Y4
+	VBLENDVPD   Y3, Y5, Y4, Y1
+	VANDPS      constant2<>+0(SB), Y0, Y0
+	VORPS       Y0, Y1, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip247
+
+loop246:
+	VMOVUPS     (AX)(BX*1), Y1
+	VMOVUPS     constant54<>+0(SB), Y2
+	VMOVUPS     constant55<>+0(SB), Y3
+	VMAXPD      Y1, Y3, Y3
+	VMINPD      Y3, Y2, Y2
+	VMOVUPS     constant57<>+0(SB), Y3
+	VFMADD213PD constant56<>+0(SB), Y2, Y3
+	VSUBPD      constant56<>+0(SB), Y3, Y4
+	VMOVUPS     Y2, Y2
+	VFMADD231PD constant58<>+0(SB), Y4, Y2
+	VFMADD231PD constant59<>+0(SB), Y4, Y2
+	VMOVUPS     constant28<>+0(SB), Y5
+	VFMADD213PD constant36<>+0(SB), Y2, Y5
+	VFMADD213PD constant60<>+0(SB), Y2, Y5
+	VFMADD213PD constant61<>+0(SB), Y2, Y5
+	VFMADD213PD constant30<>+0(SB), Y2, Y5
+	VFMADD213PD constant38<>+0(SB), Y2, Y5
+	VFMADD213PD constant62<>+0(SB), Y2, Y5
+	VFMADD213PD constant63<>+0(SB), Y2, Y5
+	VFMADD213PD constant32<>+0(SB), Y2, Y5
+	VFMADD213PD constant40<>+0(SB), Y2, Y5
+	VFMADD213PD constant64<>+0(SB), Y2, Y5
+	VFMADD213PD constant65<>+0(SB), Y2, Y5
+	VMOVUPS     constant65<>+0(SB), Y6
+	VFMADD213PD constant56<>+0(SB), Y4, Y6
+	VMULPD      Y2, Y2, Y4
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y2, Y4, Y5
+	VPSLLQ      $0x34, Y6, Y2
+	VPSUBQ      Y6, Y3, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VPADDQ      constant6<>+0(SB), Y3, Y3
+	VCMPPD      $0x1e, constant108<>+0(SB), Y1, Y4
+	VMOVUPS     Y5, Y6
+	VFMADD213PD Y2, Y2, Y6
+	VMULPD      Y3, Y6, Y6
+	VMULPD      Y3, Y2, Y2
+	VSUBPD      constant6<>+0(SB), Y2, Y3
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y3, Y2, Y5
+	VBLENDVPD   Y4, Y6, Y5, Y2
+	VANDPS      constant2<>+0(SB), Y1, Y1
+	VORPS       Y1, Y2, Y1
+	VMOVUPS     Y1, (DX)(BX*1)
+	ADDQ        $0x20, BX
+	CMPQ        BX, CX
+	JLT         loop246
+
+skip247:
+	VMOVUPS Y0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+variant242:
+	CMPQ AX, $0x00000027
+	JGE  variant248
+
+	// softplus, float32
+	MOVQ         x+16(FP), AX
+	MOVQ         n+24(FP), CX
+	SHLQ         $0x02, CX
+	MOVQ         dst+8(FP), DX
+	CMPQ         CX, $0x20
+	JGE          skip249
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         CX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (AX), Y0, Y0
+	VORPS        constant1<>+0(SB), Y0, Y1
+	VMOVUPS      constant44<>+0(SB), Y2
+	VMOVUPS      constant45<>+0(SB), Y3
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      constant47<>+0(SB), Y2
+	VFMADD213PS  constant46<>+0(SB), Y1, Y2
+	VSUBPS       constant46<>+0(SB), Y2, Y3
+	VMOVUPS      Y1, Y1
+	VFMADD231PS  constant48<>+0(SB), Y3, Y1
+	VFMADD231PS  constant49<>+0(SB), Y3, Y1
+	VMOVUPS      constant50<>+0(SB), Y4
+	VFMADD213PS  constant51<>+0(SB), Y1, Y4
+	VFMADD213PS  constant14<>+0(SB), Y1, Y4
+	VFMADD213PS  constant19<>+0(SB), Y1, Y4
+	VFMADD213PS  constant52<>+0(SB), Y1, Y4
+	VFMADD213PS  constant53<>+0(SB), Y1, Y4
+	VMOVUPS      constant53<>+0(SB), Y5
+	VFMADD213PS  constant46<>+0(SB), Y3, Y5
+	VMULPS       Y1, Y1, Y3
+	VMOVUPS      Y4, Y4
+	VFMADD213PS  Y1, Y3, Y4
+	VPSLLD       $0x17, Y5, Y1
+	VPSUBD       Y5, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       constant5<>+0(SB), Y2, Y2
+	VMOVUPS      Y4, Y3
+	VFMADD213PS  Y1, Y1, Y3
+	VMULPS       Y2, Y3, Y1
+	VADDPS       constant5<>+0(SB), Y1, Y2
+	VSUBPS       constant5<>+0(SB), Y2, Y3
+	VSUBPS       Y3, Y1, Y3
+	VDIVPS       Y2, Y3, Y3
+	VCMPPS       $0x11, constant66<>+0(SB), Y2, Y4
+	VMULPS       constant67<>+0(SB), Y2, Y5
+	VBLENDVPS    Y4, Y5, Y2, Y5
+	VPADDD       constant68<>+0(SB), Y5, Y5
+	VPSRLD       $0x17, Y5, Y6
+	VORPS        constant67<>+0(SB), Y6, Y6
+	VSUBPS       constant69<>+0(SB), Y6, Y6
+	VANDPS       constant70<>+0(SB), Y4, Y4
+	VSUBPS       Y4, Y6, Y4
+	VANDPS       constant71<>+0(SB), Y5, Y5
+	VPADDD       constant72<>+0(SB), Y5, Y5
+	VSUBPS       constant5<>+0(SB), Y5, Y5
+	VADDPS       constant73<>+0(SB), Y5, Y6
+	VDIVPS       Y6, Y5, Y6
+	VMULPS       Y6, Y6, Y7
+	VMOVUPS      constant74<>+0(SB), Y8
+	VFMADD213PS  constant75<>+0(SB), Y7, Y8
+	VFMADD213PS  constant76<>+0(SB), Y7, Y8
+	VFMADD213PS  constant77<>+0(SB), Y7, Y8
+	VXORPS       constant1<>+0(SB), Y5, Y9
+	VMOVUPS      Y8, Y8
+	VFMADD213PS  Y9, Y7, Y8
+	VMOVUPS      Y8, Y7
+	VFMADD213PS  Y5, Y6, Y7
+	VADDPS       Y3, Y7, Y3
+	VFMADD231PS  constant78<>+0(SB), Y4, Y3
+	VFMADD231PS  constant79<>+0(SB), Y4, Y3
+	VCMPPS       $0x15, constant80<>+0(SB), Y2, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	VCMPPS       $0x00, constant81<>+0(SB), Y2, Y4
+	VBLENDVPS    Y4, constant82<>+0(SB), Y3, Y3
+	VCMPPS       $0x11, constant81<>+0(SB), Y2, Y2
+	VORPS        Y2, Y3, Y2
+	VANDPS       constant1<>+0(SB), Y1, Y1
+	VORPS        Y1, Y2, Y1
+	VMAXPS       constant81<>+0(SB), Y0, Y0
+	VADDPS       Y0, Y1, Y0
+	LEAQ         (DX), AX
+	TESTQ        $0x00000010, CX
+	JZ           skip250
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip250:
+	TESTQ    $0x00000008, CX
+	JZ       skip251
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip251:
+	TESTQ  $0x00000004, CX
+	JZ     skip252
+	VMOVSS X0, (AX)
+
+skip252:
+	VZEROUPPER
+	RET
+
+skip249:
+	LEAQ        -32(CX), CX
+	VMOVUPS     (AX)(CX*1), Y0
 	VORPS       constant1<>+0(SB), Y0, Y1
-	VMOVUPS     constant7<>+0(SB), Y2
-	VMOVUPS     constant8<>+0(SB), Y3
+	VMOVUPS     constant44<>+0(SB), Y2
+	VMOVUPS     constant45<>+0(SB), Y3
 	VMAXPS      Y1, Y3, Y1
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant10<>+0(SB), Y2
-	VFMADD213PS constant9<>+0(SB), Y1, Y2
-	VSUBPS      constant9<>+0(SB), Y2, Y3
+	VMOVUPS     constant47<>+0(SB), Y2
+	VFMADD213PS constant46<>+0(SB), Y1, Y2
+	VSUBPS      constant46<>+0(SB), Y2, Y3
 	VMOVUPS     Y1, Y1
-	VFMADD231PS constant11<>+0(SB), Y3, Y1
-	VFMADD231PS constant12<>+0(SB), Y3, Y1
-	VMOVUPS     constant13<>+0(SB), Y4
+	VFMADD231PS constant48<>+0(SB), Y3, Y1
+	VFMADD231PS constant49<>+0(SB), Y3, Y1
+	VMOVUPS     constant50<>+0(SB), Y4
+	VFMADD213PS constant51<>+0(SB), Y1, Y4
 	VFMADD213PS constant14<>+0(SB), Y1, Y4
-	VFMADD213PS constant15<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant17<>+0(SB), Y1, Y4
-	VFMADD213PS constant18<>+0(SB), Y1, Y4
-	VMOVUPS     constant18<>+0(SB), Y5
-	VFMADD213PS constant9<>+0(SB), Y3, Y5
+	VFMADD213PS constant19<>+0(SB), Y1, Y4
+	VFMADD213PS constant52<>+0(SB), Y1, Y4
+	VFMADD213PS constant53<>+0(SB), Y1, Y4
+	VMOVUPS     constant53<>+0(SB), Y5
+	VFMADD213PS constant46<>+0(SB), Y3, Y5
 	VMULPS      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PS Y1, Y3, Y4
@@ -3587,68 +4191,68 @@ skip223:
 	VSUBPS      constant5<>+0(SB), Y2, Y3
 	VSUBPS      Y3, Y1, Y3
 	VDIVPS      Y2, Y3, Y3
-	VCMPPS      $0x11, constant37<>+0(SB), Y2, Y4
-	VMULPS      constant38<>+0(SB), Y2, Y5
+	VCMPPS      $0x11, constant66<>+0(SB), Y2, Y4
+	VMULPS      constant67<>+0(SB), Y2, Y5
 	VBLENDVPS   Y4, Y5, Y2, Y5
-	VPADDD      constant39<>+0(SB), Y5, Y5
+	VPADDD      constant68<>+0(SB), Y5, Y5
 	VPSRLD      $0x17, Y5, Y6
-	VORPS       constant38<>+0(SB), Y6, Y6
-	VSUBPS      constant40<>+0(SB), Y6, Y6
-	VANDPS      constant41<>+0(SB), Y4, Y4
+	VORPS       constant67<>+0(SB), Y6, Y6
+	VSUBPS      constant69<>+0(SB), Y6, Y6
+	VANDPS      constant70<>+0(SB), Y4, Y4
 	VSUBPS      Y4, Y6, Y4
-	VANDPS      constant42<>+0(SB), Y5, Y5
-	VPADDD      constant43<>+0(SB), Y5, Y5
+	VANDPS      constant71<>+0(SB), Y5, Y5
+	VPADDD      constant72<>+0(SB), Y5, Y5
 	VSUBPS      constant5<>+0(SB), Y5, Y5
-	VADDPS      constant44<>+0(SB), Y5, Y6
+	VADDPS      constant73<>+0(SB), Y5, Y6
 	VDIVPS      Y6, Y5, Y6
 	VMULPS      Y6, Y6, Y7
-	VMOVUPS     constant45<>+0(SB), Y8
-	VFMADD213PS constant46<>+0(SB), Y7, Y8
-	VFMADD213PS constant47<>+0(SB), Y7, Y8
-	VFMADD213PS constant48<>+0(SB), Y7, Y8
+	VMOVUPS     constant74<>+0(SB), Y8
+	VFMADD213PS constant75<>+0(SB), Y7, Y8
+	VFMADD213PS constant76<>+0(SB), Y7, Y8
+	VFMADD213PS constant77<>+0(SB), Y7, Y8
 	VXORPS      constant1<>+0(SB), Y5, Y9
 	VMOVUPS     Y8, Y8
 	VFMADD213PS Y9, Y7, Y8
 	VMOVUPS     Y8, Y7
 	VFMADD213PS Y5, Y6, Y7
 	VADDPS      Y3, Y7, Y3
-	VFMADD231PS constant49<>+0(SB), Y4, Y3
-	VFMADD231PS constant50<>+0(SB), Y4, Y3
-	VCMPPS      $0x15, constant51<>+0(SB), Y2, Y4
+	VFMADD231PS constant78<>+0(SB), Y4, Y3
+	VFMADD231PS constant79<>+0(SB), Y4, Y3
+	VCMPPS      $0x15, constant80<>+0(SB), Y2, Y4
 	VBLENDVPS   Y4, Y2, Y3, Y3
-	VCMPPS      $0x00, constant52<>+0(SB), Y2, Y4
-	VBLENDVPS   Y4, constant53<>+0(SB), Y3, Y3
-	VCMPPS      $0x11, constant52<>+0(SB), Y2, Y2
+	VCMPPS      $0x00, constant81<>+0(SB), Y2, Y4
+	VBLENDVPS   Y4, constant82<>+0(SB), Y3, Y3
+	VCMPPS      $0x11, constant81<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
 	VANDPS      constant1<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
-	VMAXPS      constant52<>+0(SB), Y0, Y0
+	VMAXPS      constant81<>+0(SB), Y0, Y0
 	VADDPS      Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
-	JZ          skip228
+	JZ          skip254
 
-loop227:
+loop253:
 	VMOVUPS     (AX)(BX*1), Y1
 	VORPS       constant1<>+0(SB), Y1, Y2
-	VMOVUPS     constant7<>+0(SB), Y3
-	VMOVUPS     constant8<>+0(SB), Y4
+	VMOVUPS     constant44<>+0(SB), Y3
+	VMOVUPS     constant45<>+0(SB), Y4
 	VMAXPS      Y2, Y4, Y2
 	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant10<>+0(SB), Y3
-	VFMADD213PS constant9<>+0(SB), Y2, Y3
-	VSUBPS      constant9<>+0(SB), Y3, Y4
+	VMOVUPS     constant47<>+0(SB), Y3
+	VFMADD213PS constant46<>+0(SB), Y2, Y3
+	VSUBPS      constant46<>+0(SB), Y3, Y4
 	VMOVUPS     Y2, Y2
-	VFMADD231PS constant11<>+0(SB), Y4, Y2
-	VFMADD231PS constant12<>+0(SB), Y4, Y2
-	VMOVUPS     constant13<>+0(SB), Y5
+	VFMADD231PS constant48<>+0(SB), Y4, Y2
+	VFMADD231PS constant49<>+0(SB), Y4, Y2
+	VMOVUPS     constant50<>+0(SB), Y5
+	VFMADD213PS constant51<>+0(SB), Y2, Y5
 	VFMADD213PS constant14<>+0(SB), Y2, Y5
-	VFMADD213PS constant15<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant17<>+0(SB), Y2, Y5
-	VFMADD213PS constant18<>+0(SB), Y2, Y5
-	VMOVUPS     constant18<>+0(SB), Y6
-	VFMADD213PS constant9<>+0(SB), Y4, Y6
+	VFMADD213PS constant19<>+0(SB), Y2, Y5
+	VFMADD213PS constant52<>+0(SB), Y2, Y5
+	VFMADD213PS constant53<>+0(SB), Y2, Y5
+	VMOVUPS     constant53<>+0(SB), Y6
+	VFMADD213PS constant46<>+0(SB), Y4, Y6
 	VMULPS      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PS Y2, Y4, Y5
@@ -3663,90 +4267,90 @@ loop227:
 	VSUBPS      constant5<>+0(SB), Y3, Y4
 	VSUBPS      Y4, Y2, Y4
 	VDIVPS      Y3, Y4, Y4
-	VCMPPS      $0x11, constant37<>+0(SB), Y3, Y5
-	VMULPS      constant38<>+0(SB), Y3, Y6
+	VCMPPS      $0x11, constant66<>+0(SB), Y3, Y5
+	VMULPS      constant67<>+0(SB), Y3, Y6
 	VBLENDVPS   Y5, Y6, Y3, Y6
-	VPADDD      constant39<>+0(SB), Y6, Y6
+	VPADDD      constant68<>+0(SB), Y6, Y6
 	VPSRLD      $0x17, Y6, Y7
-	VORPS       constant38<>+0(SB), Y7, Y7
-	VSUBPS      constant40<>+0(SB), Y7, Y7
-	VANDPS      constant41<>+0(SB), Y5, Y5
+	VORPS       constant67<>+0(SB), Y7, Y7
+	VSUBPS      constant69<>+0(SB), Y7, Y7
+	VANDPS      constant70<>+0(SB), Y5, Y5
 	VSUBPS      Y5, Y7, Y5
-	VANDPS      constant42<>+0(SB), Y6, Y6
-	VPADDD      constant43<>+0(SB), Y6, Y6
+	VANDPS      constant71<>+0(SB), Y6, Y6
+	VPADDD      constant72<>+0(SB), Y6, Y6
 	VSUBPS      constant5<>+0(SB), Y6, Y6
-	VADDPS      constant44<>+0(SB), Y6, Y7
+	VADDPS      constant73<>+0(SB), Y6, Y7
 	VDIVPS      Y7, Y6, Y7
 	VMULPS      Y7, Y7, Y8
-	VMOVUPS     constant45<>+0(SB), Y9
-	VFMADD213PS constant46<>+0(SB), Y8, Y9
-	VFMADD213PS constant47<>+0(SB), Y8, Y9
-	VFMADD213PS constant48<>+0(SB), Y8, Y9
+	VMOVUPS     constant74<>+0(SB), Y9
+	VFMADD213PS constant75<>+0(SB), Y8, Y9
+	VFMADD213PS constant76<>+0(SB), Y8, Y9
+	VFMADD213PS constant77<>+0(SB), Y8, Y9
 	VXORPS      constant1<>+0(SB), Y6, Y10
 	VMOVUPS     Y9, Y9
 	VFMADD213PS Y10, Y8, Y9
 	VMOVUPS     Y9, Y8
 	VFMADD213PS Y6, Y7, Y8
 	VADDPS      Y4, Y8, Y4
-	VFMADD231PS constant49<>+0(SB), Y5, Y4
-	VFMADD231PS constant50<>+0(SB), Y5, Y4
-	VCMPPS      $0x15, constant51<>+0(SB), Y3, Y5
+	VFMADD231PS constant78<>+0(SB), Y5, Y4
+	VFMADD231PS constant79<>+0(SB), Y5, Y4
+	VCMPPS      $0x15, constant80<>+0(SB), Y3, Y5
 	VBLENDVPS   Y5, Y3, Y4, Y4
-	VCMPPS      $0x00, constant52<>+0(SB), Y3, Y5
-	VBLENDVPS   Y5, constant53<>+0(SB), Y4, Y4
-	VCMPPS      $0x11, constant52<>+0(SB), Y3, Y3
+	VCMPPS      $0x00, constant81<>+0(SB), Y3, Y5
+	VBLENDVPS   Y5, constant82<>+0(SB), Y4, Y4
+	VCMPPS      $0x11, constant81<>+0(SB), Y3, Y3
 	VORPS       Y3, Y4, Y3
 	VANDPS      constant1<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
-	VMAXPS      constant52<>+0(SB), Y1, Y1
+	VMAXPS      constant81<>+0(SB), Y1, Y1
 	VADDPS      Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
-	JLT         loop227
+	JLT         loop253
 
-skip228:
+skip254:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant222:
+variant248:
 	// softplus, float64
 	MOVQ         x+16(FP), AX
 	MOVQ         n+24(FP), CX
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip229
+	JGE          skip255
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
 	VORPS        constant2<>+0(SB), Y0, Y1
-	VMOVUPS      constant19<>+0(SB), Y2
-	VMOVUPS      constant20<>+0(SB), Y3
+	VMOVUPS      constant54<>+0(SB), Y2
+	VMOVUPS      constant55<>+0(SB), Y3
 	VMAXPD       Y1, Y3, Y1
 	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PD  constant21<>+0(SB), Y1, Y2
-	VSUBPD       constant21<>+0(SB), Y2, Y3
+	VMOVUPS      constant57<>+0(SB), Y2
+	VFMADD213PD  constant56<>+0(SB), Y1, Y2
+	VSUBPD       constant56<>+0(SB), Y2, Y3
 	VMOVUPS      Y1, Y1
-	VFMADD231PD  constant23<>+0(SB), Y3, Y1
-	VFMADD231PD  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PD  constant26<>+0(SB), Y1, Y4
-	VFMADD213PD  constant27<>+0(SB), Y1, Y4
-	VFMADD213PD  constant28<>+0(SB), Y1, Y4
-	VFMADD213PD  constant29<>+0(SB), Y1, Y4
-	VFMADD213PD  constant30<>+0(SB), Y1, Y4
-	VFMADD213PD  constant31<>+0(SB), Y1, Y4
-	VFMADD213PD  constant32<>+0(SB), Y1, Y4
-	VFMADD213PD  constant33<>+0(SB), Y1, Y4
-	VFMADD213PD  constant34<>+0(SB), Y1, Y4
-	VFMADD213PD  constant35<>+0(SB), Y1, Y4
+	VFMADD231PD  constant58<>+0(SB), Y3, Y1
+	VFMADD231PD  constant59<>+0(SB), Y3, Y1
+	VMOVUPS      constant28<>+0(SB), Y4
 	VFMADD213PD  constant36<>+0(SB), Y1, Y4
-	VMOVUPS      constant36<>+0(SB), Y5
-	VFMADD213PD  constant21<>+0(SB), Y3, Y5
+	VFMADD213PD  constant60<>+0(SB), Y1, Y4
+	VFMADD213PD  constant61<>+0(SB), Y1, Y4
+	VFMADD213PD  constant30<>+0(SB), Y1, Y4
+	VFMADD213PD  constant38<>+0(SB), Y1, Y4
+	VFMADD213PD  constant62<>+0(SB), Y1, Y4
+	VFMADD213PD  constant63<>+0(SB), Y1, Y4
+	VFMADD213PD  constant32<>+0(SB), Y1, Y4
+	VFMADD213PD  constant40<>+0(SB), Y1, Y4
+	VFMADD213PD  constant64<>+0(SB), Y1, Y4
+	VFMADD213PD  constant65<>+0(SB), Y1, Y4
+	VMOVUPS      constant65<>+0(SB), Y5
+	VFMADD213PD  constant56<>+0(SB), Y3, Y5
 	VMULPD       Y1, Y1, Y3
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y1, Y3, Y4
@@ -3761,93 +4365,93 @@ variant222:
 	VSUBPD       constant6<>+0(SB), Y2, Y3
 	VSUBPD       Y3, Y1, Y3
 	VDIVPD       Y2, Y3, Y3
-	VCMPPD       $0x11, constant54<>+0(SB), Y2, Y4
-	VMULPD       constant55<>+0(SB), Y2, Y5
+	VCMPPD       $0x11, constant83<>+0(SB), Y2, Y4
+	VMULPD       constant84<>+0(SB), Y2, Y5
 	VBLENDVPD    Y4, Y5, Y2, Y5
-	VPADDQ       constant56<>+0(SB), Y5, Y5
+	VPADDQ       constant85<>+0(SB), Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
-	VORPS        constant55<>+0(SB), Y6, Y6
-	VSUBPD       constant57<>+0(SB), Y6, Y6
-	VANDPS       constant58<>+0(SB), Y4, Y4
+	VORPS        constant84<>+0(SB), Y6, Y6
+	VSUBPD       constant86<>+0(SB), Y6, Y6
+	VANDPS       constant87<>+0(SB), Y4, Y4
 	VSUBPD       Y4, Y6, Y4
-	VANDPS       constant59<>+0(SB), Y5, Y5
-	VPADDQ       constant60<>+0(SB), Y5, Y5
+	VANDPS       constant88<>+0(SB), Y5, Y5
+	VPADDQ       constant89<>+0(SB), Y5, Y5
 	VSUBPD       constant6<>+0(SB), Y5, Y5
-	VADDPD       constant61<>+0(SB), Y5, Y6
+	VADDPD       constant90<>+0(SB), Y5, Y6
 	VDIVPD       Y6, Y5, Y6
 	VMULPD       Y6, Y6, Y7
-	VMOVUPS      constant62<>+0(SB), Y8
-	VFMADD213PD  constant63<>+0(SB), Y7, Y8
-	VFMADD213PD  constant64<>+0(SB), Y7, Y8
-	VFMADD213PD  constant65<>+0(SB), Y7, Y8
-	VFMADD213PD  constant66<>+0(SB), Y7, Y8
-	VFMADD213PD  constant67<>+0(SB), Y7, Y8
-	VFMADD213PD  constant68<>+0(SB), Y7, Y8
-	VFMADD213PD  constant69<>+0(SB), Y7, Y8
-	VFMADD213PD  constant70<>+0(SB), Y7, Y8
-	VFMADD213PD  constant71<>+0(SB), Y7, Y8
+	VMOVUPS      constant91<>+0(SB), Y8
+	VFMADD213PD  constant92<>+0(SB), Y7, Y8
+	VFMADD213PD  constant93<>+0(SB), Y7, Y8
+	VFMADD213PD  constant94<>+0(SB), Y7, Y8
+	VFMADD213PD  constant95<>+0(SB), Y7, Y8
+	VFMADD213PD  constant96<>+0(SB), Y7, Y8
+	VFMADD213PD  constant97<>+0(SB), Y7, Y8
+	VFMADD213PD  constant98<>+0(SB), Y7, Y8
+	VFMADD213PD  constant99<>+0(SB), Y7, Y8
+	VFMADD213PD  constant100<>+0(SB), Y7, Y8
 	VXORPS       constant2<>+0(SB), Y5, Y9
 	VMOVUPS      Y8, Y8
 	VFMADD213PD  Y9, Y7, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD213PD  Y5, Y6, Y7
 	VADDPD       Y3, Y7, Y3
-	VFMADD231PD  constant72<>+0(SB), Y4, Y3
-	VFMADD231PD  constant73<>+0(SB), Y4, Y3
-	VCMPPD       $0x15, constant74<>+0(SB), Y2, Y4
+	VFMADD231PD  constant101<>+0(SB), Y4, Y3
+	VFMADD231PD  constant102<>+0(SB), Y4, Y3
+	VCMPPD       $0x15, constant103<>+0(SB), Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y3
-	VCMPPD       $0x00, constant52<>+0(SB), Y2, Y4
-	VBLENDVPD    Y4, constant75<>+0(SB), Y3, Y3
-	VCMPPD       $0x11, constant52<>+0(SB), Y2, Y2
+	VCMPPD       $0x00, constant81<>+0(SB), Y2, Y4
+	VBLENDVPD    Y4, constant104<>+0(SB), Y3, Y3
+	VCMPPD       $0x11, constant81<>+0(SB), Y2, Y2
 	VORPS        Y2, Y3, Y2
 	VANDPS       constant2<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
-	VMAXPD       constant52<>+0(SB), Y0, Y0
+	VMAXPD       constant81<>+0(SB), Y0, Y0
 	VADDPD       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip230
+	JZ           skip256
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip230:
+skip256:
 	TESTQ  $0x00000008, CX
-	JZ     skip231
+	JZ     skip257
 	VMOVSD X0, (AX)
 
-skip231:
+skip257:
 	VZEROUPPER
 	RET
 
-skip229:
+skip255:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
 	VORPS       constant2<>+0(SB), Y0, Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMOVUPS     constant20<>+0(SB), Y3
+	VMOVUPS     constant54<>+0(SB), Y2
+	VMOVUPS     constant55<>+0(SB), Y3
 	VMAXPD      Y1, Y3, Y1
 	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PD constant21<>+0(SB), Y1, Y2
-	VSUBPD      constant21<>+0(SB), Y2, Y3
+	VMOVUPS     constant57<>+0(SB), Y2
+	VFMADD213PD constant56<>+0(SB), Y1, Y2
+	VSUBPD      constant56<>+0(SB), Y2, Y3
 	VMOVUPS     Y1, Y1
-	VFMADD231PD constant23<>+0(SB), Y3, Y1
-	VFMADD231PD constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PD constant26<>+0(SB), Y1, Y4
-	VFMADD213PD constant27<>+0(SB), Y1, Y4
-	VFMADD213PD constant28<>+0(SB), Y1, Y4
-	VFMADD213PD constant29<>+0(SB), Y1, Y4
-	VFMADD213PD constant30<>+0(SB), Y1, Y4
-	VFMADD213PD constant31<>+0(SB), Y1, Y4
-	VFMADD213PD constant32<>+0(SB), Y1, Y4
-	VFMADD213PD constant33<>+0(SB), Y1, Y4
-	VFMADD213PD constant34<>+0(SB), Y1, Y4
-	VFMADD213PD constant35<>+0(SB), Y1, Y4
+	VFMADD231PD constant58<>+0(SB), Y3, Y1
+	VFMADD231PD constant59<>+0(SB), Y3, Y1
+	VMOVUPS     constant28<>+0(SB), Y4
 	VFMADD213PD constant36<>+0(SB), Y1, Y4
-	VMOVUPS     constant36<>+0(SB), Y5
-	VFMADD213PD constant21<>+0(SB), Y3, Y5
+	VFMADD213PD constant60<>+0(SB), Y1, Y4
+	VFMADD213PD constant61<>+0(SB), Y1, Y4
+	VFMADD213PD constant30<>+0(SB), Y1, Y4
+	VFMADD213PD constant38<>+0(SB), Y1, Y4
+	VFMADD213PD constant62<>+0(SB), Y1, Y4
+	VFMADD213PD constant63<>+0(SB), Y1, Y4
+	VFMADD213PD constant32<>+0(SB), Y1, Y4
+	VFMADD213PD constant40<>+0(SB), Y1, Y4
+	VFMADD213PD constant64<>+0(SB), Y1, Y4
+	VFMADD213PD constant65<>+0(SB), Y1, Y4
+	VMOVUPS     constant65<>+0(SB), Y5
+	VFMADD213PD constant56<>+0(SB), Y3, Y5
 	VMULPD      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y3, Y4
@@ -3862,80 +4466,80 @@ skip229:
 	VSUBPD      constant6<>+0(SB), Y2, Y3
 	VSUBPD      Y3, Y1, Y3
 	VDIVPD      Y2, Y3, Y3
-	VCMPPD      $0x11, constant54<>+0(SB), Y2, Y4
-	VMULPD      constant55<>+0(SB), Y2, Y5
+	VCMPPD      $0x11, constant83<>+0(SB), Y2, Y4
+	VMULPD      constant84<>+0(SB), Y2, Y5
 	VBLENDVPD   Y4, Y5, Y2, Y5
-	VPADDQ      constant56<>+0(SB), Y5, Y5
+	VPADDQ      constant85<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPS       constant55<>+0(SB), Y6, Y6
-	VSUBPD      constant57<>+0(SB), Y6, Y6
-	VANDPS      constant58<>+0(SB), Y4, Y4
+	VORPS       constant84<>+0(SB), Y6, Y6
+	VSUBPD      constant86<>+0(SB), Y6, Y6
+	VANDPS      constant87<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
-	VANDPS      constant59<>+0(SB), Y5, Y5
-	VPADDQ      constant60<>+0(SB), Y5, Y5
+	VANDPS      constant88<>+0(SB), Y5, Y5
+	VPADDQ      constant89<>+0(SB), Y5, Y5
 	VSUBPD      constant6<>+0(SB), Y5, Y5
-	VADDPD      constant61<>+0(SB), Y5, Y6
+	VADDPD      constant90<>+0(SB), Y5, Y6
 	VDIVPD      Y6, Y5, Y6
 	VMULPD      Y6, Y6, Y7
-	VMOVUPS     constant62<>+0(SB), Y8
-	VFMADD213PD constant63<>+0(SB), Y7, Y8
-	VFMADD213PD constant64<>+0(SB), Y7, Y8
-	VFMADD213PD constant65<>+0(SB), Y7, Y8
-	VFMADD213PD constant66<>+0(SB), Y7, Y8
-	VFMADD213PD constant67<>+0(SB), Y7, Y8
-	VFMADD213PD constant68<>+0(SB), Y7, Y8
-	VFMADD213PD constant69<>+0(SB), Y7, Y8
-	VFMADD213PD constant70<>+0(SB), Y7, Y8
-	VFMADD213PD constant71<>+0(SB), Y7, Y8
+	VMOVUPS     constant91<>+0(SB), Y8
+	VFMADD213PD constant92<>+0(SB), Y7, Y8
+	VFMADD213PD constant93<>+0(SB), Y7, Y8
+	VFMADD213PD constant94<>+0(SB), Y7, Y8
+	VFMADD213PD constant95<>+0(SB), Y7, Y8
+	VFMADD213PD constant96<>+0(SB), Y7, Y8
+	VFMADD213PD constant97<>+0(SB), Y7, Y8
+	VFMADD213PD constant98<>+0(SB), Y7, Y8
+	VFMADD213PD constant99<>+0(SB), Y7, Y8
+	VFMADD213PD constant100<>+0(SB), Y7, Y8
 	VXORPS      constant2<>+0(SB), Y5, Y9
 	VMOVUPS     Y8, Y8
 	VFMADD213PD Y9, Y7, Y8
 	VMOVUPS     Y8, Y7
 	VFMADD213PD Y5, Y6, Y7
 	VADDPD      Y3, Y7, Y3
-	VFMADD231PD constant72<>+0(SB), Y4, Y3
-	VFMADD231PD constant73<>+0(SB), Y4, Y3
-	VCMPPD      $0x15, constant74<>+0(SB), Y2, Y4
+	VFMADD231PD constant101<>+0(SB), Y4, Y3
+	VFMADD231PD constant102<>+0(SB), Y4, Y3
+	VCMPPD      $0x15, constant103<>+0(SB), Y2, Y4
 	VBLENDVPD   Y4, Y2, Y3, Y3
-	VCMPPD      $0x00, constant52<>+0(SB), Y2, Y4
-	VBLENDVPD   Y4, constant75<>+0(SB), Y3, Y3
-	VCMPPD      $0x11, constant52<>+0(SB), Y2, Y2
+	VCMPPD      $0x00, constant81<>+0(SB), Y2, Y4
+	VBLENDVPD   Y4, constant104<>+0(SB), Y3, Y3
+	VCMPPD      $0x11, constant81<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
 	VANDPS      constant2<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
-	VMAXPD      constant52<>+0(SB), Y0, Y0
+	VMAXPD      constant81<>+0(SB), Y0, Y0
 	VADDPD      Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
-	JZ          skip233
+	JZ          skip259
 
-loop232:
+loop258:
 	VMOVUPS     (AX)(BX*1), Y1
 	VORPS       constant2<>+0(SB), Y1, Y2
-	VMOVUPS     constant19<>+0(SB), Y3
-	VMOVUPS     constant20<>+0(SB), Y4
+	VMOVUPS     constant54<>+0(SB), Y3
+	VMOVUPS     constant55<>+0(SB), Y4
 	VMAXPD      Y2, Y4, Y2
 	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PD constant21<>+0(SB), Y2, Y3
-	VSUBPD      constant21<>+0(SB), Y3, Y4
+	VMOVUPS     constant57<>+0(SB), Y3
+	VFMADD213PD constant56<>+0(SB), Y2, Y3
+	VSUBPD      constant56<>+0(SB), Y3, Y4
 	VMOVUPS     Y2, Y2
-	VFMADD231PD constant23<>+0(SB), Y4, Y2
-	VFMADD231PD constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PD constant26<>+0(SB), Y2, Y5
-	VFMADD213PD constant27<>+0(SB), Y2, Y5
-	VFMADD213PD constant28<>+0(SB), Y2, Y5
-	VFMADD213PD constant29<>+0(SB), Y2, Y5
-	VFMADD213PD constant30<>+0(SB), Y2, Y5
-	VFMADD213PD constant31<>+0(SB), Y2, Y5
-	VFMADD213PD constant32<>+0(SB), Y2, Y5
-	VFMADD213PD constant33<>+0(SB), Y2, Y5
-	VFMADD213PD constant34<>+0(SB), Y2, Y5
-	VFMADD213PD constant35<>+0(SB), Y2, Y5
+	VFMADD231PD constant58<>+0(SB), Y4, Y2
+	VFMADD231PD constant59<>+0(SB), Y4, Y2
+	VMOVUPS     constant28<>+0(SB), Y5
 	VFMADD213PD constant36<>+0(SB), Y2, Y5
-	VMOVUPS     constant36<>+0(SB), Y6
-	VFMADD213PD constant21<>+0(SB), Y4, Y6
+	VFMADD213PD constant60<>+0(SB), Y2, Y5
+	VFMADD213PD constant61<>+0(SB), Y2, Y5
+	VFMADD213PD constant30<>+0(SB), Y2, Y5
+	VFMADD213PD constant38<>+0(SB), Y2, Y5
+	VFMADD213PD constant62<>+0(SB), Y2, Y5
+	VFMADD213PD constant63<>+0(SB), Y2, Y5
+	VFMADD213PD constant32<>+0(SB), Y2, Y5
+	VFMADD213PD constant40<>+0(SB), Y2, Y5
+	VFMADD213PD constant64<>+0(SB), Y2, Y5
+	VFMADD213PD constant65<>+0(SB), Y2, Y5
+	VMOVUPS     constant65<>+0(SB), Y6
+	VFMADD213PD constant56<>+0(SB), Y4, Y6
 	VMULPD      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y2, Y4, Y5
@@ -3950,55 +4554,55 @@ loop232:
 	VSUBPD      constant6<>+0(SB), Y3, Y4
 	VSUBPD      Y4, Y2, Y4
 	VDIVPD      Y3, Y4, Y4
-	VCMPPD      $0x11, constant54<>+0(SB), Y3, Y5
-	VMULPD      constant55<>+0(SB), Y3, Y6
+	VCMPPD      $0x11, constant83<>+0(SB), Y3, Y5
+	VMULPD      constant84<>+0(SB), Y3, Y6
 	VBLENDVPD   Y5, Y6, Y3, Y6
-	VPADDQ      constant56<>+0(SB), Y6, Y6
+	VPADDQ      constant85<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y7
-	VORPS       constant55<>+0(SB), Y7, Y7
-	VSUBPD      constant57<>+0(SB), Y7, Y7
-	VANDPS      constant58<>+0(SB), Y5, Y5
+	VORPS       constant84<>+0(SB), Y7, Y7
+	VSUBPD      constant86<>+0(SB), Y7, Y7
+	VANDPS      constant87<>+0(SB), Y5, Y5
 	VSUBPD      Y5, Y7, Y5
-	VANDPS      constant59<>+0(SB), Y6, Y6
-	VPADDQ      constant60<>+0(SB), Y6, Y6
+	VANDPS      constant88<>+0(SB), Y6, Y6
+	VPADDQ      constant89<>+0(SB), Y6, Y6
 	VSUBPD      constant6<>+0(SB), Y6, Y6
-	VADDPD      constant61<>+0(SB), Y6, Y7
+	VADDPD      constant90<>+0(SB), Y6, Y7
 	VDIVPD      Y7, Y6, Y7
 	VMULPD      Y7, Y7, Y8
-	VMOVUPS     constant62<>+0(SB), Y9
-	VFMADD213PD constant63<>+0(SB), Y8, Y9
-	VFMADD213PD constant64<>+0(SB), Y8, Y9
-	VFMADD213PD constant65<>+0(SB), Y8, Y9
-	VFMADD213PD constant66<>+0(SB), Y8, Y9
-	VFMADD213PD constant67<>+0(SB), Y8, Y9
-	VFMADD213PD constant68<>+0(SB), Y8, Y9
-	VFMADD213PD constant69<>+0(SB), Y8, Y9
-	VFMADD213PD constant70<>+0(SB), Y8, Y9
-	VFMADD213PD constant71<>+0(SB), Y8, Y9
+	VMOVUPS     constant91<>+0(SB), Y9
+	VFMADD213PD constant92<>+0(SB), Y8, Y9
+	VFMADD213PD constant93<>+0(SB), Y8, Y9
+	VFMADD213PD constant94<>+0(SB), Y8, Y9
+	VFMADD213PD constant95<>+0(SB), Y8, Y9
+	VFMADD213PD constant96<>+0(SB), Y8, Y9
+	VFMADD213PD constant97<>+0(SB), Y8, Y9
+	VFMADD213PD constant98<>+0(SB), Y8, Y9
+	VFMADD213PD constant99<>+0(SB), Y8, Y9
+	VFMADD213PD constant100<>+0(SB), Y8, Y9
 	VXORPS      constant2<>+0(SB), Y6, Y10
 	VMOVUPS     Y9, Y9
 	VFMADD213PD Y10, Y8, Y9
 	VMOVUPS     Y9, Y8
 	VFMADD213PD Y6, Y7, Y8
 	VADDPD      Y4, Y8, Y4
-	VFMADD231PD constant72<>+0(SB), Y5, Y4
-	VFMADD231PD constant73<>+0(SB), Y5, Y4
-	VCMPPD      $0x15, constant74<>+0(SB), Y3, Y5
+	VFMADD231PD constant101<>+0(SB), Y5, Y4
+	VFMADD231PD constant102<>+0(SB), Y5, Y4
+	VCMPPD      $0x15, constant103<>+0(SB), Y3, Y5
 	VBLENDVPD   Y5, Y3, Y4, Y4
-	VCMPPD      $0x00, constant52<>+0(SB), Y3, Y5
-	VBLENDVPD   Y5, constant75<>+0(SB), Y4, Y4
-	VCMPPD      $0x11, constant52<>+0(SB), Y3, Y3
+	VCMPPD      $0x00, constant81<>+0(SB), Y3, Y5
+	VBLENDVPD   Y5, constant104<>+0(SB), Y4, Y4
+	VCMPPD      $0x11, constant81<>+0(SB), Y3, Y3
 	VORPS       Y3, Y4, Y3
 	VANDPS      constant2<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
-	VMAXPD      constant52<>+0(SB), Y1, Y1
+	VMAXPD      constant81<>+0(SB), Y1, Y1
 	VADDPD      Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
-	JLT         loop232
+	JLT         loop258
 
-skip233:
+skip259:
 	VMOVUPS Y0, (DX)(CX*1)
 	VZEROUPPER
 	RET
@@ -4049,460 +4653,634 @@ DATA constant6<>+16(SB)/8, $0x3ff0000000000000
 DATA constant6<>+24(SB)/8, $0x3ff0000000000000
 GLOBL constant6<>(SB), RODATA|NOPTR, $32
 
-DATA constant7<>+0(SB)/8, $0x42dc000042dc0000
-DATA constant7<>+8(SB)/8, $0x42dc000042dc0000
-DATA constant7<>+16(SB)/8, $0x42dc000042dc0000
-DATA constant7<>+24(SB)/8, $0x42dc000042dc0000
+DATA constant7<>+0(SB)/8, $0x4b4000004b400000
+DATA constant7<>+8(SB)/8, $0x4b4000004b400000
+DATA constant7<>+16(SB)/8, $0x4b4000004b400000
+DATA constant7<>+24(SB)/8, $0x4b4000004b400000
 GLOBL constant7<>(SB), RODATA|NOPTR, $32
 
-DATA constant8<>+0(SB)/8, $0xc2dc0000c2dc0000
-DATA constant8<>+8(SB)/8, $0xc2dc0000c2dc0000
-DATA constant8<>+16(SB)/8, $0xc2dc0000c2dc0000
-DATA constant8<>+24(SB)/8, $0xc2dc0000c2dc0000
+DATA constant8<>+0(SB)/8, $0x3f22f9833f22f983
+DATA constant8<>+8(SB)/8, $0x3f22f9833f22f983
+DATA constant8<>+16(SB)/8, $0x3f22f9833f22f983
+DATA constant8<>+24(SB)/8, $0x3f22f9833f22f983
 GLOBL constant8<>(SB), RODATA|NOPTR, $32
 
-DATA constant9<>+0(SB)/8, $0x4b40007f4b40007f
-DATA constant9<>+8(SB)/8, $0x4b40007f4b40007f
-DATA constant9<>+16(SB)/8, $0x4b40007f4b40007f
-DATA constant9<>+24(SB)/8, $0x4b40007f4b40007f
+DATA constant9<>+0(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant9<>+8(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant9<>+16(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant9<>+24(SB)/8, $0xbfc90fdbbfc90fdb
 GLOBL constant9<>(SB), RODATA|NOPTR, $32
 
-DATA constant10<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant10<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant10<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant10<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant10<>+0(SB)/8, $0x333bbd2e333bbd2e
+DATA constant10<>+8(SB)/8, $0x333bbd2e333bbd2e
+DATA constant10<>+16(SB)/8, $0x333bbd2e333bbd2e
+DATA constant10<>+24(SB)/8, $0x333bbd2e333bbd2e
 GLOBL constant10<>(SB), RODATA|NOPTR, $32
 
-DATA constant11<>+0(SB)/8, $0xbf317200bf317200
-DATA constant11<>+8(SB)/8, $0xbf317200bf317200
-DATA constant11<>+16(SB)/8, $0xbf317200bf317200
-DATA constant11<>+24(SB)/8, $0xbf317200bf317200
+DATA constant11<>+0(SB)/8, $0x26f72ced26f72ced
+DATA constant11<>+8(SB)/8, $0x26f72ced26f72ced
+DATA constant11<>+16(SB)/8, $0x26f72ced26f72ced
+DATA constant11<>+24(SB)/8, $0x26f72ced26f72ced
 GLOBL constant11<>(SB), RODATA|NOPTR, $32
 
-DATA constant12<>+0(SB)/8, $0xb5bfbe8eb5bfbe8e
-DATA constant12<>+8(SB)/8, $0xb5bfbe8eb5bfbe8e
-DATA constant12<>+16(SB)/8, $0xb5bfbe8eb5bfbe8e
-DATA constant12<>+24(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant12<>+0(SB)/8, $0x3638ef1d3638ef1d
+DATA constant12<>+8(SB)/8, $0x3638ef1d3638ef1d
+DATA constant12<>+16(SB)/8, $0x3638ef1d3638ef1d
+DATA constant12<>+24(SB)/8, $0x3638ef1d3638ef1d
 GLOBL constant12<>(SB), RODATA|NOPTR, $32
 
-DATA constant13<>+0(SB)/8, $0x39500d0139500d01
-DATA constant13<>+8(SB)/8, $0x39500d0139500d01
-DATA constant13<>+16(SB)/8, $0x39500d0139500d01
-DATA constant13<>+24(SB)/8, $0x39500d0139500d01
+DATA constant13<>+0(SB)/8, $0xb9500d01b9500d01
+DATA constant13<>+8(SB)/8, $0xb9500d01b9500d01
+DATA constant13<>+16(SB)/8, $0xb9500d01b9500d01
+DATA constant13<>+24(SB)/8, $0xb9500d01b9500d01
 GLOBL constant13<>(SB), RODATA|NOPTR, $32
 
-DATA constant14<>+0(SB)/8, $0x3ab60b613ab60b61
-DATA constant14<>+8(SB)/8, $0x3ab60b613ab60b61
-DATA constant14<>+16(SB)/8, $0x3ab60b613ab60b61
-DATA constant14<>+24(SB)/8, $0x3ab60b613ab60b61
+DATA constant14<>+0(SB)/8, $0x3c0888893c088889
+DATA constant14<>+8(SB)/8, $0x3c0888893c088889
+DATA constant14<>+16(SB)/8, $0x3c0888893c088889
+DATA constant14<>+24(SB)/8, $0x3c0888893c088889
 GLOBL constant14<>(SB), RODATA|NOPTR, $32
 
-DATA constant15<>+0(SB)/8, $0x3c0888893c088889
-DATA constant15<>+8(SB)/8, $0x3c0888893c088889
-DATA constant15<>+16(SB)/8, $0x3c0888893c088889
-DATA constant15<>+24(SB)/8, $0x3c0888893c088889
+DATA constant15<>+0(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant15<>+8(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant15<>+16(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant15<>+24(SB)/8, $0xbe2aaaabbe2aaaab
 GLOBL constant15<>(SB), RODATA|NOPTR, $32
 
-DATA constant16<>+0(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constant16<>+8(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constant16<>+16(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constant16<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant16<>+0(SB)/8, $0xb493f27eb493f27e
+DATA constant16<>+8(SB)/8, $0xb493f27eb493f27e
+DATA constant16<>+16(SB)/8, $0xb493f27eb493f27e
+DATA constant16<>+24(SB)/8, $0xb493f27eb493f27e
 GLOBL constant16<>(SB), RODATA|NOPTR, $32
 
-DATA constant17<>+0(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constant17<>+8(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constant17<>+16(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constant17<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant17<>+0(SB)/8, $0x37d00d0137d00d01
+DATA constant17<>+8(SB)/8, $0x37d00d0137d00d01
+DATA constant17<>+16(SB)/8, $0x37d00d0137d00d01
+DATA constant17<>+24(SB)/8, $0x37d00d0137d00d01
 GLOBL constant17<>(SB), RODATA|NOPTR, $32
 
-DATA constant18<>+0(SB)/8, $0x3f0000003f000000
-DATA constant18<>+8(SB)/8, $0x3f0000003f000000
-DATA constant18<>+16(SB)/8, $0x3f0000003f000000
-DATA constant18<>+24(SB)/8, $0x3f0000003f000000
+DATA constant18<>+0(SB)/8, $0xbab60b61bab60b61
+DATA constant18<>+8(SB)/8, $0xbab60b61bab60b61
+DATA constant18<>+16(SB)/8, $0xbab60b61bab60b61
+DATA constant18<>+24(SB)/8, $0xbab60b61bab60b61
 GLOBL constant18<>(SB), RODATA|NOPTR, $32
 
-DATA constant19<>+0(SB)/8, $0x4087700000000000
-DATA constant19<>+8(SB)/8, $0x4087700000000000
-DATA constant19<>+16(SB)/8, $0x4087700000000000
-DATA constant19<>+24(SB)/8, $0x4087700000000000
+DATA constant19<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant19<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant19<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant19<>+24(SB)/8, $0x3d2aaaab3d2aaaab
 GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
-DATA constant20<>+0(SB)/8, $0xc087700000000000
-DATA constant20<>+8(SB)/8, $0xc087700000000000
-DATA constant20<>+16(SB)/8, $0xc087700000000000
-DATA constant20<>+24(SB)/8, $0xc087700000000000
+DATA constant20<>+0(SB)/8, $0xbf000000bf000000
+DATA constant20<>+8(SB)/8, $0xbf000000bf000000
+DATA constant20<>+16(SB)/8, $0xbf000000bf000000
+DATA constant20<>+24(SB)/8, $0xbf000000bf000000
 GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
-DATA constant21<>+0(SB)/8, $0x43380000000003ff
-DATA constant21<>+8(SB)/8, $0x43380000000003ff
-DATA constant21<>+16(SB)/8, $0x43380000000003ff
-DATA constant21<>+24(SB)/8, $0x43380000000003ff
+DATA constant21<>+0(SB)/8, $0x4338000000000000
+DATA constant21<>+8(SB)/8, $0x4338000000000000
+DATA constant21<>+16(SB)/8, $0x4338000000000000
+DATA constant21<>+24(SB)/8, $0x4338000000000000
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
-DATA constant22<>+0(SB)/8, $0x3ff71547652b82fe
-DATA constant22<>+8(SB)/8, $0x3ff71547652b82fe
-DATA constant22<>+16(SB)/8, $0x3ff71547652b82fe
-DATA constant22<>+24(SB)/8, $0x3ff71547652b82fe
+DATA constant22<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA constant22<>+8(SB)/8, $0x3fe45f306dc9c883
+DATA constant22<>+16(SB)/8, $0x3fe45f306dc9c883
+DATA constant22<>+24(SB)/8, $0x3fe45f306dc9c883
 GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
-DATA constant23<>+0(SB)/8, $0xbfe62e42fee00000
-DATA constant23<>+8(SB)/8, $0xbfe62e42fee00000
-DATA constant23<>+16(SB)/8, $0xbfe62e42fee00000
-DATA constant23<>+24(SB)/8, $0xbfe62e42fee00000
+DATA constant23<>+0(SB)/8, $0xbff921fb54442d18
+DATA constant23<>+8(SB)/8, $0xbff921fb54442d18
+DATA constant23<>+16(SB)/8, $0xbff921fb54442d18
+DATA constant23<>+24(SB)/8, $0xbff921fb54442d18
 GLOBL constant23<>(SB), RODATA|NOPTR, $32
 
-DATA constant24<>+0(SB)/8, $0xbdea39ef35793c76
-DATA constant24<>+8(SB)/8, $0xbdea39ef35793c76
-DATA constant24<>+16(SB)/8, $0xbdea39ef35793c76
-DATA constant24<>+24(SB)/8, $0xbdea39ef35793c76
+DATA constant24<>+0(SB)/8, $0xbc91a62633145c07
+DATA constant24<>+8(SB)/8, $0xbc91a62633145c07
+DATA constant24<>+16(SB)/8, $0xbc91a62633145c07
+DATA constant24<>+24(SB)/8, $0xbc91a62633145c07
 GLOBL constant24<>(SB), RODATA|NOPTR, $32
 
-DATA constant25<>+0(SB)/8, $0x3de6124613a86d09
-DATA constant25<>+8(SB)/8, $0x3de6124613a86d09
-DATA constant25<>+16(SB)/8, $0x3de6124613a86d09
-DATA constant25<>+24(SB)/8, $0x3de6124613a86d09
+DATA constant25<>+0(SB)/8, $0x391f1976b7ed8fbc
+DATA constant25<>+8(SB)/8, $0x391f1976b7ed8fbc
+DATA constant25<>+16(SB)/8, $0x391f1976b7ed8fbc
+DATA constant25<>+24(SB)/8, $0x391f1976b7ed8fbc
 GLOBL constant25<>(SB), RODATA|NOPTR, $32
 
-DATA constant26<>+0(SB)/8, $0x3e21eed8eff8d898
-DATA constant26<>+8(SB)/8, $0x3e21eed8eff8d898
-DATA constant26<>+16(SB)/8, $0x3e21eed8eff8d898
-DATA constant26<>+24(SB)/8, $0x3e21eed8eff8d898
+DATA constant26<>+0(SB)/8, $0x3ce952c77030ad4a
+DATA constant26<>+8(SB)/8, $0x3ce952c77030ad4a
+DATA constant26<>+16(SB)/8, $0x3ce952c77030ad4a
+DATA constant26<>+24(SB)/8, $0x3ce952c77030ad4a
 GLOBL constant26<>(SB), RODATA|NOPTR, $32
 
-DATA constant27<>+0(SB)/8, $0x3e5ae64567f544e4
-DATA constant27<>+8(SB)/8, $0x3e5ae64567f544e4
-DATA constant27<>+16(SB)/8, $0x3e5ae64567f544e4
-DATA constant27<>+24(SB)/8, $0x3e5ae64567f544e4
+DATA constant27<>+0(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant27<>+8(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant27<>+16(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant27<>+24(SB)/8, $0xbd6ae7f3e733b81f
 GLOBL constant27<>(SB), RODATA|NOPTR, $32
 
-DATA constant28<>+0(SB)/8, $0x3e927e4fb7789f5c
-DATA constant28<>+8(SB)/8, $0x3e927e4fb7789f5c
-DATA constant28<>+16(SB)/8, $0x3e927e4fb7789f5c
-DATA constant28<>+24(SB)/8, $0x3e927e4fb7789f5c
+DATA constant28<>+0(SB)/8, $0x3de6124613a86d09
+DATA constant28<>+8(SB)/8, $0x3de6124613a86d09
+DATA constant28<>+16(SB)/8, $0x3de6124613a86d09
+DATA constant28<>+24(SB)/8, $0x3de6124613a86d09
 GLOBL constant28<>(SB), RODATA|NOPTR, $32
 
-DATA constant29<>+0(SB)/8, $0x3ec71de3a556c734
-DATA constant29<>+8(SB)/8, $0x3ec71de3a556c734
-DATA constant29<>+16(SB)/8, $0x3ec71de3a556c734
-DATA constant29<>+24(SB)/8, $0x3ec71de3a556c734
+DATA constant29<>+0(SB)/8, $0xbe5ae64567f544e4
+DATA constant29<>+8(SB)/8, $0xbe5ae64567f544e4
+DATA constant29<>+16(SB)/8, $0xbe5ae64567f544e4
+DATA constant29<>+24(SB)/8, $0xbe5ae64567f544e4
 GLOBL constant29<>(SB), RODATA|NOPTR, $32
 
-DATA constant30<>+0(SB)/8, $0x3efa01a01a01a01a
-DATA constant30<>+8(SB)/8, $0x3efa01a01a01a01a
-DATA constant30<>+16(SB)/8, $0x3efa01a01a01a01a
-DATA constant30<>+24(SB)/8, $0x3efa01a01a01a01a
+DATA constant30<>+0(SB)/8, $0x3ec71de3a556c734
+DATA constant30<>+8(SB)/8, $0x3ec71de3a556c734
+DATA constant30<>+16(SB)/8, $0x3ec71de3a556c734
+DATA constant30<>+24(SB)/8, $0x3ec71de3a556c734
 GLOBL constant30<>(SB), RODATA|NOPTR, $32
 
-DATA constant31<>+0(SB)/8, $0x3f2a01a01a01a01a
-DATA constant31<>+8(SB)/8, $0x3f2a01a01a01a01a
-DATA constant31<>+16(SB)/8, $0x3f2a01a01a01a01a
-DATA constant31<>+24(SB)/8, $0x3f2a01a01a01a01a
+DATA constant31<>+0(SB)/8, $0xbf2a01a01a01a01a
+DATA constant31<>+8(SB)/8, $0xbf2a01a01a01a01a
+DATA constant31<>+16(SB)/8, $0xbf2a01a01a01a01a
+DATA constant31<>+24(SB)/8, $0xbf2a01a01a01a01a
 GLOBL constant31<>(SB), RODATA|NOPTR, $32
 
-DATA constant32<>+0(SB)/8, $0x3f56c16c16c16c17
-DATA constant32<>+8(SB)/8, $0x3f56c16c16c16c17
-DATA constant32<>+16(SB)/8, $0x3f56c16c16c16c17
-DATA constant32<>+24(SB)/8, $0x3f56c16c16c16c17
+DATA constant32<>+0(SB)/8, $0x3f81111111111111
+DATA constant32<>+8(SB)/8, $0x3f81111111111111
+DATA constant32<>+16(SB)/8, $0x3f81111111111111
+DATA constant32<>+24(SB)/8, $0x3f81111111111111
 GLOBL constant32<>(SB), RODATA|NOPTR, $32
 
-DATA constant33<>+0(SB)/8, $0x3f81111111111111
-DATA constant33<>+8(SB)/8, $0x3f81111111111111
-DATA constant33<>+16(SB)/8, $0x3f81111111111111
-DATA constant33<>+24(SB)/8, $0x3f81111111111111
+DATA constant33<>+0(SB)/8, $0xbfc5555555555555
+DATA constant33<>+8(SB)/8, $0xbfc5555555555555
+DATA constant33<>+16(SB)/8, $0xbfc5555555555555
+DATA constant33<>+24(SB)/8, $0xbfc5555555555555
 GLOBL constant33<>(SB), RODATA|NOPTR, $32
 
-DATA constant34<>+0(SB)/8, $0x3fa5555555555555
-DATA constant34<>+8(SB)/8, $0x3fa5555555555555
-DATA constant34<>+16(SB)/8, $0x3fa5555555555555
-DATA constant34<>+24(SB)/8, $0x3fa5555555555555
+DATA constant34<>+0(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant34<>+8(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant34<>+16(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant34<>+24(SB)/8, $0x3d2ae7f3e733b81f
 GLOBL constant34<>(SB), RODATA|NOPTR, $32
 
-DATA constant35<>+0(SB)/8, $0x3fc5555555555555
-DATA constant35<>+8(SB)/8, $0x3fc5555555555555
-DATA constant35<>+16(SB)/8, $0x3fc5555555555555
-DATA constant35<>+24(SB)/8, $0x3fc5555555555555
+DATA constant35<>+0(SB)/8, $0xbda93974a8c07c9d
+DATA constant35<>+8(SB)/8, $0xbda93974a8c07c9d
+DATA constant35<>+16(SB)/8, $0xbda93974a8c07c9d
+DATA constant35<>+24(SB)/8, $0xbda93974a8c07c9d
 GLOBL constant35<>(SB), RODATA|NOPTR, $32
 
-DATA constant36<>+0(SB)/8, $0x3fe0000000000000
-DATA constant36<>+8(SB)/8, $0x3fe0000000000000
-DATA constant36<>+16(SB)/8, $0x3fe0000000000000
-DATA constant36<>+24(SB)/8, $0x3fe0000000000000
+DATA constant36<>+0(SB)/8, $0x3e21eed8eff8d898
+DATA constant36<>+8(SB)/8, $0x3e21eed8eff8d898
+DATA constant36<>+16(SB)/8, $0x3e21eed8eff8d898
+DATA constant36<>+24(SB)/8, $0x3e21eed8eff8d898
 GLOBL constant36<>(SB), RODATA|NOPTR, $32
 
-DATA constant37<>+0(SB)/8, $0x0080000000800000
-DATA constant37<>+8(SB)/8, $0x0080000000800000
-DATA constant37<>+16(SB)/8, $0x0080000000800000
-DATA constant37<>+24(SB)/8, $0x0080000000800000
+DATA constant37<>+0(SB)/8, $0xbe927e4fb7789f5c
+DATA constant37<>+8(SB)/8, $0xbe927e4fb7789f5c
+DATA constant37<>+16(SB)/8, $0xbe927e4fb7789f5c
+DATA constant37<>+24(SB)/8, $0xbe927e4fb7789f5c
 GLOBL constant37<>(SB), RODATA|NOPTR, $32
 
-DATA constant38<>+0(SB)/8, $0x4b0000004b000000
-DATA constant38<>+8(SB)/8, $0x4b0000004b000000
-DATA constant38<>+16(SB)/8, $0x4b0000004b000000
-DATA constant38<>+24(SB)/8, $0x4b0000004b000000
+DATA constant38<>+0(SB)/8, $0x3efa01a01a01a01a
+DATA constant38<>+8(SB)/8, $0x3efa01a01a01a01a
+DATA constant38<>+16(SB)/8, $0x3efa01a01a01a01a
+DATA constant38<>+24(SB)/8, $0x3efa01a01a01a01a
 GLOBL constant38<>(SB), RODATA|NOPTR, $32
 
-DATA constant39<>+0(SB)/8, $0x004afb0d004afb0d
-DATA constant39<>+8(SB)/8, $0x004afb0d004afb0d
-DATA constant39<>+16(SB)/8, $0x004afb0d004afb0d
-DATA constant39<>+24(SB)/8, $0x004afb0d004afb0d
+DATA constant39<>+0(SB)/8, $0xbf56c16c16c16c17
+DATA constant39<>+8(SB)/8, $0xbf56c16c16c16c17
+DATA constant39<>+16(SB)/8, $0xbf56c16c16c16c17
+DATA constant39<>+24(SB)/8, $0xbf56c16c16c16c17
 GLOBL constant39<>(SB), RODATA|NOPTR, $32
 
-DATA constant40<>+0(SB)/8, $0x4b00007f4b00007f
-DATA constant40<>+8(SB)/8, $0x4b00007f4b00007f
-DATA constant40<>+16(SB)/8, $0x4b00007f4b00007f
-DATA constant40<>+24(SB)/8, $0x4b00007f4b00007f
+DATA constant40<>+0(SB)/8, $0x3fa5555555555555
+DATA constant40<>+8(SB)/8, $0x3fa5555555555555
+DATA constant40<>+16(SB)/8, $0x3fa5555555555555
+DATA constant40<>+24(SB)/8, $0x3fa5555555555555
 GLOBL constant40<>(SB), RODATA|NOPTR, $32
 
-DATA constant41<>+0(SB)/8, $0x41b8000041b80000
-DATA constant41<>+8(SB)/8, $0x41b8000041b80000
-DATA constant41<>+16(SB)/8, $0x41b8000041b80000
-DATA constant41<>+24(SB)/8, $0x41b8000041b80000
+DATA constant41<>+0(SB)/8, $0xbfe0000000000000
+DATA constant41<>+8(SB)/8, $0xbfe0000000000000
+DATA constant41<>+16(SB)/8, $0xbfe0000000000000
+DATA constant41<>+24(SB)/8, $0xbfe0000000000000
 GLOBL constant41<>(SB), RODATA|NOPTR, $32
 
-DATA constant42<>+0(SB)/8, $0x007fffff007fffff
-DATA constant42<>+8(SB)/8, $0x007fffff007fffff
-DATA constant42<>+16(SB)/8, $0x007fffff007fffff
-DATA constant42<>+24(SB)/8, $0x007fffff007fffff
+DATA constant42<>+0(SB)/8, $0x4b4000014b400001
+DATA constant42<>+8(SB)/8, $0x4b4000014b400001
+DATA constant42<>+16(SB)/8, $0x4b4000014b400001
+DATA constant42<>+24(SB)/8, $0x4b4000014b400001
 GLOBL constant42<>(SB), RODATA|NOPTR, $32
 
-DATA constant43<>+0(SB)/8, $0x3f3504f33f3504f3
-DATA constant43<>+8(SB)/8, $0x3f3504f33f3504f3
-DATA constant43<>+16(SB)/8, $0x3f3504f33f3504f3
-DATA constant43<>+24(SB)/8, $0x3f3504f33f3504f3
+DATA constant43<>+0(SB)/8, $0x4338000000000001
+DATA constant43<>+8(SB)/8, $0x4338000000000001
+DATA constant43<>+16(SB)/8, $0x4338000000000001
+DATA constant43<>+24(SB)/8, $0x4338000000000001
 GLOBL constant43<>(SB), RODATA|NOPTR, $32
 
-DATA constant44<>+0(SB)/8, $0x4000000040000000
-DATA constant44<>+8(SB)/8, $0x4000000040000000
-DATA constant44<>+16(SB)/8, $0x4000000040000000
-DATA constant44<>+24(SB)/8, $0x4000000040000000
+DATA constant44<>+0(SB)/8, $0x42dc000042dc0000
+DATA constant44<>+8(SB)/8, $0x42dc000042dc0000
+DATA constant44<>+16(SB)/8, $0x42dc000042dc0000
+DATA constant44<>+24(SB)/8, $0x42dc000042dc0000
 GLOBL constant44<>(SB), RODATA|NOPTR, $32
 
-DATA constant45<>+0(SB)/8, $0x3e638e393e638e39
-DATA constant45<>+8(SB)/8, $0x3e638e393e638e39
-DATA constant45<>+16(SB)/8, $0x3e638e393e638e39
-DATA constant45<>+24(SB)/8, $0x3e638e393e638e39
+DATA constant45<>+0(SB)/8, $0xc2dc0000c2dc0000
+DATA constant45<>+8(SB)/8, $0xc2dc0000c2dc0000
+DATA constant45<>+16(SB)/8, $0xc2dc0000c2dc0000
+DATA constant45<>+24(SB)/8, $0xc2dc0000c2dc0000
 GLOBL constant45<>(SB), RODATA|NOPTR, $32
 
-DATA constant46<>+0(SB)/8, $0x3e9249253e924925
-DATA constant46<>+8(SB)/8, $0x3e9249253e924925
-DATA constant46<>+16(SB)/8, $0x3e9249253e924925
-DATA constant46<>+24(SB)/8, $0x3e9249253e924925
+DATA constant46<>+0(SB)/8, $0x4b40007f4b40007f
+DATA constant46<>+8(SB)/8, $0x4b40007f4b40007f
+DATA constant46<>+16(SB)/8, $0x4b40007f4b40007f
+DATA constant46<>+24(SB)/8, $0x4b40007f4b40007f
 GLOBL constant46<>(SB), RODATA|NOPTR, $32
 
-DATA constant47<>+0(SB)/8, $0x3ecccccd3ecccccd
-DATA constant47<>+8(SB)/8, $0x3ecccccd3ecccccd
-DATA constant47<>+16(SB)/8, $0x3ecccccd3ecccccd
-DATA constant47<>+24(SB)/8, $0x3ecccccd3ecccccd
+DATA constant47<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant47<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant47<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant47<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant47<>(SB), RODATA|NOPTR, $32
 
-DATA constant48<>+0(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constant48<>+8(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constant48<>+16(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constant48<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant48<>+0(SB)/8, $0xbf317200bf317200
+DATA constant48<>+8(SB)/8, $0xbf317200bf317200
+DATA constant48<>+16(SB)/8, $0xbf317200bf317200
+DATA constant48<>+24(SB)/8, $0xbf317200bf317200
 GLOBL constant48<>(SB), RODATA|NOPTR, $32
 
-DATA constant49<>+0(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constant49<>+8(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constant49<>+16(SB)/8, $0x35bfbe8e35bfbe8e
-DATA constant49<>+24(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant49<>+0(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant49<>+8(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant49<>+16(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant49<>+24(SB)/8, $0xb5bfbe8eb5bfbe8e
 GLOBL constant49<>(SB), RODATA|NOPTR, $32
 
-DATA constant50<>+0(SB)/8, $0x3f3172003f317200
-DATA constant50<>+8(SB)/8, $0x3f3172003f317200
-DATA constant50<>+16(SB)/8, $0x3f3172003f317200
-DATA constant50<>+24(SB)/8, $0x3f3172003f317200
+DATA constant50<>+0(SB)/8, $0x39500d0139500d01
+DATA constant50<>+8(SB)/8, $0x39500d0139500d01
+DATA constant50<>+16(SB)/8, $0x39500d0139500d01
+DATA constant50<>+24(SB)/8, $0x39500d0139500d01
 GLOBL constant50<>(SB), RODATA|NOPTR, $32
 
-DATA constant51<>+0(SB)/8, $0x7f8000007f800000
-DATA constant51<>+8(SB)/8, $0x7f8000007f800000
-DATA constant51<>+16(SB)/8, $0x7f8000007f800000
-DATA constant51<>+24(SB)/8, $0x7f8000007f800000
+DATA constant51<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA constant51<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA constant51<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA constant51<>+24(SB)/8, $0x3ab60b613ab60b61
 GLOBL constant51<>(SB), RODATA|NOPTR, $32
 
-DATA constant52<>+0(SB)/8, $0x0000000000000000
-DATA constant52<>+8(SB)/8, $0x0000000000000000
-DATA constant52<>+16(SB)/8, $0x0000000000000000
-DATA constant52<>+24(SB)/8, $0x0000000000000000
+DATA constant52<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant52<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant52<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant52<>+24(SB)/8, $0x3e2aaaab3e2aaaab
 GLOBL constant52<>(SB), RODATA|NOPTR, $32
 
-DATA constant53<>+0(SB)/8, $0xff800000ff800000
-DATA constant53<>+8(SB)/8, $0xff800000ff800000
-DATA constant53<>+16(SB)/8, $0xff800000ff800000
-DATA constant53<>+24(SB)/8, $0xff800000ff800000
+DATA constant53<>+0(SB)/8, $0x3f0000003f000000
+DATA constant53<>+8(SB)/8, $0x3f0000003f000000
+DATA constant53<>+16(SB)/8, $0x3f0000003f000000
+DATA constant53<>+24(SB)/8, $0x3f0000003f000000
 GLOBL constant53<>(SB), RODATA|NOPTR, $32
 
-DATA constant54<>+0(SB)/8, $0x0010000000000000
-DATA constant54<>+8(SB)/8, $0x0010000000000000
-DATA constant54<>+16(SB)/8, $0x0010000000000000
-DATA constant54<>+24(SB)/8, $0x0010000000000000
+DATA constant54<>+0(SB)/8, $0x4087700000000000
+DATA constant54<>+8(SB)/8, $0x4087700000000000
+DATA constant54<>+16(SB)/8, $0x4087700000000000
+DATA constant54<>+24(SB)/8, $0x4087700000000000
 GLOBL constant54<>(SB), RODATA|NOPTR, $32
 
-DATA constant55<>+0(SB)/8, $0x4330000000000000
-DATA constant55<>+8(SB)/8, $0x4330000000000000
-DATA constant55<>+16(SB)/8, $0x4330000000000000
-DATA constant55<>+24(SB)/8, $0x4330000000000000
+DATA constant55<>+0(SB)/8, $0xc087700000000000
+DATA constant55<>+8(SB)/8, $0xc087700000000000
+DATA constant55<>+16(SB)/8, $0xc087700000000000
+DATA constant55<>+24(SB)/8, $0xc087700000000000
 GLOBL constant55<>(SB), RODATA|NOPTR, $32
 
-DATA constant56<>+0(SB)/8, $0x00095f619980c433
-DATA constant56<>+8(SB)/8, $0x00095f619980c433
-DATA constant56<>+16(SB)/8, $0x00095f619980c433
-DATA constant56<>+24(SB)/8, $0x00095f619980c433
+DATA constant56<>+0(SB)/8, $0x43380000000003ff
+DATA constant56<>+8(SB)/8, $0x43380000000003ff
+DATA constant56<>+16(SB)/8, $0x43380000000003ff
+DATA constant56<>+24(SB)/8, $0x43380000000003ff
 GLOBL constant56<>(SB), RODATA|NOPTR, $32
 
-DATA constant57<>+0(SB)/8, $0x43300000000003ff
-DATA constant57<>+8(SB)/8, $0x43300000000003ff
-DATA constant57<>+16(SB)/8, $0x43300000000003ff
-DATA constant57<>+24(SB)/8, $0x43300000000003ff
+DATA constant57<>+0(SB)/8, $0x3ff71547652b82fe
+DATA constant57<>+8(SB)/8, $0x3ff71547652b82fe
+DATA constant57<>+16(SB)/8, $0x3ff71547652b82fe
+DATA constant57<>+24(SB)/8, $0x3ff71547652b82fe
 GLOBL constant57<>(SB), RODATA|NOPTR, $32
 
-DATA constant58<>+0(SB)/8, $0x404a000000000000
-DATA constant58<>+8(SB)/8, $0x404a000000000000
-DATA constant58<>+16(SB)/8, $0x404a000000000000
-DATA constant58<>+24(SB)/8, $0x404a000000000000
+DATA constant58<>+0(SB)/8, $0xbfe62e42fee00000
+DATA constant58<>+8(SB)/8, $0xbfe62e42fee00000
+DATA constant58<>+16(SB)/8, $0xbfe62e42fee00000
+DATA constant58<>+24(SB)/8, $0xbfe62e42fee00000
 GLOBL constant58<>(SB), RODATA|NOPTR, $32
 
-DATA constant59<>+0(SB)/8, $0x000fffffffffffff
-DATA constant59<>+8(SB)/8, $0x000fffffffffffff
-DATA constant59<>+16(SB)/8, $0x000fffffffffffff
-DATA constant59<>+24(SB)/8, $0x000fffffffffffff
+DATA constant59<>+0(SB)/8, $0xbdea39ef35793c76
+DATA constant59<>+8(SB)/8, $0xbdea39ef35793c76
+DATA constant59<>+16(SB)/8, $0xbdea39ef35793c76
+DATA constant59<>+24(SB)/8, $0xbdea39ef35793c76
 GLOBL constant59<>(SB), RODATA|NOPTR, $32
 
-DATA constant60<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA constant60<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA constant60<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA constant60<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant60<>+0(SB)/8, $0x3e5ae64567f544e4
+DATA constant60<>+8(SB)/8, $0x3e5ae64567f544e4
+DATA constant60<>+16(SB)/8, $0x3e5ae64567f544e4
+DATA constant60<>+24(SB)/8, $0x3e5ae64567f544e4
 GLOBL constant60<>(SB), RODATA|NOPTR, $32
 
-DATA constant61<>+0(SB)/8, $0x4000000000000000
-DATA constant61<>+8(SB)/8, $0x4000000000000000
-DATA constant61<>+16(SB)/8, $0x4000000000000000
-DATA constant61<>+24(SB)/8, $0x4000000000000000
+DATA constant61<>+0(SB)/8, $0x3e927e4fb7789f5c
+DATA constant61<>+8(SB)/8, $0x3e927e4fb7789f5c
+DATA constant61<>+16(SB)/8, $0x3e927e4fb7789f5c
+DATA constant61<>+24(SB)/8, $0x3e927e4fb7789f5c
 GLOBL constant61<>(SB), RODATA|NOPTR, $32
 
-DATA constant62<>+0(SB)/8, $0x3fb8618618618618
-DATA constant62<>+8(SB)/8, $0x3fb8618618618618
-DATA constant62<>+16(SB)/8, $0x3fb8618618618618
-DATA constant62<>+24(SB)/8, $0x3fb8618618618618
+DATA constant62<>+0(SB)/8, $0x3f2a01a01a01a01a
+DATA constant62<>+8(SB)/8, $0x3f2a01a01a01a01a
+DATA constant62<>+16(SB)/8, $0x3f2a01a01a01a01a
+DATA constant62<>+24(SB)/8, $0x3f2a01a01a01a01a
 GLOBL constant62<>(SB), RODATA|NOPTR, $32
 
-DATA constant63<>+0(SB)/8, $0x3fbaf286bca1af28
-DATA constant63<>+8(SB)/8, $0x3fbaf286bca1af28
-DATA constant63<>+16(SB)/8, $0x3fbaf286bca1af28
-DATA constant63<>+24(SB)/8, $0x3fbaf286bca1af28
+DATA constant63<>+0(SB)/8, $0x3f56c16c16c16c17
+DATA constant63<>+8(SB)/8, $0x3f56c16c16c16c17
+DATA constant63<>+16(SB)/8, $0x3f56c16c16c16c17
+DATA constant63<>+24(SB)/8, $0x3f56c16c16c16c17
 GLOBL constant63<>(SB), RODATA|NOPTR, $32
 
-DATA constant64<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constant64<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constant64<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constant64<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant64<>+0(SB)/8, $0x3fc5555555555555
+DATA constant64<>+8(SB)/8, $0x3fc5555555555555
+DATA constant64<>+16(SB)/8, $0x3fc5555555555555
+DATA constant64<>+24(SB)/8, $0x3fc5555555555555
 GLOBL constant64<>(SB), RODATA|NOPTR, $32
 
-DATA constant65<>+0(SB)/8, $0x3fc1111111111111
-DATA constant65<>+8(SB)/8, $0x3fc1111111111111
-DATA constant65<>+16(SB)/8, $0x3fc1111111111111
-DATA constant65<>+24(SB)/8, $0x3fc1111111111111
+DATA constant65<>+0(SB)/8, $0x3fe0000000000000
+DATA constant65<>+8(SB)/8, $0x3fe0000000000000
+DATA constant65<>+16(SB)/8, $0x3fe0000000000000
+DATA constant65<>+24(SB)/8, $0x3fe0000000000000
 GLOBL constant65<>(SB), RODATA|NOPTR, $32
 
-DATA constant66<>+0(SB)/8, $0x3fc3b13b13b13b14
-DATA constant66<>+8(SB)/8, $0x3fc3b13b13b13b14
-DATA constant66<>+16(SB)/8, $0x3fc3b13b13b13b14
-DATA constant66<>+24(SB)/8, $0x3fc3b13b13b13b14
+DATA constant66<>+0(SB)/8, $0x0080000000800000
+DATA constant66<>+8(SB)/8, $0x0080000000800000
+DATA constant66<>+16(SB)/8, $0x0080000000800000
+DATA constant66<>+24(SB)/8, $0x0080000000800000
 GLOBL constant66<>(SB), RODATA|NOPTR, $32
 
-DATA constant67<>+0(SB)/8, $0x3fc745d1745d1746
-DATA constant67<>+8(SB)/8, $0x3fc745d1745d1746
-DATA constant67<>+16(SB)/8, $0x3fc745d1745d1746
-DATA constant67<>+24(SB)/8, $0x3fc745d1745d1746
+DATA constant67<>+0(SB)/8, $0x4b0000004b000000
+DATA constant67<>+8(SB)/8, $0x4b0000004b000000
+DATA constant67<>+16(SB)/8, $0x4b0000004b000000
+DATA constant67<>+24(SB)/8, $0x4b0000004b000000
 GLOBL constant67<>(SB), RODATA|NOPTR, $32
 
-DATA constant68<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA constant68<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA constant68<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA constant68<>+24(SB)/8, $0x3fcc71c71c71c71c
+DATA constant68<>+0(SB)/8, $0x004afb0d004afb0d
+DATA constant68<>+8(SB)/8, $0x004afb0d004afb0d
+DATA constant68<>+16(SB)/8, $0x004afb0d004afb0d
+DATA constant68<>+24(SB)/8, $0x004afb0d004afb0d
 GLOBL constant68<>(SB), RODATA|NOPTR, $32
 
-DATA constant69<>+0(SB)/8, $0x3fd2492492492492
-DATA constant69<>+8(SB)/8, $0x3fd2492492492492
-DATA constant69<>+16(SB)/8, $0x3fd2492492492492
-DATA constant69<>+24(SB)/8, $0x3fd2492492492492
+DATA constant69<>+0(SB)/8, $0x4b00007f4b00007f
+DATA constant69<>+8(SB)/8, $0x4b00007f4b00007f
+DATA constant69<>+16(SB)/8, $0x4b00007f4b00007f
+DATA constant69<>+24(SB)/8, $0x4b00007f4b00007f
 GLOBL constant69<>(SB), RODATA|NOPTR, $32
 
-DATA constant70<>+0(SB)/8, $0x3fd999999999999a
-DATA constant70<>+8(SB)/8, $0x3fd999999999999a
-DATA constant70<>+16(SB)/8, $0x3fd999999999999a
-DATA constant70<>+24(SB)/8, $0x3fd999999999999a
+DATA constant70<>+0(SB)/8, $0x41b8000041b80000
+DATA constant70<>+8(SB)/8, $0x41b8000041b80000
+DATA constant70<>+16(SB)/8, $0x41b8000041b80000
+DATA constant70<>+24(SB)/8, $0x41b8000041b80000
 GLOBL constant70<>(SB), RODATA|NOPTR, $32
 
-DATA constant71<>+0(SB)/8, $0x3fe5555555555555
-DATA constant71<>+8(SB)/8, $0x3fe5555555555555
-DATA constant71<>+16(SB)/8, $0x3fe5555555555555
-DATA constant71<>+24(SB)/8, $0x3fe5555555555555
+DATA constant71<>+0(SB)/8, $0x007fffff007fffff
+DATA constant71<>+8(SB)/8, $0x007fffff007fffff
+DATA constant71<>+16(SB)/8, $0x007fffff007fffff
+DATA constant71<>+24(SB)/8, $0x007fffff007fffff
 GLOBL constant71<>(SB), RODATA|NOPTR, $32
 
-DATA constant72<>+0(SB)/8, $0x3dea39ef35793c76
-DATA constant72<>+8(SB)/8, $0x3dea39ef35793c76
-DATA constant72<>+16(SB)/8, $0x3dea39ef35793c76
-DATA constant72<>+24(SB)/8, $0x3dea39ef35793c76
+DATA constant72<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA constant72<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA constant72<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA constant72<>+24(SB)/8, $0x3f3504f33f3504f3
 GLOBL constant72<>(SB), RODATA|NOPTR, $32
 
-DATA constant73<>+0(SB)/8, $0x3fe62e42fee00000
-DATA constant73<>+8(SB)/8, $0x3fe62e42fee00000
-DATA constant73<>+16(SB)/8, $0x3fe62e42fee00000
-DATA constant73<>+24(SB)/8, $0x3fe62e42fee00000
+DATA constant73<>+0(SB)/8, $0x4000000040000000
+DATA constant73<>+8(SB)/8, $0x4000000040000000
+DATA constant73<>+16(SB)/8, $0x4000000040000000
+DATA constant73<>+24(SB)/8, $0x4000000040000000
 GLOBL constant73<>(SB), RODATA|NOPTR, $32
 
-DATA constant74<>+0(SB)/8, $0x7ff0000000000000
-DATA constant74<>+8(SB)/8, $0x7ff0000000000000
-DATA constant74<>+16(SB)/8, $0x7ff0000000000000
-DATA constant74<>+24(SB)/8, $0x7ff0000000000000
+DATA constant74<>+0(SB)/8, $0x3e638e393e638e39
+DATA constant74<>+8(SB)/8, $0x3e638e393e638e39
+DATA constant74<>+16(SB)/8, $0x3e638e393e638e39
+DATA constant74<>+24(SB)/8, $0x3e638e393e638e39
 GLOBL constant74<>(SB), RODATA|NOPTR, $32
 
-DATA constant75<>+0(SB)/8, $0xfff0000000000000
-DATA constant75<>+8(SB)/8, $0xfff0000000000000
-DATA constant75<>+16(SB)/8, $0xfff0000000000000
-DATA constant75<>+24(SB)/8, $0xfff0000000000000
+DATA constant75<>+0(SB)/8, $0x3e9249253e924925
+DATA constant75<>+8(SB)/8, $0x3e9249253e924925
+DATA constant75<>+16(SB)/8, $0x3e9249253e924925
+DATA constant75<>+24(SB)/8, $0x3e9249253e924925
 GLOBL constant75<>(SB), RODATA|NOPTR, $32
 
-DATA constant76<>+0(SB)/8, $0x41a0000041a00000
-DATA constant76<>+8(SB)/8, $0x41a0000041a00000
-DATA constant76<>+16(SB)/8, $0x41a0000041a00000
-DATA constant76<>+24(SB)/8, $0x41a0000041a00000
+DATA constant76<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA constant76<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA constant76<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA constant76<>+24(SB)/8, $0x3ecccccd3ecccccd
 GLOBL constant76<>(SB), RODATA|NOPTR, $32
 
-DATA constant77<>+0(SB)/8, $0x4034000000000000
-DATA constant77<>+8(SB)/8, $0x4034000000000000
-DATA constant77<>+16(SB)/8, $0x4034000000000000
-DATA constant77<>+24(SB)/8, $0x4034000000000000
+DATA constant77<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant77<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant77<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant77<>+24(SB)/8, $0x3f2aaaab3f2aaaab
 GLOBL constant77<>(SB), RODATA|NOPTR, $32
 
-DATA constant78<>+0(SB)/8, $0x4220000042200000
-DATA constant78<>+8(SB)/8, $0x4220000042200000
-DATA constant78<>+16(SB)/8, $0x4220000042200000
-DATA constant78<>+24(SB)/8, $0x4220000042200000
+DATA constant78<>+0(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant78<>+8(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant78<>+16(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant78<>+24(SB)/8, $0x35bfbe8e35bfbe8e
 GLOBL constant78<>(SB), RODATA|NOPTR, $32
 
-DATA constant79<>+0(SB)/8, $0x4044000000000000
-DATA constant79<>+8(SB)/8, $0x4044000000000000
-DATA constant79<>+16(SB)/8, $0x4044000000000000
-DATA constant79<>+24(SB)/8, $0x4044000000000000
+DATA constant79<>+0(SB)/8, $0x3f3172003f317200
+DATA constant79<>+8(SB)/8, $0x3f3172003f317200
+DATA constant79<>+16(SB)/8, $0x3f3172003f317200
+DATA constant79<>+24(SB)/8, $0x3f3172003f317200
 GLOBL constant79<>(SB), RODATA|NOPTR, $32
+
+DATA constant80<>+0(SB)/8, $0x7f8000007f800000
+DATA constant80<>+8(SB)/8, $0x7f8000007f800000
+DATA constant80<>+16(SB)/8, $0x7f8000007f800000
+DATA constant80<>+24(SB)/8, $0x7f8000007f800000
+GLOBL constant80<>(SB), RODATA|NOPTR, $32
+
+DATA constant81<>+0(SB)/8, $0x0000000000000000
+DATA constant81<>+8(SB)/8, $0x0000000000000000
+DATA constant81<>+16(SB)/8, $0x0000000000000000
+DATA constant81<>+24(SB)/8, $0x0000000000000000
+GLOBL constant81<>(SB), RODATA|NOPTR, $32
+
+DATA constant82<>+0(SB)/8, $0xff800000ff800000
+DATA constant82<>+8(SB)/8, $0xff800000ff800000
+DATA constant82<>+16(SB)/8, $0xff800000ff800000
+DATA constant82<>+24(SB)/8, $0xff800000ff800000
+GLOBL constant82<>(SB), RODATA|NOPTR, $32
+
+DATA constant83<>+0(SB)/8, $0x0010000000000000
+DATA constant83<>+8(SB)/8, $0x0010000000000000
+DATA constant83<>+16(SB)/8, $0x0010000000000000
+DATA constant83<>+24(SB)/8, $0x0010000000000000
+GLOBL constant83<>(SB), RODATA|NOPTR, $32
+
+DATA constant84<>+0(SB)/8, $0x4330000000000000
+DATA constant84<>+8(SB)/8, $0x4330000000000000
+DATA constant84<>+16(SB)/8, $0x4330000000000000
+DATA constant84<>+24(SB)/8, $0x4330000000000000
+GLOBL constant84<>(SB), RODATA|NOPTR, $32
+
+DATA constant85<>+0(SB)/8, $0x00095f619980c433
+DATA constant85<>+8(SB)/8, $0x00095f619980c433
+DATA constant85<>+16(SB)/8, $0x00095f619980c433
+DATA constant85<>+24(SB)/8, $0x00095f619980c433
+GLOBL constant85<>(SB), RODATA|NOPTR, $32
+
+DATA constant86<>+0(SB)/8, $0x43300000000003ff
+DATA constant86<>+8(SB)/8, $0x43300000000003ff
+DATA constant86<>+16(SB)/8, $0x43300000000003ff
+DATA constant86<>+24(SB)/8, $0x43300000000003ff
+GLOBL constant86<>(SB), RODATA|NOPTR, $32
+
+DATA constant87<>+0(SB)/8, $0x404a000000000000
+DATA constant87<>+8(SB)/8, $0x404a000000000000
+DATA constant87<>+16(SB)/8, $0x404a000000000000
+DATA constant87<>+24(SB)/8, $0x404a000000000000
+GLOBL constant87<>(SB), RODATA|NOPTR, $32
+
+DATA constant88<>+0(SB)/8, $0x000fffffffffffff
+DATA constant88<>+8(SB)/8, $0x000fffffffffffff
+DATA constant88<>+16(SB)/8, $0x000fffffffffffff
+DATA constant88<>+24(SB)/8, $0x000fffffffffffff
+GLOBL constant88<>(SB), RODATA|NOPTR, $32
+
+DATA constant89<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant89<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant89<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant89<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL constant89<>(SB), RODATA|NOPTR, $32
+
+DATA constant90<>+0(SB)/8, $0x4000000000000000
+DATA constant90<>+8(SB)/8, $0x4000000000000000
+DATA constant90<>+16(SB)/8, $0x4000000000000000
+DATA constant90<>+24(SB)/8, $0x4000000000000000
+GLOBL constant90<>(SB), RODATA|NOPTR, $32
+
+DATA constant91<>+0(SB)/8, $0x3fb8618618618618
+DATA constant91<>+8(SB)/8, $0x3fb8618618618618
+DATA constant91<>+16(SB)/8, $0x3fb8618618618618
+DATA constant91<>+24(SB)/8, $0x3fb8618618618618
+GLOBL constant91<>(SB), RODATA|NOPTR, $32
+
+DATA constant92<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA constant92<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA constant92<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA constant92<>+24(SB)/8, $0x3fbaf286bca1af28
+GLOBL constant92<>(SB), RODATA|NOPTR, $32
+
+DATA constant93<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant93<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant93<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant93<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL constant93<>(SB), RODATA|NOPTR, $32
+
+DATA constant94<>+0(SB)/8, $0x3fc1111111111111
+DATA constant94<>+8(SB)/8, $0x3fc1111111111111
+DATA constant94<>+16(SB)/8, $0x3fc1111111111111
+DATA constant94<>+24(SB)/8, $0x3fc1111111111111
+GLOBL constant94<>(SB), RODATA|NOPTR, $32
+
+DATA constant95<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA constant95<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA constant95<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA constant95<>+24(SB)/8, $0x3fc3b13b13b13b14
+GLOBL constant95<>(SB), RODATA|NOPTR, $32
+
+DATA constant96<>+0(SB)/8, $0x3fc745d1745d1746
+DATA constant96<>+8(SB)/8, $0x3fc745d1745d1746
+DATA constant96<>+16(SB)/8, $0x3fc745d1745d1746
+DATA constant96<>+24(SB)/8, $0x3fc745d1745d1746
+GLOBL constant96<>(SB), RODATA|NOPTR, $32
+
+DATA constant97<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA constant97<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA constant97<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA constant97<>+24(SB)/8, $0x3fcc71c71c71c71c
+GLOBL constant97<>(SB), RODATA|NOPTR, $32
+
+DATA constant98<>+0(SB)/8, $0x3fd2492492492492
+DATA constant98<>+8(SB)/8, $0x3fd2492492492492
+DATA constant98<>+16(SB)/8, $0x3fd2492492492492
+DATA constant98<>+24(SB)/8, $0x3fd2492492492492
+GLOBL constant98<>(SB), RODATA|NOPTR, $32
+
+DATA constant99<>+0(SB)/8, $0x3fd999999999999a
+DATA constant99<>+8(SB)/8, $0x3fd999999999999a
+DATA constant99<>+16(SB)/8, $0x3fd999999999999a
+DATA constant99<>+24(SB)/8, $0x3fd999999999999a
+GLOBL constant99<>(SB), RODATA|NOPTR, $32
+
+DATA constant100<>+0(SB)/8, $0x3fe5555555555555
+DATA constant100<>+8(SB)/8, $0x3fe5555555555555
+DATA constant100<>+16(SB)/8, $0x3fe5555555555555
+DATA constant100<>+24(SB)/8, $0x3fe5555555555555
+GLOBL constant100<>(SB), RODATA|NOPTR, $32
+
+DATA constant101<>+0(SB)/8, $0x3dea39ef35793c76
+DATA constant101<>+8(SB)/8, $0x3dea39ef35793c76
+DATA constant101<>+16(SB)/8, $0x3dea39ef35793c76
+DATA constant101<>+24(SB)/8, $0x3dea39ef35793c76
+GLOBL constant101<>(SB), RODATA|NOPTR, $32
+
+DATA constant102<>+0(SB)/8, $0x3fe62e42fee00000
+DATA constant102<>+8(SB)/8, $0x3fe62e42fee00000
+DATA constant102<>+16(SB)/8, $0x3fe62e42fee00000
+DATA constant102<>+24(SB)/8, $0x3fe62e42fee00000
+GLOBL constant102<>(SB), RODATA|NOPTR, $32
+
+DATA constant103<>+0(SB)/8, $0x7ff0000000000000
+DATA constant103<>+8(SB)/8, $0x7ff0000000000000
+DATA constant103<>+16(SB)/8, $0x7ff0000000000000
+DATA constant103<>+24(SB)/8, $0x7ff0000000000000
+GLOBL constant103<>(SB), RODATA|NOPTR, $32
+
+DATA constant104<>+0(SB)/8, $0xfff0000000000000
+DATA constant104<>+8(SB)/8, $0xfff0000000000000
+DATA constant104<>+16(SB)/8, $0xfff0000000000000
+DATA constant104<>+24(SB)/8, $0xfff0000000000000
+GLOBL constant104<>(SB), RODATA|NOPTR, $32
+
+DATA constant105<>+0(SB)/8, $0x41a0000041a00000
+DATA constant105<>+8(SB)/8, $0x41a0000041a00000
+DATA constant105<>+16(SB)/8, $0x41a0000041a00000
+DATA constant105<>+24(SB)/8, $0x41a0000041a00000
+GLOBL constant105<>(SB), RODATA|NOPTR, $32
+
+DATA constant106<>+0(SB)/8, $0x4034000000000000
+DATA constant106<>+8(SB)/8, $0x4034000000000000
+DATA constant106<>+16(SB)/8, $0x4034000000000000
+DATA constant106<>+24(SB)/8, $0x4034000000000000
+GLOBL constant106<>(SB), RODATA|NOPTR, $32
+
+DATA constant107<>+0(SB)/8, $0x4220000042200000
+DATA constant107<>+8(SB)/8, $0x4220000042200000
+DATA constant107<>+16(SB)/8, $0x4220000042200000
+DATA constant107<>+24(SB)/8, $0x4220000042200000
+GLOBL constant107<>(SB), RODATA|NOPTR, $32
+
+DATA constant108<>+0(SB)/8, $0x4044000000000000
+DATA constant108<>+8(SB)/8, $0x4044000000000000
+DATA constant108<>+16(SB)/8, $0x4044000000000000
+DATA constant108<>+24(SB)/8, $0x4044000000000000
+GLOBL constant108<>(SB), RODATA|NOPTR, $32
 
 // func binaryAVX2(variant int, dst *byte, x *byte, y *byte, rows int, cols int, xRow int, yRow int)
 // Requires: AVX
 TEXT ·binaryAVX2(SB), NOSPLIT, $0-64
 	MOVQ variant+0(FP), AX
 	CMPQ AX, $0x00000034
-	JGE  variant234
+	JGE  variant260
 	CMPQ AX, $0x00000016
-	JGE  variant235
+	JGE  variant261
 	CMPQ AX, $0x0000000b
-	JGE  variant236
+	JGE  variant262
 	CMPQ AX, $0x00000005
-	JGE  variant237
+	JGE  variant263
 	CMPQ AX, $0x00000002
-	JGE  variant238
+	JGE  variant264
 	CMPQ AX, $0x00000001
-	JGE  variant239
+	JGE  variant265
 
 	// add with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -4516,74 +5294,74 @@ TEXT ·binaryAVX2(SB), NOSPLIT, $0-64
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip240
+	JGE     skip266
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop241:
+loop267:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VADDPS       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip242
+	JZ           skip268
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip242:
+skip268:
 	TESTQ    $0x00000008, SI
-	JZ       skip243
+	JZ       skip269
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip243:
+skip269:
 	TESTQ  $0x00000004, SI
-	JZ     skip244
+	JZ     skip270
 	VMOVSS X0, (R9)
 
-skip244:
+skip270:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop241
+	JNZ  loop267
 	VZEROUPPER
 	RET
 
-skip240:
+skip266:
 	LEAQ -32(SI), R9
 
-loop245:
+loop271:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VADDPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip247
+	JZ           skip273
 
-loop246:
+loop272:
 	VBROADCASTSS (CX), Y1
 	VBROADCASTSS (DX), Y2
 	VADDPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop246
+	JLT          loop272
 
-skip247:
+skip273:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop245
+	JNZ     loop271
 	VZEROUPPER
 	RET
 
-variant239:
+variant265:
 	// add with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -4596,69 +5374,69 @@ variant239:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip248
+	JGE     skip274
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop249:
+loop275:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VADDPD       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip250
+	JZ           skip276
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip250:
+skip276:
 	TESTQ  $0x00000008, SI
-	JZ     skip251
+	JZ     skip277
 	VMOVSD X0, (R9)
 
-skip251:
+skip277:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop249
+	JNZ  loop275
 	VZEROUPPER
 	RET
 
-skip248:
+skip274:
 	LEAQ -32(SI), R9
 
-loop252:
+loop278:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VADDPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip254
+	JZ           skip280
 
-loop253:
+loop279:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop253
+	JLT          loop279
 
-skip254:
+skip280:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop252
+	JNZ     loop278
 	VZEROUPPER
 	RET
 
-variant238:
+variant264:
 	CMPQ AX, $0x00000003
-	JGE  variant255
+	JGE  variant281
 
 	// add with steps 0 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -4672,76 +5450,76 @@ variant238:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip256
+	JGE     skip282
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop257:
+loop283:
 	VBROADCASTSS (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip258
+	JZ           skip284
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip258:
+skip284:
 	TESTQ    $0x00000008, SI
-	JZ       skip259
+	JZ       skip285
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip259:
+skip285:
 	TESTQ  $0x00000004, SI
-	JZ     skip260
+	JZ     skip286
 	VMOVSS X1, (R9)
 
-skip260:
+skip286:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop257
+	JNZ  loop283
 	VZEROUPPER
 	RET
 
-skip256:
+skip282:
 	LEAQ -32(SI), R9
 
-loop261:
+loop287:
 	VBROADCASTSS (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VADDPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip263
+	JZ           skip289
 
-loop262:
+loop288:
 	VBROADCASTSS (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VADDPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop262
+	JLT          loop288
 
-skip263:
+skip289:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop261
+	JNZ     loop287
 	VZEROUPPER
 	RET
 
-variant255:
+variant281:
 	CMPQ AX, $0x00000004
-	JGE  variant264
+	JGE  variant290
 
 	// add with steps 0 and 1, float64
 	MOVQ    dst+8(FP), AX
@@ -4755,67 +5533,67 @@ variant255:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip265
+	JGE     skip291
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop266:
+loop292:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VADDPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip267
+	JZ           skip293
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip267:
+skip293:
 	TESTQ  $0x00000008, SI
-	JZ     skip268
+	JZ     skip294
 	VMOVSD X1, (R9)
 
-skip268:
+skip294:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop266
+	JNZ  loop292
 	VZEROUPPER
 	RET
 
-skip265:
+skip291:
 	LEAQ -32(SI), R9
 
-loop269:
+loop295:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VADDPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip271
+	JZ           skip297
 
-loop270:
+loop296:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VADDPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop270
+	JLT          loop296
 
-skip271:
+skip297:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop269
+	JNZ     loop295
 	VZEROUPPER
 	RET
 
-variant264:
+variant290:
 	// add with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -4828,78 +5606,78 @@ variant264:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip272
+	JGE     skip298
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop273:
+loop299:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSS (DX), Y2
 	VADDPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip274
+	JZ           skip300
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip274:
+skip300:
 	TESTQ    $0x00000008, SI
-	JZ       skip275
+	JZ       skip301
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip275:
+skip301:
 	TESTQ  $0x00000004, SI
-	JZ     skip276
+	JZ     skip302
 	VMOVSS X1, (R9)
 
-skip276:
+skip302:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop273
+	JNZ  loop299
 	VZEROUPPER
 	RET
 
-skip272:
+skip298:
 	LEAQ -32(SI), R9
 
-loop277:
+loop303:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSS (DX), Y1
 	VADDPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip279
+	JZ           skip305
 
-loop278:
+loop304:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSS (DX), Y2
 	VADDPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop278
+	JLT          loop304
 
-skip279:
+skip305:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop277
+	JNZ     loop303
 	VZEROUPPER
 	RET
 
-variant237:
+variant263:
 	CMPQ AX, $0x00000008
-	JGE  variant280
+	JGE  variant306
 	CMPQ AX, $0x00000006
-	JGE  variant281
+	JGE  variant307
 
 	// add with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -4913,69 +5691,69 @@ variant237:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip282
+	JGE     skip308
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop283:
+loop309:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip284
+	JZ           skip310
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip284:
+skip310:
 	TESTQ  $0x00000008, SI
-	JZ     skip285
+	JZ     skip311
 	VMOVSD X1, (R9)
 
-skip285:
+skip311:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop283
+	JNZ  loop309
 	VZEROUPPER
 	RET
 
-skip282:
+skip308:
 	LEAQ -32(SI), R9
 
-loop286:
+loop312:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VADDPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip288
+	JZ           skip314
 
-loop287:
+loop313:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VADDPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop287
+	JLT          loop313
 
-skip288:
+skip314:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop286
+	JNZ     loop312
 	VZEROUPPER
 	RET
 
-variant281:
+variant307:
 	CMPQ AX, $0x00000007
-	JGE  variant289
+	JGE  variant315
 
 	// add with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -4989,74 +5767,74 @@ variant281:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip290
+	JGE     skip316
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop291:
+loop317:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VADDPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip292
+	JZ           skip318
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip292:
+skip318:
 	TESTQ    $0x00000008, SI
-	JZ       skip293
+	JZ       skip319
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip293:
+skip319:
 	TESTQ  $0x00000004, SI
-	JZ     skip294
+	JZ     skip320
 	VMOVSS X1, (R9)
 
-skip294:
+skip320:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop291
+	JNZ  loop317
 	VZEROUPPER
 	RET
 
-skip290:
+skip316:
 	LEAQ -32(SI), R9
 
-loop295:
+loop321:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VADDPS  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip297
+	JZ      skip323
 
-loop296:
+loop322:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VADDPS  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop296
+	JLT     loop322
 
-skip297:
+skip323:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop295
+	JNZ     loop321
 	VZEROUPPER
 	RET
 
-variant289:
+variant315:
 	// add with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -5069,69 +5847,69 @@ variant289:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip298
+	JGE     skip324
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop299:
+loop325:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VADDPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip300
+	JZ           skip326
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip300:
+skip326:
 	TESTQ  $0x00000008, SI
-	JZ     skip301
+	JZ     skip327
 	VMOVSD X1, (R9)
 
-skip301:
+skip327:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop299
+	JNZ  loop325
 	VZEROUPPER
 	RET
 
-skip298:
+skip324:
 	LEAQ -32(SI), R9
 
-loop302:
+loop328:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VADDPD  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip304
+	JZ      skip330
 
-loop303:
+loop329:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VADDPD  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop303
+	JLT     loop329
 
-skip304:
+skip330:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop302
+	JNZ     loop328
 	VZEROUPPER
 	RET
 
-variant280:
+variant306:
 	CMPQ AX, $0x00000009
-	JGE  variant305
+	JGE  variant331
 
 	// sub with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -5145,294 +5923,58 @@ variant280:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip306
+	JGE     skip332
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop307:
+loop333:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VSUBPS       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip308
+	JZ           skip334
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip308:
+skip334:
 	TESTQ    $0x00000008, SI
-	JZ       skip309
+	JZ       skip335
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip309:
-	TESTQ  $0x00000004, SI
-	JZ     skip310
-	VMOVSS X0, (R9)
-
-skip310:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop307
-	VZEROUPPER
-	RET
-
-skip306:
-	LEAQ -32(SI), R9
-
-loop311:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VSUBPS       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip313
-
-loop312:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop312
-
-skip313:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop311
-	VZEROUPPER
-	RET
-
-variant305:
-	CMPQ AX, $0x0000000a
-	JGE  variant314
-
-	// sub with steps 0 and 0, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip315
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop316:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VSUBPD       Y1, Y0, Y0
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip317
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, R9
-
-skip317:
-	TESTQ  $0x00000008, SI
-	JZ     skip318
-	VMOVSD X0, (R9)
-
-skip318:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop316
-	VZEROUPPER
-	RET
-
-skip315:
-	LEAQ -32(SI), R9
-
-loop319:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VSUBPD       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip321
-
-loop320:
-	VBROADCASTSD (CX), Y1
-	VBROADCASTSD (DX), Y2
-	VSUBPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop320
-
-skip321:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop319
-	VZEROUPPER
-	RET
-
-variant314:
-	// sub with steps 0 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip322
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop323:
-	VBROADCASTSS (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VSUBPS       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip324
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip324:
-	TESTQ    $0x00000008, SI
-	JZ       skip325
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip325:
-	TESTQ  $0x00000004, SI
-	JZ     skip326
-	VMOVSS X1, (R9)
-
-skip326:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop323
-	VZEROUPPER
-	RET
-
-skip322:
-	LEAQ -32(SI), R9
-
-loop327:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VSUBPS       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip329
-
-loop328:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop328
-
-skip329:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop327
-	VZEROUPPER
-	RET
-
-variant236:
-	CMPQ AX, $0x00000010
-	JGE  variant330
-	CMPQ AX, $0x0000000d
-	JGE  variant331
-	CMPQ AX, $0x0000000c
-	JGE  variant332
-
-	// sub with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip333
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop334:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VSUBPD       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip335
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
 skip335:
-	TESTQ  $0x00000008, SI
+	TESTQ  $0x00000004, SI
 	JZ     skip336
-	VMOVSD X1, (R9)
+	VMOVSS X0, (R9)
 
 skip336:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop334
+	JNZ  loop333
 	VZEROUPPER
 	RET
 
-skip333:
+skip332:
 	LEAQ -32(SI), R9
 
 loop337:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VSUBPD       Y1, Y0, Y0
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VSUBPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip339
 
 loop338:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VSUBPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -5448,71 +5990,67 @@ skip339:
 	VZEROUPPER
 	RET
 
-variant332:
-	// sub with steps 1 and 0, float32
+variant331:
+	CMPQ AX, $0x0000000a
+	JGE  variant340
+
+	// sub with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
 	MOVQ    y+24(FP), DX
 	MOVQ    rows+32(FP), BX
 	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
+	SHLQ    $0x03, SI
 	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
+	SHLQ    $0x03, DI
 	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
+	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip340
+	JGE     skip341
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop341:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSS (DX), Y2
-	VSUBPS       Y2, Y1, Y1
+loop342:
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VSUBPD       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip342
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
+	JZ           skip343
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip342:
-	TESTQ    $0x00000008, SI
-	JZ       skip343
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
 skip343:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip344
-	VMOVSS X1, (R9)
+	VMOVSD X0, (R9)
 
 skip344:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop341
+	JNZ  loop342
 	VZEROUPPER
 	RET
 
-skip340:
+skip341:
 	LEAQ -32(SI), R9
 
 loop345:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSS (DX), Y1
-	VSUBPS       Y1, Y0, Y0
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VSUBPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip347
 
 loop346:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSS (DX), Y2
-	VSUBPS       Y2, Y1, Y1
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX), Y2
+	VSUBPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -5528,67 +6066,71 @@ skip347:
 	VZEROUPPER
 	RET
 
-variant331:
-	CMPQ AX, $0x0000000e
-	JGE  variant348
-
-	// sub with steps 1 and 0, float64
+variant340:
+	// sub with steps 0 and 1, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
 	MOVQ    y+24(FP), DX
 	MOVQ    rows+32(FP), BX
 	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
+	SHLQ    $0x02, SI
 	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
+	SHLQ    $0x02, DI
 	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
+	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip349
+	JGE     skip348
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop350:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSD (DX), Y2
-	VSUBPD       Y2, Y1, Y1
+loop349:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VSUBPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip351
+	JZ           skip350
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
+skip350:
+	TESTQ    $0x00000008, SI
+	JZ       skip351
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
 skip351:
-	TESTQ  $0x00000008, SI
+	TESTQ  $0x00000004, SI
 	JZ     skip352
-	VMOVSD X1, (R9)
+	VMOVSS X1, (R9)
 
 skip352:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop350
+	JNZ  loop349
 	VZEROUPPER
 	RET
 
-skip349:
+skip348:
 	LEAQ -32(SI), R9
 
 loop353:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSD (DX), Y1
-	VSUBPD       Y1, Y0, Y0
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VSUBPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip355
 
 loop354:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSD (DX), Y2
-	VSUBPD       Y2, Y1, Y1
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VSUBPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -5604,91 +6146,15 @@ skip355:
 	VZEROUPPER
 	RET
 
-variant348:
-	CMPQ AX, $0x0000000f
+variant262:
+	CMPQ AX, $0x00000010
 	JGE  variant356
+	CMPQ AX, $0x0000000d
+	JGE  variant357
+	CMPQ AX, $0x0000000c
+	JGE  variant358
 
-	// sub with steps 1 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip357
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop358:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VSUBPS       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip359
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip359:
-	TESTQ    $0x00000008, SI
-	JZ       skip360
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip360:
-	TESTQ  $0x00000004, SI
-	JZ     skip361
-	VMOVSS X1, (R9)
-
-skip361:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop358
-	VZEROUPPER
-	RET
-
-skip357:
-	LEAQ -32(SI), R9
-
-loop362:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VSUBPS  Y1, Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip364
-
-loop363:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VSUBPS  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop363
-
-skip364:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop362
-	VZEROUPPER
-	RET
-
-variant356:
-	// sub with steps 1 and 1, float64
+	// sub with steps 0 and 1, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
 	MOVQ    y+24(FP), DX
@@ -5700,73 +6166,68 @@ variant356:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip365
+	JGE     skip359
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop366:
-	VMASKMOVPS   (CX), Y0, Y1
+loop360:
+	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VSUBPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip367
+	JZ           skip361
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip367:
+skip361:
 	TESTQ  $0x00000008, SI
-	JZ     skip368
+	JZ     skip362
 	VMOVSD X1, (R9)
 
-skip368:
+skip362:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop366
+	JNZ  loop360
 	VZEROUPPER
 	RET
 
-skip365:
+skip359:
 	LEAQ -32(SI), R9
 
-loop369:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VSUBPD  Y1, Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip371
+loop363:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VSUBPD       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip365
 
-loop370:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VSUBPD  Y2, Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop370
+loop364:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VSUBPD       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop364
 
-skip371:
+skip365:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop369
+	JNZ     loop363
 	VZEROUPPER
 	RET
 
-variant330:
-	CMPQ AX, $0x00000013
-	JGE  variant372
-	CMPQ AX, $0x00000011
-	JGE  variant373
-
-	// mul with steps 0 and 0, float32
+variant358:
+	// sub with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
 	MOVQ    y+24(FP), DX
@@ -5778,58 +6239,134 @@ variant330:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip374
+	JGE     skip366
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop375:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VMULPS       Y1, Y0, Y0
+loop367:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSS (DX), Y2
+	VSUBPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip376
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
+	JZ           skip368
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip376:
+skip368:
 	TESTQ    $0x00000008, SI
-	JZ       skip377
-	VMOVSD   X0, (R9)
-	VMOVHLPS X0, X0, X0
+	JZ       skip369
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip377:
+skip369:
 	TESTQ  $0x00000004, SI
+	JZ     skip370
+	VMOVSS X1, (R9)
+
+skip370:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop367
+	VZEROUPPER
+	RET
+
+skip366:
+	LEAQ -32(SI), R9
+
+loop371:
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSS (DX), Y1
+	VSUBPS       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip373
+
+loop372:
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSS (DX), Y2
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop372
+
+skip373:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop371
+	VZEROUPPER
+	RET
+
+variant357:
+	CMPQ AX, $0x0000000e
+	JGE  variant374
+
+	// sub with steps 1 and 0, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip375
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop376:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSD (DX), Y2
+	VSUBPD       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip377
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip377:
+	TESTQ  $0x00000008, SI
 	JZ     skip378
-	VMOVSS X0, (R9)
+	VMOVSD X1, (R9)
 
 skip378:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop375
+	JNZ  loop376
 	VZEROUPPER
 	RET
 
-skip374:
+skip375:
 	LEAQ -32(SI), R9
 
 loop379:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VMULPS       Y1, Y0, Y0
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSD (DX), Y1
+	VSUBPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip381
 
 loop380:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VMULPS       Y2, Y1, Y1
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSD (DX), Y2
+	VSUBPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -5845,9 +6382,250 @@ skip381:
 	VZEROUPPER
 	RET
 
-variant373:
-	CMPQ AX, $0x00000012
+variant374:
+	CMPQ AX, $0x0000000f
 	JGE  variant382
+
+	// sub with steps 1 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip383
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop384:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip385
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip385:
+	TESTQ    $0x00000008, SI
+	JZ       skip386
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip386:
+	TESTQ  $0x00000004, SI
+	JZ     skip387
+	VMOVSS X1, (R9)
+
+skip387:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop384
+	VZEROUPPER
+	RET
+
+skip383:
+	LEAQ -32(SI), R9
+
+loop388:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VSUBPS  Y1, Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip390
+
+loop389:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VSUBPS  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop389
+
+skip390:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop388
+	VZEROUPPER
+	RET
+
+variant382:
+	// sub with steps 1 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip391
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop392:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VSUBPD       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip393
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip393:
+	TESTQ  $0x00000008, SI
+	JZ     skip394
+	VMOVSD X1, (R9)
+
+skip394:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop392
+	VZEROUPPER
+	RET
+
+skip391:
+	LEAQ -32(SI), R9
+
+loop395:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VSUBPD  Y1, Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip397
+
+loop396:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VSUBPD  Y2, Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop396
+
+skip397:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop395
+	VZEROUPPER
+	RET
+
+variant356:
+	CMPQ AX, $0x00000013
+	JGE  variant398
+	CMPQ AX, $0x00000011
+	JGE  variant399
+
+	// mul with steps 0 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip400
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop401:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VMULPS       Y1, Y0, Y0
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip402
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, R9
+
+skip402:
+	TESTQ    $0x00000008, SI
+	JZ       skip403
+	VMOVSD   X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, R9
+
+skip403:
+	TESTQ  $0x00000004, SI
+	JZ     skip404
+	VMOVSS X0, (R9)
+
+skip404:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop401
+	VZEROUPPER
+	RET
+
+skip400:
+	LEAQ -32(SI), R9
+
+loop405:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VMULPS       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip407
+
+loop406:
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop406
+
+skip407:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop405
+	VZEROUPPER
+	RET
+
+variant399:
+	CMPQ AX, $0x00000012
+	JGE  variant408
 
 	// mul with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -5861,67 +6639,67 @@ variant373:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip383
+	JGE     skip409
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop384:
+loop410:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VMULPD       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip385
+	JZ           skip411
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip385:
+skip411:
 	TESTQ  $0x00000008, SI
-	JZ     skip386
+	JZ     skip412
 	VMOVSD X0, (R9)
 
-skip386:
+skip412:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop384
+	JNZ  loop410
 	VZEROUPPER
 	RET
 
-skip383:
+skip409:
 	LEAQ -32(SI), R9
 
-loop387:
+loop413:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip389
+	JZ           skip415
 
-loop388:
+loop414:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop388
+	JLT          loop414
 
-skip389:
+skip415:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop387
+	JNZ     loop413
 	VZEROUPPER
 	RET
 
-variant382:
+variant408:
 	// mul with steps 0 and 1, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -5934,76 +6712,76 @@ variant382:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip390
+	JGE     skip416
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop391:
+loop417:
 	VBROADCASTSS (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip392
+	JZ           skip418
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip392:
+skip418:
 	TESTQ    $0x00000008, SI
-	JZ       skip393
+	JZ       skip419
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip393:
+skip419:
 	TESTQ  $0x00000004, SI
-	JZ     skip394
+	JZ     skip420
 	VMOVSS X1, (R9)
 
-skip394:
+skip420:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop391
+	JNZ  loop417
 	VZEROUPPER
 	RET
 
-skip390:
+skip416:
 	LEAQ -32(SI), R9
 
-loop395:
+loop421:
 	VBROADCASTSS (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VMULPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip397
+	JZ           skip423
 
-loop396:
+loop422:
 	VBROADCASTSS (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VMULPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop396
+	JLT          loop422
 
-skip397:
+skip423:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop395
+	JNZ     loop421
 	VZEROUPPER
 	RET
 
-variant372:
+variant398:
 	CMPQ AX, $0x00000014
-	JGE  variant398
+	JGE  variant424
 
 	// mul with steps 0 and 1, float64
 	MOVQ    dst+8(FP), AX
@@ -6017,69 +6795,69 @@ variant372:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip399
+	JGE     skip425
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop400:
+loop426:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VMULPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip401
+	JZ           skip427
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip401:
+skip427:
 	TESTQ  $0x00000008, SI
-	JZ     skip402
+	JZ     skip428
 	VMOVSD X1, (R9)
 
-skip402:
+skip428:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop400
+	JNZ  loop426
 	VZEROUPPER
 	RET
 
-skip399:
+skip425:
 	LEAQ -32(SI), R9
 
-loop403:
+loop429:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip405
+	JZ           skip431
 
-loop404:
+loop430:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop404
+	JLT          loop430
 
-skip405:
+skip431:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop403
+	JNZ     loop429
 	VZEROUPPER
 	RET
 
-variant398:
+variant424:
 	CMPQ AX, $0x00000015
-	JGE  variant406
+	JGE  variant432
 
 	// mul with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -6093,74 +6871,74 @@ variant398:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip407
+	JGE     skip433
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop408:
+loop434:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSS (DX), Y2
 	VMULPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip409
+	JZ           skip435
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip409:
+skip435:
 	TESTQ    $0x00000008, SI
-	JZ       skip410
+	JZ       skip436
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip410:
+skip436:
 	TESTQ  $0x00000004, SI
-	JZ     skip411
+	JZ     skip437
 	VMOVSS X1, (R9)
 
-skip411:
+skip437:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop408
+	JNZ  loop434
 	VZEROUPPER
 	RET
 
-skip407:
+skip433:
 	LEAQ -32(SI), R9
 
-loop412:
+loop438:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSS (DX), Y1
 	VMULPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip414
+	JZ           skip440
 
-loop413:
+loop439:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSS (DX), Y2
 	VMULPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop413
+	JLT          loop439
 
-skip414:
+skip440:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop412
+	JNZ     loop438
 	VZEROUPPER
 	RET
 
-variant406:
+variant432:
 	// mul with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -6173,75 +6951,75 @@ variant406:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip415
+	JGE     skip441
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop416:
+loop442:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VMULPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip417
+	JZ           skip443
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip417:
+skip443:
 	TESTQ  $0x00000008, SI
-	JZ     skip418
+	JZ     skip444
 	VMOVSD X1, (R9)
 
-skip418:
+skip444:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop416
+	JNZ  loop442
 	VZEROUPPER
 	RET
 
-skip415:
+skip441:
 	LEAQ -32(SI), R9
 
-loop419:
+loop445:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip421
+	JZ           skip447
 
-loop420:
+loop446:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop420
+	JLT          loop446
 
-skip421:
+skip447:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop419
+	JNZ     loop445
 	VZEROUPPER
 	RET
 
-variant235:
+variant261:
 	CMPQ AX, $0x00000029
-	JGE  variant422
+	JGE  variant448
 	CMPQ AX, $0x0000001b
-	JGE  variant423
+	JGE  variant449
 	CMPQ AX, $0x00000018
-	JGE  variant424
+	JGE  variant450
 	CMPQ AX, $0x00000017
-	JGE  variant425
+	JGE  variant451
 
 	// mul with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -6255,74 +7033,74 @@ variant235:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip426
+	JGE     skip452
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop427:
+loop453:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VMULPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip428
+	JZ           skip454
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip428:
+skip454:
 	TESTQ    $0x00000008, SI
-	JZ       skip429
+	JZ       skip455
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip429:
+skip455:
 	TESTQ  $0x00000004, SI
-	JZ     skip430
+	JZ     skip456
 	VMOVSS X1, (R9)
 
-skip430:
+skip456:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop427
+	JNZ  loop453
 	VZEROUPPER
 	RET
 
-skip426:
+skip452:
 	LEAQ -32(SI), R9
 
-loop431:
+loop457:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VMULPS  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip433
+	JZ      skip459
 
-loop432:
+loop458:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VMULPS  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop432
+	JLT     loop458
 
-skip433:
+skip459:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop431
+	JNZ     loop457
 	VZEROUPPER
 	RET
 
-variant425:
+variant451:
 	// mul with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -6335,69 +7113,69 @@ variant425:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip434
+	JGE     skip460
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop435:
+loop461:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VMULPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip436
+	JZ           skip462
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip436:
+skip462:
 	TESTQ  $0x00000008, SI
-	JZ     skip437
+	JZ     skip463
 	VMOVSD X1, (R9)
 
-skip437:
+skip463:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop435
+	JNZ  loop461
 	VZEROUPPER
 	RET
 
-skip434:
+skip460:
 	LEAQ -32(SI), R9
 
-loop438:
+loop464:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VMULPD  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip440
+	JZ      skip466
 
-loop439:
+loop465:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VMULPD  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop439
+	JLT     loop465
 
-skip440:
+skip466:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop438
+	JNZ     loop464
 	VZEROUPPER
 	RET
 
-variant424:
+variant450:
 	CMPQ AX, $0x00000019
-	JGE  variant441
+	JGE  variant467
 
 	// div with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -6411,76 +7189,76 @@ variant424:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip442
+	JGE     skip468
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop443:
+loop469:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VDIVPS       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip444
+	JZ           skip470
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip444:
+skip470:
 	TESTQ    $0x00000008, SI
-	JZ       skip445
+	JZ       skip471
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip445:
+skip471:
 	TESTQ  $0x00000004, SI
-	JZ     skip446
+	JZ     skip472
 	VMOVSS X0, (R9)
 
-skip446:
+skip472:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop443
+	JNZ  loop469
 	VZEROUPPER
 	RET
 
-skip442:
+skip468:
 	LEAQ -32(SI), R9
 
-loop447:
+loop473:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VDIVPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip449
+	JZ           skip475
 
-loop448:
+loop474:
 	VBROADCASTSS (CX), Y1
 	VBROADCASTSS (DX), Y2
 	VDIVPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop448
+	JLT          loop474
 
-skip449:
+skip475:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop447
+	JNZ     loop473
 	VZEROUPPER
 	RET
 
-variant441:
+variant467:
 	CMPQ AX, $0x0000001a
-	JGE  variant450
+	JGE  variant476
 
 	// div with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -6494,292 +7272,51 @@ variant441:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip451
+	JGE     skip477
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop452:
+loop478:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VDIVPD       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip453
+	JZ           skip479
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip453:
-	TESTQ  $0x00000008, SI
-	JZ     skip454
-	VMOVSD X0, (R9)
-
-skip454:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop452
-	VZEROUPPER
-	RET
-
-skip451:
-	LEAQ -32(SI), R9
-
-loop455:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VDIVPD       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip457
-
-loop456:
-	VBROADCASTSD (CX), Y1
-	VBROADCASTSD (DX), Y2
-	VDIVPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop456
-
-skip457:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop455
-	VZEROUPPER
-	RET
-
-variant450:
-	// div with steps 0 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip458
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop459:
-	VBROADCASTSS (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VDIVPS       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip460
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip460:
-	TESTQ    $0x00000008, SI
-	JZ       skip461
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip461:
-	TESTQ  $0x00000004, SI
-	JZ     skip462
-	VMOVSS X1, (R9)
-
-skip462:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop459
-	VZEROUPPER
-	RET
-
-skip458:
-	LEAQ -32(SI), R9
-
-loop463:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VDIVPS       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip465
-
-loop464:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VDIVPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop464
-
-skip465:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop463
-	VZEROUPPER
-	RET
-
-variant423:
-	CMPQ AX, $0x0000001e
-	JGE  variant466
-	CMPQ AX, $0x0000001c
-	JGE  variant467
-
-	// div with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip468
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop469:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VDIVPD       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip470
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip470:
-	TESTQ  $0x00000008, SI
-	JZ     skip471
-	VMOVSD X1, (R9)
-
-skip471:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop469
-	VZEROUPPER
-	RET
-
-skip468:
-	LEAQ -32(SI), R9
-
-loop472:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VDIVPD       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip474
-
-loop473:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VDIVPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop473
-
-skip474:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop472
-	VZEROUPPER
-	RET
-
-variant467:
-	CMPQ AX, $0x0000001d
-	JGE  variant475
-
-	// div with steps 1 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip476
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop477:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSS (DX), Y2
-	VDIVPS       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip478
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip478:
-	TESTQ    $0x00000008, SI
-	JZ       skip479
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
 skip479:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip480
-	VMOVSS X1, (R9)
+	VMOVSD X0, (R9)
 
 skip480:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop477
+	JNZ  loop478
 	VZEROUPPER
 	RET
 
-skip476:
+skip477:
 	LEAQ -32(SI), R9
 
 loop481:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSS (DX), Y1
-	VDIVPS       Y1, Y0, Y0
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VDIVPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip483
 
 loop482:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSS (DX), Y2
-	VDIVPS       Y2, Y1, Y1
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX), Y2
+	VDIVPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -6795,7 +7332,248 @@ skip483:
 	VZEROUPPER
 	RET
 
-variant475:
+variant476:
+	// div with steps 0 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip484
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop485:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VDIVPS       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip486
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip486:
+	TESTQ    $0x00000008, SI
+	JZ       skip487
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip487:
+	TESTQ  $0x00000004, SI
+	JZ     skip488
+	VMOVSS X1, (R9)
+
+skip488:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop485
+	VZEROUPPER
+	RET
+
+skip484:
+	LEAQ -32(SI), R9
+
+loop489:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VDIVPS       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip491
+
+loop490:
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop490
+
+skip491:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop489
+	VZEROUPPER
+	RET
+
+variant449:
+	CMPQ AX, $0x0000001e
+	JGE  variant492
+	CMPQ AX, $0x0000001c
+	JGE  variant493
+
+	// div with steps 0 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip494
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop495:
+	VBROADCASTSD (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VDIVPD       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip496
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip496:
+	TESTQ  $0x00000008, SI
+	JZ     skip497
+	VMOVSD X1, (R9)
+
+skip497:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop495
+	VZEROUPPER
+	RET
+
+skip494:
+	LEAQ -32(SI), R9
+
+loop498:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VDIVPD       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip500
+
+loop499:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VDIVPD       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop499
+
+skip500:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop498
+	VZEROUPPER
+	RET
+
+variant493:
+	CMPQ AX, $0x0000001d
+	JGE  variant501
+
+	// div with steps 1 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip502
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop503:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSS (DX), Y2
+	VDIVPS       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip504
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip504:
+	TESTQ    $0x00000008, SI
+	JZ       skip505
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip505:
+	TESTQ  $0x00000004, SI
+	JZ     skip506
+	VMOVSS X1, (R9)
+
+skip506:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop503
+	VZEROUPPER
+	RET
+
+skip502:
+	LEAQ -32(SI), R9
+
+loop507:
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSS (DX), Y1
+	VDIVPS       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip509
+
+loop508:
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSS (DX), Y2
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop508
+
+skip509:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop507
+	VZEROUPPER
+	RET
+
+variant501:
 	// div with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -6808,69 +7586,69 @@ variant475:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip484
+	JGE     skip510
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop485:
+loop511:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VDIVPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip486
+	JZ           skip512
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip486:
+skip512:
 	TESTQ  $0x00000008, SI
-	JZ     skip487
+	JZ     skip513
 	VMOVSD X1, (R9)
 
-skip487:
+skip513:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop485
+	JNZ  loop511
 	VZEROUPPER
 	RET
 
-skip484:
+skip510:
 	LEAQ -32(SI), R9
 
-loop488:
+loop514:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VDIVPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip490
+	JZ           skip516
 
-loop489:
+loop515:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VDIVPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop489
+	JLT          loop515
 
-skip490:
+skip516:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop488
+	JNZ     loop514
 	VZEROUPPER
 	RET
 
-variant466:
+variant492:
 	CMPQ AX, $0x0000001f
-	JGE  variant491
+	JGE  variant517
 
 	// div with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -6884,76 +7662,76 @@ variant466:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip492
+	JGE     skip518
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop493:
+loop519:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VDIVPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip494
+	JZ           skip520
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip494:
+skip520:
 	TESTQ    $0x00000008, SI
-	JZ       skip495
+	JZ       skip521
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip495:
+skip521:
 	TESTQ  $0x00000004, SI
-	JZ     skip496
+	JZ     skip522
 	VMOVSS X1, (R9)
 
-skip496:
+skip522:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop493
+	JNZ  loop519
 	VZEROUPPER
 	RET
 
-skip492:
+skip518:
 	LEAQ -32(SI), R9
 
-loop497:
+loop523:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VDIVPS  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip499
+	JZ      skip525
 
-loop498:
+loop524:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VDIVPS  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop498
+	JLT     loop524
 
-skip499:
+skip525:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop497
+	JNZ     loop523
 	VZEROUPPER
 	RET
 
-variant491:
+variant517:
 	CMPQ AX, $0x00000028
-	JGE  variant500
+	JGE  variant526
 
 	// div with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
@@ -6967,67 +7745,67 @@ variant491:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip501
+	JGE     skip527
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop502:
+loop528:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VDIVPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip503
+	JZ           skip529
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip503:
+skip529:
 	TESTQ  $0x00000008, SI
-	JZ     skip504
+	JZ     skip530
 	VMOVSD X1, (R9)
 
-skip504:
+skip530:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop502
+	JNZ  loop528
 	VZEROUPPER
 	RET
 
-skip501:
+skip527:
 	LEAQ -32(SI), R9
 
-loop505:
+loop531:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VDIVPD  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip507
+	JZ      skip533
 
-loop506:
+loop532:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VDIVPD  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop506
+	JLT     loop532
 
-skip507:
+skip533:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop505
+	JNZ     loop531
 	VZEROUPPER
 	RET
 
-variant500:
+variant526:
 	// less with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -7040,306 +7818,61 @@ variant500:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip508
+	JGE     skip534
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop509:
+loop535:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x11, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip510
+	JZ           skip536
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip510:
+skip536:
 	TESTQ    $0x00000008, SI
-	JZ       skip511
+	JZ       skip537
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip511:
-	TESTQ  $0x00000004, SI
-	JZ     skip512
-	VMOVSS X0, (R9)
-
-skip512:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop509
-	VZEROUPPER
-	RET
-
-skip508:
-	LEAQ -32(SI), R9
-
-loop513:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x11, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip515
-
-loop514:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop514
-
-skip515:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop513
-	VZEROUPPER
-	RET
-
-variant422:
-	CMPQ AX, $0x0000002e
-	JGE  variant516
-	CMPQ AX, $0x0000002b
-	JGE  variant517
-	CMPQ AX, $0x0000002a
-	JGE  variant518
-
-	// less with steps 0 and 0, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip519
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop520:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip521
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, R9
-
-skip521:
-	TESTQ  $0x00000008, SI
-	JZ     skip522
-	VMOVSD X0, (R9)
-
-skip522:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop520
-	VZEROUPPER
-	RET
-
-skip519:
-	LEAQ -32(SI), R9
-
-loop523:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip525
-
-loop524:
-	VBROADCASTSD (CX), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop524
-
-skip525:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop523
-	VZEROUPPER
-	RET
-
-variant518:
-	// less with steps 0 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip526
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop527:
-	VBROADCASTSS (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip528
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip528:
-	TESTQ    $0x00000008, SI
-	JZ       skip529
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip529:
-	TESTQ  $0x00000004, SI
-	JZ     skip530
-	VMOVSS X1, (R9)
-
-skip530:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop527
-	VZEROUPPER
-	RET
-
-skip526:
-	LEAQ -32(SI), R9
-
-loop531:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPS       $0x11, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip533
-
-loop532:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop532
-
-skip533:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop531
-	VZEROUPPER
-	RET
-
-variant517:
-	CMPQ AX, $0x0000002c
-	JGE  variant534
-
-	// less with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip535
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop536:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip537
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
 skip537:
-	TESTQ  $0x00000008, SI
+	TESTQ  $0x00000004, SI
 	JZ     skip538
-	VMOVSD X1, (R9)
+	VMOVSS X0, (R9)
 
 skip538:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop536
+	JNZ  loop535
 	VZEROUPPER
 	RET
 
-skip535:
+skip534:
 	LEAQ -32(SI), R9
 
 loop539:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip541
 
 loop540:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -7355,9 +7888,254 @@ skip541:
 	VZEROUPPER
 	RET
 
-variant534:
-	CMPQ AX, $0x0000002d
+variant448:
+	CMPQ AX, $0x0000002e
 	JGE  variant542
+	CMPQ AX, $0x0000002b
+	JGE  variant543
+	CMPQ AX, $0x0000002a
+	JGE  variant544
+
+	// less with steps 0 and 0, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip545
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop546:
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip547
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, R9
+
+skip547:
+	TESTQ  $0x00000008, SI
+	JZ     skip548
+	VMOVSD X0, (R9)
+
+skip548:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop546
+	VZEROUPPER
+	RET
+
+skip545:
+	LEAQ -32(SI), R9
+
+loop549:
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip551
+
+loop550:
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop550
+
+skip551:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop549
+	VZEROUPPER
+	RET
+
+variant544:
+	// less with steps 0 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip552
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop553:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip554
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip554:
+	TESTQ    $0x00000008, SI
+	JZ       skip555
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip555:
+	TESTQ  $0x00000004, SI
+	JZ     skip556
+	VMOVSS X1, (R9)
+
+skip556:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop553
+	VZEROUPPER
+	RET
+
+skip552:
+	LEAQ -32(SI), R9
+
+loop557:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip559
+
+loop558:
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop558
+
+skip559:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop557
+	VZEROUPPER
+	RET
+
+variant543:
+	CMPQ AX, $0x0000002c
+	JGE  variant560
+
+	// less with steps 0 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip561
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop562:
+	VBROADCASTSD (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip563
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip563:
+	TESTQ  $0x00000008, SI
+	JZ     skip564
+	VMOVSD X1, (R9)
+
+skip564:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop562
+	VZEROUPPER
+	RET
+
+skip561:
+	LEAQ -32(SI), R9
+
+loop565:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip567
+
+loop566:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop566
+
+skip567:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop565
+	VZEROUPPER
+	RET
+
+variant560:
+	CMPQ AX, $0x0000002d
+	JGE  variant568
 
 	// less with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -7371,57 +8149,57 @@ variant534:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip543
+	JGE     skip569
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop544:
+loop570:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip545
+	JZ           skip571
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip545:
+skip571:
 	TESTQ    $0x00000008, SI
-	JZ       skip546
+	JZ       skip572
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip546:
+skip572:
 	TESTQ  $0x00000004, SI
-	JZ     skip547
+	JZ     skip573
 	VMOVSS X1, (R9)
 
-skip547:
+skip573:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop544
+	JNZ  loop570
 	VZEROUPPER
 	RET
 
-skip543:
+skip569:
 	LEAQ -32(SI), R9
 
-loop548:
+loop574:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x11, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip550
+	JZ           skip576
 
-loop549:
+loop575:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x11, Y2, Y1, Y1
@@ -7429,19 +8207,19 @@ loop549:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop549
+	JLT          loop575
 
-skip550:
+skip576:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop548
+	JNZ     loop574
 	VZEROUPPER
 	RET
 
-variant542:
+variant568:
 	// less with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -7454,304 +8232,54 @@ variant542:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip551
+	JGE     skip577
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop552:
+loop578:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip553
+	JZ           skip579
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
-
-skip553:
-	TESTQ  $0x00000008, SI
-	JZ     skip554
-	VMOVSD X1, (R9)
-
-skip554:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop552
-	VZEROUPPER
-	RET
-
-skip551:
-	LEAQ -32(SI), R9
-
-loop555:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip557
-
-loop556:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop556
-
-skip557:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop555
-	VZEROUPPER
-	RET
-
-variant516:
-	CMPQ AX, $0x00000031
-	JGE  variant558
-	CMPQ AX, $0x0000002f
-	JGE  variant559
-
-	// less with steps 1 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip560
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop561:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x11, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip562
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip562:
-	TESTQ    $0x00000008, SI
-	JZ       skip563
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip563:
-	TESTQ  $0x00000004, SI
-	JZ     skip564
-	VMOVSS X1, (R9)
-
-skip564:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop561
-	VZEROUPPER
-	RET
-
-skip560:
-	LEAQ -32(SI), R9
-
-loop565:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VCMPPS  $0x11, Y1, Y0, Y0
-	VANDPS  constant5<>+0(SB), Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip567
-
-loop566:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VCMPPS  $0x11, Y2, Y1, Y1
-	VANDPS  constant5<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop566
-
-skip567:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop565
-	VZEROUPPER
-	RET
-
-variant559:
-	CMPQ AX, $0x00000030
-	JGE  variant568
-
-	// less with steps 1 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip569
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop570:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip571
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip571:
-	TESTQ  $0x00000008, SI
-	JZ     skip572
-	VMOVSD X1, (R9)
-
-skip572:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop570
-	VZEROUPPER
-	RET
-
-skip569:
-	LEAQ -32(SI), R9
-
-loop573:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VCMPPD  $0x11, Y1, Y0, Y0
-	VANDPS  constant6<>+0(SB), Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip575
-
-loop574:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VCMPPD  $0x11, Y2, Y1, Y1
-	VANDPS  constant6<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop574
-
-skip575:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop573
-	VZEROUPPER
-	RET
-
-variant568:
-	// less or equal with steps 0 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip576
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop577:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x12, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip578
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, R9
-
-skip578:
-	TESTQ    $0x00000008, SI
-	JZ       skip579
-	VMOVSD   X0, (R9)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, R9
 
 skip579:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip580
-	VMOVSS X0, (R9)
+	VMOVSD X1, (R9)
 
 skip580:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop577
+	JNZ  loop578
 	VZEROUPPER
 	RET
 
-skip576:
+skip577:
 	LEAQ -32(SI), R9
 
 loop581:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x12, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x11, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip583
 
 loop582:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x12, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -7767,9 +8295,259 @@ skip583:
 	VZEROUPPER
 	RET
 
-variant558:
-	CMPQ AX, $0x00000032
+variant542:
+	CMPQ AX, $0x00000031
 	JGE  variant584
+	CMPQ AX, $0x0000002f
+	JGE  variant585
+
+	// less with steps 1 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip586
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop587:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip588
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip588:
+	TESTQ    $0x00000008, SI
+	JZ       skip589
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip589:
+	TESTQ  $0x00000004, SI
+	JZ     skip590
+	VMOVSS X1, (R9)
+
+skip590:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop587
+	VZEROUPPER
+	RET
+
+skip586:
+	LEAQ -32(SI), R9
+
+loop591:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VCMPPS  $0x11, Y1, Y0, Y0
+	VANDPS  constant5<>+0(SB), Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip593
+
+loop592:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VCMPPS  $0x11, Y2, Y1, Y1
+	VANDPS  constant5<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop592
+
+skip593:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop591
+	VZEROUPPER
+	RET
+
+variant585:
+	CMPQ AX, $0x00000030
+	JGE  variant594
+
+	// less with steps 1 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip595
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop596:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x11, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip597
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip597:
+	TESTQ  $0x00000008, SI
+	JZ     skip598
+	VMOVSD X1, (R9)
+
+skip598:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop596
+	VZEROUPPER
+	RET
+
+skip595:
+	LEAQ -32(SI), R9
+
+loop599:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VCMPPD  $0x11, Y1, Y0, Y0
+	VANDPS  constant6<>+0(SB), Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip601
+
+loop600:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VCMPPD  $0x11, Y2, Y1, Y1
+	VANDPS  constant6<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop600
+
+skip601:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop599
+	VZEROUPPER
+	RET
+
+variant594:
+	// less or equal with steps 0 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip602
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop603:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x12, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip604
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, R9
+
+skip604:
+	TESTQ    $0x00000008, SI
+	JZ       skip605
+	VMOVSD   X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, R9
+
+skip605:
+	TESTQ  $0x00000004, SI
+	JZ     skip606
+	VMOVSS X0, (R9)
+
+skip606:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop603
+	VZEROUPPER
+	RET
+
+skip602:
+	LEAQ -32(SI), R9
+
+loop607:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x12, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip609
+
+loop608:
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x12, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop608
+
+skip609:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop607
+	VZEROUPPER
+	RET
+
+variant584:
+	CMPQ AX, $0x00000032
+	JGE  variant610
 
 	// less or equal with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -7783,50 +8561,50 @@ variant558:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip585
+	JGE     skip611
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop586:
+loop612:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip587
+	JZ           skip613
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip587:
+skip613:
 	TESTQ  $0x00000008, SI
-	JZ     skip588
+	JZ     skip614
 	VMOVSD X0, (R9)
 
-skip588:
+skip614:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop586
+	JNZ  loop612
 	VZEROUPPER
 	RET
 
-skip585:
+skip611:
 	LEAQ -32(SI), R9
 
-loop589:
+loop615:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip591
+	JZ           skip617
 
-loop590:
+loop616:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
@@ -7834,21 +8612,21 @@ loop590:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop590
+	JLT          loop616
 
-skip591:
+skip617:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop589
+	JNZ     loop615
 	VZEROUPPER
 	RET
 
-variant584:
+variant610:
 	CMPQ AX, $0x00000033
-	JGE  variant592
+	JGE  variant618
 
 	// less or equal with steps 0 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -7862,57 +8640,57 @@ variant584:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip593
+	JGE     skip619
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop594:
+loop620:
 	VBROADCASTSS (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip595
+	JZ           skip621
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip595:
+skip621:
 	TESTQ    $0x00000008, SI
-	JZ       skip596
+	JZ       skip622
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip596:
+skip622:
 	TESTQ  $0x00000004, SI
-	JZ     skip597
+	JZ     skip623
 	VMOVSS X1, (R9)
 
-skip597:
+skip623:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop594
+	JNZ  loop620
 	VZEROUPPER
 	RET
 
-skip593:
+skip619:
 	LEAQ -32(SI), R9
 
-loop598:
+loop624:
 	VBROADCASTSS (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPS       $0x12, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip600
+	JZ           skip626
 
-loop599:
+loop625:
 	VBROADCASTSS (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
@@ -7920,19 +8698,19 @@ loop599:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop599
+	JLT          loop625
 
-skip600:
+skip626:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop598
+	JNZ     loop624
 	VZEROUPPER
 	RET
 
-variant592:
+variant618:
 	// less or equal with steps 0 and 1, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -7945,50 +8723,50 @@ variant592:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip601
+	JGE     skip627
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop602:
+loop628:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip603
+	JZ           skip629
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip603:
+skip629:
 	TESTQ  $0x00000008, SI
-	JZ     skip604
+	JZ     skip630
 	VMOVSD X1, (R9)
 
-skip604:
+skip630:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop602
+	JNZ  loop628
 	VZEROUPPER
 	RET
 
-skip601:
+skip627:
 	LEAQ -32(SI), R9
 
-loop605:
+loop631:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip607
+	JZ           skip633
 
-loop606:
+loop632:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
@@ -7996,29 +8774,29 @@ loop606:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop606
+	JLT          loop632
 
-skip607:
+skip633:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop605
+	JNZ     loop631
 	VZEROUPPER
 	RET
 
-variant234:
+variant260:
 	CMPQ AX, $0x0000004a
-	JGE  variant608
+	JGE  variant634
 	CMPQ AX, $0x0000003f
-	JGE  variant609
+	JGE  variant635
 	CMPQ AX, $0x00000039
-	JGE  variant610
+	JGE  variant636
 	CMPQ AX, $0x00000036
-	JGE  variant611
+	JGE  variant637
 	CMPQ AX, $0x00000035
-	JGE  variant612
+	JGE  variant638
 
 	// less or equal with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -8032,57 +8810,57 @@ variant234:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip613
+	JGE     skip639
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop614:
+loop640:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip615
+	JZ           skip641
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip615:
+skip641:
 	TESTQ    $0x00000008, SI
-	JZ       skip616
+	JZ       skip642
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip616:
+skip642:
 	TESTQ  $0x00000004, SI
-	JZ     skip617
+	JZ     skip643
 	VMOVSS X1, (R9)
 
-skip617:
+skip643:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop614
+	JNZ  loop640
 	VZEROUPPER
 	RET
 
-skip613:
+skip639:
 	LEAQ -32(SI), R9
 
-loop618:
+loop644:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x12, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip620
+	JZ           skip646
 
-loop619:
+loop645:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
@@ -8090,19 +8868,19 @@ loop619:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop619
+	JLT          loop645
 
-skip620:
+skip646:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop618
+	JNZ     loop644
 	VZEROUPPER
 	RET
 
-variant612:
+variant638:
 	// less or equal with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -8115,50 +8893,50 @@ variant612:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip621
+	JGE     skip647
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop622:
+loop648:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip623
+	JZ           skip649
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip623:
+skip649:
 	TESTQ  $0x00000008, SI
-	JZ     skip624
+	JZ     skip650
 	VMOVSD X1, (R9)
 
-skip624:
+skip650:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop622
+	JNZ  loop648
 	VZEROUPPER
 	RET
 
-skip621:
+skip647:
 	LEAQ -32(SI), R9
 
-loop625:
+loop651:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip627
+	JZ           skip653
 
-loop626:
+loop652:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
@@ -8166,21 +8944,21 @@ loop626:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop626
+	JLT          loop652
 
-skip627:
+skip653:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop625
+	JNZ     loop651
 	VZEROUPPER
 	RET
 
-variant611:
+variant637:
 	CMPQ AX, $0x00000037
-	JGE  variant628
+	JGE  variant654
 
 	// less or equal with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -8194,57 +8972,57 @@ variant611:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip629
+	JGE     skip655
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop630:
+loop656:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPS       $0x12, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip631
+	JZ           skip657
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip631:
+skip657:
 	TESTQ    $0x00000008, SI
-	JZ       skip632
+	JZ       skip658
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip632:
+skip658:
 	TESTQ  $0x00000004, SI
-	JZ     skip633
+	JZ     skip659
 	VMOVSS X1, (R9)
 
-skip633:
+skip659:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop630
+	JNZ  loop656
 	VZEROUPPER
 	RET
 
-skip629:
+skip655:
 	LEAQ -32(SI), R9
 
-loop634:
+loop660:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPS  $0x12, Y1, Y0, Y0
 	VANDPS  constant5<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip636
+	JZ      skip662
 
-loop635:
+loop661:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPS  $0x12, Y2, Y1, Y1
@@ -8252,21 +9030,21 @@ loop635:
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop635
+	JLT     loop661
 
-skip636:
+skip662:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop634
+	JNZ     loop660
 	VZEROUPPER
 	RET
 
-variant628:
+variant654:
 	CMPQ AX, $0x00000038
-	JGE  variant637
+	JGE  variant663
 
 	// less or equal with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
@@ -8280,50 +9058,50 @@ variant628:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip638
+	JGE     skip664
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop639:
+loop665:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip640
+	JZ           skip666
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip640:
+skip666:
 	TESTQ  $0x00000008, SI
-	JZ     skip641
+	JZ     skip667
 	VMOVSD X1, (R9)
 
-skip641:
+skip667:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop639
+	JNZ  loop665
 	VZEROUPPER
 	RET
 
-skip638:
+skip664:
 	LEAQ -32(SI), R9
 
-loop642:
+loop668:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x12, Y1, Y0, Y0
 	VANDPS  constant6<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip644
+	JZ      skip670
 
-loop643:
+loop669:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x12, Y2, Y1, Y1
@@ -8331,19 +9109,19 @@ loop643:
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop643
+	JLT     loop669
 
-skip644:
+skip670:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop642
+	JNZ     loop668
 	VZEROUPPER
 	RET
 
-variant637:
+variant663:
 	// greater with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -8356,57 +9134,57 @@ variant637:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip645
+	JGE     skip671
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop646:
+loop672:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip647
+	JZ           skip673
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip647:
+skip673:
 	TESTQ    $0x00000008, SI
-	JZ       skip648
+	JZ       skip674
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip648:
+skip674:
 	TESTQ  $0x00000004, SI
-	JZ     skip649
+	JZ     skip675
 	VMOVSS X0, (R9)
 
-skip649:
+skip675:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop646
+	JNZ  loop672
 	VZEROUPPER
 	RET
 
-skip645:
+skip671:
 	LEAQ -32(SI), R9
 
-loop650:
+loop676:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip652
+	JZ           skip678
 
-loop651:
+loop677:
 	VBROADCASTSS (CX), Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
@@ -8414,23 +9192,23 @@ loop651:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop651
+	JLT          loop677
 
-skip652:
+skip678:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop650
+	JNZ     loop676
 	VZEROUPPER
 	RET
 
-variant610:
+variant636:
 	CMPQ AX, $0x0000003c
-	JGE  variant653
+	JGE  variant679
 	CMPQ AX, $0x0000003a
-	JGE  variant654
+	JGE  variant680
 
 	// greater with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -8444,50 +9222,50 @@ variant610:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip655
+	JGE     skip681
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop656:
+loop682:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip657
+	JZ           skip683
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip657:
+skip683:
 	TESTQ  $0x00000008, SI
-	JZ     skip658
+	JZ     skip684
 	VMOVSD X0, (R9)
 
-skip658:
+skip684:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop656
+	JNZ  loop682
 	VZEROUPPER
 	RET
 
-skip655:
+skip681:
 	LEAQ -32(SI), R9
 
-loop659:
+loop685:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip661
+	JZ           skip687
 
-loop660:
+loop686:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
@@ -8495,21 +9273,21 @@ loop660:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop660
+	JLT          loop686
 
-skip661:
+skip687:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop659
+	JNZ     loop685
 	VZEROUPPER
 	RET
 
-variant654:
+variant680:
 	CMPQ AX, $0x0000003b
-	JGE  variant662
+	JGE  variant688
 
 	// greater with steps 0 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -8523,57 +9301,57 @@ variant654:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip663
+	JGE     skip689
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop664:
+loop690:
 	VBROADCASTSS (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip665
+	JZ           skip691
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip665:
+skip691:
 	TESTQ    $0x00000008, SI
-	JZ       skip666
+	JZ       skip692
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip666:
+skip692:
 	TESTQ  $0x00000004, SI
-	JZ     skip667
+	JZ     skip693
 	VMOVSS X1, (R9)
 
-skip667:
+skip693:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop664
+	JNZ  loop690
 	VZEROUPPER
 	RET
 
-skip663:
+skip689:
 	LEAQ -32(SI), R9
 
-loop668:
+loop694:
 	VBROADCASTSS (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip670
+	JZ           skip696
 
-loop669:
+loop695:
 	VBROADCASTSS (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
@@ -8581,19 +9359,19 @@ loop669:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop669
+	JLT          loop695
 
-skip670:
+skip696:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop668
+	JNZ     loop694
 	VZEROUPPER
 	RET
 
-variant662:
+variant688:
 	// greater with steps 0 and 1, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -8606,50 +9384,50 @@ variant662:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip671
+	JGE     skip697
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop672:
+loop698:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip673
+	JZ           skip699
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip673:
+skip699:
 	TESTQ  $0x00000008, SI
-	JZ     skip674
+	JZ     skip700
 	VMOVSD X1, (R9)
 
-skip674:
+skip700:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop672
+	JNZ  loop698
 	VZEROUPPER
 	RET
 
-skip671:
+skip697:
 	LEAQ -32(SI), R9
 
-loop675:
+loop701:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip677
+	JZ           skip703
 
-loop676:
+loop702:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
@@ -8657,21 +9435,21 @@ loop676:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop676
+	JLT          loop702
 
-skip677:
+skip703:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop675
+	JNZ     loop701
 	VZEROUPPER
 	RET
 
-variant653:
+variant679:
 	CMPQ AX, $0x0000003d
-	JGE  variant678
+	JGE  variant704
 
 	// greater with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -8685,57 +9463,57 @@ variant653:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip679
+	JGE     skip705
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop680:
+loop706:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip681
+	JZ           skip707
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip681:
+skip707:
 	TESTQ    $0x00000008, SI
-	JZ       skip682
+	JZ       skip708
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip682:
+skip708:
 	TESTQ  $0x00000004, SI
-	JZ     skip683
+	JZ     skip709
 	VMOVSS X1, (R9)
 
-skip683:
+skip709:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop680
+	JNZ  loop706
 	VZEROUPPER
 	RET
 
-skip679:
+skip705:
 	LEAQ -32(SI), R9
 
-loop684:
+loop710:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x1e, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip686
+	JZ           skip712
 
-loop685:
+loop711:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x1e, Y2, Y1, Y1
@@ -8743,21 +9521,21 @@ loop685:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop685
+	JLT          loop711
 
-skip686:
+skip712:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop684
+	JNZ     loop710
 	VZEROUPPER
 	RET
 
-variant678:
+variant704:
 	CMPQ AX, $0x0000003e
-	JGE  variant687
+	JGE  variant713
 
 	// greater with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -8771,303 +9549,54 @@ variant678:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip688
+	JGE     skip714
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop689:
+loop715:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip690
+	JZ           skip716
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
-
-skip690:
-	TESTQ  $0x00000008, SI
-	JZ     skip691
-	VMOVSD X1, (R9)
-
-skip691:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop689
-	VZEROUPPER
-	RET
-
-skip688:
-	LEAQ -32(SI), R9
-
-loop692:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x1e, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip694
-
-loop693:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop693
-
-skip694:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop692
-	VZEROUPPER
-	RET
-
-variant687:
-	// greater with steps 1 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip695
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop696:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x1e, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip697
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip697:
-	TESTQ    $0x00000008, SI
-	JZ       skip698
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip698:
-	TESTQ  $0x00000004, SI
-	JZ     skip699
-	VMOVSS X1, (R9)
-
-skip699:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop696
-	VZEROUPPER
-	RET
-
-skip695:
-	LEAQ -32(SI), R9
-
-loop700:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VCMPPS  $0x1e, Y1, Y0, Y0
-	VANDPS  constant5<>+0(SB), Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip702
-
-loop701:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VCMPPS  $0x1e, Y2, Y1, Y1
-	VANDPS  constant5<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop701
-
-skip702:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop700
-	VZEROUPPER
-	RET
-
-variant609:
-	CMPQ AX, $0x00000044
-	JGE  variant703
-	CMPQ AX, $0x00000041
-	JGE  variant704
-	CMPQ AX, $0x00000040
-	JGE  variant705
-
-	// greater with steps 1 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip706
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop707:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip708
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip708:
-	TESTQ  $0x00000008, SI
-	JZ     skip709
-	VMOVSD X1, (R9)
-
-skip709:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop707
-	VZEROUPPER
-	RET
-
-skip706:
-	LEAQ -32(SI), R9
-
-loop710:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VCMPPD  $0x1e, Y1, Y0, Y0
-	VANDPS  constant6<>+0(SB), Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip712
-
-loop711:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VCMPPD  $0x1e, Y2, Y1, Y1
-	VANDPS  constant6<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop711
-
-skip712:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop710
-	VZEROUPPER
-	RET
-
-variant705:
-	// greater or equal with steps 0 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip713
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop714:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x1d, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip715
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, R9
-
-skip715:
-	TESTQ    $0x00000008, SI
-	JZ       skip716
-	VMOVSD   X0, (R9)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, R9
 
 skip716:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip717
-	VMOVSS X0, (R9)
+	VMOVSD X1, (R9)
 
 skip717:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop714
+	JNZ  loop715
 	VZEROUPPER
 	RET
 
-skip713:
+skip714:
 	LEAQ -32(SI), R9
 
 loop718:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x1d, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x1e, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip720
 
 loop719:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x1d, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x1e, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -9083,9 +9612,258 @@ skip720:
 	VZEROUPPER
 	RET
 
-variant704:
+variant713:
+	// greater with steps 1 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip721
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop722:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x1e, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip723
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip723:
+	TESTQ    $0x00000008, SI
+	JZ       skip724
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip724:
+	TESTQ  $0x00000004, SI
+	JZ     skip725
+	VMOVSS X1, (R9)
+
+skip725:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop722
+	VZEROUPPER
+	RET
+
+skip721:
+	LEAQ -32(SI), R9
+
+loop726:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VCMPPS  $0x1e, Y1, Y0, Y0
+	VANDPS  constant5<>+0(SB), Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip728
+
+loop727:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VCMPPS  $0x1e, Y2, Y1, Y1
+	VANDPS  constant5<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop727
+
+skip728:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop726
+	VZEROUPPER
+	RET
+
+variant635:
+	CMPQ AX, $0x00000044
+	JGE  variant729
+	CMPQ AX, $0x00000041
+	JGE  variant730
+	CMPQ AX, $0x00000040
+	JGE  variant731
+
+	// greater with steps 1 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip732
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop733:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x1e, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip734
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip734:
+	TESTQ  $0x00000008, SI
+	JZ     skip735
+	VMOVSD X1, (R9)
+
+skip735:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop733
+	VZEROUPPER
+	RET
+
+skip732:
+	LEAQ -32(SI), R9
+
+loop736:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VCMPPD  $0x1e, Y1, Y0, Y0
+	VANDPS  constant6<>+0(SB), Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip738
+
+loop737:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VCMPPD  $0x1e, Y2, Y1, Y1
+	VANDPS  constant6<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop737
+
+skip738:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop736
+	VZEROUPPER
+	RET
+
+variant731:
+	// greater or equal with steps 0 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip739
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop740:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x1d, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip741
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, R9
+
+skip741:
+	TESTQ    $0x00000008, SI
+	JZ       skip742
+	VMOVSD   X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, R9
+
+skip742:
+	TESTQ  $0x00000004, SI
+	JZ     skip743
+	VMOVSS X0, (R9)
+
+skip743:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop740
+	VZEROUPPER
+	RET
+
+skip739:
+	LEAQ -32(SI), R9
+
+loop744:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x1d, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip746
+
+loop745:
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x1d, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop745
+
+skip746:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop744
+	VZEROUPPER
+	RET
+
+variant730:
 	CMPQ AX, $0x00000042
-	JGE  variant721
+	JGE  variant747
 
 	// greater or equal with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -9099,304 +9877,54 @@ variant704:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip722
+	JGE     skip748
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop723:
+loop749:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip724
+	JZ           skip750
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip724:
-	TESTQ  $0x00000008, SI
-	JZ     skip725
-	VMOVSD X0, (R9)
-
-skip725:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop723
-	VZEROUPPER
-	RET
-
-skip722:
-	LEAQ -32(SI), R9
-
-loop726:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x1d, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip728
-
-loop727:
-	VBROADCASTSD (CX), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop727
-
-skip728:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop726
-	VZEROUPPER
-	RET
-
-variant721:
-	CMPQ AX, $0x00000043
-	JGE  variant729
-
-	// greater or equal with steps 0 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip730
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop731:
-	VBROADCASTSS (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x1d, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip732
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip732:
-	TESTQ    $0x00000008, SI
-	JZ       skip733
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip733:
-	TESTQ  $0x00000004, SI
-	JZ     skip734
-	VMOVSS X1, (R9)
-
-skip734:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop731
-	VZEROUPPER
-	RET
-
-skip730:
-	LEAQ -32(SI), R9
-
-loop735:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPS       $0x1d, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip737
-
-loop736:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPS       $0x1d, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop736
-
-skip737:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop735
-	VZEROUPPER
-	RET
-
-variant729:
-	// greater or equal with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip738
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop739:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip740
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip740:
-	TESTQ  $0x00000008, SI
-	JZ     skip741
-	VMOVSD X1, (R9)
-
-skip741:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop739
-	VZEROUPPER
-	RET
-
-skip738:
-	LEAQ -32(SI), R9
-
-loop742:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPD       $0x1d, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip744
-
-loop743:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop743
-
-skip744:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop742
-	VZEROUPPER
-	RET
-
-variant703:
-	CMPQ AX, $0x00000047
-	JGE  variant745
-	CMPQ AX, $0x00000045
-	JGE  variant746
-
-	// greater or equal with steps 1 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip747
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop748:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x1d, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip749
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip749:
-	TESTQ    $0x00000008, SI
-	JZ       skip750
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
 skip750:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip751
-	VMOVSS X1, (R9)
+	VMOVSD X0, (R9)
 
 skip751:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop748
+	JNZ  loop749
 	VZEROUPPER
 	RET
 
-skip747:
+skip748:
 	LEAQ -32(SI), R9
 
 loop752:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x1d, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x1d, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip754
 
 loop753:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x1d, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x1d, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -9412,9 +9940,259 @@ skip754:
 	VZEROUPPER
 	RET
 
-variant746:
-	CMPQ AX, $0x00000046
+variant747:
+	CMPQ AX, $0x00000043
 	JGE  variant755
+
+	// greater or equal with steps 0 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip756
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop757:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x1d, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip758
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip758:
+	TESTQ    $0x00000008, SI
+	JZ       skip759
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip759:
+	TESTQ  $0x00000004, SI
+	JZ     skip760
+	VMOVSS X1, (R9)
+
+skip760:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop757
+	VZEROUPPER
+	RET
+
+skip756:
+	LEAQ -32(SI), R9
+
+loop761:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPS       $0x1d, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip763
+
+loop762:
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPS       $0x1d, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop762
+
+skip763:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop761
+	VZEROUPPER
+	RET
+
+variant755:
+	// greater or equal with steps 0 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip764
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop765:
+	VBROADCASTSD (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x1d, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip766
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip766:
+	TESTQ  $0x00000008, SI
+	JZ     skip767
+	VMOVSD X1, (R9)
+
+skip767:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop765
+	VZEROUPPER
+	RET
+
+skip764:
+	LEAQ -32(SI), R9
+
+loop768:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPD       $0x1d, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip770
+
+loop769:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPD       $0x1d, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop769
+
+skip770:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop768
+	VZEROUPPER
+	RET
+
+variant729:
+	CMPQ AX, $0x00000047
+	JGE  variant771
+	CMPQ AX, $0x00000045
+	JGE  variant772
+
+	// greater or equal with steps 1 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip773
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop774:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x1d, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip775
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip775:
+	TESTQ    $0x00000008, SI
+	JZ       skip776
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip776:
+	TESTQ  $0x00000004, SI
+	JZ     skip777
+	VMOVSS X1, (R9)
+
+skip777:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop774
+	VZEROUPPER
+	RET
+
+skip773:
+	LEAQ -32(SI), R9
+
+loop778:
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x1d, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip780
+
+loop779:
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x1d, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop779
+
+skip780:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop778
+	VZEROUPPER
+	RET
+
+variant772:
+	CMPQ AX, $0x00000046
+	JGE  variant781
 
 	// greater or equal with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -9428,50 +10206,50 @@ variant746:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip756
+	JGE     skip782
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop757:
+loop783:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip758
+	JZ           skip784
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip758:
+skip784:
 	TESTQ  $0x00000008, SI
-	JZ     skip759
+	JZ     skip785
 	VMOVSD X1, (R9)
 
-skip759:
+skip785:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop757
+	JNZ  loop783
 	VZEROUPPER
 	RET
 
-skip756:
+skip782:
 	LEAQ -32(SI), R9
 
-loop760:
+loop786:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip762
+	JZ           skip788
 
-loop761:
+loop787:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
@@ -9479,19 +10257,19 @@ loop761:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop761
+	JLT          loop787
 
-skip762:
+skip788:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop760
+	JNZ     loop786
 	VZEROUPPER
 	RET
 
-variant755:
+variant781:
 	// greater or equal with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -9504,57 +10282,57 @@ variant755:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip763
+	JGE     skip789
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop764:
+loop790:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPS       $0x1d, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip765
+	JZ           skip791
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip765:
+skip791:
 	TESTQ    $0x00000008, SI
-	JZ       skip766
+	JZ       skip792
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip766:
+skip792:
 	TESTQ  $0x00000004, SI
-	JZ     skip767
+	JZ     skip793
 	VMOVSS X1, (R9)
 
-skip767:
+skip793:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop764
+	JNZ  loop790
 	VZEROUPPER
 	RET
 
-skip763:
+skip789:
 	LEAQ -32(SI), R9
 
-loop768:
+loop794:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPS  $0x1d, Y1, Y0, Y0
 	VANDPS  constant5<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip770
+	JZ      skip796
 
-loop769:
+loop795:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPS  $0x1d, Y2, Y1, Y1
@@ -9562,21 +10340,21 @@ loop769:
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop769
+	JLT     loop795
 
-skip770:
+skip796:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop768
+	JNZ     loop794
 	VZEROUPPER
 	RET
 
-variant745:
+variant771:
 	CMPQ AX, $0x00000048
-	JGE  variant771
+	JGE  variant797
 
 	// greater or equal with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
@@ -9590,50 +10368,50 @@ variant745:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip772
+	JGE     skip798
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop773:
+loop799:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip774
+	JZ           skip800
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip774:
+skip800:
 	TESTQ  $0x00000008, SI
-	JZ     skip775
+	JZ     skip801
 	VMOVSD X1, (R9)
 
-skip775:
+skip801:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop773
+	JNZ  loop799
 	VZEROUPPER
 	RET
 
-skip772:
+skip798:
 	LEAQ -32(SI), R9
 
-loop776:
+loop802:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x1d, Y1, Y0, Y0
 	VANDPS  constant6<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip778
+	JZ      skip804
 
-loop777:
+loop803:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x1d, Y2, Y1, Y1
@@ -9641,21 +10419,21 @@ loop777:
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop777
+	JLT     loop803
 
-skip778:
+skip804:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop776
+	JNZ     loop802
 	VZEROUPPER
 	RET
 
-variant771:
+variant797:
 	CMPQ AX, $0x00000049
-	JGE  variant779
+	JGE  variant805
 
 	// equal with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -9669,305 +10447,61 @@ variant771:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip780
+	JGE     skip806
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop781:
+loop807:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip782
+	JZ           skip808
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip782:
+skip808:
 	TESTQ    $0x00000008, SI
-	JZ       skip783
+	JZ       skip809
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip783:
-	TESTQ  $0x00000004, SI
-	JZ     skip784
-	VMOVSS X0, (R9)
-
-skip784:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop781
-	VZEROUPPER
-	RET
-
-skip780:
-	LEAQ -32(SI), R9
-
-loop785:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x00, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip787
-
-loop786:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop786
-
-skip787:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop785
-	VZEROUPPER
-	RET
-
-variant779:
-	// equal with steps 0 and 0, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip788
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop789:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip790
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, R9
-
-skip790:
-	TESTQ  $0x00000008, SI
-	JZ     skip791
-	VMOVSD X0, (R9)
-
-skip791:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop789
-	VZEROUPPER
-	RET
-
-skip788:
-	LEAQ -32(SI), R9
-
-loop792:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip794
-
-loop793:
-	VBROADCASTSD (CX), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop793
-
-skip794:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop792
-	VZEROUPPER
-	RET
-
-variant608:
-	CMPQ AX, $0x00000055
-	JGE  variant795
-	CMPQ AX, $0x0000004f
-	JGE  variant796
-	CMPQ AX, $0x0000004c
-	JGE  variant797
-	CMPQ AX, $0x0000004b
-	JGE  variant798
-
-	// equal with steps 0 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip799
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop800:
-	VBROADCASTSS (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip801
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip801:
-	TESTQ    $0x00000008, SI
-	JZ       skip802
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip802:
-	TESTQ  $0x00000004, SI
-	JZ     skip803
-	VMOVSS X1, (R9)
-
-skip803:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop800
-	VZEROUPPER
-	RET
-
-skip799:
-	LEAQ -32(SI), R9
-
-loop804:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPS       $0x00, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip806
-
-loop805:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop805
-
-skip806:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop804
-	VZEROUPPER
-	RET
-
-variant798:
-	// equal with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip807
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop808:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip809
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
 skip809:
-	TESTQ  $0x00000008, SI
+	TESTQ  $0x00000004, SI
 	JZ     skip810
-	VMOVSD X1, (R9)
+	VMOVSS X0, (R9)
 
 skip810:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop808
+	JNZ  loop807
 	VZEROUPPER
 	RET
 
-skip807:
+skip806:
 	LEAQ -32(SI), R9
 
 loop811:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip813
 
 loop812:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -9983,9 +10517,253 @@ skip813:
 	VZEROUPPER
 	RET
 
-variant797:
+variant805:
+	// equal with steps 0 and 0, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip814
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop815:
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip816
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, R9
+
+skip816:
+	TESTQ  $0x00000008, SI
+	JZ     skip817
+	VMOVSD X0, (R9)
+
+skip817:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop815
+	VZEROUPPER
+	RET
+
+skip814:
+	LEAQ -32(SI), R9
+
+loop818:
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip820
+
+loop819:
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop819
+
+skip820:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop818
+	VZEROUPPER
+	RET
+
+variant634:
+	CMPQ AX, $0x00000055
+	JGE  variant821
+	CMPQ AX, $0x0000004f
+	JGE  variant822
+	CMPQ AX, $0x0000004c
+	JGE  variant823
+	CMPQ AX, $0x0000004b
+	JGE  variant824
+
+	// equal with steps 0 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip825
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop826:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip827
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip827:
+	TESTQ    $0x00000008, SI
+	JZ       skip828
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip828:
+	TESTQ  $0x00000004, SI
+	JZ     skip829
+	VMOVSS X1, (R9)
+
+skip829:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop826
+	VZEROUPPER
+	RET
+
+skip825:
+	LEAQ -32(SI), R9
+
+loop830:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPS       $0x00, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip832
+
+loop831:
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop831
+
+skip832:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop830
+	VZEROUPPER
+	RET
+
+variant824:
+	// equal with steps 0 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip833
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop834:
+	VBROADCASTSD (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip835
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip835:
+	TESTQ  $0x00000008, SI
+	JZ     skip836
+	VMOVSD X1, (R9)
+
+skip836:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop834
+	VZEROUPPER
+	RET
+
+skip833:
+	LEAQ -32(SI), R9
+
+loop837:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip839
+
+loop838:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop838
+
+skip839:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop837
+	VZEROUPPER
+	RET
+
+variant823:
 	CMPQ AX, $0x0000004d
-	JGE  variant814
+	JGE  variant840
 
 	// equal with steps 1 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -9999,57 +10777,57 @@ variant797:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip815
+	JGE     skip841
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop816:
+loop842:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip817
+	JZ           skip843
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip817:
+skip843:
 	TESTQ    $0x00000008, SI
-	JZ       skip818
+	JZ       skip844
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip818:
+skip844:
 	TESTQ  $0x00000004, SI
-	JZ     skip819
+	JZ     skip845
 	VMOVSS X1, (R9)
 
-skip819:
+skip845:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop816
+	JNZ  loop842
 	VZEROUPPER
 	RET
 
-skip815:
+skip841:
 	LEAQ -32(SI), R9
 
-loop820:
+loop846:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSS (DX), Y1
 	VCMPPS       $0x00, Y1, Y0, Y0
 	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip822
+	JZ           skip848
 
-loop821:
+loop847:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSS (DX), Y2
 	VCMPPS       $0x00, Y2, Y1, Y1
@@ -10057,21 +10835,21 @@ loop821:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop821
+	JLT          loop847
 
-skip822:
+skip848:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop820
+	JNZ     loop846
 	VZEROUPPER
 	RET
 
-variant814:
+variant840:
 	CMPQ AX, $0x0000004e
-	JGE  variant823
+	JGE  variant849
 
 	// equal with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -10085,304 +10863,54 @@ variant814:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip824
+	JGE     skip850
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop825:
+loop851:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip826
+	JZ           skip852
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
-
-skip826:
-	TESTQ  $0x00000008, SI
-	JZ     skip827
-	VMOVSD X1, (R9)
-
-skip827:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop825
-	VZEROUPPER
-	RET
-
-skip824:
-	LEAQ -32(SI), R9
-
-loop828:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip830
-
-loop829:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop829
-
-skip830:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop828
-	VZEROUPPER
-	RET
-
-variant823:
-	// equal with steps 1 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip831
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop832:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x00, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip833
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip833:
-	TESTQ    $0x00000008, SI
-	JZ       skip834
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip834:
-	TESTQ  $0x00000004, SI
-	JZ     skip835
-	VMOVSS X1, (R9)
-
-skip835:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop832
-	VZEROUPPER
-	RET
-
-skip831:
-	LEAQ -32(SI), R9
-
-loop836:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VCMPPS  $0x00, Y1, Y0, Y0
-	VANDPS  constant5<>+0(SB), Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip838
-
-loop837:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VCMPPS  $0x00, Y2, Y1, Y1
-	VANDPS  constant5<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop837
-
-skip838:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop836
-	VZEROUPPER
-	RET
-
-variant796:
-	CMPQ AX, $0x00000052
-	JGE  variant839
-	CMPQ AX, $0x00000050
-	JGE  variant840
-
-	// equal with steps 1 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip841
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop842:
-	VMASKMOVPS   (CX), Y0, Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip843
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip843:
-	TESTQ  $0x00000008, SI
-	JZ     skip844
-	VMOVSD X1, (R9)
-
-skip844:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop842
-	VZEROUPPER
-	RET
-
-skip841:
-	LEAQ -32(SI), R9
-
-loop845:
-	VMOVUPS (CX)(R9*1), Y0
-	VMOVUPS (DX)(R9*1), Y1
-	VCMPPD  $0x00, Y1, Y0, Y0
-	VANDPS  constant6<>+0(SB), Y0, Y0
-	XORQ    R10, R10
-	TESTQ   R9, R9
-	JZ      skip847
-
-loop846:
-	VMOVUPS (CX)(R10*1), Y1
-	VMOVUPS (DX)(R10*1), Y2
-	VCMPPD  $0x00, Y2, Y1, Y1
-	VANDPS  constant6<>+0(SB), Y1, Y1
-	VMOVUPS Y1, (AX)(R10*1)
-	ADDQ    $0x20, R10
-	CMPQ    R10, R9
-	JLT     loop846
-
-skip847:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop845
-	VZEROUPPER
-	RET
-
-variant840:
-	CMPQ AX, $0x00000051
-	JGE  variant848
-
-	// not equal with steps 0 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip849
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop850:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x04, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip851
-	VMOVUPS      X0, (R9)
-	VEXTRACTF128 $0x01, Y0, X0
-	ADDQ         $0x10, R9
-
-skip851:
-	TESTQ    $0x00000008, SI
-	JZ       skip852
-	VMOVSD   X0, (R9)
-	VMOVHLPS X0, X0, X0
-	ADDQ     $0x08, R9
 
 skip852:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip853
-	VMOVSS X0, (R9)
+	VMOVSD X1, (R9)
 
 skip853:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop850
+	JNZ  loop851
 	VZEROUPPER
 	RET
 
-skip849:
+skip850:
 	LEAQ -32(SI), R9
 
 loop854:
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x04, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x00, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip856
 
 loop855:
-	VBROADCASTSS (CX), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x04, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -10398,7 +10926,257 @@ skip856:
 	VZEROUPPER
 	RET
 
-variant848:
+variant849:
+	// equal with steps 1 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip857
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop858:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip859
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip859:
+	TESTQ    $0x00000008, SI
+	JZ       skip860
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip860:
+	TESTQ  $0x00000004, SI
+	JZ     skip861
+	VMOVSS X1, (R9)
+
+skip861:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop858
+	VZEROUPPER
+	RET
+
+skip857:
+	LEAQ -32(SI), R9
+
+loop862:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VCMPPS  $0x00, Y1, Y0, Y0
+	VANDPS  constant5<>+0(SB), Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip864
+
+loop863:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VCMPPS  $0x00, Y2, Y1, Y1
+	VANDPS  constant5<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop863
+
+skip864:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop862
+	VZEROUPPER
+	RET
+
+variant822:
+	CMPQ AX, $0x00000052
+	JGE  variant865
+	CMPQ AX, $0x00000050
+	JGE  variant866
+
+	// equal with steps 1 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip867
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop868:
+	VMASKMOVPS   (CX), Y0, Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x00, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip869
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip869:
+	TESTQ  $0x00000008, SI
+	JZ     skip870
+	VMOVSD X1, (R9)
+
+skip870:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop868
+	VZEROUPPER
+	RET
+
+skip867:
+	LEAQ -32(SI), R9
+
+loop871:
+	VMOVUPS (CX)(R9*1), Y0
+	VMOVUPS (DX)(R9*1), Y1
+	VCMPPD  $0x00, Y1, Y0, Y0
+	VANDPS  constant6<>+0(SB), Y0, Y0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip873
+
+loop872:
+	VMOVUPS (CX)(R10*1), Y1
+	VMOVUPS (DX)(R10*1), Y2
+	VCMPPD  $0x00, Y2, Y1, Y1
+	VANDPS  constant6<>+0(SB), Y1, Y1
+	VMOVUPS Y1, (AX)(R10*1)
+	ADDQ    $0x20, R10
+	CMPQ    R10, R9
+	JLT     loop872
+
+skip873:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop871
+	VZEROUPPER
+	RET
+
+variant866:
+	CMPQ AX, $0x00000051
+	JGE  variant874
+
+	// not equal with steps 0 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip875
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop876:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip877
+	VMOVUPS      X0, (R9)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, R9
+
+skip877:
+	TESTQ    $0x00000008, SI
+	JZ       skip878
+	VMOVSD   X0, (R9)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, R9
+
+skip878:
+	TESTQ  $0x00000004, SI
+	JZ     skip879
+	VMOVSS X0, (R9)
+
+skip879:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop876
+	VZEROUPPER
+	RET
+
+skip875:
+	LEAQ -32(SI), R9
+
+loop880:
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip882
+
+loop881:
+	VBROADCASTSS (CX), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop881
+
+skip882:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop880
+	VZEROUPPER
+	RET
+
+variant874:
 	// not equal with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -10411,50 +11189,50 @@ variant848:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip857
+	JGE     skip883
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop858:
+loop884:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip859
+	JZ           skip885
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip859:
+skip885:
 	TESTQ  $0x00000008, SI
-	JZ     skip860
+	JZ     skip886
 	VMOVSD X0, (R9)
 
-skip860:
+skip886:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop858
+	JNZ  loop884
 	VZEROUPPER
 	RET
 
-skip857:
+skip883:
 	LEAQ -32(SI), R9
 
-loop861:
+loop887:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
 	VANDPS       constant6<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip863
+	JZ           skip889
 
-loop862:
+loop888:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
@@ -10462,21 +11240,21 @@ loop862:
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop862
+	JLT          loop888
 
-skip863:
+skip889:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop861
+	JNZ     loop887
 	VZEROUPPER
 	RET
 
-variant839:
+variant865:
 	CMPQ AX, $0x00000053
-	JGE  variant864
+	JGE  variant890
 
 	// not equal with steps 0 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -10490,306 +11268,61 @@ variant839:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip865
+	JGE     skip891
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop866:
+loop892:
 	VBROADCASTSS (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip867
+	JZ           skip893
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip867:
+skip893:
 	TESTQ    $0x00000008, SI
-	JZ       skip868
+	JZ       skip894
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
-
-skip868:
-	TESTQ  $0x00000004, SI
-	JZ     skip869
-	VMOVSS X1, (R9)
-
-skip869:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop866
-	VZEROUPPER
-	RET
-
-skip865:
-	LEAQ -32(SI), R9
-
-loop870:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPS       $0x04, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip872
-
-loop871:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPS       $0x04, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop871
-
-skip872:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop870
-	VZEROUPPER
-	RET
-
-variant864:
-	CMPQ AX, $0x00000054
-	JGE  variant873
-
-	// not equal with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip874
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop875:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip876
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip876:
-	TESTQ  $0x00000008, SI
-	JZ     skip877
-	VMOVSD X1, (R9)
-
-skip877:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop875
-	VZEROUPPER
-	RET
-
-skip874:
-	LEAQ -32(SI), R9
-
-loop878:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPD       $0x04, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip880
-
-loop879:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop879
-
-skip880:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop878
-	VZEROUPPER
-	RET
-
-variant873:
-	// not equal with steps 1 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip881
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop882:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x04, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip883
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip883:
-	TESTQ    $0x00000008, SI
-	JZ       skip884
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip884:
-	TESTQ  $0x00000004, SI
-	JZ     skip885
-	VMOVSS X1, (R9)
-
-skip885:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop882
-	VZEROUPPER
-	RET
-
-skip881:
-	LEAQ -32(SI), R9
-
-loop886:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x04, Y1, Y0, Y0
-	VANDPS       constant5<>+0(SB), Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip888
-
-loop887:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x04, Y2, Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop887
-
-skip888:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop886
-	VZEROUPPER
-	RET
-
-variant795:
-	CMPQ AX, $0x0000005a
-	JGE  variant889
-	CMPQ AX, $0x00000057
-	JGE  variant890
-	CMPQ AX, $0x00000056
-	JGE  variant891
-
-	// not equal with steps 1 and 0, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip892
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop893:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip894
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
 
 skip894:
-	TESTQ  $0x00000008, SI
+	TESTQ  $0x00000004, SI
 	JZ     skip895
-	VMOVSD X1, (R9)
+	VMOVSS X1, (R9)
 
 skip895:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop893
+	JNZ  loop892
 	VZEROUPPER
 	RET
 
-skip892:
+skip891:
 	LEAQ -32(SI), R9
 
 loop896:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x04, Y1, Y0, Y0
-	VANDPS       constant6<>+0(SB), Y0, Y0
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip898
 
 loop897:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -10805,7 +11338,252 @@ skip898:
 	VZEROUPPER
 	RET
 
-variant891:
+variant890:
+	CMPQ AX, $0x00000054
+	JGE  variant899
+
+	// not equal with steps 0 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip900
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop901:
+	VBROADCASTSD (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip902
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip902:
+	TESTQ  $0x00000008, SI
+	JZ     skip903
+	VMOVSD X1, (R9)
+
+skip903:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop901
+	VZEROUPPER
+	RET
+
+skip900:
+	LEAQ -32(SI), R9
+
+loop904:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPD       $0x04, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip906
+
+loop905:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop905
+
+skip906:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop904
+	VZEROUPPER
+	RET
+
+variant899:
+	// not equal with steps 1 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip907
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop908:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip909
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip909:
+	TESTQ    $0x00000008, SI
+	JZ       skip910
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip910:
+	TESTQ  $0x00000004, SI
+	JZ     skip911
+	VMOVSS X1, (R9)
+
+skip911:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop908
+	VZEROUPPER
+	RET
+
+skip907:
+	LEAQ -32(SI), R9
+
+loop912:
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x04, Y1, Y0, Y0
+	VANDPS       constant5<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip914
+
+loop913:
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x04, Y2, Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop913
+
+skip914:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop912
+	VZEROUPPER
+	RET
+
+variant821:
+	CMPQ AX, $0x0000005a
+	JGE  variant915
+	CMPQ AX, $0x00000057
+	JGE  variant916
+	CMPQ AX, $0x00000056
+	JGE  variant917
+
+	// not equal with steps 1 and 0, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip918
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop919:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip920
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip920:
+	TESTQ  $0x00000008, SI
+	JZ     skip921
+	VMOVSD X1, (R9)
+
+skip921:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop919
+	VZEROUPPER
+	RET
+
+skip918:
+	LEAQ -32(SI), R9
+
+loop922:
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x04, Y1, Y0, Y0
+	VANDPS       constant6<>+0(SB), Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip924
+
+loop923:
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x04, Y2, Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop923
+
+skip924:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop922
+	VZEROUPPER
+	RET
+
+variant917:
 	// not equal with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -10818,57 +11596,57 @@ variant891:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip899
+	JGE     skip925
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop900:
+loop926:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPS       $0x04, Y2, Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip901
+	JZ           skip927
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip901:
+skip927:
 	TESTQ    $0x00000008, SI
-	JZ       skip902
+	JZ       skip928
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip902:
+skip928:
 	TESTQ  $0x00000004, SI
-	JZ     skip903
+	JZ     skip929
 	VMOVSS X1, (R9)
 
-skip903:
+skip929:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop900
+	JNZ  loop926
 	VZEROUPPER
 	RET
 
-skip899:
+skip925:
 	LEAQ -32(SI), R9
 
-loop904:
+loop930:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPS  $0x04, Y1, Y0, Y0
 	VANDPS  constant5<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip906
+	JZ      skip932
 
-loop905:
+loop931:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPS  $0x04, Y2, Y1, Y1
@@ -10876,21 +11654,21 @@ loop905:
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop905
+	JLT     loop931
 
-skip906:
+skip932:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop904
+	JNZ     loop930
 	VZEROUPPER
 	RET
 
-variant890:
+variant916:
 	CMPQ AX, $0x00000058
-	JGE  variant907
+	JGE  variant933
 
 	// not equal with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
@@ -10904,50 +11682,50 @@ variant890:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip908
+	JGE     skip934
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop909:
+loop935:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip910
+	JZ           skip936
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip910:
+skip936:
 	TESTQ  $0x00000008, SI
-	JZ     skip911
+	JZ     skip937
 	VMOVSD X1, (R9)
 
-skip911:
+skip937:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop909
+	JNZ  loop935
 	VZEROUPPER
 	RET
 
-skip908:
+skip934:
 	LEAQ -32(SI), R9
 
-loop912:
+loop938:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x04, Y1, Y0, Y0
 	VANDPS  constant6<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip914
+	JZ      skip940
 
-loop913:
+loop939:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x04, Y2, Y1, Y1
@@ -10955,21 +11733,21 @@ loop913:
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop913
+	JLT     loop939
 
-skip914:
+skip940:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop912
+	JNZ     loop938
 	VZEROUPPER
 	RET
 
-variant907:
+variant933:
 	CMPQ AX, $0x00000059
-	JGE  variant915
+	JGE  variant941
 
 	// gate with steps 0 and 0, float32
 	MOVQ    dst+8(FP), AX
@@ -10983,80 +11761,80 @@ variant907:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip916
+	JGE     skip942
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop917:
+loop943:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x1d, constant52<>+0(SB), Y1, Y1
+	VCMPPS       $0x1d, constant81<>+0(SB), Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	VMULPS       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip918
+	JZ           skip944
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip918:
+skip944:
 	TESTQ    $0x00000008, SI
-	JZ       skip919
+	JZ       skip945
 	VMOVSD   X0, (R9)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, R9
 
-skip919:
+skip945:
 	TESTQ  $0x00000004, SI
-	JZ     skip920
+	JZ     skip946
 	VMOVSS X0, (R9)
 
-skip920:
+skip946:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop917
+	JNZ  loop943
 	VZEROUPPER
 	RET
 
-skip916:
+skip942:
 	LEAQ -32(SI), R9
 
-loop921:
+loop947:
 	VBROADCASTSS (CX), Y0
 	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x1d, constant52<>+0(SB), Y1, Y1
+	VCMPPS       $0x1d, constant81<>+0(SB), Y1, Y1
 	VANDPS       constant5<>+0(SB), Y1, Y1
 	VMULPS       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip923
+	JZ           skip949
 
-loop922:
+loop948:
 	VBROADCASTSS (CX), Y1
 	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPS       $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS       constant5<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop922
+	JLT          loop948
 
-skip923:
+skip949:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop921
+	JNZ     loop947
 	VZEROUPPER
 	RET
 
-variant915:
+variant941:
 	// gate with steps 0 and 0, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -11069,316 +11847,57 @@ variant915:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip924
+	JGE     skip950
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop925:
+loop951:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x1d, constant52<>+0(SB), Y1, Y1
+	VCMPPD       $0x1d, constant81<>+0(SB), Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip926
+	JZ           skip952
 	VMOVUPS      X0, (R9)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, R9
 
-skip926:
-	TESTQ  $0x00000008, SI
-	JZ     skip927
-	VMOVSD X0, (R9)
-
-skip927:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop925
-	VZEROUPPER
-	RET
-
-skip924:
-	LEAQ -32(SI), R9
-
-loop928:
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x1d, constant52<>+0(SB), Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMULPD       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip930
-
-loop929:
-	VBROADCASTSD (CX), Y1
-	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant6<>+0(SB), Y2, Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop929
-
-skip930:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop928
-	VZEROUPPER
-	RET
-
-variant889:
-	CMPQ AX, $0x0000005d
-	JGE  variant931
-	CMPQ AX, $0x0000005b
-	JGE  variant932
-
-	// gate with steps 0 and 1, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip933
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop934:
-	VBROADCASTSS (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant5<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip935
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip935:
-	TESTQ    $0x00000008, SI
-	JZ       skip936
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
-skip936:
-	TESTQ  $0x00000004, SI
-	JZ     skip937
-	VMOVSS X1, (R9)
-
-skip937:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop934
-	VZEROUPPER
-	RET
-
-skip933:
-	LEAQ -32(SI), R9
-
-loop938:
-	VBROADCASTSS (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPS       $0x1d, constant52<>+0(SB), Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMULPS       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip940
-
-loop939:
-	VBROADCASTSS (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPS       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant5<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop939
-
-skip940:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop938
-	VZEROUPPER
-	RET
-
-variant932:
-	CMPQ AX, $0x0000005c
-	JGE  variant941
-
-	// gate with steps 0 and 1, float64
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x03, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x03, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x03, R8
-	CMPQ    SI, $0x20
-	JGE     skip942
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop943:
-	VBROADCASTSD (CX), Y1
-	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant6<>+0(SB), Y2, Y2
-	VMULPD       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip944
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip944:
-	TESTQ  $0x00000008, SI
-	JZ     skip945
-	VMOVSD X1, (R9)
-
-skip945:
-	ADDQ SI, AX
-	ADDQ DI, CX
-	ADDQ R8, DX
-	DECQ BX
-	JNZ  loop943
-	VZEROUPPER
-	RET
-
-skip942:
-	LEAQ -32(SI), R9
-
-loop946:
-	VBROADCASTSD (CX), Y0
-	VMOVUPS      (DX)(R9*1), Y1
-	VCMPPD       $0x1d, constant52<>+0(SB), Y1, Y1
-	VANDPS       constant6<>+0(SB), Y1, Y1
-	VMULPD       Y1, Y0, Y0
-	XORQ         R10, R10
-	TESTQ        R9, R9
-	JZ           skip948
-
-loop947:
-	VBROADCASTSD (CX), Y1
-	VMOVUPS      (DX)(R10*1), Y2
-	VCMPPD       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant6<>+0(SB), Y2, Y2
-	VMULPD       Y2, Y1, Y1
-	VMOVUPS      Y1, (AX)(R10*1)
-	ADDQ         $0x20, R10
-	CMPQ         R10, R9
-	JLT          loop947
-
-skip948:
-	VMOVUPS Y0, (AX)(R9*1)
-	ADDQ    SI, AX
-	ADDQ    DI, CX
-	ADDQ    R8, DX
-	DECQ    BX
-	JNZ     loop946
-	VZEROUPPER
-	RET
-
-variant941:
-	// gate with steps 1 and 0, float32
-	MOVQ    dst+8(FP), AX
-	MOVQ    x+16(FP), CX
-	MOVQ    y+24(FP), DX
-	MOVQ    rows+32(FP), BX
-	MOVQ    cols+40(FP), SI
-	SHLQ    $0x02, SI
-	MOVQ    xRow+48(FP), DI
-	SHLQ    $0x02, DI
-	MOVQ    yRow+56(FP), R8
-	SHLQ    $0x02, R8
-	CMPQ    SI, $0x20
-	JGE     skip949
-	LEAQ    constant0<>+32(SB), R9
-	SUBQ    SI, R9
-	VMOVUPS (R9), Y0
-
-loop950:
-	VMASKMOVPS   (CX), Y0, Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant5<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	LEAQ         (AX), R9
-	TESTQ        $0x00000010, SI
-	JZ           skip951
-	VMOVUPS      X1, (R9)
-	VEXTRACTF128 $0x01, Y1, X1
-	ADDQ         $0x10, R9
-
-skip951:
-	TESTQ    $0x00000008, SI
-	JZ       skip952
-	VMOVSD   X1, (R9)
-	VMOVHLPS X1, X1, X1
-	ADDQ     $0x08, R9
-
 skip952:
-	TESTQ  $0x00000004, SI
+	TESTQ  $0x00000008, SI
 	JZ     skip953
-	VMOVSS X1, (R9)
+	VMOVSD X0, (R9)
 
 skip953:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop950
+	JNZ  loop951
 	VZEROUPPER
 	RET
 
-skip949:
+skip950:
 	LEAQ -32(SI), R9
 
 loop954:
-	VMOVUPS      (CX)(R9*1), Y0
-	VBROADCASTSS (DX), Y1
-	VCMPPS       $0x1d, constant52<>+0(SB), Y1, Y1
-	VANDPS       constant5<>+0(SB), Y1, Y1
-	VMULPS       Y1, Y0, Y0
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD (DX), Y1
+	VCMPPD       $0x1d, constant81<>+0(SB), Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip956
 
 loop955:
-	VMOVUPS      (CX)(R10*1), Y1
-	VBROADCASTSS (DX), Y2
-	VCMPPS       $0x1d, constant52<>+0(SB), Y2, Y2
-	VANDPS       constant5<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
+	VBROADCASTSD (CX), Y1
+	VBROADCASTSD (DX), Y2
+	VCMPPD       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant6<>+0(SB), Y2, Y2
+	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -11394,9 +11913,268 @@ skip956:
 	VZEROUPPER
 	RET
 
-variant931:
-	CMPQ AX, $0x0000005e
+variant915:
+	CMPQ AX, $0x0000005d
 	JGE  variant957
+	CMPQ AX, $0x0000005b
+	JGE  variant958
+
+	// gate with steps 0 and 1, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip959
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop960:
+	VBROADCASTSS (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPS       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant5<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip961
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip961:
+	TESTQ    $0x00000008, SI
+	JZ       skip962
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip962:
+	TESTQ  $0x00000004, SI
+	JZ     skip963
+	VMOVSS X1, (R9)
+
+skip963:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop960
+	VZEROUPPER
+	RET
+
+skip959:
+	LEAQ -32(SI), R9
+
+loop964:
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPS       $0x1d, constant81<>+0(SB), Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip966
+
+loop965:
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPS       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant5<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop965
+
+skip966:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop964
+	VZEROUPPER
+	RET
+
+variant958:
+	CMPQ AX, $0x0000005c
+	JGE  variant967
+
+	// gate with steps 0 and 1, float64
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x03, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x03, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x03, R8
+	CMPQ    SI, $0x20
+	JGE     skip968
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop969:
+	VBROADCASTSD (CX), Y1
+	VMASKMOVPS   (DX), Y0, Y2
+	VCMPPD       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant6<>+0(SB), Y2, Y2
+	VMULPD       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip970
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip970:
+	TESTQ  $0x00000008, SI
+	JZ     skip971
+	VMOVSD X1, (R9)
+
+skip971:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop969
+	VZEROUPPER
+	RET
+
+skip968:
+	LEAQ -32(SI), R9
+
+loop972:
+	VBROADCASTSD (CX), Y0
+	VMOVUPS      (DX)(R9*1), Y1
+	VCMPPD       $0x1d, constant81<>+0(SB), Y1, Y1
+	VANDPS       constant6<>+0(SB), Y1, Y1
+	VMULPD       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip974
+
+loop973:
+	VBROADCASTSD (CX), Y1
+	VMOVUPS      (DX)(R10*1), Y2
+	VCMPPD       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant6<>+0(SB), Y2, Y2
+	VMULPD       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop973
+
+skip974:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop972
+	VZEROUPPER
+	RET
+
+variant967:
+	// gate with steps 1 and 0, float32
+	MOVQ    dst+8(FP), AX
+	MOVQ    x+16(FP), CX
+	MOVQ    y+24(FP), DX
+	MOVQ    rows+32(FP), BX
+	MOVQ    cols+40(FP), SI
+	SHLQ    $0x02, SI
+	MOVQ    xRow+48(FP), DI
+	SHLQ    $0x02, DI
+	MOVQ    yRow+56(FP), R8
+	SHLQ    $0x02, R8
+	CMPQ    SI, $0x20
+	JGE     skip975
+	LEAQ    constant0<>+32(SB), R9
+	SUBQ    SI, R9
+	VMOVUPS (R9), Y0
+
+loop976:
+	VMASKMOVPS   (CX), Y0, Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant5<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	LEAQ         (AX), R9
+	TESTQ        $0x00000010, SI
+	JZ           skip977
+	VMOVUPS      X1, (R9)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, R9
+
+skip977:
+	TESTQ    $0x00000008, SI
+	JZ       skip978
+	VMOVSD   X1, (R9)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, R9
+
+skip978:
+	TESTQ  $0x00000004, SI
+	JZ     skip979
+	VMOVSS X1, (R9)
+
+skip979:
+	ADDQ SI, AX
+	ADDQ DI, CX
+	ADDQ R8, DX
+	DECQ BX
+	JNZ  loop976
+	VZEROUPPER
+	RET
+
+skip975:
+	LEAQ -32(SI), R9
+
+loop980:
+	VMOVUPS      (CX)(R9*1), Y0
+	VBROADCASTSS (DX), Y1
+	VCMPPS       $0x1d, constant81<>+0(SB), Y1, Y1
+	VANDPS       constant5<>+0(SB), Y1, Y1
+	VMULPS       Y1, Y0, Y0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip982
+
+loop981:
+	VMOVUPS      (CX)(R10*1), Y1
+	VBROADCASTSS (DX), Y2
+	VCMPPS       $0x1d, constant81<>+0(SB), Y2, Y2
+	VANDPS       constant5<>+0(SB), Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (AX)(R10*1)
+	ADDQ         $0x20, R10
+	CMPQ         R10, R9
+	JLT          loop981
+
+skip982:
+	VMOVUPS Y0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop980
+	VZEROUPPER
+	RET
+
+variant957:
+	CMPQ AX, $0x0000005e
+	JGE  variant983
 
 	// gate with steps 1 and 0, float64
 	MOVQ    dst+8(FP), AX
@@ -11410,75 +12188,75 @@ variant931:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip958
+	JGE     skip984
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop959:
+loop985:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPD       $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS       constant6<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip960
+	JZ           skip986
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip960:
+skip986:
 	TESTQ  $0x00000008, SI
-	JZ     skip961
+	JZ     skip987
 	VMOVSD X1, (R9)
 
-skip961:
+skip987:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop959
+	JNZ  loop985
 	VZEROUPPER
 	RET
 
-skip958:
+skip984:
 	LEAQ -32(SI), R9
 
-loop962:
+loop988:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
-	VCMPPD       $0x1d, constant52<>+0(SB), Y1, Y1
+	VCMPPD       $0x1d, constant81<>+0(SB), Y1, Y1
 	VANDPS       constant6<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
-	JZ           skip964
+	JZ           skip990
 
-loop963:
+loop989:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
-	VCMPPD       $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPD       $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS       constant6<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
-	JLT          loop963
+	JLT          loop989
 
-skip964:
+skip990:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop962
+	JNZ     loop988
 	VZEROUPPER
 	RET
 
-variant957:
+variant983:
 	CMPQ AX, $0x0000005f
-	JGE  variant965
+	JGE  variant991
 
 	// gate with steps 1 and 1, float32
 	MOVQ    dst+8(FP), AX
@@ -11492,80 +12270,80 @@ variant957:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x02, R8
 	CMPQ    SI, $0x20
-	JGE     skip966
+	JGE     skip992
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop967:
+loop993:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPS       $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPS       $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS       constant5<>+0(SB), Y2, Y2
 	VMULPS       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip968
+	JZ           skip994
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip968:
+skip994:
 	TESTQ    $0x00000008, SI
-	JZ       skip969
+	JZ       skip995
 	VMOVSD   X1, (R9)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, R9
 
-skip969:
+skip995:
 	TESTQ  $0x00000004, SI
-	JZ     skip970
+	JZ     skip996
 	VMOVSS X1, (R9)
 
-skip970:
+skip996:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop967
+	JNZ  loop993
 	VZEROUPPER
 	RET
 
-skip966:
+skip992:
 	LEAQ -32(SI), R9
 
-loop971:
+loop997:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
-	VCMPPS  $0x1d, constant52<>+0(SB), Y1, Y1
+	VCMPPS  $0x1d, constant81<>+0(SB), Y1, Y1
 	VANDPS  constant5<>+0(SB), Y1, Y1
 	VMULPS  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip973
+	JZ      skip999
 
-loop972:
+loop998:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
-	VCMPPS  $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPS  $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS  constant5<>+0(SB), Y2, Y2
 	VMULPS  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop972
+	JLT     loop998
 
-skip973:
+skip999:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop971
+	JNZ     loop997
 	VZEROUPPER
 	RET
 
-variant965:
+variant991:
 	// gate with steps 1 and 1, float64
 	MOVQ    dst+8(FP), AX
 	MOVQ    x+16(FP), CX
@@ -11578,69 +12356,69 @@ variant965:
 	MOVQ    yRow+56(FP), R8
 	SHLQ    $0x03, R8
 	CMPQ    SI, $0x20
-	JGE     skip974
+	JGE     skip1000
 	LEAQ    constant0<>+32(SB), R9
 	SUBQ    SI, R9
 	VMOVUPS (R9), Y0
 
-loop975:
+loop1001:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
-	VCMPPD       $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPD       $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS       constant6<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
-	JZ           skip976
+	JZ           skip1002
 	VMOVUPS      X1, (R9)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, R9
 
-skip976:
+skip1002:
 	TESTQ  $0x00000008, SI
-	JZ     skip977
+	JZ     skip1003
 	VMOVSD X1, (R9)
 
-skip977:
+skip1003:
 	ADDQ SI, AX
 	ADDQ DI, CX
 	ADDQ R8, DX
 	DECQ BX
-	JNZ  loop975
+	JNZ  loop1001
 	VZEROUPPER
 	RET
 
-skip974:
+skip1000:
 	LEAQ -32(SI), R9
 
-loop978:
+loop1004:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
-	VCMPPD  $0x1d, constant52<>+0(SB), Y1, Y1
+	VCMPPD  $0x1d, constant81<>+0(SB), Y1, Y1
 	VANDPS  constant6<>+0(SB), Y1, Y1
 	VMULPD  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
-	JZ      skip980
+	JZ      skip1006
 
-loop979:
+loop1005:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
-	VCMPPD  $0x1d, constant52<>+0(SB), Y2, Y2
+	VCMPPD  $0x1d, constant81<>+0(SB), Y2, Y2
 	VANDPS  constant6<>+0(SB), Y2, Y2
 	VMULPD  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
-	JLT     loop979
+	JLT     loop1005
 
-skip980:
+skip1006:
 	VMOVUPS Y0, (AX)(R9*1)
 	ADDQ    SI, AX
 	ADDQ    DI, CX
 	ADDQ    R8, DX
 	DECQ    BX
-	JNZ     loop978
+	JNZ     loop1004
 	VZEROUPPER
 	RET
 
@@ -11649,13 +12427,13 @@ skip980:
 TEXT ·updateAVX2(SB), NOSPLIT, $0-56
 	MOVQ variant+0(FP), AX
 	CMPQ AX, $0x00000008
-	JGE  variant981
+	JGE  variant1007
 	CMPQ AX, $0x00000004
-	JGE  variant982
+	JGE  variant1008
 	CMPQ AX, $0x00000002
-	JGE  variant983
+	JGE  variant1009
 	CMPQ AX, $0x00000001
-	JGE  variant984
+	JGE  variant1010
 
 	// fill, float32
 	MOVQ         scalars+40(FP), AX
@@ -11666,54 +12444,54 @@ TEXT ·updateAVX2(SB), NOSPLIT, $0-56
 	SHLQ         $0x02, AX
 	MOVQ         dst+8(FP), CX
 	CMPQ         AX, $0x20
-	JGE          skip985
+	JGE          skip1011
 	LEAQ         constant0<>+32(SB), DX
 	SUBQ         AX, DX
 	VMOVUPS      (DX), Y1
 	VMOVUPS      Y0, Y0
 	LEAQ         (CX), CX
 	TESTQ        $0x00000010, AX
-	JZ           skip986
+	JZ           skip1012
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, CX
 
-skip986:
+skip1012:
 	TESTQ    $0x00000008, AX
-	JZ       skip987
+	JZ       skip1013
 	VMOVSD   X0, (CX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, CX
 
-skip987:
+skip1013:
 	TESTQ  $0x00000004, AX
-	JZ     skip988
+	JZ     skip1014
 	VMOVSS X0, (CX)
 
-skip988:
+skip1014:
 	VZEROUPPER
 	RET
 
-skip985:
+skip1011:
 	LEAQ    -32(AX), AX
 	VMOVUPS Y0, Y1
 	XORQ    DX, DX
 	TESTQ   AX, AX
-	JZ      skip990
+	JZ      skip1016
 
-loop989:
+loop1015:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y2, (CX)(DX*1)
 	ADDQ    $0x20, DX
 	CMPQ    DX, AX
-	JLT     loop989
+	JLT     loop1015
 
-skip990:
+skip1016:
 	VMOVUPS Y1, (CX)(AX*1)
 	VZEROUPPER
 	RET
 
-variant984:
+variant1010:
 	// fill, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -11723,49 +12501,49 @@ variant984:
 	SHLQ         $0x03, AX
 	MOVQ         dst+8(FP), CX
 	CMPQ         AX, $0x20
-	JGE          skip991
+	JGE          skip1017
 	LEAQ         constant0<>+32(SB), DX
 	SUBQ         AX, DX
 	VMOVUPS      (DX), Y1
 	VMOVUPS      Y0, Y0
 	LEAQ         (CX), CX
 	TESTQ        $0x00000010, AX
-	JZ           skip992
+	JZ           skip1018
 	VMOVUPS      X0, (CX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, CX
 
-skip992:
+skip1018:
 	TESTQ  $0x00000008, AX
-	JZ     skip993
+	JZ     skip1019
 	VMOVSD X0, (CX)
 
-skip993:
+skip1019:
 	VZEROUPPER
 	RET
 
-skip991:
+skip1017:
 	LEAQ    -32(AX), AX
 	VMOVUPS Y0, Y1
 	XORQ    DX, DX
 	TESTQ   AX, AX
-	JZ      skip995
+	JZ      skip1021
 
-loop994:
+loop1020:
 	VMOVUPS Y0, Y2
 	VMOVUPS Y2, (CX)(DX*1)
 	ADDQ    $0x20, DX
 	CMPQ    DX, AX
-	JLT     loop994
+	JLT     loop1020
 
-skip995:
+skip1021:
 	VMOVUPS Y1, (CX)(AX*1)
 	VZEROUPPER
 	RET
 
-variant983:
+variant1009:
 	CMPQ AX, $0x00000003
-	JGE  variant996
+	JGE  variant1022
 
 	// scale, float32
 	MOVQ         scalars+40(FP), AX
@@ -11776,7 +12554,7 @@ variant983:
 	SHLQ         $0x02, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip997
+	JGE          skip1023
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y1
@@ -11784,49 +12562,49 @@ variant983:
 	VMULPS       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip998
+	JZ           skip1024
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip998:
+skip1024:
 	TESTQ    $0x00000008, CX
-	JZ       skip999
+	JZ       skip1025
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip999:
+skip1025:
 	TESTQ  $0x00000004, CX
-	JZ     skip1000
+	JZ     skip1026
 	VMOVSS X0, (AX)
 
-skip1000:
+skip1026:
 	VZEROUPPER
 	RET
 
-skip997:
+skip1023:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y1
 	VMULPS  Y0, Y1, Y1
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip1002
+	JZ      skip1028
 
-loop1001:
+loop1027:
 	VMOVUPS (AX)(BX*1), Y2
 	VMULPS  Y0, Y2, Y2
 	VMOVUPS Y2, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop1001
+	JLT     loop1027
 
-skip1002:
+skip1028:
 	VMOVUPS Y1, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant996:
+variant1022:
 	// scale, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -11836,7 +12614,7 @@ variant996:
 	SHLQ         $0x03, CX
 	MOVQ         dst+8(FP), DX
 	CMPQ         CX, $0x20
-	JGE          skip1003
+	JGE          skip1029
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y1
@@ -11844,46 +12622,46 @@ variant996:
 	VMULPD       Y0, Y1, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
-	JZ           skip1004
+	JZ           skip1030
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1004:
+skip1030:
 	TESTQ  $0x00000008, CX
-	JZ     skip1005
+	JZ     skip1031
 	VMOVSD X0, (AX)
 
-skip1005:
+skip1031:
 	VZEROUPPER
 	RET
 
-skip1003:
+skip1029:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y1
 	VMULPD  Y0, Y1, Y1
 	XORQ    BX, BX
 	TESTQ   CX, CX
-	JZ      skip1007
+	JZ      skip1033
 
-loop1006:
+loop1032:
 	VMOVUPS (AX)(BX*1), Y2
 	VMULPD  Y0, Y2, Y2
 	VMOVUPS Y2, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
-	JLT     loop1006
+	JLT     loop1032
 
-skip1007:
+skip1033:
 	VMOVUPS Y1, (DX)(CX*1)
 	VZEROUPPER
 	RET
 
-variant982:
+variant1008:
 	CMPQ AX, $0x00000006
-	JGE  variant1008
+	JGE  variant1034
 	CMPQ AX, $0x00000005
-	JGE  variant1009
+	JGE  variant1035
 
 	// add scaled, float32
 	MOVQ         scalars+40(FP), AX
@@ -11894,7 +12672,7 @@ variant982:
 	SHLQ         $0x02, DX
 	MOVQ         dst+8(FP), BX
 	CMPQ         DX, $0x20
-	JGE          skip1010
+	JGE          skip1036
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         DX, SI
 	VMOVUPS      (SI), Y1
@@ -11904,28 +12682,28 @@ variant982:
 	VFMADD213PS  Y1, Y0, Y2
 	LEAQ         (BX), AX
 	TESTQ        $0x00000010, DX
-	JZ           skip1011
+	JZ           skip1037
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1011:
+skip1037:
 	TESTQ    $0x00000008, DX
-	JZ       skip1012
+	JZ       skip1038
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $0x08, AX
 
-skip1012:
+skip1038:
 	TESTQ  $0x00000004, DX
-	JZ     skip1013
+	JZ     skip1039
 	VMOVSS X2, (AX)
 
-skip1013:
+skip1039:
 	VZEROUPPER
 	RET
 
-skip1010:
+skip1036:
 	LEAQ        -32(DX), DX
 	VMOVUPS     (CX)(DX*1), Y1
 	VMOVUPS     (AX)(DX*1), Y2
@@ -11933,9 +12711,9 @@ skip1010:
 	VFMADD213PS Y2, Y0, Y1
 	XORQ        SI, SI
 	TESTQ       DX, DX
-	JZ          skip1015
+	JZ          skip1041
 
-loop1014:
+loop1040:
 	VMOVUPS     (CX)(SI*1), Y2
 	VMOVUPS     (AX)(SI*1), Y3
 	VMOVUPS     Y2, Y2
@@ -11943,14 +12721,14 @@ loop1014:
 	VMOVUPS     Y2, (BX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, DX
-	JLT         loop1014
+	JLT         loop1040
 
-skip1015:
+skip1041:
 	VMOVUPS Y1, (BX)(DX*1)
 	VZEROUPPER
 	RET
 
-variant1009:
+variant1035:
 	// add scaled, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -11960,7 +12738,7 @@ variant1009:
 	SHLQ         $0x03, DX
 	MOVQ         dst+8(FP), BX
 	CMPQ         DX, $0x20
-	JGE          skip1016
+	JGE          skip1042
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         DX, SI
 	VMOVUPS      (SI), Y1
@@ -11970,21 +12748,21 @@ variant1009:
 	VFMADD213PD  Y1, Y0, Y2
 	LEAQ         (BX), AX
 	TESTQ        $0x00000010, DX
-	JZ           skip1017
+	JZ           skip1043
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1017:
+skip1043:
 	TESTQ  $0x00000008, DX
-	JZ     skip1018
+	JZ     skip1044
 	VMOVSD X2, (AX)
 
-skip1018:
+skip1044:
 	VZEROUPPER
 	RET
 
-skip1016:
+skip1042:
 	LEAQ        -32(DX), DX
 	VMOVUPS     (CX)(DX*1), Y1
 	VMOVUPS     (AX)(DX*1), Y2
@@ -11992,9 +12770,9 @@ skip1016:
 	VFMADD213PD Y2, Y0, Y1
 	XORQ        SI, SI
 	TESTQ       DX, DX
-	JZ          skip1020
+	JZ          skip1046
 
-loop1019:
+loop1045:
 	VMOVUPS     (CX)(SI*1), Y2
 	VMOVUPS     (AX)(SI*1), Y3
 	VMOVUPS     Y2, Y2
@@ -12002,16 +12780,16 @@ loop1019:
 	VMOVUPS     Y2, (BX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, DX
-	JLT         loop1019
+	JLT         loop1045
 
-skip1020:
+skip1046:
 	VMOVUPS Y1, (BX)(DX*1)
 	VZEROUPPER
 	RET
 
-variant1008:
+variant1034:
 	CMPQ AX, $0x00000007
-	JGE  variant1021
+	JGE  variant1047
 
 	// mix, float32
 	MOVQ         scalars+40(FP), AX
@@ -12023,7 +12801,7 @@ variant1008:
 	SHLQ         $0x02, DX
 	MOVQ         dst+8(FP), BX
 	CMPQ         DX, $0x20
-	JGE          skip1022
+	JGE          skip1048
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         DX, SI
 	VMOVUPS      (SI), Y2
@@ -12034,28 +12812,28 @@ variant1008:
 	VFMADD213PS  Y0, Y1, Y2
 	LEAQ         (BX), AX
 	TESTQ        $0x00000010, DX
-	JZ           skip1023
+	JZ           skip1049
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1023:
+skip1049:
 	TESTQ    $0x00000008, DX
-	JZ       skip1024
+	JZ       skip1050
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $0x08, AX
 
-skip1024:
+skip1050:
 	TESTQ  $0x00000004, DX
-	JZ     skip1025
+	JZ     skip1051
 	VMOVSS X2, (AX)
 
-skip1025:
+skip1051:
 	VZEROUPPER
 	RET
 
-skip1022:
+skip1048:
 	LEAQ        -32(DX), DX
 	VMOVUPS     (CX)(DX*1), Y2
 	VMOVUPS     (AX)(DX*1), Y3
@@ -12064,9 +12842,9 @@ skip1022:
 	VFMADD213PS Y3, Y1, Y2
 	XORQ        SI, SI
 	TESTQ       DX, DX
-	JZ          skip1027
+	JZ          skip1053
 
-loop1026:
+loop1052:
 	VMOVUPS     (CX)(SI*1), Y3
 	VMOVUPS     (AX)(SI*1), Y4
 	VMULPS      Y0, Y4, Y4
@@ -12075,14 +12853,14 @@ loop1026:
 	VMOVUPS     Y3, (BX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, DX
-	JLT         loop1026
+	JLT         loop1052
 
-skip1027:
+skip1053:
 	VMOVUPS Y2, (BX)(DX*1)
 	VZEROUPPER
 	RET
 
-variant1021:
+variant1047:
 	// mix, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -12093,7 +12871,7 @@ variant1021:
 	SHLQ         $0x03, DX
 	MOVQ         dst+8(FP), BX
 	CMPQ         DX, $0x20
-	JGE          skip1028
+	JGE          skip1054
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         DX, SI
 	VMOVUPS      (SI), Y2
@@ -12104,21 +12882,21 @@ variant1021:
 	VFMADD213PD  Y0, Y1, Y2
 	LEAQ         (BX), AX
 	TESTQ        $0x00000010, DX
-	JZ           skip1029
+	JZ           skip1055
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1029:
+skip1055:
 	TESTQ  $0x00000008, DX
-	JZ     skip1030
+	JZ     skip1056
 	VMOVSD X2, (AX)
 
-skip1030:
+skip1056:
 	VZEROUPPER
 	RET
 
-skip1028:
+skip1054:
 	LEAQ        -32(DX), DX
 	VMOVUPS     (CX)(DX*1), Y2
 	VMOVUPS     (AX)(DX*1), Y3
@@ -12127,9 +12905,9 @@ skip1028:
 	VFMADD213PD Y3, Y1, Y2
 	XORQ        SI, SI
 	TESTQ       DX, DX
-	JZ          skip1032
+	JZ          skip1058
 
-loop1031:
+loop1057:
 	VMOVUPS     (CX)(SI*1), Y3
 	VMOVUPS     (AX)(SI*1), Y4
 	VMULPD      Y0, Y4, Y4
@@ -12138,20 +12916,20 @@ loop1031:
 	VMOVUPS     Y3, (BX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, DX
-	JLT         loop1031
+	JLT         loop1057
 
-skip1032:
+skip1058:
 	VMOVUPS Y2, (BX)(DX*1)
 	VZEROUPPER
 	RET
 
-variant981:
+variant1007:
 	CMPQ AX, $0x0000000c
-	JGE  variant1033
+	JGE  variant1059
 	CMPQ AX, $0x0000000a
-	JGE  variant1034
+	JGE  variant1060
 	CMPQ AX, $0x00000009
-	JGE  variant1035
+	JGE  variant1061
 
 	// descent, float32
 	MOVQ         scalars+40(FP), AX
@@ -12165,7 +12943,7 @@ variant981:
 	MOVQ         n+48(FP), DX
 	SHLQ         $0x02, DX
 	CMPQ         DX, $0x20
-	JGE          skip1036
+	JGE          skip1062
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         DX, BX
 	VMOVUPS      (BX), Y3
@@ -12175,32 +12953,32 @@ variant981:
 	VMOVUPS      Y4, Y3
 	VFMADD213PS  Y2, Y1, Y3
 	VMOVUPS      Y3, Y1
-	VFMADD213PS  constant52<>+0(SB), Y0, Y1
+	VFMADD213PS  constant81<>+0(SB), Y0, Y1
 	VSUBPS       Y1, Y4, Y0
 	LEAQ         (AX), AX
 	TESTQ        $0x00000010, DX
-	JZ           skip1037
+	JZ           skip1063
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1037:
+skip1063:
 	TESTQ    $0x00000008, DX
-	JZ       skip1038
+	JZ       skip1064
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip1038:
+skip1064:
 	TESTQ  $0x00000004, DX
-	JZ     skip1039
+	JZ     skip1065
 	VMOVSS X0, (AX)
 
-skip1039:
+skip1065:
 	VZEROUPPER
 	RET
 
-skip1036:
+skip1062:
 	LEAQ        -32(DX), DX
 	VMOVUPS     (AX)(DX*1), Y3
 	VMOVUPS     (CX)(DX*1), Y4
@@ -12208,32 +12986,32 @@ skip1036:
 	VMOVUPS     Y3, Y5
 	VFMADD213PS Y4, Y1, Y5
 	VMOVUPS     Y5, Y4
-	VFMADD213PS constant52<>+0(SB), Y0, Y4
+	VFMADD213PS constant81<>+0(SB), Y0, Y4
 	VSUBPS      Y4, Y3, Y3
 	XORQ        BX, BX
 	TESTQ       DX, DX
-	JZ          skip1041
+	JZ          skip1067
 
-loop1040:
+loop1066:
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (CX)(BX*1), Y5
 	VMULPS      Y2, Y5, Y5
 	VMOVUPS     Y4, Y6
 	VFMADD213PS Y5, Y1, Y6
 	VMOVUPS     Y6, Y5
-	VFMADD213PS constant52<>+0(SB), Y0, Y5
+	VFMADD213PS constant81<>+0(SB), Y0, Y5
 	VSUBPS      Y5, Y4, Y4
 	VMOVUPS     Y4, (AX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, DX
-	JLT         loop1040
+	JLT         loop1066
 
-skip1041:
+skip1067:
 	VMOVUPS Y3, (AX)(DX*1)
 	VZEROUPPER
 	RET
 
-variant1035:
+variant1061:
 	// descent, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -12246,7 +13024,7 @@ variant1035:
 	MOVQ         n+48(FP), DX
 	SHLQ         $0x03, DX
 	CMPQ         DX, $0x20
-	JGE          skip1042
+	JGE          skip1068
 	LEAQ         constant0<>+32(SB), BX
 	SUBQ         DX, BX
 	VMOVUPS      (BX), Y3
@@ -12256,25 +13034,25 @@ variant1035:
 	VMOVUPS      Y4, Y3
 	VFMADD213PD  Y2, Y1, Y3
 	VMOVUPS      Y3, Y1
-	VFMADD213PD  constant52<>+0(SB), Y0, Y1
+	VFMADD213PD  constant81<>+0(SB), Y0, Y1
 	VSUBPD       Y1, Y4, Y0
 	LEAQ         (AX), AX
 	TESTQ        $0x00000010, DX
-	JZ           skip1043
+	JZ           skip1069
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1043:
+skip1069:
 	TESTQ  $0x00000008, DX
-	JZ     skip1044
+	JZ     skip1070
 	VMOVSD X0, (AX)
 
-skip1044:
+skip1070:
 	VZEROUPPER
 	RET
 
-skip1042:
+skip1068:
 	LEAQ        -32(DX), DX
 	VMOVUPS     (AX)(DX*1), Y3
 	VMOVUPS     (CX)(DX*1), Y4
@@ -12282,34 +13060,34 @@ skip1042:
 	VMOVUPS     Y3, Y5
 	VFMADD213PD Y4, Y1, Y5
 	VMOVUPS     Y5, Y4
-	VFMADD213PD constant52<>+0(SB), Y0, Y4
+	VFMADD213PD constant81<>+0(SB), Y0, Y4
 	VSUBPD      Y4, Y3, Y3
 	XORQ        BX, BX
 	TESTQ       DX, DX
-	JZ          skip1046
+	JZ          skip1072
 
-loop1045:
+loop1071:
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (CX)(BX*1), Y5
 	VMULPD      Y2, Y5, Y5
 	VMOVUPS     Y4, Y6
 	VFMADD213PD Y5, Y1, Y6
 	VMOVUPS     Y6, Y5
-	VFMADD213PD constant52<>+0(SB), Y0, Y5
+	VFMADD213PD constant81<>+0(SB), Y0, Y5
 	VSUBPD      Y5, Y4, Y4
 	VMOVUPS     Y4, (AX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, DX
-	JLT         loop1045
+	JLT         loop1071
 
-skip1046:
+skip1072:
 	VMOVUPS Y3, (AX)(DX*1)
 	VZEROUPPER
 	RET
 
-variant1034:
+variant1060:
 	CMPQ AX, $0x0000000b
-	JGE  variant1047
+	JGE  variant1073
 
 	// momentum, float32
 	MOVQ         scalars+40(FP), AX
@@ -12323,7 +13101,7 @@ variant1034:
 	MOVQ         n+48(FP), BX
 	SHLQ         $0x02, BX
 	CMPQ         BX, $0x20
-	JGE          skip1048
+	JGE          skip1074
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         BX, SI
 	VMOVUPS      (SI), Y4
@@ -12336,55 +13114,55 @@ variant1034:
 	VMOVUPS      Y2, Y2
 	VFMADD213PS  Y6, Y1, Y2
 	VANDPS       constant3<>+0(SB), Y2, Y1
-	VCMPPS       $0x15, constant37<>+0(SB), Y1, Y1
+	VCMPPS       $0x15, constant66<>+0(SB), Y1, Y1
 	VANDPS       Y1, Y2, Y1
 	VMOVUPS      Y1, Y2
-	VFMADD213PS  constant52<>+0(SB), Y0, Y2
+	VFMADD213PS  constant81<>+0(SB), Y0, Y2
 	VSUBPS       Y2, Y5, Y0
 	LEAQ         (AX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1049
+	JZ           skip1075
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1049:
+skip1075:
 	TESTQ    $0x00000008, BX
-	JZ       skip1050
+	JZ       skip1076
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip1050:
+skip1076:
 	TESTQ  $0x00000004, BX
-	JZ     skip1051
+	JZ     skip1077
 	VMOVSS X0, (AX)
 
-skip1051:
+skip1077:
 	LEAQ         (CX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1052
+	JZ           skip1078
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, AX
 
-skip1052:
+skip1078:
 	TESTQ    $0x00000008, BX
-	JZ       skip1053
+	JZ       skip1079
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, AX
 
-skip1053:
+skip1079:
 	TESTQ  $0x00000004, BX
-	JZ     skip1054
+	JZ     skip1080
 	VMOVSS X1, (AX)
 
-skip1054:
+skip1080:
 	VZEROUPPER
 	RET
 
-skip1048:
+skip1074:
 	LEAQ        -32(BX), BX
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (DX)(BX*1), Y5
@@ -12395,16 +13173,16 @@ skip1048:
 	VMOVUPS     Y5, Y5
 	VFMADD213PS Y6, Y1, Y5
 	VANDPS      constant3<>+0(SB), Y5, Y6
-	VCMPPS      $0x15, constant37<>+0(SB), Y6, Y6
+	VCMPPS      $0x15, constant66<>+0(SB), Y6, Y6
 	VANDPS      Y6, Y5, Y5
 	VMOVUPS     Y5, Y6
-	VFMADD213PS constant52<>+0(SB), Y0, Y6
+	VFMADD213PS constant81<>+0(SB), Y0, Y6
 	VSUBPS      Y6, Y4, Y4
 	XORQ        SI, SI
 	TESTQ       BX, BX
-	JZ          skip1056
+	JZ          skip1082
 
-loop1055:
+loop1081:
 	VMOVUPS     (AX)(SI*1), Y6
 	VMOVUPS     (DX)(SI*1), Y7
 	VMULPS      Y3, Y7, Y7
@@ -12414,24 +13192,24 @@ loop1055:
 	VMOVUPS     Y7, Y7
 	VFMADD213PS Y8, Y1, Y7
 	VANDPS      constant3<>+0(SB), Y7, Y8
-	VCMPPS      $0x15, constant37<>+0(SB), Y8, Y8
+	VCMPPS      $0x15, constant66<>+0(SB), Y8, Y8
 	VANDPS      Y8, Y7, Y7
 	VMOVUPS     Y7, Y8
-	VFMADD213PS constant52<>+0(SB), Y0, Y8
+	VFMADD213PS constant81<>+0(SB), Y0, Y8
 	VSUBPS      Y8, Y6, Y6
 	VMOVUPS     Y6, (AX)(SI*1)
 	VMOVUPS     Y7, (CX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, BX
-	JLT         loop1055
+	JLT         loop1081
 
-skip1056:
+skip1082:
 	VMOVUPS Y4, (AX)(BX*1)
 	VMOVUPS Y5, (CX)(BX*1)
 	VZEROUPPER
 	RET
 
-variant1047:
+variant1073:
 	// momentum, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -12444,7 +13222,7 @@ variant1047:
 	MOVQ         n+48(FP), BX
 	SHLQ         $0x03, BX
 	CMPQ         BX, $0x20
-	JGE          skip1057
+	JGE          skip1083
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         BX, SI
 	VMOVUPS      (SI), Y4
@@ -12457,41 +13235,41 @@ variant1047:
 	VMOVUPS      Y2, Y2
 	VFMADD213PD  Y6, Y1, Y2
 	VANDPS       constant4<>+0(SB), Y2, Y1
-	VCMPPD       $0x15, constant54<>+0(SB), Y1, Y1
+	VCMPPD       $0x15, constant83<>+0(SB), Y1, Y1
 	VANDPS       Y1, Y2, Y1
 	VMOVUPS      Y1, Y2
-	VFMADD213PD  constant52<>+0(SB), Y0, Y2
+	VFMADD213PD  constant81<>+0(SB), Y0, Y2
 	VSUBPD       Y2, Y5, Y0
 	LEAQ         (AX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1058
+	JZ           skip1084
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1058:
+skip1084:
 	TESTQ  $0x00000008, BX
-	JZ     skip1059
+	JZ     skip1085
 	VMOVSD X0, (AX)
 
-skip1059:
+skip1085:
 	LEAQ         (CX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1060
+	JZ           skip1086
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, AX
 
-skip1060:
+skip1086:
 	TESTQ  $0x00000008, BX
-	JZ     skip1061
+	JZ     skip1087
 	VMOVSD X1, (AX)
 
-skip1061:
+skip1087:
 	VZEROUPPER
 	RET
 
-skip1057:
+skip1083:
 	LEAQ        -32(BX), BX
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (DX)(BX*1), Y5
@@ -12502,16 +13280,16 @@ skip1057:
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y6, Y1, Y5
 	VANDPS      constant4<>+0(SB), Y5, Y6
-	VCMPPD      $0x15, constant54<>+0(SB), Y6, Y6
+	VCMPPD      $0x15, constant83<>+0(SB), Y6, Y6
 	VANDPS      Y6, Y5, Y5
 	VMOVUPS     Y5, Y6
-	VFMADD213PD constant52<>+0(SB), Y0, Y6
+	VFMADD213PD constant81<>+0(SB), Y0, Y6
 	VSUBPD      Y6, Y4, Y4
 	XORQ        SI, SI
 	TESTQ       BX, BX
-	JZ          skip1063
+	JZ          skip1089
 
-loop1062:
+loop1088:
 	VMOVUPS     (AX)(SI*1), Y6
 	VMOVUPS     (DX)(SI*1), Y7
 	VMULPD      Y3, Y7, Y7
@@ -12521,28 +13299,28 @@ loop1062:
 	VMOVUPS     Y7, Y7
 	VFMADD213PD Y8, Y1, Y7
 	VANDPS      constant4<>+0(SB), Y7, Y8
-	VCMPPD      $0x15, constant54<>+0(SB), Y8, Y8
+	VCMPPD      $0x15, constant83<>+0(SB), Y8, Y8
 	VANDPS      Y8, Y7, Y7
 	VMOVUPS     Y7, Y8
-	VFMADD213PD constant52<>+0(SB), Y0, Y8
+	VFMADD213PD constant81<>+0(SB), Y0, Y8
 	VSUBPD      Y8, Y6, Y6
 	VMOVUPS     Y6, (AX)(SI*1)
 	VMOVUPS     Y7, (CX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, BX
-	JLT         loop1062
+	JLT         loop1088
 
-skip1063:
+skip1089:
 	VMOVUPS Y4, (AX)(BX*1)
 	VMOVUPS Y5, (CX)(BX*1)
 	VZEROUPPER
 	RET
 
-variant1033:
+variant1059:
 	CMPQ AX, $0x0000000e
-	JGE  variant1064
+	JGE  variant1090
 	CMPQ AX, $0x0000000d
-	JGE  variant1065
+	JGE  variant1091
 
 	// Nesterov, float32
 	MOVQ         scalars+40(FP), AX
@@ -12556,7 +13334,7 @@ variant1033:
 	MOVQ         n+48(FP), BX
 	SHLQ         $0x02, BX
 	CMPQ         BX, $0x20
-	JGE          skip1066
+	JGE          skip1092
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         BX, SI
 	VMOVUPS      (SI), Y4
@@ -12569,57 +13347,57 @@ variant1033:
 	VMOVUPS      Y2, Y2
 	VFMADD213PS  Y6, Y1, Y2
 	VANDPS       constant3<>+0(SB), Y2, Y3
-	VCMPPS       $0x15, constant37<>+0(SB), Y3, Y3
+	VCMPPS       $0x15, constant66<>+0(SB), Y3, Y3
 	VANDPS       Y3, Y2, Y2
 	VMOVUPS      Y2, Y3
 	VFMADD213PS  Y6, Y1, Y3
 	VMOVUPS      Y3, Y1
-	VFMADD213PS  constant52<>+0(SB), Y0, Y1
+	VFMADD213PS  constant81<>+0(SB), Y0, Y1
 	VSUBPS       Y1, Y5, Y0
 	LEAQ         (AX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1067
+	JZ           skip1093
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1067:
+skip1093:
 	TESTQ    $0x00000008, BX
-	JZ       skip1068
+	JZ       skip1094
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip1068:
+skip1094:
 	TESTQ  $0x00000004, BX
-	JZ     skip1069
+	JZ     skip1095
 	VMOVSS X0, (AX)
 
-skip1069:
+skip1095:
 	LEAQ         (CX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1070
+	JZ           skip1096
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1070:
+skip1096:
 	TESTQ    $0x00000008, BX
-	JZ       skip1071
+	JZ       skip1097
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $0x08, AX
 
-skip1071:
+skip1097:
 	TESTQ  $0x00000004, BX
-	JZ     skip1072
+	JZ     skip1098
 	VMOVSS X2, (AX)
 
-skip1072:
+skip1098:
 	VZEROUPPER
 	RET
 
-skip1066:
+skip1092:
 	LEAQ        -32(BX), BX
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (DX)(BX*1), Y5
@@ -12630,18 +13408,18 @@ skip1066:
 	VMOVUPS     Y5, Y5
 	VFMADD213PS Y6, Y1, Y5
 	VANDPS      constant3<>+0(SB), Y5, Y7
-	VCMPPS      $0x15, constant37<>+0(SB), Y7, Y7
+	VCMPPS      $0x15, constant66<>+0(SB), Y7, Y7
 	VANDPS      Y7, Y5, Y5
 	VMOVUPS     Y5, Y7
 	VFMADD213PS Y6, Y1, Y7
 	VMOVUPS     Y7, Y6
-	VFMADD213PS constant52<>+0(SB), Y0, Y6
+	VFMADD213PS constant81<>+0(SB), Y0, Y6
 	VSUBPS      Y6, Y4, Y4
 	XORQ        SI, SI
 	TESTQ       BX, BX
-	JZ          skip1074
+	JZ          skip1100
 
-loop1073:
+loop1099:
 	VMOVUPS     (AX)(SI*1), Y6
 	VMOVUPS     (DX)(SI*1), Y7
 	VMULPS      Y3, Y7, Y7
@@ -12651,26 +13429,26 @@ loop1073:
 	VMOVUPS     Y7, Y7
 	VFMADD213PS Y8, Y1, Y7
 	VANDPS      constant3<>+0(SB), Y7, Y9
-	VCMPPS      $0x15, constant37<>+0(SB), Y9, Y9
+	VCMPPS      $0x15, constant66<>+0(SB), Y9, Y9
 	VANDPS      Y9, Y7, Y7
 	VMOVUPS     Y7, Y9
 	VFMADD213PS Y8, Y1, Y9
 	VMOVUPS     Y9, Y8
-	VFMADD213PS constant52<>+0(SB), Y0, Y8
+	VFMADD213PS constant81<>+0(SB), Y0, Y8
 	VSUBPS      Y8, Y6, Y6
 	VMOVUPS     Y6, (AX)(SI*1)
 	VMOVUPS     Y7, (CX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, BX
-	JLT         loop1073
+	JLT         loop1099
 
-skip1074:
+skip1100:
 	VMOVUPS Y4, (AX)(BX*1)
 	VMOVUPS Y5, (CX)(BX*1)
 	VZEROUPPER
 	RET
 
-variant1065:
+variant1091:
 	// Nesterov, float64
 	MOVQ         scalars+40(FP), AX
 	VBROADCASTSD (AX), Y0
@@ -12683,7 +13461,7 @@ variant1065:
 	MOVQ         n+48(FP), BX
 	SHLQ         $0x03, BX
 	CMPQ         BX, $0x20
-	JGE          skip1075
+	JGE          skip1101
 	LEAQ         constant0<>+32(SB), SI
 	SUBQ         BX, SI
 	VMOVUPS      (SI), Y4
@@ -12696,43 +13474,43 @@ variant1065:
 	VMOVUPS      Y2, Y2
 	VFMADD213PD  Y6, Y1, Y2
 	VANDPS       constant4<>+0(SB), Y2, Y3
-	VCMPPD       $0x15, constant54<>+0(SB), Y3, Y3
+	VCMPPD       $0x15, constant83<>+0(SB), Y3, Y3
 	VANDPS       Y3, Y2, Y2
 	VMOVUPS      Y2, Y3
 	VFMADD213PD  Y6, Y1, Y3
 	VMOVUPS      Y3, Y1
-	VFMADD213PD  constant52<>+0(SB), Y0, Y1
+	VFMADD213PD  constant81<>+0(SB), Y0, Y1
 	VSUBPD       Y1, Y5, Y0
 	LEAQ         (AX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1076
+	JZ           skip1102
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1076:
+skip1102:
 	TESTQ  $0x00000008, BX
-	JZ     skip1077
+	JZ     skip1103
 	VMOVSD X0, (AX)
 
-skip1077:
+skip1103:
 	LEAQ         (CX), AX
 	TESTQ        $0x00000010, BX
-	JZ           skip1078
+	JZ           skip1104
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1078:
+skip1104:
 	TESTQ  $0x00000008, BX
-	JZ     skip1079
+	JZ     skip1105
 	VMOVSD X2, (AX)
 
-skip1079:
+skip1105:
 	VZEROUPPER
 	RET
 
-skip1075:
+skip1101:
 	LEAQ        -32(BX), BX
 	VMOVUPS     (AX)(BX*1), Y4
 	VMOVUPS     (DX)(BX*1), Y5
@@ -12743,18 +13521,18 @@ skip1075:
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y6, Y1, Y5
 	VANDPS      constant4<>+0(SB), Y5, Y7
-	VCMPPD      $0x15, constant54<>+0(SB), Y7, Y7
+	VCMPPD      $0x15, constant83<>+0(SB), Y7, Y7
 	VANDPS      Y7, Y5, Y5
 	VMOVUPS     Y5, Y7
 	VFMADD213PD Y6, Y1, Y7
 	VMOVUPS     Y7, Y6
-	VFMADD213PD constant52<>+0(SB), Y0, Y6
+	VFMADD213PD constant81<>+0(SB), Y0, Y6
 	VSUBPD      Y6, Y4, Y4
 	XORQ        SI, SI
 	TESTQ       BX, BX
-	JZ          skip1081
+	JZ          skip1107
 
-loop1080:
+loop1106:
 	VMOVUPS     (AX)(SI*1), Y6
 	VMOVUPS     (DX)(SI*1), Y7
 	VMULPD      Y3, Y7, Y7
@@ -12764,28 +13542,28 @@ loop1080:
 	VMOVUPS     Y7, Y7
 	VFMADD213PD Y8, Y1, Y7
 	VANDPS      constant4<>+0(SB), Y7, Y9
-	VCMPPD      $0x15, constant54<>+0(SB), Y9, Y9
+	VCMPPD      $0x15, constant83<>+0(SB), Y9, Y9
 	VANDPS      Y9, Y7, Y7
 	VMOVUPS     Y7, Y9
 	VFMADD213PD Y8, Y1, Y9
 	VMOVUPS     Y9, Y8
-	VFMADD213PD constant52<>+0(SB), Y0, Y8
+	VFMADD213PD constant81<>+0(SB), Y0, Y8
 	VSUBPD      Y8, Y6, Y6
 	VMOVUPS     Y6, (AX)(SI*1)
 	VMOVUPS     Y7, (CX)(SI*1)
 	ADDQ        $0x20, SI
 	CMPQ        SI, BX
-	JLT         loop1080
+	JLT         loop1106
 
-skip1081:
+skip1107:
 	VMOVUPS Y4, (AX)(BX*1)
 	VMOVUPS Y5, (CX)(BX*1)
 	VZEROUPPER
 	RET
 
-variant1064:
+variant1090:
 	CMPQ AX, $0x0000000f
-	JGE  variant1082
+	JGE  variant1108
 
 	// Adam, float32
 	MOVQ         scalars+40(FP), AX
@@ -12801,7 +13579,7 @@ variant1064:
 	MOVQ         n+48(FP), DI
 	SHLQ         $0x02, DI
 	CMPQ         DI, $0x20
-	JGE          skip1083
+	JGE          skip1109
 	LEAQ         constant0<>+32(SB), R8
 	SUBQ         DI, R8
 	VMOVUPS      (R8), Y4
@@ -12817,7 +13595,7 @@ variant1064:
 	VMOVUPS      Y6, Y6
 	VFMADD213PS  Y3, Y0, Y6
 	VANDPS       constant3<>+0(SB), Y6, Y0
-	VCMPPS       $0x15, constant37<>+0(SB), Y0, Y0
+	VCMPPS       $0x15, constant66<>+0(SB), Y0, Y0
 	VANDPS       Y0, Y6, Y0
 	VMASKMOVPS   (BX), Y4, Y3
 	VMULPS       Y8, Y2, Y2
@@ -12825,7 +13603,7 @@ variant1064:
 	VMOVUPS      Y3, Y3
 	VFMADD213PS  Y2, Y1, Y3
 	VANDPS       constant3<>+0(SB), Y3, Y1
-	VCMPPS       $0x15, constant37<>+0(SB), Y1, Y1
+	VCMPPS       $0x15, constant66<>+0(SB), Y1, Y1
 	VANDPS       Y1, Y3, Y1
 	VSQRTPS      Y1, Y2
 	VBROADCASTSS 12(AX), Y3
@@ -12837,72 +13615,72 @@ variant1064:
 	VMULPS       Y3, Y5, Y3
 	VBROADCASTSS (AX), Y4
 	VMOVUPS      Y2, Y2
-	VFMADD213PS  constant52<>+0(SB), Y4, Y2
+	VFMADD213PS  constant81<>+0(SB), Y4, Y2
 	VSUBPS       Y2, Y3, Y2
 	LEAQ         (CX), AX
 	TESTQ        $0x00000010, DI
-	JZ           skip1084
+	JZ           skip1110
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1084:
+skip1110:
 	TESTQ    $0x00000008, DI
-	JZ       skip1085
+	JZ       skip1111
 	VMOVSD   X2, (AX)
 	VMOVHLPS X2, X2, X2
 	ADDQ     $0x08, AX
 
-skip1085:
+skip1111:
 	TESTQ  $0x00000004, DI
-	JZ     skip1086
+	JZ     skip1112
 	VMOVSS X2, (AX)
 
-skip1086:
+skip1112:
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, DI
-	JZ           skip1087
+	JZ           skip1113
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1087:
+skip1113:
 	TESTQ    $0x00000008, DI
-	JZ       skip1088
+	JZ       skip1114
 	VMOVSD   X0, (AX)
 	VMOVHLPS X0, X0, X0
 	ADDQ     $0x08, AX
 
-skip1088:
+skip1114:
 	TESTQ  $0x00000004, DI
-	JZ     skip1089
+	JZ     skip1115
 	VMOVSS X0, (AX)
 
-skip1089:
+skip1115:
 	LEAQ         (BX), AX
 	TESTQ        $0x00000010, DI
-	JZ           skip1090
+	JZ           skip1116
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, AX
 
-skip1090:
+skip1116:
 	TESTQ    $0x00000008, DI
-	JZ       skip1091
+	JZ       skip1117
 	VMOVSD   X1, (AX)
 	VMOVHLPS X1, X1, X1
 	ADDQ     $0x08, AX
 
-skip1091:
+skip1117:
 	TESTQ  $0x00000004, DI
-	JZ     skip1092
+	JZ     skip1118
 	VMOVSS X1, (AX)
 
-skip1092:
+skip1118:
 	VZEROUPPER
 	RET
 
-skip1083:
+skip1109:
 	LEAQ         -32(DI), DI
 	VMOVUPS      (CX)(DI*1), Y4
 	VBROADCASTSS 20(AX), Y5
@@ -12916,7 +13694,7 @@ skip1083:
 	VMOVUPS      Y5, Y5
 	VFMADD213PS  Y6, Y0, Y5
 	VANDPS       constant3<>+0(SB), Y5, Y6
-	VCMPPS       $0x15, constant37<>+0(SB), Y6, Y6
+	VCMPPS       $0x15, constant66<>+0(SB), Y6, Y6
 	VANDPS       Y6, Y5, Y5
 	VMOVUPS      (BX)(DI*1), Y6
 	VMULPS       Y7, Y2, Y8
@@ -12924,7 +13702,7 @@ skip1083:
 	VMOVUPS      Y6, Y6
 	VFMADD213PS  Y7, Y1, Y6
 	VANDPS       constant3<>+0(SB), Y6, Y7
-	VCMPPS       $0x15, constant37<>+0(SB), Y7, Y7
+	VCMPPS       $0x15, constant66<>+0(SB), Y7, Y7
 	VANDPS       Y7, Y6, Y6
 	VSQRTPS      Y6, Y7
 	VBROADCASTSS 12(AX), Y8
@@ -12936,13 +13714,13 @@ skip1083:
 	VMULPS       Y8, Y4, Y4
 	VBROADCASTSS (AX), Y8
 	VMOVUPS      Y7, Y7
-	VFMADD213PS  constant52<>+0(SB), Y8, Y7
+	VFMADD213PS  constant81<>+0(SB), Y8, Y7
 	VSUBPS       Y7, Y4, Y4
 	XORQ         R8, R8
 	TESTQ        DI, DI
-	JZ           skip1094
+	JZ           skip1120
 
-loop1093:
+loop1119:
 	VMOVUPS      (CX)(R8*1), Y7
 	VBROADCASTSS 20(AX), Y8
 	VMOVUPS      (SI)(R8*1), Y9
@@ -12955,7 +13733,7 @@ loop1093:
 	VMOVUPS      Y8, Y8
 	VFMADD213PS  Y9, Y0, Y8
 	VANDPS       constant3<>+0(SB), Y8, Y9
-	VCMPPS       $0x15, constant37<>+0(SB), Y9, Y9
+	VCMPPS       $0x15, constant66<>+0(SB), Y9, Y9
 	VANDPS       Y9, Y8, Y8
 	VMOVUPS      (BX)(R8*1), Y9
 	VMULPS       Y10, Y2, Y11
@@ -12963,7 +13741,7 @@ loop1093:
 	VMOVUPS      Y9, Y9
 	VFMADD213PS  Y10, Y1, Y9
 	VANDPS       constant3<>+0(SB), Y9, Y10
-	VCMPPS       $0x15, constant37<>+0(SB), Y10, Y10
+	VCMPPS       $0x15, constant66<>+0(SB), Y10, Y10
 	VANDPS       Y10, Y9, Y9
 	VSQRTPS      Y9, Y10
 	VBROADCASTSS 12(AX), Y11
@@ -12975,23 +13753,23 @@ loop1093:
 	VMULPS       Y11, Y7, Y7
 	VBROADCASTSS (AX), Y11
 	VMOVUPS      Y10, Y10
-	VFMADD213PS  constant52<>+0(SB), Y11, Y10
+	VFMADD213PS  constant81<>+0(SB), Y11, Y10
 	VSUBPS       Y10, Y7, Y7
 	VMOVUPS      Y7, (CX)(R8*1)
 	VMOVUPS      Y8, (DX)(R8*1)
 	VMOVUPS      Y9, (BX)(R8*1)
 	ADDQ         $0x20, R8
 	CMPQ         R8, DI
-	JLT          loop1093
+	JLT          loop1119
 
-skip1094:
+skip1120:
 	VMOVUPS Y4, (CX)(DI*1)
 	VMOVUPS Y5, (DX)(DI*1)
 	VMOVUPS Y6, (BX)(DI*1)
 	VZEROUPPER
 	RET
 
-variant1082:
+variant1108:
 	// Adam, float64
 	MOVQ         scalars+40(FP), AX
 	MOVQ         dst+8(FP), CX
@@ -13006,7 +13784,7 @@ variant1082:
 	MOVQ         n+48(FP), DI
 	SHLQ         $0x03, DI
 	CMPQ         DI, $0x20
-	JGE          skip1095
+	JGE          skip1121
 	LEAQ         constant0<>+32(SB), R8
 	SUBQ         DI, R8
 	VMOVUPS      (R8), Y4
@@ -13022,7 +13800,7 @@ variant1082:
 	VMOVUPS      Y6, Y6
 	VFMADD213PD  Y3, Y0, Y6
 	VANDPS       constant4<>+0(SB), Y6, Y0
-	VCMPPD       $0x15, constant54<>+0(SB), Y0, Y0
+	VCMPPD       $0x15, constant83<>+0(SB), Y0, Y0
 	VANDPS       Y0, Y6, Y0
 	VMASKMOVPS   (BX), Y4, Y3
 	VMULPD       Y8, Y2, Y2
@@ -13030,7 +13808,7 @@ variant1082:
 	VMOVUPS      Y3, Y3
 	VFMADD213PD  Y2, Y1, Y3
 	VANDPS       constant4<>+0(SB), Y3, Y1
-	VCMPPD       $0x15, constant54<>+0(SB), Y1, Y1
+	VCMPPD       $0x15, constant83<>+0(SB), Y1, Y1
 	VANDPS       Y1, Y3, Y1
 	VSQRTPD      Y1, Y2
 	VBROADCASTSD 24(AX), Y3
@@ -13042,51 +13820,51 @@ variant1082:
 	VMULPD       Y3, Y5, Y3
 	VBROADCASTSD (AX), Y4
 	VMOVUPS      Y2, Y2
-	VFMADD213PD  constant52<>+0(SB), Y4, Y2
+	VFMADD213PD  constant81<>+0(SB), Y4, Y2
 	VSUBPD       Y2, Y3, Y2
 	LEAQ         (CX), AX
 	TESTQ        $0x00000010, DI
-	JZ           skip1096
+	JZ           skip1122
 	VMOVUPS      X2, (AX)
 	VEXTRACTF128 $0x01, Y2, X2
 	ADDQ         $0x10, AX
 
-skip1096:
+skip1122:
 	TESTQ  $0x00000008, DI
-	JZ     skip1097
+	JZ     skip1123
 	VMOVSD X2, (AX)
 
-skip1097:
+skip1123:
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, DI
-	JZ           skip1098
+	JZ           skip1124
 	VMOVUPS      X0, (AX)
 	VEXTRACTF128 $0x01, Y0, X0
 	ADDQ         $0x10, AX
 
-skip1098:
+skip1124:
 	TESTQ  $0x00000008, DI
-	JZ     skip1099
+	JZ     skip1125
 	VMOVSD X0, (AX)
 
-skip1099:
+skip1125:
 	LEAQ         (BX), AX
 	TESTQ        $0x00000010, DI
-	JZ           skip1100
+	JZ           skip1126
 	VMOVUPS      X1, (AX)
 	VEXTRACTF128 $0x01, Y1, X1
 	ADDQ         $0x10, AX
 
-skip1100:
+skip1126:
 	TESTQ  $0x00000008, DI
-	JZ     skip1101
+	JZ     skip1127
 	VMOVSD X1, (AX)
 
-skip1101:
+skip1127:
 	VZEROUPPER
 	RET
 
-skip1095:
+skip1121:
 	LEAQ         -32(DI), DI
 	VMOVUPS      (CX)(DI*1), Y4
 	VBROADCASTSD 40(AX), Y5
@@ -13100,7 +13878,7 @@ skip1095:
 	VMOVUPS      Y5, Y5
 	VFMADD213PD  Y6, Y0, Y5
 	VANDPS       constant4<>+0(SB), Y5, Y6
-	VCMPPD       $0x15, constant54<>+0(SB), Y6, Y6
+	VCMPPD       $0x15, constant83<>+0(SB), Y6, Y6
 	VANDPS       Y6, Y5, Y5
 	VMOVUPS      (BX)(DI*1), Y6
 	VMULPD       Y7, Y2, Y8
@@ -13108,7 +13886,7 @@ skip1095:
 	VMOVUPS      Y6, Y6
 	VFMADD213PD  Y7, Y1, Y6
 	VANDPS       constant4<>+0(SB), Y6, Y7
-	VCMPPD       $0x15, constant54<>+0(SB), Y7, Y7
+	VCMPPD       $0x15, constant83<>+0(SB), Y7, Y7
 	VANDPS       Y7, Y6, Y6
 	VSQRTPD      Y6, Y7
 	VBROADCASTSD 24(AX), Y8
@@ -13120,13 +13898,13 @@ skip1095:
 	VMULPD       Y8, Y4, Y4
 	VBROADCASTSD (AX), Y8
 	VMOVUPS      Y7, Y7
-	VFMADD213PD  constant52<>+0(SB), Y8, Y7
+	VFMADD213PD  constant81<>+0(SB), Y8, Y7
 	VSUBPD       Y7, Y4, Y4
 	XORQ         R8, R8
 	TESTQ        DI, DI
-	JZ           skip1103
+	JZ           skip1129
 
-loop1102:
+loop1128:
 	VMOVUPS      (CX)(R8*1), Y7
 	VBROADCASTSD 40(AX), Y8
 	VMOVUPS      (SI)(R8*1), Y9
@@ -13139,7 +13917,7 @@ loop1102:
 	VMOVUPS      Y8, Y8
 	VFMADD213PD  Y9, Y0, Y8
 	VANDPS       constant4<>+0(SB), Y8, Y9
-	VCMPPD       $0x15, constant54<>+0(SB), Y9, Y9
+	VCMPPD       $0x15, constant83<>+0(SB), Y9, Y9
 	VANDPS       Y9, Y8, Y8
 	VMOVUPS      (BX)(R8*1), Y9
 	VMULPD       Y10, Y2, Y11
@@ -13147,7 +13925,7 @@ loop1102:
 	VMOVUPS      Y9, Y9
 	VFMADD213PD  Y10, Y1, Y9
 	VANDPS       constant4<>+0(SB), Y9, Y10
-	VCMPPD       $0x15, constant54<>+0(SB), Y10, Y10
+	VCMPPD       $0x15, constant83<>+0(SB), Y10, Y10
 	VANDPS       Y10, Y9, Y9
 	VSQRTPD      Y9, Y10
 	VBROADCASTSD 24(AX), Y11
@@ -13159,16 +13937,16 @@ loop1102:
 	VMULPD       Y11, Y7, Y7
 	VBROADCASTSD (AX), Y11
 	VMOVUPS      Y10, Y10
-	VFMADD213PD  constant52<>+0(SB), Y11, Y10
+	VFMADD213PD  constant81<>+0(SB), Y11, Y10
 	VSUBPD       Y10, Y7, Y7
 	VMOVUPS      Y7, (CX)(R8*1)
 	VMOVUPS      Y8, (DX)(R8*1)
 	VMOVUPS      Y9, (BX)(R8*1)
 	ADDQ         $0x20, R8
 	CMPQ         R8, DI
-	JLT          loop1102
+	JLT          loop1128
 
-skip1103:
+skip1129:
 	VMOVUPS Y4, (CX)(DI*1)
 	VMOVUPS Y5, (DX)(DI*1)
 	VMOVUPS Y6, (BX)(DI*1)

@@ -12,9 +12,10 @@
 //
 //	Exp, Log                   1.5
 //	Log2, Log1p, Expm1         2
+//	Sin, Cos                   2
 //	Tanh, Sigmoid, Softplus    3
 //
-// Sin, Cos and Pow are those of package math.
+// Pow, and Sin and Cos of angles beyond ±65536, are those of package math.
 //
 // # Assembly
 //

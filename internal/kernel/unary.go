@@ -59,13 +59,41 @@ func (op Unary) String() string { return unaries[op].name }
 
 // UnaryFunc returns the kernel that sets dst[i] = op(x[i]) for every element of dst.
 func UnaryFunc[T Float](op Unary) func(dst, x []T) {
-	if !vector || op == Sin || op == Cos {
+	if !vector {
 		return unaryGo[T](op)
 	}
 	v := variant[T](int(op))
-	return func(dst, x []T) {
+	kernel := func(dst, x []T) {
 		if n := len(dst); n > 0 {
 			unaryAVX2(v, first(dst, n), first(x, n), n)
+		}
+	}
+	if op == Sin || op == Cos {
+		return periodic(kernel, unaryGo[T](op))
+	}
+	return kernel
+}
+
+// largestAngle is the limit up to which the assembly reduces an angle accurately.
+const largestAngle = 1 << 16
+
+// periodic gives the angles beyond largestAngle to slow, and the rest to fast.
+func periodic[T Float](fast, slow func(dst, x []T)) func(dst, x []T) {
+	const block = 256
+	return func(dst, x []T) {
+		for i := 0; i < len(dst); i += block {
+			end := min(i+block, len(dst))
+			if SumSquares(x[i:end]) <= largestAngle*largestAngle {
+				fast(dst[i:end], x[i:end])
+				continue
+			}
+			for j := i; j < end; j++ {
+				if math.Abs(float64(x[j])) <= largestAngle {
+					fast(dst[j:j+1], x[j:])
+				} else {
+					slow(dst[j:j+1], x[j:])
+				}
+			}
 		}
 	}
 }

@@ -119,3 +119,28 @@ func (t element) log1p(x vec) vec {
 	k, logM := t.logParts(u)
 	return t.withSignOf(x, t.logLimits(u, t.addOctaves(k, t.add(logM, lost))))
 }
+
+func (t element) sin(x vec) vec { return xor(t.sine(t.abs(x), 0), and(x, t.signBit())) }
+
+func (t element) cos(x vec) vec { return t.sine(t.abs(x), 1) }
+
+// sine is sin(x + quarters*π/2), for x from 0 to the limit that package kernel checks.
+func (t element) sine(x vec, quarters float64) vec {
+	const single1, single2 = 0x1.921fb6p0, -0x1.777a5cp-25
+	const double1, double2 = 0x1.921fb54442d18p0, 0x1.1a62633145c07p-54
+	rounder := t.constant(math.Ldexp(1.5, t.mantissa) + quarters)
+	quadrant := t.fma(t.constant(2/math.Pi), x, rounder)
+	n, r := t.sub(quadrant, rounder), load(x)
+	for _, part := range pick(t,
+		[]float64{single1, single2, math.Pi/2 - single1 - single2},
+		[]float64{double1, double2, math.Pi/2 - double1 - double2}) {
+		t.accumulate(r, n, t.constant(-part))
+	}
+	square := t.mul(r, r)
+	taylor := func(terms, power int) vec {
+		return t.polynomial(square, terms, func(i int) float64 { return float64(2*(i%2)-1) / math.Gamma(float64(2*i+power+1)) })
+	}
+	sin, cos := t.fma(taylor(pick(t, 4, 8), 3), t.mul(square, r), r), t.fma(taylor(pick(t, 5, 8), 2), square, t.constant(1))
+	odd, negative := t.shiftLeft(quadrant, 8*t.size-1), t.shiftLeft(quadrant, 8*t.size-2)
+	return xor(t.choose(odd, cos, sin), and(negative, t.signBit()))
+}
