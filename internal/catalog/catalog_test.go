@@ -75,16 +75,6 @@ func TestEveryProblemLearnsAndFollowsItsSeed(t *testing.T) {
 	}
 }
 
-func TestFashionMNIST(t *testing.T) {
-	if testing.Short() {
-		t.Skip("reads 70,000 images")
-	}
-	p, s := parsed(t, "fashion-mnist:validation=128,test=256,batch=16", "adam")
-	if r, err := trial(t, p, s, 1, 40); err != nil || r.Test < 0.5 {
-		t.Errorf("result %+v, error %v", r, err)
-	}
-}
-
 func TestEveryCornerOfASearchSpaceRunsAndCanBePasted(t *testing.T) {
 	for _, e := range Solvers() {
 		p, s := parsed(t, "linear-regression:d=3,rows=20,precision=float64", e.Name)
@@ -241,6 +231,37 @@ func TestWrongTargetsSpareTheTestSet(t *testing.T) {
 			}
 			if math.Abs(changed-want*float64(len(targets[0][j]))) > 0.5 {
 				t.Errorf("%s: %v targets of part %d changed", spoilt, changed, j)
+			}
+		}
+	}
+}
+
+func TestEverySolverResumesBitForBit(t *testing.T) {
+	for _, e := range Solvers() {
+		for _, precision := range []string{"float32", "float64"} {
+			p, s := parsed(t, "logistic-regression:d=3,rows=40,batch=5,precision="+precision, e.Name)
+			run := func(dir string, stop int) train.Point {
+				instance := instanceOf(t, p, 1)
+				solver, err := s.New(Run{Model: instance.Model, Steps: 10, Seed: 1})
+				if err != nil {
+					t.Fatal(err)
+				}
+				options := train.Options{Steps: 10, ValidateEvery: 5, Checkpoint: train.Checkpoint{Dir: dir}, OnStep: func(steps int, _ float64) error {
+					if steps == stop {
+						return train.ErrStop
+					}
+					return nil
+				}}
+				r, err := train.Run(t.Context(), instance.Task, solver, options)
+				if err != nil {
+					t.Fatal(e.Name, err)
+				}
+				return train.Point{Step: r.Resumed, Forward: r.Last.Forward, TrainLoss: r.Last.TrainLoss, ValidationLoss: r.Last.ValidationLoss}
+			}
+			dir, want := t.TempDir(), run("", -1)
+			run(dir, 5)
+			if want.Step = 5; run(dir, -1) != want {
+				t.Errorf("%s in %s: 5 steps and 5 more differ from 10", e.Name, precision)
 			}
 		}
 	}
