@@ -64,7 +64,7 @@ func BenchmarkSpeedUp(b *testing.B) {
 		zoo, zovh float64 // the best rates on a grid of 1, 2 and 5; ZoVH's is η/λ
 	}{
 		{"quadratic", models.Ellipsoid(dim, 1), 1e-5, 2e-4}, {"levy", models.Levy(dim), 1e-5, 2e-4},
-		{"rosenbrock", models.Rosenbrock(dim), 1e-8, 2e-7}, {"ackley", models.Ackley(dim), 1e-3, 0.2},
+		{"rosenbrock", models.Rosenbrock(dim), 1e-8, 2e-7}, {"ackley", models.Ackley(dim), 5e-3, 0.2},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			var speedUp, zooEnd float64
