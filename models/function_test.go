@@ -105,3 +105,9 @@ func TestWrongFunctionsAreErrors(t *testing.T) {
 		}
 	}
 }
+
+func ExampleRosenbrock() {
+	f := models.Rosenbrock(2)
+	fmt.Println(f.Value([]float64{-1, 1}), f.Value([]float64{1, 1}))
+	// Output: 4 0
+}

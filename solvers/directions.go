@@ -10,7 +10,7 @@ const (
 	// drawn again from their seeds, a block of columns at a time.
 	cacheLimit = 1 << 19
 	// blockLimit is the number of elements in a block, if it has few rows.
-	blockLimit = 1 << 13
+	blockLimit = 1 << 14
 )
 
 // directions is a matrix U with a standard normal row for each seed.

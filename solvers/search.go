@@ -34,13 +34,15 @@ type oracle interface {
 // A step's points are numbered: the probes from 1, and these.
 const (
 	centrePoint   = -iota // the iterate
-	refugePoint           // the last point known to have a finite value
+	refugePoint           // a recent point known to have a finite value
 	proposedPoint         // the next iterate
 )
 
 const (
 	// refugeLimit is the most weights for which a search keeps a refuge.
 	refugeLimit = 1 << 20
+	// refugeEvery is the steps between its renewals, away from any NaN.
+	refugeEvery = 16
 	// warySteps is how long after a NaN each move is tried before it is made.
 	warySteps = 100
 	// maxLost is how many ever wider steps look for a first finite value.
@@ -130,7 +132,7 @@ func (s *search[T]) advance(f oracle, safe, wary int, shrink float64) error {
 	if err := f.commit(); err != nil {
 		return err
 	}
-	if s.w.dim <= refugeLimit {
+	if s.w.dim <= refugeLimit && (wary > 0 || s.w.steps%refugeEvery == 0) {
 		s.refuge = s.w.vector(s.refuge)
 		s.place(s.refuge, safe)
 	}

@@ -20,7 +20,7 @@ import (
 // taken back, and steps shorten for a while; this takes a few more evaluations.
 // Step returns [ErrNotFinite], with nothing changed, only when the fault cannot
 // be such a region: if a second evaluation of the point is finite, or if the loss
-// is finite neither at the weights nor at the last good point, as in a bad batch.
+// is finite neither at the weights nor at a recent good point, as in a bad batch.
 // That point is kept for up to 2²⁰ weights.
 type ZerothOrder interface {
 	gorgonia.Solver

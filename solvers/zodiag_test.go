@@ -1,6 +1,7 @@
 package solvers_test
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -117,17 +118,23 @@ func TestZoDiagLearnsUnderBatchNoise(t *testing.T) {
 	}
 }
 
-// BenchmarkGoal reports the median evaluations ÷ d and seconds to 1e-6 of the first gap at d = 100,
-// over as many seeds as iterations. A run may take 3,000·d evaluations or 10 seconds.
+// BenchmarkGoal reports the median evaluations ÷ d and seconds to 1e-6 of the first gap,
+// over as many seeds as iterations. A run may take 3,000·d evaluations or 30 seconds.
 func BenchmarkGoal(b *testing.B) {
-	const d = 100
+	for _, d := range []int{10, 100} {
+		b.Run(fmt.Sprint("d=", d), func(b *testing.B) { benchmarkGoal(b, d) })
+	}
+}
+
+func benchmarkGoal(b *testing.B, d int) {
 	for _, method := range []struct {
 		name string
 		make func(seed uint64) optimize.Method
 	}{
 		{"ZoDiag", func(seed uint64) optimize.Method { return solvers.AsMethod(&solvers.ZoDiag{Seed: seed}) }},
 		{"CMA-ES", func(seed uint64) optimize.Method {
-			return &optimize.CmaEsChol{InitStepSize: 0.5, StopLogDet: math.NaN(), Src: rand.NewPCG(seed, 2)}
+			// With its default population it does not solve even the sphere at d = 10.
+			return &optimize.CmaEsChol{Population: 10 * d, StopLogDet: math.NaN(), Src: rand.NewPCG(seed, 2)}
 		}},
 		{"NelderMead", func(uint64) optimize.Method { return &optimize.NelderMead{SimplexSize: 0.5} }},
 	} {
@@ -143,12 +150,12 @@ func BenchmarkGoal(b *testing.B) {
 				var counts, seconds []float64
 				for seed := uint64(1); b.Loop(); seed++ {
 					start := time.Now()
-					settings := optimize.Settings{FuncEvaluations: 3000 * d, Runtime: 10 * time.Second, Converger: optimize.NeverTerminate{}}
+					settings := optimize.Settings{FuncEvaluations: 3000 * d, Runtime: 30 * time.Second, Converger: optimize.NeverTerminate{}}
 					counts = append(counts, evaluationsToGoal(b, method.make(seed), c.f.Value, normalStart(d, seed), settings))
 					seconds = append(seconds, time.Since(start).Seconds())
 				}
 				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(median(counts)/d, "evaluations/d")
+				b.ReportMetric(median(counts)/float64(d), "evaluations/d")
 				b.ReportMetric(median(seconds), "s")
 				b.ReportMetric(float64(len(slices.DeleteFunc(counts, func(n float64) bool { return math.IsInf(n, 1) }))), "solved")
 			})
