@@ -53,15 +53,41 @@ func TestStepAndMethodMakeTheSameMoves(t *testing.T) {
 	}
 }
 
-func TestStepGoesAroundBadRegions(t *testing.T) {
-	// Σ w^1.5 + w falls towards the edge of its domain, beyond which it is NaN.
-	build := func() (*gorgonia.Node, []float64, []gorgonia.ValueGrad) {
-		x := []float64{1, 2, 0.5}
-		w, model := freeVector(x)
-		return gorgonia.Must(gorgonia.Add(gorgonia.Must(gorgonia.Mul(gorgonia.Must(gorgonia.Sqrt(w)), w)), gorgonia.Must(gorgonia.Sum(w)))), x, model
+// cliff is Σ w^1.5 + w, which falls towards the edge of its domain and is NaN beyond it.
+func cliff() (*gorgonia.Node, []float64, []gorgonia.ValueGrad) {
+	x := []float64{1, 2, 0.5}
+	w, model := freeVector(x)
+	return gorgonia.Must(gorgonia.Add(gorgonia.Must(gorgonia.Mul(gorgonia.Must(gorgonia.Sqrt(w)), w)), gorgonia.Must(gorgonia.Sum(w)))), x, model
+}
+
+func TestCheckpointsResumeBesideABadRegion(t *testing.T) {
+	for i := range zerothOrder(nil, 0, nil, nil) {
+		loss, want, model := cliff()
+		whole := zerothOrder(loss, 300, nil, nil)[i]
+		takeSteps(t, whole, model, 300)
+
+		loss, got, model := cliff()
+		var state []byte
+		for range 100 {
+			s := zerothOrder(loss, 300, nil, nil)[i].(solver)
+			if state != nil {
+				if err := s.UnmarshalBinary(state); err != nil {
+					t.Fatal(err)
+				}
+			}
+			takeSteps(t, s, model, 3)
+			state = []byte(saved(t, s))
+		}
+		sameBits(t, got, want)
+		if whole.(reporter).Report().Forward <= 300*[]int{7, 3, 3, 4, 2, 3}[i] {
+			t.Errorf("%T never met the region", whole)
+		}
 	}
+}
+
+func TestStepGoesAroundBadRegions(t *testing.T) {
 	for i := range 1 + len(zerothOrder(nil, 0, nil, nil)) {
-		loss, x, model := build()
+		loss, x, model := cliff()
 		// The last leaps in, where no probe has been.
 		leaper := &solvers.MeZO{Loss: loss, Rate: solvers.Constant(3), Radius: solvers.Constant(1e-6)}
 		solver := append(zerothOrder(loss, 1000, nil, nil), leaper)[i]

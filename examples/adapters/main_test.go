@@ -3,7 +3,7 @@ package main
 import "testing"
 
 func TestAdaptersLearnWithoutBackwardPasses(t *testing.T) {
-	result, frozen, err := run(2500)
+	result, frozen, err := run(5000)
 	if err != nil {
 		t.Fatal(err)
 	}
