@@ -29,7 +29,8 @@ func NewConfig(evaluation bool, threads int) Config {
 type Program[T Float] struct {
 	memory[T]
 	values []*value
-	sizes  []int // of the buffers
+	sizes  []int       // of the buffers
+	unmade [2][]*value // by phase: the values whose buffers its first run allocates
 	slots  [][]T
 	steps  [2][]func()
 	inputs []binding[T]
@@ -57,9 +58,6 @@ func generate[T Float](b *builder, pool *kernel.Pool) *Program[T] {
 		norms: b.norms, stale: b.stale,
 	}
 	buffers := make([][]T, len(p.sizes))
-	for i, size := range p.sizes {
-		buffers[i] = make([]T, size)
-	}
 	for _, v := range b.values {
 		switch {
 		case v.boxed():
@@ -69,7 +67,7 @@ func generate[T Float](b *builder, pool *kernel.Pool) *Program[T] {
 		case v.op == opConst:
 			p.of[v] = new(convert[T](v.data))
 		default:
-			p.of[v] = &buffers[v.buffer]
+			p.of[v], p.unmade[v.phase] = &buffers[v.buffer], append(p.unmade[v.phase], v)
 		}
 	}
 	for _, v := range b.values {
@@ -121,7 +119,12 @@ func (p *Program[T]) Start(seed uint64) error {
 }
 
 func (p *Program[T]) run(phase Phase) error {
-	p.err = nil
+	for _, v := range p.unmade[phase] {
+		if *p.of[v] == nil {
+			*p.of[v] = make([]T, v.footprint())
+		}
+	}
+	p.unmade[phase], p.err = nil, nil
 	for _, step := range p.steps[phase] {
 		step()
 	}
