@@ -8,14 +8,14 @@ import (
 // A plan is PowerHP's default at one point of a run. docs/solvers.md gives the reasons.
 type plan struct {
 	rate, radius float64 // in units of the weights' scale
-	power        float64 // in units of the inverse of the first losses
+	powerGain    float64
 	momentum     float64
 	cooling      float64
 }
 
 const (
 	firstRate, lastRate   = 0.17, 0.11
-	firstPower, lastPower = 2, 10
+	firstPower, powerGain = 2, 8
 	radiusFall            = 14 // σ falls by e to this power over a run
 	smoothUntil           = 0.5
 	coolFrom, coolFall    = 0.7, 8
@@ -31,9 +31,9 @@ const (
 func defaultPlan(r float64, depth int) plan {
 	layers := float64(depth)
 	p := plan{
-		rate:    (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(layers)),
-		power:   firstPower + (lastPower-firstPower)*r,
-		cooling: 1,
+		rate:      (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(math.Sqrt(layers))),
+		powerGain: powerGain * r,
+		cooling:   1,
 	}
 	if depth > 1 {
 		p.momentum = deepMomentum
@@ -48,7 +48,10 @@ func defaultPlan(r float64, depth int) plan {
 	return p
 }
 
-// pull is the weight decay, for weights of scale 1, while the given share of the first loss is left.
+// power is N̄ times the first loss, while the given share of that loss is left.
+func (p plan) power(left float64) float64 { return firstPower + p.powerGain*left }
+
+// pull is likewise the weight decay, for weights of scale 1.
 func (p plan) pull(left float64) float64 {
 	left *= p.cooling
 	return radiusPull*p.radius + lossPull*left*left

@@ -136,7 +136,7 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 		penalty := float64(st.objective.Penalty())
 		tilt.observe(mean-penalty, float64(least(losses))-penalty, st.steps, k)
 		if p.Power == nil {
-			st.mixPowers(&tilt, losses, penalty, plan.power)
+			st.mixPowers(&tilt, losses, penalty, plan.power(tilt.left()))
 		} else {
 			st.exponentiate(&tilt, losses, penalty, power, k)
 		}
