@@ -2,26 +2,17 @@ package solvers
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"reflect"
 	"unsafe"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
 
-var errStrided = errors.New("is a strided view or is not row-major; bind a contiguous copy")
-
 func isDouble[T kernel.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
-
-func dtypeOf[T kernel.Float]() tensor.Dtype {
-	if isDouble[T]() {
-		return tensor.Float64
-	}
-	return tensor.Float32
-}
 
 // largest is the largest finite T.
 func largest[T kernel.Float]() float64 {
@@ -31,42 +22,16 @@ func largest[T kernel.Float]() float64 {
 	return math.MaxFloat32
 }
 
-// storage returns the memory of v itself. Value.Data would allocate, and would
-// copy a scalar. The error's text follows the name of the value.
-func storage[T kernel.Float](v gorgonia.Value) ([]T, error) {
-	switch v := v.(type) {
-	case nil:
-		return nil, errors.New("has no value")
-	case *tensor.Dense:
-		if v.Dtype() != dtypeOf[T]() {
-			break
-		}
-		if v.RequiresIterator() || v.DataOrder().IsColMajor() && v.Dims() > 1 {
-			return nil, errStrided
-		}
-		return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(v.Raw))), len(v.Raw)/int(unsafe.Sizeof(T(0)))), nil
-	case *gorgonia.F32:
-		if !isDouble[T]() {
-			return unsafe.Slice((*T)(unsafe.Pointer(v)), 1), nil
-		}
-	case *gorgonia.F64:
-		if isDouble[T]() {
-			return unsafe.Slice((*T)(unsafe.Pointer(v)), 1), nil
-		}
-	}
-	return nil, fmt.Errorf("is a %T of %v; weights must be dense, and all float32 or all float64", v, v.Dtype())
-}
-
-// elements is storage for a value that is only read, and so may be copied.
+// elements is dense.Writable for a value that is only read, and so may be copied.
 func elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
-	data, err := storage[T](v)
-	if err == nil || !errors.Is(err, errStrided) {
+	data, err := dense.Writable[T](v)
+	if err == nil || !errors.Is(err, dense.ErrStrided) {
 		return data, err
 	}
-	dense := v.(*tensor.Dense)
-	it := dense.Iterator()
+	t := v.(*tensor.Dense)
+	it := t.Iterator()
 	for i, err := it.Start(); err == nil; i, err = it.Next() {
-		data = append(data, dense.Get(i).(T))
+		data = append(data, t.Get(i).(T))
 	}
 	return data, nil
 }

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 )
@@ -75,7 +76,7 @@ func (w *weights[T]) bind(model []gorgonia.ValueGrad) error {
 	for i := range w.parts {
 		p := &w.parts[i]
 		p.weight = model[p.index]
-		data, err := storage[T](p.weight.Value())
+		data, err := dense.Writable[T](p.weight.Value())
 		if err != nil {
 			return fmt.Errorf("%v %w", p, err)
 		}
@@ -102,7 +103,7 @@ func (w *weights[T]) adopt(model []gorgonia.ValueGrad) error {
 		}
 		p := part[T]{weight: weight, index: i, offset: dim}
 		var err error
-		if p.data, err = storage[T](weight.Value()); err != nil {
+		if p.data, err = dense.Writable[T](weight.Value()); err != nil {
 			return fmt.Errorf("%v %w", &p, err)
 		}
 		id := identity(weight)

@@ -3,13 +3,13 @@ package train
 import (
 	"errors"
 	"fmt"
-	"unsafe"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/models"
 )
 
@@ -134,21 +134,8 @@ func checkModel(m *models.Model) (double bool, err error) {
 
 // memory returns the elements of a weight themselves, or nil if they are not a plain run of T.
 func memory[T graph.Float](w *gorgonia.Node) []T {
-	var first *T
-	switch v := w.Value().(type) {
-	case *tensor.Dense:
-		if v.Dtype().Size() == unsafe.Sizeof(*first) && v.Dtype() == w.Dtype() && !v.RequiresIterator() {
-			return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(v.Raw))), len(v.Raw)/int(v.Dtype().Size()))
-		}
-	case *gorgonia.F32:
-		first, _ = any((*float32)(v)).(*T)
-	case *gorgonia.F64:
-		first, _ = any((*float64)(v)).(*T)
-	}
-	if first == nil {
-		return nil
-	}
-	return unsafe.Slice(first, 1)
+	data, _ := dense.Writable[T](w.Value())
+	return data
 }
 
 // asSet returns data as a set in precision T, or nil if it is a generator or nil.

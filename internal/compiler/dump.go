@@ -3,6 +3,8 @@ package compiler
 import (
 	"fmt"
 	"strings"
+
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // Dump lists the program's instructions, one to a line.
@@ -36,7 +38,7 @@ func (p *Program[T]) Dump() string {
 	for _, size := range p.sizes {
 		total += size
 	}
-	fmt.Fprintf(&out, "%d buffers, %d elements of %v\n", len(p.sizes), total, Dtype[T]())
+	fmt.Fprintf(&out, "%d buffers, %d elements of %v\n", len(p.sizes), total, dense.Dtype[T]())
 	return out.String()
 }
 

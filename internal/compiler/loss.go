@@ -7,6 +7,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
@@ -43,7 +44,7 @@ func CompileLoss[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, goal Goal
 	if err := checkLoss[T](loss, weights); err != nil {
 		return nil, err
 	}
-	b := newBuilder(Dtype[T](), config.Evaluation)
+	b := newBuilder(dense.Dtype[T](), config.Evaluation)
 	output := b.lower(loss, b.lowered)
 	s := b.split(loss, weights)
 	losses, common := b.losses(s)
@@ -93,8 +94,8 @@ func CompileLoss[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, goal Goal
 }
 
 func checkLoss[T Float](loss *gorgonia.Node, weights gorgonia.Nodes) error {
-	if loss.Dtype() != Dtype[T]() {
-		return fmt.Errorf("the loss is %v, want %v", loss.Dtype(), Dtype[T]())
+	if loss.Dtype() != dense.Dtype[T]() {
+		return fmt.Errorf("the loss is %v, want %v", loss.Dtype(), dense.Dtype[T]())
 	}
 	used := map[*gorgonia.Node]bool{loss: true}
 	for _, n := range slices.Backward(ancestry(loss)) {
@@ -106,8 +107,8 @@ func checkLoss[T Float](loss *gorgonia.Node, weights gorgonia.Nodes) error {
 		switch {
 		case !w.IsVar():
 			return fmt.Errorf("weight %q is the result of an op, not an input", w.Name())
-		case w.Dtype() != Dtype[T]():
-			return fmt.Errorf("weight %q is %v, but the loss is %v", w.Name(), w.Dtype(), Dtype[T]())
+		case w.Dtype() != dense.Dtype[T]():
+			return fmt.Errorf("weight %q is %v, but the loss is %v", w.Name(), w.Dtype(), dense.Dtype[T]())
 		case !used[w]:
 			return fmt.Errorf("the loss does not use weight %q; leave it out of the list", w.Name())
 		}

@@ -6,6 +6,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // fallback lowers a node to a call of its op's Do.
@@ -47,7 +49,7 @@ func (b *builder) addBoxed(x, y *value) *value {
 
 // addTo adds y to x, if they hold T.
 func addTo[T Float](x, y gorgonia.Value) error {
-	dst, src := elements[T](x), elements[T](y)
+	dst, src := dense.Memory[T](x), dense.Memory[T](y)
 	if len(dst) != len(src) {
 		return fmt.Errorf("cannot add gradients of shapes %v and %v", x.Shape(), y.Shape())
 	}

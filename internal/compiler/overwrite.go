@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // A TapeGuard finds inputs that a tape machine has overwritten. The tape's Reshape
@@ -41,11 +43,11 @@ func NewTapeGuard[T Float](loss *gorgonia.Node) (guard TapeGuard[T]) {
 func (g TapeGuard[T]) Check() error {
 	for i := range g {
 		s := &g[i]
-		result := elements[T](s.node.Value())
+		result := dense.Memory[T](s.node.Value())
 		if len(result) == 0 {
 			continue
 		}
-		input := elements[T](s.input.Value())
+		input := dense.Memory[T](s.input.Value())
 		if len(input) > 0 && &result[0] == &input[0] {
 			// Part the node from the input, so that refilling it ends the error.
 			s.ruined = slices.Clone(input)

@@ -42,14 +42,14 @@ func expect(t *testing.T, l *Loss[float32], want string) {
 	}
 }
 
-func dense(g *G.ExprGraph) (y *G.Node, weights G.Nodes) {
+func denseLayer(g *G.ExprGraph) (y *G.Node, weights G.Nodes) {
 	w, b := input(g, "w", 5, 3), input(g, "b", 1, 5)
 	y = must(G.Mul(input(g, "x", 4, 3), must(G.Transpose(w))))
 	return must(G.Rectify(must(G.BroadcastAdd(y, b, nil, []byte{0})))), G.Nodes{w, b}
 }
 
 func TestBroadcastsAndTransposesAreNotCopied(t *testing.T) {
-	y, weights := dense(G.NewGraph())
+	y, weights := denseLayer(G.NewGraph())
 	expect(t, compile(t, must(G.Sum(y, 1)), Gradient, weights...), "product add gate sum gate sum product")
 }
 
@@ -87,7 +87,7 @@ func TestConvolutionsNeedNoPatches(t *testing.T) {
 }
 
 func TestSamplesSeparateUnlessTheyInteract(t *testing.T) {
-	y, weights := dense(G.NewGraph())
+	y, weights := denseLayer(G.NewGraph())
 	for _, v := range compile(t, y, SampleNorms, weights...).values {
 		if v.size() >= 4*5*3 {
 			t.Errorf("the norms need %s of shape %v", v.op, v.shape)

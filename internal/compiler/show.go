@@ -5,6 +5,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // show returns an effect that makes a result the node's Value.
@@ -88,6 +90,6 @@ func assignAs[T Float](dst, src gorgonia.Value) bool {
 	if t, ok := dst.(*tensor.Dense); ok && t.RequiresIterator() {
 		return false
 	}
-	to, from := elements[T](dst), elements[T](src)
+	to, from := dense.Memory[T](dst), dense.Memory[T](src)
 	return to != nil && len(to) == len(from) && copy(to, from) > 0
 }

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
@@ -24,8 +25,8 @@ func (s normState) initialise() {
 }
 
 func narrow(dst *tensor.Dense, x []float64) {
-	copy(elements[float64](dst), x)
-	copy(elements[float32](dst), convert[float32](x))
+	copy(dense.Memory[float64](dst), x)
+	copy(dense.Memory[float32](dst), convert[float32](x))
 }
 
 func (p *Program[T]) attachNorms() {
@@ -35,8 +36,8 @@ func (p *Program[T]) attachNorms() {
 			p.own(norm.batchMean, norm.mean.Size())
 			p.own(norm.batchVariance, norm.mean.Size())
 		} else {
-			p.slots[norm.runningMean.slot.index] = elements[T](norm.mean)
-			p.slots[norm.runningVariance.slot.index] = elements[T](norm.variance)
+			p.slots[norm.runningMean.slot.index] = dense.Memory[T](norm.mean)
+			p.slots[norm.runningVariance.slot.index] = dense.Memory[T](norm.variance)
 		}
 	}
 }
@@ -48,16 +49,16 @@ func (p *Program[T]) move(norm *batchNorm) {
 	if !kernel.Finite(mean) || !kernel.Finite(variance) {
 		return
 	}
-	rate, running := T(norm.momentum), elements[T](norm.mean)
+	rate, running := T(norm.momentum), dense.Memory[T](norm.mean)
 	kernel.Mix(running, rate, mean, 1-rate, running)
 	if n := T(norm.count); n > 1 {
-		running = elements[T](norm.variance)
+		running = dense.Memory[T](norm.variance)
 		kernel.Mix(running, rate*n/(n-1), variance, 1-rate, running)
 	}
 }
 
 func ran[T Float](norm *batchNorm) bool {
-	return slices.ContainsFunc(elements[T](norm.scale), func(x T) bool { return x != 0 })
+	return slices.ContainsFunc(dense.Memory[T](norm.scale), func(x T) bool { return x != 0 })
 }
 
 // NeedsStatistics reports whether some BatchNorm in training has not been run by
@@ -78,7 +79,7 @@ func (p *Program[T]) MoveStatistics() {
 // Commit appends the running statistics to saved[:0], for a later Rollback.
 func (p *Program[T]) Commit(saved []T) []T {
 	for _, norm := range p.norms {
-		clear(elements[T](norm.scale))
+		clear(dense.Memory[T](norm.scale))
 	}
 	return p.Snapshot(saved)
 }
@@ -87,7 +88,7 @@ func (p *Program[T]) Commit(saved []T) []T {
 func (p *Program[T]) Snapshot(saved []T) []T {
 	saved = saved[:0]
 	for _, norm := range p.norms {
-		saved = append(append(saved, elements[T](norm.mean)...), elements[T](norm.variance)...)
+		saved = append(append(saved, dense.Memory[T](norm.mean)...), dense.Memory[T](norm.variance)...)
 	}
 	return saved
 }
@@ -95,11 +96,11 @@ func (p *Program[T]) Snapshot(saved []T) []T {
 // Rollback undoes what a machine has done to the statistics since they were saved.
 func (p *Program[T]) Rollback(saved []T) {
 	for _, norm := range p.norms {
-		mean, variance := elements[T](norm.mean), elements[T](norm.variance)
+		mean, variance := dense.Memory[T](norm.mean), dense.Memory[T](norm.variance)
 		if norm.training && ran[T](norm) {
 			copy(mean, saved)
 			copy(variance, saved[len(mean):])
-			clear(elements[T](norm.scale))
+			clear(dense.Memory[T](norm.scale))
 			if !kernel.Finite(mean) || !kernel.Finite(variance) { // a tape ruined them before the first save
 				clear(mean)
 				kernel.Fill(variance, 1)

@@ -2,56 +2,23 @@ package compiler
 
 import (
 	"fmt"
-	"unsafe"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
 // Float is an element type that programs compute in.
 type Float = kernel.Float
 
-// Dtype returns Gorgonia's name for T.
-func Dtype[T Float]() tensor.Dtype {
-	if _, ok := any(T(0)).(float32); ok {
-		return tensor.Float32
-	}
-	return tensor.Float64
-}
-
-// elements returns the memory behind v, or nil unless v holds T.
-func elements[T Float](v gorgonia.Value) (out []T) {
-	switch v := v.(type) {
-	case *tensor.Dense:
-		if v == nil || v.Dtype() != Dtype[T]() {
-			return nil
-		}
-		switch out := any(&out).(type) {
-		case *[]float32:
-			*out = v.Float32s()
-		case *[]float64:
-			*out = v.Float64s()
-		}
-	case *gorgonia.F32:
-		if x, ok := any((*float32)(v)).(*T); ok {
-			return unsafe.Slice(x, 1)
-		}
-	case *gorgonia.F64:
-		if x, ok := any((*float64)(v)).(*T); ok {
-			return unsafe.Slice(x, 1)
-		}
-	}
-	return out
-}
-
 // rowMajorElements returns v's size elements in order. They are v's own memory
 // where that is in order already, and otherwise a copy in *spare.
 func rowMajorElements[T Float](v gorgonia.Value, size int, spare *[]T) ([]T, error) {
-	data := elements[T](v)
+	data := dense.Memory[T](v)
 	if data == nil {
-		return nil, fmt.Errorf("got %T of %v, want a dense tensor or a scalar of %v", v, v.Dtype(), Dtype[T]())
+		return nil, fmt.Errorf("got %T of %v, want a dense tensor or a scalar of %v", v, v.Dtype(), dense.Dtype[T]())
 	}
 	if product(v.Shape()) != size || len(data) < size {
 		return nil, fmt.Errorf("got shape %v, want %d elements", v.Shape(), size)
@@ -95,12 +62,12 @@ func newValue[T Float](shape []int, scalar bool) (gorgonia.Value, []T) {
 	switch {
 	case !scalar:
 		v = tensor.New(tensor.WithShape(shape...), tensor.WithBacking(make([]T, product(shape))))
-	case Dtype[T]() == tensor.Float32:
+	case dense.Dtype[T]() == tensor.Float32:
 		v = gorgonia.NewF32(0)
 	default:
 		v = gorgonia.NewF64(0)
 	}
-	return v, elements[T](v)
+	return v, dense.Memory[T](v)
 }
 
 // widen copies a constant's elements.

@@ -8,6 +8,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // A Whole is an entire graph, compiled. It shows its results where a tape would.
@@ -86,7 +88,7 @@ type result struct {
 }
 
 func compileWhole[T Float](o outline, config Config) (Whole, error) {
-	b := newBuilder(Dtype[T](), config.Evaluation)
+	b := newBuilder(dense.Dtype[T](), config.Evaluation)
 	output := func(v *value, like *gorgonia.Node, name string) result {
 		return result{v, b.store(name, v, Forward), like}
 	}
@@ -169,7 +171,7 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 	for _, norm := range m.norms {
 		if norm.training {
 			m.move(norm)
-			elements[T](norm.scale)[0] = 1
+			dense.Memory[T](norm.scale)[0] = 1
 		}
 	}
 	for _, effect := range m.effects {
