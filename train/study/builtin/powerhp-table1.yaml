@@ -16,6 +16,9 @@ solvers:
   - name: clipped sgd
     solver: sgd:decay=cosine,warm-up=0
     search: {rate: [5e-4, 5e-2], clip: [30, 3000]}
+  - name: paper's form   # the paper gives no settings; these were chosen on this problem, on other seeds
+    solver: powerhp:raw=true,rate=1e-3,final-rate=1.5e-4,radius=0.6,final-radius=6e-4,power=2.5e-4,final-power=1e-3
+    tune: false
 steps: 60000
 trials: 100
 seed: 2601

@@ -13,6 +13,9 @@ solvers:
   - adamw
   - sam
   - slgh
+  - name: paper's form   # the paper gives no settings; these were chosen on this problem, on other seeds
+    solver: powerhp:raw=true,rate=0.15,final-rate=0.0105,radius=0.1,final-radius=3e-4,power=0.3,final-power=0.9
+    tune: false
 steps: 35000
 trials: 100
 seed: 2601

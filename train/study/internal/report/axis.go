@@ -86,7 +86,7 @@ func logTicks(low, high float64) (ticks []plot.Tick) {
 				tick.Label = digits(tick.Value, 1)
 			case multiple == 1 && exponent%stride == 0:
 				tick.Label = strings.ReplaceAll(fmt.Sprint("1e", exponent), "-", "−")
-				if low > 1e-4 && high < 1e5 {
+				if exponent == 0 || low > 1e-4 && high < 1e5 {
 					tick.Label = fmt.Sprint(tick.Value)
 				}
 			}

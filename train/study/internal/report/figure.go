@@ -40,11 +40,11 @@ type key struct {
 }
 
 // lineStyle gives each solver its colour, from Okabe and Ito's palette for
-// colour-blind readers. Dashes tell apart solvers beyond the seventh.
+// colour-blind readers and then Tol's. Dashes help to tell apart solvers beyond the seventh.
 func lineStyle(solver int) draw.LineStyle {
-	colors := []uint32{0x0072b2, 0xd55e00, 0x009e73, 0xe69f00, 0xcc79a7, 0x56b4e9, 0x222222}
+	colors := []uint32{0x0072b2, 0xd55e00, 0x009e73, 0xe69f00, 0xcc79a7, 0x56b4e9, 0x222222, 0x882255, 0x332288, 0x999933}
 	dashes := [][]vg.Length{nil, {4, 1.5}, {1.2, 1.2}, {5, 1.2, 1.2, 1.2}, {2.5, 3}}
-	return draw.LineStyle{Color: rgb(colors[solver%len(colors)]), Width: 1.2, Dashes: dashes[solver/len(colors)%len(dashes)]}
+	return draw.LineStyle{Color: rgb(colors[solver%len(colors)]), Width: 1.2, Dashes: dashes[solver/7%len(dashes)]}
 }
 
 func rgb(hex uint32) color.NRGBA {
