@@ -170,6 +170,11 @@ func (p *Problem) headline(c *Cell) string {
 }
 
 func join(names []string) string {
+	for i, name := range names {
+		if strings.Contains(name, ", ") {
+			names[i] = "“" + name + "”"
+		}
+	}
 	last := len(names) - 1
 	if last == 0 {
 		return names[0]
