@@ -6,6 +6,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/internal/construct"
 )
 
 // maxValues bounds any one weight or activation, so that an absurd size is an error and not a crash.
@@ -63,7 +65,7 @@ func (b *builder[T]) weight(name string, mean, deviation float64, shape ...int) 
 
 func (b *builder[T]) do(op func() (*gorgonia.Node, error)) (n *gorgonia.Node) {
 	if b.err == nil {
-		n, b.err = op()
+		n, b.err = construct.Alone(op)
 	}
 	return n
 }

@@ -9,6 +9,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/internal/construct"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
@@ -115,7 +116,10 @@ func (b *builder) rule(n *gorgonia.Node) (r *rule, err error) {
 		r.inputs = append(r.inputs, like(child, gorgonia.WithName("operand "+strconv.Itoa(i))))
 	}
 	r.output = like(n, gorgonia.WithName("output"))
-	if r.partials, err = op.SymDiff(slices.Clone(r.inputs), r.output, r.gradient); err != nil {
+	r.partials, err = construct.Alone(func() (gorgonia.Nodes, error) {
+		return op.SymDiff(slices.Clone(r.inputs), r.output, r.gradient)
+	})
+	if err != nil {
 		return nil, err
 	}
 	if key != "" {

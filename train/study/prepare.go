@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -61,6 +62,7 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 	if s.Tune.Candidates > 0 {
 		p.TuneTrials = cmp.Or(s.Tune.Trials, defaultTuneTrials)
 	}
+	var building sync.RWMutex
 	for _, problem := range s.Problems {
 		source, err := s.open(problem, log)
 		if problem.Optional && errors.Is(err, catalog.ErrNotInstalled) {
@@ -69,7 +71,7 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 			continue
 		}
 		if err == nil {
-			err = s.add(p, problem, source)
+			err = s.add(p, problem, problem.guard(source, &building))
 		}
 		if err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"hash"
 	"io"
 	"strings"
+	"sync"
 
 	"gorgonia.org/gorgonia"
 
@@ -53,6 +54,21 @@ func (s *Study) open(p Problem, log io.Writer) (source *catalog.Problem, err err
 		return nil, s.invalid(p.line, withHint(err, p.Spec, p.line))
 	}
 	return source, nil
+}
+
+// guard has a user's New run alone, since Gorgonia's graphs share state while they
+// are built. The built-in problems take care of that among themselves.
+func (p Problem) guard(source *catalog.Problem, building *sync.RWMutex) *catalog.Problem {
+	lock, build := building.RLocker(), source.New
+	if p.New != nil {
+		lock = building
+	}
+	source.New = func(seed uint64) (*catalog.Instance, error) {
+		lock.Lock()
+		defer lock.Unlock()
+		return build(seed)
+	}
+	return source
 }
 
 // own describes a user's problem by building it twice, which also shows whether its trials can be paired.

@@ -63,7 +63,8 @@ type Problem struct {
 	// Optional skips the problem, with a notice, if its data is not installed.
 	Optional bool
 
-	// New returns a task with a graph of its own, the same for the same seed. It is called concurrently.
+	// New returns a task with a graph of its own, the same for the same seed. Calls take turns,
+	// but may overlap with the training of earlier tasks.
 	New func(seed uint64) (*train.Task, error)
 	// Version is part of the identity of New's trials, as are its graph, start and data.
 	// Change it when you change anything else, such as the code of a metric.
