@@ -47,6 +47,7 @@ func browse(t *testing.T, page []byte) (dom string, requests []string) {
 }
 
 func TestReportInBrowser(t *testing.T) {
+	needsCommand(t)
 	if _, err := exec.LookPath("chromium"); err != nil || testing.Short() {
 		t.Skip("needs chromium, and a few seconds")
 	}

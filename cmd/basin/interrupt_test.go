@@ -37,6 +37,7 @@ func startTraining(t *testing.T, dir string, args ...string) (command *exec.Cmd,
 }
 
 func TestASignalSavesTheRun(t *testing.T) {
+	needsCommand(t)
 	dir, endless := t.TempDir(), []string{"--problem", "digits", "--steps", "1000000000"}
 	for i, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		command, stderr, done := startTraining(t, dir, endless...)
@@ -58,6 +59,7 @@ func TestASignalSavesTheRun(t *testing.T) {
 }
 
 func TestTwentyKillsChangeNoBit(t *testing.T) {
+	needsCommand(t)
 	args := []string{"--problem", "digits", "--model", "mlp:widths=16,dropout=0.1,batch-norm=true", "--steps", "3000", "--validate-every", "100", "--checkpoint-every", "1ms"}
 	finish := func(dir string) {
 		command, stderr, done := startTraining(t, dir, args...)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os/exec"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -14,7 +15,16 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"basin": main})
 }
 
+// needsCommand skips a test where this binary cannot start itself, as under an emulator.
+func needsCommand(t *testing.T) {
+	t.Helper()
+	if err := exec.Command("basin", "--help").Run(); errors.Is(err, syscall.ENOEXEC) {
+		t.Skip(err)
+	}
+}
+
 func TestScripts(t *testing.T) {
+	needsCommand(t)
 	testscript.Run(t, testscript.Params{
 		Dir:  "testdata/script",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},

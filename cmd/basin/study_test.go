@@ -61,6 +61,7 @@ func savedLines(dir string) (n int) {
 }
 
 func TestStudySurvivesKills(t *testing.T) {
+	needsCommand(t)
 	spec, dir := studyFile(t, smallStudy), t.TempDir()
 	random := rand.New(rand.NewPCG(1, 2))
 	killed := 0
@@ -94,6 +95,7 @@ func TestStudySurvivesKills(t *testing.T) {
 
 // The test never submits to a cluster that happens to be there: run it under scripts/slurm-local.sh.
 func TestSlurm(t *testing.T) {
+	needsCommand(t)
 	if config, _ := os.ReadFile(os.Getenv("SLURM_CONF")); !bytes.HasPrefix(config, []byte("ClusterName=basin\n")) {
 		t.Skip("no local Slurm")
 	}
