@@ -69,7 +69,7 @@ func prepare[T graph.Float](b *testing.B, w workload) *models.Model {
 const rate = 1e-9
 
 // stepper returns a function that takes one training step.
-func stepper(b *testing.B, m *models.Model, method string) func() {
+func stepper(b *testing.B, m *models.Model, method string, opts ...graph.Option) func() {
 	weights := gorgonia.NodesToValueGrads(m.Weights)
 	if method == "powerhp" {
 		solver := &solvers.PowerHP{Loss: m.Loss, Steps: 1 << 30, Rate: solvers.Constant(rate)}
@@ -87,7 +87,7 @@ func stepper(b *testing.B, m *models.Model, method string) func() {
 		vm = gorgonia.NewTapeMachine(m.Loss.Graph(), gorgonia.BindDualValues(m.Weights...))
 		solver = gorgonia.NewVanillaSolver(gorgonia.WithLearnRate(rate))
 	} else {
-		vm, err = graph.NewMachine(m.Loss.Graph())
+		vm, err = graph.NewMachine(m.Loss.Graph(), opts...)
 		check(b, err)
 		solver = &solvers.SGD{Rate: solvers.Constant(rate)}
 	}
