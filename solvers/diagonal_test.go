@@ -27,6 +27,7 @@ func TestZoDiagMatchesPrototype(t *testing.T) {
 		Start, End []float64
 		Normals    [][pairs][]float64
 	}
+	// The trace is of an independent NumPy prototype on Rosenbrock's function, given these normals.
 	readJSON(t, "testdata/zodiag_trace.json", &trace)
 	solver := &ZoDiag{FirstRadius: 1}
 	r, w, inertia := newRule[float64](solver).(*diagonalRule[float64]), flatWeights(trace.Start), 0.0
