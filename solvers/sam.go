@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 )
 
 // SAM is sharpness-aware minimisation (Foret and others, 2021). It takes the
@@ -169,19 +169,8 @@ func (st *samState[T]) makeCopies() {
 	for i := range st.parts {
 		p := &st.parts[i]
 		like := p.weight.Value()
-		st.copies = append(st.copies, &pair{valueOver(p.of(st.point), like), valueOver(p.of(st.grad), like)})
+		st.copies = append(st.copies, &pair{dense.Like(p.of(st.point), like), dense.Like(p.of(st.grad), like)})
 	}
-}
-
-// valueOver makes a value of like's kind and shape whose memory is data.
-func valueOver[T kernel.Float](data []T, like gorgonia.Value) gorgonia.Value {
-	if _, ok := like.(gorgonia.Scalar); !ok {
-		return tensor.New(tensor.WithShape(like.Shape().Clone()...), tensor.WithBacking(data[:len(data):len(data)]))
-	}
-	if x, ok := any(&data[0]).(*float32); ok {
-		return (*gorgonia.F32)(x)
-	}
-	return (*gorgonia.F64)(any(&data[0]).(*float64))
 }
 
 // pair is a weight and its gradient outside any graph.

@@ -28,12 +28,7 @@ func elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
 	if err == nil || !errors.Is(err, dense.ErrStrided) {
 		return data, err
 	}
-	t := v.(*tensor.Dense)
-	it := t.Iterator()
-	for i, err := it.Start(); err == nil; i, err = it.Next() {
-		data = append(data, t.Get(i).(T))
-	}
-	return data, nil
+	return dense.Read(v, v.Shape().TotalSize(), new([]T))
 }
 
 // clearGradient zeroes a gradient that machines add to, and reports whether w

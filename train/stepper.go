@@ -5,9 +5,9 @@ import (
 	"math"
 
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers"
@@ -74,15 +74,7 @@ func (w *weightGradient) Name() string                  { return w.weight.Name()
 func withGradients[T graph.Float](weights gorgonia.Nodes, flat []T) (pairs []gorgonia.ValueGrad) {
 	for _, w := range weights {
 		size := len(memory[T](w))
-		pair := &weightGradient{weight: w}
-		switch w.Value().(type) {
-		case *gorgonia.F32:
-			pair.gradient = (*gorgonia.F32)(any(&flat[0]).(*float32))
-		case *gorgonia.F64:
-			pair.gradient = (*gorgonia.F64)(any(&flat[0]).(*float64))
-		default:
-			pair.gradient = tensor.New(tensor.WithShape(w.Value().Shape()...), tensor.WithBacking(flat[:size:size]))
-		}
+		pair := &weightGradient{w, dense.Like(flat[:size], w.Value())}
 		pairs, flat = append(pairs, pair), flat[size:]
 	}
 	return pairs

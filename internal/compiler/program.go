@@ -8,6 +8,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
@@ -47,7 +48,7 @@ type binding[T Float] struct {
 	spare []T
 }
 
-// generate lays out optimised code in memory and binds its kernels. Bind will
+// generate lays out optimised code in memory and binds its kernels. Start will
 // fill the inputs that still name a node.
 func generate[T Float](b *builder, pool *kernel.Pool) *Program[T] {
 	placeOutputs(&b.code)
@@ -99,7 +100,7 @@ func (in *binding[T]) bind() (err error) {
 	case in.box != nil:
 		*in.box = v
 	default:
-		if *in.slot, err = rowMajorElements(v, in.size, &in.spare); err != nil {
+		if *in.slot, err = dense.Read(v, in.size, &in.spare); err != nil {
 			return fmt.Errorf("input %q: %w", in.node.Name(), err)
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // caller binds an Op.Do. Ops may overwrite, reshape or return their operands, so
@@ -35,7 +37,7 @@ func (m *memory[T]) caller(v *value) func() {
 			*box = result
 			return nil
 		}
-		data, err := rowMajorElements(result, size, &spare)
+		data, err := dense.Read(result, size, &spare)
 		copy(*dst, data)
 		return err
 	}

@@ -1,6 +1,10 @@
 package compiler
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/basinopt/basin/internal/dense"
+)
 
 // A view reads a value's buffer through strides. Its slices are never modified.
 type view struct {
@@ -37,15 +41,7 @@ func rowMajor(shape []int) []int {
 func (w view) size() int { return product(w.shape) }
 
 // dense reports whether w reads consecutive elements in order.
-func (w view) dense() bool {
-	for i, n := len(w.shape)-1, 1; i >= 0; i-- {
-		if w.shape[i] > 1 && w.strides[i] != n {
-			return false
-		}
-		n *= w.shape[i]
-	}
-	return true
-}
+func (w view) dense() bool { return dense.InOrder(w.shape, w.strides) }
 
 // entire reports whether w reads all of its base, in order.
 func (w view) entire() bool { return w.dense() && w.size() == w.base.size() }
@@ -98,10 +94,10 @@ func (w view) slice(axis, start, count, step int) view {
 // elements as a view of source's own base, if strides can express them.
 func (w view) through(source view) (view, bool) {
 	source = coalesce(source)[0]
-	dense := rowMajor(source.shape)
+	units := rowMajor(source.shape)
 	out := view{base: source.base, offset: source.offset, shape: w.shape, strides: make([]int, len(w.shape))}
-	reach := make([]int, len(dense)) // the last position read on each axis of source
-	for axis, unit := range dense {
+	reach := make([]int, len(units)) // the last position read on each axis of source
+	for axis, unit := range units {
 		reach[axis] = w.offset / unit % source.shape[axis]
 		out.offset += reach[axis] * source.strides[axis]
 	}
@@ -109,10 +105,10 @@ func (w view) through(source view) (view, bool) {
 		if w.shape[i] == 1 || stride == 0 {
 			continue
 		}
-		axis := slices.IndexFunc(dense, func(unit int) bool { return unit <= stride })
-		step := stride / dense[axis]
+		axis := slices.IndexFunc(units, func(unit int) bool { return unit <= stride })
+		step := stride / units[axis]
 		reach[axis] += (w.shape[i] - 1) * step
-		if stride%dense[axis] != 0 || reach[axis] >= source.shape[axis] {
+		if stride%units[axis] != 0 || reach[axis] >= source.shape[axis] {
 			return view{}, false
 		}
 		out.strides[i] = step * source.strides[axis]

@@ -58,3 +58,20 @@ func Writable[T kernel.Float](v gorgonia.Value) ([]T, error) {
 	}
 	return data, nil
 }
+
+// Over returns a value whose memory is data: a scalar, or else a tensor of the given shape.
+func Over[T kernel.Float](data []T, shape []int, scalar bool) gorgonia.Value {
+	if !scalar {
+		return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data[:len(data):len(data)]))
+	}
+	if x, ok := any(&data[0]).(*float32); ok {
+		return (*gorgonia.F32)(x)
+	}
+	return (*gorgonia.F64)(any(&data[0]).(*float64))
+}
+
+// Like is Over for a value of another's kind and shape.
+func Like[T kernel.Float](data []T, like gorgonia.Value) gorgonia.Value {
+	_, scalar := like.(gorgonia.Scalar)
+	return Over(data, like.Shape().Clone(), scalar)
+}
