@@ -19,7 +19,7 @@ func powerHP() solverEntry {
 			number("final-power", 0, 0, huge, "makes it rise linearly to this").optional(),
 			number("radius", 0, 0, huge, "a fixed radius σ; 0 turns smoothing off").optional(),
 			number("final-radius", 0, 1e-30, huge, "makes it fall geometrically to this").optional(),
-			number("relative-rate", 0, 0, 1e6, "the first rate of the published schedule, in root mean squares of the starting weights").optional(),
+			number("relative-rate", 0, 0, 1e6, "the first rate of the fixed schedule, in root mean squares of the starting weights").optional(),
 			number("relative-radius", 0, 0, 1e6, "its first radius, likewise").optional(),
 			boolean("raw", "the paper's step, not normalised; needs rate, which is then α·N"),
 			integer("probes", 1, 1, 1000, "points K drawn in a step"), clipSetting(),
