@@ -157,7 +157,7 @@ func (l *Loss[T]) Start(w []T, seed uint64) error {
 		if w != nil {
 			*weight.slot = w[at : at+weight.size]
 			at += weight.size
-		} else if err := weight.bind(); err != nil {
+		} else if err := weight.bind(l.owned); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,8 @@
 package compiler
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -148,9 +150,15 @@ func (b *builder) sliced(op builtin, w view, size int) view {
 	read := op.span()
 	s, axis := read(), op.axis()
 	b.stale = append(b.stale, func() bool { return read() != s })
-	count, step := size*w.shape[axis]/w.size(), max(s.step, 1)
-	if s.start < 0 || s.start+(count-1)*step >= w.shape[axis] {
+	extent := w.shape[axis]
+	count, step := size*extent/w.size(), max(s.step, 1)
+	if s.start < 0 || s.start+(count-1)*step >= extent {
 		panic("a slice reaches outside its operand")
+	}
+	end := min(cmp.Or(s.end, extent), extent)
+	if selected := (end - s.start + step - 1) / step; selected != count {
+		panic(fmt.Sprintf("the slice %d:%d:%d selects %d entries of axis %d, but its node was built for %d; "+
+			"a step must divide its range, and UnsafeLet must keep a slice's width", s.start, end, step, selected, axis, count))
 	}
 	return w.slice(axis, s.start, count, step)
 }

@@ -33,6 +33,7 @@ type Program[T Float] struct {
 	sizes  []int       // of the buffers
 	unmade [2][]*value // by phase: the values whose buffers its first run allocates
 	slots  [][]T
+	owned  [][]T // the results' memory, which a user may bind to an input
 	steps  [2][]func()
 	inputs []binding[T]
 	norms  []*batchNorm
@@ -46,6 +47,7 @@ type binding[T Float] struct {
 	slot  *[]T
 	box   *gorgonia.Value
 	spare []T
+	apart *T // the start of the last value that was found to share no memory with a result
 }
 
 // generate lays out optimised code in memory and binds its kernels. Start will
@@ -88,11 +90,36 @@ func generate[T Float](b *builder, pool *kernel.Pool) *Program[T] {
 
 // own gives an output slot memory of its own, and returns it.
 func (p *Program[T]) own(s *slot, size int) []T {
-	p.slots[s.index] = make([]T, size)
-	return p.slots[s.index]
+	return p.adopt(s, make([]T, size))
 }
 
-func (in *binding[T]) bind() (err error) {
+// adopt makes data an output slot's memory for good, and returns it.
+func (p *Program[T]) adopt(s *slot, data []T) []T {
+	p.slots[s.index], p.owned = data, append(p.owned, data)
+	return data
+}
+
+// detach copies an input that shares memory with a result, since the run would
+// overwrite it while still reading it.
+func (in *binding[T]) detach(results [][]T) {
+	data := *in.slot
+	switch {
+	case len(data) == 0 || &data[0] == in.apart:
+	case slices.ContainsFunc(results, func(result []T) bool { return overlap(data, result) }):
+		in.spare = append(in.spare[:0], data...)
+		*in.slot = in.spare
+	default:
+		in.apart = &data[0]
+	}
+}
+
+func overlap[T Float](x, y []T) bool {
+	address := func(p *T) uintptr { return reflect.ValueOf(p).Pointer() }
+	return len(x) > 0 && len(y) > 0 &&
+		address(&x[0]) <= address(&y[len(y)-1]) && address(&y[0]) <= address(&x[len(x)-1])
+}
+
+func (in *binding[T]) bind(results [][]T) (err error) {
 	v := in.node.Value()
 	switch {
 	case v == nil:
@@ -103,6 +130,7 @@ func (in *binding[T]) bind() (err error) {
 		if *in.slot, err = dense.Read(v, in.size, &in.spare); err != nil {
 			return fmt.Errorf("input %q: %w", in.node.Name(), err)
 		}
+		in.detach(results)
 	}
 	return nil
 }
@@ -111,7 +139,7 @@ func (in *binding[T]) bind() (err error) {
 // random draws of a seed.
 func (p *Program[T]) Start(seed uint64) error {
 	for i := range p.inputs {
-		if err := p.inputs[i].bind(); err != nil {
+		if err := p.inputs[i].bind(p.owned); err != nil {
 			return err
 		}
 	}

@@ -72,7 +72,31 @@ func survey(g *gorgonia.ExprGraph) outline {
 			o.roots = append(o.roots, n)
 		}
 	}
+	if len(o.nodes) > 0 && !slices.ContainsFunc(o.nodes, func(n *gorgonia.Node) bool { return n.Graph() == g }) {
+		o.confine(g.Roots())
+	}
 	return o
+}
+
+// confine fits the outline to a subgraph. Its nodes still point at the gradients
+// of the graph it was cut from, and one of its roots may read another.
+func (o *outline) confine(roots gorgonia.Nodes) {
+	inside, shown := map[*gorgonia.Node]bool{}, map[*gorgonia.Node]bool{}
+	for _, n := range o.nodes {
+		inside[n] = true
+	}
+	o.weights = slices.DeleteFunc(o.weights, func(w *gorgonia.Node) bool { return !inside[w.Deriv()] })
+	for _, w := range o.weights {
+		shown[w.Deriv()] = true
+	}
+	for _, n := range o.roots {
+		shown[n] = true
+	}
+	for _, n := range roots {
+		if !shown[n] && n.Type() != nil && n.Op() != nil && !inspect(n.Op()).constant() {
+			o.roots = append(o.roots, n)
+		}
+	}
 }
 
 type whole[T Float] struct {
@@ -132,7 +156,7 @@ func compileWhole[T Float](o outline, config Config) (Whole, error) {
 // weightGradients lowers the gradients as Grad wrote them or, where it used a
 // faulty rule, derives them again.
 func (b *builder) weightGradients(o outline) ([]*value, error) {
-	if i := slices.IndexFunc(o.nodes, func(n *gorgonia.Node) bool { return n.Deriv() != nil && faulty(n) }); i >= 0 {
+	if i := slices.IndexFunc(o.nodes, func(n *gorgonia.Node) bool { return n.Deriv() != nil && faulty(n) }); i >= 0 && len(o.weights) > 0 {
 		if len(o.costs) != 1 {
 			return nil, fmt.Errorf("the derivative that Gorgonia wrote for %v is wrong, and can be corrected only in a graph with one cost", o.nodes[i].Op())
 		}
@@ -158,7 +182,7 @@ func (m *whole[T]) getter(r result) func() gorgonia.Value {
 		return func() gorgonia.Value { return *box }
 	}
 	v, data := newValue[T](r.like.Shape(), r.like.IsScalar())
-	m.slots[r.slot.index] = data
+	m.adopt(r.slot, data)
 	return func() gorgonia.Value { return v }
 }
 
