@@ -11,18 +11,19 @@ import (
 )
 
 // counting returns an input that holds 1, 2, 3 and so on.
-func counting(g *G.ExprGraph, name string, shape ...int) *G.Node {
-	data := tensor.Range(tensor.Float64, 1, tensor.Shape(shape).TotalSize()+1)
-	value := tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
-	return G.NewTensor(g, tensor.Float64, len(shape), G.WithShape(shape...), G.WithName(name), G.WithValue(value))
+func (s *sketch[T]) counting(shape ...int) *G.Node {
+	data := make([]T, tensor.Shape(shape).TotalSize())
+	for i := range data {
+		data[i] = T(i + 1)
+	}
+	return s.given(data, shape...)
 }
 
 func TestResultFedBackAsInput(t *testing.T) {
-	g := G.NewGraph()
-	h := counting(g, "h", 3)
-	y := must(G.Mul(counting(g, "W", 3, 3), h))
-	vm, err := graph.NewMachine(g)
-	check(t, err)
+	s := newSketch[float64](1)
+	h := s.counting(3)
+	y := must(G.Mul(s.counting(3, 3), h))
+	vm := s.machine(t, nil)
 	for _, want := range [][]float64{{14, 32, 50}, {228, 516, 804}, {3672, 8316, 12960}} {
 		check(t, vm.RunAll())
 		near(t, "y", numbers[float64](y.Value()), want, 0)
@@ -31,11 +32,10 @@ func TestResultFedBackAsInput(t *testing.T) {
 }
 
 func TestPartOfAResultFedBackAsInput(t *testing.T) {
-	g := G.NewGraph()
-	h := counting(g, "h", 2)
-	y := must(G.Mul(counting(g, "W", 3, 2), h))
-	vm, err := graph.NewMachine(g)
-	check(t, err)
+	s := newSketch[float64](1)
+	h := s.counting(2)
+	y := must(G.Mul(s.counting(3, 2), h))
+	vm := s.machine(t, nil)
 	check(t, vm.RunAll()) // 5 11 17
 	tail, err := y.Value().(*tensor.Dense).Slice(G.S(1, 3))
 	check(t, err)
@@ -45,23 +45,23 @@ func TestPartOfAResultFedBackAsInput(t *testing.T) {
 }
 
 func TestSubgraphRunsOnlyItself(t *testing.T) {
-	g := G.NewGraph()
-	w := counting(g, "W", 2, 2)
-	hidden := must(G.Mul(w, counting(g, "x", 2)))
+	s := newSketch[float64](1)
+	w := s.counting(2, 2)
+	hidden := must(G.Mul(w, s.counting(2)))
 	prediction := must(G.Square(hidden))
-	labels := G.NewVector(g, tensor.Float64, G.WithShape(2), G.WithName("labels"))
+	labels := G.NewVector(s.g, tensor.Float64, G.WithShape(2), G.WithName("labels"))
 	cost := must(G.Sum(must(G.HadamardProd(prediction, labels))))
 	gradients, err := G.Grad(cost, w)
 	check(t, err)
 
-	vm, err := graph.NewMachine(g.SubgraphRoots(hidden, prediction))
+	vm, err := graph.NewMachine(s.g.SubgraphRoots(hidden, prediction))
 	check(t, err)
 	check(t, vm.RunAll())
 	near(t, "hidden", numbers[float64](hidden.Value()), []float64{5, 11}, 0)
 	near(t, "prediction", numbers[float64](prediction.Value()), []float64{25, 121}, 0)
 
 	check(t, G.Let(labels, tensor.New(tensor.WithBacking([]float64{1, -1}))))
-	vm, err = graph.NewMachine(g.SubgraphRoots(cost, gradients[0]))
+	vm, err = graph.NewMachine(s.g.SubgraphRoots(cost, gradients[0]))
 	check(t, err)
 	check(t, vm.RunAll())
 	gradient, err := w.Grad()
@@ -77,17 +77,16 @@ func TestSliceNeverDropsEntries(t *testing.T) {
 		}
 	}
 	for _, slices := range [][]tensor.Slice{{G.S(0, 5, 2)}, {nil, G.S(0, 5, 2)}} {
-		g := G.NewGraph()
-		must(G.Sum(must(G.Slice(counting(g, "x", 5, 5), slices...))))
-		_, err := graph.NewMachine(g)
+		s := newSketch[float64](1)
+		must(G.Sum(must(G.Slice(s.counting(5, 5), slices...))))
+		_, err := graph.NewMachine(s.g)
 		refused(err)
 	}
 
-	g := G.NewGraph()
-	part := must(G.Slice(counting(g, "x", 5), G.S(0, 2)))
+	s := newSketch[float64](1)
+	part := must(G.Slice(s.counting(5), G.S(0, 2)))
 	sum := must(G.Sum(part))
-	vm, err := graph.NewMachine(g)
-	check(t, err)
+	vm := s.machine(t, nil)
 	check(t, G.UnsafeLet(part, G.S(1, 4)))
 	refused(vm.RunAll())
 	check(t, G.UnsafeLet(part, G.S(3, 5)))
