@@ -15,11 +15,11 @@ import (
 //	v ← β₂·v + (1−β₂)·g²
 //	w ← w − Rate·m̂/(√v̂ + Epsilon), where m̂ = m/(1−β₁ᵗ) and v̂ = v/(1−β₂ᵗ)
 //
-// Clip and Normalize act on g first.
+// Clip, RelativeClip and Normalize act on g first.
 type Adam struct {
 	// Rate is the learning rate. The default is 0.001.
 	Rate Schedule
-	// Steps is the horizon of Rate, if it needs one.
+	// Steps is the horizon of the schedules, if they need one.
 	Steps int
 	// Betas are β₁ and β₂, each in [0, 1). The default, if both are 0, is {0.9, 0.999}.
 	Betas [2]float64
@@ -27,8 +27,12 @@ type Adam struct {
 	Epsilon float64
 	// WeightDecay is the factor of an L2 penalty. The default is none.
 	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
 	// Clip limits the gradient's norm over all weights. The default is no limit.
 	Clip float64
+	// RelativeClip limits that norm to this multiple of the first gradients' norm, as in [SGD].
+	RelativeClip float64
 	// Normalize divides the gradient by its running root mean square, as in [SGD].
 	Normalize bool
 
@@ -66,30 +70,30 @@ func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
 func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 	betas := cmp.Or(a.Betas, [2]float64{0.9, 0.999})
 	rate, err := a.Rate.at("Rate", st.steps, a.Steps, 0.001)
-	if err = cmp.Or(err, fraction("Betas[0]", betas[0]), fraction("Betas[1]", betas[1]),
-		nonNegative("Epsilon", a.Epsilon), nonNegative("WeightDecay", a.WeightDecay)); err != nil {
+	decay, decayErr := weightDecay(a.WeightDecay, a.WeightDecaySchedule, st.steps, a.Steps)
+	if err = cmp.Or(err, decayErr, fraction("Betas[0]", betas[0]), fraction("Betas[1]", betas[1]), nonNegative("Epsilon", a.Epsilon)); err != nil {
 		return err
 	}
 	epsilon := T(cmp.Or(a.Epsilon, 1e-8))
 	if epsilon == 0 {
 		return badSetting("Epsilon", a.Epsilon, "above 0 in float32")
 	}
-	factor, norm, next, err := st.read(a.Clip, a.Normalize)
+	factor, norm, next, err := st.read(a.Clip, a.RelativeClip, a.Normalize)
 	if err != nil {
 		return err
 	}
 	bias1, bias2 := st.bias1.with(0, betas[0]), st.bias2.with(0, betas[1])
-	if err := checkUpdate[T](max(norm*norm, rate*max(norm, st.decayLength(rate, a.WeightDecay), 1)/bias1.weight)); err != nil {
+	if err := checkUpdate[T](max(norm*norm, rate*max(norm, st.decayLength(rate, decay), 1)/bias1.weight)); err != nil {
 		return err
 	}
-	st.normalizer, st.bias1, st.bias2 = next, bias1, bias2
+	st.scaling, st.bias1, st.bias2 = next, bias1, bias2
 	st.mean, st.square = st.vector(st.mean), st.vector(st.square)
 	step := kernel.AdamStep[T]{
 		Rate: T(rate / bias1.weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(bias2.weight)),
-		Epsilon: epsilon, Decay: T(a.WeightDecay), Shrink: 1, GradScale: factor,
+		Epsilon: epsilon, Decay: T(decay), Shrink: 1, GradScale: factor,
 	}
 	if decoupled {
-		step.Decay, step.Shrink = 0, T(1-rate*a.WeightDecay)
+		step.Decay, step.Shrink = 0, T(1-rate*decay)
 	}
 	for i, g := range st.grads {
 		p := &st.parts[i]

@@ -13,7 +13,7 @@ import (
 type AdamW struct {
 	// Rate is the learning rate. The default is 0.001.
 	Rate Schedule
-	// Steps is the horizon of Rate, if it needs one.
+	// Steps is the horizon of the schedules, if they need one.
 	Steps int
 	// Betas are β₁ and β₂, each in [0, 1). The default, if both are 0, is {0.9, 0.999}.
 	Betas [2]float64
@@ -21,8 +21,12 @@ type AdamW struct {
 	Epsilon float64
 	// WeightDecay is 0.01 by default. For none, use Adam.
 	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
 	// Clip limits the gradient's norm over all weights. The default is no limit.
 	Clip float64
+	// RelativeClip limits that norm to this multiple of the first gradients' norm, as in [SGD].
+	RelativeClip float64
 	// Normalize divides the gradient by its running root mean square, as in [SGD].
 	Normalize bool
 
@@ -50,8 +54,13 @@ func (*AdamW) newState(double bool) state[*AdamW] {
 type adamWState[T kernel.Float] struct{ adamState[T] }
 
 func (st *adamWState[T]) step(a *AdamW) error {
+	decay := a.WeightDecay
+	if a.WeightDecaySchedule == nil {
+		decay = cmp.Or(decay, 0.01)
+	}
 	return st.update(&Adam{
 		Rate: a.Rate, Steps: a.Steps, Betas: a.Betas, Epsilon: a.Epsilon,
-		WeightDecay: cmp.Or(a.WeightDecay, 0.01), Clip: a.Clip, Normalize: a.Normalize,
+		WeightDecay: decay, WeightDecaySchedule: a.WeightDecaySchedule,
+		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize,
 	}, true)
 }

@@ -29,6 +29,9 @@ var rows = []row{
 	{name: "SGD-normalized", needsSteps: true, make: func(_ *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		return &solvers.SGD{Rate: rate, Steps: steps, Normalize: true}
 	}},
+	{name: "SGD-relative", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver {
+		return &solvers.SGD{Rate: rate, RelativeClip: 0.5, WeightDecaySchedule: solvers.Constant(0.1).Until(0.7).Over(10)}
+	}},
 	{name: "Adam", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.Adam{Rate: rate} }},
 	{name: "AdamW", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.AdamW{Rate: rate} }},
 	{name: "SAM", make: func(loss *gorgonia.Node, _ int, rate solvers.Schedule) solver {

@@ -14,9 +14,13 @@ import (
 // A checkpoint is the magic text, the version, the solver's name, the bits of
 // its precision (0 before the first step), the state's fields, and a CRC-32 of
 // all that. Numbers are little-endian, and lengths precede what they count.
+//
+// Version 2 lets named sections stand among the fields. A state that needs none
+// is written as version 1.
 const (
 	checkpointMagic   = "basin solver\n"
-	checkpointVersion = 1
+	plainVersion      = 1
+	checkpointVersion = 2
 )
 
 var errDamaged = errors.New("the checkpoint is damaged or cut short")
@@ -25,7 +29,7 @@ func (c *core[S]) marshal(settings S) ([]byte, error) { return c.marshalWith(set
 
 // marshalWith also saves the checkpoint of an inner solver, unless that is nil.
 func (c *core[S]) marshalWith(settings S, inner *[]byte) []byte {
-	version, name, bits := checkpointVersion, []byte(settings.name()), 0
+	version, name, bits := plainVersion, []byte(settings.name()), 0
 	if c.state != nil {
 		bits = 32
 		if c.double {
@@ -41,6 +45,9 @@ func (c *core[S]) marshalWith(settings S, inner *[]byte) []byte {
 	}
 	if inner != nil {
 		out.bytes(inner)
+	}
+	if out.sections {
+		binary.LittleEndian.PutUint64(out.data[len(checkpointMagic):], checkpointVersion)
 	}
 	return binary.LittleEndian.AppendUint32(out.data, crc32.ChecksumIEEE(out.data))
 }
@@ -71,9 +78,10 @@ func (c *core[S]) decode(settings S, data []byte, inner *[]byte) error {
 		loaded        core[S]
 	)
 	in := codec{data: data[len(checkpointMagic):end], reading: true}
-	if in.int(&version); version != checkpointVersion {
-		return fmt.Errorf("the checkpoint has format %d, and this release reads format %d; upgrade basin", version, checkpointVersion)
+	if in.int(&version); version < plainVersion || version > checkpointVersion {
+		return fmt.Errorf("the checkpoint has format %d, and this release reads up to format %d; upgrade basin", version, checkpointVersion)
 	}
+	in.sections = version > plainVersion
 	if in.bytes(&name); string(name) != settings.name() {
 		return fmt.Errorf("the checkpoint is from another solver, %q", name)
 	}
@@ -96,14 +104,30 @@ func (c *core[S]) decode(settings S, data []byte, inner *[]byte) error {
 // A codec writes or reads the fields that it is shown, so that one list of
 // fields serves both ways and the two cannot disagree.
 type codec struct {
-	data    []byte // written so far, or left to read
-	reading bool
-	damaged bool
-	dim     int // length of a flat vector
+	data     []byte // written so far, or left to read
+	reading  bool
+	damaged  bool
+	sections bool // one was written, or the data may hold one
+	dim      int  // length of a flat vector
 }
 
 // require marks what was read as damaged unless ok.
 func (c *codec) require(ok bool) { c.damaged = c.damaged || !ok }
+
+// section starts a group of fields that only some states have, and reports whether
+// they follow. On writing, present decides that.
+func (c *codec) section(name string, present bool) bool {
+	mark := append(binary.LittleEndian.AppendUint64(nil, uint64(len(name))), name...)
+	if !c.reading && present {
+		c.data, c.sections = append(c.data, mark...), true
+		return true
+	}
+	if c.reading && c.sections {
+		c.data, present = bytes.CutPrefix(c.data, mark)
+		return present
+	}
+	return false
+}
 
 func (c *codec) uint64(x *uint64) {
 	if !c.reading {

@@ -85,11 +85,19 @@ func TestResumeInNewProcess(t *testing.T) {
 	}
 }
 
-// The samples were written by the first release, perhaps on another kind of processor.
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// The samples were written by earlier releases, perhaps on another kind of processor.
 func TestSampleCheckpointsStillResume(t *testing.T) {
-	const dir = "testdata/checkpoints/v1"
 	eachRow(t, func(t *testing.T, w row) {
-		if _, err := os.Stat(pausePath(dir, w)); err != nil && *update {
+		dir := "testdata/checkpoints/v1"
+		if !exists(pausePath(dir, w)) {
+			dir = "testdata/checkpoints/v2"
+		}
+		if *update && !exists(pausePath(dir, w)) {
 			writePauses(t, dir, w)
 		}
 		single, double := readPauses(t, dir, w)
@@ -131,8 +139,8 @@ func TestBadCheckpointIsRefused(t *testing.T) {
 			failWith(t, s.UnmarshalBinary([]byte(good[:i])), "checkpoint")
 		}
 		newer := []byte(good)
-		newer[len("basin solver\n")] = 2
-		failWith(t, s.UnmarshalBinary(resealed(newer)), "format 2")
+		newer[len("basin solver\n")] = 3
+		failWith(t, s.UnmarshalBinary(resealed(newer)), "format 3")
 		var other solver = &solvers.Adam{}
 		if fmt.Sprintf("%T", s) == "*solvers.Adam" {
 			other = &solvers.AdamW{}

@@ -31,6 +31,8 @@ func TestRulesOnAScalar(t *testing.T) {
 		{&solvers.Adam{Rate: rate, Clip: 1e-8}, 0.9},
 		{&solvers.Adam{Rate: rate, Betas: [2]float64{0, 0.5}}, 0.8},
 		{&solvers.AdamW{Rate: rate, WeightDecay: 0.5}, (0.95-0.1)*0.95 - 0.1},
+		{&solvers.AdamW{Rate: rate, Steps: 2, WeightDecaySchedule: solvers.Constant(0.5).Until(0.5)}, 0.95 - 0.1 - 0.1},
+		{&solvers.SGD{Rate: rate, Steps: 2, WeightDecaySchedule: solvers.Linear(0, 2)}, 0.8 - 0.1*2.8},
 		{&solvers.AdamW{}, (1-1e-5-1e-3)*(1-1e-5) - 1e-3},
 	} {
 		w := gorgonia.NewF64(1)
@@ -39,6 +41,41 @@ func TestRulesOnAScalar(t *testing.T) {
 		}
 		near(t, []float64{float64(*w)}, []float64{c.want}, 1e-8)
 	}
+}
+
+func TestRelativeClip(t *testing.T) {
+	w, s := gorgonia.NewF64(0), &solvers.SGD{Rate: solvers.Constant(1), RelativeClip: 0.5}
+	var got []float64
+	for _, g := range []float64{0, 2, 8, 4, 4, 4, 4, 4, 4, 4, 4, 1000, 1} {
+		*w = 0
+		succeed(t, s.Step([]gorgonia.ValueGrad{given{value: w, grad: gorgonia.NewF64(-g)}}))
+		got = append(got, float64(*w))
+	}
+	near(t, got, []float64{0, 1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 1}, 1e-12)
+}
+
+// Without noise or a step uphill, each of these is SGD.
+func TestRelativeClipAndDecayReachOtherSolvers(t *testing.T) {
+	decay := solvers.Constant(0.5).Until(0.5)
+	run := func(build func(loss *gorgonia.Node) gorgonia.Solver) []float64 {
+		r := regression[float64](t, onMachine)
+		return r.train(build(r.cost), 20).values()
+	}
+	sgd := func(*gorgonia.Node) gorgonia.Solver {
+		return &solvers.SGD{Steps: 20, RelativeClip: 0.3, WeightDecaySchedule: decay}
+	}
+	near(t, run(func(loss *gorgonia.Node) gorgonia.Solver {
+		return &solvers.SAM{Loss: loss, Radius: solvers.Constant(0), Base: sgd(nil)}
+	}), run(sgd), 1e-12)
+	near(t, run(func(loss *gorgonia.Node) gorgonia.Solver {
+		return &solvers.SLGH{Loss: loss, Radius: 1e-30, Steps: 20, RelativeClip: 0.3, WeightDecaySchedule: decay}
+	}), run(sgd), 1e-12)
+}
+
+func TestPaperFormTakesAnyRates(t *testing.T) {
+	s, err := solvers.PowerHPPaper{Power: 1, PowerGain: 4, Rates: solvers.Linear(4, 0), Probes: 3}.Solver(nil, 4)
+	succeed(t, err)
+	near(t, []float64{s.Rate(0, 4), s.Rate(1, 4), float64(s.Probes)}, []float64{4 * 2, 3 * 3, 3}, 1e-15)
 }
 
 func TestTransposedTensors(t *testing.T) {
@@ -69,29 +106,33 @@ func TestWrongSettingsNameTheirField(t *testing.T) {
 	r.load(0)
 	bad := solvers.Constant(-1)
 	for want, s := range map[string]gorgonia.Solver{
-		"Momentum is 1":        &solvers.SGD{Momentum: 1},
-		"Nesterov":             &solvers.SGD{Nesterov: true},
-		"WeightDecay is -1":    &solvers.SGD{WeightDecay: -1},
-		"Clip is NaN":          &solvers.SGD{Clip: math.NaN()},
-		"Rate needs a horizon": &solvers.SGD{Rate: solvers.Cosine(1, 0)},
-		"both ends above 0":    &solvers.SGD{Rate: solvers.Geometric(1, 0), Steps: 5},
-		"Rate is NaN":          &solvers.SGD{Rate: solvers.Schedule(nil).WarmUp(3)},
-		"Betas[1] is 1":        &solvers.Adam{Betas: [2]float64{0.9, 1}},
-		"Epsilon is 1e-60":     &solvers.AdamW{Epsilon: 1e-60},
-		"Radius is -1":         &solvers.SAM{Loss: r.cost, Radius: bad},
-		"Base: solvers: Adam":  &solvers.SAM{Loss: r.cost, Base: &solvers.Adam{Rate: bad}},
-		"Loss of its own":      &solvers.SAM{Loss: r.cost, Base: &solvers.SLGH{}},
-		"Threads is -1":        &solvers.SAM{Loss: r.cost, Threads: -1},
-		"Decay is 2":           &solvers.SLGH{Loss: r.cost, Decay: 2},
-		"RadiusRate is -1":     &solvers.SLGH{Loss: r.cost, Decay: 1, RadiusRate: -1},
-		"Probes is -1":         &solvers.PowerHP{Loss: r.cost, Steps: 5, Probes: -1},
-		"Power is -1":          &solvers.PowerHP{Loss: r.cost, Steps: 5, Power: bad},
-		"no default Rate":      &solvers.PowerHP{Loss: r.cost, Steps: 5, RawStep: true},
+		"Momentum is 1":                       &solvers.SGD{Momentum: 1},
+		"RelativeClip is -1":                  &solvers.Adam{RelativeClip: -1},
+		"keep one":                            &solvers.AdamW{WeightDecay: 1, WeightDecaySchedule: bad},
+		"WeightDecaySchedule needs a horizon": &solvers.SGD{WeightDecaySchedule: solvers.Constant(1).Until(0.5)},
+		"Nesterov":                            &solvers.SGD{Nesterov: true},
+		"WeightDecay is -1":                   &solvers.SGD{WeightDecay: -1},
+		"Clip is NaN":                         &solvers.SGD{Clip: math.NaN()},
+		"Rate needs a horizon":                &solvers.SGD{Rate: solvers.Cosine(1, 0)},
+		"both ends above 0":                   &solvers.SGD{Rate: solvers.Geometric(1, 0), Steps: 5},
+		"Rate is NaN":                         &solvers.SGD{Rate: solvers.Schedule(nil).WarmUp(3)},
+		"Betas[1] is 1":                       &solvers.Adam{Betas: [2]float64{0.9, 1}},
+		"Epsilon is 1e-60":                    &solvers.AdamW{Epsilon: 1e-60},
+		"Radius is -1":                        &solvers.SAM{Loss: r.cost, Radius: bad},
+		"Base: solvers: Adam":                 &solvers.SAM{Loss: r.cost, Base: &solvers.Adam{Rate: bad}},
+		"Loss of its own":                     &solvers.SAM{Loss: r.cost, Base: &solvers.SLGH{}},
+		"Threads is -1":                       &solvers.SAM{Loss: r.cost, Threads: -1},
+		"Decay is 2":                          &solvers.SLGH{Loss: r.cost, Decay: 2},
+		"RadiusRate is -1":                    &solvers.SLGH{Loss: r.cost, Decay: 1, RadiusRate: -1},
+		"Probes is -1":                        &solvers.PowerHP{Loss: r.cost, Steps: 5, Probes: -1},
+		"Power is -1":                         &solvers.PowerHP{Loss: r.cost, Steps: 5, Power: bad},
+		"no default Rate":                     &solvers.PowerHP{Loss: r.cost, Steps: 5, RawStep: true},
 	} {
 		failWith(t, r.step(s), want)
 	}
 	for want, paper := range map[string]solvers.PowerHPPaper{
 		"Power is 0":       {},
+		"Rates replaces":   {Power: 1, Rate: 1, Rates: solvers.Constant(1)},
 		"Gamma is 0.5":     {Power: 1, Gamma: 0.5},
 		"RadiusDecay is 1": {Power: 1, RadiusDecay: 1},
 		"Shares is 0":      {Power: 1, Shares: solvers.Constant(0)},
@@ -112,6 +153,7 @@ func TestSchedules(t *testing.T) {
 		{solvers.Geometric(16, 1), []float64{16, 8, 4, 2, 1, 1}},
 		{solvers.Cosine(2, 0), []float64{2, 1 + math.Sqrt2/2, 1, 1 - math.Sqrt2/2, 0, 0}},
 		{solvers.PowerLaw(60, 1), []float64{60, 30, 20, 15, 12, 10}},
+		{solvers.Linear(1, 3).Until(0.75), []float64{1, 1.5, 2, 0, 0, 0}},
 		{solvers.Constant(3).WarmUp(3), []float64{1, 2, 3, 3, 3, 3}},
 		{solvers.Constant(1).CoolDown(0.5, 0.01), []float64{1, 1, 1, 0.1, 0.01, 0.01}},
 	} {

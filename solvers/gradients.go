@@ -10,14 +10,20 @@ import (
 // gradients is the state common to rules that use the caller's gradients.
 type gradients[T kernel.Float] struct {
 	weights[T]
-	normalizer normalizer
+	scaling scaling
 
 	grads [][]T // of each part; never written
 }
 
+// scaling is what clipping and normalising remember of earlier gradients.
+type scaling struct {
+	unit       clipUnit
+	normalizer normalizer
+}
+
 // read fetches the gradients. It returns the factor that clips and normalises
-// them, their norm after that, and the normalizer to keep on success.
-func (g *gradients[T]) read(clip float64, normalize bool) (factor T, norm float64, next normalizer, err error) {
+// them, their norm after that, and the scaling to keep on success.
+func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (factor T, norm float64, next scaling, err error) {
 	g.grads = g.grads[:0]
 	var sumSquares float64
 	for i := range g.parts {
@@ -36,20 +42,26 @@ func (g *gradients[T]) read(clip float64, normalize bool) (factor T, norm float6
 		g.grads = append(g.grads, grad)
 		sumSquares += kernel.SumSquares(grad)
 	}
-	wide, next, err := g.normalizer.factor(sumSquares, g.dim, clip, normalize)
-	return narrow[T](wide), wide * math.Sqrt(sumSquares), next, err
+	norm = math.Sqrt(sumSquares)
+	if clip, next.unit, err = g.scaling.unit.limit(clip, relativeClip, norm); err != nil {
+		return 0, 0, next, err
+	}
+	var wide float64
+	wide, next.normalizer, err = g.scaling.normalizer.factor(sumSquares, g.dim, clip, normalize)
+	return narrow[T](wide), wide * norm, next, err
 }
 
 // decayLength bounds the length of decay·w for checkUpdate. While rate·decay is at
 // most 1 the decay only shrinks the weights, and there is no need to measure them.
-func (g *gradients[T]) decayLength(rate, decay float64) float64 {
+func (w *weights[T]) decayLength(rate, decay float64) float64 {
 	if rate*decay <= 1 {
 		return decay
 	}
-	return decay * max(1, math.Sqrt(g.sumSquares()))
+	return decay * max(1, math.Sqrt(w.sumSquares()))
 }
 
 func (g *gradients[T]) fields(c *codec) {
 	g.weights.fields(c)
-	g.normalizer.fields(c)
+	g.scaling.normalizer.fields(c)
+	g.scaling.unit.fields(c)
 }

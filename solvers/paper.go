@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 
@@ -24,18 +25,23 @@ type PowerHPPaper struct {
 	MinRadius   float64  // b
 	Rate        float64  // α₁; the default is 1
 	Gamma       float64  // γ, in [0, 1/2); the theory needs it above 0
+	Rates       Schedule // any other αₜ, in place of Rate and Gamma
+	Probes      int      // K; the default is 1
 }
 
 // Solver returns a [PowerHP] that takes the paper's raw step with these
-// schedules over the given number of steps. Set its Probes for K > 1.
+// schedules over the given number of steps.
 func (p PowerHPPaper) Solver(loss *gorgonia.Node, steps int) (*PowerHP, error) {
 	power, err := p.power(steps)
 	if err = cmp.Or(p.check(steps), err); err != nil {
 		return nil, fmt.Errorf("solvers: PowerHPPaper: %w", err)
 	}
-	alpha := PowerLaw(cmp.Or(p.Rate, 1), 0.5+p.Gamma)
+	alpha := p.Rates
+	if alpha == nil {
+		alpha = PowerLaw(cmp.Or(p.Rate, 1), 0.5+p.Gamma)
+	}
 	return &PowerHP{
-		Loss: loss, Steps: steps, RawStep: true, Power: power,
+		Loss: loss, Steps: steps, RawStep: true, Power: power, Probes: p.Probes,
 		Rate: func(step, _ int) float64 { return alpha(step, steps) * power(step, steps) },
 		Radius: func(step, _ int) float64 {
 			return p.MinRadius + p.Radius*math.Pow(p.RadiusDecay, float64(step+1))
@@ -49,6 +55,10 @@ func (p PowerHPPaper) check(steps int) error {
 		return badSetting("steps", float64(steps), "at least 1")
 	case p.Power == 0 && p.PowerGain == 0:
 		return badSetting("Power", 0, "above 0 unless PowerGain is, since the step is α·N·g")
+	case p.Rates != nil && (p.Rate != 0 || p.Gamma != 0):
+		return errors.New("the field Rates replaces Rate and Gamma; leave those at 0")
+	case p.Probes < 0:
+		return badSetting("Probes", float64(p.Probes), "at least 0")
 	case p.Gamma < 0 || p.Gamma >= 0.5:
 		return badSetting("Gamma", p.Gamma, "at least 0 and below 1/2")
 	}

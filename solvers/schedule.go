@@ -1,6 +1,7 @@
 package solvers
 
 import (
+	"errors"
 	"fmt"
 	"math"
 )
@@ -79,6 +80,22 @@ func (s Schedule) CoolDown(share, final float64) Schedule {
 	}
 }
 
+// Until is s for the first share of the horizon, and 0 from then on. share lies in [0, 1].
+func (s Schedule) Until(share float64) Schedule {
+	if s == nil || !(share >= 0 && share <= 1) {
+		return Constant(math.NaN())
+	}
+	return func(step, steps int) float64 {
+		switch r := progress(step, steps); {
+		case math.IsNaN(r):
+			return r
+		case r >= share:
+			return 0
+		}
+		return s(step, steps)
+	}
+}
+
 // Over gives s a horizon of n steps in place of the solver's Steps.
 func (s Schedule) Over(n int) Schedule {
 	if s == nil {
@@ -102,6 +119,17 @@ func (s Schedule) at(field string, step, steps int, fallback float64) (float64, 
 		return 0, fmt.Errorf("%s is NaN at step %d; check the schedule's arguments (Geometric needs both ends above 0)", field, step)
 	}
 	return 0, fmt.Errorf("%s is %v at step %d; it must be finite and at least 0", field, x, step)
+}
+
+// weightDecay evaluates a solver's fields WeightDecay and WeightDecaySchedule.
+func weightDecay(constant float64, schedule Schedule, step, steps int) (float64, error) {
+	if constant != 0 && schedule != nil {
+		return 0, errors.New("both WeightDecay and WeightDecaySchedule are set; keep one")
+	}
+	if err := nonNegative("WeightDecay", constant); err != nil {
+		return 0, err
+	}
+	return schedule.at("WeightDecaySchedule", step, steps, constant)
 }
 
 // progress is the share of the horizon that has passed: r in the formulas.

@@ -14,13 +14,13 @@ import (
 //	b ← Momentum·b + g
 //	w ← w − Rate·b, or with Nesterov w ← w − Rate·(g + Momentum·b)
 //
-// Clip and Normalize act on g first.
+// Clip, RelativeClip and Normalize act on g first.
 type SGD struct {
 	// Rate is the learning rate. The default is 0.01. With Normalize it is
 	// (1−Momentum)·s·Geometric(0.15, 0.075).CoolDown(0.2, 0.001), where s is
 	// the root mean square of the starting weights.
 	Rate Schedule
-	// Steps is the horizon of Rate, if it needs one.
+	// Steps is the horizon of the schedules, if they need one.
 	Steps int
 	// Momentum lies in [0, 1). The default is none.
 	Momentum float64
@@ -28,8 +28,13 @@ type SGD struct {
 	Nesterov bool
 	// WeightDecay is the factor of an L2 penalty. The default is none.
 	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
 	// Clip limits the gradient's norm over all weights. The default is no limit.
 	Clip float64
+	// RelativeClip limits that norm to this multiple of the geometric mean of the
+	// first ten gradients' norms, so that it has no units. The default is no limit.
+	RelativeClip float64
 	// Normalize divides the gradient by one number, its running root mean
 	// square over all weights, so that Rate is in the units of the weights.
 	Normalize bool
@@ -61,7 +66,7 @@ func (s *SGD) check() error {
 	if s.Nesterov && s.Momentum == 0 {
 		return errors.New("the Nesterov form needs a Momentum above 0")
 	}
-	return cmp.Or(fraction("Momentum", s.Momentum), nonNegative("WeightDecay", s.WeightDecay))
+	return fraction("Momentum", s.Momentum)
 }
 
 // descentRate evaluates the Rate of a plain or normalised gradient step.
@@ -82,19 +87,20 @@ func (st *sgdState[T]) step(s *SGD) error {
 		return err
 	}
 	rate, err := descentRate(s.Rate, st.steps, s.Steps, s.Normalize, st.scale*(1-s.Momentum))
+	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.steps, s.Steps)
+	if err := cmp.Or(err, decayErr); err != nil {
+		return err
+	}
+	factor, norm, next, err := st.read(s.Clip, s.RelativeClip, s.Normalize)
 	if err != nil {
 		return err
 	}
-	factor, norm, next, err := st.read(s.Clip, s.Normalize)
-	if err != nil {
+	if err := checkUpdate[T](max(rate, 1) * max(norm, st.decayLength(rate, decay), 1) / (1 - s.Momentum)); err != nil {
 		return err
 	}
-	if err := checkUpdate[T](max(rate, 1) * max(norm, st.decayLength(rate, s.WeightDecay), 1) / (1 - s.Momentum)); err != nil {
-		return err
-	}
-	st.normalizer = next
+	st.scaling = next
 	st.applyMomentum(&st.velocity, func(i int) []T { return st.grads[i] }, kernel.MomentumStep[T]{
-		Rate: T(rate), Momentum: T(s.Momentum), Decay: T(s.WeightDecay), GradScale: factor, Nesterov: s.Nesterov,
+		Rate: T(rate), Momentum: T(s.Momentum), Decay: T(decay), GradScale: factor, Nesterov: s.Nesterov,
 	})
 	return nil
 }

@@ -21,7 +21,7 @@ type SLGH struct {
 	Loss *gorgonia.Node
 	// Rate is the learning rate, with the same defaults as in [SGD].
 	Rate Schedule
-	// Steps is the horizon of Rate and of the default Decay.
+	// Steps is the horizon of the schedules and of the default Decay.
 	Steps int
 	// Radius is the first σ. The default is a tenth of the root mean square of the starting weights.
 	Radius float64
@@ -33,8 +33,14 @@ type SLGH struct {
 	MinRadius float64
 	// Probes is K. The default is 1.
 	Probes int
+	// WeightDecay is the factor of an L2 penalty. The default is none.
+	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
 	// Clip limits the gradient's norm over all weights. The default is no limit.
 	Clip float64
+	// RelativeClip limits that norm to this multiple of the first gradients' norm, as in [SGD].
+	RelativeClip float64
 	// Normalize divides the gradient by its running root mean square, as in [SGD].
 	Normalize bool
 	// Seed fixes the probes, Dropout masks and random nodes.
@@ -85,8 +91,9 @@ func (st *slghState[T]) step(s *SLGH) error {
 	seed, err := st.begin(s.Loss, s.Seed, s.Threads)
 	rate, rateErr := descentRate(s.Rate, st.steps, s.Steps, s.Normalize, st.scale)
 	decay, decayErr := s.decay()
+	penalty, penaltyErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.steps, s.Steps)
 	count, countErr := probes(s.Probes)
-	if err := cmp.Or(err, rateErr, decayErr, countErr,
+	if err := cmp.Or(err, rateErr, decayErr, penaltyErr, countErr,
 		nonNegative("Radius", s.Radius), nonNegative("RadiusRate", s.RadiusRate), nonNegative("MinRadius", s.MinRadius)); err != nil {
 		return err
 	}
@@ -117,7 +124,9 @@ func (st *slghState[T]) step(s *SLGH) error {
 		return errGradientNotFinite
 	}
 	st.pending.Loss = loss
-	if err := st.descend(st.normalizer, descent{rate: rate, scale: share, clip: s.Clip, normalize: s.Normalize}); err != nil {
+	if err := st.descend(st.normalizer, descent{
+		rate: rate, scale: share, decay: penalty, clip: s.Clip, relativeClip: s.RelativeClip, normalize: s.Normalize,
+	}); err != nil {
 		return err
 	}
 	next := min(radius-s.RadiusRate*slope, decay*radius)

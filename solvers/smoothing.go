@@ -12,6 +12,7 @@ import (
 type smoother[T kernel.Float] struct {
 	evaluator[T]
 	normalizer normalizer
+	unit       clipUnit
 	velocity   []T
 
 	probe []T
@@ -52,27 +53,32 @@ func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
 // A descent moves the weights by rate·(g + decay·w), averaged over steps with the
 // factor momentum. g is scale·grad, clipped and normalised if asked.
 type descent struct {
-	rate, scale, clip float64
-	decay, momentum   float64
-	normalize         bool
-	memory            float64 // of v; 0 for the usual
+	rate, scale        float64
+	clip, relativeClip float64
+	decay, momentum    float64
+	normalize          bool
+	memory             float64 // of v; 0 for the usual
 }
 
 // descend ends a step. v is the normalizer to go on from.
 func (st *smoother[T]) descend(v normalizer, u descent) error {
 	sumSquares := kernel.SumSquares(st.grad)
-	factor, v, err := v.factorOver(cmp.Or(u.memory, normalizerMemory), u.scale*u.scale*sumSquares, st.dim, u.clip, u.normalize)
+	clip, unit, err := st.unit.limit(u.clip, u.relativeClip, u.scale*math.Sqrt(sumSquares))
+	if err != nil {
+		return err
+	}
+	factor, v, err := v.factorOver(cmp.Or(u.memory, normalizerMemory), u.scale*u.scale*sumSquares, st.dim, clip, u.normalize)
 	if err != nil {
 		return err
 	}
 	factor *= u.scale
-	if err := checkUpdate[T](max(u.rate, 1) * max(factor*math.Sqrt(sumSquares), 1)); err != nil {
+	if err := checkUpdate[T](max(u.rate, 1) * max(factor*math.Sqrt(sumSquares), st.decayLength(u.rate, u.decay), 1)); err != nil {
 		return err
 	}
 	if err := st.commit(); err != nil {
 		return err
 	}
-	st.normalizer = v
+	st.normalizer, st.unit = v, unit
 	fresh := 1 - u.momentum
 	st.applyMomentum(&st.velocity, func(i int) []T { return st.parts[i].of(st.grad) }, kernel.MomentumStep[T]{
 		Rate: T(u.rate), Momentum: T(u.momentum), Decay: narrow[T](fresh * u.decay), GradScale: narrow[T](fresh * factor),
@@ -84,4 +90,5 @@ func (st *smoother[T]) fields(c *codec) {
 	st.evaluator.fields(c)
 	st.normalizer.fields(c)
 	flat(c, &st.velocity)
+	st.unit.fields(c)
 }
