@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/datasets/internal/table"
+	"github.com/basinopt/basin/internal/spelling"
 )
 
 const maxClasses = 1000
@@ -22,9 +23,9 @@ func (s *sheet) categories(j int) ([]string, error) {
 	column, counts := &s.Columns[j], map[string]int{}
 	words, _ := s.words(j)
 	for w, word := range column.Words {
-		missing := table.Missing(table.Clean(word)) || words == 0
+		missing := table.Missing(spelling.Clean(word)) || words == 0
 		if n := s.profiles[j].words[w]; n > 0 && !missing {
-			counts[table.Clean(word)] += n
+			counts[spelling.Clean(word)] += n
 		}
 	}
 	var names []string
@@ -49,7 +50,7 @@ func mergeSpellings(counts map[string]int) (distinct, merged []string) {
 	words := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	first := map[string]string{}
 	for _, word := range words {
-		key := table.Fold(word)
+		key := spelling.Fold(word)
 		common, known := first[key]
 		// Where both A and a are frequent, or AA and Aa, the case is the point.
 		code := utf8.RuneCountInString(word) <= 2 && key != "no" && 5*counts[word] >= counts[common]
@@ -82,18 +83,18 @@ func newMatcher(column *table.Column, categories []string) matcher {
 	m := matcher{words: make([]int, len(column.Words)), numbers: map[float64]int{}}
 	exact, folded := map[string]int{}, map[string]int{}
 	for k, name := range slices.Backward(categories) {
-		exact[name], folded[table.Fold(name)] = k, k
+		exact[name], folded[spelling.Fold(name)] = k, k
 		if v, err := strconv.ParseFloat(name, 64); err == nil {
 			m.numbers[v] = k
 		}
 	}
 	for w, word := range column.Words {
-		word = table.Clean(word)
+		word = spelling.Clean(word)
 		k, ok := exact[word]
 		if !ok && table.Missing(word) {
 			k, ok = exact[""]
 		} else if !ok {
-			k, ok = folded[table.Fold(word)]
+			k, ok = folded[spelling.Fold(word)]
 		}
 		switch {
 		case ok:

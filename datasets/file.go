@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/datasets/internal/table"
 )
 
 // A File says where data is and how to read it: CSV or TSV, npy or npz, IDX, or LIBSVM, each also gzipped.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/datasets/internal/table"
 )
 
 // Parts are the sets made from a [Table], ready for a model, and the schema that made them.

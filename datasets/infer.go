@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/datasets/internal/table"
+	"github.com/basinopt/basin/internal/spelling"
 )
 
 const (
@@ -150,7 +151,7 @@ func (s *sheet) measurement(j int) (example string) {
 		if s.profiles[j].words[w] == 0 || table.MissingNumber(word) {
 			continue
 		}
-		m := withUnit.FindStringSubmatch(table.Clean(word))
+		m := withUnit.FindStringSubmatch(spelling.Clean(word))
 		if m == nil || unit != "" && m[1] != unit {
 			return ""
 		}
@@ -173,7 +174,7 @@ func (s *sheet) mostlyDates(j int) bool {
 }
 
 func (s *sheet) spacedName(j int) string {
-	return table.Fold(strings.NewReplacer("_", " ", "-", " ").Replace(wordStart.ReplaceAllString(s.Columns[j].Name, "$1 $2")))
+	return spelling.Fold(strings.NewReplacer("_", " ", "-", " ").Replace(wordStart.ReplaceAllString(s.Columns[j].Name, "$1 $2")))
 }
 
 // numbersMeanNothing returns the reason, if there is one, why the numbers of column j are not quantities.

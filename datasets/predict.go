@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/basinopt/basin/datasets/internal/table"
 	"github.com/basinopt/basin/internal/spreadsheet"
-	"github.com/basinopt/basin/internal/table"
 )
 
 // Encode reads new rows as the schema's training rows were read, and returns a set with a row for each, in order,

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/datasets/internal/table"
 )
 
 // A Schema turns the rows of a file into a model's inputs, and its outputs into predictions.

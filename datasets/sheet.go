@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/datasets/internal/table"
+	"github.com/basinopt/basin/internal/spelling"
 )
 
 // largest bounds a cell so that sums of squares stay finite.
@@ -38,7 +39,7 @@ func newSheet(t *table.Table) *sheet {
 	s := &sheet{Table: t, profiles: make([]profile, len(t.Columns)), byName: map[string][]int{}, notices: t.Notices}
 	for j, c := range t.Columns {
 		s.profiles[j].words = make([]int, len(c.Words))
-		name := table.FoldName(s.name(j))
+		name := spelling.FoldName(s.name(j))
 		s.byName[name] = append(s.byName[name], j)
 	}
 	buffer := s.Buffer()
@@ -80,8 +81,8 @@ func (s *sheet) column(j int) []table.Cell {
 
 // named returns the column with this very name, else the one whose name is like it, else -1.
 func (s *sheet) named(name string) (int, error) {
-	like := s.byName[table.FoldName(name)]
-	same := slices.DeleteFunc(slices.Clone(like), func(j int) bool { return s.name(j) != table.Clean(name) })
+	like := s.byName[spelling.FoldName(name)]
+	same := slices.DeleteFunc(slices.Clone(like), func(j int) bool { return s.name(j) != spelling.Clean(name) })
 	if len(same) > 0 {
 		like = same
 	}
@@ -113,7 +114,7 @@ func (s *sheet) findAll(flag string, list []string) (map[int]bool, error) {
 	found := map[int]bool{}
 	for _, entry := range list {
 		parts := []string{entry}
-		if len(s.byName[table.FoldName(entry)]) == 0 {
+		if len(s.byName[spelling.FoldName(entry)]) == 0 {
 			parts = strings.Split(entry, ",")
 		}
 		for _, part := range parts {

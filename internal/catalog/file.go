@@ -9,7 +9,7 @@ import (
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/kernel"
-	tabular "github.com/basinopt/basin/internal/table"
+	"github.com/basinopt/basin/internal/spelling"
 	"github.com/basinopt/basin/train"
 )
 
@@ -111,7 +111,7 @@ func orderByName[T kernel.Float](p *datasets.Parts[T]) {
 		inputs += max(len(c.Categories), 1)
 	}
 	slices.SortFunc(features, func(a, b datasets.Column) int {
-		return cmp.Or(cmp.Compare(tabular.FoldName(a.Name), tabular.FoldName(b.Name)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(spelling.FoldName(a.Name), spelling.FoldName(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
 	var from []int
 	for _, c := range features {

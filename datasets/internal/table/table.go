@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/basinopt/basin/internal/array"
+	"github.com/basinopt/basin/datasets/internal/array"
 )
 
 // Limits on what is read, beside array.MaxBytes.

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/array"
+	"github.com/basinopt/basin/datasets/internal/array"
+	"github.com/basinopt/basin/internal/spelling"
 )
 
 // fromArrays returns a table with a row for each index of x's first axis, and y, if any, as its last column.
@@ -66,7 +67,7 @@ func fromArchive(z *array.Archive, o Options) (*Table, error) {
 	find := func(stems string, part string) string {
 		for stem := range strings.FieldsSeq(stems) {
 			for _, name := range z.Names {
-				if folded := FoldName(name); folded == stem+part || folded == part+stem {
+				if folded := spelling.FoldName(name); folded == stem+part || folded == part+stem {
 					return name
 				}
 			}

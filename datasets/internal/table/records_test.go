@@ -25,7 +25,7 @@ func split(r io.Reader, separator byte) (all [][]string, lines []int, err error)
 }
 
 func TestSpectrum(t *testing.T) {
-	paths, _ := filepath.Glob("../../../shared/data/csv-spectrum/*.csv")
+	paths, _ := filepath.Glob("../../../../shared/data/csv-spectrum/*.csv")
 	if len(paths) == 0 {
 		t.Skip("the csv-spectrum files are not here")
 	}

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/basinopt/basin/internal/array"
+	"github.com/basinopt/basin/datasets/internal/array"
 )
 
 // A Choice overrides what would be inferred.

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/basinopt/basin/internal/spelling"
 )
 
 // A grid holds rows in blocks, so that growing copies nothing.
@@ -106,7 +108,7 @@ func (b *builder) nameColumns() error {
 		if j == 0 {
 			name = strings.TrimPrefix(name, "# ") // as numpy.savetxt writes it
 		}
-		if b.Columns[j].Name = Clean(name); b.Columns[j].Name != "" {
+		if b.Columns[j].Name = spelling.Clean(name); b.Columns[j].Name != "" {
 			b.named = j + 1
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+
+	"github.com/basinopt/basin/internal/spelling"
 )
 
 const maxRowsAbove = 50
@@ -52,11 +54,11 @@ func (o Options) knows(r *sampleRow) int {
 	}
 	fields := make(map[string]bool, len(r.fields))
 	for _, field := range r.fields {
-		fields[FoldName(field)] = true
+		fields[spelling.FoldName(field)] = true
 	}
 	words, all := 0, 0
 	for _, name := range o.Names {
-		if fields[FoldName(name)] {
+		if fields[spelling.FoldName(name)] {
 			all++
 			if _, err := strconv.ParseFloat(name, 64); err != nil {
 				words++
