@@ -4,7 +4,9 @@
 // A solver is a struct whose zero fields mean the documented defaults. Its
 // state appears at the first Step; do not copy it after that, and use it from
 // one goroutine at a time. Weights are all float32 or all float64, and every
-// Step takes the same list of them.
+// Step takes the same list of them: the same nodes, or another graph's nodes
+// over the same tensors. Loss may change between steps too, so one solver can
+// train a graph for each length of sequence.
 //
 // [SGD], [Adam] and [AdamW] use the gradients that the caller's machine
 // computed. The others have a Loss node, which they evaluate themselves on the

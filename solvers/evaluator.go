@@ -16,22 +16,26 @@ type evaluator[T kernel.Float] struct {
 	weights[T]
 	done Report // as of the last successful step
 
-	objective *graph.Objective[T]
-	loss      *gorgonia.Node // what objective was compiled for
-	threads   int
-	pending   Report // done, with this step's work so far
+	programs  programs[T]
+	objective *graph.Objective[T] // of this step's Loss
+	pending   Report              // done, with this step's work so far
 	uniform   []T
 }
 
 // begin prepares a step and returns a seed for its noise. All the step's
 // evaluations share each Dropout mask and each random node's draw.
 func (e *evaluator[T]) begin(loss *gorgonia.Node, seed uint64, threads int) (uint64, error) {
-	if e.objective == nil || loss != e.loss || threads != e.threads {
-		if err := e.compile(loss, threads); err != nil {
-			return 0, err
-		}
+	if loss == nil {
+		return 0, errors.New("the field Loss is nil; set it to the node of per-sample losses, or to the cost")
 	}
-	e.pending = e.done
+	if threads < 0 {
+		return 0, badSetting("Threads", float64(threads), "at least 0")
+	}
+	objective, err := e.programs.get(loss, e.parts, threads)
+	if err != nil {
+		return 0, err
+	}
+	e.objective, e.pending = objective, e.done
 	seed = random.Derive(seed, uint64(e.steps))
 	e.objective.Draw(seed)
 	return random.Derive(seed, noiseLabel), nil
@@ -40,32 +44,22 @@ func (e *evaluator[T]) begin(loss *gorgonia.Node, seed uint64, threads int) (uin
 // noiseLabel keeps a step's noise apart from the streams that Draw derives.
 const noiseLabel = 1 << 63
 
-func (e *evaluator[T]) compile(loss *gorgonia.Node, threads int) error {
-	if loss == nil {
-		return errors.New("the field Loss is nil; set it to the node of per-sample losses, or to the cost")
-	}
-	if threads < 0 {
-		return badSetting("Threads", float64(threads), "at least 0")
-	}
-	nodes := make(gorgonia.Nodes, len(e.parts))
-	owners := make(map[*T]*part[T], len(e.parts))
-	for i := range e.parts {
-		p := &e.parts[i]
+// nodesOf returns the node of each weight.
+func nodesOf[T kernel.Float](parts []part[T]) (gorgonia.Nodes, error) {
+	nodes := make(gorgonia.Nodes, len(parts))
+	owners := make(map[*T]*part[T], len(parts))
+	for i := range parts {
+		p := &parts[i]
 		node, ok := p.weight.(*gorgonia.Node)
 		if !ok {
-			return fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.weight)
+			return nil, fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.weight)
 		}
 		if owner := owners[&p.data[0]]; owner != nil {
-			return fmt.Errorf("%v and %v share one tensor; to tie weights, use one node twice", owner, p)
+			return nil, fmt.Errorf("%v and %v share one tensor; to tie weights, use one node twice", owner, p)
 		}
 		nodes[i], owners[&p.data[0]] = node, p
 	}
-	objective, err := graph.NewObjective[T](loss, nodes, graph.Threads(threads))
-	if err != nil {
-		return err
-	}
-	e.objective, e.loss, e.threads = objective, loss, threads
-	return nil
+	return nodes, nil
 }
 
 // losses evaluates the batch at a flat vector, or at the weights if w is nil.
@@ -102,7 +96,7 @@ func meanOf[T kernel.Float](x []T) float64 {
 func (e *evaluator[T]) gradient(dst, c []T) error {
 	if c == nil {
 		if n := e.pending.Samples; len(e.uniform) != n {
-			e.uniform = make([]T, n)
+			e.uniform = zeros(e.uniform, n)
 			kernel.Fill(e.uniform, 1/T(n))
 		}
 		c = e.uniform

@@ -104,6 +104,9 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 	if err = cmp.Or(err, p.check()); err != nil {
 		return err
 	}
+	if st.exp == nil {
+		st.exp = kernel.UnaryFunc[T](kernel.Exp)
+	}
 	if st.steps == 0 {
 		st.depth = st.countLayers()
 	}
@@ -130,9 +133,7 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 			return err
 		}
 		loss += mean / float64(count)
-		if len(st.coefficients) != len(losses) {
-			st.coefficients, st.exp = make([]T, len(losses)), kernel.UnaryFunc[T](kernel.Exp)
-		}
+		st.coefficients = zeros(st.coefficients, len(losses))
 		penalty := float64(st.objective.Penalty())
 		tilt.observe(mean-penalty, float64(least(losses))-penalty, st.steps, k)
 		if p.Power == nil {

@@ -5,6 +5,7 @@ import (
 	"hash"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -255,4 +256,11 @@ func (*spy) SymDiff(_ gorgonia.Nodes, _, grad *gorgonia.Node) (gorgonia.Nodes, e
 func (s *spy) Do(inputs ...gorgonia.Value) (gorgonia.Value, error) {
 	out := inputs[0].(*tensor.Dense).Clone().(*tensor.Dense)
 	return out, s.see(out.Float64s())
+}
+
+// setLoss changes the Loss of a solver that has one.
+func setLoss(s solver, loss *gorgonia.Node) {
+	if field := reflect.ValueOf(s).Elem().FieldByName("Loss"); field.IsValid() {
+		field.Set(reflect.ValueOf(loss))
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"unsafe"
 
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
@@ -19,7 +20,7 @@ type weights[T kernel.Float] struct {
 	sizes []int   // elements in each part
 	dim   int     // their sum
 
-	listed []any // what identifies each entry of the list, repeats included
+	listed []int // the part of each entry of the list, repeats included
 	parts  []part[T]
 }
 
@@ -29,6 +30,7 @@ type part[T kernel.Float] struct {
 	offset int // in the flat vector
 
 	weight     gorgonia.ValueGrad
+	identity   any
 	index      int  // in the caller's list
 	noGradient bool // asking Gorgonia again would allocate an error
 }
@@ -43,7 +45,7 @@ func (p *part[T]) String() string {
 	return fmt.Sprintf("weight %d", p.index)
 }
 
-var errOtherWeights = errors.New("the list of weights differs from the last step's; pass the same list in the same order, or make a new solver")
+var errOtherWeights = errors.New("the list of weights differs from the last step's; pass the same nodes, or nodes over the same tensors, in the same order, or make a new solver")
 
 // identity tells weights apart: nodes by address, and anything else by the
 // value it holds, since a caller may wrap a value anew for each step.
@@ -60,6 +62,19 @@ func identity(w gorgonia.ValueGrad) any {
 	return nil
 }
 
+// is reports whether w is this weight: the same node, or one over the same tensor.
+func (p *part[T]) is(w gorgonia.ValueGrad) bool {
+	if isNil(w) {
+		return false
+	}
+	if identity(w) == p.identity {
+		return true
+	}
+	// Let may have given both graphs a new tensor since the last step.
+	memory := unsafe.SliceData(dense.Memory[T](w.Value()))
+	return memory != nil && (memory == unsafe.SliceData(p.data) || memory == unsafe.SliceData(dense.Memory[T](p.weight.Value())))
+}
+
 // bind finds the memory of each weight, which Let may have replaced since the last step.
 func (w *weights[T]) bind(model []gorgonia.ValueGrad) error {
 	if w.listed == nil {
@@ -69,21 +84,24 @@ func (w *weights[T]) bind(model []gorgonia.ValueGrad) error {
 		return errOtherWeights
 	}
 	for i, weight := range model {
-		if identity(weight) != w.listed[i] {
+		p := &w.parts[w.listed[i]]
+		if !p.is(weight) || identity(weight) != identity(model[p.index]) {
 			return errOtherWeights
 		}
 	}
 	for i := range w.parts {
 		p := &w.parts[i]
-		p.weight = model[p.index]
-		data, err := dense.Writable[T](p.weight.Value())
+		data, err := dense.Writable[T](model[p.index].Value())
 		if err != nil {
 			return fmt.Errorf("%v %w", p, err)
 		}
 		if len(data) != w.sizes[i] {
 			return fmt.Errorf("%v has %d elements, and had %d at the last step", p, len(data), w.sizes[i])
 		}
-		p.data = data
+		if id := identity(model[p.index]); id != p.identity {
+			p.identity, p.noGradient = id, false
+		}
+		p.weight, p.data = model[p.index], data
 	}
 	return nil
 }
@@ -91,27 +109,26 @@ func (w *weights[T]) bind(model []gorgonia.ValueGrad) error {
 // adopt takes the list of the first step, or of the first after a checkpoint was loaded.
 func (w *weights[T]) adopt(model []gorgonia.ValueGrad) error {
 	var (
-		listed []any
+		listed []int
 		parts  []part[T]
 		sizes  []int
 		dim    int
 	)
-	seen := make(map[any]bool, len(model))
+	seen := make(map[any]int, len(model))
 	for i, weight := range model {
 		if isNil(weight) {
 			return fmt.Errorf("weight %d is nil", i)
 		}
-		p := part[T]{weight: weight, index: i, offset: dim}
+		p := part[T]{weight: weight, identity: identity(weight), index: i, offset: dim}
 		var err error
 		if p.data, err = dense.Writable[T](weight.Value()); err != nil {
 			return fmt.Errorf("%v %w", &p, err)
 		}
-		id := identity(weight)
-		listed = append(listed, id)
-		if !seen[id] {
-			seen[id] = true
+		if _, ok := seen[p.identity]; !ok {
+			seen[p.identity] = len(parts)
 			parts, sizes, dim = append(parts, p), append(sizes, len(p.data)), dim+len(p.data)
 		}
+		listed = append(listed, seen[p.identity])
 	}
 	if w.steps > 0 && !slices.Equal(sizes, w.sizes) {
 		return fmt.Errorf("the weights have sizes %v, but the checkpoint is for %v", sizes, w.sizes)

@@ -1,0 +1,72 @@
+package solvers
+
+import (
+	"slices"
+	"weak"
+
+	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/kernel"
+	"gorgonia.org/gorgonia"
+)
+
+// A program holds its graph and its activations, so a loop that builds a graph for
+// every step must not fill the cache: only those that come back are kept for long.
+const (
+	maxPrograms    = 64
+	maxNewPrograms = 4
+	maxDropped     = 1024
+)
+
+// A program is a Loss compiled for one list of nodes.
+type program[T kernel.Float] struct {
+	*graph.Objective[T]
+	loss     *gorgonia.Node
+	nodes    gorgonia.Nodes
+	threads  int
+	returned bool // its loss was used, left for another, and used again
+}
+
+// programs is a bounded cache.
+type programs[T kernel.Float] struct {
+	kept    []*program[T]                 // the latest first
+	dropped []weak.Pointer[gorgonia.Node] // losses whose programs were dropped, the latest last
+}
+
+// get returns the program of a loss, and compiles it if there is none.
+func (c *programs[T]) get(loss *gorgonia.Node, parts []part[T], threads int) (*graph.Objective[T], error) {
+	for i, p := range c.kept {
+		if p.loss == loss && p.threads == threads &&
+			slices.EqualFunc(p.nodes, parts, func(n *gorgonia.Node, w part[T]) bool { return w.weight == n }) {
+			p.returned = p.returned || i > 0
+			copy(c.kept[1:], c.kept[:i])
+			c.kept[0] = p
+			return p.Objective, nil
+		}
+	}
+	nodes, err := nodesOf(parts)
+	if err != nil {
+		return nil, err
+	}
+	objective, err := graph.NewObjective[T](loss, nodes, graph.Threads(threads))
+	if err != nil {
+		return nil, err
+	}
+	c.kept = slices.Insert(c.kept, 0, &program[T]{objective, loss, nodes, threads, slices.Contains(c.dropped, weak.Make(loss))})
+	c.trim()
+	return objective, nil
+}
+
+func (c *programs[T]) trim() {
+	var kept, fresh int
+	c.kept = slices.DeleteFunc(c.kept, func(p *program[T]) bool {
+		if kept == maxPrograms || !p.returned && fresh == maxNewPrograms {
+			c.dropped = append(c.dropped, weak.Make(p.loss))
+			return true
+		}
+		if kept++; !p.returned {
+			fresh++
+		}
+		return false
+	})
+	c.dropped = c.dropped[max(0, len(c.dropped)-maxDropped):]
+}
