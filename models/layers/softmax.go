@@ -1,0 +1,106 @@
+package layers
+
+import (
+	"slices"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// SoftMax normalises the last axis of x. Unlike gorgonia.SoftMax it is safe on the tape for any logits,
+// and taking its Log does not change it for its other readers.
+func SoftMax(x *gorgonia.Node) (*gorgonia.Node, error) {
+	b := begin("SoftMax", x)
+	if b.err != nil {
+		return b.result(nil)
+	}
+	return b.result(b.reshape(b.softMax(b.rows(x)), x.Shape()...))
+}
+
+// LogSoftMax returns the logarithm of [SoftMax] without forming it. Use it in place of Log(SoftMax(x)).
+func LogSoftMax(x *gorgonia.Node) (*gorgonia.Node, error) {
+	b := begin("LogSoftMax", x)
+	if b.err != nil {
+		return b.result(nil)
+	}
+	shifted, _ := b.shift(b.rows(x))
+	return b.result(b.reshape(b.sub(shifted, b.repeat(b.logSumExp(shifted), 1, shifted)), x.Shape()...))
+}
+
+// LogSumExp returns log Σ exp(x) along an axis, which the result lacks.
+// It takes the place of gorgonia.LogSumExp, whose formula is wrong.
+func LogSumExp(x *gorgonia.Node, axis int) (*gorgonia.Node, error) {
+	b := begin("LogSumExp", x)
+	if b.err != nil || !b.require(axis >= 0 && axis < len(x.Shape()), "shape %v has no axis %d", x.Shape(), axis) {
+		return b.result(nil)
+	}
+	shape := x.Shape()
+	if inner := tensor.ProdInts(shape[axis+1:]); axis < len(shape)-1 {
+		x = b.transpose(b.reshape(x, shape.TotalSize()/shape[axis]/inner, shape[axis], inner), 0, 2, 1)
+	}
+	shifted, shift := b.shift(b.rows(x))
+	y := b.add(b.logSumExp(shifted), shift)
+	if len(shape) == 1 {
+		return b.result(b.do(func() (*gorgonia.Node, error) { return gorgonia.Sum(y) }))
+	}
+	return b.result(b.reshape(y, slices.Delete(slices.Clone(shape), axis, axis+1)...))
+}
+
+// CrossEntropy returns one loss for each sample, from finite logits (batch, …, classes) and labels (batch, …) of type Int.
+// A sample's loss is the mean over its positions, such as the steps of a sequence.
+//
+// mask is nil, or has the labels' shape and the logits' type, with 1 where a position counts and 0 where it does not.
+// A sample in which none counts has loss 0. Every label must be a class, masked or not;
+// on basin's machines any other is an error.
+func CrossEntropy(logits, labels, mask *gorgonia.Node) (*gorgonia.Node, error) {
+	b := begin("CrossEntropy", logits)
+	if !b.operand(labels, tensor.Int) || !b.shaped(labels, logits.Shape()[:len(logits.Shape())-1]...) {
+		return b.result(nil)
+	}
+	shifted, _ := b.shift(b.rows(logits))
+	losses := b.sub(b.logSumExp(shifted), b.sumRows(b.mul(b.oneHot(labels, shifted), shifted)))
+
+	batch := labels.Shape()[0]
+	positions := labels.Shape().TotalSize() / batch
+	if mask == nil {
+		return b.result(b.meanRows(b.reshape(losses, batch, positions)))
+	}
+	if !b.operand(mask, b.dtype) || !b.shaped(mask, labels.Shape()...) {
+		return b.result(nil)
+	}
+	mask = b.reshape(mask, batch, positions)
+	count := b.sumRows(mask)
+	count = b.add(b.equal(count, b.scalar(0)), count)
+	return b.result(b.div(b.sumRows(b.mul(b.reshape(losses, batch, positions), mask)), count))
+}
+
+// oneHot returns a matrix shaped as like, with a 1 in each row at its label.
+func (b *builder) oneHot(labels, like *gorgonia.Node) *gorgonia.Node {
+	if b.err != nil {
+		return nil
+	}
+	classes := b.constant("classes", width(like), 1, func(class, _ int) float64 { return float64(class) })
+	// A lookup, unlike ConvType, refuses a label that is no class.
+	return b.equal(b.repeat(b.lookup(classes, labels), 1, like), b.repeat(b.view(classes, width(like)), 0, like))
+}
+
+func (b *builder) equal(x, y *gorgonia.Node) *gorgonia.Node {
+	return b.do(func() (*gorgonia.Node, error) { return gorgonia.Eq(x, y, true) })
+}
+
+// shift subtracts from each row about its maximum, so that Exp cannot overflow. Any shift gives the same
+// softmax, so it needs no gradient, and rounding it up stops one.
+func (b *builder) shift(rows *gorgonia.Node) (shifted, shift *gorgonia.Node) {
+	shift = b.unary(gorgonia.Ceil, b.do(func() (*gorgonia.Node, error) { return gorgonia.Max(rows, 1) }))
+	return b.sub(rows, b.repeat(shift, 1, rows)), shift
+}
+
+func (b *builder) logSumExp(shifted *gorgonia.Node) *gorgonia.Node {
+	return b.unary(gorgonia.Log, b.sumRows(b.unary(gorgonia.Exp, shifted)))
+}
+
+func (b *builder) softMax(rows *gorgonia.Node) *gorgonia.Node {
+	shifted, _ := b.shift(rows)
+	exp := b.unary(gorgonia.Exp, shifted)
+	return b.mul(exp, b.repeat(b.unary(gorgonia.Inverse, b.sumRows(exp)), 1, exp))
+}
