@@ -83,7 +83,7 @@ func (s *sketch[T]) gradients(t testing.TB) (g []T) {
 
 func (s *sketch[T]) objective(t testing.TB, loss *G.Node, opts ...graph.Option) *graph.Objective[T] {
 	t.Helper()
-	o, err := graph.NewObjective[T](loss, s.weights, opts...)
+	o, err := graph.NewObjective[T](loss, s.weights, append(opts, graph.Verified())...)
 	check(t, err)
 	return o
 }
@@ -95,7 +95,7 @@ func (s *sketch[T]) machine(t testing.TB, cost *G.Node, opts ...graph.Option) *g
 		_, err := G.Grad(cost, s.weights...)
 		check(t, err)
 	}
-	m, err := graph.NewMachine(s.g, opts...)
+	m, err := graph.NewMachine(s.g, append(opts, graph.Verified())...)
 	check(t, err)
 	check(t, m.RunAll())
 	return m

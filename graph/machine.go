@@ -5,7 +5,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/internal/compiler"
+	"github.com/basinopt/basin/graph/internal/program"
 	"github.com/basinopt/basin/internal/random"
 )
 
@@ -16,11 +16,11 @@ import (
 // right for the weights; and each Read has its value. Other nodes keep no value.
 // The next run writes to the same memory, so clone what you want to keep.
 type Machine struct {
-	graph   *gorgonia.ExprGraph
-	config  compiler.Config
-	program compiler.Whole
-	seed    uint64
-	runs    uint64
+	graph    *gorgonia.ExprGraph
+	config   program.Config
+	compiled program.Whole
+	seed     uint64
+	runs     uint64
 }
 
 var _ gorgonia.VM = (*Machine)(nil)
@@ -34,29 +34,29 @@ func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := compiler.CompileWhole(g, config)
+	compiled, err := program.CompileWhole(g, config)
 	if err != nil {
 		return nil, wrap(err)
 	}
-	return &Machine{graph: g, config: config, program: program, seed: seed}, nil
+	return &Machine{graph: g, config: config, compiled: compiled, seed: seed}, nil
 }
 
 // RunAll runs the graph on the values that its inputs hold now. It replaces the
 // gradients, draws new Dropout masks and random numbers, and in training moves
 // BatchNorm's running statistics, unless the batch's are not finite.
 func (m *Machine) RunAll() error {
-	if m.program == nil {
+	if m.compiled == nil {
 		return errors.New("graph: make a Machine with NewMachine")
 	}
-	if m.program.Stale() {
-		program, err := compiler.CompileWhole(m.graph, m.config)
+	if m.compiled.Stale() {
+		compiled, err := program.CompileWhole(m.graph, m.config)
 		if err != nil {
 			return wrap(err)
 		}
-		m.program = program
+		m.compiled = compiled
 	}
 	m.runs++
-	return wrap(m.program.Run(random.Derive(m.seed, m.runs)))
+	return wrap(m.compiled.Run(random.Derive(m.seed, m.runs)))
 }
 
 // Reset does nothing: RunAll always runs the whole graph.
@@ -67,7 +67,7 @@ func (*Machine) Close() error { return nil }
 
 // Fallbacks names the ops that run through their Do method, at about the speed
 // of a tape.
-func (m *Machine) Fallbacks() []string { return m.program.Fallbacks() }
+func (m *Machine) Fallbacks() []string { return m.compiled.Fallbacks() }
 
 // Dump lists the compiled instructions, for people to read. Its form may change.
-func (m *Machine) Dump() string { return m.program.Dump() }
+func (m *Machine) Dump() string { return m.compiled.Dump() }

@@ -6,7 +6,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/internal/compiler"
+	"github.com/basinopt/basin/graph/internal/lower"
+	"github.com/basinopt/basin/graph/internal/program"
 )
 
 // An Objective is a loss node as a function of a flat vector w: the weights in
@@ -20,13 +21,13 @@ import (
 type Objective[T Float] struct {
 	loss    *gorgonia.Node
 	weights gorgonia.Nodes
-	config  compiler.Config
+	config  program.Config
 	dim     int
-	guard   compiler.TapeGuard[T]
+	guard   lower.TapeGuard[T]
 
-	main     *compiler.Loss[T] // gains a backward pass when one is first needed
-	goal     compiler.Goal     // of main
-	others   map[compiler.Goal]*compiler.Loss[T]
+	main     *program.Loss[T] // gains a backward pass when one is first needed
+	goal     program.Goal     // of main
+	others   map[program.Goal]*program.Loss[T]
 	seed     uint64
 	saved    []T // BatchNorm's statistics at the last Commit
 	last     point[T]
@@ -61,40 +62,40 @@ func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...
 			o.dim += max(1, w.Shape().TotalSize())
 		}
 	}
-	if err := o.compile(compiler.LossesOnly); err != nil {
+	if err := o.compile(program.LossesOnly); err != nil {
 		return nil, err
 	}
 	// Adding the backward pass later repeats a forward pass, which an op that is
 	// not ours could notice. If there is no derivative, Gradient will say so.
 	if len(o.main.Fallbacks()) > 0 && o.dim > 0 {
-		_ = o.compile(compiler.Gradient)
+		_ = o.compile(program.Gradient)
 	}
-	o.guard, o.saved = compiler.NewTapeGuard[T](loss), o.main.Snapshot(nil)
+	o.guard, o.saved = lower.NewTapeGuard[T](loss), o.main.Snapshot(nil)
 	return o, nil
 }
 
-func (o *Objective[T]) compile(goal compiler.Goal) error {
-	program, err := compiler.CompileLoss[T](o.loss, o.weights, goal, o.config)
+func (o *Objective[T]) compile(goal program.Goal) error {
+	compiled, err := program.CompileLoss[T](o.loss, o.weights, goal, o.config)
 	if err != nil {
 		return wrap(err)
 	}
-	o.main, o.goal, o.others = program, goal, map[compiler.Goal]*compiler.Loss[T]{}
+	o.main, o.goal, o.others = compiled, goal, map[program.Goal]*program.Loss[T]{}
 	return nil
 }
 
 // other returns the program for a further goal, compiling it on first use. It
 // is nil if the samples interact.
-func (o *Objective[T]) other(goal compiler.Goal) (*compiler.Loss[T], error) {
-	program, ok := o.others[goal]
+func (o *Objective[T]) other(goal program.Goal) (*program.Loss[T], error) {
+	compiled, ok := o.others[goal]
 	if !ok {
 		var err error
-		program, err = compiler.CompileLoss[T](o.loss, o.weights, goal, o.config)
-		if err != nil && !errors.Is(err, compiler.ErrSamplesInteract) {
+		compiled, err = program.CompileLoss[T](o.loss, o.weights, goal, o.config)
+		if err != nil && !errors.Is(err, program.ErrSamplesInteract) {
 			return nil, wrap(err)
 		}
-		o.others[goal] = program
+		o.others[goal] = compiled
 	}
-	return program, nil
+	return compiled, nil
 }
 
 // Dim returns the number of weights.
@@ -150,8 +151,8 @@ func (o *Objective[T]) Gradient(dst, c []T) error {
 	if len(c) != o.Samples() {
 		return lengthError("c", len(c), o.Samples())
 	}
-	if o.goal != compiler.Gradient {
-		if err := o.compile(compiler.Gradient); err != nil {
+	if o.goal != program.Gradient {
+		if err := o.compile(program.Gradient); err != nil {
 			return err
 		}
 		if err := o.main.Start(o.last.w, o.last.seed); err != nil {

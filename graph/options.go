@@ -3,7 +3,7 @@ package graph
 import (
 	"fmt"
 
-	"github.com/basinopt/basin/internal/compiler"
+	"github.com/basinopt/basin/graph/internal/program"
 )
 
 // An Option configures a [Machine] or an [Objective].
@@ -13,6 +13,7 @@ type options struct {
 	evaluation bool
 	seed       uint64
 	threads    int
+	verify     bool
 }
 
 // Evaluation has Dropout keep everything and BatchNorm use its running
@@ -29,7 +30,7 @@ func Seed(seed uint64) Option { return func(o *options) { o.seed = seed } }
 // default, 0, means all cores. Results have the same bits for any number.
 func Threads(n int) Option { return func(o *options) { o.threads = n } }
 
-func configure(opts []Option) (config compiler.Config, seed uint64, err error) {
+func configure(opts []Option) (config program.Config, seed uint64, err error) {
 	var o options
 	for _, apply := range opts {
 		if apply != nil {
@@ -39,7 +40,9 @@ func configure(opts []Option) (config compiler.Config, seed uint64, err error) {
 	if o.threads < 0 {
 		return config, 0, fmt.Errorf("graph: Threads is %d, want 0 for all cores or a positive number", o.threads)
 	}
-	return compiler.NewConfig(o.evaluation, o.threads), o.seed, nil
+	config = program.NewConfig(o.evaluation, o.threads)
+	config.Verify = o.verify
+	return config, o.seed, nil
 }
 
 // wrap marks an error as this package's.

@@ -3,7 +3,7 @@ package graph
 import (
 	"math"
 
-	"github.com/basinopt/basin/internal/compiler"
+	"github.com/basinopt/basin/graph/internal/program"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
@@ -14,7 +14,7 @@ import (
 // all ops are native, as in dense, bias and convolution layers. Otherwise, as
 // with BatchNorm in training, it takes a backward pass a sample.
 func (o *Objective[T]) SampleGradients(dst []T) error {
-	if done, err := o.inOnePass(compiler.SampleGradients, dst, o.Samples()*o.dim); done || err != nil {
+	if done, err := o.inOnePass(program.SampleGradients, dst, o.Samples()*o.dim); done || err != nil {
 		return err
 	}
 	c := make([]T, o.Samples())
@@ -29,7 +29,7 @@ func (o *Objective[T]) SampleGradients(dst []T) error {
 // SampleGradientNorms sets dst to the Euclidean norms of the rows of
 // [Objective.SampleGradients]. For dense layers it does not form those rows.
 func (o *Objective[T]) SampleGradientNorms(dst []T) error {
-	if done, err := o.inOnePass(compiler.SampleNorms, dst, o.Samples()); done || err != nil {
+	if done, err := o.inOnePass(program.SampleNorms, dst, o.Samples()); done || err != nil {
 		return err
 	}
 	row, c := make([]T, o.dim), make([]T, o.Samples())
@@ -42,18 +42,18 @@ func (o *Objective[T]) SampleGradientNorms(dst []T) error {
 	return nil
 }
 
-func (o *Objective[T]) inOnePass(goal compiler.Goal, dst []T, size int) (done bool, err error) {
+func (o *Objective[T]) inOnePass(goal program.Goal, dst []T, size int) (done bool, err error) {
 	if err := o.ready(dst, size); err != nil {
 		return false, err
 	}
-	program, err := o.other(goal)
-	if program == nil {
+	compiled, err := o.other(goal)
+	if compiled == nil {
 		return false, err
 	}
-	if err := program.Start(o.last.w, o.last.seed); err != nil {
+	if err := compiled.Start(o.last.w, o.last.seed); err != nil {
 		return false, wrap(err)
 	}
-	return true, wrap(program.Finish(dst, nil))
+	return true, wrap(compiled.Finish(dst, nil))
 }
 
 // sampleGradient takes one sample's gradient, with c, all zero, as scratch.

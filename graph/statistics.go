@@ -5,7 +5,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/internal/compiler"
+	"github.com/basinopt/basin/graph/internal/program"
 )
 
 // Commit ends a step that succeeded. Call it before changing the weights.
@@ -18,17 +18,17 @@ func (o *Objective[T]) Commit() error {
 		return nil
 	}
 	if o.main.NeedsStatistics() {
-		program := o.main
+		compiled := o.main
 		if !o.haveLast || o.last.w != nil {
 			var err error
-			if program, err = o.other(compiler.BatchStatistics); err != nil {
+			if compiled, err = o.other(program.BatchStatistics); err != nil {
 				return err
 			}
-			if err := program.Start(nil, o.seed); err != nil {
+			if err := compiled.Start(nil, o.seed); err != nil {
 				return wrap(err)
 			}
 		}
-		program.MoveStatistics()
+		compiled.MoveStatistics()
 	}
 	o.saved = o.main.Commit(o.saved)
 	return nil
@@ -45,7 +45,7 @@ func Statistics(g *gorgonia.ExprGraph) map[string][]float64 {
 	if g == nil {
 		return nil
 	}
-	return compiler.Statistics(g)
+	return program.Statistics(g)
 }
 
 // SetStatistics restores what [Statistics] returned. On an error it changes nothing.
@@ -53,5 +53,5 @@ func SetStatistics(g *gorgonia.ExprGraph, statistics map[string][]float64) error
 	if g == nil {
 		return errors.New("graph: the graph is nil")
 	}
-	return wrap(compiler.SetStatistics(g, statistics))
+	return wrap(program.SetStatistics(g, statistics))
 }

@@ -2,6 +2,7 @@ package dense
 
 import (
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -61,4 +62,15 @@ func InOrder(shape, strides []int) bool {
 		n *= shape[i]
 	}
 	return true
+}
+
+// Widen copies the elements of a value of either precision.
+func Widen(v gorgonia.Value) ([]float64, error) {
+	size := max(1, v.Shape().TotalSize())
+	if v.Dtype() == tensor.Float32 {
+		data, err := Read(v, size, new([]float32))
+		return Convert[float64](data), err
+	}
+	data, err := Read(v, size, new([]float64))
+	return slices.Clone(data), err
 }

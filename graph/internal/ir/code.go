@@ -1,0 +1,105 @@
+package ir
+
+import "github.com/basinopt/basin/internal/kernel"
+
+// Code is a list of instructions, each after those it reads.
+type Code struct {
+	Values  []*Value
+	Slots   []*Slot
+	Buffers []int // their sizes, once assigned
+}
+
+// Emit appends an instruction.
+func (c *Code) Emit(v *Value) *Value {
+	c.Values = append(c.Values, v)
+	return v
+}
+
+// NewSlot adds a place for the caller's memory.
+func (c *Code) NewSlot(name string) *Slot {
+	s := &Slot{Index: len(c.Slots), Name: name}
+	c.Slots = append(c.Slots, s)
+	return s
+}
+
+// Input reads a new slot.
+func (c *Code) Input(name string, shape []int) *Value {
+	return c.Emit(&Value{Op: OpInput, Shape: shape, Slot: c.NewSlot(name)})
+}
+
+// Store adds an output to a phase and returns its slot.
+func (c *Code) Store(name string, v *Value, phase Phase) *Slot {
+	s := c.NewSlot(name)
+	c.Emit(&Value{Op: OpStore, Shape: v.Shape, Args: []View{v.Whole()}, Slot: s, Phase: phase})
+	return s
+}
+
+// Constant yields one number.
+func (c *Code) Constant(x float64) *Value {
+	return c.Emit(&Value{Op: OpConst, Data: []float64{x}})
+}
+
+// Copy makes a view dense.
+func (c *Code) Copy(w View) *Value {
+	return c.Emit(&Value{Op: OpCopy, Shape: w.Shape, Args: []View{w}})
+}
+
+// Unary applies a function to each element.
+func (c *Code) Unary(op kernel.Unary, x *Value) *Value {
+	w := x.Whole().Squeeze()
+	return c.Emit(&Value{Op: OpUnary, Shape: w.Shape, Args: []View{w}, Params: Params{Unary: op}})
+}
+
+// Binary combines two views of one shape.
+func (c *Code) Binary(op kernel.Binary, x, y View) *Value {
+	x, y = x.Squeeze(), y.Squeeze()
+	return c.Emit(&Value{Op: OpBinary, Shape: x.Shape, Args: []View{x, y}, Params: Params{Binary: op}})
+}
+
+// Arithmetic combines two values of one size, or a value and a scalar.
+func (c *Code) Arithmetic(op kernel.Binary, x, y *Value) *Value {
+	shape := x.Shape
+	if x.Size() == 1 {
+		shape = y.Shape
+	}
+	return c.Binary(op, x.Spread(shape), y.Spread(shape))
+}
+
+// Scale multiplies by a number.
+func (c *Code) Scale(x *Value, by float64) *Value {
+	return c.Arithmetic(kernel.Mul, x, c.Constant(by))
+}
+
+// Reduce sums or maximises the middle axis of x, seen as (outer, n, inner).
+func (c *Code) Reduce(op Op, x *Value, outer, n, inner int) *Value {
+	return c.Emit(&Value{Op: op, Shape: []int{outer, inner}, Args: []View{x.As(outer, n, inner)}})
+}
+
+// Product multiplies two batches of matrices.
+func (c *Code) Product(a, b View) *Value {
+	return c.Emit(&Value{Op: OpProduct, Shape: []int{a.Shape[0], a.Shape[1], b.Shape[2]}, Args: []View{a, b}})
+}
+
+// Convolve emits one of the convolutions.
+func (c *Code) Convolve(op Op, w kernel.Window, filters int, shape []int, args ...View) *Value {
+	return c.Emit(&Value{Op: op, Shape: shape, Args: args, Params: Params{Window: w, Filters: filters}})
+}
+
+// Rewrite visits each value in order. The visitor may change the value and emit
+// others before it. Operands reach the visitor with plain copies skipped, so one
+// rewrite can build on the last.
+func (c *Code) Rewrite(visit func(v *Value)) {
+	values := c.Values
+	c.Values = make([]*Value, 0, len(values))
+	for _, v := range values {
+		for i, w := range v.Args {
+			for w.Base.Op == OpCopy && w.Base.Args[0].Dense() {
+				source := w.Base.Args[0]
+				w.Base, w.Offset = source.Base, w.Offset+source.Offset
+			}
+			v.Args[i] = w
+		}
+		visit(v)
+		c.Emit(v)
+	}
+}

@@ -1,0 +1,74 @@
+package ir
+
+// An Op is a kind of instruction.
+type Op uint8
+
+// The ops. The zero Op is none.
+const (
+	OpInput    Op = iota + 1 // the contents of a slot
+	OpConst                  // Data
+	OpStore                  // writes its operand to a slot; the only effect
+	OpCopy                   // makes a view dense
+	OpAssemble               // writes each operand to its place, and zeros elsewhere
+	OpUnary
+	OpBinary
+	OpSum     // (outer, n, inner) → (outer, inner)
+	OpMax     // likewise
+	OpProduct // (batch, m, k) · (batch, k, n)
+	OpRandom
+	OpBox  // converts its operand to a foreign type
+	OpCall // anything else, through the op's own code
+
+	OpIm2Col
+	OpCol2Im
+	OpConv        // image, filter
+	OpConvFilter  // image, output gradient
+	OpConvSamples // the same, for each image apart
+	OpConvInput   // filter, output gradient
+	OpMaxPool     // image
+	OpMaxPoolGrad // image, output gradient
+)
+
+const anyNumber = -1
+
+type opInfo struct {
+	name        string
+	operands    int
+	elementwise bool
+	foldable    bool
+	hosted      bool
+	fits        func(v *Value) bool // whether the shapes agree; nil if any do
+}
+
+var ops = [...]opInfo{
+	OpInput:    {name: "input", fits: func(v *Value) bool { return v.Slot != nil }},
+	OpConst:    {name: "const", fits: func(v *Value) bool { return len(v.Data) == v.Size() }},
+	OpStore:    {name: "store", operands: 1, fits: keepsSize},
+	OpCopy:     {name: "copy", operands: 1, fits: keepsSize},
+	OpAssemble: {name: "assemble", operands: anyNumber, foldable: true, fits: fillsPlaces},
+	OpUnary:    {name: "unary", operands: 1, elementwise: true, foldable: true, fits: keepsSize},
+	OpBinary:   {name: "binary", operands: 2, elementwise: true, foldable: true, fits: pairsElements},
+	OpSum:      {name: "sum", operands: 1, foldable: true, fits: dropsMiddleAxis},
+	OpMax:      {name: "max", operands: 1, foldable: true, fits: dropsMiddleAxis},
+	OpProduct:  {name: "product", operands: 2, foldable: true, fits: multiplies},
+	OpRandom:   {name: "random"},
+	OpBox:      {name: "box", operands: 1, hosted: true, fits: keepsSize},
+	OpCall:     {name: "call", operands: anyNumber, hosted: true},
+
+	OpIm2Col:      {name: "im2col", operands: 1, fits: readsImage},
+	OpCol2Im:      {name: "col2im", operands: 1, fits: yieldsImage},
+	OpConv:        {name: "conv", operands: 2, fits: readsImage},
+	OpConvFilter:  {name: "conv-filter", operands: 2, fits: readsImage},
+	OpConvSamples: {name: "conv-filters", operands: 2, fits: readsImage},
+	OpConvInput:   {name: "conv-input", operands: 2, fits: yieldsImage},
+	OpMaxPool:     {name: "max-pool", operands: 1, fits: readsImage},
+	OpMaxPoolGrad: {name: "max-pool-grad", operands: 2, fits: yieldsImage},
+}
+
+func (op Op) String() string { return ops[op].name }
+
+// Foldable reports whether op is worth running at once if its operands are constants.
+func (op Op) Foldable() bool { return ops[op].foldable }
+
+// Hosted reports whether the front end runs op, since no kernel can.
+func (op Op) Hosted() bool { return ops[op].hosted }

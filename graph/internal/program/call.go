@@ -1,0 +1,99 @@
+package program
+
+import (
+	"errors"
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/graph/internal/cpu"
+	"github.com/basinopt/basin/graph/internal/ir"
+	"github.com/basinopt/basin/graph/internal/lower"
+	"github.com/basinopt/basin/internal/dense"
+)
+
+// host binds an instruction that no kernel runs.
+func (p *Program[T]) host(m *cpu.Program[T], v *ir.Value) func() error {
+	if v.Op == ir.OpBox {
+		return p.truth(m, v)
+	}
+	return p.caller(m, v)
+}
+
+// caller binds an Op.Do. Ops may overwrite, reshape or return their operands, so
+// each run hands them fresh copies.
+func (p *Program[T]) caller(m *cpu.Program[T], v *ir.Value) func() error {
+	call := p.unit.Calls[v]
+	operands := make([]func() (gorgonia.Value, error), len(v.Args))
+	for i, w := range v.Args {
+		operands[i] = p.cloner(m, w, call.Scalar[i])
+	}
+	box, dst, size := p.boxes[v], m.Dense(v.Whole()), v.Size()
+	var spare []T
+	run := func() (err error) {
+		defer lower.Recovered(&err, "panic")
+		inputs := make([]gorgonia.Value, len(operands))
+		for i, operand := range operands {
+			if inputs[i], err = operand(); err != nil {
+				return err
+			}
+		}
+		result, err := call.Do(inputs...)
+		switch {
+		case err != nil:
+			return err
+		case result == nil:
+			return errors.New("it returned no value")
+		case box != nil:
+			*box = result
+			return nil
+		}
+		data, err := dense.Read(result, size, &spare)
+		copy(dst(), data)
+		return err
+	}
+	return func() error {
+		if err := run(); err != nil {
+			return fmt.Errorf("op %s: %w", v.Label, err)
+		}
+		return nil
+	}
+}
+
+func (p *Program[T]) cloner(m *cpu.Program[T], w ir.View, scalar bool) func() (gorgonia.Value, error) {
+	if box := p.boxes[w.Base]; box != nil {
+		return func() (gorgonia.Value, error) {
+			if t, ok := (*box).(*tensor.Dense); ok && t.IsMaterializable() {
+				return t.Materialize(), nil
+			}
+			return gorgonia.CloneValue(*box)
+		}
+	}
+	source := m.Dense(w)
+	return func() (gorgonia.Value, error) {
+		v, data := dense.New[T](w.Shape, scalar)
+		copy(data, source())
+		return v, nil
+	}
+}
+
+func (p *Program[T]) truth(m *cpu.Program[T], v *ir.Value) func() error {
+	x := m.Dense(v.Args[0])
+	if len(v.Shape) == 0 {
+		out := new(gorgonia.B)
+		*p.boxes[v] = out
+		return func() error {
+			*out = x()[0] != 0
+			return nil
+		}
+	}
+	out := make([]bool, v.Size())
+	*p.boxes[v] = tensor.New(tensor.WithShape(v.Shape...), tensor.WithBacking(out))
+	return func() error {
+		for i, e := range x() {
+			out[i] = e != 0
+		}
+		return nil
+	}
+}

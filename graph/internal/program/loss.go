@@ -1,0 +1,103 @@
+package program
+
+import (
+	"errors"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/graph/internal/ir"
+	"github.com/basinopt/basin/graph/internal/lower"
+	"github.com/basinopt/basin/graph/internal/passes"
+	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// A Goal is what a Loss computes.
+type Goal int
+
+// The goals. All but the last also give the losses.
+const (
+	LossesOnly      Goal = iota
+	Gradient             // for any coefficients
+	SampleGradients      // a row a sample
+	SampleNorms          // the norms of those rows
+	BatchStatistics      // only what MoveStatistics needs
+)
+
+// ErrSamplesInteract says that one backward pass cannot give each sample's gradient.
+var ErrSamplesInteract = errors.New("the samples' gradients cannot be told apart in one pass")
+
+// A Loss is a compiled loss node, as a function of a flat vector of weights.
+type Loss[T kernel.Float] struct {
+	*Program[T]
+	Losses  []T // one a sample
+	Penalty []T // one: the part common to the losses
+	Output  []T // the node's own elements
+
+	weights      []binding[T]
+	coefficients *[]T
+	results      []*[]T // the slots of the backward phase
+}
+
+// CompileLoss compiles a loss node for a goal. The weights must be distinct inputs.
+func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, goal Goal, config Config) (_ *Loss[T], err error) {
+	defer lower.Recovered(&err, "cannot compile the loss")
+	want := lower.Wanted{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
+	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)
+	if err != nil {
+		return nil, err
+	}
+	coefficients := code.Coefficients.Slot
+	if goal == SampleGradients || goal == SampleNorms {
+		if err := pipeline[T](config).Optimize(&code.Code); err != nil {
+			return nil, err
+		}
+		if code.Gradients = passes.StoreBySample(&code.Code, code.Coefficients, goal == SampleNorms); code.Gradients == nil {
+			return nil, ErrSamplesInteract
+		}
+	}
+	l := &Loss[T]{Penalty: make([]T, 1)}
+	if l.Program, err = generate[T](code.Unit, config); err != nil {
+		return nil, err
+	}
+	if want.Losses {
+		l.Losses, l.Output = l.own(code.Losses, code.Samples), l.own(code.Output, ir.Size(loss.Shape()))
+	}
+	if code.Penalty != nil {
+		l.adopt(code.Penalty, l.Penalty)
+	}
+	for i, w := range weights {
+		l.weights = append(l.weights, binding[T]{node: w, size: ir.Size(w.Shape()), slot: l.slot(code.Weights[i])})
+	}
+	for _, s := range code.Gradients {
+		l.results = append(l.results, l.slot(s))
+	}
+	l.coefficients = l.slot(coefficients)
+	return l, nil
+}
+
+// Start runs the forward phase at w or, if that is nil, at the weights' own values.
+func (l *Loss[T]) Start(w []T, seed uint64) error {
+	at := 0
+	for i := range l.weights {
+		weight := &l.weights[i]
+		if w != nil {
+			*weight.slot = w[at : at+weight.size]
+			at += weight.size
+		} else if err := weight.bind(l.owned); err != nil {
+			return err
+		}
+	}
+	return l.Program.Start(seed)
+}
+
+// Finish runs the backward phase into dst. Only the Gradient goal reads c.
+func (l *Loss[T]) Finish(dst, c []T) error {
+	*l.coefficients = c
+	at := 0
+	for i, result := range l.results {
+		*result = dst[at:]
+		at += l.weights[i].size
+	}
+	return l.cpu.Run(ir.Backward, l.seed)
+}

@@ -1,0 +1,120 @@
+// Package program compiles a graph, and connects the result to the values of its nodes.
+package program
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/graph/internal/cpu"
+	"github.com/basinopt/basin/graph/internal/ir"
+	"github.com/basinopt/basin/graph/internal/lower"
+	"github.com/basinopt/basin/graph/internal/passes"
+	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// Config holds what a compilation needs besides the graph.
+type Config struct {
+	Evaluation bool // Dropout passes all, and BatchNorm uses its running statistics
+	Pool       *kernel.Pool
+	Verify     bool // check the code after every pass
+}
+
+// NewConfig returns a Config that uses so many threads, or all cores for zero.
+func NewConfig(evaluation bool, threads int) Config {
+	if threads == 0 {
+		threads = runtime.GOMAXPROCS(0)
+	}
+	return Config{Evaluation: evaluation, Pool: kernel.NewPool(threads)}
+}
+
+// A Program is compiled code and its memory.
+type Program[T kernel.Float] struct {
+	unit   *lower.Unit
+	cpu    *cpu.Program[T]
+	boxes  map[*ir.Value]*gorgonia.Value
+	owned  [][]T // the results' memory, which a user may bind to an input
+	inputs []binding[T]
+	seed   uint64
+}
+
+func pipeline[T kernel.Float](config Config) passes.Pipeline {
+	return passes.Pipeline{Target: cpu.Target[T]{}, Verify: config.Verify}
+}
+
+// generate optimises code, lays it out in memory and binds its kernels.
+func generate[T kernel.Float](unit *lower.Unit, config Config) (*Program[T], error) {
+	if err := pipeline[T](config).Optimize(&unit.Code); err != nil {
+		return nil, err
+	}
+	if err := pipeline[T](config).Layout(&unit.Code); err != nil {
+		return nil, err
+	}
+	p := &Program[T]{unit: unit, boxes: map[*ir.Value]*gorgonia.Value{}}
+	for _, v := range unit.Values {
+		if v.Boxed() {
+			p.boxes[v] = new(gorgonia.Value)
+		}
+	}
+	p.cpu = cpu.New(&unit.Code, config.Pool, p.host)
+	for _, in := range unit.Inputs {
+		if v := in.Value; len(v.Users) > 0 {
+			p.inputs = append(p.inputs, binding[T]{node: in.Node, size: v.Size(), slot: p.slot(v.Slot), box: p.boxes[v]})
+		}
+	}
+	p.attachNorms()
+	return p, nil
+}
+
+func (p *Program[T]) slot(s *ir.Slot) *[]T { return &p.cpu.Slots[s.Index] }
+
+// own gives an output slot memory of its own, and returns it.
+func (p *Program[T]) own(s *ir.Slot, size int) []T {
+	return p.adopt(s, make([]T, size))
+}
+
+// adopt makes data an output slot's memory for good, and returns it.
+func (p *Program[T]) adopt(s *ir.Slot, data []T) []T {
+	*p.slot(s), p.owned = data, append(p.owned, data)
+	return data
+}
+
+// Start runs the forward phase on the values bound to the inputs now, with the
+// random draws of a seed.
+func (p *Program[T]) Start(seed uint64) error {
+	for i := range p.inputs {
+		if err := p.inputs[i].bind(p.owned); err != nil {
+			return err
+		}
+	}
+	p.seed = seed
+	return p.cpu.Run(ir.Forward, seed)
+}
+
+// Stale reports whether a slice's range or a layer's mode has changed since the
+// program was compiled.
+func (p *Program[T]) Stale() bool { return p.unit.Stale() }
+
+// Fallbacks returns the names of the ops that run through Op.Do, sorted.
+func (p *Program[T]) Fallbacks() []string {
+	var names []string
+	for _, v := range p.unit.Values {
+		if v.Op == ir.OpCall && !p.unit.Calls[v].Internal {
+			names = append(names, v.Label)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Dump lists the program's instructions, one to a line.
+func (p *Program[T]) Dump() string {
+	total := 0
+	for _, size := range p.unit.Buffers {
+		total += size
+	}
+	return fmt.Sprintf("%s%d buffers, %d elements of %v\n", p.unit.Dump(), len(p.unit.Buffers), total, dense.Dtype[T]())
+}
