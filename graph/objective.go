@@ -8,6 +8,7 @@ import (
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/program"
+	"github.com/basinopt/basin/internal/tally"
 )
 
 // An Objective is a loss node as a function of a flat vector w: the weights in
@@ -23,6 +24,7 @@ type Objective[T Float] struct {
 	weights gorgonia.Nodes
 	config  program.Config
 	dim     int
+	passes  *tally.Passes
 	guard   lower.TapeGuard[T]
 
 	main     *program.Loss[T] // gains a backward pass when one is first needed
@@ -50,7 +52,7 @@ func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...
 	if err != nil {
 		return nil, err
 	}
-	o := &Objective[T]{loss: loss, config: config, seed: seed}
+	o := &Objective[T]{loss: loss, config: config, seed: seed, passes: tally.Of(loss.Graph())}
 	seen := map[*gorgonia.Node]bool{}
 	for i, w := range weights {
 		if w == nil {
@@ -130,6 +132,7 @@ func (o *Objective[T]) Losses(w []T) ([]T, error) {
 	if err := o.main.Start(w, o.seed); err != nil {
 		return nil, wrap(err)
 	}
+	o.passes.Forward.Add(1)
 	o.last, o.haveLast = point[T]{w, o.seed}, true
 	return o.main.Losses, nil
 }
@@ -159,6 +162,7 @@ func (o *Objective[T]) Gradient(dst, c []T) error {
 			return wrap(err)
 		}
 	}
+	o.passes.Backward.Add(1)
 	return wrap(o.main.Finish(dst, c))
 }
 

@@ -10,6 +10,8 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/graph/internal/passes"
+	"github.com/basinopt/basin/internal/tally"
 )
 
 func TestSampleGradientsMatchPyTorch(t *testing.T) {
@@ -134,5 +136,21 @@ func TestObjectiveErrors(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+	}
+}
+
+func TestPassesAreCountedByGraph(t *testing.T) {
+	s := newSketch[float64](1)
+	loss := must(G.Sum(s.dense(s.input(4, 3), 2), 1))
+	o := s.objective(t, loss)
+	losses(t, o, nil)
+	meanGradient(t, s.objective(t, loss))
+	s.machine(t, must(G.Mean(loss)))
+	passes := tally.Of(s.g)
+	if forward, backward := passes.Forward.Load(), passes.Backward.Load(); forward != 3 || backward != 2 {
+		t.Errorf("%d forward and %d backward passes, want 3 and 2", forward, backward)
+	}
+	if n := tally.Of(G.NewGraph()).Forward.Load(); n != 0 {
+		t.Errorf("a new graph has had %d passes", n)
 	}
 }

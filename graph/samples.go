@@ -53,6 +53,7 @@ func (o *Objective[T]) inOnePass(goal program.Goal, dst []T, size int) (done boo
 	if err := compiled.Start(o.last.w, o.last.seed); err != nil {
 		return false, wrap(err)
 	}
+	o.passes.Backward.Add(1)
 	return true, wrap(compiled.Finish(dst, nil))
 }
 

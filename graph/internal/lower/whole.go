@@ -14,7 +14,8 @@ import (
 // A Whole is an entire graph, and where a tape would show its results.
 type Whole struct {
 	*Unit
-	Dtype      tensor.Dtype // the float type that most of the nodes have
+	Graph      *gorgonia.ExprGraph // that the nodes belong to, also if they are a subgraph
+	Dtype      tensor.Dtype        // the float type that most of the nodes have
 	Roots      []Result
 	Gradients  []WeightGradient
 	Statements []Statement
@@ -47,6 +48,11 @@ func NewWhole(g *gorgonia.ExprGraph, evaluation bool) (_ *Whole, err error) {
 	o := survey(g)
 	b := newBuilder(leadingType(o.nodes), evaluation)
 	whole := &Whole{Unit: b.Unit, Dtype: b.dtype}
+	for _, n := range o.nodes {
+		if n.IsVar() {
+			whole.Graph = n.Graph()
+		}
+	}
 	output := func(v *ir.Value, like *gorgonia.Node, name string) Result {
 		return Result{v, b.Store(name, v, ir.Forward), like}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/tally"
 )
 
 // A Whole is an entire graph, compiled. It shows its results where a tape would.
@@ -34,7 +35,9 @@ func CompileWhole(g *gorgonia.ExprGraph, config Config) (_ Whole, err error) {
 
 type whole[T kernel.Float] struct {
 	*Program[T]
-	effects []func() error
+	effects  []func() error
+	passes   *tally.Passes
+	backward int64 // passes in a run
 }
 
 func compileWhole[T kernel.Float](code *lower.Whole, config Config) (Whole, error) {
@@ -42,7 +45,7 @@ func compileWhole[T kernel.Float](code *lower.Whole, config Config) (Whole, erro
 	if err != nil {
 		return nil, err
 	}
-	m := &whole[T]{Program: p}
+	m := &whole[T]{Program: p, passes: tally.Of(code.Graph), backward: int64(min(1, len(code.Gradients)))}
 	for _, r := range code.Roots {
 		m.effects = append(m.effects, show(r.Node, m.getter(r)))
 	}
@@ -71,6 +74,8 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 	if err := m.Start(seed); err != nil {
 		return err
 	}
+	m.passes.Forward.Add(1)
+	m.passes.Backward.Add(m.backward)
 	for _, norm := range m.unit.Norms {
 		if norm.Training {
 			m.move(norm)

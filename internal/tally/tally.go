@@ -1,0 +1,31 @@
+// Package tally counts the passes made over each graph, so that a budget can hold
+// a solver that does not report its own.
+package tally
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"weak"
+
+	"gorgonia.org/gorgonia"
+)
+
+// Passes are the totals of everything in package graph that has run on one graph.
+type Passes struct{ Forward, Backward atomic.Int64 }
+
+// A graph has no field to hang a counter on, and a solver from outside basin is
+// given nothing else. The keys are weak, so the table keeps no graph alive.
+var table sync.Map
+
+// Of returns a graph's counters.
+func Of(g *gorgonia.ExprGraph) *Passes {
+	key := weak.Make(g)
+	passes, found := table.Load(key)
+	if !found {
+		if passes, found = table.LoadOrStore(key, new(Passes)); !found && g != nil {
+			runtime.AddCleanup(g, func(key weak.Pointer[gorgonia.ExprGraph]) { table.Delete(key) }, key)
+		}
+	}
+	return passes.(*Passes)
+}
