@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/google/renameio/v2/maybe"
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgimg"
 
+	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/train"
 )
 
@@ -37,14 +37,14 @@ func writeHistory(dir string, result *train.Result) error {
 		}
 	}
 	table.WriteString("\n")
-	if err := maybe.WriteFile(filepath.Join(dir, "history.csv"), table.Bytes(), 0o666); err != nil {
+	if err := replace.File(filepath.Join(dir, "history.csv"), table.Bytes()); err != nil {
 		return err
 	}
 	picture, err := learningCurve(result)
 	if err != nil {
 		return fmt.Errorf("drawing the learning curve: %w", err)
 	}
-	return maybe.WriteFile(filepath.Join(dir, "curve.png"), picture, 0o666)
+	return replace.File(filepath.Join(dir, "curve.png"), picture)
 }
 
 // learningCurve draws the training and validation losses, and marks the iterate that was returned.

@@ -12,10 +12,10 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
 )
@@ -53,7 +53,7 @@ func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
 	if err != nil {
 		return err
 	}
-	return maybe.WriteFile(filepath.Join(dir, descriptionFile), append(text, '\n'), 0o644)
+	return replace.File(filepath.Join(dir, descriptionFile), append(text, '\n'))
 }
 
 func checksum(dir string) (string, error) {

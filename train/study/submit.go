@@ -13,8 +13,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/google/renameio/v2/maybe"
-
+	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/slurm"
 	"github.com/basinopt/basin/train/study/internal/store"
@@ -91,7 +90,7 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 	if chain.Jobs == nil {
 		return newResults(p.Plan, records).WriteReport(cluster.Dir)
 	}
-	if err := maybe.WriteFile(copyPath, snapshot, 0o666); err != nil {
+	if err := replace.File(copyPath, snapshot); err != nil {
 		return err
 	}
 	return chain.Submit(ctx, cluster.Log)

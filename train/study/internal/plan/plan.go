@@ -11,9 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
-
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/train/study/internal/store"
 )
 
@@ -112,7 +111,7 @@ func (p *Plan) Save(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return maybe.WriteFile(filepath.Join(dir, fileName), append(text, '\n'), 0o666)
+	return replace.File(filepath.Join(dir, fileName), append(text, '\n'))
 }
 
 // Load reads the plan that was last saved in dir.

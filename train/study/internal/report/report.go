@@ -9,9 +9,9 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/train/study/internal/analysis"
 )
 
@@ -46,7 +46,7 @@ func Write(dir string, s *analysis.Study) error {
 }
 
 func save(dir, name string, content []byte) error {
-	return maybe.WriteFile(filepath.Join(dir, name), content, 0o666)
+	return replace.File(filepath.Join(dir, name), content)
 }
 
 var (
