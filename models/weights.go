@@ -1,19 +1,18 @@
 package models
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
-	"os"
+	"io"
+	"maps"
 	"slices"
 
-	"github.com/google/renameio/v2/maybe"
-	"github.com/nlpodyssey/safetensors"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/replace"
+	"github.com/basinopt/basin/models/internal/safetensors"
 )
 
 // The metadata that versions a weights file. A file without it, as other programs write, is version 1.
@@ -23,45 +22,164 @@ const weightsKey, weightsVersion = "basin.weights", "1"
 // running statistics of every BatchNorm in their graph. The nodes may be those of any Gorgonia graph, in float32 or
 // float64, but must have distinct names. An existing file is replaced only once the new one is whole.
 func SaveWeights(path string, weights gorgonia.Nodes) error {
-	data, err := encodeWeights(weights)
-	if err == nil {
-		err = maybe.WriteFile(path, data, 0o644)
-	}
-	if err != nil {
-		return fmt.Errorf("models: saving %s: %w", path, err)
+	return WeightFile{Path: path}.Save(weights)
+}
+
+// LoadWeights gives each node the tensor of its name in a safetensors file, and every BatchNorm in their graph its
+// running statistics. It is [WeightFile.Load] for a file that uses the graph's own names and layout.
+func LoadWeights(path string, weights gorgonia.Nodes) error {
+	return WeightFile{Path: path}.Load(weights)
+}
+
+// A WeightFile says how a graph's weights lie in a safetensors file that another program, such as PyTorch, writes or reads.
+//
+// Names and Transposed speak of the graph's names. An entry may be a weight's whole name, or a layer's:
+// "dense1" stands for every name that begins with "dense1.". The longest entry that fits counts.
+type WeightFile struct {
+	// Path is the file. To load, it may also be an index of shards (*.json), or a folder that has
+	// model.safetensors or model.safetensors.index.json.
+	Path string
+	// Names gives the file's name for each of the graph's that differs.
+	Names map[string]string
+	// Transposed lists the matrices whose rows are columns in the file. PyTorch's Linear keeps (outputs, inputs).
+	Transposed []string
+}
+
+// Save writes the weights as [SaveWeights] does, but under the file's names and in its layout.
+func (f WeightFile) Save(weights gorgonia.Nodes) error {
+	if err := f.save(weights); err != nil {
+		return fmt.Errorf("models: saving %s: %w", f.Path, err)
 	}
 	return nil
 }
 
-func encodeWeights(weights gorgonia.Nodes) ([]byte, error) {
-	statistics, err := checkWeights(weights)
+func (f WeightFile) save(weights gorgonia.Nodes) error {
+	statistics, err := f.check(weights)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	views := map[string]view{}
-	for _, w := range weights {
-		if w.Value() == nil {
-			return nil, fmt.Errorf("%q has no value", w.Name())
+	sources := map[string]safetensors.Source{}
+	add := func(name string, source safetensors.Source) {
+		if _, taken := sources[name]; taken || name == safetensors.MetadataKey {
+			err = fmt.Errorf("the name %q is taken; check Names", name)
 		}
-		if w.Dtype() == tensor.Float32 {
-			views[w.Name()], err = newView(safetensors.F32, w.Shape(), rowMajor[float32](w.Value()))
-		} else {
-			views[w.Name()], err = newView(safetensors.F64, w.Shape(), rowMajor[float64](w.Value()))
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the value of %q: %w", w.Name(), err)
+		sources[name] = source
+	}
+	for i, w := range weights {
+		switch {
+		case slices.Index(weights, w) < i:
+		case w.Value() == nil:
+			return fmt.Errorf("%q has no value", w.Name())
+		case !isBound(w):
+			return fmt.Errorf("the value of %q is not %v of shape %v", w.Name(), w.Dtype(), w.Shape())
+		case w.Dtype() == tensor.Float32:
+			add(f.storedName(w.Name()), safetensors.NewSource(f.storedShape(w), newCursor[float32](w.Value(), f.isTransposed(w)).read))
+		default:
+			add(f.storedName(w.Name()), safetensors.NewSource(f.storedShape(w), newCursor[float64](w.Value(), f.isTransposed(w)).read))
 		}
 	}
 	for name, values := range statistics {
-		if views[name], err = newView(safetensors.F64, []int{len(values)}, values); err != nil {
-			return nil, err
+		fill := func(piece []float64) { values = values[copy(piece, values):] }
+		if beside := f.besideScale(name, weights); beside != "" && f.storedName(name) == name && f.Names != nil {
+			name = beside
+		} else {
+			name = f.storedName(name)
 		}
+		add(name, safetensors.NewSource([]int{len(values)}, fill))
 	}
-	return safetensors.Serialize(views, map[string]string{weightsKey: weightsVersion})
+	if err != nil {
+		return err
+	}
+	metadata := map[string]string{weightsKey: weightsVersion}
+	if f.Names != nil || f.Transposed != nil {
+		metadata["format"] = "pt" // which transformers asks for
+	}
+	return replace.Stream(f.Path, func(w io.Writer) error { return safetensors.Write(w, sources, metadata) })
 }
 
-// checkWeights refuses nodes that cannot be stored by name, and returns their graph's statistics.
-func checkWeights(weights gorgonia.Nodes) (map[string][]float64, error) {
+// Load gives each node its tensor, and every BatchNorm in their graph its running statistics: those under basin's
+// names, or else those beside the layer's scale, as bn1.running_mean is beside bn1.weight. Tensors may be F16, BF16,
+// F32 or F64, and their shapes may differ from the nodes' by axes of length 1. Others in the file are ignored.
+//
+// Values are overwritten in place, so machines and solvers made earlier see them, and a node with no value gets one.
+// Everything is checked first: after an error nothing has changed, unless the disk failed on the way.
+//
+// gorgonia.NewTapeMachine erases BatchNorm's statistics, so load after calling it.
+func (f WeightFile) Load(weights gorgonia.Nodes) error {
+	if err := f.load(weights); err != nil {
+		return fmt.Errorf("models: loading %s: %w", f.Path, err)
+	}
+	return nil
+}
+
+func (f WeightFile) load(weights gorgonia.Nodes) error {
+	statistics, err := f.check(weights)
+	if err != nil {
+		return err
+	}
+	file, err := f.open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stored := make([]*safetensors.Tensor, len(weights))
+	for i, w := range weights {
+		if stored[i], err = findTensor(file, f.storedName(w.Name()), f.storedShape(w)); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(statistics)) {
+		from, rest := f.storedName(name), statistics[name]
+		if beside := f.besideScale(name, weights); file.Tensors[from] == nil && file.Tensors[beside] != nil {
+			from = beside
+		}
+		t, err := findTensor(file, from, []int{len(rest)})
+		if err == nil {
+			err = safetensors.Read(t, func(piece []float64) { rest = rest[copy(rest, piece):] })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	err = graph.SetStatistics(weights[0].Graph(), statistics)
+	for i := 0; err == nil && i < len(weights); i++ {
+		if w := weights[i]; w.Dtype() == tensor.Float32 {
+			err = assign[float32](w, stored[i], f.isTransposed(w))
+		} else {
+			err = assign[float64](w, stored[i], f.isTransposed(w))
+		}
+	}
+	return err
+}
+
+// Shapes returns the shape of every tensor in the file, by the file's names. It reads only the headers.
+func (f WeightFile) Shapes() (map[string][]int, error) {
+	file, err := f.open()
+	if err != nil {
+		return nil, fmt.Errorf("models: reading %s: %w", f.Path, err)
+	}
+	defer file.Close()
+	shapes := map[string][]int{}
+	for name, t := range file.Tensors {
+		shapes[name] = t.Shape
+	}
+	return shapes, nil
+}
+
+func (f WeightFile) open() (*safetensors.Archive, error) {
+	file, err := safetensors.Open(f.Path)
+	if err != nil {
+		return nil, err
+	}
+	if version, ok := file.Metadata[weightsKey]; ok && version != weightsVersion {
+		file.Close()
+		return nil, fmt.Errorf("the file has format version %q and this basin reads %s; upgrade basin", version, weightsVersion)
+	}
+	return file, nil
+}
+
+// check refuses nodes that cannot be stored by name, and returns their graph's statistics.
+func (f WeightFile) check(weights gorgonia.Nodes) (map[string][]float64, error) {
 	if len(weights) == 0 || slices.Contains(weights, nil) {
 		return nil, errors.New("the list of weights is empty or holds a nil node")
 	}
@@ -76,177 +194,62 @@ func checkWeights(weights gorgonia.Nodes) (map[string][]float64, error) {
 			return nil, fmt.Errorf("%q is %v, not float32 or float64", name, w.Dtype())
 		case isUnnamed(w):
 			return nil, fmt.Errorf("weight %d has no name; give it one with gorgonia.WithName", i)
-		case seen[name] != nil && seen[name] != w || statistics[name] != nil || name == "__metadata__":
+		case seen[name] != nil && seen[name] != w || statistics[name] != nil || name == safetensors.MetadataKey:
 			return nil, fmt.Errorf("the name %q is taken; give each weight its own with gorgonia.WithName", name)
 		}
 		seen[w.Name()] = w
 	}
-	return statistics, nil
+	return statistics, f.checkTransposed(weights[0].Graph())
 }
 
 // isUnnamed recognises the name that Gorgonia makes up, from its missing op, for an input that was given none.
 func isUnnamed(w *gorgonia.Node) bool { return w.Name() == fmt.Sprintf("%s()", w.Op()) }
 
-// A view is a safetensors.View. That package's own cannot hold a scalar.
-type view struct {
-	dtype safetensors.DType
-	shape []uint64
-	data  []byte
+func findTensor(file *safetensors.Archive, name string, shape []int) (*safetensors.Tensor, error) {
+	t := file.Tensors[name]
+	if t == nil {
+		return nil, fmt.Errorf("there is no tensor %q; the file has %.500s", name, fmt.Sprintf("%q", slices.Sorted(maps.Keys(file.Tensors))))
+	}
+	switch has, want := squeeze(t.Shape), squeeze(shape); {
+	case !t.IsFloat():
+		return nil, fmt.Errorf("%q is stored as %.20s; convert it to F16, BF16, F32 or F64", name, t.Type)
+	case slices.Equal(has, want):
+		return t, nil
+	case len(has) == 2 && slices.Equal([]int{has[1], has[0]}, want):
+		return nil, fmt.Errorf("%q has shape %v in the file and %v is expected; check WeightFile.Transposed", name, t.Shape, shape)
+	}
+	return nil, fmt.Errorf("%q has shape %v in the file and %v is expected", name, t.Shape, shape)
 }
 
-func (v view) DType() safetensors.DType { return v.dtype }
-func (v view) Shape() []uint64          { return v.shape }
-func (v view) Data() []byte             { return v.data }
-func (v view) DataLen() uint64          { return uint64(len(v.data)) }
-
-func newView[T Float](dtype safetensors.DType, shape []int, values []T) (v view, err error) {
-	if len(values) != max(tensor.Shape(shape).TotalSize(), 1) {
-		return v, fmt.Errorf("it is not %v of shape %v", dtype, shape)
-	}
-	v = view{dtype: dtype, shape: make([]uint64, len(shape))}
-	for i, n := range shape {
-		v.shape[i] = uint64(n)
-	}
-	v.data, err = binary.Append(nil, binary.LittleEndian, values)
-	return v, err
+func squeeze(shape []int) []int {
+	return slices.DeleteFunc(slices.Clone(shape), func(n int) bool { return n == 1 })
 }
 
-// eachElement visits the positions in a tensor's storage in row-major order, whatever its strides.
-func eachElement(t *tensor.Dense, visit func(position int)) {
-	shape, strides := t.Shape(), t.Strides()
-	for i := range max(shape.TotalSize(), 1) {
-		position := i
-		if len(strides) == len(shape) {
-			position = 0
-			for axis, rest := len(shape)-1, i; axis >= 0; axis-- {
-				position, rest = position+rest%shape[axis]*strides[axis], rest/shape[axis]
-			}
-		}
-		visit(position)
-	}
-}
-
-// rowMajor returns a copy of the elements of v, or nil if they are not of type T.
-func rowMajor[T Float](v gorgonia.Value) (values []T) {
-	switch data := v.Data().(type) {
-	case T:
-		return []T{data}
-	case []T:
-		if t, ok := v.(*tensor.Dense); ok {
-			eachElement(t, func(position int) { values = append(values, data[position]) })
-		}
-	}
-	return values
-}
-
-// LoadWeights gives each node the tensor of its name in a safetensors file, and every BatchNorm in their graph its
-// running statistics. Other tensors in the file are ignored. The precision may differ, and the shape by axes of
-// length 1. Values are overwritten in place, so machines and solvers made earlier see them. After an error nothing
-// has changed.
-//
-// gorgonia.NewTapeMachine erases BatchNorm's statistics, so load after calling it.
-func LoadWeights(path string, weights gorgonia.Nodes) error {
-	data, err := os.ReadFile(path)
-	if err == nil {
-		err = decodeWeights(data, weights)
-	}
-	if err != nil {
-		return fmt.Errorf("models: loading %s: %w", path, err)
-	}
-	return nil
-}
-
-func decodeWeights(data []byte, weights gorgonia.Nodes) error {
-	statistics, err := checkWeights(weights)
-	if err != nil {
-		return err
-	}
-	_, header, err := safetensors.ReadMetadata(data)
-	if err != nil {
-		return fmt.Errorf("not a whole safetensors file: %w", err)
-	}
-	if version, ok := header.Metadata()[weightsKey]; ok && version != weightsVersion {
-		return fmt.Errorf("the file has format version %q and this basin reads %s; upgrade basin", version, weightsVersion)
-	}
-	file, err := safetensors.Deserialize(data)
-	if err != nil {
-		return err
-	}
-	values := make([][]float64, len(weights))
-	for i, w := range weights {
-		if values[i], err = readTensor(file, w.Name(), w.Shape()); err != nil {
-			return err
-		}
-	}
-	for name, old := range statistics {
-		if statistics[name], err = readTensor(file, name, []int{len(old)}); err != nil {
-			return err
-		}
-	}
-	if err := graph.SetStatistics(weights[0].Graph(), statistics); err != nil {
-		return err
-	}
-	for i, w := range weights {
-		if w.Dtype() == tensor.Float32 {
-			err = errors.Join(err, assign[float32](w, values[i]))
-		} else {
-			err = errors.Join(err, assign[float64](w, values[i]))
-		}
-	}
-	return err
-}
-
-func readTensor(file safetensors.SafeTensors, name string, shape []int) ([]float64, error) {
-	stored, ok := file.Tensor(name)
-	if !ok {
-		return nil, fmt.Errorf("there is no tensor %q; the file has %.500s", name, fmt.Sprintf("%q", file.Names()))
-	}
-	if !slices.Equal(squeeze(stored.Shape()), squeeze(shape)) {
-		return nil, fmt.Errorf("%q has shape %v in the file and %v in the graph", name, stored.Shape(), shape)
-	}
-	if stored.DType() != safetensors.F32 && stored.DType() != safetensors.F64 {
-		return nil, fmt.Errorf("%q is stored as %v; convert it to F32 or F64", name, stored.DType())
-	}
-	values := make([]float64, stored.DataLen()/stored.DType().Size())
-	for i, data := 0, stored.Data(); i < len(values); i++ {
-		if stored.DType() == safetensors.F32 {
-			values[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:])))
-		} else {
-			values[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
-		}
-	}
-	return values, nil
-}
-
-func squeeze[N int | uint64](shape []N) (axes []uint64) {
-	for _, n := range shape {
-		if n != 1 {
-			axes = append(axes, uint64(n))
-		}
-	}
-	return axes
-}
-
-// assign writes values into the node's own storage, or binds new storage if it has none of the right kind.
-func assign[T Float](w *gorgonia.Node, values []float64) error {
+// isBound reports whether the node has storage of its own type and size.
+func isBound(w *gorgonia.Node) bool {
 	switch v := w.Value().(type) {
-	case *gorgonia.F32:
-		*v = gorgonia.F32(values[0])
-		return nil
-	case *gorgonia.F64:
-		*v = gorgonia.F64(values[0])
-		return nil
+	case *gorgonia.F32, *gorgonia.F64:
 	case *tensor.Dense:
-		if v != nil && v.Dtype() == w.Dtype() && max(v.Shape().TotalSize(), 1) == len(values) {
-			eachElement(v, func(position int) { v.Set(position, T(values[0])); values = values[1:] })
-			return nil
+		if v == nil {
+			return false
 		}
+	default:
+		return false
 	}
-	if w.IsScalar() {
-		return gorgonia.Let(w, T(values[0]))
+	return w.Value().Dtype() == w.Dtype() && max(w.Value().Shape().TotalSize(), 1) == max(w.Shape().TotalSize(), 1)
+}
+
+// assign reads a tensor into the node's own storage, or into new storage if it has none of the right kind.
+func assign[T Float](w *gorgonia.Node, from *safetensors.Tensor, transposed bool) (err error) {
+	switch {
+	case isBound(w):
+	case w.IsScalar():
+		err = gorgonia.Let(w, T(0))
+	default:
+		err = gorgonia.Let(w, tensor.New(tensor.Of(w.Dtype()), tensor.WithShape(w.Shape()...)))
 	}
-	if err := gorgonia.Let(w, tensor.New(tensor.Of(w.Dtype()), tensor.WithShape(w.Shape()...))); err != nil {
+	if err != nil {
 		return err
 	}
-	return assign[T](w, values)
+	return safetensors.Read(from, newCursor[T](w.Value(), transposed).write)
 }

@@ -105,7 +105,7 @@ func TestWeightsRefused(t *testing.T) {
 		other *gorgonia.Node
 		want  string
 	}{
-		{string(whole), matrix(g, "b", 3, 1.0, 2, 3, 4, 5, 6), "shape [2 3] in the file and [3 2]"},
+		{string(whole), matrix(g, "b", 3, 1.0, 2, 3, 4, 5, 6), "shape [2 3] in the file and [3 2] is expected; check WeightFile.Transposed"},
 		{string(whole), matrix(g, "c", 1, 1.0), `no tensor "c"`},
 		{string(whole[:len(whole)-1]), a, "not a whole"},
 		{strings.Replace(string(whole), `"1"`, `"2"`, 1), a, "version"},
