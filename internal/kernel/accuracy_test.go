@@ -10,9 +10,11 @@ import (
 var errorBounds = map[Unary]float64{Exp: 1.5, Log: 1.5, Log2: 2, Log1p: 2, Expm1: 2, Sin: 2, Cos: 2, Tanh: 3, Sigmoid: 3, Softplus: 3}
 
 // Package math is far more exact than float32, so it is the reference for every 4099th value there is.
-func TestAccuracyFloat32(t *testing.T) {
+func TestAccuracyFloat32(t *testing.T) { inEverySet(t, testAccuracyFloat32) }
+
+func testAccuracyFloat32(t *testing.T) {
 	stride := 4099
-	if !vector {
+	if isPortable() {
 		stride *= 64
 	}
 	x := tabulate(1<<30/stride*4, func(i int) float32 { return math.Float32frombits(uint32(i) * uint32(stride)) })
@@ -24,8 +26,10 @@ func TestAccuracyFloat32(t *testing.T) {
 	}
 }
 
-func TestAccuracyFloat64(t *testing.T) {
-	if !vector {
+func TestAccuracyFloat64(t *testing.T) { inEverySet(t, testAccuracyFloat64) }
+
+func testAccuracyFloat64(t *testing.T) {
+	if isPortable() {
 		t.Skip("the portable functions are those of package math")
 	}
 	r := newRand()
@@ -72,7 +76,7 @@ func checkAccuracy[T Float](t *testing.T, op Unary, x []T, compare func(x, got f
 }
 
 func TestSpecialValues(t *testing.T) {
-	bothTypes(t, testSpecialValues[float32], testSpecialValues[float64])
+	everySet(t, testSpecialValues[float32], testSpecialValues[float64])
 }
 
 func testSpecialValues[T Float](t *testing.T) {

@@ -5,11 +5,6 @@ import (
 	"testing"
 )
 
-func benchBoth(b *testing.B, single, double func(*testing.B)) {
-	b.Run("float32", single)
-	b.Run("float64", double)
-}
-
 func reportFlops(b *testing.B, multiplications int) {
 	b.ReportMetric(2*float64(multiplications)*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
 }
@@ -20,7 +15,7 @@ func values[T Float](n int) []T {
 	return tabulate(n, func(int) T { return T(r.NormFloat64()) })
 }
 
-func BenchmarkProduct(b *testing.B) { benchBoth(b, benchProduct[float32], benchProduct[float64]) }
+func BenchmarkProduct(b *testing.B) { everySet(b, benchProduct[float32], benchProduct[float64]) }
 
 // Names are m×n×k, or the side of a square product, then the transposed operands.
 func benchProduct[T Float](b *testing.B) {
@@ -60,7 +55,7 @@ func benchProduct[T Float](b *testing.B) {
 	}
 }
 
-func BenchmarkConv(b *testing.B) { benchBoth(b, benchConv[float32], benchConv[float64]) }
+func BenchmarkConv(b *testing.B) { everySet(b, benchConv[float32], benchConv[float64]) }
 
 func benchConv[T Float](b *testing.B) {
 	for _, s := range []struct{ channels, filters, side, stride int }{{1, 16, 28, 1}, {16, 32, 14, 1}, {16, 32, 28, 2}} {
@@ -105,7 +100,7 @@ func nanoseconds(b *testing.B, f func()) float64 {
 	return float64(b.Elapsed()-start) / float64(b.N)
 }
 
-func BenchmarkUnary(b *testing.B) { benchBoth(b, benchUnary[float32], benchUnary[float64]) }
+func BenchmarkUnary(b *testing.B) { everySet(b, benchUnary[float32], benchUnary[float64]) }
 
 func benchUnary[T Float](b *testing.B) {
 	const n = 1024

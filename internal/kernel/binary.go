@@ -31,13 +31,10 @@ func (op Binary) String() string {
 //
 // Each step is 0 or 1.
 func BinaryFunc[T Float](op Binary, xStep, yStep int) func(dst, x, y []T, rows, cols, xRow, yRow int) {
-	if !vector || op == Pow {
-		return binaryGo[T](op, xStep, yStep)
-	}
-	v := variant[T](4*int(op) + 2*xStep + yStep)
+	routine := routines[T]().binary[op][xStep][yStep]
 	return func(dst, x, y []T, rows, cols, xRow, yRow int) {
 		if n := rows * cols; n > 0 {
-			binaryAVX2(v, first(dst, n), first(x, span(rows, cols, xRow, xStep)), first(y, span(rows, cols, yRow, yStep)),
+			routine(operand(dst, n), operand(x, span(rows, cols, xRow, xStep)), operand(y, span(rows, cols, yRow, yStep)),
 				rows, cols, xRow, yRow)
 		}
 	}
@@ -45,9 +42,6 @@ func BinaryFunc[T Float](op Binary, xStep, yStep int) func(dst, x, y []T, rows, 
 
 func binaryGo[T Float](op Binary, xStep, yStep int) func(dst, x, y []T, rows, cols, xRow, yRow int) {
 	return func(dst, x, y []T, rows, cols, xRow, yRow int) {
-		if cols == 0 {
-			return
-		}
 		for r := range rows {
 			binaryRow(op, dst[r*cols:][:cols], x[r*xRow:], y[r*yRow:], xStep, yStep)
 		}

@@ -6,6 +6,7 @@ package kernel
 // Padding is multiplied like any zero, so an operand that is not finite may spread NaN through a gradient.
 type Conv[T Float] struct {
 	planes
+	routines      *table[T]
 	filters, taps int     // taps counts those of all channels
 	offsets       []int   // of each tap's run, with spares to make a multiple of tapGroup
 	back          [][]int // for each phase, the offsets of its (filter, tap) runs in a spread output gradient
@@ -25,17 +26,18 @@ type Conv[T Float] struct {
 }
 
 const (
-	// The block of correlateAVX2.
-	filterGroup, tapGroup = 4, 3
+	// tapGroup is the number of taps that a table's correlate takes at once.
+	tapGroup = 3
 	// imageGroups bounds the parts of a batch. It is fixed, so that the sum over parts is the same on any number of threads.
 	imageGroups = 16
 )
 
 // NewConv plans a convolution.
 func NewConv[T Float](w Window, filters int, pool *Pool) *Conv[T] {
-	c := &Conv[T]{planes: newPlanes(w, lanes[T]()), filters: filters, taps: w.Channels * w.KernelH * w.KernelW, pool: pool.orSerial()}
+	t := routines[T]()
+	c := &Conv[T]{planes: newPlanes(w, t.panelLanes), routines: t, filters: filters, taps: w.Channels * w.KernelH * w.KernelW, pool: pool.orSerial()}
 	c.offsets = append(c.tapOffsets(), make([]int, roundUp(c.taps, tapGroup)-c.taps)...)
-	c.gradRow = roundUp(c.reach+c.size+2*lanes[T](), lanes[T]())
+	c.gradRow = roundUp(c.reach+c.size+2*c.lanes, c.lanes)
 	for _, ph := range c.phases {
 		var back []int
 		for f := range filters {
@@ -55,9 +57,10 @@ func NewConv[T Float](w Window, filters int, pool *Pool) *Conv[T] {
 	return c
 }
 
-func (c *Conv[T]) imageSize() int   { return roundUp(c.plane(c.Channels, 0)+2*lanes[T](), lanes[T]()) }
-func (c *Conv[T]) gradSize() int    { return roundUp(c.filters, filterGroup) * c.gradRow }
-func (c *Conv[T]) partialSize() int { return len(c.offsets) * roundUp(c.filters, filterGroup) }
+func (c *Conv[T]) paddedFilters() int { return roundUp(c.filters, c.routines.filterGroup) }
+func (c *Conv[T]) imageSize() int     { return roundUp(c.plane(c.Channels, 0)+2*c.lanes, c.lanes) }
+func (c *Conv[T]) gradSize() int      { return c.paddedFilters() * c.gradRow }
+func (c *Conv[T]) partialSize() int   { return len(c.offsets) * c.paddedFilters() }
 
 // workspace returns a worker's room for one image, one output gradient and one result.
 func (c *Conv[T]) workspace(worker int) (image, grad, result []T) {
@@ -89,7 +92,7 @@ func (c *Conv[T]) forward(worker, group int) {
 	clear(image)
 	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
 		spread(&c.planes, image, c.input(c.a, i))
-		multiplyRuns(result, c.b, image, c.offsets[:c.taps], c.filters, c.run)
+		c.routines.multiplyRuns(result, c.b, image, c.offsets[:c.taps], c.filters, c.run)
 		for f := range c.filters {
 			gather(c.output(c.dst, i, f), c.OutW, result[f*c.run:], Strides{c.row, 1}, c.OutH, c.OutW)
 		}
@@ -97,10 +100,10 @@ func (c *Conv[T]) forward(worker, group int) {
 }
 
 // multiplyRuns sets the m×n matrix c to a times the matrix whose rows start at the offsets in b.
-func multiplyRuns[T Float](c, a, b []T, offsets []int, m, n int) {
-	s := panel{m: m, k: len(offsets), a: Strides{len(offsets), 1}, cRow: n, offsets: offsets}
+func (t *table[T]) multiplyRuns(c, a, b []T, offsets []int, m, n int) {
+	s := panel{m: m, k: len(offsets), cRow: n, aRow: len(offsets), aCol: 1, offsets: offsets}
 	for j := 0; j < n; j += s.n {
-		s.n = nextPanel[T](n-j, 3)
-		multiplyPanel(c[j:], a, b[j:], &s)
+		s.n = t.nextPanel(n-j, t.panelVectors*t.panelLanes)
+		t.multiplyPanel(c[j:], a, b[j:], &s)
 	}
 }

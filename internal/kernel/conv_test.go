@@ -41,7 +41,7 @@ func taps(w Window, visit func(image, position, tap, pixel int)) {
 	}
 }
 
-func TestConv(t *testing.T) { bothTypes(t, testConv[float32], testConv[float64]) }
+func TestConv(t *testing.T) { everySet(t, testConv[float32], testConv[float64]) }
 
 func testConv[T Float](t *testing.T) {
 	r, pool := newRand(), NewPool(1)
@@ -76,7 +76,9 @@ func testConv[T Float](t *testing.T) {
 	}
 }
 
-func TestConvThreads(t *testing.T) {
+func TestConvThreads(t *testing.T) { inEverySet(t, testConvThreads) }
+
+func testConvThreads(t *testing.T) {
 	const filters, weights = 9, 9 * 5 * 9
 	r, w := newRand(), window(21, 5, 14, 14, 3, 1, 1, 1)
 	x, f, dy := normals[float32](r, 21*5*196), normals[float32](r, weights), normals[float32](r, 21*filters*196)
@@ -100,7 +102,7 @@ func TestConvThreads(t *testing.T) {
 	check(t, r, func(dst []float32) { parallel.FilterGrad(dst, x, dy) }, total, 256, "the sum over groups")
 }
 
-func TestMaxPool(t *testing.T) { bothTypes(t, testMaxPool[float32], testMaxPool[float64]) }
+func TestMaxPool(t *testing.T) { everySet(t, testMaxPool[float32], testMaxPool[float64]) }
 
 func testMaxPool[T Float](t *testing.T) {
 	r := newRand()

@@ -1,5 +1,7 @@
 package kernel
 
+import "slices"
+
 // FilterGrad overwrites df with the filters' gradient.
 func (c *Conv[T]) FilterGrad(df, x, dy []T) {
 	c.start(c.passes.filter, nil, c.inputs(x), c.outputs(dy))
@@ -36,7 +38,7 @@ func (c *Conv[T]) sampleGrads(worker, group int) {
 func (c *Conv[T]) partial(group int) []T { return c.partials[group*c.partialSize():][:c.partialSize()] }
 
 func (c *Conv[T]) storeFilters(df, partial []T) {
-	Transpose(df, partial, c.taps, c.filters, roundUp(c.filters, filterGroup))
+	Transpose(df, partial, c.taps, c.filters, c.paddedFilters())
 }
 
 func (c *Conv[T]) clearPadding(worker int) {
@@ -57,21 +59,18 @@ func (c *Conv[T]) addFilterGrad(partial []T, worker, i int) {
 	image, grad, _ := c.workspace(worker)
 	spread(&c.planes, image, c.input(c.a, i))
 	c.spreadGrad(grad, i, 0)
-	m := roundUp(c.filters, filterGroup)
+	m := c.paddedFilters()
 	for l := 0; l < c.run; l += block {
 		for tap := 0; tap < c.taps; tap += tapGroup {
-			correlate(partial[tap*m:], grad[l:], image[l:], (*[tapGroup]int)(c.offsets[tap:]), m, min(block, c.run-l), c.gradRow)
+			offsets, k := c.offsets[tap:][:tapGroup], min(block, c.run-l)
+			c.routines.correlate(operand(partial[tap*m:], tapGroup*m), operand(grad[l:], span(m, k, c.gradRow, 1)),
+				operand(image[l:], slices.Max(offsets)+k), offsets, m, k, c.gradRow)
 		}
 	}
 }
 
-// correlate adds to c[j*m+i] the inner product of the k elements from a[i*aRow] and from b[offsets[j]].
-func correlate[T Float](c, a, b []T, offsets *[tapGroup]int, m, k, aRow int) {
-	if vector {
-		reach := max(offsets[0], offsets[1], offsets[2])
-		correlateAVX2(variant[T](0), first(c, tapGroup*m), first(a, span(m, k, aRow, 1)), first(b, reach+k), &offsets[0], m, k, aRow)
-		return
-	}
+// correlateGo adds to c[j*m+i] the inner product of the k elements from a[i*aRow] and from b[offsets[j]].
+func correlateGo[T Float](c, a, b []T, offsets []int, m, k, aRow int) {
 	b0, b1, b2 := b[offsets[0]:][:k], b[offsets[1]:][:k], b[offsets[2]:][:k]
 	for i := range m {
 		var s0, s1, s2 T
@@ -110,8 +109,8 @@ func (c *Conv[T]) inputGrad(worker, group int) {
 		}
 		for p, ph := range c.phases {
 			if ph.rows > 0 {
-				run := runLength(ph.rows, ph.cols, c.row, lanes[T]())
-				multiplyRuns(result, filters, grad, c.back[p], c.Channels, run)
+				run := runLength(ph.rows, ph.cols, c.row, c.lanes)
+				c.routines.multiplyRuns(result, filters, grad, c.back[p], c.Channels, run)
 				for channel := range c.Channels {
 					scatter(dx[channel*area+ph.pixel:], c.pixelStrides(), result[channel*run:], c.row, ph.rows, ph.cols)
 				}

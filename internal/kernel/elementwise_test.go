@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestUnary(t *testing.T) { bothTypes(t, testUnary[float32], testUnary[float64]) }
+func TestUnary(t *testing.T) { everySet(t, testUnary[float32], testUnary[float64]) }
 
 func testUnary[T Float](t *testing.T) {
 	r := newRand()
@@ -21,7 +21,9 @@ func testUnary[T Float](t *testing.T) {
 	}
 }
 
-func TestUnaryKnownValues(t *testing.T) {
+func TestUnaryKnownValues(t *testing.T) { inEverySet(t, testUnaryKnownValues) }
+
+func testUnaryKnownValues(t *testing.T) {
 	for op, want := range map[Unary]float64{ // at 0.5
 		Neg: -0.5, Abs: 0.5, Sign: 1, Ceil: 1, Floor: 0, Sin: 0.479425538604203, Cos: 0.8775825618903728,
 		Exp: 1.6487212707001282, Log: -math.Ln2, Log2: -1, Square: 0.25, Sqrt: math.Sqrt2 / 2, Inverse: 2,
@@ -32,7 +34,7 @@ func TestUnaryKnownValues(t *testing.T) {
 	}
 }
 
-func TestBinary(t *testing.T) { bothTypes(t, testBinary[float32], testBinary[float64]) }
+func TestBinary(t *testing.T) { everySet(t, testBinary[float32], testBinary[float64]) }
 
 func testBinary[T Float](t *testing.T) {
 	r := newRand()
@@ -71,7 +73,7 @@ func testBinary[T Float](t *testing.T) {
 }
 
 func TestCombinations(t *testing.T) {
-	bothTypes(t, testCombinations[float32], testCombinations[float64])
+	everySet(t, testCombinations[float32], testCombinations[float64])
 }
 
 func testCombinations[T Float](t *testing.T) {
@@ -88,7 +90,7 @@ func testCombinations[T Float](t *testing.T) {
 	}
 }
 
-func TestUpdates(t *testing.T) { bothTypes(t, testUpdates[float32], testUpdates[float64]) }
+func TestUpdates(t *testing.T) { everySet(t, testUpdates[float32], testUpdates[float64]) }
 
 func testUpdates[T Float](t *testing.T) {
 	r := newRand()
@@ -123,7 +125,7 @@ func testUpdates[T Float](t *testing.T) {
 	}
 }
 
-func TestUpdateEdges(t *testing.T) { bothTypes(t, testUpdateEdges[float32], testUpdateEdges[float64]) }
+func TestUpdateEdges(t *testing.T) { everySet(t, testUpdateEdges[float32], testUpdateEdges[float64]) }
 
 func testUpdateEdges[T Float](t *testing.T) {
 	tiny, minusZero := T(5*smallest[T]()), T(math.Copysign(0, -1))

@@ -7,10 +7,33 @@ import (
 	"testing"
 )
 
-func bothTypes(t *testing.T, single, double func(*testing.T)) {
-	t.Run("float32", single)
-	t.Run("float64", double)
+// A runner is a test or a benchmark.
+type runner[R any] interface {
+	testing.TB
+	Run(name string, f func(R)) bool
 }
+
+// inEverySet runs f with each instruction set of this architecture chosen in turn, and skips those that cannot run.
+func inEverySet[R runner[R]](r R, f func(R)) {
+	best, sets := chosen, supportedSets()
+	defer func() { chosen = best }()
+	for _, chosen = range sets {
+		r.Run(chosen.name, f)
+	}
+	for _, e := range extensions[len(sets)-1:] {
+		r.Run(e.name, func(r R) { r.Skipf("this processor has no %s", e.name) })
+	}
+}
+
+// everySet runs the float32 and the float64 form of a test or benchmark in every instruction set.
+func everySet[R runner[R]](r R, single, double func(R)) {
+	inEverySet(r, func(r R) {
+		r.Run("float32", single)
+		r.Run("float64", double)
+	})
+}
+
+func isPortable() bool { return InstructionSet() == "portable" }
 
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
@@ -22,12 +45,12 @@ func mantissaBits[T Float]() int { return map[int]int{4: 23, 8: 52}[sizeOf[T]()]
 func smallest[T Float]() float64 { return map[int]float64{4: 0x1p-149, 8: 0x1p-1074}[sizeOf[T]()] }
 
 // guardCells is the room around an operand, which holds a NaN: reading it spoils the result, and checkGuards sees a write.
-const guardCells = 40
+const guardCells = 72
 
 // guarded returns n NaNs at a random alignment, and a function that fails the test if their surroundings changed.
 func guarded[T Float](t testing.TB, r *rand.Rand, n int) (x []T, checkGuards func()) {
 	mark := T(math.Float64frombits(0x7ffa_bc00_0000_0000))
-	start := guardCells + r.IntN(8)
+	start := guardCells + r.IntN(16)
 	all := slices.Repeat([]T{mark}, start+n+guardCells)
 	return all[start : start+n : start+n], func() {
 		t.Helper()

@@ -1,7 +1,8 @@
 // Package kernel holds the numerical loops that compiled graphs and solvers run on.
 //
-// On amd64 with AVX2 and FMA the loops are assembly; elsewhere, and with the purego build tag, each has a twin in Go
-// that agrees within rounding. Nothing allocates after construction, no result depends on the number of threads,
+// Each instruction set has a table of routines, and the best that the processor can run is chosen once. The portable
+// table is written in Go, and is the only one under the purego build tag; the others agree with it within rounding.
+// Nothing allocates after construction, no result depends on the number of threads,
 // and the output of an elementwise kernel may be one of its inputs.
 //
 // # Accuracy
@@ -19,7 +20,7 @@
 //
 // # Assembly
 //
-// The module in the folder asm writes the .s files of this package and of package random. After changing it, run
+// The module in the folder asm writes each set's .s file and the Go file that installs it. After changing it, run
 //
 //	go generate -C internal/kernel/asm
 package kernel
@@ -31,19 +32,6 @@ type Float interface{ float32 | float64 }
 
 // sizeOf is the size of T in bytes, a constant in each instantiation.
 func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
-
-// lanes is the number of elements in a vector.
-func lanes[T Float]() int { return 32 / int(unsafe.Sizeof(T(0))) }
-
-// variant selects body v of an assembly routine, for elements of type T.
-func variant[T Float](v int) int { return 2*v + int(unsafe.Sizeof(T(0)))/8 }
-
-// first is the address of x for an assembly routine, once it is checked to hold the n elements that will be used.
-func first[T Float](x []T, n int) *byte {
-	return (*byte)(unsafe.Pointer(unsafe.SliceData(x[:n:len(x)])))
-}
-
-func address[T any](x *T) *byte { return (*byte)(unsafe.Pointer(x)) }
 
 // span is the number of elements from the first to the last of a matrix that is not empty.
 func span(rows, cols, row, col int) int { return (rows-1)*row + (cols-1)*col + 1 }

@@ -5,10 +5,10 @@ import "math"
 // MaxPool writes the maximum of each window of x. Padding never wins, NaN always does, and a window
 // that holds only padding gives the lowest finite value, as in Gorgonia. Dilation is ignored.
 func MaxPool[T Float](y, x []T, w Window) {
-	if planes, rows := vectorPlanes[T](&w); planes > 0 {
+	if planes, rows := planes2x2[T](&w); planes > 0 {
 		in, out := w.Batch*w.Channels/planes*w.Height*w.Width, rows*w.OutW
 		for i := range planes {
-			pool2x2AVX2(variant[T](0), first(y[i*out:], out), first(x[i*in:], in), nil, rows, w.OutW, w.Width)
+			routines[T]().pool2x2(operand(y[i*out:], out), operand(x[i*in:], in), rows, w.OutW, w.Width)
 		}
 		return
 	}
@@ -23,7 +23,7 @@ func MaxPool[T Float](y, x []T, w Window) {
 // MaxPoolGrad overwrites dx with the gradient of [MaxPool]: each element of dy goes to its window's first maximum.
 // It finds the maxima again, which is faster than reading the pooled values.
 func MaxPoolGrad[T Float](dx, x, _, dy []T, w Window) {
-	planes, rows := vectorPlanes[T](&w)
+	planes, rows := planes2x2[T](&w)
 	if planes == 0 || w.Height != 2*w.OutH || w.Width != 2*w.OutW {
 		clear(dx[:w.Batch*w.Channels*w.Height*w.Width])
 	}
@@ -33,16 +33,16 @@ func MaxPoolGrad[T Float](dx, x, _, dy []T, w Window) {
 	}
 	in, out := w.Batch*w.Channels/planes*w.Height*w.Width, rows*w.OutW
 	for i := range planes {
-		pool2x2AVX2(variant[T](1), first(dy[i*out:], out), first(x[i*in:], in), first(dx[i*in:], in), rows, w.OutW, w.Width)
+		routines[T]().pool2x2Grad(operand(dx[i*in:], in), operand(x[i*in:], in), operand(dy[i*out:], out), rows, w.OutW, w.Width)
 	}
 }
 
-// vectorPlanes returns how many calls of the assembly cover w, none if it does not apply, and the output rows of each.
-func vectorPlanes[T Float](w *Window) (planes, rows int) {
+// planes2x2 returns how many calls of the 2×2 routines cover w, none if they do not apply, and the output rows of each.
+func planes2x2[T Float](w *Window) (planes, rows int) {
 	planes = w.Batch * w.Channels
 	switch {
-	case !vector, w.KernelH != 2, w.KernelW != 2, w.StrideH != 2, w.StrideW != 2, w.PadH != 0, w.PadW != 0,
-		2*w.OutH > w.Height, 2*w.OutW > w.Width, 2*w.OutW < lanes[T](), planes*w.OutH == 0:
+	case w.KernelH != 2, w.KernelW != 2, w.StrideH != 2, w.StrideW != 2, w.PadH != 0, w.PadW != 0,
+		2*w.OutH > w.Height, 2*w.OutW > w.Width, 2*w.OutW < routines[T]().lanes, planes*w.OutH == 0:
 		return 0, 0
 	case w.Height == 2*w.OutH: // the planes join up into a tall one
 		return 1, planes * w.OutH
@@ -61,7 +61,7 @@ func eachMaximum[T Float](x []T, w *Window, f func(out, pixel int)) {
 				for row := max(top, 0); row < min(top+w.KernelH, w.Height); row++ {
 					start := (plane*w.Height + row) * w.Width
 					for p := start + max(left, 0); p < start+min(left+w.KernelW, w.Width); p++ {
-						if best < 0 || x[p] > x[best] || x[p] != x[p] && x[best] == x[best] {
+						if best < 0 || beats(x[p], x[best]) {
 							best = p
 						}
 					}
@@ -71,6 +71,37 @@ func eachMaximum[T Float](x []T, w *Window, f func(out, pixel int)) {
 				}
 				out++
 			}
+		}
+	}
+}
+
+// beats reports whether x takes the place of the maximum so far.
+func beats[T Float](x, best T) bool { return x > best || x != x && best == best }
+
+// firstOf4 is the index of the first maximum of the 2×2 window at x[i].
+func firstOf4[T Float](x []T, i, xRow int) int {
+	best := i
+	for _, p := range [...]int{i + 1, i + xRow, i + xRow + 1} {
+		if beats(x[p], x[best]) {
+			best = p
+		}
+	}
+	return best
+}
+
+func pool2x2Go[T Float](y, x []T, rows, cols, xRow int) {
+	for r := range rows {
+		for c := range cols {
+			y[r*cols+c] = x[firstOf4(x, 2*(r*xRow+c), xRow)]
+		}
+	}
+}
+
+func pool2x2GradGo[T Float](dx, x, dy []T, rows, cols, xRow int) {
+	for r := range rows {
+		clear(dx[2*r*xRow:][:xRow+2*cols])
+		for c := range cols {
+			dx[firstOf4(x, 2*(r*xRow+c), xRow)] += dy[r*cols+c]
 		}
 	}
 }

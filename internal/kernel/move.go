@@ -16,12 +16,12 @@ func gather[T Float](dst []T, dstRow int, x []T, s Strides, rows, cols int) {
 	if rows <= 0 || cols <= 0 {
 		return
 	}
-	to, from := first(dst, span(rows, cols, dstRow, 1)), first(x, span(rows, cols, s.Row, s.Col))
-	switch {
-	case vector && s.Col == 1:
-		copyRowsAVX2(variant[T](0), to, from, rows, cols, dstRow, s.Row)
-	case vector && s.Row == 1 && cols >= lanes[T]() && 2*rows >= lanes[T]():
-		transposeAVX2(variant[T](0), to, from, cols, rows, dstRow, s.Col)
+	to, from := operand(dst, span(rows, cols, dstRow, 1)), operand(x, span(rows, cols, s.Row, s.Col))
+	switch t := routines[T](); {
+	case s.Col == 1:
+		t.copyRows(to, from, rows, cols, dstRow, s.Row)
+	case s.Row == 1 && cols >= t.lanes && 2*rows >= t.lanes:
+		t.transpose(to, from, cols, rows, dstRow, s.Col)
 	default:
 		copyMatrix(dst, Strides{dstRow, 1}, x, s, rows, cols)
 	}
@@ -44,4 +44,14 @@ func scatter[T Float](dst []T, d Strides, x []T, xRow, rows, cols int) {
 	} else {
 		copyMatrix(dst, d, x, Strides{xRow, 1}, rows, cols)
 	}
+}
+
+func copyRowsGo[T Float](dst, x []T, rows, cols, dstRow, xRow int) {
+	for r := range rows {
+		copy(dst[r*dstRow:][:cols], x[r*xRow:])
+	}
+}
+
+func transposeGo[T Float](dst, x []T, rows, cols, dstRow, xRow int) {
+	copyMatrix(dst, Strides{dstRow, 1}, x, Strides{1, xRow}, cols, rows)
 }

@@ -5,6 +5,7 @@ package kernel
 // Outputs then come in rows as long as those of the planes, with surplus elements at their ends.
 type planes struct {
 	Window
+	lanes     int     // of a vector
 	row, size int     // of one plane
 	phases    []phase // those that some tap meets
 	run       int     // elements from the first output to the last, rounded up to whole vectors
@@ -22,7 +23,7 @@ type phase struct {
 
 func newPlanes(w Window, lanes int) planes {
 	height := w.OutH + (w.KernelH-1)*w.DilationH/w.StrideH
-	p := planes{Window: w, row: w.OutW + (w.KernelW-1)*w.DilationW/w.StrideW}
+	p := planes{Window: w, lanes: lanes, row: w.OutW + (w.KernelW-1)*w.DilationW/w.StrideW}
 	p.size, p.run = height*p.row, runLength(w.OutH, w.OutW, p.row, lanes)
 	index := map[[2]int]int{}
 	for tap := range w.KernelH * w.KernelW {

@@ -40,6 +40,9 @@ const (
 	cacheLine = 64
 )
 
+// lineLength is the number of elements in a cache line.
+func lineLength[T Float]() int { return cacheLine / sizeOf[T]() }
+
 // NewPool returns a pool of at most the given number of threads.
 func NewPool(threads int) *Pool {
 	p := &Pool{workers: make([]worker, max(threads, 1)), finished: make(chan struct{}, 1)}

@@ -10,6 +10,7 @@ func (s Strides) transposed() Strides { return Strides{s.Col, s.Row} }
 // It sums over k in blocks. Within one, a block of a's rows stays in the second-level cache and meets one panel of b
 // at a time, which stays in the first. Operands are packed only where that pays, so small products copy nothing.
 type Product[T Float] struct {
+	routines     *table[T]
 	m, n, k      int
 	a, b         Strides
 	swapped      bool // the result is a vector, computed as bᵀ·aᵀ
@@ -30,13 +31,13 @@ const (
 	blockBytes = 512 << 10 // of a block of a
 	// residentBytes is the size up to which an operand stays in the first-level cache as it lies.
 	residentBytes = 32 << 10
-	// matVecRows is the number of rows that matVecAVX2 takes at once.
+	// matVecRows is the number of rows that a table's matVec takes at once.
 	matVecRows = 8
 )
 
 // NewProduct plans the product of an m×k and a k×n matrix. No stride may be negative.
 func NewProduct[T Float](m, n, k int, a, b Strides, pool *Pool) *Product[T] {
-	p := &Product[T]{m: m, n: n, k: k, a: a, b: b, pool: pool.orSerial(), threads: 1}
+	p := &Product[T]{routines: routines[T](), m: m, n: n, k: k, a: a, b: b, pool: pool.orSerial(), threads: 1}
 	if min(m, n, k) > 0 {
 		p.orient()
 		p.block()
@@ -68,8 +69,8 @@ func (p *Product[T]) block() {
 		p.depth = min(p.k, 16) // few enough rows at a time for the prefetcher to follow
 	}
 	p.height = roundUp(ceilDiv(p.m, ceilDiv(p.m*p.depth*sizeOf[T](), blockBytes)), 12)
-	p.packB = !p.byRows && (p.b.Col != 1 || p.m > 16 && p.depth*p.b.Row > resident && p.n > 3*lanes[T]())
-	p.packA = p.a.Row == 1 && p.a.Col*sizeOf[T]()%1024 == 0 && p.depth*p.a.Col > resident && p.n > 12*lanes[T]()
+	p.packB = !p.byRows && (p.b.Col != 1 || p.m > 16 && p.depth*p.b.Row > resident && p.n > p.routines.widestPanel(p.m))
+	p.packA = p.a.Row == 1 && p.a.Col*sizeOf[T]()%1024 == 0 && p.depth*p.a.Col > resident && p.n > 4*p.routines.widestPanel(2)
 }
 
 // split cuts the result into a rectangle for each thread, as near to squares as possible.
@@ -77,7 +78,7 @@ func (p *Product[T]) split() {
 	p.rowParts, p.colParts = 1, 1
 	threads, cost := p.pool.threadsFor(p.m*p.n*p.k), p.m+p.n+1
 	for rows := 1; rows <= min(threads, max(1, p.m/matVecRows)); rows++ {
-		cols := min(threads/rows, ceilDiv(p.n, 2*lanes[T]()))
+		cols := min(threads/rows, ceilDiv(p.n, lineLength[T]()))
 		if p.outer != nil {
 			cols = 1
 		}
@@ -87,7 +88,7 @@ func (p *Product[T]) split() {
 	}
 	if p.threads > 1 && p.m > 1 && p.outer == nil && !p.packA {
 		// Narrower parts cost nothing more, and let a faster core take more of them.
-		p.colParts = min(4*p.colParts, ceilDiv(p.n, 2*lanes[T]()))
+		p.colParts = min(4*p.colParts, ceilDiv(p.n, lineLength[T]()))
 	}
 	size := 0
 	if p.packB || p.packA {
@@ -99,10 +100,12 @@ func (p *Product[T]) split() {
 	reserve[T](p.pool, p.threads, size)
 }
 
-func (p *Product[T]) panelSize() int { return p.depth * panelVectors(p.m) * lanes[T]() }
+func (p *Product[T]) panelSize() int { return p.depth * p.routines.widestPanel(p.m) }
 
 // packedRow is the stride of a packed block of a: an odd number of cache lines, so that rows do not collide.
-func (p *Product[T]) packedRow() int { return (ceilDiv(p.depth, 2*lanes[T]()) | 1) * 2 * lanes[T]() }
+func (p *Product[T]) packedRow() int {
+	return (ceilDiv(p.depth, lineLength[T]()) | 1) * lineLength[T]()
+}
 
 // Run overwrites the row-major matrix c with a·b. It must overlap neither.
 func (p *Product[T]) Run(c, a, b []T) {
@@ -123,7 +126,7 @@ func (p *Product[T]) Run(c, a, b []T) {
 
 func (p *Product[T]) task(worker, i int) {
 	top, bottom := share(p.m, p.rowParts, i/p.colParts)
-	line := 2 * lanes[T]()
+	line := lineLength[T]()
 	left, right := share(ceilDiv(p.n, line), p.colParts, i%p.colParts)
 	left, right = left*line, min(right*line, p.n)
 	o := &p.operands
@@ -133,45 +136,52 @@ func (p *Product[T]) task(worker, i int) {
 // multiply computes the first m rows and n columns of the product.
 func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
 	if p.byRows {
-		matVec(c, a, b, m, p.k, p.a.Row)
+		p.routines.multiplyVector(c, a, b, m, p.k, p.a.Row)
 		return
 	}
 	if p.outer != nil {
 		p.outer(c, a, b, m, n, p.a.Row, 0)
 		return
 	}
+	t := p.routines
 	for l := 0; l < p.k; l += p.depth {
 		for i := 0; i < m; i += p.height {
-			s := panel{m: min(p.height, m-i), k: min(p.depth, p.k-l), a: p.a, cRow: p.n, bRow: p.b.Row, add: l > 0}
+			s := panel{m: min(p.height, m-i), k: min(p.depth, p.k-l), cRow: p.n, aRow: p.a.Row, aCol: p.a.Col, bRow: p.b.Row, add: l > 0}
 			left := a[i*p.a.Row+l*p.a.Col:]
 			if p.packA {
 				packed := scratch[T](p.pool, worker)[p.panelSize():]
-				s.a = Strides{p.packedRow(), 1}
-				gather(packed, s.a.Row, left, p.a, s.m, s.k)
+				s.aRow, s.aCol = p.packedRow(), 1
+				gather(packed, s.aRow, left, p.a, s.m, s.k)
 				left = packed
 			}
 			for j := 0; j < n; j += s.n {
-				s.n = nextPanel[T](n-j, panelVectors(p.m))
+				s.n = t.nextPanel(n-j, t.widestPanel(p.m))
 				right := b[l*p.b.Row+j*p.b.Col:]
 				if p.packB {
 					packed := scratch[T](p.pool, worker)
-					s.bRow = roundUp(s.n, lanes[T]())
+					s.bRow = t.vectors(s.n) * t.panelLanes
 					gather(packed, s.bRow, right, p.b, s.k, s.n)
 					right = packed
 				}
-				multiplyPanel(c[i*p.n+j:], left, right, &s)
+				t.multiplyPanel(c[i*p.n+j:], left, right, &s)
 			}
 		}
 	}
 }
 
-// matVec sets c[i] to the inner product of x and the k elements from a[i*aRow].
-func matVec[T Float](c, a, x []T, m, k, aRow int) {
-	if vector && m >= matVecRows {
-		matVecAVX2(variant[T](0), first(c, m), first(a, span(m, k, aRow, 1)), first(x, k), m, k, aRow)
+// multiplyVector sets c[i] to the inner product of x and the k elements from a[i*aRow].
+func (t *table[T]) multiplyVector(c, a, x []T, m, k, aRow int) {
+	if m >= matVecRows {
+		t.matVec(operand(c, m), operand(a, span(m, k, aRow, 1)), operand(x, k), aRow)
 		return
 	}
 	for i := range m {
 		c[i] = Dot(x[:k], a[i*aRow:])
+	}
+}
+
+func matVecGo[T Float](c, a, x []T, aRow int) {
+	for i := range c {
+		c[i] = dotGo(x, a[i*aRow:])
 	}
 }

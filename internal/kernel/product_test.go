@@ -30,7 +30,7 @@ func checkProduct[T Float](t *testing.T, r *rand.Rand, m, n, k int, as, bs Strid
 	check(t, r, func(c []T) { NewProduct[T](m, n, k, as, bs, nil).Run(c, a, b) }, want, float64(4+k), m, n, k, as, bs)
 }
 
-func TestProduct(t *testing.T) { bothTypes(t, testProduct[float32], testProduct[float64]) }
+func TestProduct(t *testing.T) { everySet(t, testProduct[float32], testProduct[float64]) }
 
 func testProduct[T Float](t *testing.T) {
 	r := newRand()
@@ -55,7 +55,9 @@ func testProduct[T Float](t *testing.T) {
 	checkProduct[T](t, r, 21, 101, 70, Strides{1, 256}, Strides{101, 1}) // packs a
 }
 
-func TestProductKeepsNaNInItsRow(t *testing.T) {
+func TestProductKeepsNaNInItsRow(t *testing.T) { inEverySet(t, testProductKeepsNaNInItsRow) }
+
+func testProductKeepsNaNInItsRow(t *testing.T) {
 	for _, n := range []int{1, 5, 19} {
 		const m, k = 10, 11
 		a, b, c := normals[float32](newRand(), m*k), normals[float32](newRand(), k*n), make([]float32, m*n)
@@ -70,7 +72,7 @@ func TestProductKeepsNaNInItsRow(t *testing.T) {
 }
 
 func TestProductThreads(t *testing.T) {
-	bothTypes(t, testProductThreads[float32], testProductThreads[float64])
+	everySet(t, testProductThreads[float32], testProductThreads[float64])
 }
 
 func testProductThreads[T Float](t *testing.T) {
@@ -139,7 +141,9 @@ func TestPoolWaitsForAStalledWorker(t *testing.T) {
 	}
 }
 
-func TestNoAllocations(t *testing.T) {
+func TestNoAllocations(t *testing.T) { inEverySet(t, testNoAllocations) }
+
+func testNoAllocations(t *testing.T) {
 	r, pool := newRand(), NewPool(2)
 	x, y, z := normals[float32](r, 1<<14), normals[float32](r, 1<<14), make([]float32, 1<<14)
 	w := window(8, 4, 14, 14, 3, 1, 1, 1)
@@ -161,7 +165,9 @@ func TestNoAllocations(t *testing.T) {
 		Max(z, x, 2, 3, 4)
 		Transpose(z, x, 20, 30, 30)
 		Fill(z, Dot(x, y)+float32(SumSquares(x))+indicator[float32](Finite(x)))
-		Scale(z, 2, x)
+		var local [8]float32
+		Scale(local[:], 2, x)
+		Normal(local[:], 1, 1)
 		AddScaled(z, x, 2, y)
 		Mix(z, 2, x, 3, y)
 		Momentum(z[:9], z[9:], x, MomentumStep[float32]{})

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestReduce(t *testing.T) { bothTypes(t, testReduce[float32], testReduce[float64]) }
+func TestReduce(t *testing.T) { everySet(t, testReduce[float32], testReduce[float64]) }
 
 func testReduce[T Float](t *testing.T) {
 	r := newRand()
@@ -35,7 +35,9 @@ func testReduce[T Float](t *testing.T) {
 	check(t, r, func(dst []T) { Max(dst, x, 2, 2, 2) }, []T{3, 4, 8, 7}, 0)
 }
 
-func TestLongSumsStayAccurate(t *testing.T) {
+func TestLongSumsStayAccurate(t *testing.T) { inEverySet(t, testLongSumsStayAccurate) }
+
+func testLongSumsStayAccurate(t *testing.T) {
 	const n = 1 << 20
 	x, ones := slices.Repeat([]float32{0.1}, n), slices.Repeat([]float32{1}, n)
 	check(t, newRand(), func(dst []float32) { Sum(dst, x, 1, n, 1) }, []float32{0.1 * n}, 64)
@@ -44,7 +46,7 @@ func TestLongSumsStayAccurate(t *testing.T) {
 }
 
 func TestScalarResults(t *testing.T) {
-	bothTypes(t, testScalarResults[float32], testScalarResults[float64])
+	everySet(t, testScalarResults[float32], testScalarResults[float64])
 }
 
 func testScalarResults[T Float](t *testing.T) {
@@ -69,7 +71,9 @@ func testScalarResults[T Float](t *testing.T) {
 	}
 }
 
-func TestSumSquaresRange(t *testing.T) {
+func TestSumSquaresRange(t *testing.T) { inEverySet(t, testSumSquaresRange) }
+
+func testSumSquaresRange(t *testing.T) {
 	for _, v := range []float32{0x1p127, 0x1p-149} {
 		if got, want := SumSquares([]float32{v, v, v}), 3*float64(v)*float64(v); got != want {
 			t.Errorf("got %v, want %v", got, want)
@@ -77,7 +81,7 @@ func TestSumSquaresRange(t *testing.T) {
 	}
 }
 
-func TestTranspose(t *testing.T) { bothTypes(t, testTranspose[float32], testTranspose[float64]) }
+func TestTranspose(t *testing.T) { everySet(t, testTranspose[float32], testTranspose[float64]) }
 
 func testTranspose[T Float](t *testing.T) {
 	r := newRand()

@@ -59,13 +59,10 @@ func (op Unary) String() string { return unaries[op].name }
 
 // UnaryFunc returns the kernel that sets dst[i] = op(x[i]) for every element of dst.
 func UnaryFunc[T Float](op Unary) func(dst, x []T) {
-	if !vector {
-		return unaryGo[T](op)
-	}
-	v := variant[T](int(op))
+	routine := routines[T]().unary[op]
 	kernel := func(dst, x []T) {
 		if n := len(dst); n > 0 {
-			unaryAVX2(v, first(dst, n), first(x, n), n)
+			routine(dst, operand(x, n))
 		}
 	}
 	if op == Sin || op == Cos {

@@ -2,65 +2,35 @@ package kernel
 
 import "math"
 
-// The variants of updateAVX2.
-const (
-	fillUpdate = iota
-	scaleUpdate
-	addScaledUpdate
-	mixUpdate
-	descentUpdate
-	momentumUpdate
-	nesterovUpdate
-	adamUpdate
-)
-
 // Fill sets every element of dst to v.
 func Fill[T Float](dst []T, v T) {
-	if n := len(dst); vector && n > 0 {
-		updateAVX2(variant[T](fillUpdate), first(dst, n), nil, nil, nil, address(&v), n)
-		return
-	}
-	for i := range dst {
-		dst[i] = v
+	if n := len(dst); n > 0 {
+		routines[T]().fill(operand(dst, n), v)
 	}
 }
 
 // AddScaled sets dst = x + a*y.
 func AddScaled[T Float](dst, x []T, a T, y []T) {
-	if n := len(dst); vector && n > 0 {
-		updateAVX2(variant[T](addScaledUpdate), first(dst, n), first(x, n), first(y, n), nil, address(&a), n)
-		return
-	}
-	x, y = x[:len(dst)], y[:len(dst)]
-	for i := range dst {
-		dst[i] = x[i] + a*y[i]
+	if n := len(dst); n > 0 {
+		routines[T]().addScaled(operand(dst, n), operand(x, n), operand(y, n), a)
 	}
 }
 
 // Scale sets dst = a*x.
 func Scale[T Float](dst []T, a T, x []T) {
-	if n := len(dst); vector && n > 0 {
-		updateAVX2(variant[T](scaleUpdate), first(dst, n), first(x, n), nil, nil, address(&a), n)
-		return
-	}
-	for i, v := range x[:len(dst)] {
-		dst[i] = a * v
+	if n := len(dst); n > 0 {
+		routines[T]().scale(operand(dst, n), operand(x, n), a)
 	}
 }
 
 // Mix sets dst = a*x + b*y.
 func Mix[T Float](dst []T, a T, x []T, b T, y []T) {
-	if n := len(dst); vector && n > 0 {
-		updateAVX2(variant[T](mixUpdate), first(dst, n), first(x, n), first(y, n), nil, address(&[...]T{a, b}), n)
-		return
-	}
-	x, y = x[:len(dst)], y[:len(dst)]
-	for i := range dst {
-		dst[i] = a*x[i] + b*y[i]
+	if n := len(dst); n > 0 {
+		routines[T]().mix(operand(dst, n), operand(x, n), operand(y, n), a, b)
 	}
 }
 
-// MomentumStep holds the constants of one step of [Momentum]. The assembly relies on their order.
+// MomentumStep holds the constants of one step of [Momentum].
 type MomentumStep[T Float] struct {
 	Rate, Momentum, Decay, GradScale T
 	Nesterov                         bool
@@ -69,32 +39,18 @@ type MomentumStep[T Float] struct {
 // Momentum takes one step of PyTorch's SGD on the gradient GradScale*g + Decay*w.
 // An empty velocity means no momentum. Subnormal velocities become zero, and rate 0 changes no bit of w.
 func Momentum[T Float](w, velocity, g []T, s MomentumStep[T]) {
-	if n := len(w); vector && n > 0 {
-		v, state := descentUpdate, (*byte)(nil)
-		if len(velocity) > 0 {
-			v, state = momentumUpdate, first(velocity, n)
-			if s.Nesterov {
-				v = nesterovUpdate
-			}
-		}
-		updateAVX2(variant[T](v), first(w, n), state, nil, first(g, n), address(&s), n)
-		return
-	}
-	for i, grad := range g[:len(w)] {
-		grad = s.GradScale*grad + s.Decay*w[i]
-		if len(velocity) > 0 {
-			v := flush(s.Momentum*velocity[i] + grad)
-			velocity[i] = v
-			if s.Nesterov {
-				v = grad + s.Momentum*v
-			}
-			grad = v
-		}
-		w[i] -= s.Rate*grad + 0 // adding 0 turns -0 into 0, which would flip a weight of -0
+	switch t, n := routines[T](), len(w); {
+	case n == 0:
+	case len(velocity) == 0:
+		t.descent(operand(w, n), operand(g, n), s.Rate, s.Decay, s.GradScale)
+	case s.Nesterov:
+		t.nesterov(operand(w, n), operand(velocity, n), operand(g, n), s.Rate, s.Momentum, s.Decay, s.GradScale)
+	default:
+		t.momentum(operand(w, n), operand(velocity, n), operand(g, n), s.Rate, s.Momentum, s.Decay, s.GradScale)
 	}
 }
 
-// AdamStep holds the constants of one step of [Adam]. The assembly relies on their order.
+// AdamStep holds the constants of one step of [Adam].
 type AdamStep[T Float] struct {
 	Rate         T // the learning rate over the first moment's bias correction
 	Beta1, Beta2 T
@@ -108,17 +64,71 @@ type AdamStep[T Float] struct {
 // Adam takes one step of PyTorch's Adam or AdamW on the gradient GradScale*g + Decay*w.
 // Subnormal moments become zero, and rate 0 with Shrink 1 changes no bit of w.
 func Adam[T Float](w, m, v, g []T, s AdamStep[T]) {
-	if n := len(w); vector && n > 0 {
-		updateAVX2(variant[T](adamUpdate), first(w, n), first(m, n), first(v, n), first(g, n), address(&s), n)
-		return
+	if n := len(w); n > 0 {
+		routines[T]().adam(operand(w, n), operand(m, n), operand(v, n), operand(g, n),
+			s.Rate, s.Beta1, s.Beta2, s.InvSqrtBias2, s.Epsilon, s.Decay, s.Shrink, s.GradScale)
 	}
+}
+
+func fillGo[T Float](dst []T, a T) {
+	for i := range dst {
+		dst[i] = a
+	}
+}
+
+func scaleGo[T Float](dst, x []T, a T) {
+	for i, v := range x[:len(dst)] {
+		dst[i] = a * v
+	}
+}
+
+func addScaledGo[T Float](dst, x, y []T, a T) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i := range dst {
+		dst[i] = x[i] + a*y[i]
+	}
+}
+
+func mixGo[T Float](dst, x, y []T, a, b T) {
+	x, y = x[:len(dst)], y[:len(dst)]
+	for i := range dst {
+		dst[i] = a*x[i] + b*y[i]
+	}
+}
+
+// descend is w - rate*step. Adding 0 turns a product of -0 into 0, which leaves a weight of -0 alone.
+func descend[T Float](w, rate, step T) T { return w - (rate*step + 0) }
+
+func descentGo[T Float](w, g []T, rate, decay, gradScale T) {
+	for i, grad := range g[:len(w)] {
+		w[i] = descend(w[i], rate, gradScale*grad+decay*w[i])
+	}
+}
+
+func momentumGo[T Float](w, v, g []T, rate, momentum, decay, gradScale T) {
+	v = v[:len(w)]
+	for i, grad := range g[:len(w)] {
+		v[i] = flush(momentum*v[i] + (gradScale*grad + decay*w[i]))
+		w[i] = descend(w[i], rate, v[i])
+	}
+}
+
+func nesterovGo[T Float](w, v, g []T, rate, momentum, decay, gradScale T) {
+	v = v[:len(w)]
+	for i, grad := range g[:len(w)] {
+		grad = gradScale*grad + decay*w[i]
+		v[i] = flush(momentum*v[i] + grad)
+		w[i] = descend(w[i], rate, grad+momentum*v[i])
+	}
+}
+
+func adamGo[T Float](w, m, v, g []T, rate, beta1, beta2, invSqrtBias2, epsilon, decay, shrink, gradScale T) {
 	m, v = m[:len(w)], v[:len(w)]
 	for i, grad := range g[:len(w)] {
-		grad = s.GradScale*grad + s.Decay*w[i]
-		m[i] = flush(s.Beta1*m[i] + (1-s.Beta1)*grad)
-		v[i] = flush(s.Beta2*v[i] + (1-s.Beta2)*grad*grad)
-		step := m[i] / (T(math.Sqrt(float64(v[i])))*s.InvSqrtBias2 + s.Epsilon)
-		w[i] = s.Shrink*w[i] - (s.Rate*step + 0)
+		grad = gradScale*grad + decay*w[i]
+		m[i] = flush(beta1*m[i] + (1-beta1)*grad)
+		v[i] = flush(beta2*v[i] + (1-beta2)*grad*grad)
+		w[i] = descend(shrink*w[i], rate, m[i]/(T(math.Sqrt(float64(v[i])))*invSqrtBias2+epsilon))
 	}
 }
 

@@ -38,14 +38,25 @@ func mix(z uint64) uint64 {
 	return z ^ z>>31
 }
 
+// The labels of a seed's streams.
+const normalStream, uniformStream = 0x73747265616d, 0x73747265616e
+
+// key keeps a seed's streams apart from each other and from those of seeds derived from it.
+func key(seed, stream uint64) uint64 { return mix(Derive(seed, stream)) }
+
 // Normal fills dst with standard normals, from element offset of the seed's stream on.
-func Normal[T kernel.Float](dst []T, seed, offset uint64) { fill(dst, normal, seed, offset) }
+func Normal[T kernel.Float](dst []T, seed, offset uint64) {
+	kernel.Normal(dst, key(seed, normalStream), offset)
+}
 
 // Uniform fills dst with multiples of 2⁻²⁴ uniform in [0, 1), from element offset of the seed's stream on.
-func Uniform[T kernel.Float](dst []T, seed, offset uint64) { fill(dst, uniform, seed, offset) }
+func Uniform[T kernel.Float](dst []T, seed, offset uint64) {
+	kernel.Uniform(dst, key(seed, uniformStream), offset)
+}
 
 // Perturb sets dst = x + scale*z, where z is what [Normal] gives. dst may be x.
 func Perturb[T kernel.Float](dst, x []T, scale T, seed, offset uint64) {
+	const group = kernel.NoiseGroup
 	var buffer [4 * group]T
 	for len(dst) > 0 {
 		skip := int(offset % 4)

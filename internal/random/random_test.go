@@ -2,34 +2,11 @@ package random
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/basinopt/basin/internal/kernel"
 )
-
-func TestPhiloxKnownAnswer(t *testing.T) {
-	// From the test vectors of Random123.
-	if got, want := philox(0, 0), [4]uint32{0x5f6fb709, 0x0d893f64, 0x4f121f81, 0x4f730a48}; got != want {
-		t.Errorf("got %x, want %x", got, want)
-	}
-}
-
-func TestNormalPairIsBoxMuller(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	for i := range 100_000 {
-		radius, angle := r.Uint32()>>(i%33), r.Uint32()
-		if i == 0 {
-			radius = math.MaxUint32
-		}
-		length := math.Sqrt(-2*math.Log(float64(float32(radius>>1|1))/(1<<31))) * (1 - 2*float64(angle&1))
-		sin, cos := math.Sincos(math.Pi * float64(int32(angle)) / (1 << 32))
-		if x, y := normalPair(radius, angle); !(math.Hypot(float64(x)-length*cos, float64(y)-length*sin) < 2e-6) {
-			t.Fatalf("normalPair(%d, %d) = %v, %v, want %v, %v", radius, angle, x, y, length*cos, length*sin)
-		}
-	}
-}
 
 func TestAnyCutGivesTheSameBits(t *testing.T) {
 	t.Run("float32", testCuts[float32])
@@ -44,8 +21,8 @@ func testCuts[T kernel.Float](t *testing.T) {
 	}
 	for _, base := range []uint64{0, 1<<34 - 40} { // the second crosses into the counter's upper word
 		normals, uniforms := make([]float32, 1010), make([]float32, 1010)
-		fillGo(normals, normal, normal.key(seed), base)
-		fillGo(uniforms, uniform, uniform.key(seed), base)
+		Normal(normals, seed, base)
+		Uniform(uniforms, seed, base)
 		for _, n := range lengths {
 			for skip := range 6 {
 				offset := base + uint64(skip)
@@ -107,7 +84,7 @@ func TestNormalMoments(t *testing.T) {
 
 func TestNormalTails(t *testing.T) {
 	rounds := 32
-	if !vector {
+	if kernel.InstructionSet() == "portable" {
 		rounds = 2
 	}
 	var counts [2][14]float64 // by sign and half standard deviation
@@ -151,7 +128,7 @@ func TestNoCorrelation(t *testing.T) {
 func TestUniformAndIndex(t *testing.T) {
 	const bins, n = 10, 100_000
 	u := draw(Uniform, 5, 0)
-	if slices.Min(u) < 0 || slices.Max(u) >= 1 || unit(math.MaxUint32) >= 1 {
+	if slices.Min(u) < 0 || slices.Max(u) >= 1 {
 		t.Error("a value is outside [0, 1)")
 	}
 	one := map[bool]float64{true: 1}

@@ -1,59 +1,47 @@
-// Command asm generates the AVX2 and FMA assembly of packages kernel and random. Run go generate in this folder.
+// Command asm generates the assembly of package kernel. Run go generate in this folder.
 //
-// Each routine serves both element types, and often several operations: its first argument selects the variant.
-// Lengths and strides are in elements.
+// For one instruction set it writes a .s file, and the Go file that enters each routine by name in kernel's table.
 package main
 
 import (
-	"flag"
-	"fmt"
+	"errors"
+	"log"
+	"os"
+	"strings"
 
-	. "github.com/mmcloughlin/avo/build"
-	"github.com/mmcloughlin/avo/ir"
-	"github.com/mmcloughlin/avo/pass"
-	"github.com/mmcloughlin/avo/reg"
+	"github.com/basinopt/basin/internal/kernel/asm/table"
+	"github.com/basinopt/basin/internal/kernel/asm/x86"
 )
 
-//go:generate go run . -out ../elementwise_amd64.s elementwise
-//go:generate go run . -out ../reduce_amd64.s reduce
-//go:generate go run . -out ../product_amd64.s product
-//go:generate go run . -out ../move_amd64.s move
-//go:generate go run . -out ../../random/philox_amd64.s philox
+//go:generate go run . AVX2
 
-var files = map[string][]func(){
-	"elementwise": {unary, binary, update},
-	"reduce":      {foldRows, foldColumns},
-	"product":     {panel, matVec, correlate},
-	"move":        {copyRows, transpose, pool2x2},
-	"philox":      {stream},
+var backEnds = map[string]struct {
+	architecture string
+	generate     func(*table.Set) ([]byte, error)
+}{
+	"AVX2": {"amd64", x86.AVX2},
 }
 
 func main() {
-	flag.Parse()
-	ConstraintExpr("!purego")
-	for _, routine := range files[flag.Arg(0)] {
-		routine()
+	if err := run(strings.Join(os.Args[1:], " ")); err != nil {
+		log.Fatal(err)
 	}
-	pass.Compile = pass.Concat(pass.InstructionPass(writeWholeVectors), pass.Compile, pass.InstructionPass(refuseAVX512))
-	Generate()
 }
 
-// writeWholeVectors tells avo that writing half a vector clears the other half, whose old value it would keep alive.
-func writeWholeVectors(i *ir.Instruction) error {
-	for j, output := range i.Outputs {
-		if v, ok := output.(reg.Vec); ok {
-			i.Outputs[j] = v.AsY()
-		}
+func run(name string) error {
+	backEnd, ok := backEnds[name]
+	if !ok {
+		return errors.New("the argument must name an instruction set")
 	}
-	return nil
-}
-
-// refuseAVX512 stops avo from quietly using the sixteen extra registers when it runs out.
-func refuseAVX512(i *ir.Instruction) error {
-	for _, r := range i.Registers() {
-		if r.ID().Index() >= 16 {
-			return fmt.Errorf("%s uses %s, which needs AVX-512", i.Opcode, r.Asm())
-		}
+	set := &table.Set{Name: name}
+	assembly, err := backEnd.generate(set)
+	if err != nil {
+		return err
 	}
-	return nil
+	source, err := set.Source()
+	if err != nil {
+		return err
+	}
+	base := "../" + strings.ToLower(name) + "_" + backEnd.architecture
+	return errors.Join(os.WriteFile(base+".s", assembly, 0o644), os.WriteFile(base+".go", source, 0o644))
 }

@@ -1,4 +1,4 @@
-package random
+package kernel
 
 import "math"
 

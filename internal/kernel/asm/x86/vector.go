@@ -1,4 +1,4 @@
-package main
+package x86
 
 import (
 	"fmt"
@@ -8,6 +8,8 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/basinopt/basin/internal/kernel/asm/table"
 )
 
 // width is the size of a vector in bytes.
@@ -16,31 +18,32 @@ const width = 32
 type vec = VecVirtual
 
 // An element is float32 or float64. Its methods emit arithmetic in the usual operand order and return a new register.
-type element struct{ size, mantissa, bias int }
+type element struct{ table.Float }
 
 var (
-	f32      = element{4, 23, 127}
-	f64      = element{8, 52, 1023}
+	f32      = element{table.F32}
+	f64      = element{table.F64}
 	elements = []element{f32, f64}
 )
 
-func pick[V any](t element, single, double V) V {
-	if t == f32 {
-		return single
-	}
-	return double
-}
+func pick[V any](t element, single, double V) V { return table.Pick(t.Float, single, double) }
 
-func (t element) lanes() int { return width / t.size }
+func (t element) lanes() int { return width / t.Size }
 
-// bytes loads a parameter counted in elements and returns it in bytes.
-func (t element) bytes(name string) Register {
-	r := param(name)
-	SHLQ(U8(bits.TrailingZeros(uint(t.size))), r)
+// bytes loads a parameter counted in elements, or the length of a slice, and returns it in bytes.
+func (t element) bytes(name string) Register { return t.scaled(count(name)) }
+
+// scaled turns r from elements into bytes.
+func (t element) scaled(r Register) Register {
+	SHLQ(U8(bits.TrailingZeros(uint(t.Size))), r)
 	return r
 }
 
+// emit runs an instruction into a new register. Only its first source may be in memory, so a later one is loaded.
 func emit(instruction func(...Op), sources ...Op) vec {
+	if last := len(sources) - 1; last > 0 && !IsIMM8(sources[last-1]) {
+		sources[last] = inRegister(sources[last])
+	}
 	dst := YMM()
 	instruction(append(sources, dst)...)
 	return dst
@@ -64,19 +67,9 @@ func (t element) maxOrNaN(a, b Op) vec { return or(t.max(a, b), t.compare(a, uno
 func (t element) shiftLeft(a Op, n int) vec  { return emit(pick(t, VPSLLD, VPSLLQ), U8(n), a) }
 func (t element) shiftRight(a Op, n int) vec { return emit(pick(t, VPSRLD, VPSRLQ), U8(n), a) }
 func (t element) broadcast(m Mem) vec        { return emit(pick(t, VBROADCASTSS, VBROADCASTSD), m) }
-func (t element) signBit() Mem               { return t.pattern(1 << (8*t.size - 1)) }
-func (t element) abs(a Op) vec               { return and(a, t.pattern(1<<(8*t.size-1)-1)) }
-func (t element) smallestNormal() Mem        { return t.pattern(1 << t.mantissa) }
 
 // accumulate adds a*b to sum in place.
 func (t element) accumulate(sum vec, a, b Op) { pick(t, VFMADD231PS, VFMADD231PD)(b, a, sum) }
-
-// fma is a*b + c.
-func (t element) fma(a, b, c Op) vec {
-	r := load(a)
-	pick(t, VFMADD213PS, VFMADD213PD)(c, b, r)
-	return r
-}
 
 // Predicates of compare.
 const (
@@ -97,7 +90,7 @@ func (t element) compare(a Op, predicate int, b Op) vec {
 // choose takes yes in the lanes where the mask's sign bit is set.
 func (t element) choose(mask, yes, no Op) vec {
 	r := YMM()
-	pick(t, VBLENDVPS, VBLENDVPD)(mask, yes, no, r)
+	pick(t, VBLENDVPS, VBLENDVPD)(inRegister(mask), yes, inRegister(no), r)
 	return r
 }
 
@@ -106,6 +99,13 @@ func and(a, b Op) vec    { return emit(VANDPS, b, a) }
 func andNot(a, b Op) vec { return emit(VANDNPS, a, b) } // a &^ b
 func or(a, b Op) vec     { return emit(VORPS, b, a) }
 func xor(a, b Op) vec    { return emit(VXORPS, b, a) }
+
+func inRegister(a Op) vec {
+	if v, ok := a.(vec); ok {
+		return v
+	}
+	return load(a)
+}
 
 func zero() vec {
 	r := YMM()
@@ -119,37 +119,33 @@ func upperHalf(v vec) vec {
 	return r
 }
 
-var tables = map[string]Mem{}
+var constants = map[string]Mem{}
 
-// table returns read-only data, shared by all who ask for the same words.
-func table(words ...uint64) Mem {
+// readOnly returns constant data, shared by all who ask for the same words.
+func readOnly(words ...uint64) Mem {
 	key := fmt.Sprint(words)
-	if _, ok := tables[key]; !ok {
-		tables[key] = GLOBL(fmt.Sprint("constant", len(tables)), RODATA|NOPTR)
+	if _, ok := constants[key]; !ok {
+		constants[key] = GLOBL(fmt.Sprint("constant", len(constants)), RODATA|NOPTR)
 		for i, w := range words {
 			DATA(8*i, U64(w))
 		}
 	}
-	return tables[key]
+	return constants[key]
 }
 
 // pattern is a vector with the given bits in each lane.
 func (t element) pattern(b uint64) Mem {
 	b = pick(t, b<<32|b&math.MaxUint32, b)
-	return table(b, b, b, b)
+	return readOnly(b, b, b, b)
 }
 
-func (t element) bits(v float64) uint64 {
-	return pick(t, uint64(math.Float32bits(float32(v))), math.Float64bits(v))
-}
-
-func (t element) constant(v float64) Mem { return t.pattern(t.bits(v)) }
+func (t element) constant(v float64) Mem { return t.pattern(t.Bits(v)) }
 
 // firstBytes is a mask of a vector's first n bytes, 0 <= n <= width.
 func firstBytes(n Register) vec {
 	const ones = math.MaxUint64
 	p := GP64()
-	LEAQ(table(ones, ones, ones, ones, 0, 0, 0, 0).Offset(width), p)
+	LEAQ(readOnly(ones, ones, ones, ones, 0, 0, 0, 0).Offset(width), p)
 	SUBQ(n, p)
 	return load(at(p))
 }

@@ -1,4 +1,4 @@
-package main
+package x86
 
 import (
 	"math"
@@ -10,13 +10,14 @@ import (
 
 // A fold merges vectors into an accumulator in place.
 type fold struct {
+	name     string
 	identity float64
 	merge    func(t element, acc, v vec)
 }
 
 var (
-	sum     = fold{0, func(t element, acc, v vec) { pick(t, VADDPS, VADDPD)(v, acc, acc) }}
-	maximum = fold{math.Inf(-1), func(t element, acc, v vec) { VMOVUPS(t.maxOrNaN(v, acc), acc) }}
+	sum     = fold{"sum", 0, func(t element, acc, v vec) { pick(t, VADDPS, VADDPD)(v, acc, acc) }}
+	maximum = fold{"max", math.Inf(-1), func(t element, acc, v vec) { VMOVUPS(t.maxOrNaN(v, acc), acc) }}
 )
 
 func (f fold) start(t element, n int) (accs []vec) {
@@ -36,38 +37,48 @@ func (f fold) storeLanes(t element, acc vec, m Mem) {
 	pick(t, VMOVSS, VMOVSD)(acc.AsX(), m)
 }
 
-// foldRows reduces each row of n elements to one. Its variants are in the order of the constants in kernel/reduce.go.
-func foldRows() {
-	plain := func(f fold) func(element) {
-		return func(t element) { f.rows(t, t, func(acc vec, x, _ func() vec) { f.merge(t, acc, x()) }) }
-	}
-	routine("foldRowsAVX2", "dst, x, y *byte, rows, n int",
-		variant{"sum", plain(sum)},
-		variant{"max", plain(maximum)},
-		variant{"dot", func(t element) { sum.rows(t, t, func(acc vec, x, y func() vec) { t.accumulate(acc, x(), y()) }) }},
-		variant{"sum of squares, in float64", func(t element) {
-			sum.rows(t, f64, func(acc vec, x, _ func() vec) {
-				v := x()
-				f64.accumulate(acc, v, v)
+// A taker merges the current vectors of the operands into acc.
+type taker func(acc vec, x, y func() vec)
+
+func (t element) reductions() {
+	set.Size(t.Float, "longSum", 1<<13)
+	for _, f := range []fold{sum, maximum} {
+		t.routine(f.name+"Rows", func() {
+			dst, x, height, n := param("dst"), param("x"), count("dst"), t.bytes("n")
+			row := f.row(t, t, n, func(acc vec, x, _ func() vec) { f.merge(t, acc, x()) })
+			repeat(height, func() {
+				row(at(dst), x, nil)
+				ADDQ(U8(t.Size), dst)
+				ADDQ(n, x)
 			})
-		}},
-		variant{"zero if finite", func(t element) {
-			sum.rows(t, t, func(acc vec, x, _ func() vec) { t.accumulate(acc, x(), t.constant(0)) })
-		}},
-	)
+		})
+		t.routine(f.name+"Columns", func() { f.columns(t) })
+	}
+	total := func(to element, y Register, take taker) {
+		sum.row(t, to, t.bytes("x"), take)(resolve(Return("result")), param("x"), y)
+	}
+	t.routine("dot", func() { total(t, param("y"), func(acc vec, x, y func() vec) { t.accumulate(acc, x(), y()) }) })
+	t.routine("sumSquares", func() {
+		total(f64, nil, func(acc vec, x, _ func() vec) {
+			v := x()
+			f64.accumulate(acc, v, v)
+		})
+	})
+	t.routine("zeroIfFinite", func() {
+		total(t, nil, func(acc vec, x, _ func() vec) { t.accumulate(acc, x(), t.constant(0)) })
+	})
 }
 
-// rows reads elements of type in and lets take merge them into accumulators of type t.
-func (f fold) rows(in, t element, take func(acc vec, x, y func() vec)) {
+// row returns the emitter of one fold over n bytes of elements of type in, which take merges into accumulators of type t.
+func (f fold) row(in, t element, n Register, take taker) func(dst Mem, x, y Register) {
 	const unroll = 4
-	step := in.size * t.lanes()
-	dst, x, y, count, n := param("dst"), param("x"), param("y"), param("rows"), in.bytes("n")
+	step := in.Size * t.lanes()
 	rest, whole, blocks := clone(n), clone(n), clone(n)
 	ANDQ(I32(step-1), rest)
 	ANDQ(I32(-step), whole)
 	ANDQ(I32(-unroll*step), blocks)
 	mask := firstBytes(rest)
-	repeat(count, func() {
+	return func(dst Mem, x, y Register) {
 		offset, acc := zeroed(), f.start(t, 1)[0]
 		takeAt := func(acc vec, ahead int, fetch func(Mem) vec) {
 			from := func(base Register) func() vec {
@@ -118,17 +129,11 @@ func (f fold) rows(in, t element, take func(acc vec, x, y func() vec)) {
 				return t.choose(mask, loadMasked(m, mask), load(t.constant(f.identity)))
 			})
 		})
-		f.storeLanes(t, acc, at(dst))
-		ADDQ(U8(t.size), dst)
-		ADDQ(n, x)
-	})
+		f.storeLanes(t, acc, dst)
+	}
 }
 
-// foldColumns reduces the middle axis of an (outer, n, inner) array.
-func foldColumns() {
-	routine("foldColumnsAVX2", "dst, x *byte, outer, n, inner int", variant{"sum", sum.columns}, variant{"max", maximum.columns})
-}
-
+// columns reduces the middle axis of an (outer, n, inner) array.
 func (f fold) columns(t element) {
 	dst, x, outer, inner := param("dst"), param("x"), param("outer"), t.bytes("inner")
 	matrix := param("n")

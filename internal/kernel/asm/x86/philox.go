@@ -1,33 +1,24 @@
-package main
+package x86
 
 import (
 	"math"
-	"sync"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
+
+	"github.com/basinopt/basin/internal/kernel/asm/formula"
 )
 
 const (
-	rounds = 7
+	rounds = formula.PhiloxRounds
 	// A block is four counters, or sixteen values. As many are in flight as the registers hold, to hide latency.
 	ways, philoxWays = 6, 3
 )
 
-// The series of random/philox.go.
-var (
-	logSeries = []float64{-1.99999994, 1.0000075, -0.66669212, 0.499378139, -0.398266958, 0.345564121, -0.322524958, 0.197907015}
-	sinSeries = []float64{1.57079632, -0.64596376, 0.0796899183, -0.00467414384, 0.000151671704}
-	cosSeries = []float64{0.999999953, -1.2336982, 0.253650674, -0.0208105152, 0.000858134467}
-)
-
-// stream emits groups of 16*ways values, with the operations of random/philox.go in the same order.
-func stream() {
-	frame := sync.OnceValue(func() Mem { return AllocLocal((2*rounds + 1) * width) })
-	routine("streamAVX2", "dst *byte, groups int, key, counter uint64",
-		variant{"normal", func(t element) { t.generate(frame(), boxMuller) }},
-		variant{"uniform", func(t element) { t.generate(frame(), uniform) }},
-	)
+// noise works in groups of 16*ways values.
+func (t element) noise() {
+	t.routine("normal", func() { t.generate(boxMuller) })
+	t.routine("uniform", func() { t.generate(uniform) })
 }
 
 // A batch holds one vector for each block in flight.
@@ -65,9 +56,10 @@ func (s stash) store(b batch) {
 }
 
 // generate stores what transform makes, in place, of Philox's even and odd words.
-func (t element) generate(frame Mem, transform func(even, odd stash)) {
+func (t element) generate(transform func(even, odd stash)) {
+	frame := AllocLocal((2*rounds + 1) * width)
 	dst, keys, counters := param("dst"), frame.Offset(width), frame
-	for half, increment := range []uint64{0x9e3779b9, 0xbb67ae85} {
+	for half, increment := range formula.PhiloxIncrements {
 		key := f64.shiftRight(f64.broadcast(argument("key")), 32*half)
 		for round := range rounds {
 			VMOVUPS(key, keys.Offset((2*round+half)*width))
@@ -75,31 +67,33 @@ func (t element) generate(frame Mem, transform func(even, odd stash)) {
 		}
 	}
 	// In this order the shuffles below leave the counters' values in sequence.
-	VMOVUPS(f64.addInt(f64.broadcast(argument("counter")), table(0, 2, 1, 3)), counters)
-	repeat(param("groups"), func() {
-		even := func(i int) Mem { return at(dst).Offset(16 * i * t.size) }
-		odd := func(i int) Mem { return even(i).Offset(width) }
-		for block := 0; block < ways; block += philoxWays {
-			for i, x := range philox(keys, counters) {
-				VMOVUPS(emit(VSHUFPS, U8(0x88), x[2], x[0]), even(block+i))
-				VMOVUPS(emit(VSHUFPS, U8(0x88), x[3], x[1]), odd(block+i))
-			}
+	VMOVUPS(f64.addInt(f64.broadcast(argument("counter")), readOnly(0, 2, 1, 3)), counters)
+	left, loop := count("dst"), label("group")
+	here(loop)
+	even := func(i int) Mem { return at(dst).Offset(16 * i * t.Size) }
+	odd := func(i int) Mem { return even(i).Offset(width) }
+	for block := 0; block < ways; block += philoxWays {
+		for i, x := range philox(keys, counters) {
+			VMOVUPS(emit(VSHUFPS, U8(0x88), x[2], x[0]), even(block+i))
+			VMOVUPS(emit(VSHUFPS, U8(0x88), x[3], x[1]), odd(block+i))
 		}
-		transform(even, odd)
-		for i := range ways {
-			first, second := load(even(i)), load(odd(i))
-			for j, order := range []U8{0x88, 0xdd} {
-				v, to := emit(VSHUFPS, order, second, first), at(dst).Offset((16*i+8*j)*t.size)
-				if t == f32 {
-					VMOVUPS(v, to)
-					continue
-				}
-				VMOVUPS(emit(VCVTPS2PD, v.AsX()), to)
-				VMOVUPS(emit(VCVTPS2PD, upperHalf(v).AsX()), to.Offset(width))
+	}
+	transform(even, odd)
+	for i := range ways {
+		first, second := load(even(i)), load(odd(i))
+		for j, order := range []U8{0x88, 0xdd} {
+			v, to := emit(VSHUFPS, order, second, first), at(dst).Offset((16*i+8*j)*t.Size)
+			if t == f32 {
+				VMOVUPS(v, to)
+				continue
 			}
+			VMOVUPS(emit(VCVTPS2PD, v.AsX()), to)
+			VMOVUPS(emit(VCVTPS2PD, upperHalf(v).AsX()), to.Offset(width))
 		}
-		ADDQ(U32(16*ways*t.size), dst)
-	})
+	}
+	ADDQ(U32(16*ways*t.Size), dst)
+	SUBQ(U8(16*ways), left)
+	JGT(loop)
 }
 
 // philox advances the counters and returns their four words.
@@ -112,7 +106,7 @@ func philox(keys, counters Mem) (x [philoxWays][4]vec) {
 	}
 	VMOVUPS(counter, counters)
 	for round := range rounds {
-		for half, multiplier := range []uint64{0xd2511f53, 0xcd9e8d57} {
+		for half, multiplier := range formula.PhiloxMultipliers {
 			m, key := load(f64.pattern(multiplier)), load(keys.Offset((2*round+half)*width))
 			for _, w := range x {
 				VPMULUDQ(m, w[2*half], w[2*half])
@@ -137,17 +131,16 @@ func uniform(even, odd stash) {
 }
 
 func boxMuller(radius, angle stash) {
-	const sqrtHalf = 0x3f3504f3
-	u := radius.load().apply(VPSRLD, U8(1)).with(or, f32.pattern(1)).apply(VCVTDQ2PS).with(f32.subInt, f32.pattern(sqrtHalf+31<<23))
+	u := radius.load().apply(VPSRLD, U8(1)).with(or, f32.pattern(1)).apply(VCVTDQ2PS).with(f32.subInt, f32.pattern(formula.SqrtHalf+31<<23))
 	radius.store(u.apply(VPSRAD, U8(23)).apply(VCVTDQ2PS).with(f32.mul, f32.constant(-2*math.Ln2)))
-	z := u.with(and, f32.pattern(1<<23-1)).with(f32.addInt, f32.pattern(sqrtHalf)).with(f32.sub, f32.constant(1))
-	r := horner(z, logSeries).zip(f32.mul, z).zip(f32.add, radius.load()).apply(VSQRTPS)
+	z := u.with(and, f32.pattern(1<<23-1)).with(f32.addInt, f32.pattern(formula.SqrtHalf)).with(f32.sub, f32.constant(1))
+	r := horner(z, formula.LogSeries).zip(f32.mul, z).zip(f32.add, radius.load()).apply(VSQRTPS)
 	x := angle.load().apply(VCVTDQ2PS).with(f32.mul, f32.constant(0x1p-31))
 	radius.store(each(func(i int) vec { return xor(r[i], f32.shiftLeft(load(angle(i)), 31)) }))
 	angle.store(x)
 	square := x.zip(f32.mul, x)
-	angle.store(horner(square, sinSeries).times(angle).times(radius))
-	radius.store(horner(square, cosSeries).times(radius))
+	angle.store(horner(square, formula.SinSeries).times(angle).times(radius))
+	radius.store(horner(square, formula.CosSeries).times(radius))
 }
 
 func (b batch) times(s stash) batch { return each(func(i int) vec { return f32.mul(b[i], s(i)) }) }

@@ -1,9 +1,10 @@
-package main
+package x86
 
 import (
 	"fmt"
 
 	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 )
@@ -17,40 +18,13 @@ func label(name string) LabelRef {
 
 func here(l LabelRef) { Label(string(l)) }
 
-// A variant is one body of a routine, generated for both element types.
-type variant struct {
-	name string
-	emit func(t element)
-}
-
-// routine emits a function that runs variants[variant/2], on float64 if variant is odd.
-// Variants without a body are never asked for.
-func routine(name, params string, variants ...variant) {
-	TEXT(name, NOSPLIT, "func(variant int, "+params+")")
-	var bodies []int
-	for i, v := range variants {
-		if v.emit != nil {
-			bodies = append(bodies, 2*i, 2*i+1)
-		}
-	}
-	choice := param("variant")
-	var search func(bodies []int)
-	search = func(bodies []int) {
-		if len(bodies) == 1 {
-			v, t := variants[bodies[0]/2], elements[bodies[0]%2]
-			Commentf("%s, float%d", v.name, 8*t.size)
-			v.emit(t)
-			leave()
-			return
-		}
-		half, upper := len(bodies)/2, label("variant")
-		CMPQ(choice, U32(bodies[half]))
-		JGE(upper)
-		search(bodies[:half])
-		here(upper)
-		search(bodies[half:])
-	}
-	search(bodies)
+// routine emits the function for a field of the table.
+func (t element) routine(field string, body func()) {
+	symbol, signature := set.Routine(t.Float, field)
+	TEXT(symbol, NOSPLIT, signature)
+	labels = 0
+	body()
+	leave()
 }
 
 func leave() {
@@ -58,15 +32,25 @@ func leave() {
 	RET()
 }
 
-func param(name string) Register { return Load(Param(name), GP64()) }
+// param loads an integer parameter, or the address of a slice.
+func param(name string) Register { return clone(argument(name)) }
 
-// argument is a parameter left in memory.
-func argument(name string) Mem {
-	basic, err := Param(name).Resolve()
-	if err != nil {
+// count loads an integer parameter, or the length of a slice.
+func count(name string) Register { return clone(resolve(Param(name).Len(), Param(name))) }
+
+// argument is a parameter left in memory. Of a slice it is the address.
+func argument(name string) Mem { return resolve(Param(name).Base(), Param(name)) }
+
+// resolve finds the first of the components that exists.
+func resolve(components ...gotypes.Component) Mem {
+	basic, err := components[0].Resolve()
+	switch {
+	case err == nil:
+		return basic.Addr
+	case len(components) == 1:
 		panic(err)
 	}
-	return basic.Addr
+	return resolve(components[1:]...)
 }
 
 func clone(r Op) Register {
@@ -85,12 +69,12 @@ func at(base Register) Mem { return Mem{Base: base} }
 
 func indexed(base, index Register) Mem { return Mem{Base: base, Index: index, Scale: 1} }
 
-// repeat runs body count times, at least once, and uses count up.
-func repeat(count Register, body func()) {
+// repeat runs body at least once, and counts times down to zero.
+func repeat(times Register, body func()) {
 	loop := label("loop")
 	here(loop)
 	body()
-	DECQ(count)
+	DECQ(times)
 	JNZ(loop)
 }
 
@@ -135,9 +119,9 @@ func triple(stride Register) Register {
 	return r
 }
 
-func newRows(base, stride, stride3 Register, count int) rows {
+func newRows(base, stride, stride3 Register, height int) rows {
 	r := rows{[]Register{clone(base)}, stride, stride3}
-	if count > 4 {
+	if height > 4 {
 		r.bases = append(r.bases, GP64())
 		LEAQ(Mem{Base: base, Index: stride, Scale: 4}, r.bases[1])
 	}

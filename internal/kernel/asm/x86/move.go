@@ -1,4 +1,4 @@
-package main
+package x86
 
 import (
 	. "github.com/mmcloughlin/avo/build"
@@ -6,23 +6,29 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-func copyRows() {
-	routine("copyRowsAVX2", "dst, x *byte, rows, cols, dstRow, xRow int", variant{"copy", func(t element) {
-		dst, x, count, dstRow, xRow := param("dst"), param("x"), param("rows"), t.bytes("dstRow"), t.bytes("xRow")
+func (t element) moves() {
+	t.copyRows()
+	t.transpose()
+	t.pool2x2()
+}
+
+func (t element) copyRows() {
+	t.routine("copyRows", func() {
+		dst, x, height, dstRow, xRow := param("dst"), param("x"), param("rows"), t.bytes("dstRow"), t.bytes("xRow")
 		eachRow := func(row func()) {
-			repeat(count, func() {
+			repeat(height, func() {
 				row()
 				ADDQ(dstRow, dst)
 				ADDQ(xRow, x)
 			})
 		}
-		t.sweep(t.bytes("cols"), []Register{dst}, eachRow, func(read reader) []vec { return []vec{read(x)} })
-	}})
+		t.sweep(t.bytes("cols"), []Register{dst}, eachRow, func(read reader) []Op { return []Op{read(x)} })
+	})
 }
 
 // transpose works in blocks one vector high and half a vector wide, and needs at least one.
-func transpose() {
-	routine("transposeAVX2", "dst, x *byte, rows, cols, dstRow, xRow int", variant{"transpose", func(t element) {
+func (t element) transpose() {
+	t.routine("transpose", func() {
 		half, xRow, dstRow := t.lanes()/2, t.bytes("xRow"), t.bytes("dstRow")
 		xRow3, dstRow3 := triple(xRow), triple(dstRow)
 		lastCol := minus(param("cols"), half)
@@ -30,7 +36,7 @@ func transpose() {
 			p := clone(row)
 			IMULQ(stride, p)
 			ADDQ(argument(name), p)
-			LEAQ(Mem{Base: p, Index: col, Scale: uint8(t.size)}, p)
+			LEAQ(Mem{Base: p, Index: col, Scale: uint8(t.Size)}, p)
 			return p
 		}
 		cover(minus(param("rows"), t.lanes()), t.lanes(), func(r Register) {
@@ -53,52 +59,51 @@ func transpose() {
 				}
 			})
 		})
-	}})
+	})
 }
 
 // pool2x2 emits max-pooling of 2×2 windows at stride 2, and its gradient. y has the given rows and cols,
 // at least half a vector of them; for the gradient it holds dy.
-func pool2x2() {
-	routine("pool2x2AVX2", "y, x, dx *byte, rows, cols, xRow int",
-		variant{"forward", func(t element) {
-			t.eachWindow(func(y, _, _ Mem, _, _, best vec) {
+func (t element) pool2x2() {
+	t.routine("pool2x2", func() {
+		t.eachWindow("x", func(y, _, _ Mem, _, _, best vec) {
+			if t == f32 {
+				best = emit(VPERMILPS, U8(0x08), best)
+			}
+			VMOVUPS(emit(VPERMPD, U8(0x08), best).AsX(), y)
+		})
+	})
+	t.routine("pool2x2Grad", func() {
+		t.eachWindow("dx", func(dy, dxTop, dxBottom Mem, top, bottom, best vec) {
+			grad := YMM()
+			VMOVUPS(dy, grad.AsX())
+			grad = emit(VPERMPD, U8(0x50), grad)
+			if t == f32 {
+				grad = emit(VUNPCKLPS, grad, grad)
+			}
+			firstOfPair := func(v vec) vec {
+				wins := or(t.compare(v, equal, best), t.compare(v, unordered, v))
+				toRight := YMM()
 				if t == f32 {
-					best = emit(VPERMILPS, U8(0x08), best)
+					VPSLLQ(U8(32), wins, toRight)
+				} else {
+					VPSLLDQ(U8(8), wins, toRight)
 				}
-				VMOVUPS(emit(VPERMPD, U8(0x08), best).AsX(), y)
-			})
-		}},
-		variant{"gradient", func(t element) {
-			t.eachWindow(func(dy, dxTop, dxBottom Mem, top, bottom, best vec) {
-				grad := YMM()
-				VMOVUPS(dy, grad.AsX())
-				grad = emit(VPERMPD, U8(0x50), grad)
-				if t == f32 {
-					grad = emit(VUNPCKLPS, grad, grad)
-				}
-				firstOfPair := func(v vec) vec {
-					wins := or(t.compare(v, equal, best), t.compare(v, unordered, v))
-					toRight := YMM()
-					if t == f32 {
-						VPSLLQ(U8(32), wins, toRight)
-					} else {
-						VPSLLDQ(U8(8), wins, toRight)
-					}
-					return andNot(wins, toRight)
-				}
-				wins := firstOfPair(top)
-				VMOVUPS(and(grad, wins), dxTop)
-				VMOVUPS(and(grad, andNot(firstOfPair(bottom), or(wins, t.swapPairs(wins)))), dxBottom)
-			})
-		}},
-	)
+				return andNot(wins, toRight)
+			}
+			wins := firstOfPair(top)
+			VMOVUPS(and(grad, wins), dxTop)
+			VMOVUPS(and(grad, andNot(firstOfPair(bottom), or(wins, t.swapPairs(wins)))), dxBottom)
+		})
+	})
 }
 
 func (t element) swapPairs(v vec) vec { return emit(VPERMILPS, pick[U8](t, 0xb1, 0x4e), v) }
 
 // eachWindow gives body a vector from two rows of x, and each window's maximum in both of its lanes.
-func (t element) eachWindow(body func(y, dxTop, dxBottom Mem, top, bottom, best vec)) {
-	y, x, dx, cols, xRow := param("y"), param("x"), param("dx"), t.bytes("cols"), t.bytes("xRow")
+// dxTop and dxBottom are the same places in the parameter that mirror names.
+func (t element) eachWindow(mirror string, body func(y, dxTop, dxBottom Mem, top, bottom, best vec)) {
+	y, x, dx, cols, xRow := param("y"), param("x"), param(mirror), t.bytes("cols"), t.bytes("xRow")
 	last := minus(cols, width/2)
 	repeat(param("rows"), func() {
 		xBelow, dxBelow := GP64(), GP64()

@@ -1,7 +1,8 @@
-package main
+package x86
 
 import (
 	"fmt"
+	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -12,26 +13,37 @@ import (
 type tile struct {
 	rows, vectors int
 	narrow        bool // the panel is narrower than one vector
-	table         bool // the rows of b start at offsets from a table
+	offsets       bool // the rows of b start at offsets from a table
 }
 
-// panel emits c (+)= a·b for a panel of n columns. Variant v is for v vectors; 0 is for less than one,
-// and 9 and 10 for two and three with a table. The last vector may overlap the one before.
-func panel() {
-	tiles := []tile{{rows: 8, vectors: 1, narrow: true}, {rows: 8, vectors: 1}, {rows: 6, vectors: 2}, {rows: 4, vectors: 3}}
-	for vectors := 4; vectors <= 8; vectors++ {
-		tiles = append(tiles, tile{rows: 1, vectors: vectors})
+// panels emits c (+)= a·b for panels of each width, given the height of the tile for each number of vectors from 0 up.
+// The last vector of a panel may overlap the one before.
+func (t element) panels(heights []int) {
+	set.Size(t.Float, "panelLanes", t.lanes())
+	set.Size(t.Float, "panelVectors", len(heights)-1)
+	for vectors := range rowVectors + 1 {
+		s := tile{rows: 1, vectors: max(vectors, 1), narrow: vectors == 0}
+		if vectors < len(heights) {
+			s.rows = heights[vectors]
+		}
+		t.routine(fmt.Sprintf("panels[%d]", vectors), func() { s.panel(t) })
+		if s.offsets = true; vectors >= 2 && vectors < len(heights) {
+			t.routine(fmt.Sprintf("offsetPanels[%d]", vectors), func() { s.panel(t) })
+		}
 	}
-	tiles = append(tiles, tile{rows: 6, vectors: 2, table: true}, tile{rows: 4, vectors: 3, table: true})
-	var variants []variant
-	for _, s := range tiles {
-		variants = append(variants, variant{fmt.Sprintf("%+v", s), s.panel})
-	}
-	routine("panelAVX2", "c, a, b *byte, offsets *int, m, n, k, cRow, aRow, aCol, bRow int, add bool", variants...)
 }
+
+// rowVectors is the widest panel of a single row.
+const rowVectors = 8
+
+// field is a field of the routine's panel, at the offset that the compiler publishes in go_asm.h.
+func field(name string) Mem { return Mem{Base: param("p"), Symbol: Symbol{Name: "panel_" + name}} }
+
+// fieldBytes loads a field counted in elements and returns it in bytes.
+func (t element) fieldBytes(name string) Register { return t.scaled(clone(field(name))) }
 
 func (s tile) panel(t element) {
-	c, a, m, aRow, aCol, last := param("c"), param("a"), param("m"), t.bytes("aRow"), t.bytes("aCol"), t.bytes("n")
+	c, a, m, aRow, aCol, last := param("c"), param("a"), clone(field("m")), t.fieldBytes("aRow"), t.fieldBytes("aCol"), t.fieldBytes("n")
 	aRow3 := triple(aRow)
 	var mask vec
 	if s.narrow {
@@ -54,7 +66,7 @@ func (s tile) panel(t element) {
 	block := func(height int) {
 		sums := zeros(height, s.vectors)
 		left, nextRow := newRows(a, aRow, aRow3, height), s.rowsOfB(t)
-		repeat(param("k"), func() {
+		repeat(clone(field("k")), func() {
 			nextRow(func(b Register) {
 				if height == 1 {
 					x := t.broadcast(left.row(0))
@@ -76,8 +88,8 @@ func (s tile) panel(t element) {
 			})
 			left.advance(aCol)
 		})
-		cRow := t.bytes("cRow")
-		CMPB(argument("add"), U8(0))
+		cRow := t.fieldBytes("cRow")
+		CMPB(field("add"), U8(0))
 		unless(JEQ, func() {
 			p := clone(c)
 			for _, row := range sums {
@@ -120,14 +132,14 @@ func (s tile) panel(t element) {
 // rowsOfB returns a function that emits its argument on the next row of b.
 func (s tile) rowsOfB(t element) func(use func(row Register)) {
 	b := param("b")
-	if !s.table {
-		bRow := t.bytes("bRow")
+	if !s.offsets {
+		bRow := t.fieldBytes("bRow")
 		return func(use func(Register)) {
 			use(b)
 			ADDQ(bRow, b)
 		}
 	}
-	offsets := param("offsets")
+	offsets := clone(field("offsets"))
 	return func(use func(Register)) {
 		use(t.lookUp(b, at(offsets)))
 		ADDQ(U8(8), offsets)
@@ -137,7 +149,7 @@ func (s tile) rowsOfB(t element) func(use func(row Register)) {
 // lookUp is the address of the element of base whose index is at m.
 func (t element) lookUp(base Register, m Mem) Register {
 	p := clone(m)
-	LEAQ(Mem{Base: base, Index: p, Scale: uint8(t.size)}, p)
+	LEAQ(Mem{Base: base, Index: p, Scale: uint8(t.Size)}, p)
 	return p
 }
 
@@ -169,15 +181,15 @@ func (t element) totals(v []vec) Op {
 }
 
 // matVec emits c = a·x for at least eight contiguous rows of a.
-func matVec() {
+func (t element) matVec() {
 	const height = 8
-	routine("matVecAVX2", "c, a, x *byte, m, k, aRow int", variant{"matrix times vector", func(t element) {
-		c, aRow, rest := param("c"), t.bytes("aRow"), t.bytes("k")
+	t.routine("matVec", func() {
+		c, aRow, rest := param("c"), t.bytes("aRow"), t.bytes("x")
 		aRow3, vectors := triple(aRow), clone(rest)
 		SHRQ(U8(5), vectors)
 		ANDQ(U8(width-1), rest)
 		mask := firstBytes(rest)
-		cover(minus(param("m"), height), height, func(i Register) {
+		cover(minus(count("c"), height), height, func(i Register) {
 			a, x := clone(i), param("x")
 			IMULQ(aRow, a)
 			ADDQ(argument("a"), a)
@@ -201,30 +213,31 @@ func matVec() {
 				}
 			})
 			for r := 0; r < height; r += 4 {
-				VMOVUPS(t.totals(sums[r:]), Mem{Base: c, Index: i, Scale: uint8(t.size), Disp: r * t.size})
+				VMOVUPS(t.totals(sums[r:]), Mem{Base: c, Index: i, Scale: uint8(t.Size), Disp: r * t.Size})
 			}
 		})
-	}})
+	})
 }
 
-// correlate emits c[j*m+i] += a[i*aRow:][:k] · b[offsets[j]:][:k] for j < 3. m is a multiple of 4, and k of a vector.
-func correlate() {
-	routine("correlateAVX2", "c, a, b *byte, offsets *int, m, k, aRow int", variant{"inner products", func(t element) {
+// correlate emits c[j*m+i] += a[i*aRow:][:k] · b[offsets[j]:][:k] for j < 3. m is a multiple of height, and k of a vector.
+func (t element) correlate(height int) {
+	set.Size(t.Float, "filterGroup", height)
+	t.routine("correlate", func() {
 		c, a, aRow, k, groups := param("c"), param("a"), t.bytes("aRow"), t.bytes("k"), param("m")
 		aRow3, b, offsets := triple(aRow), param("b"), param("offsets")
 		var right []Register
 		for j := range 3 {
 			right = append(right, t.lookUp(b, at(offsets).Offset(8*j)))
 		}
-		SHRQ(U8(2), groups)
+		SHRQ(U8(bits.TrailingZeros(uint(height))), groups)
 		repeat(groups, func() {
-			left, sums, offset, loop := newRows(a, aRow, aRow3, 4), zeros(3, 4), zeroed(), label("loop")
+			left, sums, offset, loop := newRows(a, aRow, aRow3, height), zeros(3, height), zeroed(), label("loop")
 			here(loop)
 			var ys []vec
 			for _, p := range right {
 				ys = append(ys, load(indexed(p, offset)))
 			}
-			for i := range 4 {
+			for i := range height {
 				x := load(left.row(i))
 				for j, y := range ys {
 					t.accumulate(sums[j][i], x, y)
@@ -236,13 +249,15 @@ func correlate() {
 			JLT(loop)
 			p, cRow := clone(c), t.bytes("m")
 			for _, row := range sums {
-				total := t.totals(row)
-				pick(t, VADDPS, VADDPD)(at(p), total, total)
-				VMOVUPS(total, at(p))
+				for i := 0; i < height; i += 4 {
+					total, to := t.totals(row[i:]), at(p).Offset(i*t.Size)
+					pick(t, VADDPS, VADDPD)(to, total, total)
+					VMOVUPS(total, to)
+				}
 				ADDQ(cRow, p)
 			}
-			ADDQ(U8(4*t.size), c)
-			LEAQ(Mem{Base: a, Index: aRow, Scale: 4}, a)
+			ADDQ(U8(height*t.Size), c)
+			LEAQ(Mem{Base: a, Index: aRow, Scale: uint8(height)}, a)
 		})
-	}})
+	})
 }

@@ -1,0 +1,104 @@
+package kernel
+
+import "unsafe"
+
+// A table holds one instruction set's routines for elements of type T, and the sizes that they work in.
+//
+// No routine accepts an empty operand or checks a bound: callers cut each operand with [operand] first.
+// A routine without a count takes it from the length of its first operand.
+type table[T Float] struct {
+	lanes int // of a vector; transpose and the pooling routines need operands of a certain size in these
+
+	unary  [Softplus + 1]func(dst, x []T)
+	binary [Gate + 1][2][2]func(dst, x, y []T, rows, cols, xRow, yRow int) // by operation, xStep and yStep
+
+	fill               func(dst []T, a T)
+	scale              func(dst, x []T, a T)
+	addScaled          func(dst, x, y []T, a T)
+	mix                func(dst, x, y []T, a, b T)
+	descent            func(w, g []T, rate, decay, gradScale T)
+	momentum, nesterov func(w, v, g []T, rate, momentum, decay, gradScale T)
+	adam               func(w, m, v, g []T, rate, beta1, beta2, invSqrtBias2, epsilon, decay, shrink, gradScale T)
+
+	longSum                int // the length above which sums are taken in halves, so that their error grows slowly
+	sumRows, maxRows       func(dst, x []T, n int)
+	sumColumns, maxColumns func(dst, x []T, outer, n, inner int)
+	dot                    func(x, y []T) T
+	sumSquares             func(x []T) float64
+	zeroIfFinite           func(x []T) T
+
+	copyRows    func(dst, x []T, rows, cols, dstRow, xRow int)
+	transpose   func(dst, x []T, rows, cols, dstRow, xRow int) // x has at least lanes rows and lanes/2 columns
+	pool2x2     func(y, x []T, rows, cols, xRow int)           // y has at least lanes/2 columns
+	pool2x2Grad func(dx, x, y []T, rows, cols, xRow int)       // y holds the gradient of the output
+
+	normal, uniform func(dst []T, key, counter uint64) // dst holds a multiple of NoiseGroup
+
+	panelLanes   int // of a vector in the routines below
+	panelVectors int // the widest panel, from 3 up
+	// panels has a routine for each width up to panelVectors, and to rowVectors for a single row. Element 0 is for less
+	// than one vector. offsetPanels is for whole vectors, from two to panelVectors, of a panel with offsets.
+	panels, offsetPanels [rowVectors + 1]func(c, a, b []T, p *panel)
+	matVec               func(c, a, x []T, aRow int) // c has at least matVecRows elements
+	filterGroup          int                         // correlate's m is a multiple of this, and its k of panelLanes
+	correlate            func(c, a, b []T, offsets []int, m, k, aRow int)
+}
+
+// A set is the routines of one instruction set.
+type set struct {
+	name   string
+	single table[float32]
+	double table[float64]
+}
+
+// An extension is an instruction set that replaces some routines of the one before it.
+type extension struct {
+	name    string
+	present bool // in this processor
+	install func(*set)
+}
+
+// chosen is the best set of this processor. Only tests change it.
+var chosen = func() set {
+	sets := supportedSets()
+	return sets[len(sets)-1]
+}()
+
+// supportedSets lists the sets that this processor can run, from the portable one to the best.
+func supportedSets() []set {
+	sets := []set{{name: "portable", single: portable[float32](), double: portable[float64]()}}
+	for _, e := range extensions {
+		if !e.present {
+			break
+		}
+		s := sets[len(sets)-1]
+		s.name = e.name
+		e.install(&s)
+		sets = append(sets, s)
+	}
+	return sets
+}
+
+// InstructionSet names the kernels that run on this processor, such as "AVX2" or "portable".
+func InstructionSet() string { return chosen.name }
+
+// routines returns the chosen table for T.
+func routines[T Float]() *table[T] {
+	if unsafe.Sizeof(T(0)) == 4 {
+		return (*table[T])(unsafe.Pointer(&chosen.single))
+	}
+	return (*table[T])(unsafe.Pointer(&chosen.double))
+}
+
+// operand is x[:n] for a routine, and panics if x is shorter, whatever its capacity.
+func operand[E any](x []E, n int) []E {
+	_ = x[:n:len(x)]
+	return unsafe.Slice(borrowed(unsafe.SliceData(x)), n)
+}
+
+// borrowed hides p from escape analysis, which cannot see that no routine of a table keeps its arguments,
+// and would move every caller's small arrays to the heap.
+func borrowed[E any](p *E) *E {
+	address := uintptr(unsafe.Pointer(p))
+	return *(**E)(unsafe.Pointer(&address))
+}
