@@ -10,7 +10,6 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/graph/internal/passes"
 	"github.com/basinopt/basin/internal/tally"
 )
 
@@ -146,8 +145,8 @@ func TestPassesAreCountedByGraph(t *testing.T) {
 	losses(t, o, nil)
 	meanGradient(t, s.objective(t, loss))
 	s.machine(t, must(G.Mean(loss)))
-	passes := tally.Of(s.g)
-	if forward, backward := passes.Forward.Load(), passes.Backward.Load(); forward != 3 || backward != 2 {
+	counted := tally.Of(s.g)
+	if forward, backward := counted.Forward.Load(), counted.Backward.Load(); forward != 3 || backward != 2 {
 		t.Errorf("%d forward and %d backward passes, want 3 and 2", forward, backward)
 	}
 	if n := tally.Of(G.NewGraph()).Forward.Load(); n != 0 {
