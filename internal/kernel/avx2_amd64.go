@@ -78,6 +78,9 @@ func installAVX2(s *set) {
 	s.single.momentum = avx2MomentumF32
 	s.single.nesterov = avx2NesterovF32
 	s.single.adam = avx2AdamF32
+	s.single.round = avx2RoundF32
+	s.single.pair = avx2PairF32
+	s.single.widen = avx2WidenF32
 	s.single.longSum = 8192
 	s.single.sumRows = avx2SumRowsF32
 	s.single.sumColumns = avx2SumColumnsF32
@@ -356,6 +359,12 @@ func avx2MomentumF32(w, v, grad []float32, rate, momentum, decay, gradScale floa
 func avx2NesterovF32(w, v, grad []float32, rate, momentum, decay, gradScale float32)
 
 func avx2AdamF32(w, m, v, grad []float32, rate, beta1, beta2, invSqrtBias2, epsilon, decay, shrink, gradScale float32)
+
+func avx2RoundF32(dst, x []float32)
+
+func avx2PairF32(dst, low, high []float32)
+
+func avx2WidenF32(low, high, x []float32)
 
 func avx2SumRowsF32(dst, x []float32, n int)
 

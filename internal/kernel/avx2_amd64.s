@@ -6996,6 +6996,307 @@ skip12:
 	VZEROUPPER
 	RET
 
+// func avx2RoundF32(dst []float32, x []float32)
+// Requires: AVX, AVX2
+TEXT ·avx2RoundF32(SB), NOSPLIT, $0-48
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         dst_len+8(FP), DX
+	SHLQ         $0x02, DX
+	CMPQ         DX, $0x20
+	JGE          skip1
+	LEAQ         constant0<>+32(SB), BX
+	SUBQ         DX, BX
+	VMOVUPS      (BX), Y0
+	VMASKMOVPS   (CX), Y0, Y0
+	VPSRLD       $0x10, Y0, Y1
+	VANDPS       constant48<>+0(SB), Y1, Y1
+	VCMPPS       $0x00, Y0, Y0, Y2
+	VPADDD       constant49<>+0(SB), Y0, Y3
+	VPADDD       Y1, Y3, Y1
+	VORPS        constant50<>+0(SB), Y0, Y0
+	VBLENDVPS    Y2, Y1, Y0, Y0
+	VANDPS       constant51<>+0(SB), Y0, Y0
+	VMOVUPS      Y0, Y0
+	LEAQ         (AX), AX
+	TESTQ        $0x00000010, DX
+	JZ           skip2
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip2:
+	TESTQ    $0x00000008, DX
+	JZ       skip3
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip3:
+	TESTQ  $0x00000004, DX
+	JZ     skip4
+	VMOVSS X0, (AX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+skip1:
+	LEAQ      -32(DX), DX
+	VMOVUPS   (CX)(DX*1), Y0
+	VPSRLD    $0x10, Y0, Y1
+	VANDPS    constant48<>+0(SB), Y1, Y1
+	VCMPPS    $0x00, Y0, Y0, Y2
+	VPADDD    constant49<>+0(SB), Y0, Y3
+	VPADDD    Y1, Y3, Y1
+	VORPS     constant50<>+0(SB), Y0, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VANDPS    constant51<>+0(SB), Y0, Y0
+	XORQ      BX, BX
+	TESTQ     DX, DX
+	JZ        skip6
+
+loop5:
+	VMOVUPS   (CX)(BX*1), Y1
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    constant48<>+0(SB), Y2, Y2
+	VCMPPS    $0x00, Y1, Y1, Y3
+	VPADDD    constant49<>+0(SB), Y1, Y4
+	VPADDD    Y2, Y4, Y2
+	VORPS     constant50<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VANDPS    constant51<>+0(SB), Y1, Y1
+	VMOVUPS   Y1, (AX)(BX*1)
+	ADDQ      $0x20, BX
+	CMPQ      BX, DX
+	JLT       loop5
+
+skip6:
+	VMOVUPS Y0, (AX)(DX*1)
+	VZEROUPPER
+	RET
+
+DATA constant48<>+0(SB)/8, $0x0000000100000001
+DATA constant48<>+8(SB)/8, $0x0000000100000001
+DATA constant48<>+16(SB)/8, $0x0000000100000001
+DATA constant48<>+24(SB)/8, $0x0000000100000001
+GLOBL constant48<>(SB), RODATA|NOPTR, $32
+
+DATA constant49<>+0(SB)/8, $0x00007fff00007fff
+DATA constant49<>+8(SB)/8, $0x00007fff00007fff
+DATA constant49<>+16(SB)/8, $0x00007fff00007fff
+DATA constant49<>+24(SB)/8, $0x00007fff00007fff
+GLOBL constant49<>(SB), RODATA|NOPTR, $32
+
+DATA constant50<>+0(SB)/8, $0x0040000000400000
+DATA constant50<>+8(SB)/8, $0x0040000000400000
+DATA constant50<>+16(SB)/8, $0x0040000000400000
+DATA constant50<>+24(SB)/8, $0x0040000000400000
+GLOBL constant50<>(SB), RODATA|NOPTR, $32
+
+DATA constant51<>+0(SB)/8, $0xffff0000ffff0000
+DATA constant51<>+8(SB)/8, $0xffff0000ffff0000
+DATA constant51<>+16(SB)/8, $0xffff0000ffff0000
+DATA constant51<>+24(SB)/8, $0xffff0000ffff0000
+GLOBL constant51<>(SB), RODATA|NOPTR, $32
+
+// func avx2PairF32(dst []float32, low []float32, high []float32)
+// Requires: AVX, AVX2
+TEXT ·avx2PairF32(SB), NOSPLIT, $0-72
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         low_base+24(FP), CX
+	MOVQ         high_base+48(FP), DX
+	MOVQ         dst_len+8(FP), BX
+	SHLQ         $0x02, BX
+	CMPQ         BX, $0x20
+	JGE          skip1
+	LEAQ         constant0<>+32(SB), SI
+	SUBQ         BX, SI
+	VMOVUPS      (SI), Y0
+	VMASKMOVPS   (CX), Y0, Y1
+	VPSRLD       $0x10, Y1, Y2
+	VANDPS       constant48<>+0(SB), Y2, Y2
+	VCMPPS       $0x00, Y1, Y1, Y3
+	VPADDD       constant49<>+0(SB), Y1, Y4
+	VPADDD       Y2, Y4, Y2
+	VORPS        constant50<>+0(SB), Y1, Y1
+	VBLENDVPS    Y3, Y2, Y1, Y1
+	VPSRLD       $0x10, Y1, Y1
+	VMASKMOVPS   (DX), Y0, Y0
+	VPSRLD       $0x10, Y0, Y2
+	VANDPS       constant48<>+0(SB), Y2, Y2
+	VCMPPS       $0x00, Y0, Y0, Y3
+	VPADDD       constant49<>+0(SB), Y0, Y4
+	VPADDD       Y2, Y4, Y2
+	VORPS        constant50<>+0(SB), Y0, Y0
+	VBLENDVPS    Y3, Y2, Y0, Y0
+	VANDPS       constant51<>+0(SB), Y0, Y0
+	VORPS        Y0, Y1, Y0
+	VMOVUPS      Y0, Y0
+	LEAQ         (AX), AX
+	TESTQ        $0x00000010, BX
+	JZ           skip2
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip2:
+	TESTQ    $0x00000008, BX
+	JZ       skip3
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip3:
+	TESTQ  $0x00000004, BX
+	JZ     skip4
+	VMOVSS X0, (AX)
+
+skip4:
+	VZEROUPPER
+	RET
+
+skip1:
+	LEAQ      -32(BX), BX
+	VMOVUPS   (CX)(BX*1), Y0
+	VPSRLD    $0x10, Y0, Y1
+	VANDPS    constant48<>+0(SB), Y1, Y1
+	VCMPPS    $0x00, Y0, Y0, Y2
+	VPADDD    constant49<>+0(SB), Y0, Y3
+	VPADDD    Y1, Y3, Y1
+	VORPS     constant50<>+0(SB), Y0, Y0
+	VBLENDVPS Y2, Y1, Y0, Y0
+	VPSRLD    $0x10, Y0, Y0
+	VMOVUPS   (DX)(BX*1), Y1
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    constant48<>+0(SB), Y2, Y2
+	VCMPPS    $0x00, Y1, Y1, Y3
+	VPADDD    constant49<>+0(SB), Y1, Y4
+	VPADDD    Y2, Y4, Y2
+	VORPS     constant50<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VANDPS    constant51<>+0(SB), Y1, Y1
+	VORPS     Y1, Y0, Y0
+	XORQ      SI, SI
+	TESTQ     BX, BX
+	JZ        skip6
+
+loop5:
+	VMOVUPS   (CX)(SI*1), Y1
+	VPSRLD    $0x10, Y1, Y2
+	VANDPS    constant48<>+0(SB), Y2, Y2
+	VCMPPS    $0x00, Y1, Y1, Y3
+	VPADDD    constant49<>+0(SB), Y1, Y4
+	VPADDD    Y2, Y4, Y2
+	VORPS     constant50<>+0(SB), Y1, Y1
+	VBLENDVPS Y3, Y2, Y1, Y1
+	VPSRLD    $0x10, Y1, Y1
+	VMOVUPS   (DX)(SI*1), Y2
+	VPSRLD    $0x10, Y2, Y3
+	VANDPS    constant48<>+0(SB), Y3, Y3
+	VCMPPS    $0x00, Y2, Y2, Y4
+	VPADDD    constant49<>+0(SB), Y2, Y5
+	VPADDD    Y3, Y5, Y3
+	VORPS     constant50<>+0(SB), Y2, Y2
+	VBLENDVPS Y4, Y3, Y2, Y2
+	VANDPS    constant51<>+0(SB), Y2, Y2
+	VORPS     Y2, Y1, Y1
+	VMOVUPS   Y1, (AX)(SI*1)
+	ADDQ      $0x20, SI
+	CMPQ      SI, BX
+	JLT       loop5
+
+skip6:
+	VMOVUPS Y0, (AX)(BX*1)
+	VZEROUPPER
+	RET
+
+// func avx2WidenF32(low []float32, high []float32, x []float32)
+// Requires: AVX, AVX2
+TEXT ·avx2WidenF32(SB), NOSPLIT, $0-72
+	MOVQ         low_base+0(FP), AX
+	MOVQ         high_base+24(FP), CX
+	MOVQ         x_base+48(FP), DX
+	MOVQ         low_len+8(FP), BX
+	SHLQ         $0x02, BX
+	CMPQ         BX, $0x20
+	JGE          skip1
+	LEAQ         constant0<>+32(SB), SI
+	SUBQ         BX, SI
+	VMOVUPS      (SI), Y0
+	VMASKMOVPS   (DX), Y0, Y0
+	VPSLLD       $0x10, Y0, Y1
+	VANDPS       constant51<>+0(SB), Y0, Y0
+	VMOVUPS      Y1, Y1
+	LEAQ         (AX), AX
+	TESTQ        $0x00000010, BX
+	JZ           skip2
+	VMOVUPS      X1, (AX)
+	VEXTRACTF128 $0x01, Y1, X1
+	ADDQ         $0x10, AX
+
+skip2:
+	TESTQ    $0x00000008, BX
+	JZ       skip3
+	VMOVSD   X1, (AX)
+	VMOVHLPS X1, X1, X1
+	ADDQ     $0x08, AX
+
+skip3:
+	TESTQ  $0x00000004, BX
+	JZ     skip4
+	VMOVSS X1, (AX)
+
+skip4:
+	VMOVUPS      Y0, Y0
+	LEAQ         (CX), AX
+	TESTQ        $0x00000010, BX
+	JZ           skip5
+	VMOVUPS      X0, (AX)
+	VEXTRACTF128 $0x01, Y0, X0
+	ADDQ         $0x10, AX
+
+skip5:
+	TESTQ    $0x00000008, BX
+	JZ       skip6
+	VMOVSD   X0, (AX)
+	VMOVHLPS X0, X0, X0
+	ADDQ     $0x08, AX
+
+skip6:
+	TESTQ  $0x00000004, BX
+	JZ     skip7
+	VMOVSS X0, (AX)
+
+skip7:
+	VZEROUPPER
+	RET
+
+skip1:
+	LEAQ    -32(BX), BX
+	VMOVUPS (DX)(BX*1), Y0
+	VPSLLD  $0x10, Y0, Y1
+	VANDPS  constant51<>+0(SB), Y0, Y0
+	XORQ    SI, SI
+	TESTQ   BX, BX
+	JZ      skip9
+
+loop8:
+	VMOVUPS (DX)(SI*1), Y2
+	VPSLLD  $0x10, Y2, Y3
+	VANDPS  constant51<>+0(SB), Y2, Y2
+	VMOVUPS Y3, (AX)(SI*1)
+	VMOVUPS Y2, (CX)(SI*1)
+	ADDQ    $0x20, SI
+	CMPQ    SI, BX
+	JLT     loop8
+
+skip9:
+	VMOVUPS Y1, (AX)(BX*1)
+	VMOVUPS Y0, (CX)(BX*1)
+	VZEROUPPER
+	RET
+
 // func avx2SumRowsF32(dst []float32, x []float32, n int)
 // Requires: AVX
 TEXT ·avx2SumRowsF32(SB), NOSPLIT, $0-56
@@ -8172,37 +8473,37 @@ TEXT ·avx2NormalF32(SB), NOSPLIT, $480-40
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x00, Y0, Y0
 	VMOVUPS      Y0, 32(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 96(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 160(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 224(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 288(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 352(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 416(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x20, Y0, Y0
 	VMOVUPS      Y0, 64(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 128(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 192(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 256(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 320(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 384(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 448(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VBROADCASTSD counter+32(FP), Y0
-	VPADDQ       constant50<>+0(SB), Y0, Y0
+	VPADDQ       constant54<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, (SP)
 	MOVQ         dst_len+8(FP), CX
 
@@ -8211,17 +8512,17 @@ group1:
 	VPSRLQ    $0x20, Y0, Y1
 	VXORPS    Y2, Y2, Y2
 	VXORPS    Y3, Y3, Y3
-	VPADDQ    constant51<>+0(SB), Y0, Y4
+	VPADDQ    constant55<>+0(SB), Y0, Y4
 	VPSRLQ    $0x20, Y4, Y5
 	VXORPS    Y6, Y6, Y6
 	VXORPS    Y7, Y7, Y7
-	VPADDQ    constant51<>+0(SB), Y4, Y8
+	VPADDQ    constant55<>+0(SB), Y4, Y8
 	VPSRLQ    $0x20, Y8, Y9
 	VXORPS    Y10, Y10, Y10
 	VXORPS    Y11, Y11, Y11
-	VPADDQ    constant51<>+0(SB), Y8, Y12
+	VPADDQ    constant55<>+0(SB), Y8, Y12
 	VMOVUPS   Y12, (SP)
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   32(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8229,7 +8530,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   64(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8249,7 +8550,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   96(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -8257,7 +8558,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   128(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -8277,7 +8578,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   160(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8285,7 +8586,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   192(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8305,7 +8606,7 @@ group1:
 	VPXOR     Y12, Y11, Y11
 	VPSHUFD   $0xb1, Y10, Y12
 	VPXOR     Y12, Y9, Y9
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   224(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -8313,7 +8614,7 @@ group1:
 	VPXOR     Y13, Y4, Y4
 	VPMULUDQ  Y12, Y11, Y11
 	VPXOR     Y13, Y8, Y8
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   256(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -8333,7 +8634,7 @@ group1:
 	VPXOR     Y12, Y8, Y8
 	VPSHUFD   $0xb1, Y11, Y12
 	VPXOR     Y12, Y10, Y10
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   288(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8341,7 +8642,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   320(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8361,7 +8662,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   352(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -8369,7 +8670,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   384(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -8389,7 +8690,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   416(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8397,7 +8698,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   448(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8433,17 +8734,17 @@ group1:
 	VPSRLQ    $0x20, Y0, Y1
 	VXORPS    Y2, Y2, Y2
 	VXORPS    Y3, Y3, Y3
-	VPADDQ    constant51<>+0(SB), Y0, Y4
+	VPADDQ    constant55<>+0(SB), Y0, Y4
 	VPSRLQ    $0x20, Y4, Y5
 	VXORPS    Y6, Y6, Y6
 	VXORPS    Y7, Y7, Y7
-	VPADDQ    constant51<>+0(SB), Y4, Y8
+	VPADDQ    constant55<>+0(SB), Y4, Y8
 	VPSRLQ    $0x20, Y8, Y9
 	VXORPS    Y10, Y10, Y10
 	VXORPS    Y11, Y11, Y11
-	VPADDQ    constant51<>+0(SB), Y8, Y12
+	VPADDQ    constant55<>+0(SB), Y8, Y12
 	VMOVUPS   Y12, (SP)
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   32(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8451,7 +8752,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   64(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8471,7 +8772,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   96(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -8479,7 +8780,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   128(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -8499,7 +8800,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   160(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8507,7 +8808,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   192(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8527,7 +8828,7 @@ group1:
 	VPXOR     Y12, Y11, Y11
 	VPSHUFD   $0xb1, Y10, Y12
 	VPXOR     Y12, Y9, Y9
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   224(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -8535,7 +8836,7 @@ group1:
 	VPXOR     Y13, Y4, Y4
 	VPMULUDQ  Y12, Y11, Y11
 	VPXOR     Y13, Y8, Y8
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   256(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -8555,7 +8856,7 @@ group1:
 	VPXOR     Y12, Y8, Y8
 	VPSHUFD   $0xb1, Y11, Y12
 	VPXOR     Y12, Y10, Y10
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   288(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8563,7 +8864,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   320(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8583,7 +8884,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   352(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -8591,7 +8892,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   384(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -8611,7 +8912,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   416(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -8619,7 +8920,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   448(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -8663,7 +8964,7 @@ group1:
 	VPSRLD    $0x01, Y3, Y3
 	VPSRLD    $0x01, Y4, Y4
 	VPSRLD    $0x01, Y5, Y5
-	VMOVUPS   constant54<>+0(SB), Y6
+	VMOVUPS   constant48<>+0(SB), Y6
 	VORPS     Y6, Y0, Y0
 	VORPS     Y6, Y1, Y1
 	VORPS     Y6, Y2, Y2
@@ -8676,7 +8977,7 @@ group1:
 	VCVTDQ2PS Y3, Y3
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
-	VMOVUPS   constant55<>+0(SB), Y6
+	VMOVUPS   constant58<>+0(SB), Y6
 	VPSUBD    Y6, Y0, Y0
 	VPSUBD    Y6, Y1, Y1
 	VPSUBD    Y6, Y2, Y2
@@ -8695,7 +8996,7 @@ group1:
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
-	VMOVUPS   constant56<>+0(SB), Y12
+	VMOVUPS   constant59<>+0(SB), Y12
 	VMULPS    Y12, Y6, Y6
 	VMULPS    Y12, Y7, Y7
 	VMULPS    Y12, Y8, Y8
@@ -8729,52 +9030,13 @@ group1:
 	VSUBPS    Y6, Y3, Y3
 	VSUBPS    Y6, Y4, Y4
 	VSUBPS    Y6, Y5, Y5
-	VMOVUPS   constant57<>+0(SB), Y6
+	VMOVUPS   constant60<>+0(SB), Y6
 	VMULPS    Y6, Y0, Y7
 	VMULPS    Y6, Y1, Y8
 	VMULPS    Y6, Y2, Y9
 	VMULPS    Y6, Y3, Y10
 	VMULPS    Y6, Y4, Y11
 	VMULPS    Y6, Y5, Y6
-	VMOVUPS   constant58<>+0(SB), Y12
-	VADDPS    Y12, Y7, Y7
-	VADDPS    Y12, Y8, Y8
-	VADDPS    Y12, Y9, Y9
-	VADDPS    Y12, Y10, Y10
-	VADDPS    Y12, Y11, Y11
-	VADDPS    Y12, Y6, Y6
-	VMULPS    Y0, Y7, Y7
-	VMULPS    Y1, Y8, Y8
-	VMULPS    Y2, Y9, Y9
-	VMULPS    Y3, Y10, Y10
-	VMULPS    Y4, Y11, Y11
-	VMULPS    Y5, Y6, Y6
-	VMOVUPS   constant59<>+0(SB), Y12
-	VADDPS    Y12, Y7, Y7
-	VADDPS    Y12, Y8, Y8
-	VADDPS    Y12, Y9, Y9
-	VADDPS    Y12, Y10, Y10
-	VADDPS    Y12, Y11, Y11
-	VADDPS    Y12, Y6, Y6
-	VMULPS    Y0, Y7, Y7
-	VMULPS    Y1, Y8, Y8
-	VMULPS    Y2, Y9, Y9
-	VMULPS    Y3, Y10, Y10
-	VMULPS    Y4, Y11, Y11
-	VMULPS    Y5, Y6, Y6
-	VMOVUPS   constant60<>+0(SB), Y12
-	VADDPS    Y12, Y7, Y7
-	VADDPS    Y12, Y8, Y8
-	VADDPS    Y12, Y9, Y9
-	VADDPS    Y12, Y10, Y10
-	VADDPS    Y12, Y11, Y11
-	VADDPS    Y12, Y6, Y6
-	VMULPS    Y0, Y7, Y7
-	VMULPS    Y1, Y8, Y8
-	VMULPS    Y2, Y9, Y9
-	VMULPS    Y3, Y10, Y10
-	VMULPS    Y4, Y11, Y11
-	VMULPS    Y5, Y6, Y6
 	VMOVUPS   constant61<>+0(SB), Y12
 	VADDPS    Y12, Y7, Y7
 	VADDPS    Y12, Y8, Y8
@@ -8821,6 +9083,45 @@ group1:
 	VADDPS    Y12, Y10, Y10
 	VADDPS    Y12, Y11, Y11
 	VADDPS    Y12, Y6, Y6
+	VMULPS    Y0, Y7, Y7
+	VMULPS    Y1, Y8, Y8
+	VMULPS    Y2, Y9, Y9
+	VMULPS    Y3, Y10, Y10
+	VMULPS    Y4, Y11, Y11
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   constant65<>+0(SB), Y12
+	VADDPS    Y12, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y12, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y12, Y6, Y6
+	VMULPS    Y0, Y7, Y7
+	VMULPS    Y1, Y8, Y8
+	VMULPS    Y2, Y9, Y9
+	VMULPS    Y3, Y10, Y10
+	VMULPS    Y4, Y11, Y11
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   constant66<>+0(SB), Y12
+	VADDPS    Y12, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y12, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y12, Y6, Y6
+	VMULPS    Y0, Y7, Y7
+	VMULPS    Y1, Y8, Y8
+	VMULPS    Y2, Y9, Y9
+	VMULPS    Y3, Y10, Y10
+	VMULPS    Y4, Y11, Y11
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   constant67<>+0(SB), Y12
+	VADDPS    Y12, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y12, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y12, Y6, Y6
 	VMULPS    Y0, Y7, Y0
 	VMULPS    Y1, Y8, Y1
 	VMULPS    Y2, Y9, Y2
@@ -8857,7 +9158,7 @@ group1:
 	VCVTDQ2PS Y9, Y9
 	VCVTDQ2PS Y10, Y10
 	VCVTDQ2PS Y11, Y11
-	VMOVUPS   constant65<>+0(SB), Y12
+	VMOVUPS   constant68<>+0(SB), Y12
 	VMULPS    Y12, Y6, Y6
 	VMULPS    Y12, Y7, Y7
 	VMULPS    Y12, Y8, Y8
@@ -8900,53 +9201,53 @@ group1:
 	VMULPS    Y9, Y9, Y3
 	VMULPS    Y10, Y10, Y4
 	VMULPS    Y11, Y11, Y5
-	VMOVUPS   constant66<>+0(SB), Y6
+	VMOVUPS   constant69<>+0(SB), Y6
 	VMULPS    Y6, Y0, Y7
 	VMULPS    Y6, Y1, Y8
 	VMULPS    Y6, Y2, Y9
 	VMULPS    Y6, Y3, Y10
 	VMULPS    Y6, Y4, Y11
 	VMULPS    Y6, Y5, Y6
-	VMOVUPS   constant67<>+0(SB), Y12
-	VADDPS    Y12, Y7, Y7
-	VADDPS    Y12, Y8, Y8
-	VADDPS    Y12, Y9, Y9
-	VADDPS    Y12, Y10, Y10
-	VADDPS    Y12, Y11, Y11
-	VADDPS    Y12, Y6, Y6
-	VMULPS    Y0, Y7, Y7
-	VMULPS    Y1, Y8, Y8
-	VMULPS    Y2, Y9, Y9
-	VMULPS    Y3, Y10, Y10
-	VMULPS    Y4, Y11, Y11
-	VMULPS    Y5, Y6, Y6
-	VMOVUPS   constant68<>+0(SB), Y12
-	VADDPS    Y12, Y7, Y7
-	VADDPS    Y12, Y8, Y8
-	VADDPS    Y12, Y9, Y9
-	VADDPS    Y12, Y10, Y10
-	VADDPS    Y12, Y11, Y11
-	VADDPS    Y12, Y6, Y6
-	VMULPS    Y0, Y7, Y7
-	VMULPS    Y1, Y8, Y8
-	VMULPS    Y2, Y9, Y9
-	VMULPS    Y3, Y10, Y10
-	VMULPS    Y4, Y11, Y11
-	VMULPS    Y5, Y6, Y6
-	VMOVUPS   constant69<>+0(SB), Y12
-	VADDPS    Y12, Y7, Y7
-	VADDPS    Y12, Y8, Y8
-	VADDPS    Y12, Y9, Y9
-	VADDPS    Y12, Y10, Y10
-	VADDPS    Y12, Y11, Y11
-	VADDPS    Y12, Y6, Y6
-	VMULPS    Y0, Y7, Y7
-	VMULPS    Y1, Y8, Y8
-	VMULPS    Y2, Y9, Y9
-	VMULPS    Y3, Y10, Y10
-	VMULPS    Y4, Y11, Y11
-	VMULPS    Y5, Y6, Y6
 	VMOVUPS   constant70<>+0(SB), Y12
+	VADDPS    Y12, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y12, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y12, Y6, Y6
+	VMULPS    Y0, Y7, Y7
+	VMULPS    Y1, Y8, Y8
+	VMULPS    Y2, Y9, Y9
+	VMULPS    Y3, Y10, Y10
+	VMULPS    Y4, Y11, Y11
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   constant71<>+0(SB), Y12
+	VADDPS    Y12, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y12, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y12, Y6, Y6
+	VMULPS    Y0, Y7, Y7
+	VMULPS    Y1, Y8, Y8
+	VMULPS    Y2, Y9, Y9
+	VMULPS    Y3, Y10, Y10
+	VMULPS    Y4, Y11, Y11
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   constant72<>+0(SB), Y12
+	VADDPS    Y12, Y7, Y7
+	VADDPS    Y12, Y8, Y8
+	VADDPS    Y12, Y9, Y9
+	VADDPS    Y12, Y10, Y10
+	VADDPS    Y12, Y11, Y11
+	VADDPS    Y12, Y6, Y6
+	VMULPS    Y0, Y7, Y7
+	VMULPS    Y1, Y8, Y8
+	VMULPS    Y2, Y9, Y9
+	VMULPS    Y3, Y10, Y10
+	VMULPS    Y4, Y11, Y11
+	VMULPS    Y5, Y6, Y6
+	VMOVUPS   constant73<>+0(SB), Y12
 	VADDPS    Y12, Y7, Y7
 	VADDPS    Y12, Y8, Y8
 	VADDPS    Y12, Y9, Y9
@@ -8971,14 +9272,14 @@ group1:
 	VMOVUPS   Y10, 224(AX)
 	VMOVUPS   Y11, 288(AX)
 	VMOVUPS   Y6, 352(AX)
-	VMOVUPS   constant71<>+0(SB), Y6
+	VMOVUPS   constant74<>+0(SB), Y6
 	VMULPS    Y6, Y0, Y7
 	VMULPS    Y6, Y1, Y8
 	VMULPS    Y6, Y2, Y9
 	VMULPS    Y6, Y3, Y10
 	VMULPS    Y6, Y4, Y11
 	VMULPS    Y6, Y5, Y6
-	VMOVUPS   constant72<>+0(SB), Y12
+	VMOVUPS   constant75<>+0(SB), Y12
 	VADDPS    Y12, Y7, Y7
 	VADDPS    Y12, Y8, Y8
 	VADDPS    Y12, Y9, Y9
@@ -8991,7 +9292,7 @@ group1:
 	VMULPS    Y3, Y10, Y10
 	VMULPS    Y4, Y11, Y11
 	VMULPS    Y5, Y6, Y6
-	VMOVUPS   constant73<>+0(SB), Y12
+	VMOVUPS   constant76<>+0(SB), Y12
 	VADDPS    Y12, Y7, Y7
 	VADDPS    Y12, Y8, Y8
 	VADDPS    Y12, Y9, Y9
@@ -9004,7 +9305,7 @@ group1:
 	VMULPS    Y3, Y10, Y10
 	VMULPS    Y4, Y11, Y11
 	VMULPS    Y5, Y6, Y6
-	VMOVUPS   constant74<>+0(SB), Y12
+	VMOVUPS   constant77<>+0(SB), Y12
 	VADDPS    Y12, Y7, Y7
 	VADDPS    Y12, Y8, Y8
 	VADDPS    Y12, Y9, Y9
@@ -9017,7 +9318,7 @@ group1:
 	VMULPS    Y3, Y10, Y3
 	VMULPS    Y4, Y11, Y4
 	VMULPS    Y5, Y6, Y5
-	VMOVUPS   constant75<>+0(SB), Y6
+	VMOVUPS   constant78<>+0(SB), Y6
 	VADDPS    Y6, Y0, Y0
 	VADDPS    Y6, Y1, Y1
 	VADDPS    Y6, Y2, Y2
@@ -9078,173 +9379,167 @@ group1:
 	VZEROUPPER
 	RET
 
-DATA constant48<>+0(SB)/8, $0x000000009e3779b9
-DATA constant48<>+8(SB)/8, $0x000000009e3779b9
-DATA constant48<>+16(SB)/8, $0x000000009e3779b9
-DATA constant48<>+24(SB)/8, $0x000000009e3779b9
-GLOBL constant48<>(SB), RODATA|NOPTR, $32
-
-DATA constant49<>+0(SB)/8, $0x00000000bb67ae85
-DATA constant49<>+8(SB)/8, $0x00000000bb67ae85
-DATA constant49<>+16(SB)/8, $0x00000000bb67ae85
-DATA constant49<>+24(SB)/8, $0x00000000bb67ae85
-GLOBL constant49<>(SB), RODATA|NOPTR, $32
-
-DATA constant50<>+0(SB)/8, $0x0000000000000000
-DATA constant50<>+8(SB)/8, $0x0000000000000002
-DATA constant50<>+16(SB)/8, $0x0000000000000001
-DATA constant50<>+24(SB)/8, $0x0000000000000003
-GLOBL constant50<>(SB), RODATA|NOPTR, $32
-
-DATA constant51<>+0(SB)/8, $0x0000000000000004
-DATA constant51<>+8(SB)/8, $0x0000000000000004
-DATA constant51<>+16(SB)/8, $0x0000000000000004
-DATA constant51<>+24(SB)/8, $0x0000000000000004
-GLOBL constant51<>(SB), RODATA|NOPTR, $32
-
-DATA constant52<>+0(SB)/8, $0x00000000d2511f53
-DATA constant52<>+8(SB)/8, $0x00000000d2511f53
-DATA constant52<>+16(SB)/8, $0x00000000d2511f53
-DATA constant52<>+24(SB)/8, $0x00000000d2511f53
+DATA constant52<>+0(SB)/8, $0x000000009e3779b9
+DATA constant52<>+8(SB)/8, $0x000000009e3779b9
+DATA constant52<>+16(SB)/8, $0x000000009e3779b9
+DATA constant52<>+24(SB)/8, $0x000000009e3779b9
 GLOBL constant52<>(SB), RODATA|NOPTR, $32
 
-DATA constant53<>+0(SB)/8, $0x00000000cd9e8d57
-DATA constant53<>+8(SB)/8, $0x00000000cd9e8d57
-DATA constant53<>+16(SB)/8, $0x00000000cd9e8d57
-DATA constant53<>+24(SB)/8, $0x00000000cd9e8d57
+DATA constant53<>+0(SB)/8, $0x00000000bb67ae85
+DATA constant53<>+8(SB)/8, $0x00000000bb67ae85
+DATA constant53<>+16(SB)/8, $0x00000000bb67ae85
+DATA constant53<>+24(SB)/8, $0x00000000bb67ae85
 GLOBL constant53<>(SB), RODATA|NOPTR, $32
 
-DATA constant54<>+0(SB)/8, $0x0000000100000001
-DATA constant54<>+8(SB)/8, $0x0000000100000001
-DATA constant54<>+16(SB)/8, $0x0000000100000001
-DATA constant54<>+24(SB)/8, $0x0000000100000001
+DATA constant54<>+0(SB)/8, $0x0000000000000000
+DATA constant54<>+8(SB)/8, $0x0000000000000002
+DATA constant54<>+16(SB)/8, $0x0000000000000001
+DATA constant54<>+24(SB)/8, $0x0000000000000003
 GLOBL constant54<>(SB), RODATA|NOPTR, $32
 
-DATA constant55<>+0(SB)/8, $0x4eb504f34eb504f3
-DATA constant55<>+8(SB)/8, $0x4eb504f34eb504f3
-DATA constant55<>+16(SB)/8, $0x4eb504f34eb504f3
-DATA constant55<>+24(SB)/8, $0x4eb504f34eb504f3
+DATA constant55<>+0(SB)/8, $0x0000000000000004
+DATA constant55<>+8(SB)/8, $0x0000000000000004
+DATA constant55<>+16(SB)/8, $0x0000000000000004
+DATA constant55<>+24(SB)/8, $0x0000000000000004
 GLOBL constant55<>(SB), RODATA|NOPTR, $32
 
-DATA constant56<>+0(SB)/8, $0xbfb17218bfb17218
-DATA constant56<>+8(SB)/8, $0xbfb17218bfb17218
-DATA constant56<>+16(SB)/8, $0xbfb17218bfb17218
-DATA constant56<>+24(SB)/8, $0xbfb17218bfb17218
+DATA constant56<>+0(SB)/8, $0x00000000d2511f53
+DATA constant56<>+8(SB)/8, $0x00000000d2511f53
+DATA constant56<>+16(SB)/8, $0x00000000d2511f53
+DATA constant56<>+24(SB)/8, $0x00000000d2511f53
 GLOBL constant56<>(SB), RODATA|NOPTR, $32
 
-DATA constant57<>+0(SB)/8, $0x3e4aa8233e4aa823
-DATA constant57<>+8(SB)/8, $0x3e4aa8233e4aa823
-DATA constant57<>+16(SB)/8, $0x3e4aa8233e4aa823
-DATA constant57<>+24(SB)/8, $0x3e4aa8233e4aa823
+DATA constant57<>+0(SB)/8, $0x00000000cd9e8d57
+DATA constant57<>+8(SB)/8, $0x00000000cd9e8d57
+DATA constant57<>+16(SB)/8, $0x00000000cd9e8d57
+DATA constant57<>+24(SB)/8, $0x00000000cd9e8d57
 GLOBL constant57<>(SB), RODATA|NOPTR, $32
 
-DATA constant58<>+0(SB)/8, $0xbea521febea521fe
-DATA constant58<>+8(SB)/8, $0xbea521febea521fe
-DATA constant58<>+16(SB)/8, $0xbea521febea521fe
-DATA constant58<>+24(SB)/8, $0xbea521febea521fe
+DATA constant58<>+0(SB)/8, $0x4eb504f34eb504f3
+DATA constant58<>+8(SB)/8, $0x4eb504f34eb504f3
+DATA constant58<>+16(SB)/8, $0x4eb504f34eb504f3
+DATA constant58<>+24(SB)/8, $0x4eb504f34eb504f3
 GLOBL constant58<>(SB), RODATA|NOPTR, $32
 
-DATA constant59<>+0(SB)/8, $0x3eb0edc83eb0edc8
-DATA constant59<>+8(SB)/8, $0x3eb0edc83eb0edc8
-DATA constant59<>+16(SB)/8, $0x3eb0edc83eb0edc8
-DATA constant59<>+24(SB)/8, $0x3eb0edc83eb0edc8
+DATA constant59<>+0(SB)/8, $0xbfb17218bfb17218
+DATA constant59<>+8(SB)/8, $0xbfb17218bfb17218
+DATA constant59<>+16(SB)/8, $0xbfb17218bfb17218
+DATA constant59<>+24(SB)/8, $0xbfb17218bfb17218
 GLOBL constant59<>(SB), RODATA|NOPTR, $32
 
-DATA constant60<>+0(SB)/8, $0xbecbe9a6becbe9a6
-DATA constant60<>+8(SB)/8, $0xbecbe9a6becbe9a6
-DATA constant60<>+16(SB)/8, $0xbecbe9a6becbe9a6
-DATA constant60<>+24(SB)/8, $0xbecbe9a6becbe9a6
+DATA constant60<>+0(SB)/8, $0x3e4aa8233e4aa823
+DATA constant60<>+8(SB)/8, $0x3e4aa8233e4aa823
+DATA constant60<>+16(SB)/8, $0x3e4aa8233e4aa823
+DATA constant60<>+24(SB)/8, $0x3e4aa8233e4aa823
 GLOBL constant60<>(SB), RODATA|NOPTR, $32
 
-DATA constant61<>+0(SB)/8, $0x3effae7e3effae7e
-DATA constant61<>+8(SB)/8, $0x3effae7e3effae7e
-DATA constant61<>+16(SB)/8, $0x3effae7e3effae7e
-DATA constant61<>+24(SB)/8, $0x3effae7e3effae7e
+DATA constant61<>+0(SB)/8, $0xbea521febea521fe
+DATA constant61<>+8(SB)/8, $0xbea521febea521fe
+DATA constant61<>+16(SB)/8, $0xbea521febea521fe
+DATA constant61<>+24(SB)/8, $0xbea521febea521fe
 GLOBL constant61<>(SB), RODATA|NOPTR, $32
 
-DATA constant62<>+0(SB)/8, $0xbf2aac56bf2aac56
-DATA constant62<>+8(SB)/8, $0xbf2aac56bf2aac56
-DATA constant62<>+16(SB)/8, $0xbf2aac56bf2aac56
-DATA constant62<>+24(SB)/8, $0xbf2aac56bf2aac56
+DATA constant62<>+0(SB)/8, $0x3eb0edc83eb0edc8
+DATA constant62<>+8(SB)/8, $0x3eb0edc83eb0edc8
+DATA constant62<>+16(SB)/8, $0x3eb0edc83eb0edc8
+DATA constant62<>+24(SB)/8, $0x3eb0edc83eb0edc8
 GLOBL constant62<>(SB), RODATA|NOPTR, $32
 
-DATA constant63<>+0(SB)/8, $0x3f80003f3f80003f
-DATA constant63<>+8(SB)/8, $0x3f80003f3f80003f
-DATA constant63<>+16(SB)/8, $0x3f80003f3f80003f
-DATA constant63<>+24(SB)/8, $0x3f80003f3f80003f
+DATA constant63<>+0(SB)/8, $0xbecbe9a6becbe9a6
+DATA constant63<>+8(SB)/8, $0xbecbe9a6becbe9a6
+DATA constant63<>+16(SB)/8, $0xbecbe9a6becbe9a6
+DATA constant63<>+24(SB)/8, $0xbecbe9a6becbe9a6
 GLOBL constant63<>(SB), RODATA|NOPTR, $32
 
-DATA constant64<>+0(SB)/8, $0xbfffffffbfffffff
-DATA constant64<>+8(SB)/8, $0xbfffffffbfffffff
-DATA constant64<>+16(SB)/8, $0xbfffffffbfffffff
-DATA constant64<>+24(SB)/8, $0xbfffffffbfffffff
+DATA constant64<>+0(SB)/8, $0x3effae7e3effae7e
+DATA constant64<>+8(SB)/8, $0x3effae7e3effae7e
+DATA constant64<>+16(SB)/8, $0x3effae7e3effae7e
+DATA constant64<>+24(SB)/8, $0x3effae7e3effae7e
 GLOBL constant64<>(SB), RODATA|NOPTR, $32
 
-DATA constant65<>+0(SB)/8, $0x3000000030000000
-DATA constant65<>+8(SB)/8, $0x3000000030000000
-DATA constant65<>+16(SB)/8, $0x3000000030000000
-DATA constant65<>+24(SB)/8, $0x3000000030000000
+DATA constant65<>+0(SB)/8, $0xbf2aac56bf2aac56
+DATA constant65<>+8(SB)/8, $0xbf2aac56bf2aac56
+DATA constant65<>+16(SB)/8, $0xbf2aac56bf2aac56
+DATA constant65<>+24(SB)/8, $0xbf2aac56bf2aac56
 GLOBL constant65<>(SB), RODATA|NOPTR, $32
 
-DATA constant66<>+0(SB)/8, $0x391f0a10391f0a10
-DATA constant66<>+8(SB)/8, $0x391f0a10391f0a10
-DATA constant66<>+16(SB)/8, $0x391f0a10391f0a10
-DATA constant66<>+24(SB)/8, $0x391f0a10391f0a10
+DATA constant66<>+0(SB)/8, $0x3f80003f3f80003f
+DATA constant66<>+8(SB)/8, $0x3f80003f3f80003f
+DATA constant66<>+16(SB)/8, $0x3f80003f3f80003f
+DATA constant66<>+24(SB)/8, $0x3f80003f3f80003f
 GLOBL constant66<>(SB), RODATA|NOPTR, $32
 
-DATA constant67<>+0(SB)/8, $0xbb99298fbb99298f
-DATA constant67<>+8(SB)/8, $0xbb99298fbb99298f
-DATA constant67<>+16(SB)/8, $0xbb99298fbb99298f
-DATA constant67<>+24(SB)/8, $0xbb99298fbb99298f
+DATA constant67<>+0(SB)/8, $0xbfffffffbfffffff
+DATA constant67<>+8(SB)/8, $0xbfffffffbfffffff
+DATA constant67<>+16(SB)/8, $0xbfffffffbfffffff
+DATA constant67<>+24(SB)/8, $0xbfffffffbfffffff
 GLOBL constant67<>(SB), RODATA|NOPTR, $32
 
-DATA constant68<>+0(SB)/8, $0x3da334783da33478
-DATA constant68<>+8(SB)/8, $0x3da334783da33478
-DATA constant68<>+16(SB)/8, $0x3da334783da33478
-DATA constant68<>+24(SB)/8, $0x3da334783da33478
+DATA constant68<>+0(SB)/8, $0x3000000030000000
+DATA constant68<>+8(SB)/8, $0x3000000030000000
+DATA constant68<>+16(SB)/8, $0x3000000030000000
+DATA constant68<>+24(SB)/8, $0x3000000030000000
 GLOBL constant68<>(SB), RODATA|NOPTR, $32
 
-DATA constant69<>+0(SB)/8, $0xbf255de2bf255de2
-DATA constant69<>+8(SB)/8, $0xbf255de2bf255de2
-DATA constant69<>+16(SB)/8, $0xbf255de2bf255de2
-DATA constant69<>+24(SB)/8, $0xbf255de2bf255de2
+DATA constant69<>+0(SB)/8, $0x391f0a10391f0a10
+DATA constant69<>+8(SB)/8, $0x391f0a10391f0a10
+DATA constant69<>+16(SB)/8, $0x391f0a10391f0a10
+DATA constant69<>+24(SB)/8, $0x391f0a10391f0a10
 GLOBL constant69<>(SB), RODATA|NOPTR, $32
 
-DATA constant70<>+0(SB)/8, $0x3fc90fdb3fc90fdb
-DATA constant70<>+8(SB)/8, $0x3fc90fdb3fc90fdb
-DATA constant70<>+16(SB)/8, $0x3fc90fdb3fc90fdb
-DATA constant70<>+24(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant70<>+0(SB)/8, $0xbb99298fbb99298f
+DATA constant70<>+8(SB)/8, $0xbb99298fbb99298f
+DATA constant70<>+16(SB)/8, $0xbb99298fbb99298f
+DATA constant70<>+24(SB)/8, $0xbb99298fbb99298f
 GLOBL constant70<>(SB), RODATA|NOPTR, $32
 
-DATA constant71<>+0(SB)/8, $0x3a60f46e3a60f46e
-DATA constant71<>+8(SB)/8, $0x3a60f46e3a60f46e
-DATA constant71<>+16(SB)/8, $0x3a60f46e3a60f46e
-DATA constant71<>+24(SB)/8, $0x3a60f46e3a60f46e
+DATA constant71<>+0(SB)/8, $0x3da334783da33478
+DATA constant71<>+8(SB)/8, $0x3da334783da33478
+DATA constant71<>+16(SB)/8, $0x3da334783da33478
+DATA constant71<>+24(SB)/8, $0x3da334783da33478
 GLOBL constant71<>(SB), RODATA|NOPTR, $32
 
-DATA constant72<>+0(SB)/8, $0xbcaa7ad0bcaa7ad0
-DATA constant72<>+8(SB)/8, $0xbcaa7ad0bcaa7ad0
-DATA constant72<>+16(SB)/8, $0xbcaa7ad0bcaa7ad0
-DATA constant72<>+24(SB)/8, $0xbcaa7ad0bcaa7ad0
+DATA constant72<>+0(SB)/8, $0xbf255de2bf255de2
+DATA constant72<>+8(SB)/8, $0xbf255de2bf255de2
+DATA constant72<>+16(SB)/8, $0xbf255de2bf255de2
+DATA constant72<>+24(SB)/8, $0xbf255de2bf255de2
 GLOBL constant72<>(SB), RODATA|NOPTR, $32
 
-DATA constant73<>+0(SB)/8, $0x3e81de803e81de80
-DATA constant73<>+8(SB)/8, $0x3e81de803e81de80
-DATA constant73<>+16(SB)/8, $0x3e81de803e81de80
-DATA constant73<>+24(SB)/8, $0x3e81de803e81de80
+DATA constant73<>+0(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant73<>+8(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant73<>+16(SB)/8, $0x3fc90fdb3fc90fdb
+DATA constant73<>+24(SB)/8, $0x3fc90fdb3fc90fdb
 GLOBL constant73<>(SB), RODATA|NOPTR, $32
 
-DATA constant74<>+0(SB)/8, $0xbf9de9d3bf9de9d3
-DATA constant74<>+8(SB)/8, $0xbf9de9d3bf9de9d3
-DATA constant74<>+16(SB)/8, $0xbf9de9d3bf9de9d3
-DATA constant74<>+24(SB)/8, $0xbf9de9d3bf9de9d3
+DATA constant74<>+0(SB)/8, $0x3a60f46e3a60f46e
+DATA constant74<>+8(SB)/8, $0x3a60f46e3a60f46e
+DATA constant74<>+16(SB)/8, $0x3a60f46e3a60f46e
+DATA constant74<>+24(SB)/8, $0x3a60f46e3a60f46e
 GLOBL constant74<>(SB), RODATA|NOPTR, $32
 
-DATA constant75<>+0(SB)/8, $0x3f7fffff3f7fffff
-DATA constant75<>+8(SB)/8, $0x3f7fffff3f7fffff
-DATA constant75<>+16(SB)/8, $0x3f7fffff3f7fffff
-DATA constant75<>+24(SB)/8, $0x3f7fffff3f7fffff
+DATA constant75<>+0(SB)/8, $0xbcaa7ad0bcaa7ad0
+DATA constant75<>+8(SB)/8, $0xbcaa7ad0bcaa7ad0
+DATA constant75<>+16(SB)/8, $0xbcaa7ad0bcaa7ad0
+DATA constant75<>+24(SB)/8, $0xbcaa7ad0bcaa7ad0
 GLOBL constant75<>(SB), RODATA|NOPTR, $32
+
+DATA constant76<>+0(SB)/8, $0x3e81de803e81de80
+DATA constant76<>+8(SB)/8, $0x3e81de803e81de80
+DATA constant76<>+16(SB)/8, $0x3e81de803e81de80
+DATA constant76<>+24(SB)/8, $0x3e81de803e81de80
+GLOBL constant76<>(SB), RODATA|NOPTR, $32
+
+DATA constant77<>+0(SB)/8, $0xbf9de9d3bf9de9d3
+DATA constant77<>+8(SB)/8, $0xbf9de9d3bf9de9d3
+DATA constant77<>+16(SB)/8, $0xbf9de9d3bf9de9d3
+DATA constant77<>+24(SB)/8, $0xbf9de9d3bf9de9d3
+GLOBL constant77<>(SB), RODATA|NOPTR, $32
+
+DATA constant78<>+0(SB)/8, $0x3f7fffff3f7fffff
+DATA constant78<>+8(SB)/8, $0x3f7fffff3f7fffff
+DATA constant78<>+16(SB)/8, $0x3f7fffff3f7fffff
+DATA constant78<>+24(SB)/8, $0x3f7fffff3f7fffff
+GLOBL constant78<>(SB), RODATA|NOPTR, $32
 
 // func avx2UniformF32(dst []float32, key uint64, counter uint64)
 // Requires: AVX, AVX2
@@ -9253,37 +9548,37 @@ TEXT ·avx2UniformF32(SB), NOSPLIT, $480-40
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x00, Y0, Y0
 	VMOVUPS      Y0, 32(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 96(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 160(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 224(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 288(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 352(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 416(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x20, Y0, Y0
 	VMOVUPS      Y0, 64(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 128(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 192(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 256(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 320(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 384(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 448(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VBROADCASTSD counter+32(FP), Y0
-	VPADDQ       constant50<>+0(SB), Y0, Y0
+	VPADDQ       constant54<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, (SP)
 	MOVQ         dst_len+8(FP), CX
 
@@ -9292,17 +9587,17 @@ group1:
 	VPSRLQ    $0x20, Y0, Y1
 	VXORPS    Y2, Y2, Y2
 	VXORPS    Y3, Y3, Y3
-	VPADDQ    constant51<>+0(SB), Y0, Y4
+	VPADDQ    constant55<>+0(SB), Y0, Y4
 	VPSRLQ    $0x20, Y4, Y5
 	VXORPS    Y6, Y6, Y6
 	VXORPS    Y7, Y7, Y7
-	VPADDQ    constant51<>+0(SB), Y4, Y8
+	VPADDQ    constant55<>+0(SB), Y4, Y8
 	VPSRLQ    $0x20, Y8, Y9
 	VXORPS    Y10, Y10, Y10
 	VXORPS    Y11, Y11, Y11
-	VPADDQ    constant51<>+0(SB), Y8, Y12
+	VPADDQ    constant55<>+0(SB), Y8, Y12
 	VMOVUPS   Y12, (SP)
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   32(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9310,7 +9605,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   64(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9330,7 +9625,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   96(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -9338,7 +9633,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   128(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -9358,7 +9653,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   160(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9366,7 +9661,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   192(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9386,7 +9681,7 @@ group1:
 	VPXOR     Y12, Y11, Y11
 	VPSHUFD   $0xb1, Y10, Y12
 	VPXOR     Y12, Y9, Y9
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   224(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -9394,7 +9689,7 @@ group1:
 	VPXOR     Y13, Y4, Y4
 	VPMULUDQ  Y12, Y11, Y11
 	VPXOR     Y13, Y8, Y8
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   256(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -9414,7 +9709,7 @@ group1:
 	VPXOR     Y12, Y8, Y8
 	VPSHUFD   $0xb1, Y11, Y12
 	VPXOR     Y12, Y10, Y10
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   288(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9422,7 +9717,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   320(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9442,7 +9737,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   352(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -9450,7 +9745,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   384(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -9470,7 +9765,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   416(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9478,7 +9773,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   448(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9514,17 +9809,17 @@ group1:
 	VPSRLQ    $0x20, Y0, Y1
 	VXORPS    Y2, Y2, Y2
 	VXORPS    Y3, Y3, Y3
-	VPADDQ    constant51<>+0(SB), Y0, Y4
+	VPADDQ    constant55<>+0(SB), Y0, Y4
 	VPSRLQ    $0x20, Y4, Y5
 	VXORPS    Y6, Y6, Y6
 	VXORPS    Y7, Y7, Y7
-	VPADDQ    constant51<>+0(SB), Y4, Y8
+	VPADDQ    constant55<>+0(SB), Y4, Y8
 	VPSRLQ    $0x20, Y8, Y9
 	VXORPS    Y10, Y10, Y10
 	VXORPS    Y11, Y11, Y11
-	VPADDQ    constant51<>+0(SB), Y8, Y12
+	VPADDQ    constant55<>+0(SB), Y8, Y12
 	VMOVUPS   Y12, (SP)
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   32(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9532,7 +9827,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   64(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9552,7 +9847,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   96(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -9560,7 +9855,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   128(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -9580,7 +9875,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   160(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9588,7 +9883,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   192(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9608,7 +9903,7 @@ group1:
 	VPXOR     Y12, Y11, Y11
 	VPSHUFD   $0xb1, Y10, Y12
 	VPXOR     Y12, Y9, Y9
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   224(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -9616,7 +9911,7 @@ group1:
 	VPXOR     Y13, Y4, Y4
 	VPMULUDQ  Y12, Y11, Y11
 	VPXOR     Y13, Y8, Y8
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   256(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -9636,7 +9931,7 @@ group1:
 	VPXOR     Y12, Y8, Y8
 	VPSHUFD   $0xb1, Y11, Y12
 	VPXOR     Y12, Y10, Y10
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   288(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9644,7 +9939,7 @@ group1:
 	VPXOR     Y13, Y5, Y5
 	VPMULUDQ  Y12, Y8, Y8
 	VPXOR     Y13, Y9, Y9
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   320(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9664,7 +9959,7 @@ group1:
 	VPXOR     Y12, Y9, Y9
 	VPSHUFD   $0xb1, Y8, Y12
 	VPXOR     Y12, Y11, Y11
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   352(SP), Y13
 	VPMULUDQ  Y12, Y1, Y1
 	VPXOR     Y13, Y2, Y2
@@ -9672,7 +9967,7 @@ group1:
 	VPXOR     Y13, Y6, Y6
 	VPMULUDQ  Y12, Y9, Y9
 	VPXOR     Y13, Y10, Y10
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   384(SP), Y13
 	VPMULUDQ  Y12, Y3, Y3
 	VPXOR     Y13, Y0, Y0
@@ -9692,7 +9987,7 @@ group1:
 	VPXOR     Y12, Y10, Y10
 	VPSHUFD   $0xb1, Y9, Y12
 	VPXOR     Y12, Y8, Y8
-	VMOVUPS   constant52<>+0(SB), Y12
+	VMOVUPS   constant56<>+0(SB), Y12
 	VMOVUPS   416(SP), Y13
 	VPMULUDQ  Y12, Y2, Y2
 	VPXOR     Y13, Y3, Y3
@@ -9700,7 +9995,7 @@ group1:
 	VPXOR     Y13, Y7, Y7
 	VPMULUDQ  Y12, Y10, Y10
 	VPXOR     Y13, Y11, Y11
-	VMOVUPS   constant53<>+0(SB), Y12
+	VMOVUPS   constant57<>+0(SB), Y12
 	VMOVUPS   448(SP), Y13
 	VPMULUDQ  Y12, Y0, Y0
 	VPXOR     Y13, Y1, Y1
@@ -9750,7 +10045,7 @@ group1:
 	VCVTDQ2PS Y3, Y3
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
-	VMOVUPS   constant76<>+0(SB), Y6
+	VMOVUPS   constant79<>+0(SB), Y6
 	VMULPS    Y6, Y0, Y0
 	VMULPS    Y6, Y1, Y1
 	VMULPS    Y6, Y2, Y2
@@ -9781,7 +10076,7 @@ group1:
 	VCVTDQ2PS Y3, Y3
 	VCVTDQ2PS Y4, Y4
 	VCVTDQ2PS Y5, Y5
-	VMOVUPS   constant76<>+0(SB), Y6
+	VMOVUPS   constant79<>+0(SB), Y6
 	VMULPS    Y6, Y0, Y0
 	VMULPS    Y6, Y1, Y1
 	VMULPS    Y6, Y2, Y2
@@ -9836,11 +10131,11 @@ group1:
 	VZEROUPPER
 	RET
 
-DATA constant76<>+0(SB)/8, $0x3380000033800000
-DATA constant76<>+8(SB)/8, $0x3380000033800000
-DATA constant76<>+16(SB)/8, $0x3380000033800000
-DATA constant76<>+24(SB)/8, $0x3380000033800000
-GLOBL constant76<>(SB), RODATA|NOPTR, $32
+DATA constant79<>+0(SB)/8, $0x3380000033800000
+DATA constant79<>+8(SB)/8, $0x3380000033800000
+DATA constant79<>+16(SB)/8, $0x3380000033800000
+DATA constant79<>+24(SB)/8, $0x3380000033800000
+GLOBL constant79<>(SB), RODATA|NOPTR, $32
 
 // func avx2Panels0F32(c []float32, a []float32, b []float32, p *byte)
 // Requires: AVX, FMA3
@@ -12988,7 +13283,7 @@ TEXT ·avx2UnaryNegF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VXORPS       constant77<>+0(SB), Y0, Y0
+	VXORPS       constant80<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
@@ -13009,14 +13304,14 @@ skip3:
 skip1:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VXORPS  constant77<>+0(SB), Y0, Y0
+	VXORPS  constant80<>+0(SB), Y0, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
 	JZ      skip5
 
 loop4:
 	VMOVUPS (AX)(BX*1), Y1
-	VXORPS  constant77<>+0(SB), Y1, Y1
+	VXORPS  constant80<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
@@ -13027,11 +13322,11 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant77<>+0(SB)/8, $0x8000000000000000
-DATA constant77<>+8(SB)/8, $0x8000000000000000
-DATA constant77<>+16(SB)/8, $0x8000000000000000
-DATA constant77<>+24(SB)/8, $0x8000000000000000
-GLOBL constant77<>(SB), RODATA|NOPTR, $32
+DATA constant80<>+0(SB)/8, $0x8000000000000000
+DATA constant80<>+8(SB)/8, $0x8000000000000000
+DATA constant80<>+16(SB)/8, $0x8000000000000000
+DATA constant80<>+24(SB)/8, $0x8000000000000000
+GLOBL constant80<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryAbsF64(dst []float64, x []float64)
 // Requires: AVX
@@ -13046,7 +13341,7 @@ TEXT ·avx2UnaryAbsF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VANDPS       constant78<>+0(SB), Y0, Y0
+	VANDPS       constant81<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
@@ -13067,14 +13362,14 @@ skip3:
 skip1:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VANDPS  constant78<>+0(SB), Y0, Y0
+	VANDPS  constant81<>+0(SB), Y0, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
 	JZ      skip5
 
 loop4:
 	VMOVUPS (AX)(BX*1), Y1
-	VANDPS  constant78<>+0(SB), Y1, Y1
+	VANDPS  constant81<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
 	CMPQ    BX, CX
@@ -13085,11 +13380,11 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant78<>+0(SB)/8, $0x7fffffffffffffff
-DATA constant78<>+8(SB)/8, $0x7fffffffffffffff
-DATA constant78<>+16(SB)/8, $0x7fffffffffffffff
-DATA constant78<>+24(SB)/8, $0x7fffffffffffffff
-GLOBL constant78<>(SB), RODATA|NOPTR, $32
+DATA constant81<>+0(SB)/8, $0x7fffffffffffffff
+DATA constant81<>+8(SB)/8, $0x7fffffffffffffff
+DATA constant81<>+16(SB)/8, $0x7fffffffffffffff
+DATA constant81<>+24(SB)/8, $0x7fffffffffffffff
+GLOBL constant81<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnarySignF64(dst []float64, x []float64)
 // Requires: AVX
@@ -13104,8 +13399,8 @@ TEXT ·avx2UnarySignF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VANDPS       constant77<>+0(SB), Y0, Y0
-	VMOVUPS      constant79<>+0(SB), Y1
+	VANDPS       constant80<>+0(SB), Y0, Y0
+	VMOVUPS      constant82<>+0(SB), Y1
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -13127,8 +13422,8 @@ skip3:
 skip1:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VANDPS  constant77<>+0(SB), Y0, Y0
-	VMOVUPS constant79<>+0(SB), Y1
+	VANDPS  constant80<>+0(SB), Y0, Y0
+	VMOVUPS constant82<>+0(SB), Y1
 	VORPS   Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
@@ -13136,8 +13431,8 @@ skip1:
 
 loop4:
 	VMOVUPS (AX)(BX*1), Y1
-	VANDPS  constant77<>+0(SB), Y1, Y1
-	VMOVUPS constant79<>+0(SB), Y2
+	VANDPS  constant80<>+0(SB), Y1, Y1
+	VMOVUPS constant82<>+0(SB), Y2
 	VORPS   Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
@@ -13149,11 +13444,11 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant79<>+0(SB)/8, $0x3ff0000000000000
-DATA constant79<>+8(SB)/8, $0x3ff0000000000000
-DATA constant79<>+16(SB)/8, $0x3ff0000000000000
-DATA constant79<>+24(SB)/8, $0x3ff0000000000000
-GLOBL constant79<>(SB), RODATA|NOPTR, $32
+DATA constant82<>+0(SB)/8, $0x3ff0000000000000
+DATA constant82<>+8(SB)/8, $0x3ff0000000000000
+DATA constant82<>+16(SB)/8, $0x3ff0000000000000
+DATA constant82<>+24(SB)/8, $0x3ff0000000000000
+GLOBL constant82<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryCeilF64(dst []float64, x []float64)
 // Requires: AVX
@@ -13431,7 +13726,7 @@ TEXT ·avx2UnaryInverseF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant79<>+0(SB), Y1
+	VMOVUPS      constant82<>+0(SB), Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -13453,7 +13748,7 @@ skip3:
 skip1:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
-	VMOVUPS constant79<>+0(SB), Y1
+	VMOVUPS constant82<>+0(SB), Y1
 	VDIVPD  Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
@@ -13461,7 +13756,7 @@ skip1:
 
 loop4:
 	VMOVUPS (AX)(BX*1), Y1
-	VMOVUPS constant79<>+0(SB), Y2
+	VMOVUPS constant82<>+0(SB), Y2
 	VDIVPD  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
@@ -13487,7 +13782,7 @@ TEXT ·avx2UnaryInverseSqrtF64(SB), NOSPLIT, $0-48
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
 	VSQRTPD      Y0, Y0
-	VMOVUPS      constant79<>+0(SB), Y1
+	VMOVUPS      constant82<>+0(SB), Y1
 	VDIVPD       Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -13510,7 +13805,7 @@ skip1:
 	LEAQ    -32(CX), CX
 	VMOVUPS (AX)(CX*1), Y0
 	VSQRTPD Y0, Y0
-	VMOVUPS constant79<>+0(SB), Y1
+	VMOVUPS constant82<>+0(SB), Y1
 	VDIVPD  Y0, Y1, Y0
 	XORQ    BX, BX
 	TESTQ   CX, CX
@@ -13519,7 +13814,7 @@ skip1:
 loop4:
 	VMOVUPS (AX)(BX*1), Y1
 	VSQRTPD Y1, Y1
-	VMOVUPS constant79<>+0(SB), Y2
+	VMOVUPS constant82<>+0(SB), Y2
 	VDIVPD  Y1, Y2, Y1
 	VMOVUPS Y1, (DX)(BX*1)
 	ADDQ    $0x20, BX
@@ -13544,41 +13839,41 @@ TEXT ·avx2UnarySinF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VANDPS       constant78<>+0(SB), Y0, Y1
-	VMOVUPS      constant81<>+0(SB), Y2
-	VFMADD213PD  constant80<>+0(SB), Y1, Y2
-	VSUBPD       constant80<>+0(SB), Y2, Y3
-	VFMADD231PD  constant82<>+0(SB), Y3, Y1
-	VFMADD231PD  constant83<>+0(SB), Y3, Y1
-	VFMADD231PD  constant84<>+0(SB), Y3, Y1
+	VANDPS       constant81<>+0(SB), Y0, Y1
+	VMOVUPS      constant84<>+0(SB), Y2
+	VFMADD213PD  constant83<>+0(SB), Y1, Y2
+	VSUBPD       constant83<>+0(SB), Y2, Y3
+	VFMADD231PD  constant85<>+0(SB), Y3, Y1
+	VFMADD231PD  constant86<>+0(SB), Y3, Y1
+	VFMADD231PD  constant87<>+0(SB), Y3, Y1
 	VMULPD       Y1, Y1, Y3
-	VMOVUPS      constant85<>+0(SB), Y4
-	VFMADD213PD  constant86<>+0(SB), Y3, Y4
-	VFMADD213PD  constant87<>+0(SB), Y3, Y4
-	VFMADD213PD  constant88<>+0(SB), Y3, Y4
+	VMOVUPS      constant88<>+0(SB), Y4
 	VFMADD213PD  constant89<>+0(SB), Y3, Y4
 	VFMADD213PD  constant90<>+0(SB), Y3, Y4
 	VFMADD213PD  constant91<>+0(SB), Y3, Y4
 	VFMADD213PD  constant92<>+0(SB), Y3, Y4
+	VFMADD213PD  constant93<>+0(SB), Y3, Y4
+	VFMADD213PD  constant94<>+0(SB), Y3, Y4
+	VFMADD213PD  constant95<>+0(SB), Y3, Y4
 	VMULPD       Y1, Y3, Y5
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y1, Y5, Y4
-	VMOVUPS      constant93<>+0(SB), Y1
-	VFMADD213PD  constant94<>+0(SB), Y3, Y1
-	VFMADD213PD  constant95<>+0(SB), Y3, Y1
-	VFMADD213PD  constant96<>+0(SB), Y3, Y1
+	VMOVUPS      constant96<>+0(SB), Y1
 	VFMADD213PD  constant97<>+0(SB), Y3, Y1
 	VFMADD213PD  constant98<>+0(SB), Y3, Y1
 	VFMADD213PD  constant99<>+0(SB), Y3, Y1
 	VFMADD213PD  constant100<>+0(SB), Y3, Y1
+	VFMADD213PD  constant101<>+0(SB), Y3, Y1
+	VFMADD213PD  constant102<>+0(SB), Y3, Y1
+	VFMADD213PD  constant103<>+0(SB), Y3, Y1
 	VMOVUPS      Y1, Y1
-	VFMADD213PD  constant79<>+0(SB), Y3, Y1
+	VFMADD213PD  constant82<>+0(SB), Y3, Y1
 	VPSLLQ       $0x3f, Y2, Y3
 	VPSLLQ       $0x3e, Y2, Y2
 	VBLENDVPD    Y3, Y1, Y4, Y1
-	VANDPS       constant77<>+0(SB), Y2, Y2
+	VANDPS       constant80<>+0(SB), Y2, Y2
 	VXORPS       Y2, Y1, Y1
-	VANDPS       constant77<>+0(SB), Y0, Y0
+	VANDPS       constant80<>+0(SB), Y0, Y0
 	VXORPS       Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -13600,41 +13895,41 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VANDPS      constant78<>+0(SB), Y0, Y1
-	VMOVUPS     constant81<>+0(SB), Y2
-	VFMADD213PD constant80<>+0(SB), Y1, Y2
-	VSUBPD      constant80<>+0(SB), Y2, Y3
-	VFMADD231PD constant82<>+0(SB), Y3, Y1
-	VFMADD231PD constant83<>+0(SB), Y3, Y1
-	VFMADD231PD constant84<>+0(SB), Y3, Y1
+	VANDPS      constant81<>+0(SB), Y0, Y1
+	VMOVUPS     constant84<>+0(SB), Y2
+	VFMADD213PD constant83<>+0(SB), Y1, Y2
+	VSUBPD      constant83<>+0(SB), Y2, Y3
+	VFMADD231PD constant85<>+0(SB), Y3, Y1
+	VFMADD231PD constant86<>+0(SB), Y3, Y1
+	VFMADD231PD constant87<>+0(SB), Y3, Y1
 	VMULPD      Y1, Y1, Y3
-	VMOVUPS     constant85<>+0(SB), Y4
-	VFMADD213PD constant86<>+0(SB), Y3, Y4
-	VFMADD213PD constant87<>+0(SB), Y3, Y4
-	VFMADD213PD constant88<>+0(SB), Y3, Y4
+	VMOVUPS     constant88<>+0(SB), Y4
 	VFMADD213PD constant89<>+0(SB), Y3, Y4
 	VFMADD213PD constant90<>+0(SB), Y3, Y4
 	VFMADD213PD constant91<>+0(SB), Y3, Y4
 	VFMADD213PD constant92<>+0(SB), Y3, Y4
+	VFMADD213PD constant93<>+0(SB), Y3, Y4
+	VFMADD213PD constant94<>+0(SB), Y3, Y4
+	VFMADD213PD constant95<>+0(SB), Y3, Y4
 	VMULPD      Y1, Y3, Y5
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y5, Y4
-	VMOVUPS     constant93<>+0(SB), Y1
-	VFMADD213PD constant94<>+0(SB), Y3, Y1
-	VFMADD213PD constant95<>+0(SB), Y3, Y1
-	VFMADD213PD constant96<>+0(SB), Y3, Y1
+	VMOVUPS     constant96<>+0(SB), Y1
 	VFMADD213PD constant97<>+0(SB), Y3, Y1
 	VFMADD213PD constant98<>+0(SB), Y3, Y1
 	VFMADD213PD constant99<>+0(SB), Y3, Y1
 	VFMADD213PD constant100<>+0(SB), Y3, Y1
+	VFMADD213PD constant101<>+0(SB), Y3, Y1
+	VFMADD213PD constant102<>+0(SB), Y3, Y1
+	VFMADD213PD constant103<>+0(SB), Y3, Y1
 	VMOVUPS     Y1, Y1
-	VFMADD213PD constant79<>+0(SB), Y3, Y1
+	VFMADD213PD constant82<>+0(SB), Y3, Y1
 	VPSLLQ      $0x3f, Y2, Y3
 	VPSLLQ      $0x3e, Y2, Y2
 	VBLENDVPD   Y3, Y1, Y4, Y1
-	VANDPS      constant77<>+0(SB), Y2, Y2
+	VANDPS      constant80<>+0(SB), Y2, Y2
 	VXORPS      Y2, Y1, Y1
-	VANDPS      constant77<>+0(SB), Y0, Y0
+	VANDPS      constant80<>+0(SB), Y0, Y0
 	VXORPS      Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
@@ -13642,41 +13937,41 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VANDPS      constant78<>+0(SB), Y1, Y2
-	VMOVUPS     constant81<>+0(SB), Y3
-	VFMADD213PD constant80<>+0(SB), Y2, Y3
-	VSUBPD      constant80<>+0(SB), Y3, Y4
-	VFMADD231PD constant82<>+0(SB), Y4, Y2
-	VFMADD231PD constant83<>+0(SB), Y4, Y2
-	VFMADD231PD constant84<>+0(SB), Y4, Y2
+	VANDPS      constant81<>+0(SB), Y1, Y2
+	VMOVUPS     constant84<>+0(SB), Y3
+	VFMADD213PD constant83<>+0(SB), Y2, Y3
+	VSUBPD      constant83<>+0(SB), Y3, Y4
+	VFMADD231PD constant85<>+0(SB), Y4, Y2
+	VFMADD231PD constant86<>+0(SB), Y4, Y2
+	VFMADD231PD constant87<>+0(SB), Y4, Y2
 	VMULPD      Y2, Y2, Y4
-	VMOVUPS     constant85<>+0(SB), Y5
-	VFMADD213PD constant86<>+0(SB), Y4, Y5
-	VFMADD213PD constant87<>+0(SB), Y4, Y5
-	VFMADD213PD constant88<>+0(SB), Y4, Y5
+	VMOVUPS     constant88<>+0(SB), Y5
 	VFMADD213PD constant89<>+0(SB), Y4, Y5
 	VFMADD213PD constant90<>+0(SB), Y4, Y5
 	VFMADD213PD constant91<>+0(SB), Y4, Y5
 	VFMADD213PD constant92<>+0(SB), Y4, Y5
+	VFMADD213PD constant93<>+0(SB), Y4, Y5
+	VFMADD213PD constant94<>+0(SB), Y4, Y5
+	VFMADD213PD constant95<>+0(SB), Y4, Y5
 	VMULPD      Y2, Y4, Y6
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y2, Y6, Y5
-	VMOVUPS     constant93<>+0(SB), Y2
-	VFMADD213PD constant94<>+0(SB), Y4, Y2
-	VFMADD213PD constant95<>+0(SB), Y4, Y2
-	VFMADD213PD constant96<>+0(SB), Y4, Y2
+	VMOVUPS     constant96<>+0(SB), Y2
 	VFMADD213PD constant97<>+0(SB), Y4, Y2
 	VFMADD213PD constant98<>+0(SB), Y4, Y2
 	VFMADD213PD constant99<>+0(SB), Y4, Y2
 	VFMADD213PD constant100<>+0(SB), Y4, Y2
+	VFMADD213PD constant101<>+0(SB), Y4, Y2
+	VFMADD213PD constant102<>+0(SB), Y4, Y2
+	VFMADD213PD constant103<>+0(SB), Y4, Y2
 	VMOVUPS     Y2, Y2
-	VFMADD213PD constant79<>+0(SB), Y4, Y2
+	VFMADD213PD constant82<>+0(SB), Y4, Y2
 	VPSLLQ      $0x3f, Y3, Y4
 	VPSLLQ      $0x3e, Y3, Y3
 	VBLENDVPD   Y4, Y2, Y5, Y2
-	VANDPS      constant77<>+0(SB), Y3, Y3
+	VANDPS      constant80<>+0(SB), Y3, Y3
 	VXORPS      Y3, Y2, Y2
-	VANDPS      constant77<>+0(SB), Y1, Y1
+	VANDPS      constant80<>+0(SB), Y1, Y1
 	VXORPS      Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
@@ -13688,131 +13983,131 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant80<>+0(SB)/8, $0x4338000000000000
-DATA constant80<>+8(SB)/8, $0x4338000000000000
-DATA constant80<>+16(SB)/8, $0x4338000000000000
-DATA constant80<>+24(SB)/8, $0x4338000000000000
-GLOBL constant80<>(SB), RODATA|NOPTR, $32
-
-DATA constant81<>+0(SB)/8, $0x3fe45f306dc9c883
-DATA constant81<>+8(SB)/8, $0x3fe45f306dc9c883
-DATA constant81<>+16(SB)/8, $0x3fe45f306dc9c883
-DATA constant81<>+24(SB)/8, $0x3fe45f306dc9c883
-GLOBL constant81<>(SB), RODATA|NOPTR, $32
-
-DATA constant82<>+0(SB)/8, $0xbff921fb54442d18
-DATA constant82<>+8(SB)/8, $0xbff921fb54442d18
-DATA constant82<>+16(SB)/8, $0xbff921fb54442d18
-DATA constant82<>+24(SB)/8, $0xbff921fb54442d18
-GLOBL constant82<>(SB), RODATA|NOPTR, $32
-
-DATA constant83<>+0(SB)/8, $0xbc91a62633145c07
-DATA constant83<>+8(SB)/8, $0xbc91a62633145c07
-DATA constant83<>+16(SB)/8, $0xbc91a62633145c07
-DATA constant83<>+24(SB)/8, $0xbc91a62633145c07
+DATA constant83<>+0(SB)/8, $0x4338000000000000
+DATA constant83<>+8(SB)/8, $0x4338000000000000
+DATA constant83<>+16(SB)/8, $0x4338000000000000
+DATA constant83<>+24(SB)/8, $0x4338000000000000
 GLOBL constant83<>(SB), RODATA|NOPTR, $32
 
-DATA constant84<>+0(SB)/8, $0x391f1976b7ed8fbc
-DATA constant84<>+8(SB)/8, $0x391f1976b7ed8fbc
-DATA constant84<>+16(SB)/8, $0x391f1976b7ed8fbc
-DATA constant84<>+24(SB)/8, $0x391f1976b7ed8fbc
+DATA constant84<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA constant84<>+8(SB)/8, $0x3fe45f306dc9c883
+DATA constant84<>+16(SB)/8, $0x3fe45f306dc9c883
+DATA constant84<>+24(SB)/8, $0x3fe45f306dc9c883
 GLOBL constant84<>(SB), RODATA|NOPTR, $32
 
-DATA constant85<>+0(SB)/8, $0x3ce952c77030ad4a
-DATA constant85<>+8(SB)/8, $0x3ce952c77030ad4a
-DATA constant85<>+16(SB)/8, $0x3ce952c77030ad4a
-DATA constant85<>+24(SB)/8, $0x3ce952c77030ad4a
+DATA constant85<>+0(SB)/8, $0xbff921fb54442d18
+DATA constant85<>+8(SB)/8, $0xbff921fb54442d18
+DATA constant85<>+16(SB)/8, $0xbff921fb54442d18
+DATA constant85<>+24(SB)/8, $0xbff921fb54442d18
 GLOBL constant85<>(SB), RODATA|NOPTR, $32
 
-DATA constant86<>+0(SB)/8, $0xbd6ae7f3e733b81f
-DATA constant86<>+8(SB)/8, $0xbd6ae7f3e733b81f
-DATA constant86<>+16(SB)/8, $0xbd6ae7f3e733b81f
-DATA constant86<>+24(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant86<>+0(SB)/8, $0xbc91a62633145c07
+DATA constant86<>+8(SB)/8, $0xbc91a62633145c07
+DATA constant86<>+16(SB)/8, $0xbc91a62633145c07
+DATA constant86<>+24(SB)/8, $0xbc91a62633145c07
 GLOBL constant86<>(SB), RODATA|NOPTR, $32
 
-DATA constant87<>+0(SB)/8, $0x3de6124613a86d09
-DATA constant87<>+8(SB)/8, $0x3de6124613a86d09
-DATA constant87<>+16(SB)/8, $0x3de6124613a86d09
-DATA constant87<>+24(SB)/8, $0x3de6124613a86d09
+DATA constant87<>+0(SB)/8, $0x391f1976b7ed8fbc
+DATA constant87<>+8(SB)/8, $0x391f1976b7ed8fbc
+DATA constant87<>+16(SB)/8, $0x391f1976b7ed8fbc
+DATA constant87<>+24(SB)/8, $0x391f1976b7ed8fbc
 GLOBL constant87<>(SB), RODATA|NOPTR, $32
 
-DATA constant88<>+0(SB)/8, $0xbe5ae64567f544e4
-DATA constant88<>+8(SB)/8, $0xbe5ae64567f544e4
-DATA constant88<>+16(SB)/8, $0xbe5ae64567f544e4
-DATA constant88<>+24(SB)/8, $0xbe5ae64567f544e4
+DATA constant88<>+0(SB)/8, $0x3ce952c77030ad4a
+DATA constant88<>+8(SB)/8, $0x3ce952c77030ad4a
+DATA constant88<>+16(SB)/8, $0x3ce952c77030ad4a
+DATA constant88<>+24(SB)/8, $0x3ce952c77030ad4a
 GLOBL constant88<>(SB), RODATA|NOPTR, $32
 
-DATA constant89<>+0(SB)/8, $0x3ec71de3a556c734
-DATA constant89<>+8(SB)/8, $0x3ec71de3a556c734
-DATA constant89<>+16(SB)/8, $0x3ec71de3a556c734
-DATA constant89<>+24(SB)/8, $0x3ec71de3a556c734
+DATA constant89<>+0(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant89<>+8(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant89<>+16(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant89<>+24(SB)/8, $0xbd6ae7f3e733b81f
 GLOBL constant89<>(SB), RODATA|NOPTR, $32
 
-DATA constant90<>+0(SB)/8, $0xbf2a01a01a01a01a
-DATA constant90<>+8(SB)/8, $0xbf2a01a01a01a01a
-DATA constant90<>+16(SB)/8, $0xbf2a01a01a01a01a
-DATA constant90<>+24(SB)/8, $0xbf2a01a01a01a01a
+DATA constant90<>+0(SB)/8, $0x3de6124613a86d09
+DATA constant90<>+8(SB)/8, $0x3de6124613a86d09
+DATA constant90<>+16(SB)/8, $0x3de6124613a86d09
+DATA constant90<>+24(SB)/8, $0x3de6124613a86d09
 GLOBL constant90<>(SB), RODATA|NOPTR, $32
 
-DATA constant91<>+0(SB)/8, $0x3f81111111111111
-DATA constant91<>+8(SB)/8, $0x3f81111111111111
-DATA constant91<>+16(SB)/8, $0x3f81111111111111
-DATA constant91<>+24(SB)/8, $0x3f81111111111111
+DATA constant91<>+0(SB)/8, $0xbe5ae64567f544e4
+DATA constant91<>+8(SB)/8, $0xbe5ae64567f544e4
+DATA constant91<>+16(SB)/8, $0xbe5ae64567f544e4
+DATA constant91<>+24(SB)/8, $0xbe5ae64567f544e4
 GLOBL constant91<>(SB), RODATA|NOPTR, $32
 
-DATA constant92<>+0(SB)/8, $0xbfc5555555555555
-DATA constant92<>+8(SB)/8, $0xbfc5555555555555
-DATA constant92<>+16(SB)/8, $0xbfc5555555555555
-DATA constant92<>+24(SB)/8, $0xbfc5555555555555
+DATA constant92<>+0(SB)/8, $0x3ec71de3a556c734
+DATA constant92<>+8(SB)/8, $0x3ec71de3a556c734
+DATA constant92<>+16(SB)/8, $0x3ec71de3a556c734
+DATA constant92<>+24(SB)/8, $0x3ec71de3a556c734
 GLOBL constant92<>(SB), RODATA|NOPTR, $32
 
-DATA constant93<>+0(SB)/8, $0x3d2ae7f3e733b81f
-DATA constant93<>+8(SB)/8, $0x3d2ae7f3e733b81f
-DATA constant93<>+16(SB)/8, $0x3d2ae7f3e733b81f
-DATA constant93<>+24(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant93<>+0(SB)/8, $0xbf2a01a01a01a01a
+DATA constant93<>+8(SB)/8, $0xbf2a01a01a01a01a
+DATA constant93<>+16(SB)/8, $0xbf2a01a01a01a01a
+DATA constant93<>+24(SB)/8, $0xbf2a01a01a01a01a
 GLOBL constant93<>(SB), RODATA|NOPTR, $32
 
-DATA constant94<>+0(SB)/8, $0xbda93974a8c07c9d
-DATA constant94<>+8(SB)/8, $0xbda93974a8c07c9d
-DATA constant94<>+16(SB)/8, $0xbda93974a8c07c9d
-DATA constant94<>+24(SB)/8, $0xbda93974a8c07c9d
+DATA constant94<>+0(SB)/8, $0x3f81111111111111
+DATA constant94<>+8(SB)/8, $0x3f81111111111111
+DATA constant94<>+16(SB)/8, $0x3f81111111111111
+DATA constant94<>+24(SB)/8, $0x3f81111111111111
 GLOBL constant94<>(SB), RODATA|NOPTR, $32
 
-DATA constant95<>+0(SB)/8, $0x3e21eed8eff8d898
-DATA constant95<>+8(SB)/8, $0x3e21eed8eff8d898
-DATA constant95<>+16(SB)/8, $0x3e21eed8eff8d898
-DATA constant95<>+24(SB)/8, $0x3e21eed8eff8d898
+DATA constant95<>+0(SB)/8, $0xbfc5555555555555
+DATA constant95<>+8(SB)/8, $0xbfc5555555555555
+DATA constant95<>+16(SB)/8, $0xbfc5555555555555
+DATA constant95<>+24(SB)/8, $0xbfc5555555555555
 GLOBL constant95<>(SB), RODATA|NOPTR, $32
 
-DATA constant96<>+0(SB)/8, $0xbe927e4fb7789f5c
-DATA constant96<>+8(SB)/8, $0xbe927e4fb7789f5c
-DATA constant96<>+16(SB)/8, $0xbe927e4fb7789f5c
-DATA constant96<>+24(SB)/8, $0xbe927e4fb7789f5c
+DATA constant96<>+0(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant96<>+8(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant96<>+16(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant96<>+24(SB)/8, $0x3d2ae7f3e733b81f
 GLOBL constant96<>(SB), RODATA|NOPTR, $32
 
-DATA constant97<>+0(SB)/8, $0x3efa01a01a01a01a
-DATA constant97<>+8(SB)/8, $0x3efa01a01a01a01a
-DATA constant97<>+16(SB)/8, $0x3efa01a01a01a01a
-DATA constant97<>+24(SB)/8, $0x3efa01a01a01a01a
+DATA constant97<>+0(SB)/8, $0xbda93974a8c07c9d
+DATA constant97<>+8(SB)/8, $0xbda93974a8c07c9d
+DATA constant97<>+16(SB)/8, $0xbda93974a8c07c9d
+DATA constant97<>+24(SB)/8, $0xbda93974a8c07c9d
 GLOBL constant97<>(SB), RODATA|NOPTR, $32
 
-DATA constant98<>+0(SB)/8, $0xbf56c16c16c16c17
-DATA constant98<>+8(SB)/8, $0xbf56c16c16c16c17
-DATA constant98<>+16(SB)/8, $0xbf56c16c16c16c17
-DATA constant98<>+24(SB)/8, $0xbf56c16c16c16c17
+DATA constant98<>+0(SB)/8, $0x3e21eed8eff8d898
+DATA constant98<>+8(SB)/8, $0x3e21eed8eff8d898
+DATA constant98<>+16(SB)/8, $0x3e21eed8eff8d898
+DATA constant98<>+24(SB)/8, $0x3e21eed8eff8d898
 GLOBL constant98<>(SB), RODATA|NOPTR, $32
 
-DATA constant99<>+0(SB)/8, $0x3fa5555555555555
-DATA constant99<>+8(SB)/8, $0x3fa5555555555555
-DATA constant99<>+16(SB)/8, $0x3fa5555555555555
-DATA constant99<>+24(SB)/8, $0x3fa5555555555555
+DATA constant99<>+0(SB)/8, $0xbe927e4fb7789f5c
+DATA constant99<>+8(SB)/8, $0xbe927e4fb7789f5c
+DATA constant99<>+16(SB)/8, $0xbe927e4fb7789f5c
+DATA constant99<>+24(SB)/8, $0xbe927e4fb7789f5c
 GLOBL constant99<>(SB), RODATA|NOPTR, $32
 
-DATA constant100<>+0(SB)/8, $0xbfe0000000000000
-DATA constant100<>+8(SB)/8, $0xbfe0000000000000
-DATA constant100<>+16(SB)/8, $0xbfe0000000000000
-DATA constant100<>+24(SB)/8, $0xbfe0000000000000
+DATA constant100<>+0(SB)/8, $0x3efa01a01a01a01a
+DATA constant100<>+8(SB)/8, $0x3efa01a01a01a01a
+DATA constant100<>+16(SB)/8, $0x3efa01a01a01a01a
+DATA constant100<>+24(SB)/8, $0x3efa01a01a01a01a
 GLOBL constant100<>(SB), RODATA|NOPTR, $32
+
+DATA constant101<>+0(SB)/8, $0xbf56c16c16c16c17
+DATA constant101<>+8(SB)/8, $0xbf56c16c16c16c17
+DATA constant101<>+16(SB)/8, $0xbf56c16c16c16c17
+DATA constant101<>+24(SB)/8, $0xbf56c16c16c16c17
+GLOBL constant101<>(SB), RODATA|NOPTR, $32
+
+DATA constant102<>+0(SB)/8, $0x3fa5555555555555
+DATA constant102<>+8(SB)/8, $0x3fa5555555555555
+DATA constant102<>+16(SB)/8, $0x3fa5555555555555
+DATA constant102<>+24(SB)/8, $0x3fa5555555555555
+GLOBL constant102<>(SB), RODATA|NOPTR, $32
+
+DATA constant103<>+0(SB)/8, $0xbfe0000000000000
+DATA constant103<>+8(SB)/8, $0xbfe0000000000000
+DATA constant103<>+16(SB)/8, $0xbfe0000000000000
+DATA constant103<>+24(SB)/8, $0xbfe0000000000000
+GLOBL constant103<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryCosF64(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
@@ -13827,39 +14122,39 @@ TEXT ·avx2UnaryCosF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VANDPS       constant78<>+0(SB), Y0, Y0
-	VMOVUPS      constant81<>+0(SB), Y1
-	VFMADD213PD  constant101<>+0(SB), Y0, Y1
-	VSUBPD       constant101<>+0(SB), Y1, Y2
-	VFMADD231PD  constant82<>+0(SB), Y2, Y0
-	VFMADD231PD  constant83<>+0(SB), Y2, Y0
-	VFMADD231PD  constant84<>+0(SB), Y2, Y0
+	VANDPS       constant81<>+0(SB), Y0, Y0
+	VMOVUPS      constant84<>+0(SB), Y1
+	VFMADD213PD  constant104<>+0(SB), Y0, Y1
+	VSUBPD       constant104<>+0(SB), Y1, Y2
+	VFMADD231PD  constant85<>+0(SB), Y2, Y0
+	VFMADD231PD  constant86<>+0(SB), Y2, Y0
+	VFMADD231PD  constant87<>+0(SB), Y2, Y0
 	VMULPD       Y0, Y0, Y2
-	VMOVUPS      constant85<>+0(SB), Y3
-	VFMADD213PD  constant86<>+0(SB), Y2, Y3
-	VFMADD213PD  constant87<>+0(SB), Y2, Y3
-	VFMADD213PD  constant88<>+0(SB), Y2, Y3
+	VMOVUPS      constant88<>+0(SB), Y3
 	VFMADD213PD  constant89<>+0(SB), Y2, Y3
 	VFMADD213PD  constant90<>+0(SB), Y2, Y3
 	VFMADD213PD  constant91<>+0(SB), Y2, Y3
 	VFMADD213PD  constant92<>+0(SB), Y2, Y3
+	VFMADD213PD  constant93<>+0(SB), Y2, Y3
+	VFMADD213PD  constant94<>+0(SB), Y2, Y3
+	VFMADD213PD  constant95<>+0(SB), Y2, Y3
 	VMULPD       Y0, Y2, Y4
 	VMOVUPS      Y3, Y3
 	VFMADD213PD  Y0, Y4, Y3
-	VMOVUPS      constant93<>+0(SB), Y0
-	VFMADD213PD  constant94<>+0(SB), Y2, Y0
-	VFMADD213PD  constant95<>+0(SB), Y2, Y0
-	VFMADD213PD  constant96<>+0(SB), Y2, Y0
+	VMOVUPS      constant96<>+0(SB), Y0
 	VFMADD213PD  constant97<>+0(SB), Y2, Y0
 	VFMADD213PD  constant98<>+0(SB), Y2, Y0
 	VFMADD213PD  constant99<>+0(SB), Y2, Y0
 	VFMADD213PD  constant100<>+0(SB), Y2, Y0
+	VFMADD213PD  constant101<>+0(SB), Y2, Y0
+	VFMADD213PD  constant102<>+0(SB), Y2, Y0
+	VFMADD213PD  constant103<>+0(SB), Y2, Y0
 	VMOVUPS      Y0, Y0
-	VFMADD213PD  constant79<>+0(SB), Y2, Y0
+	VFMADD213PD  constant82<>+0(SB), Y2, Y0
 	VPSLLQ       $0x3f, Y1, Y2
 	VPSLLQ       $0x3e, Y1, Y1
 	VBLENDVPD    Y2, Y0, Y3, Y0
-	VANDPS       constant77<>+0(SB), Y1, Y1
+	VANDPS       constant80<>+0(SB), Y1, Y1
 	VXORPS       Y1, Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -13881,39 +14176,39 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VANDPS      constant78<>+0(SB), Y0, Y0
-	VMOVUPS     constant81<>+0(SB), Y1
-	VFMADD213PD constant101<>+0(SB), Y0, Y1
-	VSUBPD      constant101<>+0(SB), Y1, Y2
-	VFMADD231PD constant82<>+0(SB), Y2, Y0
-	VFMADD231PD constant83<>+0(SB), Y2, Y0
-	VFMADD231PD constant84<>+0(SB), Y2, Y0
+	VANDPS      constant81<>+0(SB), Y0, Y0
+	VMOVUPS     constant84<>+0(SB), Y1
+	VFMADD213PD constant104<>+0(SB), Y0, Y1
+	VSUBPD      constant104<>+0(SB), Y1, Y2
+	VFMADD231PD constant85<>+0(SB), Y2, Y0
+	VFMADD231PD constant86<>+0(SB), Y2, Y0
+	VFMADD231PD constant87<>+0(SB), Y2, Y0
 	VMULPD      Y0, Y0, Y2
-	VMOVUPS     constant85<>+0(SB), Y3
-	VFMADD213PD constant86<>+0(SB), Y2, Y3
-	VFMADD213PD constant87<>+0(SB), Y2, Y3
-	VFMADD213PD constant88<>+0(SB), Y2, Y3
+	VMOVUPS     constant88<>+0(SB), Y3
 	VFMADD213PD constant89<>+0(SB), Y2, Y3
 	VFMADD213PD constant90<>+0(SB), Y2, Y3
 	VFMADD213PD constant91<>+0(SB), Y2, Y3
 	VFMADD213PD constant92<>+0(SB), Y2, Y3
+	VFMADD213PD constant93<>+0(SB), Y2, Y3
+	VFMADD213PD constant94<>+0(SB), Y2, Y3
+	VFMADD213PD constant95<>+0(SB), Y2, Y3
 	VMULPD      Y0, Y2, Y4
 	VMOVUPS     Y3, Y3
 	VFMADD213PD Y0, Y4, Y3
-	VMOVUPS     constant93<>+0(SB), Y0
-	VFMADD213PD constant94<>+0(SB), Y2, Y0
-	VFMADD213PD constant95<>+0(SB), Y2, Y0
-	VFMADD213PD constant96<>+0(SB), Y2, Y0
+	VMOVUPS     constant96<>+0(SB), Y0
 	VFMADD213PD constant97<>+0(SB), Y2, Y0
 	VFMADD213PD constant98<>+0(SB), Y2, Y0
 	VFMADD213PD constant99<>+0(SB), Y2, Y0
 	VFMADD213PD constant100<>+0(SB), Y2, Y0
+	VFMADD213PD constant101<>+0(SB), Y2, Y0
+	VFMADD213PD constant102<>+0(SB), Y2, Y0
+	VFMADD213PD constant103<>+0(SB), Y2, Y0
 	VMOVUPS     Y0, Y0
-	VFMADD213PD constant79<>+0(SB), Y2, Y0
+	VFMADD213PD constant82<>+0(SB), Y2, Y0
 	VPSLLQ      $0x3f, Y1, Y2
 	VPSLLQ      $0x3e, Y1, Y1
 	VBLENDVPD   Y2, Y0, Y3, Y0
-	VANDPS      constant77<>+0(SB), Y1, Y1
+	VANDPS      constant80<>+0(SB), Y1, Y1
 	VXORPS      Y1, Y0, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
@@ -13921,39 +14216,39 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VANDPS      constant78<>+0(SB), Y1, Y1
-	VMOVUPS     constant81<>+0(SB), Y2
-	VFMADD213PD constant101<>+0(SB), Y1, Y2
-	VSUBPD      constant101<>+0(SB), Y2, Y3
-	VFMADD231PD constant82<>+0(SB), Y3, Y1
-	VFMADD231PD constant83<>+0(SB), Y3, Y1
-	VFMADD231PD constant84<>+0(SB), Y3, Y1
+	VANDPS      constant81<>+0(SB), Y1, Y1
+	VMOVUPS     constant84<>+0(SB), Y2
+	VFMADD213PD constant104<>+0(SB), Y1, Y2
+	VSUBPD      constant104<>+0(SB), Y2, Y3
+	VFMADD231PD constant85<>+0(SB), Y3, Y1
+	VFMADD231PD constant86<>+0(SB), Y3, Y1
+	VFMADD231PD constant87<>+0(SB), Y3, Y1
 	VMULPD      Y1, Y1, Y3
-	VMOVUPS     constant85<>+0(SB), Y4
-	VFMADD213PD constant86<>+0(SB), Y3, Y4
-	VFMADD213PD constant87<>+0(SB), Y3, Y4
-	VFMADD213PD constant88<>+0(SB), Y3, Y4
+	VMOVUPS     constant88<>+0(SB), Y4
 	VFMADD213PD constant89<>+0(SB), Y3, Y4
 	VFMADD213PD constant90<>+0(SB), Y3, Y4
 	VFMADD213PD constant91<>+0(SB), Y3, Y4
 	VFMADD213PD constant92<>+0(SB), Y3, Y4
+	VFMADD213PD constant93<>+0(SB), Y3, Y4
+	VFMADD213PD constant94<>+0(SB), Y3, Y4
+	VFMADD213PD constant95<>+0(SB), Y3, Y4
 	VMULPD      Y1, Y3, Y5
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y5, Y4
-	VMOVUPS     constant93<>+0(SB), Y1
-	VFMADD213PD constant94<>+0(SB), Y3, Y1
-	VFMADD213PD constant95<>+0(SB), Y3, Y1
-	VFMADD213PD constant96<>+0(SB), Y3, Y1
+	VMOVUPS     constant96<>+0(SB), Y1
 	VFMADD213PD constant97<>+0(SB), Y3, Y1
 	VFMADD213PD constant98<>+0(SB), Y3, Y1
 	VFMADD213PD constant99<>+0(SB), Y3, Y1
 	VFMADD213PD constant100<>+0(SB), Y3, Y1
+	VFMADD213PD constant101<>+0(SB), Y3, Y1
+	VFMADD213PD constant102<>+0(SB), Y3, Y1
+	VFMADD213PD constant103<>+0(SB), Y3, Y1
 	VMOVUPS     Y1, Y1
-	VFMADD213PD constant79<>+0(SB), Y3, Y1
+	VFMADD213PD constant82<>+0(SB), Y3, Y1
 	VPSLLQ      $0x3f, Y2, Y3
 	VPSLLQ      $0x3e, Y2, Y2
 	VBLENDVPD   Y3, Y1, Y4, Y1
-	VANDPS      constant77<>+0(SB), Y2, Y2
+	VANDPS      constant80<>+0(SB), Y2, Y2
 	VXORPS      Y2, Y1, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
@@ -13965,11 +14260,11 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant101<>+0(SB)/8, $0x4338000000000001
-DATA constant101<>+8(SB)/8, $0x4338000000000001
-DATA constant101<>+16(SB)/8, $0x4338000000000001
-DATA constant101<>+24(SB)/8, $0x4338000000000001
-GLOBL constant101<>(SB), RODATA|NOPTR, $32
+DATA constant104<>+0(SB)/8, $0x4338000000000001
+DATA constant104<>+8(SB)/8, $0x4338000000000001
+DATA constant104<>+16(SB)/8, $0x4338000000000001
+DATA constant104<>+24(SB)/8, $0x4338000000000001
+GLOBL constant104<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryExpF64(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
@@ -13984,36 +14279,36 @@ TEXT ·avx2UnaryExpF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant103<>+0(SB), Y1
+	VMOVUPS      constant106<>+0(SB), Y1
 	VMAXPD       Y0, Y1, Y0
-	VMOVUPS      constant102<>+0(SB), Y1
-	VMINPD       Y0, Y1, Y0
 	VMOVUPS      constant105<>+0(SB), Y1
-	VFMADD213PD  constant104<>+0(SB), Y0, Y1
-	VSUBPD       constant104<>+0(SB), Y1, Y2
-	VFMADD231PD  constant106<>+0(SB), Y2, Y0
-	VFMADD231PD  constant107<>+0(SB), Y2, Y0
-	VMOVUPS      constant87<>+0(SB), Y3
-	VFMADD213PD  constant95<>+0(SB), Y0, Y3
-	VFMADD213PD  constant108<>+0(SB), Y0, Y3
-	VFMADD213PD  constant109<>+0(SB), Y0, Y3
-	VFMADD213PD  constant89<>+0(SB), Y0, Y3
-	VFMADD213PD  constant97<>+0(SB), Y0, Y3
-	VFMADD213PD  constant110<>+0(SB), Y0, Y3
+	VMINPD       Y0, Y1, Y0
+	VMOVUPS      constant108<>+0(SB), Y1
+	VFMADD213PD  constant107<>+0(SB), Y0, Y1
+	VSUBPD       constant107<>+0(SB), Y1, Y2
+	VFMADD231PD  constant109<>+0(SB), Y2, Y0
+	VFMADD231PD  constant110<>+0(SB), Y2, Y0
+	VMOVUPS      constant90<>+0(SB), Y3
+	VFMADD213PD  constant98<>+0(SB), Y0, Y3
 	VFMADD213PD  constant111<>+0(SB), Y0, Y3
-	VFMADD213PD  constant91<>+0(SB), Y0, Y3
-	VFMADD213PD  constant99<>+0(SB), Y0, Y3
 	VFMADD213PD  constant112<>+0(SB), Y0, Y3
+	VFMADD213PD  constant92<>+0(SB), Y0, Y3
+	VFMADD213PD  constant100<>+0(SB), Y0, Y3
 	VFMADD213PD  constant113<>+0(SB), Y0, Y3
-	VMOVUPS      constant113<>+0(SB), Y4
-	VFMADD213PD  constant104<>+0(SB), Y2, Y4
+	VFMADD213PD  constant114<>+0(SB), Y0, Y3
+	VFMADD213PD  constant94<>+0(SB), Y0, Y3
+	VFMADD213PD  constant102<>+0(SB), Y0, Y3
+	VFMADD213PD  constant115<>+0(SB), Y0, Y3
+	VFMADD213PD  constant116<>+0(SB), Y0, Y3
+	VMOVUPS      constant116<>+0(SB), Y4
+	VFMADD213PD  constant107<>+0(SB), Y2, Y4
 	VMULPD       Y0, Y0, Y2
 	VMOVUPS      Y3, Y3
 	VFMADD213PD  Y0, Y2, Y3
 	VPSLLQ       $0x34, Y4, Y0
 	VPSUBQ       Y4, Y1, Y1
 	VPSLLQ       $0x34, Y1, Y1
-	VPADDQ       constant79<>+0(SB), Y1, Y1
+	VPADDQ       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y3, Y2
 	VFMADD213PD  Y0, Y0, Y2
 	VMULPD       Y1, Y2, Y0
@@ -14037,36 +14332,36 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant103<>+0(SB), Y1
+	VMOVUPS     constant106<>+0(SB), Y1
 	VMAXPD      Y0, Y1, Y0
-	VMOVUPS     constant102<>+0(SB), Y1
-	VMINPD      Y0, Y1, Y0
 	VMOVUPS     constant105<>+0(SB), Y1
-	VFMADD213PD constant104<>+0(SB), Y0, Y1
-	VSUBPD      constant104<>+0(SB), Y1, Y2
-	VFMADD231PD constant106<>+0(SB), Y2, Y0
-	VFMADD231PD constant107<>+0(SB), Y2, Y0
-	VMOVUPS     constant87<>+0(SB), Y3
-	VFMADD213PD constant95<>+0(SB), Y0, Y3
-	VFMADD213PD constant108<>+0(SB), Y0, Y3
-	VFMADD213PD constant109<>+0(SB), Y0, Y3
-	VFMADD213PD constant89<>+0(SB), Y0, Y3
-	VFMADD213PD constant97<>+0(SB), Y0, Y3
-	VFMADD213PD constant110<>+0(SB), Y0, Y3
+	VMINPD      Y0, Y1, Y0
+	VMOVUPS     constant108<>+0(SB), Y1
+	VFMADD213PD constant107<>+0(SB), Y0, Y1
+	VSUBPD      constant107<>+0(SB), Y1, Y2
+	VFMADD231PD constant109<>+0(SB), Y2, Y0
+	VFMADD231PD constant110<>+0(SB), Y2, Y0
+	VMOVUPS     constant90<>+0(SB), Y3
+	VFMADD213PD constant98<>+0(SB), Y0, Y3
 	VFMADD213PD constant111<>+0(SB), Y0, Y3
-	VFMADD213PD constant91<>+0(SB), Y0, Y3
-	VFMADD213PD constant99<>+0(SB), Y0, Y3
 	VFMADD213PD constant112<>+0(SB), Y0, Y3
+	VFMADD213PD constant92<>+0(SB), Y0, Y3
+	VFMADD213PD constant100<>+0(SB), Y0, Y3
 	VFMADD213PD constant113<>+0(SB), Y0, Y3
-	VMOVUPS     constant113<>+0(SB), Y4
-	VFMADD213PD constant104<>+0(SB), Y2, Y4
+	VFMADD213PD constant114<>+0(SB), Y0, Y3
+	VFMADD213PD constant94<>+0(SB), Y0, Y3
+	VFMADD213PD constant102<>+0(SB), Y0, Y3
+	VFMADD213PD constant115<>+0(SB), Y0, Y3
+	VFMADD213PD constant116<>+0(SB), Y0, Y3
+	VMOVUPS     constant116<>+0(SB), Y4
+	VFMADD213PD constant107<>+0(SB), Y2, Y4
 	VMULPD      Y0, Y0, Y2
 	VMOVUPS     Y3, Y3
 	VFMADD213PD Y0, Y2, Y3
 	VPSLLQ      $0x34, Y4, Y0
 	VPSUBQ      Y4, Y1, Y1
 	VPSLLQ      $0x34, Y1, Y1
-	VPADDQ      constant79<>+0(SB), Y1, Y1
+	VPADDQ      constant82<>+0(SB), Y1, Y1
 	VMOVUPS     Y3, Y2
 	VFMADD213PD Y0, Y0, Y2
 	VMULPD      Y1, Y2, Y0
@@ -14076,36 +14371,36 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant103<>+0(SB), Y2
+	VMOVUPS     constant106<>+0(SB), Y2
 	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant102<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
-	VFMADD213PD constant104<>+0(SB), Y1, Y2
-	VSUBPD      constant104<>+0(SB), Y2, Y3
-	VFMADD231PD constant106<>+0(SB), Y3, Y1
-	VFMADD231PD constant107<>+0(SB), Y3, Y1
-	VMOVUPS     constant87<>+0(SB), Y4
-	VFMADD213PD constant95<>+0(SB), Y1, Y4
-	VFMADD213PD constant108<>+0(SB), Y1, Y4
-	VFMADD213PD constant109<>+0(SB), Y1, Y4
-	VFMADD213PD constant89<>+0(SB), Y1, Y4
-	VFMADD213PD constant97<>+0(SB), Y1, Y4
-	VFMADD213PD constant110<>+0(SB), Y1, Y4
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant108<>+0(SB), Y2
+	VFMADD213PD constant107<>+0(SB), Y1, Y2
+	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VFMADD231PD constant109<>+0(SB), Y3, Y1
+	VFMADD231PD constant110<>+0(SB), Y3, Y1
+	VMOVUPS     constant90<>+0(SB), Y4
+	VFMADD213PD constant98<>+0(SB), Y1, Y4
 	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant91<>+0(SB), Y1, Y4
-	VFMADD213PD constant99<>+0(SB), Y1, Y4
 	VFMADD213PD constant112<>+0(SB), Y1, Y4
+	VFMADD213PD constant92<>+0(SB), Y1, Y4
+	VFMADD213PD constant100<>+0(SB), Y1, Y4
 	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VMOVUPS     constant113<>+0(SB), Y5
-	VFMADD213PD constant104<>+0(SB), Y3, Y5
+	VFMADD213PD constant114<>+0(SB), Y1, Y4
+	VFMADD213PD constant94<>+0(SB), Y1, Y4
+	VFMADD213PD constant102<>+0(SB), Y1, Y4
+	VFMADD213PD constant115<>+0(SB), Y1, Y4
+	VFMADD213PD constant116<>+0(SB), Y1, Y4
+	VMOVUPS     constant116<>+0(SB), Y5
+	VFMADD213PD constant107<>+0(SB), Y3, Y5
 	VMULPD      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y3, Y4
 	VPSLLQ      $0x34, Y5, Y1
 	VPSUBQ      Y5, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant79<>+0(SB), Y2, Y2
+	VPADDQ      constant82<>+0(SB), Y2, Y2
 	VMOVUPS     Y4, Y3
 	VFMADD213PD Y1, Y1, Y3
 	VMULPD      Y2, Y3, Y1
@@ -14119,77 +14414,77 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant102<>+0(SB)/8, $0x4087700000000000
-DATA constant102<>+8(SB)/8, $0x4087700000000000
-DATA constant102<>+16(SB)/8, $0x4087700000000000
-DATA constant102<>+24(SB)/8, $0x4087700000000000
-GLOBL constant102<>(SB), RODATA|NOPTR, $32
-
-DATA constant103<>+0(SB)/8, $0xc087700000000000
-DATA constant103<>+8(SB)/8, $0xc087700000000000
-DATA constant103<>+16(SB)/8, $0xc087700000000000
-DATA constant103<>+24(SB)/8, $0xc087700000000000
-GLOBL constant103<>(SB), RODATA|NOPTR, $32
-
-DATA constant104<>+0(SB)/8, $0x43380000000003ff
-DATA constant104<>+8(SB)/8, $0x43380000000003ff
-DATA constant104<>+16(SB)/8, $0x43380000000003ff
-DATA constant104<>+24(SB)/8, $0x43380000000003ff
-GLOBL constant104<>(SB), RODATA|NOPTR, $32
-
-DATA constant105<>+0(SB)/8, $0x3ff71547652b82fe
-DATA constant105<>+8(SB)/8, $0x3ff71547652b82fe
-DATA constant105<>+16(SB)/8, $0x3ff71547652b82fe
-DATA constant105<>+24(SB)/8, $0x3ff71547652b82fe
+DATA constant105<>+0(SB)/8, $0x4087700000000000
+DATA constant105<>+8(SB)/8, $0x4087700000000000
+DATA constant105<>+16(SB)/8, $0x4087700000000000
+DATA constant105<>+24(SB)/8, $0x4087700000000000
 GLOBL constant105<>(SB), RODATA|NOPTR, $32
 
-DATA constant106<>+0(SB)/8, $0xbfe62e42fee00000
-DATA constant106<>+8(SB)/8, $0xbfe62e42fee00000
-DATA constant106<>+16(SB)/8, $0xbfe62e42fee00000
-DATA constant106<>+24(SB)/8, $0xbfe62e42fee00000
+DATA constant106<>+0(SB)/8, $0xc087700000000000
+DATA constant106<>+8(SB)/8, $0xc087700000000000
+DATA constant106<>+16(SB)/8, $0xc087700000000000
+DATA constant106<>+24(SB)/8, $0xc087700000000000
 GLOBL constant106<>(SB), RODATA|NOPTR, $32
 
-DATA constant107<>+0(SB)/8, $0xbdea39ef35793c76
-DATA constant107<>+8(SB)/8, $0xbdea39ef35793c76
-DATA constant107<>+16(SB)/8, $0xbdea39ef35793c76
-DATA constant107<>+24(SB)/8, $0xbdea39ef35793c76
+DATA constant107<>+0(SB)/8, $0x43380000000003ff
+DATA constant107<>+8(SB)/8, $0x43380000000003ff
+DATA constant107<>+16(SB)/8, $0x43380000000003ff
+DATA constant107<>+24(SB)/8, $0x43380000000003ff
 GLOBL constant107<>(SB), RODATA|NOPTR, $32
 
-DATA constant108<>+0(SB)/8, $0x3e5ae64567f544e4
-DATA constant108<>+8(SB)/8, $0x3e5ae64567f544e4
-DATA constant108<>+16(SB)/8, $0x3e5ae64567f544e4
-DATA constant108<>+24(SB)/8, $0x3e5ae64567f544e4
+DATA constant108<>+0(SB)/8, $0x3ff71547652b82fe
+DATA constant108<>+8(SB)/8, $0x3ff71547652b82fe
+DATA constant108<>+16(SB)/8, $0x3ff71547652b82fe
+DATA constant108<>+24(SB)/8, $0x3ff71547652b82fe
 GLOBL constant108<>(SB), RODATA|NOPTR, $32
 
-DATA constant109<>+0(SB)/8, $0x3e927e4fb7789f5c
-DATA constant109<>+8(SB)/8, $0x3e927e4fb7789f5c
-DATA constant109<>+16(SB)/8, $0x3e927e4fb7789f5c
-DATA constant109<>+24(SB)/8, $0x3e927e4fb7789f5c
+DATA constant109<>+0(SB)/8, $0xbfe62e42fee00000
+DATA constant109<>+8(SB)/8, $0xbfe62e42fee00000
+DATA constant109<>+16(SB)/8, $0xbfe62e42fee00000
+DATA constant109<>+24(SB)/8, $0xbfe62e42fee00000
 GLOBL constant109<>(SB), RODATA|NOPTR, $32
 
-DATA constant110<>+0(SB)/8, $0x3f2a01a01a01a01a
-DATA constant110<>+8(SB)/8, $0x3f2a01a01a01a01a
-DATA constant110<>+16(SB)/8, $0x3f2a01a01a01a01a
-DATA constant110<>+24(SB)/8, $0x3f2a01a01a01a01a
+DATA constant110<>+0(SB)/8, $0xbdea39ef35793c76
+DATA constant110<>+8(SB)/8, $0xbdea39ef35793c76
+DATA constant110<>+16(SB)/8, $0xbdea39ef35793c76
+DATA constant110<>+24(SB)/8, $0xbdea39ef35793c76
 GLOBL constant110<>(SB), RODATA|NOPTR, $32
 
-DATA constant111<>+0(SB)/8, $0x3f56c16c16c16c17
-DATA constant111<>+8(SB)/8, $0x3f56c16c16c16c17
-DATA constant111<>+16(SB)/8, $0x3f56c16c16c16c17
-DATA constant111<>+24(SB)/8, $0x3f56c16c16c16c17
+DATA constant111<>+0(SB)/8, $0x3e5ae64567f544e4
+DATA constant111<>+8(SB)/8, $0x3e5ae64567f544e4
+DATA constant111<>+16(SB)/8, $0x3e5ae64567f544e4
+DATA constant111<>+24(SB)/8, $0x3e5ae64567f544e4
 GLOBL constant111<>(SB), RODATA|NOPTR, $32
 
-DATA constant112<>+0(SB)/8, $0x3fc5555555555555
-DATA constant112<>+8(SB)/8, $0x3fc5555555555555
-DATA constant112<>+16(SB)/8, $0x3fc5555555555555
-DATA constant112<>+24(SB)/8, $0x3fc5555555555555
+DATA constant112<>+0(SB)/8, $0x3e927e4fb7789f5c
+DATA constant112<>+8(SB)/8, $0x3e927e4fb7789f5c
+DATA constant112<>+16(SB)/8, $0x3e927e4fb7789f5c
+DATA constant112<>+24(SB)/8, $0x3e927e4fb7789f5c
 GLOBL constant112<>(SB), RODATA|NOPTR, $32
 
-DATA constant113<>+0(SB)/8, $0x3fe0000000000000
-DATA constant113<>+8(SB)/8, $0x3fe0000000000000
-DATA constant113<>+16(SB)/8, $0x3fe0000000000000
-DATA constant113<>+24(SB)/8, $0x3fe0000000000000
+DATA constant113<>+0(SB)/8, $0x3f2a01a01a01a01a
+DATA constant113<>+8(SB)/8, $0x3f2a01a01a01a01a
+DATA constant113<>+16(SB)/8, $0x3f2a01a01a01a01a
+DATA constant113<>+24(SB)/8, $0x3f2a01a01a01a01a
 GLOBL constant113<>(SB), RODATA|NOPTR, $32
+
+DATA constant114<>+0(SB)/8, $0x3f56c16c16c16c17
+DATA constant114<>+8(SB)/8, $0x3f56c16c16c16c17
+DATA constant114<>+16(SB)/8, $0x3f56c16c16c16c17
+DATA constant114<>+24(SB)/8, $0x3f56c16c16c16c17
+GLOBL constant114<>(SB), RODATA|NOPTR, $32
+
+DATA constant115<>+0(SB)/8, $0x3fc5555555555555
+DATA constant115<>+8(SB)/8, $0x3fc5555555555555
+DATA constant115<>+16(SB)/8, $0x3fc5555555555555
+DATA constant115<>+24(SB)/8, $0x3fc5555555555555
+GLOBL constant115<>(SB), RODATA|NOPTR, $32
+
+DATA constant116<>+0(SB)/8, $0x3fe0000000000000
+DATA constant116<>+8(SB)/8, $0x3fe0000000000000
+DATA constant116<>+16(SB)/8, $0x3fe0000000000000
+DATA constant116<>+24(SB)/8, $0x3fe0000000000000
+GLOBL constant116<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryExpm1F64(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
@@ -14204,46 +14499,46 @@ TEXT ·avx2UnaryExpm1F64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VMOVUPS      constant103<>+0(SB), Y1
+	VMOVUPS      constant106<>+0(SB), Y1
 	VMAXPD       Y0, Y1, Y1
-	VMOVUPS      constant102<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
 	VMOVUPS      constant105<>+0(SB), Y2
-	VFMADD213PD  constant104<>+0(SB), Y1, Y2
-	VSUBPD       constant104<>+0(SB), Y2, Y3
-	VFMADD231PD  constant106<>+0(SB), Y3, Y1
-	VFMADD231PD  constant107<>+0(SB), Y3, Y1
-	VMOVUPS      constant87<>+0(SB), Y4
-	VFMADD213PD  constant95<>+0(SB), Y1, Y4
-	VFMADD213PD  constant108<>+0(SB), Y1, Y4
-	VFMADD213PD  constant109<>+0(SB), Y1, Y4
-	VFMADD213PD  constant89<>+0(SB), Y1, Y4
-	VFMADD213PD  constant97<>+0(SB), Y1, Y4
-	VFMADD213PD  constant110<>+0(SB), Y1, Y4
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant108<>+0(SB), Y2
+	VFMADD213PD  constant107<>+0(SB), Y1, Y2
+	VSUBPD       constant107<>+0(SB), Y2, Y3
+	VFMADD231PD  constant109<>+0(SB), Y3, Y1
+	VFMADD231PD  constant110<>+0(SB), Y3, Y1
+	VMOVUPS      constant90<>+0(SB), Y4
+	VFMADD213PD  constant98<>+0(SB), Y1, Y4
 	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant91<>+0(SB), Y1, Y4
-	VFMADD213PD  constant99<>+0(SB), Y1, Y4
 	VFMADD213PD  constant112<>+0(SB), Y1, Y4
+	VFMADD213PD  constant92<>+0(SB), Y1, Y4
+	VFMADD213PD  constant100<>+0(SB), Y1, Y4
 	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VMOVUPS      constant113<>+0(SB), Y5
-	VFMADD213PD  constant104<>+0(SB), Y3, Y5
+	VFMADD213PD  constant114<>+0(SB), Y1, Y4
+	VFMADD213PD  constant94<>+0(SB), Y1, Y4
+	VFMADD213PD  constant102<>+0(SB), Y1, Y4
+	VFMADD213PD  constant115<>+0(SB), Y1, Y4
+	VFMADD213PD  constant116<>+0(SB), Y1, Y4
+	VMOVUPS      constant116<>+0(SB), Y5
+	VFMADD213PD  constant107<>+0(SB), Y3, Y5
 	VMULPD       Y1, Y1, Y3
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y1, Y3, Y4
 	VPSLLQ       $0x34, Y5, Y1
 	VPSUBQ       Y5, Y2, Y2
 	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant79<>+0(SB), Y2, Y2
-	VCMPPD       $0x1e, constant114<>+0(SB), Y0, Y3
+	VPADDQ       constant82<>+0(SB), Y2, Y2
+	VCMPPD       $0x1e, constant117<>+0(SB), Y0, Y3
 	VMOVUPS      Y4, Y5
 	VFMADD213PD  Y1, Y1, Y5
 	VMULPD       Y2, Y5, Y5
 	VMULPD       Y2, Y1, Y1
-	VSUBPD       constant79<>+0(SB), Y1, Y2
+	VSUBPD       constant82<>+0(SB), Y1, Y2
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y2, Y1, Y4
 	VBLENDVPD    Y3, Y5, Y4, Y1
-	VANDPS       constant77<>+0(SB), Y0, Y0
+	VANDPS       constant80<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -14265,46 +14560,46 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VMOVUPS     constant103<>+0(SB), Y1
+	VMOVUPS     constant106<>+0(SB), Y1
 	VMAXPD      Y0, Y1, Y1
-	VMOVUPS     constant102<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
-	VFMADD213PD constant104<>+0(SB), Y1, Y2
-	VSUBPD      constant104<>+0(SB), Y2, Y3
-	VFMADD231PD constant106<>+0(SB), Y3, Y1
-	VFMADD231PD constant107<>+0(SB), Y3, Y1
-	VMOVUPS     constant87<>+0(SB), Y4
-	VFMADD213PD constant95<>+0(SB), Y1, Y4
-	VFMADD213PD constant108<>+0(SB), Y1, Y4
-	VFMADD213PD constant109<>+0(SB), Y1, Y4
-	VFMADD213PD constant89<>+0(SB), Y1, Y4
-	VFMADD213PD constant97<>+0(SB), Y1, Y4
-	VFMADD213PD constant110<>+0(SB), Y1, Y4
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant108<>+0(SB), Y2
+	VFMADD213PD constant107<>+0(SB), Y1, Y2
+	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VFMADD231PD constant109<>+0(SB), Y3, Y1
+	VFMADD231PD constant110<>+0(SB), Y3, Y1
+	VMOVUPS     constant90<>+0(SB), Y4
+	VFMADD213PD constant98<>+0(SB), Y1, Y4
 	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant91<>+0(SB), Y1, Y4
-	VFMADD213PD constant99<>+0(SB), Y1, Y4
 	VFMADD213PD constant112<>+0(SB), Y1, Y4
+	VFMADD213PD constant92<>+0(SB), Y1, Y4
+	VFMADD213PD constant100<>+0(SB), Y1, Y4
 	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VMOVUPS     constant113<>+0(SB), Y5
-	VFMADD213PD constant104<>+0(SB), Y3, Y5
+	VFMADD213PD constant114<>+0(SB), Y1, Y4
+	VFMADD213PD constant94<>+0(SB), Y1, Y4
+	VFMADD213PD constant102<>+0(SB), Y1, Y4
+	VFMADD213PD constant115<>+0(SB), Y1, Y4
+	VFMADD213PD constant116<>+0(SB), Y1, Y4
+	VMOVUPS     constant116<>+0(SB), Y5
+	VFMADD213PD constant107<>+0(SB), Y3, Y5
 	VMULPD      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y3, Y4
 	VPSLLQ      $0x34, Y5, Y1
 	VPSUBQ      Y5, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant79<>+0(SB), Y2, Y2
-	VCMPPD      $0x1e, constant114<>+0(SB), Y0, Y3
+	VPADDQ      constant82<>+0(SB), Y2, Y2
+	VCMPPD      $0x1e, constant117<>+0(SB), Y0, Y3
 	VMOVUPS     Y4, Y5
 	VFMADD213PD Y1, Y1, Y5
 	VMULPD      Y2, Y5, Y5
 	VMULPD      Y2, Y1, Y1
-	VSUBPD      constant79<>+0(SB), Y1, Y2
+	VSUBPD      constant82<>+0(SB), Y1, Y2
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y2, Y1, Y4
 	VBLENDVPD   Y3, Y5, Y4, Y1
-	VANDPS      constant77<>+0(SB), Y0, Y0
+	VANDPS      constant80<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
@@ -14312,46 +14607,46 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant103<>+0(SB), Y2
+	VMOVUPS     constant106<>+0(SB), Y2
 	VMAXPD      Y1, Y2, Y2
-	VMOVUPS     constant102<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
 	VMOVUPS     constant105<>+0(SB), Y3
-	VFMADD213PD constant104<>+0(SB), Y2, Y3
-	VSUBPD      constant104<>+0(SB), Y3, Y4
-	VFMADD231PD constant106<>+0(SB), Y4, Y2
-	VFMADD231PD constant107<>+0(SB), Y4, Y2
-	VMOVUPS     constant87<>+0(SB), Y5
-	VFMADD213PD constant95<>+0(SB), Y2, Y5
-	VFMADD213PD constant108<>+0(SB), Y2, Y5
-	VFMADD213PD constant109<>+0(SB), Y2, Y5
-	VFMADD213PD constant89<>+0(SB), Y2, Y5
-	VFMADD213PD constant97<>+0(SB), Y2, Y5
-	VFMADD213PD constant110<>+0(SB), Y2, Y5
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant108<>+0(SB), Y3
+	VFMADD213PD constant107<>+0(SB), Y2, Y3
+	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VFMADD231PD constant109<>+0(SB), Y4, Y2
+	VFMADD231PD constant110<>+0(SB), Y4, Y2
+	VMOVUPS     constant90<>+0(SB), Y5
+	VFMADD213PD constant98<>+0(SB), Y2, Y5
 	VFMADD213PD constant111<>+0(SB), Y2, Y5
-	VFMADD213PD constant91<>+0(SB), Y2, Y5
-	VFMADD213PD constant99<>+0(SB), Y2, Y5
 	VFMADD213PD constant112<>+0(SB), Y2, Y5
+	VFMADD213PD constant92<>+0(SB), Y2, Y5
+	VFMADD213PD constant100<>+0(SB), Y2, Y5
 	VFMADD213PD constant113<>+0(SB), Y2, Y5
-	VMOVUPS     constant113<>+0(SB), Y6
-	VFMADD213PD constant104<>+0(SB), Y4, Y6
+	VFMADD213PD constant114<>+0(SB), Y2, Y5
+	VFMADD213PD constant94<>+0(SB), Y2, Y5
+	VFMADD213PD constant102<>+0(SB), Y2, Y5
+	VFMADD213PD constant115<>+0(SB), Y2, Y5
+	VFMADD213PD constant116<>+0(SB), Y2, Y5
+	VMOVUPS     constant116<>+0(SB), Y6
+	VFMADD213PD constant107<>+0(SB), Y4, Y6
 	VMULPD      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y2, Y4, Y5
 	VPSLLQ      $0x34, Y6, Y2
 	VPSUBQ      Y6, Y3, Y3
 	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant79<>+0(SB), Y3, Y3
-	VCMPPD      $0x1e, constant114<>+0(SB), Y1, Y4
+	VPADDQ      constant82<>+0(SB), Y3, Y3
+	VCMPPD      $0x1e, constant117<>+0(SB), Y1, Y4
 	VMOVUPS     Y5, Y6
 	VFMADD213PD Y2, Y2, Y6
 	VMULPD      Y3, Y6, Y6
 	VMULPD      Y3, Y2, Y2
-	VSUBPD      constant79<>+0(SB), Y2, Y3
+	VSUBPD      constant82<>+0(SB), Y2, Y3
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y3, Y2, Y5
 	VBLENDVPD   Y4, Y6, Y5, Y2
-	VANDPS      constant77<>+0(SB), Y1, Y1
+	VANDPS      constant80<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
@@ -14363,11 +14658,11 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant114<>+0(SB)/8, $0x4044000000000000
-DATA constant114<>+8(SB)/8, $0x4044000000000000
-DATA constant114<>+16(SB)/8, $0x4044000000000000
-DATA constant114<>+24(SB)/8, $0x4044000000000000
-GLOBL constant114<>(SB), RODATA|NOPTR, $32
+DATA constant117<>+0(SB)/8, $0x4044000000000000
+DATA constant117<>+8(SB)/8, $0x4044000000000000
+DATA constant117<>+16(SB)/8, $0x4044000000000000
+DATA constant117<>+24(SB)/8, $0x4044000000000000
+GLOBL constant117<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryLogF64(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
@@ -14382,42 +14677,42 @@ TEXT ·avx2UnaryLogF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VCMPPD       $0x11, constant115<>+0(SB), Y0, Y1
-	VMULPD       constant116<>+0(SB), Y0, Y2
+	VCMPPD       $0x11, constant118<>+0(SB), Y0, Y1
+	VMULPD       constant119<>+0(SB), Y0, Y2
 	VBLENDVPD    Y1, Y2, Y0, Y2
-	VPADDQ       constant117<>+0(SB), Y2, Y2
+	VPADDQ       constant120<>+0(SB), Y2, Y2
 	VPSRLQ       $0x34, Y2, Y3
-	VORPS        constant116<>+0(SB), Y3, Y3
-	VSUBPD       constant118<>+0(SB), Y3, Y3
-	VANDPS       constant119<>+0(SB), Y1, Y1
+	VORPS        constant119<>+0(SB), Y3, Y3
+	VSUBPD       constant121<>+0(SB), Y3, Y3
+	VANDPS       constant122<>+0(SB), Y1, Y1
 	VSUBPD       Y1, Y3, Y1
-	VANDPS       constant120<>+0(SB), Y2, Y2
-	VPADDQ       constant121<>+0(SB), Y2, Y2
-	VSUBPD       constant79<>+0(SB), Y2, Y2
-	VADDPD       constant122<>+0(SB), Y2, Y3
+	VANDPS       constant123<>+0(SB), Y2, Y2
+	VPADDQ       constant124<>+0(SB), Y2, Y2
+	VSUBPD       constant82<>+0(SB), Y2, Y2
+	VADDPD       constant125<>+0(SB), Y2, Y3
 	VDIVPD       Y3, Y2, Y3
 	VMULPD       Y3, Y3, Y4
-	VMOVUPS      constant123<>+0(SB), Y5
-	VFMADD213PD  constant124<>+0(SB), Y4, Y5
-	VFMADD213PD  constant125<>+0(SB), Y4, Y5
-	VFMADD213PD  constant126<>+0(SB), Y4, Y5
+	VMOVUPS      constant126<>+0(SB), Y5
 	VFMADD213PD  constant127<>+0(SB), Y4, Y5
 	VFMADD213PD  constant128<>+0(SB), Y4, Y5
 	VFMADD213PD  constant129<>+0(SB), Y4, Y5
 	VFMADD213PD  constant130<>+0(SB), Y4, Y5
 	VFMADD213PD  constant131<>+0(SB), Y4, Y5
 	VFMADD213PD  constant132<>+0(SB), Y4, Y5
-	VXORPS       constant77<>+0(SB), Y2, Y6
+	VFMADD213PD  constant133<>+0(SB), Y4, Y5
+	VFMADD213PD  constant134<>+0(SB), Y4, Y5
+	VFMADD213PD  constant135<>+0(SB), Y4, Y5
+	VXORPS       constant80<>+0(SB), Y2, Y6
 	VMOVUPS      Y5, Y5
 	VFMADD213PD  Y6, Y4, Y5
 	VMOVUPS      Y5, Y4
 	VFMADD213PD  Y2, Y3, Y4
-	VFMADD231PD  constant133<>+0(SB), Y1, Y4
-	VFMADD231PD  constant134<>+0(SB), Y1, Y4
-	VCMPPD       $0x15, constant135<>+0(SB), Y0, Y1
+	VFMADD231PD  constant136<>+0(SB), Y1, Y4
+	VFMADD231PD  constant137<>+0(SB), Y1, Y4
+	VCMPPD       $0x15, constant138<>+0(SB), Y0, Y1
 	VBLENDVPD    Y1, Y0, Y4, Y1
 	VCMPPD       $0x00, constant45<>+0(SB), Y0, Y2
-	VBLENDVPD    Y2, constant136<>+0(SB), Y1, Y1
+	VBLENDVPD    Y2, constant139<>+0(SB), Y1, Y1
 	VCMPPD       $0x11, constant45<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
@@ -14440,42 +14735,42 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VCMPPD      $0x11, constant115<>+0(SB), Y0, Y1
-	VMULPD      constant116<>+0(SB), Y0, Y2
+	VCMPPD      $0x11, constant118<>+0(SB), Y0, Y1
+	VMULPD      constant119<>+0(SB), Y0, Y2
 	VBLENDVPD   Y1, Y2, Y0, Y2
-	VPADDQ      constant117<>+0(SB), Y2, Y2
+	VPADDQ      constant120<>+0(SB), Y2, Y2
 	VPSRLQ      $0x34, Y2, Y3
-	VORPS       constant116<>+0(SB), Y3, Y3
-	VSUBPD      constant118<>+0(SB), Y3, Y3
-	VANDPS      constant119<>+0(SB), Y1, Y1
+	VORPS       constant119<>+0(SB), Y3, Y3
+	VSUBPD      constant121<>+0(SB), Y3, Y3
+	VANDPS      constant122<>+0(SB), Y1, Y1
 	VSUBPD      Y1, Y3, Y1
-	VANDPS      constant120<>+0(SB), Y2, Y2
-	VPADDQ      constant121<>+0(SB), Y2, Y2
-	VSUBPD      constant79<>+0(SB), Y2, Y2
-	VADDPD      constant122<>+0(SB), Y2, Y3
+	VANDPS      constant123<>+0(SB), Y2, Y2
+	VPADDQ      constant124<>+0(SB), Y2, Y2
+	VSUBPD      constant82<>+0(SB), Y2, Y2
+	VADDPD      constant125<>+0(SB), Y2, Y3
 	VDIVPD      Y3, Y2, Y3
 	VMULPD      Y3, Y3, Y4
-	VMOVUPS     constant123<>+0(SB), Y5
-	VFMADD213PD constant124<>+0(SB), Y4, Y5
-	VFMADD213PD constant125<>+0(SB), Y4, Y5
-	VFMADD213PD constant126<>+0(SB), Y4, Y5
+	VMOVUPS     constant126<>+0(SB), Y5
 	VFMADD213PD constant127<>+0(SB), Y4, Y5
 	VFMADD213PD constant128<>+0(SB), Y4, Y5
 	VFMADD213PD constant129<>+0(SB), Y4, Y5
 	VFMADD213PD constant130<>+0(SB), Y4, Y5
 	VFMADD213PD constant131<>+0(SB), Y4, Y5
 	VFMADD213PD constant132<>+0(SB), Y4, Y5
-	VXORPS      constant77<>+0(SB), Y2, Y6
+	VFMADD213PD constant133<>+0(SB), Y4, Y5
+	VFMADD213PD constant134<>+0(SB), Y4, Y5
+	VFMADD213PD constant135<>+0(SB), Y4, Y5
+	VXORPS      constant80<>+0(SB), Y2, Y6
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y6, Y4, Y5
 	VMOVUPS     Y5, Y4
 	VFMADD213PD Y2, Y3, Y4
-	VFMADD231PD constant133<>+0(SB), Y1, Y4
-	VFMADD231PD constant134<>+0(SB), Y1, Y4
-	VCMPPD      $0x15, constant135<>+0(SB), Y0, Y1
+	VFMADD231PD constant136<>+0(SB), Y1, Y4
+	VFMADD231PD constant137<>+0(SB), Y1, Y4
+	VCMPPD      $0x15, constant138<>+0(SB), Y0, Y1
 	VBLENDVPD   Y1, Y0, Y4, Y1
 	VCMPPD      $0x00, constant45<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, constant136<>+0(SB), Y1, Y1
+	VBLENDVPD   Y2, constant139<>+0(SB), Y1, Y1
 	VCMPPD      $0x11, constant45<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
@@ -14484,42 +14779,42 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VCMPPD      $0x11, constant115<>+0(SB), Y1, Y2
-	VMULPD      constant116<>+0(SB), Y1, Y3
+	VCMPPD      $0x11, constant118<>+0(SB), Y1, Y2
+	VMULPD      constant119<>+0(SB), Y1, Y3
 	VBLENDVPD   Y2, Y3, Y1, Y3
-	VPADDQ      constant117<>+0(SB), Y3, Y3
+	VPADDQ      constant120<>+0(SB), Y3, Y3
 	VPSRLQ      $0x34, Y3, Y4
-	VORPS       constant116<>+0(SB), Y4, Y4
-	VSUBPD      constant118<>+0(SB), Y4, Y4
-	VANDPS      constant119<>+0(SB), Y2, Y2
+	VORPS       constant119<>+0(SB), Y4, Y4
+	VSUBPD      constant121<>+0(SB), Y4, Y4
+	VANDPS      constant122<>+0(SB), Y2, Y2
 	VSUBPD      Y2, Y4, Y2
-	VANDPS      constant120<>+0(SB), Y3, Y3
-	VPADDQ      constant121<>+0(SB), Y3, Y3
-	VSUBPD      constant79<>+0(SB), Y3, Y3
-	VADDPD      constant122<>+0(SB), Y3, Y4
+	VANDPS      constant123<>+0(SB), Y3, Y3
+	VPADDQ      constant124<>+0(SB), Y3, Y3
+	VSUBPD      constant82<>+0(SB), Y3, Y3
+	VADDPD      constant125<>+0(SB), Y3, Y4
 	VDIVPD      Y4, Y3, Y4
 	VMULPD      Y4, Y4, Y5
-	VMOVUPS     constant123<>+0(SB), Y6
-	VFMADD213PD constant124<>+0(SB), Y5, Y6
-	VFMADD213PD constant125<>+0(SB), Y5, Y6
-	VFMADD213PD constant126<>+0(SB), Y5, Y6
+	VMOVUPS     constant126<>+0(SB), Y6
 	VFMADD213PD constant127<>+0(SB), Y5, Y6
 	VFMADD213PD constant128<>+0(SB), Y5, Y6
 	VFMADD213PD constant129<>+0(SB), Y5, Y6
 	VFMADD213PD constant130<>+0(SB), Y5, Y6
 	VFMADD213PD constant131<>+0(SB), Y5, Y6
 	VFMADD213PD constant132<>+0(SB), Y5, Y6
-	VXORPS      constant77<>+0(SB), Y3, Y7
+	VFMADD213PD constant133<>+0(SB), Y5, Y6
+	VFMADD213PD constant134<>+0(SB), Y5, Y6
+	VFMADD213PD constant135<>+0(SB), Y5, Y6
+	VXORPS      constant80<>+0(SB), Y3, Y7
 	VMOVUPS     Y6, Y6
 	VFMADD213PD Y7, Y5, Y6
 	VMOVUPS     Y6, Y5
 	VFMADD213PD Y3, Y4, Y5
-	VFMADD231PD constant133<>+0(SB), Y2, Y5
-	VFMADD231PD constant134<>+0(SB), Y2, Y5
-	VCMPPD      $0x15, constant135<>+0(SB), Y1, Y2
+	VFMADD231PD constant136<>+0(SB), Y2, Y5
+	VFMADD231PD constant137<>+0(SB), Y2, Y5
+	VCMPPD      $0x15, constant138<>+0(SB), Y1, Y2
 	VBLENDVPD   Y2, Y1, Y5, Y2
 	VCMPPD      $0x00, constant45<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, constant136<>+0(SB), Y2, Y2
+	VBLENDVPD   Y3, constant139<>+0(SB), Y2, Y2
 	VCMPPD      $0x11, constant45<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
@@ -14532,137 +14827,137 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant115<>+0(SB)/8, $0x0010000000000000
-DATA constant115<>+8(SB)/8, $0x0010000000000000
-DATA constant115<>+16(SB)/8, $0x0010000000000000
-DATA constant115<>+24(SB)/8, $0x0010000000000000
-GLOBL constant115<>(SB), RODATA|NOPTR, $32
-
-DATA constant116<>+0(SB)/8, $0x4330000000000000
-DATA constant116<>+8(SB)/8, $0x4330000000000000
-DATA constant116<>+16(SB)/8, $0x4330000000000000
-DATA constant116<>+24(SB)/8, $0x4330000000000000
-GLOBL constant116<>(SB), RODATA|NOPTR, $32
-
-DATA constant117<>+0(SB)/8, $0x00095f619980c433
-DATA constant117<>+8(SB)/8, $0x00095f619980c433
-DATA constant117<>+16(SB)/8, $0x00095f619980c433
-DATA constant117<>+24(SB)/8, $0x00095f619980c433
-GLOBL constant117<>(SB), RODATA|NOPTR, $32
-
-DATA constant118<>+0(SB)/8, $0x43300000000003ff
-DATA constant118<>+8(SB)/8, $0x43300000000003ff
-DATA constant118<>+16(SB)/8, $0x43300000000003ff
-DATA constant118<>+24(SB)/8, $0x43300000000003ff
+DATA constant118<>+0(SB)/8, $0x0010000000000000
+DATA constant118<>+8(SB)/8, $0x0010000000000000
+DATA constant118<>+16(SB)/8, $0x0010000000000000
+DATA constant118<>+24(SB)/8, $0x0010000000000000
 GLOBL constant118<>(SB), RODATA|NOPTR, $32
 
-DATA constant119<>+0(SB)/8, $0x404a000000000000
-DATA constant119<>+8(SB)/8, $0x404a000000000000
-DATA constant119<>+16(SB)/8, $0x404a000000000000
-DATA constant119<>+24(SB)/8, $0x404a000000000000
+DATA constant119<>+0(SB)/8, $0x4330000000000000
+DATA constant119<>+8(SB)/8, $0x4330000000000000
+DATA constant119<>+16(SB)/8, $0x4330000000000000
+DATA constant119<>+24(SB)/8, $0x4330000000000000
 GLOBL constant119<>(SB), RODATA|NOPTR, $32
 
-DATA constant120<>+0(SB)/8, $0x000fffffffffffff
-DATA constant120<>+8(SB)/8, $0x000fffffffffffff
-DATA constant120<>+16(SB)/8, $0x000fffffffffffff
-DATA constant120<>+24(SB)/8, $0x000fffffffffffff
+DATA constant120<>+0(SB)/8, $0x00095f619980c433
+DATA constant120<>+8(SB)/8, $0x00095f619980c433
+DATA constant120<>+16(SB)/8, $0x00095f619980c433
+DATA constant120<>+24(SB)/8, $0x00095f619980c433
 GLOBL constant120<>(SB), RODATA|NOPTR, $32
 
-DATA constant121<>+0(SB)/8, $0x3fe6a09e667f3bcd
-DATA constant121<>+8(SB)/8, $0x3fe6a09e667f3bcd
-DATA constant121<>+16(SB)/8, $0x3fe6a09e667f3bcd
-DATA constant121<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant121<>+0(SB)/8, $0x43300000000003ff
+DATA constant121<>+8(SB)/8, $0x43300000000003ff
+DATA constant121<>+16(SB)/8, $0x43300000000003ff
+DATA constant121<>+24(SB)/8, $0x43300000000003ff
 GLOBL constant121<>(SB), RODATA|NOPTR, $32
 
-DATA constant122<>+0(SB)/8, $0x4000000000000000
-DATA constant122<>+8(SB)/8, $0x4000000000000000
-DATA constant122<>+16(SB)/8, $0x4000000000000000
-DATA constant122<>+24(SB)/8, $0x4000000000000000
+DATA constant122<>+0(SB)/8, $0x404a000000000000
+DATA constant122<>+8(SB)/8, $0x404a000000000000
+DATA constant122<>+16(SB)/8, $0x404a000000000000
+DATA constant122<>+24(SB)/8, $0x404a000000000000
 GLOBL constant122<>(SB), RODATA|NOPTR, $32
 
-DATA constant123<>+0(SB)/8, $0x3fb8618618618618
-DATA constant123<>+8(SB)/8, $0x3fb8618618618618
-DATA constant123<>+16(SB)/8, $0x3fb8618618618618
-DATA constant123<>+24(SB)/8, $0x3fb8618618618618
+DATA constant123<>+0(SB)/8, $0x000fffffffffffff
+DATA constant123<>+8(SB)/8, $0x000fffffffffffff
+DATA constant123<>+16(SB)/8, $0x000fffffffffffff
+DATA constant123<>+24(SB)/8, $0x000fffffffffffff
 GLOBL constant123<>(SB), RODATA|NOPTR, $32
 
-DATA constant124<>+0(SB)/8, $0x3fbaf286bca1af28
-DATA constant124<>+8(SB)/8, $0x3fbaf286bca1af28
-DATA constant124<>+16(SB)/8, $0x3fbaf286bca1af28
-DATA constant124<>+24(SB)/8, $0x3fbaf286bca1af28
+DATA constant124<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant124<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant124<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant124<>+24(SB)/8, $0x3fe6a09e667f3bcd
 GLOBL constant124<>(SB), RODATA|NOPTR, $32
 
-DATA constant125<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constant125<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constant125<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constant125<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant125<>+0(SB)/8, $0x4000000000000000
+DATA constant125<>+8(SB)/8, $0x4000000000000000
+DATA constant125<>+16(SB)/8, $0x4000000000000000
+DATA constant125<>+24(SB)/8, $0x4000000000000000
 GLOBL constant125<>(SB), RODATA|NOPTR, $32
 
-DATA constant126<>+0(SB)/8, $0x3fc1111111111111
-DATA constant126<>+8(SB)/8, $0x3fc1111111111111
-DATA constant126<>+16(SB)/8, $0x3fc1111111111111
-DATA constant126<>+24(SB)/8, $0x3fc1111111111111
+DATA constant126<>+0(SB)/8, $0x3fb8618618618618
+DATA constant126<>+8(SB)/8, $0x3fb8618618618618
+DATA constant126<>+16(SB)/8, $0x3fb8618618618618
+DATA constant126<>+24(SB)/8, $0x3fb8618618618618
 GLOBL constant126<>(SB), RODATA|NOPTR, $32
 
-DATA constant127<>+0(SB)/8, $0x3fc3b13b13b13b14
-DATA constant127<>+8(SB)/8, $0x3fc3b13b13b13b14
-DATA constant127<>+16(SB)/8, $0x3fc3b13b13b13b14
-DATA constant127<>+24(SB)/8, $0x3fc3b13b13b13b14
+DATA constant127<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA constant127<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA constant127<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA constant127<>+24(SB)/8, $0x3fbaf286bca1af28
 GLOBL constant127<>(SB), RODATA|NOPTR, $32
 
-DATA constant128<>+0(SB)/8, $0x3fc745d1745d1746
-DATA constant128<>+8(SB)/8, $0x3fc745d1745d1746
-DATA constant128<>+16(SB)/8, $0x3fc745d1745d1746
-DATA constant128<>+24(SB)/8, $0x3fc745d1745d1746
+DATA constant128<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant128<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant128<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant128<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
 GLOBL constant128<>(SB), RODATA|NOPTR, $32
 
-DATA constant129<>+0(SB)/8, $0x3fcc71c71c71c71c
-DATA constant129<>+8(SB)/8, $0x3fcc71c71c71c71c
-DATA constant129<>+16(SB)/8, $0x3fcc71c71c71c71c
-DATA constant129<>+24(SB)/8, $0x3fcc71c71c71c71c
+DATA constant129<>+0(SB)/8, $0x3fc1111111111111
+DATA constant129<>+8(SB)/8, $0x3fc1111111111111
+DATA constant129<>+16(SB)/8, $0x3fc1111111111111
+DATA constant129<>+24(SB)/8, $0x3fc1111111111111
 GLOBL constant129<>(SB), RODATA|NOPTR, $32
 
-DATA constant130<>+0(SB)/8, $0x3fd2492492492492
-DATA constant130<>+8(SB)/8, $0x3fd2492492492492
-DATA constant130<>+16(SB)/8, $0x3fd2492492492492
-DATA constant130<>+24(SB)/8, $0x3fd2492492492492
+DATA constant130<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA constant130<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA constant130<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA constant130<>+24(SB)/8, $0x3fc3b13b13b13b14
 GLOBL constant130<>(SB), RODATA|NOPTR, $32
 
-DATA constant131<>+0(SB)/8, $0x3fd999999999999a
-DATA constant131<>+8(SB)/8, $0x3fd999999999999a
-DATA constant131<>+16(SB)/8, $0x3fd999999999999a
-DATA constant131<>+24(SB)/8, $0x3fd999999999999a
+DATA constant131<>+0(SB)/8, $0x3fc745d1745d1746
+DATA constant131<>+8(SB)/8, $0x3fc745d1745d1746
+DATA constant131<>+16(SB)/8, $0x3fc745d1745d1746
+DATA constant131<>+24(SB)/8, $0x3fc745d1745d1746
 GLOBL constant131<>(SB), RODATA|NOPTR, $32
 
-DATA constant132<>+0(SB)/8, $0x3fe5555555555555
-DATA constant132<>+8(SB)/8, $0x3fe5555555555555
-DATA constant132<>+16(SB)/8, $0x3fe5555555555555
-DATA constant132<>+24(SB)/8, $0x3fe5555555555555
+DATA constant132<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA constant132<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA constant132<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA constant132<>+24(SB)/8, $0x3fcc71c71c71c71c
 GLOBL constant132<>(SB), RODATA|NOPTR, $32
 
-DATA constant133<>+0(SB)/8, $0x3dea39ef35793c76
-DATA constant133<>+8(SB)/8, $0x3dea39ef35793c76
-DATA constant133<>+16(SB)/8, $0x3dea39ef35793c76
-DATA constant133<>+24(SB)/8, $0x3dea39ef35793c76
+DATA constant133<>+0(SB)/8, $0x3fd2492492492492
+DATA constant133<>+8(SB)/8, $0x3fd2492492492492
+DATA constant133<>+16(SB)/8, $0x3fd2492492492492
+DATA constant133<>+24(SB)/8, $0x3fd2492492492492
 GLOBL constant133<>(SB), RODATA|NOPTR, $32
 
-DATA constant134<>+0(SB)/8, $0x3fe62e42fee00000
-DATA constant134<>+8(SB)/8, $0x3fe62e42fee00000
-DATA constant134<>+16(SB)/8, $0x3fe62e42fee00000
-DATA constant134<>+24(SB)/8, $0x3fe62e42fee00000
+DATA constant134<>+0(SB)/8, $0x3fd999999999999a
+DATA constant134<>+8(SB)/8, $0x3fd999999999999a
+DATA constant134<>+16(SB)/8, $0x3fd999999999999a
+DATA constant134<>+24(SB)/8, $0x3fd999999999999a
 GLOBL constant134<>(SB), RODATA|NOPTR, $32
 
-DATA constant135<>+0(SB)/8, $0x7ff0000000000000
-DATA constant135<>+8(SB)/8, $0x7ff0000000000000
-DATA constant135<>+16(SB)/8, $0x7ff0000000000000
-DATA constant135<>+24(SB)/8, $0x7ff0000000000000
+DATA constant135<>+0(SB)/8, $0x3fe5555555555555
+DATA constant135<>+8(SB)/8, $0x3fe5555555555555
+DATA constant135<>+16(SB)/8, $0x3fe5555555555555
+DATA constant135<>+24(SB)/8, $0x3fe5555555555555
 GLOBL constant135<>(SB), RODATA|NOPTR, $32
 
-DATA constant136<>+0(SB)/8, $0xfff0000000000000
-DATA constant136<>+8(SB)/8, $0xfff0000000000000
-DATA constant136<>+16(SB)/8, $0xfff0000000000000
-DATA constant136<>+24(SB)/8, $0xfff0000000000000
+DATA constant136<>+0(SB)/8, $0x3dea39ef35793c76
+DATA constant136<>+8(SB)/8, $0x3dea39ef35793c76
+DATA constant136<>+16(SB)/8, $0x3dea39ef35793c76
+DATA constant136<>+24(SB)/8, $0x3dea39ef35793c76
 GLOBL constant136<>(SB), RODATA|NOPTR, $32
+
+DATA constant137<>+0(SB)/8, $0x3fe62e42fee00000
+DATA constant137<>+8(SB)/8, $0x3fe62e42fee00000
+DATA constant137<>+16(SB)/8, $0x3fe62e42fee00000
+DATA constant137<>+24(SB)/8, $0x3fe62e42fee00000
+GLOBL constant137<>(SB), RODATA|NOPTR, $32
+
+DATA constant138<>+0(SB)/8, $0x7ff0000000000000
+DATA constant138<>+8(SB)/8, $0x7ff0000000000000
+DATA constant138<>+16(SB)/8, $0x7ff0000000000000
+DATA constant138<>+24(SB)/8, $0x7ff0000000000000
+GLOBL constant138<>(SB), RODATA|NOPTR, $32
+
+DATA constant139<>+0(SB)/8, $0xfff0000000000000
+DATA constant139<>+8(SB)/8, $0xfff0000000000000
+DATA constant139<>+16(SB)/8, $0xfff0000000000000
+DATA constant139<>+24(SB)/8, $0xfff0000000000000
+GLOBL constant139<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnaryLog2F64(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
@@ -14677,41 +14972,41 @@ TEXT ·avx2UnaryLog2F64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VCMPPD       $0x11, constant115<>+0(SB), Y0, Y1
-	VMULPD       constant116<>+0(SB), Y0, Y2
+	VCMPPD       $0x11, constant118<>+0(SB), Y0, Y1
+	VMULPD       constant119<>+0(SB), Y0, Y2
 	VBLENDVPD    Y1, Y2, Y0, Y2
-	VPADDQ       constant117<>+0(SB), Y2, Y2
+	VPADDQ       constant120<>+0(SB), Y2, Y2
 	VPSRLQ       $0x34, Y2, Y3
-	VORPS        constant116<>+0(SB), Y3, Y3
-	VSUBPD       constant118<>+0(SB), Y3, Y3
-	VANDPS       constant119<>+0(SB), Y1, Y1
+	VORPS        constant119<>+0(SB), Y3, Y3
+	VSUBPD       constant121<>+0(SB), Y3, Y3
+	VANDPS       constant122<>+0(SB), Y1, Y1
 	VSUBPD       Y1, Y3, Y1
-	VANDPS       constant120<>+0(SB), Y2, Y2
-	VPADDQ       constant121<>+0(SB), Y2, Y2
-	VSUBPD       constant79<>+0(SB), Y2, Y2
-	VADDPD       constant122<>+0(SB), Y2, Y3
+	VANDPS       constant123<>+0(SB), Y2, Y2
+	VPADDQ       constant124<>+0(SB), Y2, Y2
+	VSUBPD       constant82<>+0(SB), Y2, Y2
+	VADDPD       constant125<>+0(SB), Y2, Y3
 	VDIVPD       Y3, Y2, Y3
 	VMULPD       Y3, Y3, Y4
-	VMOVUPS      constant123<>+0(SB), Y5
-	VFMADD213PD  constant124<>+0(SB), Y4, Y5
-	VFMADD213PD  constant125<>+0(SB), Y4, Y5
-	VFMADD213PD  constant126<>+0(SB), Y4, Y5
+	VMOVUPS      constant126<>+0(SB), Y5
 	VFMADD213PD  constant127<>+0(SB), Y4, Y5
 	VFMADD213PD  constant128<>+0(SB), Y4, Y5
 	VFMADD213PD  constant129<>+0(SB), Y4, Y5
 	VFMADD213PD  constant130<>+0(SB), Y4, Y5
 	VFMADD213PD  constant131<>+0(SB), Y4, Y5
 	VFMADD213PD  constant132<>+0(SB), Y4, Y5
-	VXORPS       constant77<>+0(SB), Y2, Y6
+	VFMADD213PD  constant133<>+0(SB), Y4, Y5
+	VFMADD213PD  constant134<>+0(SB), Y4, Y5
+	VFMADD213PD  constant135<>+0(SB), Y4, Y5
+	VXORPS       constant80<>+0(SB), Y2, Y6
 	VMOVUPS      Y5, Y5
 	VFMADD213PD  Y6, Y4, Y5
 	VMOVUPS      Y5, Y4
 	VFMADD213PD  Y2, Y3, Y4
-	VFMADD231PD  constant105<>+0(SB), Y4, Y1
-	VCMPPD       $0x15, constant135<>+0(SB), Y0, Y2
+	VFMADD231PD  constant108<>+0(SB), Y4, Y1
+	VCMPPD       $0x15, constant138<>+0(SB), Y0, Y2
 	VBLENDVPD    Y2, Y0, Y1, Y1
 	VCMPPD       $0x00, constant45<>+0(SB), Y0, Y2
-	VBLENDVPD    Y2, constant136<>+0(SB), Y1, Y1
+	VBLENDVPD    Y2, constant139<>+0(SB), Y1, Y1
 	VCMPPD       $0x11, constant45<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
@@ -14734,41 +15029,41 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VCMPPD      $0x11, constant115<>+0(SB), Y0, Y1
-	VMULPD      constant116<>+0(SB), Y0, Y2
+	VCMPPD      $0x11, constant118<>+0(SB), Y0, Y1
+	VMULPD      constant119<>+0(SB), Y0, Y2
 	VBLENDVPD   Y1, Y2, Y0, Y2
-	VPADDQ      constant117<>+0(SB), Y2, Y2
+	VPADDQ      constant120<>+0(SB), Y2, Y2
 	VPSRLQ      $0x34, Y2, Y3
-	VORPS       constant116<>+0(SB), Y3, Y3
-	VSUBPD      constant118<>+0(SB), Y3, Y3
-	VANDPS      constant119<>+0(SB), Y1, Y1
+	VORPS       constant119<>+0(SB), Y3, Y3
+	VSUBPD      constant121<>+0(SB), Y3, Y3
+	VANDPS      constant122<>+0(SB), Y1, Y1
 	VSUBPD      Y1, Y3, Y1
-	VANDPS      constant120<>+0(SB), Y2, Y2
-	VPADDQ      constant121<>+0(SB), Y2, Y2
-	VSUBPD      constant79<>+0(SB), Y2, Y2
-	VADDPD      constant122<>+0(SB), Y2, Y3
+	VANDPS      constant123<>+0(SB), Y2, Y2
+	VPADDQ      constant124<>+0(SB), Y2, Y2
+	VSUBPD      constant82<>+0(SB), Y2, Y2
+	VADDPD      constant125<>+0(SB), Y2, Y3
 	VDIVPD      Y3, Y2, Y3
 	VMULPD      Y3, Y3, Y4
-	VMOVUPS     constant123<>+0(SB), Y5
-	VFMADD213PD constant124<>+0(SB), Y4, Y5
-	VFMADD213PD constant125<>+0(SB), Y4, Y5
-	VFMADD213PD constant126<>+0(SB), Y4, Y5
+	VMOVUPS     constant126<>+0(SB), Y5
 	VFMADD213PD constant127<>+0(SB), Y4, Y5
 	VFMADD213PD constant128<>+0(SB), Y4, Y5
 	VFMADD213PD constant129<>+0(SB), Y4, Y5
 	VFMADD213PD constant130<>+0(SB), Y4, Y5
 	VFMADD213PD constant131<>+0(SB), Y4, Y5
 	VFMADD213PD constant132<>+0(SB), Y4, Y5
-	VXORPS      constant77<>+0(SB), Y2, Y6
+	VFMADD213PD constant133<>+0(SB), Y4, Y5
+	VFMADD213PD constant134<>+0(SB), Y4, Y5
+	VFMADD213PD constant135<>+0(SB), Y4, Y5
+	VXORPS      constant80<>+0(SB), Y2, Y6
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y6, Y4, Y5
 	VMOVUPS     Y5, Y4
 	VFMADD213PD Y2, Y3, Y4
-	VFMADD231PD constant105<>+0(SB), Y4, Y1
-	VCMPPD      $0x15, constant135<>+0(SB), Y0, Y2
+	VFMADD231PD constant108<>+0(SB), Y4, Y1
+	VCMPPD      $0x15, constant138<>+0(SB), Y0, Y2
 	VBLENDVPD   Y2, Y0, Y1, Y1
 	VCMPPD      $0x00, constant45<>+0(SB), Y0, Y2
-	VBLENDVPD   Y2, constant136<>+0(SB), Y1, Y1
+	VBLENDVPD   Y2, constant139<>+0(SB), Y1, Y1
 	VCMPPD      $0x11, constant45<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
@@ -14777,41 +15072,41 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VCMPPD      $0x11, constant115<>+0(SB), Y1, Y2
-	VMULPD      constant116<>+0(SB), Y1, Y3
+	VCMPPD      $0x11, constant118<>+0(SB), Y1, Y2
+	VMULPD      constant119<>+0(SB), Y1, Y3
 	VBLENDVPD   Y2, Y3, Y1, Y3
-	VPADDQ      constant117<>+0(SB), Y3, Y3
+	VPADDQ      constant120<>+0(SB), Y3, Y3
 	VPSRLQ      $0x34, Y3, Y4
-	VORPS       constant116<>+0(SB), Y4, Y4
-	VSUBPD      constant118<>+0(SB), Y4, Y4
-	VANDPS      constant119<>+0(SB), Y2, Y2
+	VORPS       constant119<>+0(SB), Y4, Y4
+	VSUBPD      constant121<>+0(SB), Y4, Y4
+	VANDPS      constant122<>+0(SB), Y2, Y2
 	VSUBPD      Y2, Y4, Y2
-	VANDPS      constant120<>+0(SB), Y3, Y3
-	VPADDQ      constant121<>+0(SB), Y3, Y3
-	VSUBPD      constant79<>+0(SB), Y3, Y3
-	VADDPD      constant122<>+0(SB), Y3, Y4
+	VANDPS      constant123<>+0(SB), Y3, Y3
+	VPADDQ      constant124<>+0(SB), Y3, Y3
+	VSUBPD      constant82<>+0(SB), Y3, Y3
+	VADDPD      constant125<>+0(SB), Y3, Y4
 	VDIVPD      Y4, Y3, Y4
 	VMULPD      Y4, Y4, Y5
-	VMOVUPS     constant123<>+0(SB), Y6
-	VFMADD213PD constant124<>+0(SB), Y5, Y6
-	VFMADD213PD constant125<>+0(SB), Y5, Y6
-	VFMADD213PD constant126<>+0(SB), Y5, Y6
+	VMOVUPS     constant126<>+0(SB), Y6
 	VFMADD213PD constant127<>+0(SB), Y5, Y6
 	VFMADD213PD constant128<>+0(SB), Y5, Y6
 	VFMADD213PD constant129<>+0(SB), Y5, Y6
 	VFMADD213PD constant130<>+0(SB), Y5, Y6
 	VFMADD213PD constant131<>+0(SB), Y5, Y6
 	VFMADD213PD constant132<>+0(SB), Y5, Y6
-	VXORPS      constant77<>+0(SB), Y3, Y7
+	VFMADD213PD constant133<>+0(SB), Y5, Y6
+	VFMADD213PD constant134<>+0(SB), Y5, Y6
+	VFMADD213PD constant135<>+0(SB), Y5, Y6
+	VXORPS      constant80<>+0(SB), Y3, Y7
 	VMOVUPS     Y6, Y6
 	VFMADD213PD Y7, Y5, Y6
 	VMOVUPS     Y6, Y5
 	VFMADD213PD Y3, Y4, Y5
-	VFMADD231PD constant105<>+0(SB), Y5, Y2
-	VCMPPD      $0x15, constant135<>+0(SB), Y1, Y3
+	VFMADD231PD constant108<>+0(SB), Y5, Y2
+	VCMPPD      $0x15, constant138<>+0(SB), Y1, Y3
 	VBLENDVPD   Y3, Y1, Y2, Y2
 	VCMPPD      $0x00, constant45<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, constant136<>+0(SB), Y2, Y2
+	VBLENDVPD   Y3, constant139<>+0(SB), Y2, Y2
 	VCMPPD      $0x11, constant45<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
@@ -14837,50 +15132,50 @@ TEXT ·avx2UnaryLog1pF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VADDPD       constant79<>+0(SB), Y0, Y1
-	VSUBPD       constant79<>+0(SB), Y1, Y2
+	VADDPD       constant82<>+0(SB), Y0, Y1
+	VSUBPD       constant82<>+0(SB), Y1, Y2
 	VSUBPD       Y2, Y0, Y2
 	VDIVPD       Y1, Y2, Y2
-	VCMPPD       $0x11, constant115<>+0(SB), Y1, Y3
-	VMULPD       constant116<>+0(SB), Y1, Y4
+	VCMPPD       $0x11, constant118<>+0(SB), Y1, Y3
+	VMULPD       constant119<>+0(SB), Y1, Y4
 	VBLENDVPD    Y3, Y4, Y1, Y4
-	VPADDQ       constant117<>+0(SB), Y4, Y4
+	VPADDQ       constant120<>+0(SB), Y4, Y4
 	VPSRLQ       $0x34, Y4, Y5
-	VORPS        constant116<>+0(SB), Y5, Y5
-	VSUBPD       constant118<>+0(SB), Y5, Y5
-	VANDPS       constant119<>+0(SB), Y3, Y3
+	VORPS        constant119<>+0(SB), Y5, Y5
+	VSUBPD       constant121<>+0(SB), Y5, Y5
+	VANDPS       constant122<>+0(SB), Y3, Y3
 	VSUBPD       Y3, Y5, Y3
-	VANDPS       constant120<>+0(SB), Y4, Y4
-	VPADDQ       constant121<>+0(SB), Y4, Y4
-	VSUBPD       constant79<>+0(SB), Y4, Y4
-	VADDPD       constant122<>+0(SB), Y4, Y5
+	VANDPS       constant123<>+0(SB), Y4, Y4
+	VPADDQ       constant124<>+0(SB), Y4, Y4
+	VSUBPD       constant82<>+0(SB), Y4, Y4
+	VADDPD       constant125<>+0(SB), Y4, Y5
 	VDIVPD       Y5, Y4, Y5
 	VMULPD       Y5, Y5, Y6
-	VMOVUPS      constant123<>+0(SB), Y7
-	VFMADD213PD  constant124<>+0(SB), Y6, Y7
-	VFMADD213PD  constant125<>+0(SB), Y6, Y7
-	VFMADD213PD  constant126<>+0(SB), Y6, Y7
+	VMOVUPS      constant126<>+0(SB), Y7
 	VFMADD213PD  constant127<>+0(SB), Y6, Y7
 	VFMADD213PD  constant128<>+0(SB), Y6, Y7
 	VFMADD213PD  constant129<>+0(SB), Y6, Y7
 	VFMADD213PD  constant130<>+0(SB), Y6, Y7
 	VFMADD213PD  constant131<>+0(SB), Y6, Y7
 	VFMADD213PD  constant132<>+0(SB), Y6, Y7
-	VXORPS       constant77<>+0(SB), Y4, Y8
+	VFMADD213PD  constant133<>+0(SB), Y6, Y7
+	VFMADD213PD  constant134<>+0(SB), Y6, Y7
+	VFMADD213PD  constant135<>+0(SB), Y6, Y7
+	VXORPS       constant80<>+0(SB), Y4, Y8
 	VMOVUPS      Y7, Y7
 	VFMADD213PD  Y8, Y6, Y7
 	VMOVUPS      Y7, Y6
 	VFMADD213PD  Y4, Y5, Y6
 	VADDPD       Y2, Y6, Y2
-	VFMADD231PD  constant133<>+0(SB), Y3, Y2
-	VFMADD231PD  constant134<>+0(SB), Y3, Y2
-	VCMPPD       $0x15, constant135<>+0(SB), Y1, Y3
+	VFMADD231PD  constant136<>+0(SB), Y3, Y2
+	VFMADD231PD  constant137<>+0(SB), Y3, Y2
+	VCMPPD       $0x15, constant138<>+0(SB), Y1, Y3
 	VBLENDVPD    Y3, Y1, Y2, Y2
 	VCMPPD       $0x00, constant45<>+0(SB), Y1, Y3
-	VBLENDVPD    Y3, constant136<>+0(SB), Y2, Y2
+	VBLENDVPD    Y3, constant139<>+0(SB), Y2, Y2
 	VCMPPD       $0x11, constant45<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
-	VANDPS       constant77<>+0(SB), Y0, Y0
+	VANDPS       constant80<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -14902,50 +15197,50 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VADDPD      constant79<>+0(SB), Y0, Y1
-	VSUBPD      constant79<>+0(SB), Y1, Y2
+	VADDPD      constant82<>+0(SB), Y0, Y1
+	VSUBPD      constant82<>+0(SB), Y1, Y2
 	VSUBPD      Y2, Y0, Y2
 	VDIVPD      Y1, Y2, Y2
-	VCMPPD      $0x11, constant115<>+0(SB), Y1, Y3
-	VMULPD      constant116<>+0(SB), Y1, Y4
+	VCMPPD      $0x11, constant118<>+0(SB), Y1, Y3
+	VMULPD      constant119<>+0(SB), Y1, Y4
 	VBLENDVPD   Y3, Y4, Y1, Y4
-	VPADDQ      constant117<>+0(SB), Y4, Y4
+	VPADDQ      constant120<>+0(SB), Y4, Y4
 	VPSRLQ      $0x34, Y4, Y5
-	VORPS       constant116<>+0(SB), Y5, Y5
-	VSUBPD      constant118<>+0(SB), Y5, Y5
-	VANDPS      constant119<>+0(SB), Y3, Y3
+	VORPS       constant119<>+0(SB), Y5, Y5
+	VSUBPD      constant121<>+0(SB), Y5, Y5
+	VANDPS      constant122<>+0(SB), Y3, Y3
 	VSUBPD      Y3, Y5, Y3
-	VANDPS      constant120<>+0(SB), Y4, Y4
-	VPADDQ      constant121<>+0(SB), Y4, Y4
-	VSUBPD      constant79<>+0(SB), Y4, Y4
-	VADDPD      constant122<>+0(SB), Y4, Y5
+	VANDPS      constant123<>+0(SB), Y4, Y4
+	VPADDQ      constant124<>+0(SB), Y4, Y4
+	VSUBPD      constant82<>+0(SB), Y4, Y4
+	VADDPD      constant125<>+0(SB), Y4, Y5
 	VDIVPD      Y5, Y4, Y5
 	VMULPD      Y5, Y5, Y6
-	VMOVUPS     constant123<>+0(SB), Y7
-	VFMADD213PD constant124<>+0(SB), Y6, Y7
-	VFMADD213PD constant125<>+0(SB), Y6, Y7
-	VFMADD213PD constant126<>+0(SB), Y6, Y7
+	VMOVUPS     constant126<>+0(SB), Y7
 	VFMADD213PD constant127<>+0(SB), Y6, Y7
 	VFMADD213PD constant128<>+0(SB), Y6, Y7
 	VFMADD213PD constant129<>+0(SB), Y6, Y7
 	VFMADD213PD constant130<>+0(SB), Y6, Y7
 	VFMADD213PD constant131<>+0(SB), Y6, Y7
 	VFMADD213PD constant132<>+0(SB), Y6, Y7
-	VXORPS      constant77<>+0(SB), Y4, Y8
+	VFMADD213PD constant133<>+0(SB), Y6, Y7
+	VFMADD213PD constant134<>+0(SB), Y6, Y7
+	VFMADD213PD constant135<>+0(SB), Y6, Y7
+	VXORPS      constant80<>+0(SB), Y4, Y8
 	VMOVUPS     Y7, Y7
 	VFMADD213PD Y8, Y6, Y7
 	VMOVUPS     Y7, Y6
 	VFMADD213PD Y4, Y5, Y6
 	VADDPD      Y2, Y6, Y2
-	VFMADD231PD constant133<>+0(SB), Y3, Y2
-	VFMADD231PD constant134<>+0(SB), Y3, Y2
-	VCMPPD      $0x15, constant135<>+0(SB), Y1, Y3
+	VFMADD231PD constant136<>+0(SB), Y3, Y2
+	VFMADD231PD constant137<>+0(SB), Y3, Y2
+	VCMPPD      $0x15, constant138<>+0(SB), Y1, Y3
 	VBLENDVPD   Y3, Y1, Y2, Y2
 	VCMPPD      $0x00, constant45<>+0(SB), Y1, Y3
-	VBLENDVPD   Y3, constant136<>+0(SB), Y2, Y2
+	VBLENDVPD   Y3, constant139<>+0(SB), Y2, Y2
 	VCMPPD      $0x11, constant45<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
-	VANDPS      constant77<>+0(SB), Y0, Y0
+	VANDPS      constant80<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
@@ -14953,50 +15248,50 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VADDPD      constant79<>+0(SB), Y1, Y2
-	VSUBPD      constant79<>+0(SB), Y2, Y3
+	VADDPD      constant82<>+0(SB), Y1, Y2
+	VSUBPD      constant82<>+0(SB), Y2, Y3
 	VSUBPD      Y3, Y1, Y3
 	VDIVPD      Y2, Y3, Y3
-	VCMPPD      $0x11, constant115<>+0(SB), Y2, Y4
-	VMULPD      constant116<>+0(SB), Y2, Y5
+	VCMPPD      $0x11, constant118<>+0(SB), Y2, Y4
+	VMULPD      constant119<>+0(SB), Y2, Y5
 	VBLENDVPD   Y4, Y5, Y2, Y5
-	VPADDQ      constant117<>+0(SB), Y5, Y5
+	VPADDQ      constant120<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPS       constant116<>+0(SB), Y6, Y6
-	VSUBPD      constant118<>+0(SB), Y6, Y6
-	VANDPS      constant119<>+0(SB), Y4, Y4
+	VORPS       constant119<>+0(SB), Y6, Y6
+	VSUBPD      constant121<>+0(SB), Y6, Y6
+	VANDPS      constant122<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
-	VANDPS      constant120<>+0(SB), Y5, Y5
-	VPADDQ      constant121<>+0(SB), Y5, Y5
-	VSUBPD      constant79<>+0(SB), Y5, Y5
-	VADDPD      constant122<>+0(SB), Y5, Y6
+	VANDPS      constant123<>+0(SB), Y5, Y5
+	VPADDQ      constant124<>+0(SB), Y5, Y5
+	VSUBPD      constant82<>+0(SB), Y5, Y5
+	VADDPD      constant125<>+0(SB), Y5, Y6
 	VDIVPD      Y6, Y5, Y6
 	VMULPD      Y6, Y6, Y7
-	VMOVUPS     constant123<>+0(SB), Y8
-	VFMADD213PD constant124<>+0(SB), Y7, Y8
-	VFMADD213PD constant125<>+0(SB), Y7, Y8
-	VFMADD213PD constant126<>+0(SB), Y7, Y8
+	VMOVUPS     constant126<>+0(SB), Y8
 	VFMADD213PD constant127<>+0(SB), Y7, Y8
 	VFMADD213PD constant128<>+0(SB), Y7, Y8
 	VFMADD213PD constant129<>+0(SB), Y7, Y8
 	VFMADD213PD constant130<>+0(SB), Y7, Y8
 	VFMADD213PD constant131<>+0(SB), Y7, Y8
 	VFMADD213PD constant132<>+0(SB), Y7, Y8
-	VXORPS      constant77<>+0(SB), Y5, Y9
+	VFMADD213PD constant133<>+0(SB), Y7, Y8
+	VFMADD213PD constant134<>+0(SB), Y7, Y8
+	VFMADD213PD constant135<>+0(SB), Y7, Y8
+	VXORPS      constant80<>+0(SB), Y5, Y9
 	VMOVUPS     Y8, Y8
 	VFMADD213PD Y9, Y7, Y8
 	VMOVUPS     Y8, Y7
 	VFMADD213PD Y5, Y6, Y7
 	VADDPD      Y3, Y7, Y3
-	VFMADD231PD constant133<>+0(SB), Y4, Y3
-	VFMADD231PD constant134<>+0(SB), Y4, Y3
-	VCMPPD      $0x15, constant135<>+0(SB), Y2, Y4
+	VFMADD231PD constant136<>+0(SB), Y4, Y3
+	VFMADD231PD constant137<>+0(SB), Y4, Y3
+	VCMPPD      $0x15, constant138<>+0(SB), Y2, Y4
 	VBLENDVPD   Y4, Y2, Y3, Y3
 	VCMPPD      $0x00, constant45<>+0(SB), Y2, Y4
-	VBLENDVPD   Y4, constant136<>+0(SB), Y3, Y3
+	VBLENDVPD   Y4, constant139<>+0(SB), Y3, Y3
 	VCMPPD      $0x11, constant45<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
-	VANDPS      constant77<>+0(SB), Y1, Y1
+	VANDPS      constant80<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
@@ -15021,47 +15316,47 @@ TEXT ·avx2UnaryTanhF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VANDPS       constant78<>+0(SB), Y0, Y1
-	VMOVUPS      constant137<>+0(SB), Y2
+	VANDPS       constant81<>+0(SB), Y0, Y1
+	VMOVUPS      constant140<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VADDPD       Y1, Y1, Y1
-	VMOVUPS      constant103<>+0(SB), Y2
+	VMOVUPS      constant106<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPS      constant102<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
 	VMOVUPS      constant105<>+0(SB), Y2
-	VFMADD213PD  constant104<>+0(SB), Y1, Y2
-	VSUBPD       constant104<>+0(SB), Y2, Y3
-	VFMADD231PD  constant106<>+0(SB), Y3, Y1
-	VFMADD231PD  constant107<>+0(SB), Y3, Y1
-	VMOVUPS      constant87<>+0(SB), Y4
-	VFMADD213PD  constant95<>+0(SB), Y1, Y4
-	VFMADD213PD  constant108<>+0(SB), Y1, Y4
-	VFMADD213PD  constant109<>+0(SB), Y1, Y4
-	VFMADD213PD  constant89<>+0(SB), Y1, Y4
-	VFMADD213PD  constant97<>+0(SB), Y1, Y4
-	VFMADD213PD  constant110<>+0(SB), Y1, Y4
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant108<>+0(SB), Y2
+	VFMADD213PD  constant107<>+0(SB), Y1, Y2
+	VSUBPD       constant107<>+0(SB), Y2, Y3
+	VFMADD231PD  constant109<>+0(SB), Y3, Y1
+	VFMADD231PD  constant110<>+0(SB), Y3, Y1
+	VMOVUPS      constant90<>+0(SB), Y4
+	VFMADD213PD  constant98<>+0(SB), Y1, Y4
 	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant91<>+0(SB), Y1, Y4
-	VFMADD213PD  constant99<>+0(SB), Y1, Y4
 	VFMADD213PD  constant112<>+0(SB), Y1, Y4
+	VFMADD213PD  constant92<>+0(SB), Y1, Y4
+	VFMADD213PD  constant100<>+0(SB), Y1, Y4
 	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VMOVUPS      constant113<>+0(SB), Y5
-	VFMADD213PD  constant104<>+0(SB), Y3, Y5
+	VFMADD213PD  constant114<>+0(SB), Y1, Y4
+	VFMADD213PD  constant94<>+0(SB), Y1, Y4
+	VFMADD213PD  constant102<>+0(SB), Y1, Y4
+	VFMADD213PD  constant115<>+0(SB), Y1, Y4
+	VFMADD213PD  constant116<>+0(SB), Y1, Y4
+	VMOVUPS      constant116<>+0(SB), Y5
+	VFMADD213PD  constant107<>+0(SB), Y3, Y5
 	VMULPD       Y1, Y1, Y3
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y1, Y3, Y4
 	VPSLLQ       $0x34, Y5, Y1
 	VPSUBQ       Y5, Y2, Y2
 	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant79<>+0(SB), Y2, Y2
+	VPADDQ       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
-	VSUBPD       constant79<>+0(SB), Y1, Y2
+	VSUBPD       constant82<>+0(SB), Y1, Y2
 	VMOVUPS      Y4, Y3
 	VFMADD213PD  Y2, Y1, Y3
-	VADDPD       constant122<>+0(SB), Y3, Y1
+	VADDPD       constant125<>+0(SB), Y3, Y1
 	VDIVPD       Y1, Y3, Y1
-	VANDPS       constant77<>+0(SB), Y0, Y0
+	VANDPS       constant80<>+0(SB), Y0, Y0
 	VORPS        Y0, Y1, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -15083,47 +15378,47 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VANDPS      constant78<>+0(SB), Y0, Y1
-	VMOVUPS     constant137<>+0(SB), Y2
+	VANDPS      constant81<>+0(SB), Y0, Y1
+	VMOVUPS     constant140<>+0(SB), Y2
 	VMINPD      Y1, Y2, Y1
 	VADDPD      Y1, Y1, Y1
-	VMOVUPS     constant103<>+0(SB), Y2
+	VMOVUPS     constant106<>+0(SB), Y2
 	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant102<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
-	VFMADD213PD constant104<>+0(SB), Y1, Y2
-	VSUBPD      constant104<>+0(SB), Y2, Y3
-	VFMADD231PD constant106<>+0(SB), Y3, Y1
-	VFMADD231PD constant107<>+0(SB), Y3, Y1
-	VMOVUPS     constant87<>+0(SB), Y4
-	VFMADD213PD constant95<>+0(SB), Y1, Y4
-	VFMADD213PD constant108<>+0(SB), Y1, Y4
-	VFMADD213PD constant109<>+0(SB), Y1, Y4
-	VFMADD213PD constant89<>+0(SB), Y1, Y4
-	VFMADD213PD constant97<>+0(SB), Y1, Y4
-	VFMADD213PD constant110<>+0(SB), Y1, Y4
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant108<>+0(SB), Y2
+	VFMADD213PD constant107<>+0(SB), Y1, Y2
+	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VFMADD231PD constant109<>+0(SB), Y3, Y1
+	VFMADD231PD constant110<>+0(SB), Y3, Y1
+	VMOVUPS     constant90<>+0(SB), Y4
+	VFMADD213PD constant98<>+0(SB), Y1, Y4
 	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant91<>+0(SB), Y1, Y4
-	VFMADD213PD constant99<>+0(SB), Y1, Y4
 	VFMADD213PD constant112<>+0(SB), Y1, Y4
+	VFMADD213PD constant92<>+0(SB), Y1, Y4
+	VFMADD213PD constant100<>+0(SB), Y1, Y4
 	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VMOVUPS     constant113<>+0(SB), Y5
-	VFMADD213PD constant104<>+0(SB), Y3, Y5
+	VFMADD213PD constant114<>+0(SB), Y1, Y4
+	VFMADD213PD constant94<>+0(SB), Y1, Y4
+	VFMADD213PD constant102<>+0(SB), Y1, Y4
+	VFMADD213PD constant115<>+0(SB), Y1, Y4
+	VFMADD213PD constant116<>+0(SB), Y1, Y4
+	VMOVUPS     constant116<>+0(SB), Y5
+	VFMADD213PD constant107<>+0(SB), Y3, Y5
 	VMULPD      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y3, Y4
 	VPSLLQ      $0x34, Y5, Y1
 	VPSUBQ      Y5, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant79<>+0(SB), Y2, Y2
+	VPADDQ      constant82<>+0(SB), Y2, Y2
 	VMULPD      Y2, Y1, Y1
-	VSUBPD      constant79<>+0(SB), Y1, Y2
+	VSUBPD      constant82<>+0(SB), Y1, Y2
 	VMOVUPS     Y4, Y3
 	VFMADD213PD Y2, Y1, Y3
-	VADDPD      constant122<>+0(SB), Y3, Y1
+	VADDPD      constant125<>+0(SB), Y3, Y1
 	VDIVPD      Y1, Y3, Y1
-	VANDPS      constant77<>+0(SB), Y0, Y0
+	VANDPS      constant80<>+0(SB), Y0, Y0
 	VORPS       Y0, Y1, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
@@ -15131,47 +15426,47 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VANDPS      constant78<>+0(SB), Y1, Y2
-	VMOVUPS     constant137<>+0(SB), Y3
+	VANDPS      constant81<>+0(SB), Y1, Y2
+	VMOVUPS     constant140<>+0(SB), Y3
 	VMINPD      Y2, Y3, Y2
 	VADDPD      Y2, Y2, Y2
-	VMOVUPS     constant103<>+0(SB), Y3
+	VMOVUPS     constant106<>+0(SB), Y3
 	VMAXPD      Y2, Y3, Y2
-	VMOVUPS     constant102<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
 	VMOVUPS     constant105<>+0(SB), Y3
-	VFMADD213PD constant104<>+0(SB), Y2, Y3
-	VSUBPD      constant104<>+0(SB), Y3, Y4
-	VFMADD231PD constant106<>+0(SB), Y4, Y2
-	VFMADD231PD constant107<>+0(SB), Y4, Y2
-	VMOVUPS     constant87<>+0(SB), Y5
-	VFMADD213PD constant95<>+0(SB), Y2, Y5
-	VFMADD213PD constant108<>+0(SB), Y2, Y5
-	VFMADD213PD constant109<>+0(SB), Y2, Y5
-	VFMADD213PD constant89<>+0(SB), Y2, Y5
-	VFMADD213PD constant97<>+0(SB), Y2, Y5
-	VFMADD213PD constant110<>+0(SB), Y2, Y5
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant108<>+0(SB), Y3
+	VFMADD213PD constant107<>+0(SB), Y2, Y3
+	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VFMADD231PD constant109<>+0(SB), Y4, Y2
+	VFMADD231PD constant110<>+0(SB), Y4, Y2
+	VMOVUPS     constant90<>+0(SB), Y5
+	VFMADD213PD constant98<>+0(SB), Y2, Y5
 	VFMADD213PD constant111<>+0(SB), Y2, Y5
-	VFMADD213PD constant91<>+0(SB), Y2, Y5
-	VFMADD213PD constant99<>+0(SB), Y2, Y5
 	VFMADD213PD constant112<>+0(SB), Y2, Y5
+	VFMADD213PD constant92<>+0(SB), Y2, Y5
+	VFMADD213PD constant100<>+0(SB), Y2, Y5
 	VFMADD213PD constant113<>+0(SB), Y2, Y5
-	VMOVUPS     constant113<>+0(SB), Y6
-	VFMADD213PD constant104<>+0(SB), Y4, Y6
+	VFMADD213PD constant114<>+0(SB), Y2, Y5
+	VFMADD213PD constant94<>+0(SB), Y2, Y5
+	VFMADD213PD constant102<>+0(SB), Y2, Y5
+	VFMADD213PD constant115<>+0(SB), Y2, Y5
+	VFMADD213PD constant116<>+0(SB), Y2, Y5
+	VMOVUPS     constant116<>+0(SB), Y6
+	VFMADD213PD constant107<>+0(SB), Y4, Y6
 	VMULPD      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y2, Y4, Y5
 	VPSLLQ      $0x34, Y6, Y2
 	VPSUBQ      Y6, Y3, Y3
 	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant79<>+0(SB), Y3, Y3
+	VPADDQ      constant82<>+0(SB), Y3, Y3
 	VMULPD      Y3, Y2, Y2
-	VSUBPD      constant79<>+0(SB), Y2, Y3
+	VSUBPD      constant82<>+0(SB), Y2, Y3
 	VMOVUPS     Y5, Y4
 	VFMADD213PD Y3, Y2, Y4
-	VADDPD      constant122<>+0(SB), Y4, Y2
+	VADDPD      constant125<>+0(SB), Y4, Y2
 	VDIVPD      Y2, Y4, Y2
-	VANDPS      constant77<>+0(SB), Y1, Y1
+	VANDPS      constant80<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
@@ -15183,11 +15478,11 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant137<>+0(SB)/8, $0x4034000000000000
-DATA constant137<>+8(SB)/8, $0x4034000000000000
-DATA constant137<>+16(SB)/8, $0x4034000000000000
-DATA constant137<>+24(SB)/8, $0x4034000000000000
-GLOBL constant137<>(SB), RODATA|NOPTR, $32
+DATA constant140<>+0(SB)/8, $0x4034000000000000
+DATA constant140<>+8(SB)/8, $0x4034000000000000
+DATA constant140<>+16(SB)/8, $0x4034000000000000
+DATA constant140<>+24(SB)/8, $0x4034000000000000
+GLOBL constant140<>(SB), RODATA|NOPTR, $32
 
 // func avx2UnarySigmoidF64(dst []float64, x []float64)
 // Requires: AVX, AVX2, FMA3
@@ -15202,43 +15497,43 @@ TEXT ·avx2UnarySigmoidF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VORPS        constant77<>+0(SB), Y0, Y1
-	VMOVUPS      constant103<>+0(SB), Y2
+	VORPS        constant80<>+0(SB), Y0, Y1
+	VMOVUPS      constant106<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPS      constant102<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
 	VMOVUPS      constant105<>+0(SB), Y2
-	VFMADD213PD  constant104<>+0(SB), Y1, Y2
-	VSUBPD       constant104<>+0(SB), Y2, Y3
-	VFMADD231PD  constant106<>+0(SB), Y3, Y1
-	VFMADD231PD  constant107<>+0(SB), Y3, Y1
-	VMOVUPS      constant87<>+0(SB), Y4
-	VFMADD213PD  constant95<>+0(SB), Y1, Y4
-	VFMADD213PD  constant108<>+0(SB), Y1, Y4
-	VFMADD213PD  constant109<>+0(SB), Y1, Y4
-	VFMADD213PD  constant89<>+0(SB), Y1, Y4
-	VFMADD213PD  constant97<>+0(SB), Y1, Y4
-	VFMADD213PD  constant110<>+0(SB), Y1, Y4
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant108<>+0(SB), Y2
+	VFMADD213PD  constant107<>+0(SB), Y1, Y2
+	VSUBPD       constant107<>+0(SB), Y2, Y3
+	VFMADD231PD  constant109<>+0(SB), Y3, Y1
+	VFMADD231PD  constant110<>+0(SB), Y3, Y1
+	VMOVUPS      constant90<>+0(SB), Y4
+	VFMADD213PD  constant98<>+0(SB), Y1, Y4
 	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant91<>+0(SB), Y1, Y4
-	VFMADD213PD  constant99<>+0(SB), Y1, Y4
 	VFMADD213PD  constant112<>+0(SB), Y1, Y4
+	VFMADD213PD  constant92<>+0(SB), Y1, Y4
+	VFMADD213PD  constant100<>+0(SB), Y1, Y4
 	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VMOVUPS      constant113<>+0(SB), Y5
-	VFMADD213PD  constant104<>+0(SB), Y3, Y5
+	VFMADD213PD  constant114<>+0(SB), Y1, Y4
+	VFMADD213PD  constant94<>+0(SB), Y1, Y4
+	VFMADD213PD  constant102<>+0(SB), Y1, Y4
+	VFMADD213PD  constant115<>+0(SB), Y1, Y4
+	VFMADD213PD  constant116<>+0(SB), Y1, Y4
+	VMOVUPS      constant116<>+0(SB), Y5
+	VFMADD213PD  constant107<>+0(SB), Y3, Y5
 	VMULPD       Y1, Y1, Y3
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y1, Y3, Y4
 	VPSLLQ       $0x34, Y5, Y1
 	VPSUBQ       Y5, Y2, Y2
 	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant79<>+0(SB), Y2, Y2
+	VPADDQ       constant82<>+0(SB), Y2, Y2
 	VMOVUPS      Y4, Y3
 	VFMADD213PD  Y1, Y1, Y3
 	VMULPD       Y2, Y3, Y1
-	VMOVUPS      constant79<>+0(SB), Y2
+	VMOVUPS      constant82<>+0(SB), Y2
 	VBLENDVPD    Y0, Y1, Y2, Y0
-	VADDPD       constant79<>+0(SB), Y1, Y1
+	VADDPD       constant82<>+0(SB), Y1, Y1
 	VDIVPD       Y1, Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
@@ -15260,43 +15555,43 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VORPS       constant77<>+0(SB), Y0, Y1
-	VMOVUPS     constant103<>+0(SB), Y2
+	VORPS       constant80<>+0(SB), Y0, Y1
+	VMOVUPS     constant106<>+0(SB), Y2
 	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant102<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
-	VFMADD213PD constant104<>+0(SB), Y1, Y2
-	VSUBPD      constant104<>+0(SB), Y2, Y3
-	VFMADD231PD constant106<>+0(SB), Y3, Y1
-	VFMADD231PD constant107<>+0(SB), Y3, Y1
-	VMOVUPS     constant87<>+0(SB), Y4
-	VFMADD213PD constant95<>+0(SB), Y1, Y4
-	VFMADD213PD constant108<>+0(SB), Y1, Y4
-	VFMADD213PD constant109<>+0(SB), Y1, Y4
-	VFMADD213PD constant89<>+0(SB), Y1, Y4
-	VFMADD213PD constant97<>+0(SB), Y1, Y4
-	VFMADD213PD constant110<>+0(SB), Y1, Y4
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant108<>+0(SB), Y2
+	VFMADD213PD constant107<>+0(SB), Y1, Y2
+	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VFMADD231PD constant109<>+0(SB), Y3, Y1
+	VFMADD231PD constant110<>+0(SB), Y3, Y1
+	VMOVUPS     constant90<>+0(SB), Y4
+	VFMADD213PD constant98<>+0(SB), Y1, Y4
 	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant91<>+0(SB), Y1, Y4
-	VFMADD213PD constant99<>+0(SB), Y1, Y4
 	VFMADD213PD constant112<>+0(SB), Y1, Y4
+	VFMADD213PD constant92<>+0(SB), Y1, Y4
+	VFMADD213PD constant100<>+0(SB), Y1, Y4
 	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VMOVUPS     constant113<>+0(SB), Y5
-	VFMADD213PD constant104<>+0(SB), Y3, Y5
+	VFMADD213PD constant114<>+0(SB), Y1, Y4
+	VFMADD213PD constant94<>+0(SB), Y1, Y4
+	VFMADD213PD constant102<>+0(SB), Y1, Y4
+	VFMADD213PD constant115<>+0(SB), Y1, Y4
+	VFMADD213PD constant116<>+0(SB), Y1, Y4
+	VMOVUPS     constant116<>+0(SB), Y5
+	VFMADD213PD constant107<>+0(SB), Y3, Y5
 	VMULPD      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y3, Y4
 	VPSLLQ      $0x34, Y5, Y1
 	VPSUBQ      Y5, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant79<>+0(SB), Y2, Y2
+	VPADDQ      constant82<>+0(SB), Y2, Y2
 	VMOVUPS     Y4, Y3
 	VFMADD213PD Y1, Y1, Y3
 	VMULPD      Y2, Y3, Y1
-	VMOVUPS     constant79<>+0(SB), Y2
+	VMOVUPS     constant82<>+0(SB), Y2
 	VBLENDVPD   Y0, Y1, Y2, Y0
-	VADDPD      constant79<>+0(SB), Y1, Y1
+	VADDPD      constant82<>+0(SB), Y1, Y1
 	VDIVPD      Y1, Y0, Y0
 	XORQ        BX, BX
 	TESTQ       CX, CX
@@ -15304,43 +15599,43 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VORPS       constant77<>+0(SB), Y1, Y2
-	VMOVUPS     constant103<>+0(SB), Y3
+	VORPS       constant80<>+0(SB), Y1, Y2
+	VMOVUPS     constant106<>+0(SB), Y3
 	VMAXPD      Y2, Y3, Y2
-	VMOVUPS     constant102<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
 	VMOVUPS     constant105<>+0(SB), Y3
-	VFMADD213PD constant104<>+0(SB), Y2, Y3
-	VSUBPD      constant104<>+0(SB), Y3, Y4
-	VFMADD231PD constant106<>+0(SB), Y4, Y2
-	VFMADD231PD constant107<>+0(SB), Y4, Y2
-	VMOVUPS     constant87<>+0(SB), Y5
-	VFMADD213PD constant95<>+0(SB), Y2, Y5
-	VFMADD213PD constant108<>+0(SB), Y2, Y5
-	VFMADD213PD constant109<>+0(SB), Y2, Y5
-	VFMADD213PD constant89<>+0(SB), Y2, Y5
-	VFMADD213PD constant97<>+0(SB), Y2, Y5
-	VFMADD213PD constant110<>+0(SB), Y2, Y5
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant108<>+0(SB), Y3
+	VFMADD213PD constant107<>+0(SB), Y2, Y3
+	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VFMADD231PD constant109<>+0(SB), Y4, Y2
+	VFMADD231PD constant110<>+0(SB), Y4, Y2
+	VMOVUPS     constant90<>+0(SB), Y5
+	VFMADD213PD constant98<>+0(SB), Y2, Y5
 	VFMADD213PD constant111<>+0(SB), Y2, Y5
-	VFMADD213PD constant91<>+0(SB), Y2, Y5
-	VFMADD213PD constant99<>+0(SB), Y2, Y5
 	VFMADD213PD constant112<>+0(SB), Y2, Y5
+	VFMADD213PD constant92<>+0(SB), Y2, Y5
+	VFMADD213PD constant100<>+0(SB), Y2, Y5
 	VFMADD213PD constant113<>+0(SB), Y2, Y5
-	VMOVUPS     constant113<>+0(SB), Y6
-	VFMADD213PD constant104<>+0(SB), Y4, Y6
+	VFMADD213PD constant114<>+0(SB), Y2, Y5
+	VFMADD213PD constant94<>+0(SB), Y2, Y5
+	VFMADD213PD constant102<>+0(SB), Y2, Y5
+	VFMADD213PD constant115<>+0(SB), Y2, Y5
+	VFMADD213PD constant116<>+0(SB), Y2, Y5
+	VMOVUPS     constant116<>+0(SB), Y6
+	VFMADD213PD constant107<>+0(SB), Y4, Y6
 	VMULPD      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y2, Y4, Y5
 	VPSLLQ      $0x34, Y6, Y2
 	VPSUBQ      Y6, Y3, Y3
 	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant79<>+0(SB), Y3, Y3
+	VPADDQ      constant82<>+0(SB), Y3, Y3
 	VMOVUPS     Y5, Y4
 	VFMADD213PD Y2, Y2, Y4
 	VMULPD      Y3, Y4, Y2
-	VMOVUPS     constant79<>+0(SB), Y3
+	VMOVUPS     constant82<>+0(SB), Y3
 	VBLENDVPD   Y1, Y2, Y3, Y1
-	VADDPD      constant79<>+0(SB), Y2, Y2
+	VADDPD      constant82<>+0(SB), Y2, Y2
 	VDIVPD      Y2, Y1, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
@@ -15365,84 +15660,84 @@ TEXT ·avx2UnarySoftplusF64(SB), NOSPLIT, $0-48
 	SUBQ         CX, BX
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
-	VORPS        constant77<>+0(SB), Y0, Y1
-	VMOVUPS      constant103<>+0(SB), Y2
+	VORPS        constant80<>+0(SB), Y0, Y1
+	VMOVUPS      constant106<>+0(SB), Y2
 	VMAXPD       Y1, Y2, Y1
-	VMOVUPS      constant102<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
 	VMOVUPS      constant105<>+0(SB), Y2
-	VFMADD213PD  constant104<>+0(SB), Y1, Y2
-	VSUBPD       constant104<>+0(SB), Y2, Y3
-	VFMADD231PD  constant106<>+0(SB), Y3, Y1
-	VFMADD231PD  constant107<>+0(SB), Y3, Y1
-	VMOVUPS      constant87<>+0(SB), Y4
-	VFMADD213PD  constant95<>+0(SB), Y1, Y4
-	VFMADD213PD  constant108<>+0(SB), Y1, Y4
-	VFMADD213PD  constant109<>+0(SB), Y1, Y4
-	VFMADD213PD  constant89<>+0(SB), Y1, Y4
-	VFMADD213PD  constant97<>+0(SB), Y1, Y4
-	VFMADD213PD  constant110<>+0(SB), Y1, Y4
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant108<>+0(SB), Y2
+	VFMADD213PD  constant107<>+0(SB), Y1, Y2
+	VSUBPD       constant107<>+0(SB), Y2, Y3
+	VFMADD231PD  constant109<>+0(SB), Y3, Y1
+	VFMADD231PD  constant110<>+0(SB), Y3, Y1
+	VMOVUPS      constant90<>+0(SB), Y4
+	VFMADD213PD  constant98<>+0(SB), Y1, Y4
 	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant91<>+0(SB), Y1, Y4
-	VFMADD213PD  constant99<>+0(SB), Y1, Y4
 	VFMADD213PD  constant112<>+0(SB), Y1, Y4
+	VFMADD213PD  constant92<>+0(SB), Y1, Y4
+	VFMADD213PD  constant100<>+0(SB), Y1, Y4
 	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VMOVUPS      constant113<>+0(SB), Y5
-	VFMADD213PD  constant104<>+0(SB), Y3, Y5
+	VFMADD213PD  constant114<>+0(SB), Y1, Y4
+	VFMADD213PD  constant94<>+0(SB), Y1, Y4
+	VFMADD213PD  constant102<>+0(SB), Y1, Y4
+	VFMADD213PD  constant115<>+0(SB), Y1, Y4
+	VFMADD213PD  constant116<>+0(SB), Y1, Y4
+	VMOVUPS      constant116<>+0(SB), Y5
+	VFMADD213PD  constant107<>+0(SB), Y3, Y5
 	VMULPD       Y1, Y1, Y3
 	VMOVUPS      Y4, Y4
 	VFMADD213PD  Y1, Y3, Y4
 	VPSLLQ       $0x34, Y5, Y1
 	VPSUBQ       Y5, Y2, Y2
 	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant79<>+0(SB), Y2, Y2
+	VPADDQ       constant82<>+0(SB), Y2, Y2
 	VMOVUPS      Y4, Y3
 	VFMADD213PD  Y1, Y1, Y3
 	VMULPD       Y2, Y3, Y1
-	VADDPD       constant79<>+0(SB), Y1, Y2
-	VSUBPD       constant79<>+0(SB), Y2, Y3
+	VADDPD       constant82<>+0(SB), Y1, Y2
+	VSUBPD       constant82<>+0(SB), Y2, Y3
 	VSUBPD       Y3, Y1, Y3
 	VDIVPD       Y2, Y3, Y3
-	VCMPPD       $0x11, constant115<>+0(SB), Y2, Y4
-	VMULPD       constant116<>+0(SB), Y2, Y5
+	VCMPPD       $0x11, constant118<>+0(SB), Y2, Y4
+	VMULPD       constant119<>+0(SB), Y2, Y5
 	VBLENDVPD    Y4, Y5, Y2, Y5
-	VPADDQ       constant117<>+0(SB), Y5, Y5
+	VPADDQ       constant120<>+0(SB), Y5, Y5
 	VPSRLQ       $0x34, Y5, Y6
-	VORPS        constant116<>+0(SB), Y6, Y6
-	VSUBPD       constant118<>+0(SB), Y6, Y6
-	VANDPS       constant119<>+0(SB), Y4, Y4
+	VORPS        constant119<>+0(SB), Y6, Y6
+	VSUBPD       constant121<>+0(SB), Y6, Y6
+	VANDPS       constant122<>+0(SB), Y4, Y4
 	VSUBPD       Y4, Y6, Y4
-	VANDPS       constant120<>+0(SB), Y5, Y5
-	VPADDQ       constant121<>+0(SB), Y5, Y5
-	VSUBPD       constant79<>+0(SB), Y5, Y5
-	VADDPD       constant122<>+0(SB), Y5, Y6
+	VANDPS       constant123<>+0(SB), Y5, Y5
+	VPADDQ       constant124<>+0(SB), Y5, Y5
+	VSUBPD       constant82<>+0(SB), Y5, Y5
+	VADDPD       constant125<>+0(SB), Y5, Y6
 	VDIVPD       Y6, Y5, Y6
 	VMULPD       Y6, Y6, Y7
-	VMOVUPS      constant123<>+0(SB), Y8
-	VFMADD213PD  constant124<>+0(SB), Y7, Y8
-	VFMADD213PD  constant125<>+0(SB), Y7, Y8
-	VFMADD213PD  constant126<>+0(SB), Y7, Y8
+	VMOVUPS      constant126<>+0(SB), Y8
 	VFMADD213PD  constant127<>+0(SB), Y7, Y8
 	VFMADD213PD  constant128<>+0(SB), Y7, Y8
 	VFMADD213PD  constant129<>+0(SB), Y7, Y8
 	VFMADD213PD  constant130<>+0(SB), Y7, Y8
 	VFMADD213PD  constant131<>+0(SB), Y7, Y8
 	VFMADD213PD  constant132<>+0(SB), Y7, Y8
-	VXORPS       constant77<>+0(SB), Y5, Y9
+	VFMADD213PD  constant133<>+0(SB), Y7, Y8
+	VFMADD213PD  constant134<>+0(SB), Y7, Y8
+	VFMADD213PD  constant135<>+0(SB), Y7, Y8
+	VXORPS       constant80<>+0(SB), Y5, Y9
 	VMOVUPS      Y8, Y8
 	VFMADD213PD  Y9, Y7, Y8
 	VMOVUPS      Y8, Y7
 	VFMADD213PD  Y5, Y6, Y7
 	VADDPD       Y3, Y7, Y3
-	VFMADD231PD  constant133<>+0(SB), Y4, Y3
-	VFMADD231PD  constant134<>+0(SB), Y4, Y3
-	VCMPPD       $0x15, constant135<>+0(SB), Y2, Y4
+	VFMADD231PD  constant136<>+0(SB), Y4, Y3
+	VFMADD231PD  constant137<>+0(SB), Y4, Y3
+	VCMPPD       $0x15, constant138<>+0(SB), Y2, Y4
 	VBLENDVPD    Y4, Y2, Y3, Y3
 	VCMPPD       $0x00, constant45<>+0(SB), Y2, Y4
-	VBLENDVPD    Y4, constant136<>+0(SB), Y3, Y3
+	VBLENDVPD    Y4, constant139<>+0(SB), Y3, Y3
 	VCMPPD       $0x11, constant45<>+0(SB), Y2, Y2
 	VORPS        Y2, Y3, Y2
-	VANDPS       constant77<>+0(SB), Y1, Y1
+	VANDPS       constant80<>+0(SB), Y1, Y1
 	VORPS        Y1, Y2, Y1
 	VMAXPD       constant45<>+0(SB), Y0, Y0
 	VADDPD       Y0, Y1, Y0
@@ -15466,84 +15761,84 @@ skip3:
 skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
-	VORPS       constant77<>+0(SB), Y0, Y1
-	VMOVUPS     constant103<>+0(SB), Y2
+	VORPS       constant80<>+0(SB), Y0, Y1
+	VMOVUPS     constant106<>+0(SB), Y2
 	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant102<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
-	VFMADD213PD constant104<>+0(SB), Y1, Y2
-	VSUBPD      constant104<>+0(SB), Y2, Y3
-	VFMADD231PD constant106<>+0(SB), Y3, Y1
-	VFMADD231PD constant107<>+0(SB), Y3, Y1
-	VMOVUPS     constant87<>+0(SB), Y4
-	VFMADD213PD constant95<>+0(SB), Y1, Y4
-	VFMADD213PD constant108<>+0(SB), Y1, Y4
-	VFMADD213PD constant109<>+0(SB), Y1, Y4
-	VFMADD213PD constant89<>+0(SB), Y1, Y4
-	VFMADD213PD constant97<>+0(SB), Y1, Y4
-	VFMADD213PD constant110<>+0(SB), Y1, Y4
+	VMINPD      Y1, Y2, Y1
+	VMOVUPS     constant108<>+0(SB), Y2
+	VFMADD213PD constant107<>+0(SB), Y1, Y2
+	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VFMADD231PD constant109<>+0(SB), Y3, Y1
+	VFMADD231PD constant110<>+0(SB), Y3, Y1
+	VMOVUPS     constant90<>+0(SB), Y4
+	VFMADD213PD constant98<>+0(SB), Y1, Y4
 	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant91<>+0(SB), Y1, Y4
-	VFMADD213PD constant99<>+0(SB), Y1, Y4
 	VFMADD213PD constant112<>+0(SB), Y1, Y4
+	VFMADD213PD constant92<>+0(SB), Y1, Y4
+	VFMADD213PD constant100<>+0(SB), Y1, Y4
 	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VMOVUPS     constant113<>+0(SB), Y5
-	VFMADD213PD constant104<>+0(SB), Y3, Y5
+	VFMADD213PD constant114<>+0(SB), Y1, Y4
+	VFMADD213PD constant94<>+0(SB), Y1, Y4
+	VFMADD213PD constant102<>+0(SB), Y1, Y4
+	VFMADD213PD constant115<>+0(SB), Y1, Y4
+	VFMADD213PD constant116<>+0(SB), Y1, Y4
+	VMOVUPS     constant116<>+0(SB), Y5
+	VFMADD213PD constant107<>+0(SB), Y3, Y5
 	VMULPD      Y1, Y1, Y3
 	VMOVUPS     Y4, Y4
 	VFMADD213PD Y1, Y3, Y4
 	VPSLLQ      $0x34, Y5, Y1
 	VPSUBQ      Y5, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant79<>+0(SB), Y2, Y2
+	VPADDQ      constant82<>+0(SB), Y2, Y2
 	VMOVUPS     Y4, Y3
 	VFMADD213PD Y1, Y1, Y3
 	VMULPD      Y2, Y3, Y1
-	VADDPD      constant79<>+0(SB), Y1, Y2
-	VSUBPD      constant79<>+0(SB), Y2, Y3
+	VADDPD      constant82<>+0(SB), Y1, Y2
+	VSUBPD      constant82<>+0(SB), Y2, Y3
 	VSUBPD      Y3, Y1, Y3
 	VDIVPD      Y2, Y3, Y3
-	VCMPPD      $0x11, constant115<>+0(SB), Y2, Y4
-	VMULPD      constant116<>+0(SB), Y2, Y5
+	VCMPPD      $0x11, constant118<>+0(SB), Y2, Y4
+	VMULPD      constant119<>+0(SB), Y2, Y5
 	VBLENDVPD   Y4, Y5, Y2, Y5
-	VPADDQ      constant117<>+0(SB), Y5, Y5
+	VPADDQ      constant120<>+0(SB), Y5, Y5
 	VPSRLQ      $0x34, Y5, Y6
-	VORPS       constant116<>+0(SB), Y6, Y6
-	VSUBPD      constant118<>+0(SB), Y6, Y6
-	VANDPS      constant119<>+0(SB), Y4, Y4
+	VORPS       constant119<>+0(SB), Y6, Y6
+	VSUBPD      constant121<>+0(SB), Y6, Y6
+	VANDPS      constant122<>+0(SB), Y4, Y4
 	VSUBPD      Y4, Y6, Y4
-	VANDPS      constant120<>+0(SB), Y5, Y5
-	VPADDQ      constant121<>+0(SB), Y5, Y5
-	VSUBPD      constant79<>+0(SB), Y5, Y5
-	VADDPD      constant122<>+0(SB), Y5, Y6
+	VANDPS      constant123<>+0(SB), Y5, Y5
+	VPADDQ      constant124<>+0(SB), Y5, Y5
+	VSUBPD      constant82<>+0(SB), Y5, Y5
+	VADDPD      constant125<>+0(SB), Y5, Y6
 	VDIVPD      Y6, Y5, Y6
 	VMULPD      Y6, Y6, Y7
-	VMOVUPS     constant123<>+0(SB), Y8
-	VFMADD213PD constant124<>+0(SB), Y7, Y8
-	VFMADD213PD constant125<>+0(SB), Y7, Y8
-	VFMADD213PD constant126<>+0(SB), Y7, Y8
+	VMOVUPS     constant126<>+0(SB), Y8
 	VFMADD213PD constant127<>+0(SB), Y7, Y8
 	VFMADD213PD constant128<>+0(SB), Y7, Y8
 	VFMADD213PD constant129<>+0(SB), Y7, Y8
 	VFMADD213PD constant130<>+0(SB), Y7, Y8
 	VFMADD213PD constant131<>+0(SB), Y7, Y8
 	VFMADD213PD constant132<>+0(SB), Y7, Y8
-	VXORPS      constant77<>+0(SB), Y5, Y9
+	VFMADD213PD constant133<>+0(SB), Y7, Y8
+	VFMADD213PD constant134<>+0(SB), Y7, Y8
+	VFMADD213PD constant135<>+0(SB), Y7, Y8
+	VXORPS      constant80<>+0(SB), Y5, Y9
 	VMOVUPS     Y8, Y8
 	VFMADD213PD Y9, Y7, Y8
 	VMOVUPS     Y8, Y7
 	VFMADD213PD Y5, Y6, Y7
 	VADDPD      Y3, Y7, Y3
-	VFMADD231PD constant133<>+0(SB), Y4, Y3
-	VFMADD231PD constant134<>+0(SB), Y4, Y3
-	VCMPPD      $0x15, constant135<>+0(SB), Y2, Y4
+	VFMADD231PD constant136<>+0(SB), Y4, Y3
+	VFMADD231PD constant137<>+0(SB), Y4, Y3
+	VCMPPD      $0x15, constant138<>+0(SB), Y2, Y4
 	VBLENDVPD   Y4, Y2, Y3, Y3
 	VCMPPD      $0x00, constant45<>+0(SB), Y2, Y4
-	VBLENDVPD   Y4, constant136<>+0(SB), Y3, Y3
+	VBLENDVPD   Y4, constant139<>+0(SB), Y3, Y3
 	VCMPPD      $0x11, constant45<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
-	VANDPS      constant77<>+0(SB), Y1, Y1
+	VANDPS      constant80<>+0(SB), Y1, Y1
 	VORPS       Y1, Y2, Y1
 	VMAXPD      constant45<>+0(SB), Y0, Y0
 	VADDPD      Y0, Y1, Y0
@@ -15553,84 +15848,84 @@ skip1:
 
 loop4:
 	VMOVUPS     (AX)(BX*1), Y1
-	VORPS       constant77<>+0(SB), Y1, Y2
-	VMOVUPS     constant103<>+0(SB), Y3
+	VORPS       constant80<>+0(SB), Y1, Y2
+	VMOVUPS     constant106<>+0(SB), Y3
 	VMAXPD      Y2, Y3, Y2
-	VMOVUPS     constant102<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
 	VMOVUPS     constant105<>+0(SB), Y3
-	VFMADD213PD constant104<>+0(SB), Y2, Y3
-	VSUBPD      constant104<>+0(SB), Y3, Y4
-	VFMADD231PD constant106<>+0(SB), Y4, Y2
-	VFMADD231PD constant107<>+0(SB), Y4, Y2
-	VMOVUPS     constant87<>+0(SB), Y5
-	VFMADD213PD constant95<>+0(SB), Y2, Y5
-	VFMADD213PD constant108<>+0(SB), Y2, Y5
-	VFMADD213PD constant109<>+0(SB), Y2, Y5
-	VFMADD213PD constant89<>+0(SB), Y2, Y5
-	VFMADD213PD constant97<>+0(SB), Y2, Y5
-	VFMADD213PD constant110<>+0(SB), Y2, Y5
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant108<>+0(SB), Y3
+	VFMADD213PD constant107<>+0(SB), Y2, Y3
+	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VFMADD231PD constant109<>+0(SB), Y4, Y2
+	VFMADD231PD constant110<>+0(SB), Y4, Y2
+	VMOVUPS     constant90<>+0(SB), Y5
+	VFMADD213PD constant98<>+0(SB), Y2, Y5
 	VFMADD213PD constant111<>+0(SB), Y2, Y5
-	VFMADD213PD constant91<>+0(SB), Y2, Y5
-	VFMADD213PD constant99<>+0(SB), Y2, Y5
 	VFMADD213PD constant112<>+0(SB), Y2, Y5
+	VFMADD213PD constant92<>+0(SB), Y2, Y5
+	VFMADD213PD constant100<>+0(SB), Y2, Y5
 	VFMADD213PD constant113<>+0(SB), Y2, Y5
-	VMOVUPS     constant113<>+0(SB), Y6
-	VFMADD213PD constant104<>+0(SB), Y4, Y6
+	VFMADD213PD constant114<>+0(SB), Y2, Y5
+	VFMADD213PD constant94<>+0(SB), Y2, Y5
+	VFMADD213PD constant102<>+0(SB), Y2, Y5
+	VFMADD213PD constant115<>+0(SB), Y2, Y5
+	VFMADD213PD constant116<>+0(SB), Y2, Y5
+	VMOVUPS     constant116<>+0(SB), Y6
+	VFMADD213PD constant107<>+0(SB), Y4, Y6
 	VMULPD      Y2, Y2, Y4
 	VMOVUPS     Y5, Y5
 	VFMADD213PD Y2, Y4, Y5
 	VPSLLQ      $0x34, Y6, Y2
 	VPSUBQ      Y6, Y3, Y3
 	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant79<>+0(SB), Y3, Y3
+	VPADDQ      constant82<>+0(SB), Y3, Y3
 	VMOVUPS     Y5, Y4
 	VFMADD213PD Y2, Y2, Y4
 	VMULPD      Y3, Y4, Y2
-	VADDPD      constant79<>+0(SB), Y2, Y3
-	VSUBPD      constant79<>+0(SB), Y3, Y4
+	VADDPD      constant82<>+0(SB), Y2, Y3
+	VSUBPD      constant82<>+0(SB), Y3, Y4
 	VSUBPD      Y4, Y2, Y4
 	VDIVPD      Y3, Y4, Y4
-	VCMPPD      $0x11, constant115<>+0(SB), Y3, Y5
-	VMULPD      constant116<>+0(SB), Y3, Y6
+	VCMPPD      $0x11, constant118<>+0(SB), Y3, Y5
+	VMULPD      constant119<>+0(SB), Y3, Y6
 	VBLENDVPD   Y5, Y6, Y3, Y6
-	VPADDQ      constant117<>+0(SB), Y6, Y6
+	VPADDQ      constant120<>+0(SB), Y6, Y6
 	VPSRLQ      $0x34, Y6, Y7
-	VORPS       constant116<>+0(SB), Y7, Y7
-	VSUBPD      constant118<>+0(SB), Y7, Y7
-	VANDPS      constant119<>+0(SB), Y5, Y5
+	VORPS       constant119<>+0(SB), Y7, Y7
+	VSUBPD      constant121<>+0(SB), Y7, Y7
+	VANDPS      constant122<>+0(SB), Y5, Y5
 	VSUBPD      Y5, Y7, Y5
-	VANDPS      constant120<>+0(SB), Y6, Y6
-	VPADDQ      constant121<>+0(SB), Y6, Y6
-	VSUBPD      constant79<>+0(SB), Y6, Y6
-	VADDPD      constant122<>+0(SB), Y6, Y7
+	VANDPS      constant123<>+0(SB), Y6, Y6
+	VPADDQ      constant124<>+0(SB), Y6, Y6
+	VSUBPD      constant82<>+0(SB), Y6, Y6
+	VADDPD      constant125<>+0(SB), Y6, Y7
 	VDIVPD      Y7, Y6, Y7
 	VMULPD      Y7, Y7, Y8
-	VMOVUPS     constant123<>+0(SB), Y9
-	VFMADD213PD constant124<>+0(SB), Y8, Y9
-	VFMADD213PD constant125<>+0(SB), Y8, Y9
-	VFMADD213PD constant126<>+0(SB), Y8, Y9
+	VMOVUPS     constant126<>+0(SB), Y9
 	VFMADD213PD constant127<>+0(SB), Y8, Y9
 	VFMADD213PD constant128<>+0(SB), Y8, Y9
 	VFMADD213PD constant129<>+0(SB), Y8, Y9
 	VFMADD213PD constant130<>+0(SB), Y8, Y9
 	VFMADD213PD constant131<>+0(SB), Y8, Y9
 	VFMADD213PD constant132<>+0(SB), Y8, Y9
-	VXORPS      constant77<>+0(SB), Y6, Y10
+	VFMADD213PD constant133<>+0(SB), Y8, Y9
+	VFMADD213PD constant134<>+0(SB), Y8, Y9
+	VFMADD213PD constant135<>+0(SB), Y8, Y9
+	VXORPS      constant80<>+0(SB), Y6, Y10
 	VMOVUPS     Y9, Y9
 	VFMADD213PD Y10, Y8, Y9
 	VMOVUPS     Y9, Y8
 	VFMADD213PD Y6, Y7, Y8
 	VADDPD      Y4, Y8, Y4
-	VFMADD231PD constant133<>+0(SB), Y5, Y4
-	VFMADD231PD constant134<>+0(SB), Y5, Y4
-	VCMPPD      $0x15, constant135<>+0(SB), Y3, Y5
+	VFMADD231PD constant136<>+0(SB), Y5, Y4
+	VFMADD231PD constant137<>+0(SB), Y5, Y4
+	VCMPPD      $0x15, constant138<>+0(SB), Y3, Y5
 	VBLENDVPD   Y5, Y3, Y4, Y4
 	VCMPPD      $0x00, constant45<>+0(SB), Y3, Y5
-	VBLENDVPD   Y5, constant136<>+0(SB), Y4, Y4
+	VBLENDVPD   Y5, constant139<>+0(SB), Y4, Y4
 	VCMPPD      $0x11, constant45<>+0(SB), Y3, Y3
 	VORPS       Y3, Y4, Y3
-	VANDPS      constant77<>+0(SB), Y2, Y2
+	VANDPS      constant80<>+0(SB), Y2, Y2
 	VORPS       Y2, Y3, Y2
 	VMAXPD      constant45<>+0(SB), Y1, Y1
 	VADDPD      Y1, Y2, Y1
@@ -16867,7 +17162,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -16897,7 +17192,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -16906,7 +17201,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -16945,7 +17240,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -16975,7 +17270,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -16984,7 +17279,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17023,7 +17318,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17053,7 +17348,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x11, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17062,7 +17357,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17101,7 +17396,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x11, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17131,7 +17426,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x11, Y1, Y0, Y0
-	VANDPS  constant79<>+0(SB), Y0, Y0
+	VANDPS  constant82<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
 	JZ      skip7
@@ -17140,7 +17435,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x11, Y2, Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
@@ -17179,7 +17474,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17209,7 +17504,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17218,7 +17513,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17257,7 +17552,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17287,7 +17582,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17296,7 +17591,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17335,7 +17630,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17365,7 +17660,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x12, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17374,7 +17669,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17413,7 +17708,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x12, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17443,7 +17738,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x12, Y1, Y0, Y0
-	VANDPS  constant79<>+0(SB), Y0, Y0
+	VANDPS  constant82<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
 	JZ      skip7
@@ -17452,7 +17747,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x12, Y2, Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
@@ -17491,7 +17786,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17521,7 +17816,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17530,7 +17825,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17569,7 +17864,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17599,7 +17894,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17608,7 +17903,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17647,7 +17942,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17677,7 +17972,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1e, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17686,7 +17981,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17725,7 +18020,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1e, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17755,7 +18050,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x1e, Y1, Y0, Y0
-	VANDPS  constant79<>+0(SB), Y0, Y0
+	VANDPS  constant82<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
 	JZ      skip7
@@ -17764,7 +18059,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x1e, Y2, Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
@@ -17803,7 +18098,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17833,7 +18128,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17842,7 +18137,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17881,7 +18176,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17911,7 +18206,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17920,7 +18215,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -17959,7 +18254,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -17989,7 +18284,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -17998,7 +18293,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18037,7 +18332,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1d, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18067,7 +18362,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x1d, Y1, Y0, Y0
-	VANDPS  constant79<>+0(SB), Y0, Y0
+	VANDPS  constant82<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
 	JZ      skip7
@@ -18076,7 +18371,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x1d, Y2, Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
@@ -18115,7 +18410,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18145,7 +18440,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -18154,7 +18449,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18193,7 +18488,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18223,7 +18518,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -18232,7 +18527,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18271,7 +18566,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18301,7 +18596,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x00, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -18310,7 +18605,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18349,7 +18644,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x00, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18379,7 +18674,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x00, Y1, Y0, Y0
-	VANDPS  constant79<>+0(SB), Y0, Y0
+	VANDPS  constant82<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
 	JZ      skip7
@@ -18388,7 +18683,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x00, Y2, Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
@@ -18427,7 +18722,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18457,7 +18752,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -18466,7 +18761,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18505,7 +18800,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18535,7 +18830,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -18544,7 +18839,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18583,7 +18878,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18613,7 +18908,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x04, Y1, Y0, Y0
-	VANDPS       constant79<>+0(SB), Y0, Y0
+	VANDPS       constant82<>+0(SB), Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
 	JZ           skip7
@@ -18622,7 +18917,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
 	CMPQ         R10, R9
@@ -18661,7 +18956,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x04, Y2, Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
 	TESTQ        $0x00000010, SI
@@ -18691,7 +18986,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x04, Y1, Y0, Y0
-	VANDPS  constant79<>+0(SB), Y0, Y0
+	VANDPS  constant82<>+0(SB), Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
 	JZ      skip7
@@ -18700,7 +18995,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x04, Y2, Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
 	CMPQ    R10, R9
@@ -18739,7 +19034,7 @@ loop2:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, constant45<>+0(SB), Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (AX), R9
@@ -18770,7 +19065,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, constant45<>+0(SB), Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
@@ -18780,7 +19075,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS       constant79<>+0(SB), Y2, Y2
+	VANDPS       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
@@ -18820,7 +19115,7 @@ loop2:
 	VBROADCASTSD (CX), Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS       constant79<>+0(SB), Y2, Y2
+	VANDPS       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
@@ -18851,7 +19146,7 @@ loop5:
 	VBROADCASTSD (CX), Y0
 	VMOVUPS      (DX)(R9*1), Y1
 	VCMPPD       $0x1d, constant45<>+0(SB), Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
@@ -18861,7 +19156,7 @@ loop6:
 	VBROADCASTSD (CX), Y1
 	VMOVUPS      (DX)(R10*1), Y2
 	VCMPPD       $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS       constant79<>+0(SB), Y2, Y2
+	VANDPS       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
@@ -18901,7 +19196,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS       constant79<>+0(SB), Y2, Y2
+	VANDPS       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
@@ -18932,7 +19227,7 @@ loop5:
 	VMOVUPS      (CX)(R9*1), Y0
 	VBROADCASTSD (DX), Y1
 	VCMPPD       $0x1d, constant45<>+0(SB), Y1, Y1
-	VANDPS       constant79<>+0(SB), Y1, Y1
+	VANDPS       constant82<>+0(SB), Y1, Y1
 	VMULPD       Y1, Y0, Y0
 	XORQ         R10, R10
 	TESTQ        R9, R9
@@ -18942,7 +19237,7 @@ loop6:
 	VMOVUPS      (CX)(R10*1), Y1
 	VBROADCASTSD (DX), Y2
 	VCMPPD       $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS       constant79<>+0(SB), Y2, Y2
+	VANDPS       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, (AX)(R10*1)
 	ADDQ         $0x20, R10
@@ -18982,7 +19277,7 @@ loop2:
 	VMASKMOVPS   (CX), Y0, Y1
 	VMASKMOVPS   (DX), Y0, Y2
 	VCMPPD       $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS       constant79<>+0(SB), Y2, Y2
+	VANDPS       constant82<>+0(SB), Y2, Y2
 	VMULPD       Y2, Y1, Y1
 	VMOVUPS      Y1, Y1
 	LEAQ         (AX), R9
@@ -19013,7 +19308,7 @@ loop5:
 	VMOVUPS (CX)(R9*1), Y0
 	VMOVUPS (DX)(R9*1), Y1
 	VCMPPD  $0x1d, constant45<>+0(SB), Y1, Y1
-	VANDPS  constant79<>+0(SB), Y1, Y1
+	VANDPS  constant82<>+0(SB), Y1, Y1
 	VMULPD  Y1, Y0, Y0
 	XORQ    R10, R10
 	TESTQ   R9, R9
@@ -19023,7 +19318,7 @@ loop6:
 	VMOVUPS (CX)(R10*1), Y1
 	VMOVUPS (DX)(R10*1), Y2
 	VCMPPD  $0x1d, constant45<>+0(SB), Y2, Y2
-	VANDPS  constant79<>+0(SB), Y2, Y2
+	VANDPS  constant82<>+0(SB), Y2, Y2
 	VMULPD  Y2, Y1, Y1
 	VMOVUPS Y1, (AX)(R10*1)
 	ADDQ    $0x20, R10
@@ -19350,8 +19645,8 @@ TEXT ·avx2MomentumF64(SB), NOSPLIT, $0-104
 	VFMADD231PD  Y2, Y5, Y3
 	VMASKMOVPS   (CX), Y4, Y2
 	VFMADD213PD  Y3, Y1, Y2
-	VANDPS       constant78<>+0(SB), Y2, Y1
-	VCMPPD       $0x15, constant115<>+0(SB), Y1, Y1
+	VANDPS       constant81<>+0(SB), Y2, Y1
+	VCMPPD       $0x15, constant118<>+0(SB), Y1, Y1
 	VANDPS       Y1, Y2, Y1
 	VMOVUPS      Y1, Y2
 	VFMADD213PD  constant45<>+0(SB), Y0, Y2
@@ -19395,8 +19690,8 @@ skip1:
 	VFMADD231PD Y2, Y4, Y5
 	VMOVUPS     (CX)(BX*1), Y6
 	VFMADD213PD Y5, Y1, Y6
-	VANDPS      constant78<>+0(SB), Y6, Y5
-	VCMPPD      $0x15, constant115<>+0(SB), Y5, Y5
+	VANDPS      constant81<>+0(SB), Y6, Y5
+	VCMPPD      $0x15, constant118<>+0(SB), Y5, Y5
 	VANDPS      Y5, Y6, Y5
 	VMOVUPS     Y5, Y6
 	VFMADD213PD constant45<>+0(SB), Y0, Y6
@@ -19412,8 +19707,8 @@ loop6:
 	VFMADD231PD Y2, Y6, Y7
 	VMOVUPS     (CX)(SI*1), Y8
 	VFMADD213PD Y7, Y1, Y8
-	VANDPS      constant78<>+0(SB), Y8, Y7
-	VCMPPD      $0x15, constant115<>+0(SB), Y7, Y7
+	VANDPS      constant81<>+0(SB), Y8, Y7
+	VCMPPD      $0x15, constant118<>+0(SB), Y7, Y7
 	VANDPS      Y7, Y8, Y7
 	VMOVUPS     Y7, Y8
 	VFMADD213PD constant45<>+0(SB), Y0, Y8
@@ -19453,8 +19748,8 @@ TEXT ·avx2NesterovF64(SB), NOSPLIT, $0-104
 	VFMADD231PD  Y2, Y5, Y3
 	VMASKMOVPS   (CX), Y4, Y2
 	VFMADD213PD  Y3, Y1, Y2
-	VANDPS       constant78<>+0(SB), Y2, Y4
-	VCMPPD       $0x15, constant115<>+0(SB), Y4, Y4
+	VANDPS       constant81<>+0(SB), Y2, Y4
+	VCMPPD       $0x15, constant118<>+0(SB), Y4, Y4
 	VANDPS       Y4, Y2, Y2
 	VFMADD231PD  Y1, Y2, Y3
 	VMOVUPS      Y3, Y1
@@ -19499,8 +19794,8 @@ skip1:
 	VFMADD231PD Y2, Y4, Y5
 	VMOVUPS     (CX)(BX*1), Y6
 	VFMADD213PD Y5, Y1, Y6
-	VANDPS      constant78<>+0(SB), Y6, Y7
-	VCMPPD      $0x15, constant115<>+0(SB), Y7, Y7
+	VANDPS      constant81<>+0(SB), Y6, Y7
+	VCMPPD      $0x15, constant118<>+0(SB), Y7, Y7
 	VANDPS      Y7, Y6, Y6
 	VFMADD231PD Y1, Y6, Y5
 	VMOVUPS     Y5, Y5
@@ -19517,8 +19812,8 @@ loop6:
 	VFMADD231PD Y2, Y5, Y7
 	VMOVUPS     (CX)(SI*1), Y8
 	VFMADD213PD Y7, Y1, Y8
-	VANDPS      constant78<>+0(SB), Y8, Y9
-	VCMPPD      $0x15, constant115<>+0(SB), Y9, Y9
+	VANDPS      constant81<>+0(SB), Y8, Y9
+	VCMPPD      $0x15, constant118<>+0(SB), Y9, Y9
 	VANDPS      Y9, Y8, Y8
 	VFMADD231PD Y1, Y8, Y7
 	VMOVUPS     Y7, Y7
@@ -19545,9 +19840,9 @@ TEXT ·avx2AdamF64(SB), NOSPLIT, $0-160
 	MOVQ         grad_base+72(FP), BX
 	VBROADCASTSD beta1+104(FP), Y0
 	VBROADCASTSD beta2+112(FP), Y1
-	VMOVUPS      constant79<>+0(SB), Y2
+	VMOVUPS      constant82<>+0(SB), Y2
 	VSUBPD       Y0, Y2, Y2
-	VMOVUPS      constant79<>+0(SB), Y3
+	VMOVUPS      constant82<>+0(SB), Y3
 	VSUBPD       Y1, Y3, Y3
 	MOVQ         w_len+8(FP), SI
 	SHLQ         $0x03, SI
@@ -19565,15 +19860,15 @@ TEXT ·avx2AdamF64(SB), NOSPLIT, $0-160
 	VMULPD       Y6, Y2, Y2
 	VMASKMOVPS   (CX), Y4, Y7
 	VFMADD231PD  Y0, Y7, Y2
-	VANDPS       constant78<>+0(SB), Y2, Y0
-	VCMPPD       $0x15, constant115<>+0(SB), Y0, Y0
+	VANDPS       constant81<>+0(SB), Y2, Y0
+	VCMPPD       $0x15, constant118<>+0(SB), Y0, Y0
 	VANDPS       Y0, Y2, Y0
 	VMULPD       Y6, Y3, Y2
 	VMULPD       Y6, Y2, Y2
 	VMASKMOVPS   (DX), Y4, Y3
 	VFMADD231PD  Y1, Y3, Y2
-	VANDPS       constant78<>+0(SB), Y2, Y1
-	VCMPPD       $0x15, constant115<>+0(SB), Y1, Y1
+	VANDPS       constant81<>+0(SB), Y2, Y1
+	VCMPPD       $0x15, constant118<>+0(SB), Y1, Y1
 	VANDPS       Y1, Y2, Y1
 	VSQRTPD      Y1, Y2
 	VBROADCASTSD invSqrtBias2+120(FP), Y3
@@ -19642,15 +19937,15 @@ skip1:
 	VMULPD       Y5, Y2, Y6
 	VMOVUPS      (CX)(SI*1), Y7
 	VFMADD231PD  Y0, Y7, Y6
-	VANDPS       constant78<>+0(SB), Y6, Y7
-	VCMPPD       $0x15, constant115<>+0(SB), Y7, Y7
+	VANDPS       constant81<>+0(SB), Y6, Y7
+	VCMPPD       $0x15, constant118<>+0(SB), Y7, Y7
 	VANDPS       Y7, Y6, Y6
 	VMULPD       Y5, Y3, Y7
 	VMULPD       Y5, Y7, Y5
 	VMOVUPS      (DX)(SI*1), Y7
 	VFMADD231PD  Y1, Y7, Y5
-	VANDPS       constant78<>+0(SB), Y5, Y7
-	VCMPPD       $0x15, constant115<>+0(SB), Y7, Y7
+	VANDPS       constant81<>+0(SB), Y5, Y7
+	VCMPPD       $0x15, constant118<>+0(SB), Y7, Y7
 	VANDPS       Y7, Y5, Y5
 	VSQRTPD      Y5, Y7
 	VBROADCASTSD invSqrtBias2+120(FP), Y8
@@ -19677,15 +19972,15 @@ loop8:
 	VMULPD       Y8, Y2, Y9
 	VMOVUPS      (CX)(DI*1), Y10
 	VFMADD231PD  Y0, Y10, Y9
-	VANDPS       constant78<>+0(SB), Y9, Y10
-	VCMPPD       $0x15, constant115<>+0(SB), Y10, Y10
+	VANDPS       constant81<>+0(SB), Y9, Y10
+	VCMPPD       $0x15, constant118<>+0(SB), Y10, Y10
 	VANDPS       Y10, Y9, Y9
 	VMULPD       Y8, Y3, Y10
 	VMULPD       Y8, Y10, Y8
 	VMOVUPS      (DX)(DI*1), Y10
 	VFMADD231PD  Y1, Y10, Y8
-	VANDPS       constant78<>+0(SB), Y8, Y10
-	VCMPPD       $0x15, constant115<>+0(SB), Y10, Y10
+	VANDPS       constant81<>+0(SB), Y8, Y10
+	VCMPPD       $0x15, constant118<>+0(SB), Y10, Y10
 	VANDPS       Y10, Y8, Y8
 	VSQRTPD      Y8, Y10
 	VBROADCASTSD invSqrtBias2+120(FP), Y11
@@ -20034,12 +20329,12 @@ TEXT ·avx2MaxRowsF64(SB), NOSPLIT, $0-56
 
 loop1:
 	XORQ    R9, R9
-	VMOVUPS constant136<>+0(SB), Y1
+	VMOVUPS constant139<>+0(SB), Y1
 	TESTQ   R8, R8
 	JZ      skip2
-	VMOVUPS constant136<>+0(SB), Y2
-	VMOVUPS constant136<>+0(SB), Y3
-	VMOVUPS constant136<>+0(SB), Y4
+	VMOVUPS constant139<>+0(SB), Y2
+	VMOVUPS constant139<>+0(SB), Y3
+	VMOVUPS constant139<>+0(SB), Y4
 
 loop3:
 	VMOVUPS (CX)(R9*1), Y5
@@ -20096,7 +20391,7 @@ skip4:
 	TESTQ      SI, SI
 	JZ         skip6
 	VMASKMOVPS (CX)(R9*1), Y0, Y2
-	VMOVUPS    constant136<>+0(SB), Y3
+	VMOVUPS    constant139<>+0(SB), Y3
 	VBLENDVPD  Y0, Y2, Y3, Y2
 	VMAXPD     Y1, Y2, Y1
 	VCMPPD     $0x03, Y2, Y2, Y2
@@ -20140,14 +20435,14 @@ loop2:
 	XORQ R8, R8
 
 cover3:
-	VMOVUPS constant136<>+0(SB), Y0
-	VMOVUPS constant136<>+0(SB), Y1
-	VMOVUPS constant136<>+0(SB), Y2
-	VMOVUPS constant136<>+0(SB), Y3
-	VMOVUPS constant136<>+0(SB), Y4
-	VMOVUPS constant136<>+0(SB), Y5
-	VMOVUPS constant136<>+0(SB), Y6
-	VMOVUPS constant136<>+0(SB), Y7
+	VMOVUPS constant139<>+0(SB), Y0
+	VMOVUPS constant139<>+0(SB), Y1
+	VMOVUPS constant139<>+0(SB), Y2
+	VMOVUPS constant139<>+0(SB), Y3
+	VMOVUPS constant139<>+0(SB), Y4
+	VMOVUPS constant139<>+0(SB), Y5
+	VMOVUPS constant139<>+0(SB), Y6
+	VMOVUPS constant139<>+0(SB), Y7
 	LEAQ    (CX)(R8*1), R9
 	MOVQ    n+56(FP), R10
 
@@ -20227,10 +20522,10 @@ loop7:
 	XORQ R8, R8
 
 cover8:
-	VMOVUPS constant136<>+0(SB), Y0
-	VMOVUPS constant136<>+0(SB), Y1
-	VMOVUPS constant136<>+0(SB), Y2
-	VMOVUPS constant136<>+0(SB), Y3
+	VMOVUPS constant139<>+0(SB), Y0
+	VMOVUPS constant139<>+0(SB), Y1
+	VMOVUPS constant139<>+0(SB), Y2
+	VMOVUPS constant139<>+0(SB), Y3
 	LEAQ    (CX)(R8*1), R9
 	MOVQ    n+56(FP), R10
 
@@ -20286,8 +20581,8 @@ loop12:
 	XORQ R8, R8
 
 cover13:
-	VMOVUPS constant136<>+0(SB), Y0
-	VMOVUPS constant136<>+0(SB), Y1
+	VMOVUPS constant139<>+0(SB), Y0
+	VMOVUPS constant139<>+0(SB), Y1
 	LEAQ    (CX)(R8*1), R9
 	MOVQ    n+56(FP), R10
 
@@ -20331,7 +20626,7 @@ loop17:
 	XORQ R8, R8
 
 cover18:
-	VMOVUPS constant136<>+0(SB), Y0
+	VMOVUPS constant139<>+0(SB), Y0
 	LEAQ    (CX)(R8*1), R9
 	MOVQ    n+56(FP), R10
 
@@ -20366,7 +20661,7 @@ skip16:
 	VMOVUPS (DI), Y0
 
 loop21:
-	VMOVUPS constant136<>+0(SB), Y1
+	VMOVUPS constant139<>+0(SB), Y1
 	LEAQ    (CX), DI
 	MOVQ    n+56(FP), R8
 
@@ -20834,37 +21129,37 @@ TEXT ·avx2NormalF64(SB), NOSPLIT, $480-40
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x00, Y0, Y0
 	VMOVUPS      Y0, 32(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 96(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 160(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 224(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 288(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 352(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 416(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x20, Y0, Y0
 	VMOVUPS      Y0, 64(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 128(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 192(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 256(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 320(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 384(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 448(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VBROADCASTSD counter+32(FP), Y0
-	VPADDQ       constant50<>+0(SB), Y0, Y0
+	VPADDQ       constant54<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, (SP)
 	MOVQ         dst_len+8(FP), CX
 
@@ -20873,17 +21168,17 @@ group1:
 	VPSRLQ       $0x20, Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VPADDQ       constant51<>+0(SB), Y0, Y4
+	VPADDQ       constant55<>+0(SB), Y0, Y4
 	VPSRLQ       $0x20, Y4, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VPADDQ       constant51<>+0(SB), Y4, Y8
+	VPADDQ       constant55<>+0(SB), Y4, Y8
 	VPSRLQ       $0x20, Y8, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VPADDQ       constant51<>+0(SB), Y8, Y12
+	VPADDQ       constant55<>+0(SB), Y8, Y12
 	VMOVUPS      Y12, (SP)
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      32(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -20891,7 +21186,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      64(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -20911,7 +21206,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      96(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -20919,7 +21214,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      128(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -20939,7 +21234,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      160(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -20947,7 +21242,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      192(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -20967,7 +21262,7 @@ group1:
 	VPXOR        Y12, Y11, Y11
 	VPSHUFD      $0xb1, Y10, Y12
 	VPXOR        Y12, Y9, Y9
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      224(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -20975,7 +21270,7 @@ group1:
 	VPXOR        Y13, Y4, Y4
 	VPMULUDQ     Y12, Y11, Y11
 	VPXOR        Y13, Y8, Y8
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      256(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -20995,7 +21290,7 @@ group1:
 	VPXOR        Y12, Y8, Y8
 	VPSHUFD      $0xb1, Y11, Y12
 	VPXOR        Y12, Y10, Y10
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      288(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21003,7 +21298,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      320(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21023,7 +21318,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      352(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21031,7 +21326,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      384(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -21051,7 +21346,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      416(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21059,7 +21354,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      448(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21095,17 +21390,17 @@ group1:
 	VPSRLQ       $0x20, Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VPADDQ       constant51<>+0(SB), Y0, Y4
+	VPADDQ       constant55<>+0(SB), Y0, Y4
 	VPSRLQ       $0x20, Y4, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VPADDQ       constant51<>+0(SB), Y4, Y8
+	VPADDQ       constant55<>+0(SB), Y4, Y8
 	VPSRLQ       $0x20, Y8, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VPADDQ       constant51<>+0(SB), Y8, Y12
+	VPADDQ       constant55<>+0(SB), Y8, Y12
 	VMOVUPS      Y12, (SP)
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      32(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21113,7 +21408,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      64(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21133,7 +21428,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      96(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21141,7 +21436,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      128(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -21161,7 +21456,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      160(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21169,7 +21464,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      192(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21189,7 +21484,7 @@ group1:
 	VPXOR        Y12, Y11, Y11
 	VPSHUFD      $0xb1, Y10, Y12
 	VPXOR        Y12, Y9, Y9
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      224(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -21197,7 +21492,7 @@ group1:
 	VPXOR        Y13, Y4, Y4
 	VPMULUDQ     Y12, Y11, Y11
 	VPXOR        Y13, Y8, Y8
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      256(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21217,7 +21512,7 @@ group1:
 	VPXOR        Y12, Y8, Y8
 	VPSHUFD      $0xb1, Y11, Y12
 	VPXOR        Y12, Y10, Y10
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      288(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21225,7 +21520,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      320(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21245,7 +21540,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      352(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21253,7 +21548,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      384(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -21273,7 +21568,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      416(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21281,7 +21576,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      448(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21325,7 +21620,7 @@ group1:
 	VPSRLD       $0x01, Y3, Y3
 	VPSRLD       $0x01, Y4, Y4
 	VPSRLD       $0x01, Y5, Y5
-	VMOVUPS      constant54<>+0(SB), Y6
+	VMOVUPS      constant48<>+0(SB), Y6
 	VORPS        Y6, Y0, Y0
 	VORPS        Y6, Y1, Y1
 	VORPS        Y6, Y2, Y2
@@ -21338,7 +21633,7 @@ group1:
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constant55<>+0(SB), Y6
+	VMOVUPS      constant58<>+0(SB), Y6
 	VPSUBD       Y6, Y0, Y0
 	VPSUBD       Y6, Y1, Y1
 	VPSUBD       Y6, Y2, Y2
@@ -21357,7 +21652,7 @@ group1:
 	VCVTDQ2PS    Y9, Y9
 	VCVTDQ2PS    Y10, Y10
 	VCVTDQ2PS    Y11, Y11
-	VMOVUPS      constant56<>+0(SB), Y12
+	VMOVUPS      constant59<>+0(SB), Y12
 	VMULPS       Y12, Y6, Y6
 	VMULPS       Y12, Y7, Y7
 	VMULPS       Y12, Y8, Y8
@@ -21391,52 +21686,13 @@ group1:
 	VSUBPS       Y6, Y3, Y3
 	VSUBPS       Y6, Y4, Y4
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      constant57<>+0(SB), Y6
+	VMOVUPS      constant60<>+0(SB), Y6
 	VMULPS       Y6, Y0, Y7
 	VMULPS       Y6, Y1, Y8
 	VMULPS       Y6, Y2, Y9
 	VMULPS       Y6, Y3, Y10
 	VMULPS       Y6, Y4, Y11
 	VMULPS       Y6, Y5, Y6
-	VMOVUPS      constant58<>+0(SB), Y12
-	VADDPS       Y12, Y7, Y7
-	VADDPS       Y12, Y8, Y8
-	VADDPS       Y12, Y9, Y9
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y12, Y11, Y11
-	VADDPS       Y12, Y6, Y6
-	VMULPS       Y0, Y7, Y7
-	VMULPS       Y1, Y8, Y8
-	VMULPS       Y2, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y4, Y11, Y11
-	VMULPS       Y5, Y6, Y6
-	VMOVUPS      constant59<>+0(SB), Y12
-	VADDPS       Y12, Y7, Y7
-	VADDPS       Y12, Y8, Y8
-	VADDPS       Y12, Y9, Y9
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y12, Y11, Y11
-	VADDPS       Y12, Y6, Y6
-	VMULPS       Y0, Y7, Y7
-	VMULPS       Y1, Y8, Y8
-	VMULPS       Y2, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y4, Y11, Y11
-	VMULPS       Y5, Y6, Y6
-	VMOVUPS      constant60<>+0(SB), Y12
-	VADDPS       Y12, Y7, Y7
-	VADDPS       Y12, Y8, Y8
-	VADDPS       Y12, Y9, Y9
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y12, Y11, Y11
-	VADDPS       Y12, Y6, Y6
-	VMULPS       Y0, Y7, Y7
-	VMULPS       Y1, Y8, Y8
-	VMULPS       Y2, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y4, Y11, Y11
-	VMULPS       Y5, Y6, Y6
 	VMOVUPS      constant61<>+0(SB), Y12
 	VADDPS       Y12, Y7, Y7
 	VADDPS       Y12, Y8, Y8
@@ -21483,6 +21739,45 @@ group1:
 	VADDPS       Y12, Y10, Y10
 	VADDPS       Y12, Y11, Y11
 	VADDPS       Y12, Y6, Y6
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y1, Y8, Y8
+	VMULPS       Y2, Y9, Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y4, Y11, Y11
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      constant65<>+0(SB), Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y12, Y6, Y6
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y1, Y8, Y8
+	VMULPS       Y2, Y9, Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y4, Y11, Y11
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      constant66<>+0(SB), Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y12, Y6, Y6
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y1, Y8, Y8
+	VMULPS       Y2, Y9, Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y4, Y11, Y11
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      constant67<>+0(SB), Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y12, Y6, Y6
 	VMULPS       Y0, Y7, Y0
 	VMULPS       Y1, Y8, Y1
 	VMULPS       Y2, Y9, Y2
@@ -21519,7 +21814,7 @@ group1:
 	VCVTDQ2PS    Y9, Y9
 	VCVTDQ2PS    Y10, Y10
 	VCVTDQ2PS    Y11, Y11
-	VMOVUPS      constant65<>+0(SB), Y12
+	VMOVUPS      constant68<>+0(SB), Y12
 	VMULPS       Y12, Y6, Y6
 	VMULPS       Y12, Y7, Y7
 	VMULPS       Y12, Y8, Y8
@@ -21562,53 +21857,53 @@ group1:
 	VMULPS       Y9, Y9, Y3
 	VMULPS       Y10, Y10, Y4
 	VMULPS       Y11, Y11, Y5
-	VMOVUPS      constant66<>+0(SB), Y6
+	VMOVUPS      constant69<>+0(SB), Y6
 	VMULPS       Y6, Y0, Y7
 	VMULPS       Y6, Y1, Y8
 	VMULPS       Y6, Y2, Y9
 	VMULPS       Y6, Y3, Y10
 	VMULPS       Y6, Y4, Y11
 	VMULPS       Y6, Y5, Y6
-	VMOVUPS      constant67<>+0(SB), Y12
-	VADDPS       Y12, Y7, Y7
-	VADDPS       Y12, Y8, Y8
-	VADDPS       Y12, Y9, Y9
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y12, Y11, Y11
-	VADDPS       Y12, Y6, Y6
-	VMULPS       Y0, Y7, Y7
-	VMULPS       Y1, Y8, Y8
-	VMULPS       Y2, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y4, Y11, Y11
-	VMULPS       Y5, Y6, Y6
-	VMOVUPS      constant68<>+0(SB), Y12
-	VADDPS       Y12, Y7, Y7
-	VADDPS       Y12, Y8, Y8
-	VADDPS       Y12, Y9, Y9
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y12, Y11, Y11
-	VADDPS       Y12, Y6, Y6
-	VMULPS       Y0, Y7, Y7
-	VMULPS       Y1, Y8, Y8
-	VMULPS       Y2, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y4, Y11, Y11
-	VMULPS       Y5, Y6, Y6
-	VMOVUPS      constant69<>+0(SB), Y12
-	VADDPS       Y12, Y7, Y7
-	VADDPS       Y12, Y8, Y8
-	VADDPS       Y12, Y9, Y9
-	VADDPS       Y12, Y10, Y10
-	VADDPS       Y12, Y11, Y11
-	VADDPS       Y12, Y6, Y6
-	VMULPS       Y0, Y7, Y7
-	VMULPS       Y1, Y8, Y8
-	VMULPS       Y2, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMULPS       Y4, Y11, Y11
-	VMULPS       Y5, Y6, Y6
 	VMOVUPS      constant70<>+0(SB), Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y12, Y6, Y6
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y1, Y8, Y8
+	VMULPS       Y2, Y9, Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y4, Y11, Y11
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      constant71<>+0(SB), Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y12, Y6, Y6
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y1, Y8, Y8
+	VMULPS       Y2, Y9, Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y4, Y11, Y11
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      constant72<>+0(SB), Y12
+	VADDPS       Y12, Y7, Y7
+	VADDPS       Y12, Y8, Y8
+	VADDPS       Y12, Y9, Y9
+	VADDPS       Y12, Y10, Y10
+	VADDPS       Y12, Y11, Y11
+	VADDPS       Y12, Y6, Y6
+	VMULPS       Y0, Y7, Y7
+	VMULPS       Y1, Y8, Y8
+	VMULPS       Y2, Y9, Y9
+	VMULPS       Y3, Y10, Y10
+	VMULPS       Y4, Y11, Y11
+	VMULPS       Y5, Y6, Y6
+	VMOVUPS      constant73<>+0(SB), Y12
 	VADDPS       Y12, Y7, Y7
 	VADDPS       Y12, Y8, Y8
 	VADDPS       Y12, Y9, Y9
@@ -21633,14 +21928,14 @@ group1:
 	VMOVUPS      Y10, 416(AX)
 	VMOVUPS      Y11, 544(AX)
 	VMOVUPS      Y6, 672(AX)
-	VMOVUPS      constant71<>+0(SB), Y6
+	VMOVUPS      constant74<>+0(SB), Y6
 	VMULPS       Y6, Y0, Y7
 	VMULPS       Y6, Y1, Y8
 	VMULPS       Y6, Y2, Y9
 	VMULPS       Y6, Y3, Y10
 	VMULPS       Y6, Y4, Y11
 	VMULPS       Y6, Y5, Y6
-	VMOVUPS      constant72<>+0(SB), Y12
+	VMOVUPS      constant75<>+0(SB), Y12
 	VADDPS       Y12, Y7, Y7
 	VADDPS       Y12, Y8, Y8
 	VADDPS       Y12, Y9, Y9
@@ -21653,7 +21948,7 @@ group1:
 	VMULPS       Y3, Y10, Y10
 	VMULPS       Y4, Y11, Y11
 	VMULPS       Y5, Y6, Y6
-	VMOVUPS      constant73<>+0(SB), Y12
+	VMOVUPS      constant76<>+0(SB), Y12
 	VADDPS       Y12, Y7, Y7
 	VADDPS       Y12, Y8, Y8
 	VADDPS       Y12, Y9, Y9
@@ -21666,7 +21961,7 @@ group1:
 	VMULPS       Y3, Y10, Y10
 	VMULPS       Y4, Y11, Y11
 	VMULPS       Y5, Y6, Y6
-	VMOVUPS      constant74<>+0(SB), Y12
+	VMOVUPS      constant77<>+0(SB), Y12
 	VADDPS       Y12, Y7, Y7
 	VADDPS       Y12, Y8, Y8
 	VADDPS       Y12, Y9, Y9
@@ -21679,7 +21974,7 @@ group1:
 	VMULPS       Y3, Y10, Y3
 	VMULPS       Y4, Y11, Y4
 	VMULPS       Y5, Y6, Y5
-	VMOVUPS      constant75<>+0(SB), Y6
+	VMOVUPS      constant78<>+0(SB), Y6
 	VADDPS       Y6, Y0, Y0
 	VADDPS       Y6, Y1, Y1
 	VADDPS       Y6, Y2, Y2
@@ -21795,37 +22090,37 @@ TEXT ·avx2UniformF64(SB), NOSPLIT, $480-40
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x00, Y0, Y0
 	VMOVUPS      Y0, 32(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 96(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 160(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 224(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 288(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 352(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 416(SP)
-	VPADDD       constant48<>+0(SB), Y0, Y0
+	VPADDD       constant52<>+0(SB), Y0, Y0
 	VBROADCASTSD key+24(FP), Y0
 	VPSRLQ       $0x20, Y0, Y0
 	VMOVUPS      Y0, 64(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 128(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 192(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 256(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 320(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 384(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, 448(SP)
-	VPADDD       constant49<>+0(SB), Y0, Y0
+	VPADDD       constant53<>+0(SB), Y0, Y0
 	VBROADCASTSD counter+32(FP), Y0
-	VPADDQ       constant50<>+0(SB), Y0, Y0
+	VPADDQ       constant54<>+0(SB), Y0, Y0
 	VMOVUPS      Y0, (SP)
 	MOVQ         dst_len+8(FP), CX
 
@@ -21834,17 +22129,17 @@ group1:
 	VPSRLQ       $0x20, Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VPADDQ       constant51<>+0(SB), Y0, Y4
+	VPADDQ       constant55<>+0(SB), Y0, Y4
 	VPSRLQ       $0x20, Y4, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VPADDQ       constant51<>+0(SB), Y4, Y8
+	VPADDQ       constant55<>+0(SB), Y4, Y8
 	VPSRLQ       $0x20, Y8, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VPADDQ       constant51<>+0(SB), Y8, Y12
+	VPADDQ       constant55<>+0(SB), Y8, Y12
 	VMOVUPS      Y12, (SP)
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      32(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21852,7 +22147,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      64(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21872,7 +22167,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      96(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21880,7 +22175,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      128(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -21900,7 +22195,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      160(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21908,7 +22203,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      192(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21928,7 +22223,7 @@ group1:
 	VPXOR        Y12, Y11, Y11
 	VPSHUFD      $0xb1, Y10, Y12
 	VPXOR        Y12, Y9, Y9
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      224(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -21936,7 +22231,7 @@ group1:
 	VPXOR        Y13, Y4, Y4
 	VPMULUDQ     Y12, Y11, Y11
 	VPXOR        Y13, Y8, Y8
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      256(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21956,7 +22251,7 @@ group1:
 	VPXOR        Y12, Y8, Y8
 	VPSHUFD      $0xb1, Y11, Y12
 	VPXOR        Y12, Y10, Y10
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      288(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -21964,7 +22259,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      320(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -21984,7 +22279,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      352(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -21992,7 +22287,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      384(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -22012,7 +22307,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      416(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -22020,7 +22315,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      448(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -22056,17 +22351,17 @@ group1:
 	VPSRLQ       $0x20, Y0, Y1
 	VXORPS       Y2, Y2, Y2
 	VXORPS       Y3, Y3, Y3
-	VPADDQ       constant51<>+0(SB), Y0, Y4
+	VPADDQ       constant55<>+0(SB), Y0, Y4
 	VPSRLQ       $0x20, Y4, Y5
 	VXORPS       Y6, Y6, Y6
 	VXORPS       Y7, Y7, Y7
-	VPADDQ       constant51<>+0(SB), Y4, Y8
+	VPADDQ       constant55<>+0(SB), Y4, Y8
 	VPSRLQ       $0x20, Y8, Y9
 	VXORPS       Y10, Y10, Y10
 	VXORPS       Y11, Y11, Y11
-	VPADDQ       constant51<>+0(SB), Y8, Y12
+	VPADDQ       constant55<>+0(SB), Y8, Y12
 	VMOVUPS      Y12, (SP)
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      32(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -22074,7 +22369,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      64(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -22094,7 +22389,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      96(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -22102,7 +22397,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      128(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -22122,7 +22417,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      160(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -22130,7 +22425,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      192(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -22150,7 +22445,7 @@ group1:
 	VPXOR        Y12, Y11, Y11
 	VPSHUFD      $0xb1, Y10, Y12
 	VPXOR        Y12, Y9, Y9
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      224(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -22158,7 +22453,7 @@ group1:
 	VPXOR        Y13, Y4, Y4
 	VPMULUDQ     Y12, Y11, Y11
 	VPXOR        Y13, Y8, Y8
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      256(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -22178,7 +22473,7 @@ group1:
 	VPXOR        Y12, Y8, Y8
 	VPSHUFD      $0xb1, Y11, Y12
 	VPXOR        Y12, Y10, Y10
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      288(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -22186,7 +22481,7 @@ group1:
 	VPXOR        Y13, Y5, Y5
 	VPMULUDQ     Y12, Y8, Y8
 	VPXOR        Y13, Y9, Y9
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      320(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -22206,7 +22501,7 @@ group1:
 	VPXOR        Y12, Y9, Y9
 	VPSHUFD      $0xb1, Y8, Y12
 	VPXOR        Y12, Y11, Y11
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      352(SP), Y13
 	VPMULUDQ     Y12, Y1, Y1
 	VPXOR        Y13, Y2, Y2
@@ -22214,7 +22509,7 @@ group1:
 	VPXOR        Y13, Y6, Y6
 	VPMULUDQ     Y12, Y9, Y9
 	VPXOR        Y13, Y10, Y10
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      384(SP), Y13
 	VPMULUDQ     Y12, Y3, Y3
 	VPXOR        Y13, Y0, Y0
@@ -22234,7 +22529,7 @@ group1:
 	VPXOR        Y12, Y10, Y10
 	VPSHUFD      $0xb1, Y9, Y12
 	VPXOR        Y12, Y8, Y8
-	VMOVUPS      constant52<>+0(SB), Y12
+	VMOVUPS      constant56<>+0(SB), Y12
 	VMOVUPS      416(SP), Y13
 	VPMULUDQ     Y12, Y2, Y2
 	VPXOR        Y13, Y3, Y3
@@ -22242,7 +22537,7 @@ group1:
 	VPXOR        Y13, Y7, Y7
 	VPMULUDQ     Y12, Y10, Y10
 	VPXOR        Y13, Y11, Y11
-	VMOVUPS      constant53<>+0(SB), Y12
+	VMOVUPS      constant57<>+0(SB), Y12
 	VMOVUPS      448(SP), Y13
 	VPMULUDQ     Y12, Y0, Y0
 	VPXOR        Y13, Y1, Y1
@@ -22292,7 +22587,7 @@ group1:
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constant76<>+0(SB), Y6
+	VMOVUPS      constant79<>+0(SB), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2
@@ -22323,7 +22618,7 @@ group1:
 	VCVTDQ2PS    Y3, Y3
 	VCVTDQ2PS    Y4, Y4
 	VCVTDQ2PS    Y5, Y5
-	VMOVUPS      constant76<>+0(SB), Y6
+	VMOVUPS      constant79<>+0(SB), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2

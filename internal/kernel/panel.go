@@ -8,6 +8,7 @@ type panel struct {
 	m, n, k                int   // all positive; n is at most widestPanel(m)
 	cRow, aRow, aCol, bRow int   // strides
 	offsets                []int // if set, where each row of b starts, which is not checked; n is then two whole vectors or more
+	pairs                  bool  // each element of a and b is two bfloat16s, which meet their counterparts
 	add                    bool  // add to c instead of overwriting it
 }
 
@@ -40,13 +41,17 @@ func (t *table[T]) vectors(n int) int {
 }
 
 func (t *table[T]) multiplyPanel(c, a, b []T, p *panel) {
-	routine, reach := t.panels[t.vectors(p.n)], span(p.k, p.n, p.bRow, 1)
-	if p.offsets != nil {
-		routine, reach = t.offsetPanels[t.vectors(p.n)], len(b)
-	} else if p.n < t.panelLanes {
-		routine = t.panels[0]
+	routines, width, reach := &t.panels, t.vectors(p.n), span(p.k, p.n, p.bRow, 1)
+	switch {
+	case p.offsets != nil:
+		routines, reach = &t.offsetPanels, len(b)
+	case p.pairs:
+		routines = &t.pairPanels
 	}
-	routine(operand(c, span(p.m, p.n, p.cRow, 1)), operand(a, span(p.m, p.k, p.aRow, p.aCol)), operand(b, reach), borrowed(p))
+	if p.n < t.panelLanes {
+		width = 0
+	}
+	routines[width](operand(c, span(p.m, p.n, p.cRow, 1)), operand(a, span(p.m, p.k, p.aRow, p.aCol)), operand(b, reach), borrowed(p))
 }
 
 func panelGo[T Float](c, a, b []T, p *panel) {

@@ -67,10 +67,15 @@ func reserve[T Float](p *Pool, threads, n int) {
 	words := ceilDiv(n*sizeOf[T](), 8)
 	for i := range threads {
 		if w := &p.workers[i]; len(w.scratch) < words {
-			w.scratch = make([]float64, words+cacheLine/8)
-			w.scratch = w.scratch[-uintptr(unsafe.Pointer(&w.scratch[0]))%cacheLine/8:]
+			w.scratch = aligned[float64](words)
 		}
 	}
+}
+
+// aligned returns n zeros that start a cache line.
+func aligned[T Float](n int) []T {
+	x := make([]T, n+lineLength[T]())
+	return x[int(-uintptr(unsafe.Pointer(&x[0]))%cacheLine)/sizeOf[T]():][:n]
 }
 
 func scratch[T Float](p *Pool, worker int) []T {
@@ -80,13 +85,13 @@ func scratch[T Float](p *Pool, worker int) []T {
 
 // run does the tasks of j on the first threads workers. The caller takes whatever the others have not started.
 func (p *Pool) run(j job, tasks, threads int) {
-	start := time.Now()
-	if threads == 1 || start.Before(p.soloUntil) {
+	if threads == 1 || time.Now().Before(p.soloUntil) {
 		for i := range tasks {
 			j.task(0, i)
 		}
 		return
 	}
+	start := time.Now()
 	p.job = j
 	p.unfinished.Store(int64(tasks))
 	p.unclaimed.Store(int64(threads)<<32 | int64(tasks))

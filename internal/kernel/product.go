@@ -62,13 +62,21 @@ func (p *Product[T]) orient() {
 	}
 }
 
+// depthFor splits k into even blocks.
+func depthFor(k int) int { return ceilDiv(k, ceilDiv(k, blockDepth)) }
+
+// heightFor splits m rows into even blocks of whole tiles.
+func heightFor[T Float](m, depth int) int {
+	return roundUp(ceilDiv(m, ceilDiv(m*depth*sizeOf[T](), blockBytes)), 12)
+}
+
 func (p *Product[T]) block() {
 	resident := residentBytes / sizeOf[T]()
-	p.depth = ceilDiv(p.k, ceilDiv(p.k, blockDepth))
+	p.depth = depthFor(p.k)
 	if p.m == 1 && p.k*p.n > 16*resident {
 		p.depth = min(p.k, 16) // few enough rows at a time for the prefetcher to follow
 	}
-	p.height = roundUp(ceilDiv(p.m, ceilDiv(p.m*p.depth*sizeOf[T](), blockBytes)), 12)
+	p.height = heightFor[T](p.m, p.depth)
 	p.packB = !p.byRows && (p.b.Col != 1 || p.m > 16 && p.depth*p.b.Row > resident && p.n > p.routines.widestPanel(p.m))
 	p.packA = p.a.Row == 1 && p.a.Col*sizeOf[T]()%1024 == 0 && p.depth*p.a.Col > resident && p.n > 4*p.routines.widestPanel(2)
 }
@@ -95,7 +103,7 @@ func (p *Product[T]) split() {
 		size = p.panelSize()
 	}
 	if p.packA {
-		size += p.height * p.packedRow()
+		size += p.height * packedRow[T](p.depth)
 	}
 	reserve[T](p.pool, p.threads, size)
 }
@@ -103,8 +111,8 @@ func (p *Product[T]) split() {
 func (p *Product[T]) panelSize() int { return p.depth * p.routines.widestPanel(p.m) }
 
 // packedRow is the stride of a packed block of a: an odd number of cache lines, so that rows do not collide.
-func (p *Product[T]) packedRow() int {
-	return (ceilDiv(p.depth, lineLength[T]()) | 1) * lineLength[T]()
+func packedRow[T Float](depth int) int {
+	return (ceilDiv(depth, lineLength[T]()) | 1) * lineLength[T]()
 }
 
 // Run overwrites the row-major matrix c with a·b. It must overlap neither.
@@ -150,7 +158,7 @@ func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
 			left := a[i*p.a.Row+l*p.a.Col:]
 			if p.packA {
 				packed := scratch[T](p.pool, worker)[p.panelSize():]
-				s.aRow, s.aCol = p.packedRow(), 1
+				s.aRow, s.aCol = packedRow[T](p.depth), 1
 				gather(packed, s.aRow, left, p.a, s.m, s.k)
 				left = packed
 			}

@@ -17,16 +17,20 @@ func matrix[T Float](r *rand.Rand, rows, cols int, s Strides) []T {
 	return normals[T](r, max(0, span(rows, cols, s.Row, s.Col)))
 }
 
-func checkProduct[T Float](t *testing.T, r *rand.Rand, m, n, k int, as, bs Strides) {
-	t.Helper()
-	a, b := matrix[T](r, m, k, as), matrix[T](r, k, n, bs)
-	want := tabulate(m*n, func(e int) T {
+func plainProduct[T Float](a, b []T, m, n, k int, as, bs Strides) []T {
+	return tabulate(m*n, func(e int) T {
 		var sum float64
 		for l, i, j := 0, e/n, e%n; l < k; l++ {
 			sum += float64(a[i*as.Row+l*as.Col]) * float64(b[l*bs.Row+j*bs.Col])
 		}
 		return T(sum)
 	})
+}
+
+func checkProduct[T Float](t *testing.T, r *rand.Rand, m, n, k int, as, bs Strides) {
+	t.Helper()
+	a, b := matrix[T](r, m, k, as), matrix[T](r, k, n, bs)
+	want := plainProduct(a, b, m, n, k, as, bs)
 	check(t, r, func(c []T) { NewProduct[T](m, n, k, as, bs, nil).Run(c, a, b) }, want, float64(4+k), m, n, k, as, bs)
 }
 
@@ -148,9 +152,13 @@ func testNoAllocations(t *testing.T) {
 	x, y, z := normals[float32](r, 1<<14), normals[float32](r, 1<<14), make([]float32, 1<<14)
 	w := window(8, 4, 14, 14, 3, 1, 1, 1)
 	product, conv := NewProduct[float32](128, 128, 64, Strides{64, 1}, Strides{1, 64}, pool), NewConv[float32](w, 4, pool)
+	half := Pack(y, 64, 128, Strides{128, 1}, BFloat16)
+	packed := NewPackedProduct(128, Strides{64, 1}, half, pool)
 	exp, add, pooling := UnaryFunc[float32](Exp), BinaryFunc[float32](Add, 1, 0), window(2, 2, 14, 14, 2, 0, 2, 1)
 	if n := testing.AllocsPerRun(10, func() {
 		product.Run(z, x, y)
+		packed.Run(z, x)
+		half.Column(z, 5)
 		conv.Forward(z, x, y)
 		conv.FilterGrad(z, x, y)
 		conv.SampleFilterGrads(z, 200, x, y)

@@ -34,14 +34,20 @@ type table[T Float] struct {
 
 	normal, uniform func(dst []T, key, counter uint64) // dst holds a multiple of NoiseGroup
 
+	// The conversions of bfloat16, for float32 only.
+	round func(dst, x []T)
+	pair  func(dst, low, high []T)
+	widen func(low, high, x []T)
+
 	panelLanes   int // of a vector in the routines below
 	panelVectors int // the widest panel, from 3 up
 	// panels has a routine for each width up to panelVectors, and to rowVectors for a single row. Element 0 is for less
 	// than one vector. offsetPanels is for whole vectors, from two to panelVectors, of a panel with offsets.
-	panels, offsetPanels [rowVectors + 1]func(c, a, b []T, p *panel)
-	matVec               func(c, a, x []T, aRow int) // c has at least matVecRows elements
-	filterGroup          int                         // correlate's m is a multiple of this, and its k of panelLanes
-	correlate            func(c, a, b []T, offsets []int, m, k, aRow int)
+	// pairPanels, which a set may lack, is like panels for operands that hold pairs of bfloat16.
+	panels, offsetPanels, pairPanels [rowVectors + 1]func(c, a, b []T, p *panel)
+	matVec                           func(c, a, x []T, aRow int) // c has at least matVecRows elements
+	filterGroup                      int                         // correlate's m is a multiple of this, and its k of panelLanes
+	correlate                        func(c, a, b []T, offsets []int, m, k, aRow int)
 }
 
 // A set is the routines of one instruction set.
@@ -67,6 +73,7 @@ var chosen = func() set {
 // supportedSets lists the sets that this processor can run, from the portable one to the best.
 func supportedSets() []set {
 	sets := []set{{name: "portable", single: portable[float32](), double: portable[float64]()}}
+	sets[0].single.round, sets[0].single.pair, sets[0].single.widen = roundGo, pairGo, widenGo
 	for _, e := range extensions {
 		if !e.present {
 			break

@@ -12,10 +12,10 @@ type Update[V any] struct {
 	Prepare func(scalar Source[V]) func(read Source[V]) []V
 }
 
-// Updates lists the linear combinations and the solvers' steps.
+// Updates lists the linear combinations, the solvers' steps and the conversions.
 func (t Math[V]) Updates() []Update[V] {
 	dst := []string{"dst"}
-	return []Update[V]{
+	updates := []Update[V]{
 		{"fill", dst, nil, func(scalar Source[V]) func(Source[V]) []V {
 			a := scalar("a")
 			return func(Source[V]) []V { return []V{a} }
@@ -37,6 +37,10 @@ func (t Math[V]) Updates() []Update[V] {
 		{"nesterov", []string{"w", "v"}, []string{"grad"}, t.momentum(true)},
 		{"adam", []string{"w", "m", "v"}, []string{"grad"}, t.adam},
 	}
+	if t.Size == 4 {
+		updates = append(updates, t.bfloat16()...)
+	}
+	return updates
 }
 
 // flush zeroes subnormals and keeps NaN.
