@@ -11,7 +11,7 @@ import (
 // Float is the precision of a set or a generator.
 type Float interface{ float32 | float64 }
 
-// A Source is what a model learns from: a [*Set] or a [*Generator], in either precision.
+// A Source is what a model learns from: a [*Set] or a [*Generator] in either precision, or [Fields].
 type Source interface {
 	// Check reports whether the source's fields agree with each other.
 	Check() error

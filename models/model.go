@@ -20,4 +20,17 @@ type Model struct {
 	Loss *gorgonia.Node
 	// Weights are the nodes to train, bound to their starting values.
 	Weights gorgonia.Nodes
+
+	// Inputs and Targets are for a model that has several, and follow Input and Target if those are set too.
+	// Each node takes the field of its name from datasets.Fields. Any input or target may be of type Int.
+	// Output predicts the first target, and must not depend on any target.
+	Inputs, Targets gorgonia.Nodes
+	// Mask, of shape (batch, length) and the loss's type, allows sequences of different lengths in one batch.
+	// It takes 1 at each step of a sequence, and 0 at the zeros that pad its end. The loss must leave those out.
+	// Without a Mask nothing is ever padded.
+	Mask *gorgonia.Node
+	// Resize builds the same model in a new graph, for another batch size or length of sequence.
+	// The length is 0 if the data has no sequences. Training calls it for each shape that it meets, and binds
+	// the new graph's weights to the tensors of the same name in this one, so they need no value.
+	Resize func(batch, length int) (*Model, error)
 }

@@ -10,11 +10,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/solvers"
 )
@@ -117,16 +115,11 @@ func describeSolver(into map[string]string, name string, solver gorgonia.Solver,
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func fingerprint[T graph.Float](set *datasets.Set[T]) string {
-	if set == nil {
+func fingerprint[T graph.Float](data examples[T]) string {
+	if data == nil {
 		return "none"
 	}
-	var sum uint32
-	for _, values := range [][]T{set.X, set.Y} {
-		raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
-		sum = crc32.Update(sum, castagnoli, raw)
-	}
-	return fmt.Sprintf("%d rows with checksum %08x", set.Rows(), sum)
+	return data.fingerprint()
 }
 
 // settings are those the caller gave, and those found in the task and the options.

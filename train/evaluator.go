@@ -9,15 +9,15 @@ import (
 )
 
 // An Evaluator scores a model's present weights on every row of a set, whatever the model's batch size.
-// Dropout is off and BatchNorm uses its running statistics. It binds the model's Input and Target to buffers of its own.
+// Dropout is off and BatchNorm uses its running statistics. It binds the model's inputs and targets to buffers of its own.
 type Evaluator struct{ scorer scorer }
 
 // scorer hides the model's precision.
 type scorer interface {
 	weights() []float64
 	loss(datasets.Source) (float64, error)
-	// outputs calls visit with each row's output and target.
-	outputs(data datasets.Source, visit func(output, target []float64)) error
+	// outputs calls visit with each row's output and target, in any order.
+	outputs(data datasets.Source, visit func(row int, output, target []float64)) error
 }
 
 // Weights returns a copy of the model's weights, one after another.
@@ -27,36 +27,46 @@ func (e *Evaluator) Weights() []float64 { return e.scorer.weights() }
 func (e *Evaluator) Loss(data datasets.Source) (float64, error) { return e.scorer.loss(data) }
 
 // Predict returns the model's Output, row after row. The set needs no targets.
-func (e *Evaluator) Predict(data datasets.Source) (all []float64, err error) {
-	err = e.scorer.outputs(data, func(output, _ []float64) { all = append(all, output...) })
-	return all, err
+// An Output of shape (batch, length, …) is cut to the length of each row's sequences.
+func (e *Evaluator) Predict(data datasets.Source) ([]float64, error) {
+	var rows [][]float64
+	err := e.scorer.outputs(data, func(row int, output, _ []float64) {
+		for len(rows) <= row {
+			rows = append(rows, nil)
+		}
+		rows[row] = slices.Clone(output)
+	})
+	return slices.Concat(rows...), err
 }
 
-// Accuracy returns the share of rows whose label has the highest Output.
+// Accuracy returns the share of labels that have the highest Output. A row has one label, or one for each step.
 func (e *Evaluator) Accuracy(data datasets.Source) (float64, error) {
-	var rows, right int
+	var count, right int
 	fits := true
-	err := e.scorer.outputs(data, func(scores, label []float64) {
-		rows++
-		if fits = fits && len(scores) > 1 && len(label) == 1; !fits {
+	err := e.scorer.outputs(data, func(_ int, output, labels []float64) {
+		if fits = fits && len(labels) > 0 && len(output) > len(labels) && len(output)%len(labels) == 0; !fits {
 			return
 		}
-		// A row with a NaN score has no highest one.
-		if float64(slices.Index(scores, slices.Max(scores))) == label[0] {
-			right++
+		classes := len(output) / len(labels)
+		for i, label := range labels {
+			count++
+			// Where a score is NaN there is no highest one.
+			if scores := output[i*classes:][:classes]; float64(slices.Index(scores, slices.Max(scores))) == label {
+				right++
+			}
 		}
 	})
 	if err == nil && !fits {
 		err = errors.New("train: accuracy needs a label for each row and an Output with a score for each class")
 	}
-	return float64(right) / float64(rows), err
+	return float64(right) / float64(count), err
 }
 
 // RMSE returns the root mean squared difference between Output and the targets.
 func (e *Evaluator) RMSE(data datasets.Source) (float64, error) {
 	var sum, count float64
 	fits := true
-	err := e.scorer.outputs(data, func(output, target []float64) {
+	err := e.scorer.outputs(data, func(_ int, output, target []float64) {
 		if fits = fits && len(output) == len(target); !fits {
 			return
 		}

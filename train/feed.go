@@ -3,13 +3,13 @@ package train
 import (
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/models"
 )
 
@@ -18,14 +18,54 @@ type port[T graph.Float] struct {
 	node  *gorgonia.Node
 	value *tensor.Dense
 	data  []T
+	ints  []int // behind value in place of data, if the node is of type Int
 }
 
 func newPort[T graph.Float](node *gorgonia.Node) port[T] {
 	if node == nil {
 		return port[T]{}
 	}
-	data := make([]T, node.Shape().TotalSize())
-	return port[T]{node, tensor.New(tensor.WithShape(node.Shape()...), tensor.WithBacking(data)), data}
+	p := port[T]{node: node, data: make([]T, node.Shape().TotalSize())}
+	backing := tensor.WithBacking(p.data)
+	if node.Dtype() == tensor.Int {
+		p.ints = make([]int, len(p.data))
+		backing = tensor.WithBacking(p.ints)
+	}
+	p.value = tensor.New(tensor.WithShape(node.Shape()...), backing)
+	return p
+}
+
+// width returns the number of values in a row.
+func (p port[T]) width() int { return len(p.data) / p.node.Shape()[0] }
+
+// setRow writes values to a row, and zeros after them.
+func (p port[T]) setRow(row int, values []float64) {
+	if n := p.width(); p.ints != nil {
+		narrow(p.ints[row*n:][:n], values)
+	} else {
+		narrow(p.data[row*n:][:n], values)
+	}
+}
+
+func narrow[E int | float32 | float64](dst []E, values []float64) {
+	for i, v := range values {
+		dst[i] = E(v)
+	}
+	clear(dst[len(values):])
+}
+
+// whole reports whether v is an integer that float64 holds exactly.
+func whole(v float64) bool { return v == math.Trunc(v) && math.Abs(v) < 1<<53 }
+
+// bindData binds the port after a write to data.
+func (p port[T]) bindData() error {
+	for i := range p.ints {
+		if !whole(float64(p.data[i])) {
+			return fmt.Errorf("train: a batch has the value %v for %s, which takes integers", p.data[i], p.node.Name())
+		}
+		p.ints[i] = int(p.data[i])
+	}
+	return p.bind()
 }
 
 // bind is called for every batch, as a callback may have bound something else.
@@ -39,23 +79,43 @@ func (p port[T]) bind() error {
 	return nil
 }
 
-// A feed carries batches into a model.
+// A feed carries batches into one graph of a model, and keeps what was compiled for that graph.
 type feed[T graph.Float] struct {
-	input, target port[T]
-	batch         int
-	labels        []T // class indices on their way to a one-hot target
+	model   *models.Model
+	weights gorgonia.Nodes // without repeats
+	batch   int
+
+	ports         []port[T] // the inputs, then the targets
+	inputs        int       // how many of them are inputs
+	input, target port[T]   // the first of each
+	mask          port[T]
+	labels        []T // targets that do not go straight to the node
+
+	scoring  map[*gorgonia.Node]*graph.Objective[T]
+	training *graph.Objective[T]
+	shares   []T                  // of training's samples in their mean
+	pairs    []gorgonia.ValueGrad // weights, for a solver with a Loss
 }
 
 func newFeed[T graph.Float](model *models.Model) *feed[T] {
-	f := &feed[T]{input: newPort[T](model.Input), target: newPort[T](model.Target)}
-	if model.Input != nil {
-		f.batch = model.Input.Shape()[0]
-		f.labels = make([]T, f.batch)
+	f := &feed[T]{model: model, weights: joined(nil, model.Weights), mask: newPort[T](model.Mask), scoring: map[*gorgonia.Node]*graph.Objective[T]{}}
+	for _, node := range fed(model) {
+		f.ports = append(f.ports, newPort[T](node))
+	}
+	if f.inputs = len(joined(model.Input, model.Inputs)); f.inputs > 0 {
+		f.input = f.ports[0]
+		f.batch = f.input.node.Shape()[0]
+	}
+	if len(f.ports) > f.inputs {
+		f.target = f.ports[f.inputs]
 	}
 	return f
 }
 
 func (f *feed[T]) checkFeatures(features int) error {
+	if f.inputs > 1 || len(f.ports) > f.inputs+1 || f.mask.node != nil {
+		return errors.New("a model with several inputs, several targets or a Mask needs datasets.Fields")
+	}
 	if len(f.input.data) != f.batch*features {
 		return fmt.Errorf("the data has %d features, but the model's Input has shape %v", features, f.input.node.Shape())
 	}
@@ -68,11 +128,10 @@ func (f *feed[T]) targetsFor(features, targets, classes int) ([]T, error) {
 		return nil, err
 	}
 	switch width := len(f.target.data) / f.batch; {
-	case f.target.node == nil:
-		return make([]T, f.batch*targets), nil
-	case width == targets:
+	case f.target.node != nil && width == targets:
 		return f.target.data, nil
-	case width == classes:
+	case f.target.node == nil || width == classes:
+		f.labels = slices.Grow(f.labels[:0], f.batch*targets)[:f.batch*targets]
 		return f.labels, nil
 	}
 	return nil, fmt.Errorf("the data has %d targets a row and %d classes, but the model's Target has shape %v", targets, classes, f.target.node.Shape())
@@ -90,61 +149,8 @@ func (f *feed[T]) present(y []T) error {
 			oneHot[row*classes+int(label)] = 1
 		}
 	}
-	if err := f.input.bind(); err != nil {
+	if err := f.input.bindData(); err != nil {
 		return err
 	}
-	return f.target.bind()
-}
-
-// checkModel reports whether the model is in float64, or what is wrong with it.
-func checkModel(m *models.Model) (double bool, err error) {
-	if m == nil || m.Loss == nil {
-		return false, errors.New("train: the task needs a Model with a Loss")
-	}
-	dtype := m.Loss.Dtype()
-	if dtype != tensor.Float32 && dtype != tensor.Float64 {
-		return false, fmt.Errorf("train: the loss is of type %v; it must be float32 or float64", dtype)
-	}
-	if m.Input == nil && m.Target != nil {
-		return false, errors.New("train: the model has a Target but no Input")
-	}
-	for _, n := range []*gorgonia.Node{m.Input, m.Target} {
-		switch {
-		case n == nil:
-		case !n.IsVar() || n.Graph() != m.Loss.Graph() || n.Dtype() != dtype:
-			return false, fmt.Errorf("train: %s must be an input node of type %v in the loss's graph", n.Name(), dtype)
-		case n.Shape().Dims() == 0 || n.Shape().TotalSize() < 1 || n.Shape()[0] != m.Input.Shape()[0]:
-			return false, fmt.Errorf("train: %s has shape %v; the first dimension of Input and Target must be the batch", n.Name(), n.Shape())
-		case n == m.Target && n == m.Input:
-			return false, errors.New("train: Input and Target are one node; Gorgonia merges inputs of one shape unless they have different names")
-		}
-	}
-	for _, w := range m.Weights {
-		switch {
-		case w == nil || w.Value() == nil:
-			return false, errors.New("train: a weight is nil or has no starting value")
-		case w == m.Input || w == m.Target:
-			return false, fmt.Errorf("train: %s is both a weight and an input; Gorgonia merges nodes of one shape unless they have different names", w.Name())
-		case dtype == tensor.Float32 && memory[float32](w) == nil, dtype == tensor.Float64 && memory[float64](w) == nil:
-			return false, fmt.Errorf("train: weight %s must be a scalar or a contiguous dense tensor of type %v", w.Name(), dtype)
-		}
-	}
-	return dtype == tensor.Float64, nil
-}
-
-// memory returns the elements of a weight themselves, or nil if they are not a plain run of T.
-func memory[T graph.Float](w *gorgonia.Node) []T {
-	data, _ := dense.Writable[T](w.Value())
-	return data
-}
-
-// asSet returns data as a set in precision T, or nil if it is a generator or nil.
-func asSet[T graph.Float](data datasets.Source) *datasets.Set[T] {
-	switch set := data.(type) {
-	case *datasets.Set[float32]:
-		return datasets.Convert[T](set)
-	case *datasets.Set[float64]:
-		return datasets.Convert[T](set)
-	}
-	return nil
+	return f.target.bindData()
 }

@@ -76,12 +76,14 @@ type runner[T graph.Float] struct {
 func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
 	r := &runner[T]{Options: options, task: task, solver: solver, scorer: newScorer[T](task.Model, options.Threads)}
 	r.evaluator, r.BestAt = &Evaluator{r.scorer}, -1
-	if r.data, err = newTaskData(task, r.scorer.feed); err != nil {
+	if r.data, err = newTaskData(task, &r.scorer.graphs); err != nil {
 		return nil, err
 	}
-	r.metric = metricFor(task, r.data.test, r.scorer.feed.batch)
+	r.metric = metricFor(task, r.data.test, r.scorer.feed)
 	if r.ValidateEvery == 0 {
-		r.ValidateEvery = max(1, cmp.Or(r.Evaluations, r.Steps)/100, r.data.validation.Rows()/max(r.scorer.feed.batch, 1))
+		if r.ValidateEvery = max(1, cmp.Or(r.Evaluations, r.Steps)/100); r.data.validation != nil {
+			r.ValidateEvery = max(r.ValidateEvery, r.data.validation.rows()/r.scorer.feed.batch)
+		}
 	}
 	if r.Checkpoint.Dir != "" {
 		if r.folder, err = openFolder(r.Checkpoint); err != nil {
@@ -92,7 +94,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 			return nil, err
 		}
 	}
-	step, err := newStepper[T](task, r.scorer.nodes, solver, r.Threads)
+	step, err := newStepper(task, r.scorer.feed, solver, r.Threads)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 	return result, cmp.Or(err, scoreErr)
 }
 
-func (r *runner[T]) loop(ctx context.Context, step stepper) (err error) {
+func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 	for err == nil {
 		if r.validationDue() {
 			err = r.validate()
@@ -138,13 +140,17 @@ func (r *runner[T]) loop(ctx context.Context, step stepper) (err error) {
 }
 
 // stretch makes steps until something else is due. It is the hot loop: no clock, no allocation.
-func (r *runner[T]) stretch(ctx context.Context, step stepper) error {
+func (r *runner[T]) stretch(ctx context.Context, step stepper[T]) error {
 	defer func(start time.Time) { r.Now.Elapsed += time.Since(start) }(time.Now())
 	for mark := r.nextValidation(); ; {
-		if err := r.data.show(r.Now.Step); err != nil {
+		f, err := r.data.show(r.Now.Step)
+		if err != nil {
 			return err
 		}
-		loss, forward, backward, err := step(r.Now.Step)
+		loss, forward, backward, err := step(f, r.Now.Step)
+		if err == nil {
+			err = r.scorer.keep(f)
+		}
 		if err != nil {
 			return fmt.Errorf("train: step %d: %w", r.Now.Step+1, err)
 		}

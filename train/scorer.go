@@ -24,31 +24,27 @@ func NewEvaluator(model *models.Model, threads int) (*Evaluator, error) {
 }
 
 type typedScorer[T graph.Float] struct {
-	model    *models.Model
-	nodes    gorgonia.Nodes // the weights, without repeats
-	feed     *feed[T]
-	threads  int
-	compiled map[*gorgonia.Node]*graph.Objective[T]
+	graphs[T]
+	nodes   gorgonia.Nodes // the weights, without repeats
+	feed    *feed[T]       // of the model's own graph
+	threads int
 }
 
 func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] {
-	s := &typedScorer[T]{model: model, feed: newFeed[T](model), threads: threads, compiled: map[*gorgonia.Node]*graph.Objective[T]{}}
-	seen := map[*gorgonia.Node]bool{}
-	for _, w := range model.Weights {
-		if !seen[w] {
-			s.nodes, seen[w] = append(s.nodes, w), true
-		}
-	}
-	return s
+	f := newFeed[T](model)
+	return &typedScorer[T]{graphs: graphs[T]{base: f}, nodes: f.weights, feed: f, threads: threads}
 }
 
-// objective compiles a node when it is first needed.
-func (s *typedScorer[T]) objective(node *gorgonia.Node, weights gorgonia.Nodes) (o *graph.Objective[T], err error) {
-	if o = s.compiled[node]; o == nil {
-		o, err = graph.NewObjective[T](node, weights, graph.Evaluation(), graph.Threads(s.threads))
-		s.compiled[node] = o
+// run evaluates a node of f's graph, and compiles it when it is first needed.
+func (s *typedScorer[T]) run(f *feed[T], node *gorgonia.Node, weights gorgonia.Nodes) (o *graph.Objective[T], losses []T, err error) {
+	if o = f.scoring[node]; o == nil {
+		if o, err = graph.NewObjective[T](node, weights, graph.Evaluation(), graph.Threads(s.threads)); err != nil {
+			return nil, nil, err
+		}
+		f.scoring[node] = o
 	}
-	return o, err
+	losses, err = o.Losses(nil)
+	return o, losses, err
 }
 
 func (s *typedScorer[T]) weights() (all []float64) {
@@ -72,95 +68,83 @@ func mean[T graph.Float](values []T) (sum float64) {
 	return sum / float64(len(values))
 }
 
-// set returns data as a checked set in the model's precision.
-func (s *typedScorer[T]) set(data datasets.Source) (*datasets.Set[T], error) {
-	set := asSet[T](data)
-	switch {
-	case s.model.Input == nil:
+// examples returns data, checked and in the model's precision.
+func (s *typedScorer[T]) examples(data datasets.Source, targets bool) (examples[T], error) {
+	if s.base.inputs == 0 {
 		return nil, errors.New("train: the model has no Input to take the data")
-	case set == nil:
-		return nil, errors.New("train: scoring needs a set of rows; a generator's Sample method makes one")
 	}
-	return set, set.Check()
+	e, err := newExamples(data, s.base, targets)
+	if e == nil && err == nil {
+		err = errGenerator
+	}
+	if err != nil {
+		return nil, fmt.Errorf("train: %w", err)
+	}
+	return e, nil
 }
 
-// sweep runs o on every row of the set, and tells visit which rows each batch begins with.
-// The last batch is filled up with rows from the start, so that the graph never sees made-up values.
-func (s *typedScorer[T]) sweep(o *graph.Objective[T], set *datasets.Set[T], y []T, visit func(first, rows int, losses []T)) error {
-	f, rows := s.feed, set.Rows()
-	for first := 0; first < rows; first += f.batch {
-		fillCyclic(f.input.data, set.X, first*set.Features)
-		fillCyclic(y, set.Y, first*(len(set.Y)/rows))
-		if err := f.present(y); err != nil {
-			return err
+// sweep presents every row once. It tells visit which graph has a batch, and which rows that batch begins with.
+func (s *typedScorer[T]) sweep(data examples[T], visit func(f *feed[T], b batch) error) error {
+	p := newPlan(data, s.base)
+	for _, b := range p.batches {
+		f, err := s.show(data, p.filled(b))
+		if err == nil {
+			err = visit(f, b)
 		}
-		losses, err := o.Losses(nil)
 		if err != nil {
 			return err
 		}
-		visit(first, min(f.batch, rows-first), losses)
 	}
 	return nil
 }
 
-func fillCyclic[T graph.Float](dst, src []T, from int) {
-	for ; len(dst) > 0; from = 0 {
-		dst = dst[copy(dst, src[from:]):]
-	}
-}
-
-func (s *typedScorer[T]) loss(data datasets.Source) (float64, error) {
-	o, err := s.objective(s.model.Loss, s.nodes) // the weights let it find the samples in a scalar cost
-	if err != nil {
-		return 0, err
-	}
-	if data == nil && s.model.Input == nil {
-		losses, err := o.Losses(nil)
+func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
+	if source == nil && s.base.inputs == 0 {
+		_, losses, err := s.run(s.base, s.base.model.Loss, s.nodes)
 		return mean(losses), err
 	}
-	set, err := s.set(data)
+	data, err := s.examples(source, true)
 	if err != nil {
 		return 0, err
 	}
-	y, err := s.feed.targetsFor(set.Features, len(set.Y)/set.Rows(), set.Classes)
-	if err != nil {
-		return 0, fmt.Errorf("train: %w", err)
-	}
 	var sum float64
-	err = s.sweep(o, set, y, func(_, rows int, losses []T) {
+	err = s.sweep(data, func(f *feed[T], b batch) error {
+		_, losses, err := s.run(f, f.model.Loss, f.weights) // the weights let it find the samples in a scalar cost
 		// A cost that does not come apart into samples counts as a whole for its batch.
-		if len(losses) == s.feed.batch {
-			losses = losses[:rows]
+		if len(losses) == f.batch {
+			losses = losses[:len(b.rows)]
 		}
-		sum += mean(losses) * float64(rows)
+		sum += mean(losses) * float64(len(b.rows))
+		return err
 	})
-	return sum / float64(set.Rows()), err
+	return sum / float64(data.rows()), err
 }
 
-func (s *typedScorer[T]) outputs(data datasets.Source, visit func(output, target []float64)) error {
-	set, err := s.set(data)
-	if err != nil {
-		return err
-	}
-	if s.model.Output == nil || s.model.Output.Shape().Dims() == 0 || s.model.Output.Shape()[0] != s.feed.batch {
-		return errors.New("train: the model needs an Output whose first dimension is the batch")
-	}
-	if err := s.feed.checkFeatures(set.Features); err != nil {
-		return fmt.Errorf("train: %w", err)
-	}
-	o, err := s.objective(s.model.Output, nil)
+func (s *typedScorer[T]) outputs(source datasets.Source, visit func(row int, output, target []float64)) error {
+	data, err := s.examples(source, false)
 	if err != nil {
 		return err
 	}
 	var output, target []float64
-	targets := len(set.Y) / set.Rows()
-	return s.sweep(o, set, nil, func(first, rows int, _ []T) {
-		all := o.Output()
-		width := len(all) / s.feed.batch
-		for i := range rows {
-			output = appendWide(output[:0], all[i*width:(i+1)*width])
-			target = appendWide(target[:0], set.Y[(first+i)*targets:][:targets])
-			visit(output, target)
+	return s.sweep(data, func(f *feed[T], b batch) error {
+		node := f.model.Output
+		if node == nil || node.Shape().Dims() == 0 || node.Shape()[0] != f.batch {
+			return errors.New("train: the model needs an Output whose first dimension is the batch")
 		}
+		o, _, err := s.run(f, node, nil)
+		if err != nil {
+			return err
+		}
+		all := o.Output()
+		width, byStep := len(all)/f.batch, node.Shape().Dims() > 2 && node.Shape()[1] == b.length
+		for i, row := range b.rows {
+			values := all[i*width:][:width]
+			if byStep {
+				values = values[:width/b.length*data.lengths()[row]]
+			}
+			output, target = appendWide(output[:0], values), data.appendTarget(target[:0], row)
+			visit(row, output, target)
+		}
+		return nil
 	})
 }

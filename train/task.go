@@ -14,7 +14,7 @@ import (
 type Task struct {
 	Model *models.Model
 
-	// Train is a set or a generator. It is nil for a model with no Input.
+	// Train is a set, fields or a generator. It is nil for a model with no Input.
 	Train datasets.Source
 	// Validation is the set whose loss chooses the iterate that is returned. The default is Train.
 	Validation datasets.Source
