@@ -32,7 +32,6 @@ type state[S any] interface {
 
 	bind(model []gorgonia.ValueGrad) error
 	finish(succeeded bool)
-	report() Report
 }
 
 // core is the part of Step and of checkpoints that all solvers share.
@@ -77,8 +76,50 @@ func (c *core[S]) try(settings S, model []gorgonia.ValueGrad) error {
 }
 
 func (c *core[S]) report() Report {
-	if c.state == nil {
-		return Report{}
+	if evaluator, ok := c.state.(interface{ report() counts }); ok {
+		return Report(evaluator.report())
 	}
-	return c.state.report()
+	return Report{}
+}
+
+func (c *core[S]) marshal(settings S) ([]byte, error) { return c.marshalWith(settings, nil), nil }
+
+// marshalWith also saves the checkpoint of an inner solver, unless that is nil.
+func (c *core[S]) marshalWith(settings S, inner *[]byte) []byte {
+	h := header{name: settings.name()}
+	if c.state != nil {
+		if h.bits = 32; c.double {
+			h.bits = 64
+		}
+	}
+	return encode(h, func(out *codec) { c.fields(out, inner) })
+}
+
+// unmarshal leaves c as it was on an error.
+func (c *core[S]) unmarshal(settings S, data []byte) error {
+	return c.unmarshalWith(settings, data, nil)
+}
+
+func (c *core[S]) unmarshalWith(settings S, data []byte, inner *[]byte) error {
+	var loaded core[S]
+	err := decode(data, settings.name(), func(in *codec, bits int) {
+		if loaded.double = bits == 64; bits != 0 {
+			loaded.state = settings.newState(loaded.double)
+		}
+		loaded.fields(in, inner)
+	})
+	if err != nil {
+		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
+	}
+	*c = loaded
+	return nil
+}
+
+func (c *core[S]) fields(to *codec, inner *[]byte) {
+	if c.state != nil {
+		c.state.fields(to)
+	}
+	if inner != nil {
+		to.bytes(inner)
+	}
 }

@@ -104,35 +104,3 @@ func (b block[T]) project(v []T) []T {
 	b.u.projectors[b.last].Run(b.u.dots, b.data, v)
 	return b.u.dots
 }
-
-// perturb sets dst to the weights plus radius times row k.
-func (u *directions[T]) perturb(dst []T, w *weights[T], radius float64, k int) {
-	if u.cached {
-		w.displace(dst, radius, u.data[k*u.stride:])
-		return
-	}
-	for i := range w.parts {
-		p := &w.parts[i]
-		random.Perturb(p.of(dst), p.data, T(radius), u.seeds[k], uint64(p.offset))
-	}
-}
-
-// displace sets dst to the weights plus a multiple of the flat vector v, which may be dst.
-func (w *weights[T]) displace(dst []T, factor float64, v []T) {
-	for i := range w.parts {
-		p := &w.parts[i]
-		kernel.AddScaled(p.of(dst), p.data, T(factor), p.of(v))
-	}
-}
-
-// elementwise holds kernels that would allocate if looked up at each step.
-type elementwise[T kernel.Float] struct {
-	exp, log1p func(dst, x []T)
-	mul        func(dst, x, y []T, rows, cols, xRow, yRow int)
-}
-
-func newElementwise[T kernel.Float]() elementwise[T] {
-	return elementwise[T]{kernel.UnaryFunc[T](kernel.Exp), kernel.UnaryFunc[T](kernel.Log1p), kernel.BinaryFunc[T](kernel.Mul, 1, 1)}
-}
-
-func (e *elementwise[T]) multiply(dst, x, y []T) { e.mul(dst, x, y, 1, len(dst), 0, 0) }

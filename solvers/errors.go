@@ -37,11 +37,3 @@ func fraction(field string, x float64) error {
 func badSetting(field string, x float64, want string) error {
 	return fmt.Errorf("%s is %v; it must be %s", field, x, want)
 }
-
-// needSteps checks the horizon of a solver whose defaults depend on it.
-func needSteps(steps int) error {
-	if steps > 0 {
-		return nil
-	}
-	return fmt.Errorf("the default schedules need Steps, the number of steps you plan to take; it is %d", steps)
-}

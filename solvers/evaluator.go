@@ -2,7 +2,6 @@ package solvers
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/kernel"
@@ -10,15 +9,21 @@ import (
 	"gorgonia.org/gorgonia"
 )
 
+// counts has the fields of solvers.Report.
+type counts struct {
+	Loss                       float64
+	Samples, Forward, Backward int
+}
+
 // evaluator is the state common to solvers with a Loss. A step calls begin,
 // then losses and gradient at will, then commit, and only then writes the weights.
 type evaluator[T kernel.Float] struct {
 	weights[T]
-	done Report // as of the last successful step
+	done counts // as of the last successful step
 
 	programs  programs[T]
 	objective *graph.Objective[T] // of this step's Loss
-	pending   Report              // done, with this step's work so far
+	pending   counts              // done, with this step's work so far
 	uniform   []T
 }
 
@@ -36,31 +41,17 @@ func (e *evaluator[T]) begin(loss *gorgonia.Node, seed uint64, threads int) (uin
 		return 0, err
 	}
 	e.objective, e.pending = objective, e.done
-	seed = random.Derive(seed, uint64(e.steps))
-	e.objective.Draw(seed)
-	return random.Derive(seed, noiseLabel), nil
+	e.objective.Draw(random.Derive(seed, uint64(e.steps)))
+	return noiseSeed(seed, e.steps), nil
+}
+
+// noiseSeed is the seed of a step's noise.
+func noiseSeed(seed uint64, step int) uint64 {
+	return random.Derive(random.Derive(seed, uint64(step)), noiseLabel)
 }
 
 // noiseLabel keeps a step's noise apart from the streams that Draw derives.
 const noiseLabel = 1 << 63
-
-// nodesOf returns the node of each weight.
-func nodesOf[T kernel.Float](parts []part[T]) (gorgonia.Nodes, error) {
-	nodes := make(gorgonia.Nodes, len(parts))
-	owners := make(map[*T]*part[T], len(parts))
-	for i := range parts {
-		p := &parts[i]
-		node, ok := p.weight.(*gorgonia.Node)
-		if !ok {
-			return nil, fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.weight)
-		}
-		if owner := owners[&p.data[0]]; owner != nil {
-			return nil, fmt.Errorf("%v and %v share one tensor; to tie weights, use one node twice", owner, p)
-		}
-		nodes[i], owners[&p.data[0]] = node, p
-	}
-	return nodes, nil
-}
 
 // losses evaluates the batch at a flat vector, or at the weights if w is nil.
 // It returns the per-sample losses and their mean, which it also reports.
@@ -79,19 +70,6 @@ func (e *evaluator[T]) losses(w []T) ([]T, float64, error) {
 	return losses, mean, nil
 }
 
-// meanOf sums in float64, which float32 losses cannot overflow.
-func meanOf[T kernel.Float](x []T) float64 {
-	var a, b, c, d float64
-	n := float64(len(x))
-	for ; len(x) >= 4; x = x[4:] {
-		a, b, c, d = a+float64(x[0]), b+float64(x[1]), c+float64(x[2]), d+float64(x[3])
-	}
-	for _, v := range x {
-		a += float64(v)
-	}
-	return (a + b + (c + d)) / n
-}
-
 // gradient sets dst to Σ cⱼ∇lossⱼ at the point of the last losses. A nil c means the batch mean.
 func (e *evaluator[T]) gradient(dst, c []T) error {
 	if c == nil {
@@ -108,14 +86,6 @@ func (e *evaluator[T]) gradient(dst, c []T) error {
 // commit is the last thing in a step that may fail.
 func (e *evaluator[T]) commit() error { return e.objective.Commit() }
 
-// perturb sets the flat vector dst to the weights plus radius times normal noise.
-func (e *evaluator[T]) perturb(dst []T, radius float64, seed uint64) {
-	for i := range e.parts {
-		p := &e.parts[i]
-		random.Perturb(p.of(dst), p.data, T(radius), seed, uint64(p.offset))
-	}
-}
-
 func (e *evaluator[T]) finish(succeeded bool) {
 	if succeeded {
 		e.done = e.pending
@@ -125,7 +95,7 @@ func (e *evaluator[T]) finish(succeeded bool) {
 	e.weights.finish(succeeded)
 }
 
-func (e *evaluator[T]) report() Report { return e.done }
+func (e *evaluator[T]) report() counts { return e.done }
 
 func (e *evaluator[T]) fields(c *codec) {
 	e.weights.fields(c)

@@ -5,6 +5,6 @@ import "github.com/basinopt/basin/internal/random"
 // ProbeNoise is the noise of the k-th probe in a step of SLGH, or of PowerHP with a given Radius.
 func ProbeNoise(seed uint64, step, k, dim int) []float64 {
 	noise := make([]float64, dim)
-	random.Normal(noise, random.Derive(random.Derive(random.Derive(seed, uint64(step)), noiseLabel), uint64(k)), 0)
+	random.Normal(noise, random.Derive(noiseSeed(seed, step), uint64(k)), 0)
 	return noise
 }

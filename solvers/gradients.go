@@ -51,15 +51,6 @@ func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (factor 
 	return narrow[T](wide), wide * norm, next, err
 }
 
-// decayLength bounds the length of decay·w for checkUpdate. While rate·decay is at
-// most 1 the decay only shrinks the weights, and there is no need to measure them.
-func (w *weights[T]) decayLength(rate, decay float64) float64 {
-	if rate*decay <= 1 {
-		return decay
-	}
-	return decay * max(1, math.Sqrt(w.sumSquares()))
-}
-
 func (g *gradients[T]) fields(c *codec) {
 	g.weights.fields(c)
 	g.scaling.normalizer.fields(c)

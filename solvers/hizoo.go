@@ -55,16 +55,17 @@ func (*HiZOO) name() string { return "HiZOO" }
 
 func (h *HiZOO) newState(double bool) state[*HiZOO] { return newSearchState(h, double) }
 
-func (h *HiZOO) options() searchOptions {
-	return searchOptions{
-		loss: h.Loss, seed: h.Seed, threads: h.Threads, lower: h.Lower, upper: h.Upper,
-		steps: h.Steps, rate: h.Rate, firstRate: rateAlone, radius: h.Radius, raw: h.RawStep, clip: h.Clip,
-		smoothing: cmp.Or(h.Smoothing, 1e-8),
-	}
+func (h *HiZOO) searchSettings() searchSettings {
+	return searchSettings{loss: h.Loss, seed: h.Seed, threads: h.Threads, lower: h.Lower, upper: h.Upper}
+}
+
+func (h *HiZOO) newRules() (rule[float32], rule[float64]) {
+	return &hizooRule[float32]{settings: h}, &hizooRule[float64]{settings: h}
 }
 
 type hizooRule[T kernel.Float] struct {
-	stride[T]
+	settings *HiZOO
+	scheduledStep[T]
 	// logH holds log h, because 1 + 1e-8 is 1 in float32.
 	logH []T
 
@@ -75,10 +76,13 @@ type hizooRule[T kernel.Float] struct {
 // maxLogCurvature keeps h and its root far inside float32.
 const maxLogCurvature = 40
 
-func (r *hizooRule[T]) plan(o *searchOptions, w *weights[T], seed uint64) (int, bool, error) {
-	if err := cmp.Or(fraction("Smoothing", o.smoothing), r.begin(o, w)); err != nil {
+func (r *hizooRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+	h := r.settings
+	o := stepSettings{steps: h.Steps, rate: h.Rate, radius: h.Radius, raw: h.RawStep, clip: h.Clip, firstRate: rateAlone}
+	if err := cmp.Or(fraction("Smoothing", h.Smoothing), r.begin(o, w)); err != nil {
 		return 0, false, err
 	}
+	r.elementwise.load()
 	r.next, r.direction, r.noise = w.vector(r.next), w.vector(r.direction), w.vector(r.noise)
 	random.Normal(r.noise, random.Derive(seed, 0), 0)
 	r.logH = w.vector(r.logH)
@@ -96,7 +100,7 @@ func (r *hizooRule[T]) whiten(dst, logH []T) {
 func (r *hizooRule[T]) probe(dst []T, k int) { r.w.displace(dst, r.radius*float64(1-2*k), r.direction) }
 
 func (r *hizooRule[T]) propose(dst []T, centre float64, y []float64) error {
-	alpha := r.o.smoothing
+	alpha := cmp.Or(r.settings.Smoothing, 1e-8)
 	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.radius * r.radius)
 	for i, u := range r.noise {
 		r.next[i] = T(alpha * (curve*float64(u*u) - 1))
@@ -110,11 +114,11 @@ func (r *hizooRule[T]) propose(dst []T, centre float64, y []float64) error {
 }
 
 func (r *hizooRule[T]) accept() {
-	r.stride.accept()
+	r.scheduledStep.accept()
 	r.logH, r.next = r.next, r.logH
 }
 
 func (r *hizooRule[T]) fields(c *codec) {
-	r.stride.fields(c)
+	r.scheduledStep.fields(c)
 	flat(c, &r.logH)
 }

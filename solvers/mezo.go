@@ -3,6 +3,7 @@ package solvers
 import (
 	"cmp"
 
+	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 )
 
@@ -50,10 +51,35 @@ func (*MeZO) name() string { return "MeZO" }
 
 func (m *MeZO) newState(double bool) state[*MeZO] { return newSearchState(m, double) }
 
-func (m *MeZO) options() searchOptions {
-	return searchOptions{
-		loss: m.Loss, seed: m.Seed, threads: m.Threads, lower: m.Lower, upper: m.Upper,
-		steps: m.Steps, rate: m.Rate, firstRate: rateAlone, radius: m.Radius, raw: m.RawStep, clip: m.Clip,
-		queries: cmp.Or(m.Queries, 1), history: 1, baseline: mirrorBaseline,
+func (m *MeZO) searchSettings() searchSettings {
+	return searchSettings{loss: m.Loss, seed: m.Seed, threads: m.Threads, lower: m.Lower, upper: m.Upper}
+}
+
+func (m *MeZO) newRules() (rule[float32], rule[float64]) {
+	return &mezoRule[float32]{settings: m}, &mezoRule[float64]{settings: m}
+}
+
+type mezoRule[T kernel.Float] struct {
+	settings *MeZO
+	gaussianStep[T]
+}
+
+func (r *mezoRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+	m := r.settings
+	count := cmp.Or(m.Queries, 1)
+	o := stepSettings{steps: m.Steps, rate: m.Rate, radius: m.Radius, raw: m.RawStep, clip: m.Clip, firstRate: rateAlone}
+	if err := cmp.Or(checkQueries(count, 1), r.begin(o, w)); err != nil {
+		return 0, false, err
 	}
+	r.draw(count, 1, seed)
+	return 2 * count, false, nil
+}
+
+func (r *mezoRule[T]) propose(dst []T, _ float64, y []float64) error {
+	queries := r.history.fresh()
+	for k := range queries {
+		queries[k].rise = (y[k] - y[k+len(queries)]) / 2
+		r.gamma[k] = queries[k].rise / (r.radius * float64(len(queries)))
+	}
+	return r.follow(dst)
 }

@@ -2,8 +2,6 @@ package solvers
 
 import (
 	"math"
-
-	"github.com/basinopt/basin/internal/kernel"
 )
 
 // average is an exponential moving average with its start-up bias removed.
@@ -53,23 +51,4 @@ func (n normalizer) factorOver(memory, sumSquares float64, dim int, clip float64
 		}
 	}
 	return factor, n, nil
-}
-
-// normalizedRate is the default rate of a normalised step, in units of the weights' scale.
-var normalizedRate = Geometric(0.15, 0.075).CoolDown(0.2, 0.001)
-
-// narrow converts a gradient's factor to T. The inverse of a vanishing gradient may not fit.
-func narrow[T kernel.Float](factor float64) T { return T(min(factor, largest[T]())) }
-
-// checkUpdate refuses an update of the given length if it could overflow a
-// weight. One below half the spacing of the largest numbers cannot.
-func checkUpdate[T kernel.Float](length float64) error {
-	limit := math.MaxFloat32 / float64(1<<26)
-	if isDouble[T]() {
-		limit = math.MaxFloat64 / (1 << 55)
-	}
-	if length <= limit {
-		return nil
-	}
-	return errUpdateNotFinite
 }

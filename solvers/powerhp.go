@@ -78,110 +78,72 @@ func (*PowerHP) newState(double bool) state[*PowerHP] {
 	return new(powerHPState[float32])
 }
 
-func (p *PowerHP) check() error {
-	if p.RawStep && p.Rate == nil {
-		return errors.New("the raw step (RawStep) has no default Rate; set one")
-	}
-	if p.Rate == nil || p.Power == nil || p.Radius == nil {
-		return needSteps(p.Steps)
-	}
-	return nil
-}
-
 type powerHPState[T kernel.Float] struct {
 	smoother[T]
-	depth int
-	tilt  tilt
+	depth  int
+	levels lossLevels
 
 	coefficients []T
-	exp          func(dst, x []T)
-	noise        []T // kept for the mirrored probe
-	noiseSeed    uint64
+	elementwise[T]
+	mirror mirror[T]
 }
 
 func (st *powerHPState[T]) step(p *PowerHP) error {
 	seed, err := st.begin(p.Loss, p.Seed, p.Threads)
-	if err = cmp.Or(err, p.check()); err != nil {
+	if err != nil {
 		return err
 	}
-	if st.exp == nil {
-		st.exp = kernel.UnaryFunc[T](kernel.Exp)
+	if p.RawStep && p.Rate == nil {
+		return errors.New("the raw step (RawStep) has no default Rate; set one")
 	}
-	if st.steps == 0 {
-		st.depth = st.countLayers()
+	if st.elementwise.load(); st.steps == 0 {
+		st.depth = countLayers(&st.weights)
 	}
-	r := progress(st.steps, p.Steps)
-	scale := st.grownScale(r)
-	plan := defaultPlan(r, st.depth)
-	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, scale*plan.rate)
-	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, scale*plan.radius)
+	// Both rules keep the scale and the levels, so that a schedule may be unset between steps.
+	scale, levels := grownScale(&st.weights, progress(st.steps, p.Steps)), st.levels
+	if p.Rate != nil && p.Power != nil && p.Radius != nil {
+		err = st.paperStep(p, seed, &levels)
+	} else {
+		err = st.variantStep(p, seed, &levels, scale)
+	}
+	if err == nil {
+		st.scale, st.levels = scale, levels
+	}
+	return err
+}
+
+// paperStep is a step of the paper's Algorithm 1.
+func (st *powerHPState[T]) paperStep(p *PowerHP, seed uint64, levels *lossLevels) error {
+	// Raise N and shrink σ.
+	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, 0)
+	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, 0)
 	power, powerErr := p.Power.at("Power", st.steps, p.Steps, 0)
 	count, countErr := probes(p.Probes)
 	if err := cmp.Or(rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
-	mirrored := p.Radius == nil
-	if mirrored {
-		seed = random.Derive(random.Derive(p.Seed, noiseLabel), uint64(st.steps/2))
-	}
-
-	tilt := st.tilt
 	var loss float64
 	for k := range count {
-		losses, mean, err := st.lossesAt(radius, random.Derive(seed, uint64(k)), mirrored)
+		// wₖ = w + σεₖ
+		losses, mean, err := st.lossesNear(radius, random.Derive(seed, uint64(k)))
 		if err != nil {
 			return err
 		}
 		loss += mean / float64(count)
-		st.coefficients = zeros(st.coefficients, len(losses))
-		penalty := float64(st.objective.Penalty())
-		tilt.observe(mean-penalty, float64(least(losses))-penalty, st.steps, k)
-		if p.Power == nil {
-			st.mixPowers(&tilt, losses, penalty, plan.power(tilt.left()))
-		} else {
-			st.exponentiate(&tilt, losses, penalty, power, k)
-		}
-		if _, err := st.accumulate(k, st.coefficients); err != nil {
+		// g gains Σⱼ exp(−N·lossⱼ(wₖ)) ∇lossⱼ(wₖ).
+		st.observe(levels, losses, mean, k)
+		if _, err := st.accumulate(k, st.exponentiate(levels, losses, power, k)); err != nil {
 			return err
 		}
 	}
 	st.pending.Loss = loss
-
-	u := descent{rate: rate, scale: 1 / float64(count*len(st.coefficients)), clip: p.Clip, normalize: !p.RawStep}
-	if p.Rate == nil {
-		u.memory, u.momentum = defaultMemory(p.Steps), plan.momentum
-	}
-	if p.Radius == nil && !p.RawStep {
-		u.decay = min(plan.pull(tilt.left())/scale, maxShrink/rate)
-	}
-	if err := st.descend(st.normalizer.shifted(power, &st.tilt, &tilt), u); err != nil {
-		return err
-	}
-	st.tilt, st.scale = tilt, scale
-	return nil
-}
-
-// lossesAt is lossesNear, except that if mirrored an odd step negates the noise.
-func (st *powerHPState[T]) lossesAt(radius float64, seed uint64, mirrored bool) ([]T, float64, error) {
-	if !mirrored || radius == 0 {
-		return st.lossesNear(radius, seed)
-	}
-	if st.noise == nil || st.noiseSeed != seed {
-		st.noise, st.probe, st.noiseSeed = st.vector(st.noise), st.vector(st.probe), seed
-		random.Normal(st.noise, seed, 0)
-	}
-	if st.steps%2 == 1 {
-		radius = -radius
-	}
-	for i := range st.parts {
-		p := &st.parts[i]
-		kernel.AddScaled(p.of(st.probe), p.data, T(radius), p.of(st.noise))
-	}
-	return st.losses(st.probe)
+	// w ← w − Rate·g/KJ, over √v unless the step is raw.
+	return st.descend(shifted(st.normalizer, power, &st.levels, levels),
+		descent{rate: rate, scale: 1 / float64(count*st.pending.Samples), clip: p.Clip, normalize: !p.RawStep})
 }
 
 func (st *powerHPState[T]) fields(c *codec) {
 	st.smoother.fields(c)
 	c.int(&st.depth)
-	st.tilt.fields(c)
+	st.levels.fields(c)
 }

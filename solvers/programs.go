@@ -1,6 +1,7 @@
 package solvers
 
 import (
+	"fmt"
 	"slices"
 	"weak"
 
@@ -69,4 +70,22 @@ func (c *programs[T]) trim() {
 		return false
 	})
 	c.dropped = c.dropped[max(0, len(c.dropped)-maxDropped):]
+}
+
+// nodesOf returns the node of each weight.
+func nodesOf[T kernel.Float](parts []part[T]) (gorgonia.Nodes, error) {
+	nodes := make(gorgonia.Nodes, len(parts))
+	owners := make(map[*T]*part[T], len(parts))
+	for i := range parts {
+		p := &parts[i]
+		node, ok := p.weight.(*gorgonia.Node)
+		if !ok {
+			return nil, fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.weight)
+		}
+		if owner := owners[&p.data[0]]; owner != nil {
+			return nil, fmt.Errorf("%v and %v share one tensor; to tie weights, use one node twice", owner, p)
+		}
+		nodes[i], owners[&p.data[0]] = node, p
+	}
+	return nodes, nil
 }

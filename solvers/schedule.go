@@ -142,3 +142,11 @@ func progress(step, steps int) float64 {
 	}
 	return float64(step) / float64(steps)
 }
+
+// needSteps checks the horizon of a solver whose defaults depend on it.
+func needSteps(steps int) error {
+	if steps > 0 {
+		return nil
+	}
+	return fmt.Errorf("the default schedules need Steps, the number of steps you plan to take; it is %d", steps)
+}

@@ -13,7 +13,7 @@ import (
 type rule[T kernel.Float] interface {
 	// plan draws the directions around w. It returns the number of probes, and
 	// whether the value at w itself is needed too.
-	plan(o *searchOptions, w *weights[T], seed uint64) (probes int, centre bool, err error)
+	plan(w *weights[T], seed uint64) (probes int, centre bool, err error)
 	probe(dst []T, k int)
 	// propose sets dst to the next iterate. All the values it is given are finite.
 	propose(dst []T, centre float64, probes []float64) error
@@ -84,11 +84,11 @@ func (s *search[T]) place(dst []T, point int) {
 }
 
 // step moves w once. withCentre has the iterate evaluated even if the rule does not need it.
-func (s *search[T]) step(o *searchOptions, w *weights[T], seed uint64, f oracle, withCentre bool) error {
-	if err := s.box.set(o.lower, o.upper, w.dim); err != nil {
+func (s *search[T]) step(w *weights[T], lower, upper []float64, seed uint64, f oracle, withCentre bool) error {
+	if err := s.box.set(lower, upper, w.dim); err != nil {
 		return err
 	}
-	probes, needsCentre, err := s.rule.plan(o, w, seed)
+	probes, needsCentre, err := s.rule.plan(w, seed)
 	if err != nil {
 		return err
 	}

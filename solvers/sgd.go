@@ -105,20 +105,10 @@ func (st *sgdState[T]) step(s *SGD) error {
 	return nil
 }
 
-// applyMomentum updates the i-th weight from grad(i). It makes the flat velocity only if there is momentum.
-func (w *weights[T]) applyMomentum(velocity *[]T, grad func(i int) []T, step kernel.MomentumStep[T]) {
-	for i := range w.parts {
-		p := &w.parts[i]
-		var own []T
-		if step.Momentum > 0 {
-			*velocity = w.vector(*velocity)
-			own = p.of(*velocity)
-		}
-		kernel.Momentum(p.data, own, grad(i), step)
-	}
-}
-
 func (st *sgdState[T]) fields(c *codec) {
 	st.gradients.fields(c)
 	flat(c, &st.velocity)
 }
+
+// normalizedRate is the default rate of a normalised step, in units of the weights' scale.
+var normalizedRate = Geometric(0.15, 0.075).CoolDown(0.2, 0.001)

@@ -2,25 +2,14 @@ package solvers
 
 import (
 	"errors"
-	"math"
 	"reflect"
-	"unsafe"
+	"slices"
 
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
-
-func isDouble[T kernel.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
-
-// largest is the largest finite T.
-func largest[T kernel.Float]() float64 {
-	if isDouble[T]() {
-		return math.MaxFloat64
-	}
-	return math.MaxFloat32
-}
 
 // elements is dense.Writable for a value that is only read, and so may be copied.
 func elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
@@ -60,4 +49,24 @@ func clearGradient(w gorgonia.ValueGrad) bool {
 func isNil(w gorgonia.ValueGrad) bool {
 	v := reflect.ValueOf(w)
 	return w == nil || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// zeros returns n zeros, in x's memory if there is room.
+func zeros[E any](x []E, n int) []E {
+	x = slices.Grow(x[:0], n)[:n]
+	clear(x)
+	return x
+}
+
+// meanOf sums in float64, which float32 losses cannot overflow.
+func meanOf[T kernel.Float](x []T) float64 {
+	var a, b, c, d float64
+	n := float64(len(x))
+	for ; len(x) >= 4; x = x[4:] {
+		a, b, c, d = a+float64(x[0]), b+float64(x[1]), c+float64(x[2]), d+float64(x[3])
+	}
+	for _, v := range x {
+		a += float64(v)
+	}
+	return (a + b + (c + d)) / n
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
 	"gorgonia.org/gorgonia"
 )
 
@@ -196,8 +197,6 @@ func (w *weights[T]) finish(succeeded bool) {
 	}
 }
 
-func (w *weights[T]) report() Report { return Report{} }
-
 func (w *weights[T]) fields(c *codec) {
 	c.int(&w.steps)
 	c.float(&w.scale)
@@ -208,4 +207,42 @@ func (w *weights[T]) fields(c *codec) {
 	}
 	c.dim = w.dim
 	c.require(w.steps > 0 && w.dim > 0)
+}
+
+// displace sets dst to the weights plus a multiple of the flat vector v, which may be dst.
+func (w *weights[T]) displace(dst []T, factor float64, v []T) {
+	for i := range w.parts {
+		p := &w.parts[i]
+		kernel.AddScaled(p.of(dst), p.data, T(factor), p.of(v))
+	}
+}
+
+// perturb sets the flat vector dst to the weights plus radius times normal noise.
+func (w *weights[T]) perturb(dst []T, radius float64, seed uint64) {
+	for i := range w.parts {
+		p := &w.parts[i]
+		random.Perturb(p.of(dst), p.data, T(radius), seed, uint64(p.offset))
+	}
+}
+
+// applyMomentum updates the i-th weight from grad(i). It makes the flat velocity only if there is momentum.
+func (w *weights[T]) applyMomentum(velocity *[]T, grad func(i int) []T, step kernel.MomentumStep[T]) {
+	for i := range w.parts {
+		p := &w.parts[i]
+		var own []T
+		if step.Momentum > 0 {
+			*velocity = w.vector(*velocity)
+			own = p.of(*velocity)
+		}
+		kernel.Momentum(p.data, own, grad(i), step)
+	}
+}
+
+// decayLength bounds the length of decay·w for checkUpdate. While rate·decay is at
+// most 1 the decay only shrinks the weights, and there is no need to measure them.
+func (w *weights[T]) decayLength(rate, decay float64) float64 {
+	if rate*decay <= 1 {
+		return decay
+	}
+	return decay * max(1, math.Sqrt(w.sumSquares()))
 }

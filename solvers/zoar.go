@@ -1,8 +1,7 @@
 package solvers
 
 import (
-	"cmp"
-
+	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 )
 
@@ -54,11 +53,31 @@ func (*ZoAR) name() string { return "ZoAR" }
 
 func (z *ZoAR) newState(double bool) state[*ZoAR] { return newSearchState(z, double) }
 
-func (z *ZoAR) options() searchOptions {
-	return searchOptions{
-		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
-		steps: z.Steps, rate: z.Rate, firstRate: rateWithReuse, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
-		queries: cmp.Or(z.Queries, defaultQueries), history: cmp.Or(z.History, defaultHistory),
-		baseline: anchorIf(z.Anchor), literal: z.Literal,
+func (z *ZoAR) searchSettings() searchSettings {
+	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+}
+
+func (z *ZoAR) newRules() (rule[float32], rule[float64]) {
+	return &zoarRule[float32]{settings: z}, &zoarRule[float64]{settings: z}
+}
+
+type zoarRule[T kernel.Float] struct {
+	settings *ZoAR
+	zovhRule[T]
+	asZoVH ZoVH
+}
+
+func (r *zoarRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+	z := r.settings
+	r.asZoVH = ZoVH{
+		Steps: z.Steps, Rate: z.Rate, Radius: z.Radius, Queries: z.Queries, History: z.History,
+		Anchor: z.Anchor, Literal: z.Literal, RawStep: z.RawStep, Clip: z.Clip,
 	}
+	r.zovhRule.settings = &r.asZoVH
+	return r.zovhRule.plan(w, seed)
+}
+
+func (r *zoarRule[T]) propose(dst []T, centre float64, y []float64) error {
+	r.estimateGradient(centre, y)
+	return r.follow(dst)
 }

@@ -1,6 +1,11 @@
 package solvers
 
 import (
+	"cmp"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
 	"gorgonia.org/gorgonia"
 )
 
@@ -44,6 +49,171 @@ func (*ZoDiag) name() string { return "ZoDiag" }
 
 func (z *ZoDiag) newState(double bool) state[*ZoDiag] { return newSearchState(z, double) }
 
-func (z *ZoDiag) options() searchOptions {
-	return searchOptions{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper, firstRadius: z.FirstRadius}
+func (z *ZoDiag) searchSettings() searchSettings {
+	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+}
+
+func (z *ZoDiag) newRules() (rule[float32], rule[float64]) {
+	return &zodiagRule[float32]{settings: z}, &zodiagRule[float64]{settings: z}
+}
+
+const (
+	pairs = 3 // ZoDiag's directions in a step
+	tiny  = 1e-300
+	// maxLogScale bounds each weight's scale to e^±10.
+	maxLogScale = 10
+)
+
+// zodiagRule is ZoDiag's work on vectors; its control decides the numbers.
+type zodiagRule[T kernel.Float] struct {
+	settings *ZoDiag
+	control  zodiagControl
+	logScale []T
+	path     []T // a running sum of the descent directions
+	velocity []T
+
+	w       *weights[T]
+	box     box[T]
+	next    zodiagControl
+	reading reading
+	u       [pairs][]T // of length √d
+	scale   []T
+	descent []T // over reading.slope
+	elementwise[T]
+}
+
+func (r *zodiagRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+	z := r.settings
+	if err := nonNegative("FirstRadius", z.FirstRadius); err != nil {
+		return 0, false, err
+	}
+	r.w, r.box = w, box[T]{lower: z.Lower, upper: z.Upper}
+	r.elementwise.load()
+	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
+		*v = w.vector(*v)
+	}
+	if r.control.radius == 0 {
+		r.start(cmp.Or(z.FirstRadius, w.scale/2))
+	}
+	r.exp(r.scale, r.logScale)
+	for k, u := range r.u {
+		random.Normal(u, random.Derive(seed, uint64(k)), 0)
+		if sumSquares := kernel.SumSquares(u); sumSquares > 0 {
+			kernel.Scale(u, T(math.Sqrt(float64(w.dim)/sumSquares)), u)
+		}
+	}
+	return 2 * pairs, true, nil
+}
+
+// start keeps each weight's first probes within a quarter of the width of its box.
+// Wider ones would all land on its corners, and tell nothing.
+func (r *zodiagRule[T]) start(radius float64) {
+	reach := func(i int) float64 {
+		low, high := r.box.at(i)
+		return min(radius, (high-low)/4)
+	}
+	widest := tiny
+	for i := range r.logScale {
+		widest = max(widest, reach(i))
+	}
+	for i := range r.logScale {
+		r.logScale[i] = T(max(math.Log(reach(i)/widest), -maxLogScale))
+	}
+	r.control = newControl(widest)
+}
+
+func (r *zodiagRule[T]) probe(dst []T, k int) {
+	r.multiply(dst, r.scale, r.u[k%pairs])
+	r.w.displace(dst, r.control.radius*float64(1-2*(k/pairs)), dst)
+}
+
+func (r *zodiagRule[T]) propose(dst []T, centre float64, y []float64) error {
+	r.next = r.control
+	epsilon := 0x1p-23
+	if isDouble[T]() {
+		epsilon = 0x1p-52
+	}
+	r.reading = r.next.read(centre, y, r.w.dim, epsilon)
+	m := &r.reading
+	if m.flat {
+		r.w.gather(dst)
+		return nil
+	}
+	if !finite(m.slope + m.curve) {
+		return errUpdateNotFinite
+	}
+	kernel.Mix(r.descent, T(m.descent[0]), r.u[0], T(m.descent[1]), r.u[1])
+	kernel.AddScaled(r.descent, r.descent, T(m.descent[2]), r.u[2])
+	// The step also joins the velocity, which is then added.
+	drag := 1 / (sweep(r.w.dim) * r.control.inertia)
+	r.multiply(dst, r.scale, r.descent)
+	kernel.Mix(dst, T(m.length*(1+(r.control.inertia-1)*drag)), dst, T(drag), r.velocity)
+	r.w.displace(dst, 1, dst)
+	return nil
+}
+
+func (r *zodiagRule[T]) accept() {
+	p, m, dim := &r.control, &r.reading, r.w.dim
+	if *p = r.next; m.flat {
+		p.widen()
+		return
+	}
+	rate := pathRate(dim)
+	kernel.Mix(r.path, T(1-rate), r.path, T(math.Sqrt(rate*(2-rate)/pairs)), r.descent)
+	if p.inertia > 1 {
+		keep := 1 - 1/(sweep(dim)*p.inertia)
+		r.multiply(r.descent, r.scale, r.descent)
+		kernel.Mix(r.velocity, T(keep), r.velocity, T(keep*(p.inertia-1)*m.length), r.descent)
+	}
+	if p.steerInertia(m, dim); p.inertia == 1 {
+		clear(r.velocity)
+	}
+	// Shrink the weights whose u² goes with high curvature. The excesses sum to zero.
+	keep, e0, e1, e2 := T(1-0.03*pace(dim)), T(m.excess[0]), T(m.excess[1]), T(m.excess[2])
+	u0, u1, u2 := r.u[0][:len(r.logScale)], r.u[1][:len(r.logScale)], r.u[2][:len(r.logScale)]
+	for i, s := range r.logScale {
+		if s = keep*s - (e0*u0[i]*u0[i] + e1*u1[i]*u1[i] + e2*u2[i]*u2[i]); s > maxLogScale {
+			s = maxLogScale
+		} else if s < -maxLogScale {
+			s = -maxLogScale
+		}
+		r.logScale[i] = s
+	}
+	r.yield()
+	p.steerStep(m, kernel.SumSquares(r.path), dim)
+}
+
+// yield shortens the probes of the weights that reach a wall of the box. A clamped
+// pair shows a slope into the wall at any radius, and hides the true one.
+func (r *zodiagRule[T]) yield() {
+	if len(r.box.lower)+len(r.box.upper) == 0 {
+		return
+	}
+	shrink := T(pace(r.w.dim) / 2)
+	for _, p := range r.w.parts {
+		for j, x := range p.data {
+			i := p.offset + j
+			low, high := r.box.at(i)
+			logScale, reach := r.logScale[i], r.control.radius*float64(r.scale[i])
+			if room := (high - low) / 4; reach > room {
+				logScale = T(math.Log(room / r.control.radius))
+			}
+			if min(float64(x)-low, high-float64(x)) <= reach {
+				logScale -= shrink
+			}
+			r.logScale[i] = max(logScale, -maxLogScale)
+		}
+	}
+}
+
+func (r *zodiagRule[T]) rescale(factor float64) {
+	r.control.radius, r.control.inertia = max(r.control.floor, factor*r.control.radius), 1
+	clear(r.velocity)
+}
+
+func (r *zodiagRule[T]) fields(c *codec) {
+	r.control.fields(c)
+	flat(c, &r.logScale)
+	flat(c, &r.path)
+	flat(c, &r.velocity)
 }

@@ -3,6 +3,7 @@ package solvers
 import (
 	"cmp"
 
+	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 )
 
@@ -50,10 +51,35 @@ func (*ZOO) name() string { return "ZOO" }
 
 func (z *ZOO) newState(double bool) state[*ZOO] { return newSearchState(z, double) }
 
-func (z *ZOO) options() searchOptions {
-	return searchOptions{
-		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
-		steps: z.Steps, rate: z.Rate, firstRate: rateAlone, radius: z.Radius, raw: z.RawStep, clip: z.Clip,
-		queries: cmp.Or(z.Queries, defaultQueries), history: 1, baseline: anchorBaseline,
+func (z *ZOO) searchSettings() searchSettings {
+	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+}
+
+func (z *ZOO) newRules() (rule[float32], rule[float64]) {
+	return &zooRule[float32]{settings: z}, &zooRule[float64]{settings: z}
+}
+
+type zooRule[T kernel.Float] struct {
+	settings *ZOO
+	gaussianStep[T]
+}
+
+func (r *zooRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+	z := r.settings
+	count := cmp.Or(z.Queries, defaultQueries)
+	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
+	if err := cmp.Or(checkQueries(count, 1), r.begin(o, w)); err != nil {
+		return 0, false, err
 	}
+	r.draw(count, 1, seed)
+	return count, true, nil
+}
+
+func (r *zooRule[T]) propose(dst []T, centre float64, y []float64) error {
+	queries := r.history.fresh()
+	for k := range queries {
+		queries[k].rise = y[k] - centre
+		r.gamma[k] = queries[k].rise / (r.radius * float64(len(queries)))
+	}
+	return r.follow(dst)
 }

@@ -2,7 +2,11 @@ package solvers
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 
+	"github.com/basinopt/basin/internal/kernel"
+	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
 
@@ -79,18 +83,156 @@ func (*ZoVH) name() string { return "ZoVH" }
 
 func (z *ZoVH) newState(double bool) state[*ZoVH] { return newSearchState(z, double) }
 
-func (z *ZoVH) options() searchOptions {
-	return searchOptions{
-		loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper,
-		steps: z.Steps, rate: z.Rate, firstRate: rateWithReuse, radius: z.Radius, raw: z.RawStep || z.Literal, clip: z.Clip,
-		queries: cmp.Or(z.Queries, defaultQueries), history: cmp.Or(z.History, defaultHistory),
-		baseline: anchorIf(z.Anchor), literal: z.Literal,
-		curved: true, decoupled: z.Decoupled, exact: z.ExactInverse, lambda: cmp.Or(z.Regularization, 0.1),
-	}
+func (z *ZoVH) searchSettings() searchSettings {
+	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
 }
 
-// The paper's K and N.
+func (z *ZoVH) newRules() (rule[float32], rule[float64]) {
+	return &zovhRule[float32]{settings: z}, &zovhRule[float64]{settings: z}
+}
+
+// The paper's K, N, μ and λ.
 const (
-	defaultQueries = 3
-	defaultHistory = 4
+	defaultQueries        = 3
+	defaultHistory        = 4
+	literalRadius         = 0.1
+	defaultRegularization = 0.1
 )
+
+// maxExactDirections bounds the system that ExactInverse solves at each step.
+const maxExactDirections = 512
+
+var errSingular = errors.New("the regularised Hessian estimate is singular; change Regularization, or unset Literal")
+
+func (z *ZoVH) queries() int { return cmp.Or(z.Queries, defaultQueries) }
+func (z *ZoVH) history() int { return cmp.Or(z.History, defaultHistory) }
+
+// sets is the number of sets of K directions in a step. Of two, the first serves H and the second g.
+func (z *ZoVH) sets() int {
+	if z.Decoupled {
+		return 2
+	}
+	return 1
+}
+
+func (z *ZoVH) check() error {
+	if err := checkQueries(z.queries(), z.history()); err != nil {
+		return err
+	}
+	switch size := z.queries() * z.history(); {
+	case z.ExactInverse && size > maxExactDirections:
+		return badSetting("Queries times History", float64(size), fmt.Sprint("at most ", maxExactDirections, " with ExactInverse"))
+	case !z.Anchor && z.queries() == 1 && (!z.Literal || z.history() == 1):
+		return errors.New("one probe does not differ from its own mean; raise Queries, or set Anchor")
+	}
+	return nonNegative("Regularization", z.Regularization)
+}
+
+type zovhRule[T kernel.Float] struct {
+	settings *ZoVH
+	gaussianStep[T]
+	product product
+}
+
+func (r *zovhRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+	z := r.settings
+	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateWithReuse}
+	if z.Literal {
+		o.raw, o.defaultRadius = true, literalRadius
+	}
+	if err := cmp.Or(z.check(), r.begin(o, w)); err != nil {
+		return 0, false, err
+	}
+	probes = z.sets() * z.queries()
+	r.draw(probes, z.history(), seed)
+	return probes, z.Anchor, nil
+}
+
+// propose is a step of ZoVH. g and p are held as coefficients γₖ of the directions.
+func (r *zovhRule[T]) propose(dst []T, centre float64, y []float64) error {
+	divisor := r.estimateGradient(centre, y)
+	r.estimateHessian()
+	if err := r.applyInverse(divisor, dst); err != nil {
+		return err
+	}
+	return r.follow(dst)
+}
+
+// estimateGradient sets γₖ = μνₖ/(M−1) = (yₖ − b)/(μ(M−1)). It returns that divisor: M−1, or M with Anchor.
+func (r *zovhRule[T]) estimateGradient(centre float64, y []float64) (divisor float64) {
+	z, fresh, all := r.settings, r.history.fresh(), r.history.queries()
+	size, sets := z.queries(), z.sets()
+	for k := range fresh {
+		switch {
+		case z.Anchor:
+			fresh[k].rise = y[k] - centre
+		case z.Literal: // b is the mean over the whole history, below
+			fresh[k].rise = y[k]
+		default: // the first guard
+			fresh[k].rise = y[k] - y[0] - meanAbove(y[k-k%size:][:size], y[0])
+		}
+	}
+	m := float64(len(all) / sets)
+	if divisor = m; !z.Anchor {
+		divisor = max(1, m-1)
+	}
+	var b [2]float64
+	if z.Literal && !z.Anchor {
+		for k, q := range all {
+			b[k/size%sets] += q.rise / m
+		}
+	}
+	for k, q := range all {
+		r.gamma[k] = (q.rise - b[k/size%sets]) / (q.radius * divisor)
+	}
+	return divisor
+}
+
+// estimateHessian sets the coefficients of uₖuₖᵀ to νₖ/(M−1) = γₖ/μ.
+func (r *zovhRule[T]) estimateHessian() {
+	z, all := r.settings, r.history.queries()
+	c := zeros(r.product.curvature, len(all))
+	for k, q := range all {
+		switch {
+		case !z.Decoupled:
+			c[k] = r.gamma[k] / q.radius
+		case k/z.queries()%2 == 0:
+			c[k], r.gamma[k] = r.gamma[k]/q.radius, 0
+		}
+	}
+	r.product.curvature = c
+}
+
+// applyInverse turns g into p ≈ (H + λI)⁻¹g. scratch has an element for each weight.
+func (r *zovhRule[T]) applyInverse(divisor float64, scratch []T) error {
+	z, p, m := r.settings, &r.product, len(r.gamma)
+	p.lambda, p.divisor = cmp.Or(z.Regularization, defaultRegularization), divisor
+	p.guarded = !z.Literal // the second guard
+	if z.Decoupled {
+		p.divisor = 0
+	}
+	// The third guard: in few dimensions the directions overlap, and the correction mostly points uphill.
+	crowded := !z.Literal && r.w.dim < 4*z.queries()*z.history()
+	if !crowded && (z.Decoupled || divisor > 1) {
+		unit := normalizeLargest(r.gamma)
+		if p.dots, p.gram = zeros(p.dots, m), p.gram[:0]; z.ExactInverse {
+			p.gram = zeros(p.gram, m*m)
+		}
+		p.norms = r.history.measure(p.dots, p.gram, r.gamma, scratch)
+		if solved := p.correct(r.gamma); !solved && z.Literal {
+			return errSingular
+		}
+		floats.Scale(unit, r.gamma)
+	}
+	floats.Scale(1/p.lambda, r.gamma)
+	return nil
+}
+
+// meanAbove is the mean of y − origin. It is exactly 0 on a plateau, where the
+// normalised step would blow a rounding error up to a full step.
+func meanAbove(y []float64, origin float64) (mean float64) {
+	for _, v := range y {
+		mean += v - origin
+	}
+	return mean / float64(len(y))
+}

@@ -4,30 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/internal/random"
 	"gonum.org/v1/gonum/optimize"
 )
-
-// AsMethod returns the solver as a method for [optimize.Minimize]. Each run starts
-// afresh from the solver's settings, of which Loss and Threads are not used, and
-// makes the queries that Step would make. A wrong setting is Minimize's error.
-//
-// A step is one major iteration, and the result is the best point evaluated. So
-// that the iterate can be that point, a solver that does not query it does so
-// every tenth step. A start with no finite value is searched around, ever wider.
-//
-// With Settings.Concurrent above 1, a step's queries run at once and give the
-// same result. Settings.FuncEvaluations is then exceeded by at most the queries
-// in flight, as for any gonum method; otherwise it is exact.
-//
-// gonum's default Converger stops after 100 iterations without a gain, which is
-// early for a random search, so the last 50 of them take 20 to 100 steps each.
-// To spend a whole budget, set it to [optimize.NeverTerminate].
-func AsMethod(solver ZerothOrder) optimize.Method { return &gonumMethod{solver: solver} }
 
 const (
 	// centreEvery is the most steps between two evaluations of the iterate.
@@ -42,9 +23,19 @@ var (
 	errStopped       = errors.New("the run has reached a limit")
 )
 
+// A gonumMethod runs a search as an [optimize.Method].
 type gonumMethod struct {
-	solver ZerothOrder
-	err    error
+	// prepare is called at the start of each run.
+	prepare func() (gonumJob, error)
+	err     error
+}
+
+// A gonumJob is a solver as it stands at the start of a run.
+type gonumJob struct {
+	name         string
+	rule         rule[float64]
+	seed         uint64
+	lower, upper []float64
 }
 
 func (m *gonumMethod) Init(_, tasks int) int {
@@ -65,10 +56,10 @@ func (m *gonumMethod) Status() (optimize.Status, error) {
 
 func (m *gonumMethod) Run(operations chan<- optimize.Task, results <-chan optimize.Task, tasks []optimize.Task) {
 	run := gonumRun{operations: operations, results: results, tasks: tasks, best: slices.Clone(tasks[0].X), least: math.Inf(1)}
-	if m.solver == nil || reflect.ValueOf(m.solver).IsNil() {
-		m.err = errors.New("solvers: AsMethod was given a nil solver")
-	} else if err := run.minimize(m.solver); !errors.Is(err, errStopped) {
-		m.err = fmt.Errorf("solvers: %s: %w", m.solver.name(), err)
+	if job, err := m.prepare(); err != nil {
+		m.err = err
+	} else if err := run.minimize(job); !errors.Is(err, errStopped) {
+		m.err = fmt.Errorf("solvers: %s: %w", job.name, err)
 	}
 	if m.err != nil {
 		operations <- optimize.Task{Op: optimize.MethodDone, Location: tasks[0].Location}
@@ -97,10 +88,10 @@ type gonumRun struct {
 }
 
 // minimize steps until there is an error, which is errStopped at a limit.
-func (r *gonumRun) minimize(solver ZerothOrder) error {
-	options, x := solver.options(), slices.Clone(r.best)
-	r.search = search[float64]{rule: newRule[float64](solver), batchless: true}
-	if err := r.search.box.set(options.lower, options.upper, len(x)); err != nil {
+func (r *gonumRun) minimize(job gonumJob) error {
+	x := slices.Clone(r.best)
+	r.search = search[float64]{rule: job.rule, batchless: true}
+	if err := r.search.box.set(job.lower, job.upper, len(x)); err != nil {
 		return err
 	}
 	r.search.box.clamp(x)
@@ -116,8 +107,7 @@ func (r *gonumRun) minimize(solver ZerothOrder) error {
 			steps = min(20+len(x)/5, 100)
 		}
 		for range steps {
-			seed := random.Derive(random.Derive(options.seed, uint64(w.steps)), noiseLabel)
-			if err := r.search.step(&options, &w, seed, r, w.steps%centreEvery == 0); err != nil {
+			if err := r.search.step(&w, job.lower, job.upper, noiseSeed(job.seed, w.steps), r, w.steps%centreEvery == 0); err != nil {
 				return err
 			}
 			if w.steps++; record-r.least > gonumGain {

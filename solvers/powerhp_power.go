@@ -6,9 +6,9 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// tilt is what PowerHP remembers to turn a batch's losses into coefficients.
+// lossLevels is what PowerHP remembers to turn a batch's losses into coefficients.
 // A penalty common to the batch is left out: it says nothing about a sample.
-type tilt struct {
+type lossLevels struct {
 	level  average // of the batch's mean loss
 	first  float64 // level at the end of the first steps
 	floor  float64 // the least loss so far, or 0 if that is less
@@ -16,12 +16,12 @@ type tilt struct {
 	shift  float64 // subtracted from the losses in the last step's exponential
 }
 
-func (t *tilt) fields(c *codec) {
-	t.level.fields(c)
-	c.float(&t.first)
-	c.float(&t.floor)
-	c.float(&t.shift)
-	c.float(&t.lowest)
+func (l *lossLevels) fields(c *codec) {
+	l.level.fields(c)
+	c.float(&l.first)
+	c.float(&l.floor)
+	c.float(&l.shift)
+	c.float(&l.lowest)
 }
 
 const (
@@ -34,23 +34,25 @@ const (
 	negligible = -70
 )
 
-// observe takes in the mean and the least loss at a step's k-th probe.
-func (t *tilt) observe(mean, lowest float64, step, k int) {
-	if k == 0 || lowest < t.lowest {
-		t.lowest = lowest
+// observe takes in the losses at a step's k-th probe, and their mean.
+func (st *powerHPState[T]) observe(l *lossLevels, losses []T, mean float64, k int) {
+	penalty := float64(st.objective.Penalty())
+	lowest := float64(least(losses)) - penalty
+	if k == 0 || lowest < l.lowest {
+		l.lowest = lowest
 	}
-	if lowest < t.floor {
-		t.floor = lowest
+	if lowest < l.floor {
+		l.floor = lowest
 	}
-	t.level = t.level.with(mean, levelMemory)
-	if step < firstSteps {
-		t.first = t.level.value()
+	l.level = l.level.with(mean-penalty, levelMemory)
+	if st.steps < firstSteps {
+		l.first = l.level.value()
 	}
 }
 
 // left is the share of the first loss that remains, from 0 to 1.
-func (t *tilt) left() float64 {
-	now, first := t.level.value()-t.floor, t.first-t.floor
+func (l *lossLevels) left() float64 {
+	now, first := l.level.value()-l.floor, l.first-l.floor
 	switch {
 	case now <= 0:
 		return 0
@@ -60,33 +62,37 @@ func (t *tilt) left() float64 {
 	return now / first
 }
 
-// mixPowers sets the coefficients to 1/(1 + N̄·loss), the mean of exp(−N·loss)
+// mixPowers returns the coefficients 1/(1 + N̄·loss), the mean of exp(−N·loss)
 // over an exponential distribution of N. N̄ is power over the first losses, or
 // over the present ones if they are higher.
-func (st *powerHPState[T]) mixPowers(t *tilt, losses []T, penalty, power float64) {
-	width, base := (max(t.first, t.level.value())-t.floor)/power, t.floor+penalty
+func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) []T {
+	st.coefficients = zeros(st.coefficients, len(losses))
+	width, base := (max(l.first, l.level.value())-l.floor)/power, l.floor+float64(st.objective.Penalty())
 	if width <= 0 {
 		kernel.Fill(st.coefficients, 1)
-		return
+		return st.coefficients
 	}
 	coefficients := st.coefficients[:len(losses)]
 	for j, loss := range losses {
 		coefficients[j] = T(width / (width + math.Abs(float64(loss)-base))) // rounding may put a loss just below base
 	}
+	return coefficients
 }
 
-// exponentiate sets the coefficients of the k-th probe to exp(−N·(loss − shift)).
+// exponentiate returns the coefficients of the k-th probe, exp(−N·(loss − shift)).
 // The shift is 0 until that would overflow or vanish, and from then on follows
 // the least loss of each step.
-func (st *powerHPState[T]) exponentiate(t *tilt, losses []T, penalty, power float64, k int) {
+func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64, k int) []T {
+	st.coefficients = zeros(st.coefficients, len(losses))
+	penalty := float64(st.objective.Penalty())
 	var shift float64
-	if st.tilt.shift != 0 || power*math.Abs(t.lowest) > literalRange {
-		shift = t.lowest
+	if st.levels.shift != 0 || power*math.Abs(l.lowest) > literalRange {
+		shift = l.lowest
 	}
-	if k > 0 && shift != t.shift {
-		kernel.Scale(st.grad, T(math.Exp(power*(shift-t.shift))), st.grad)
+	if k > 0 && shift != l.shift {
+		kernel.Scale(st.grad, T(math.Exp(power*(shift-l.shift))), st.grad)
 	}
-	t.shift = shift
+	l.shift = shift
 	for j, loss := range losses {
 		exponent := -power * (float64(loss) - penalty - shift)
 		if exponent < negligible {
@@ -95,12 +101,13 @@ func (st *powerHPState[T]) exponentiate(t *tilt, losses []T, penalty, power floa
 		st.coefficients[j] = T(exponent)
 	}
 	st.exp(st.coefficients, st.coefficients)
+	return st.coefficients
 }
 
 // shifted matches v to the change of shift between two steps. After a leap of the
 // losses so large that old and new gradients cannot be compared, v starts again:
 // otherwise the steps would stall, or leap too.
-func (n normalizer) shifted(power float64, from, to *tilt) normalizer {
+func shifted(n normalizer, power float64, from, to *lossLevels) normalizer {
 	if to.shift == from.shift {
 		return n
 	}

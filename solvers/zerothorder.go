@@ -25,65 +25,41 @@ import (
 type ZerothOrder interface {
 	gorgonia.Solver
 	name() string
-	options() searchOptions
+	searchSettings() searchSettings
+	// newRules returns the method's arithmetic in each precision.
+	newRules() (rule[float32], rule[float64])
 }
 
-// searchOptions holds the fields of any zeroth-order solver.
-type searchOptions struct {
+// searchSettings are the fields that all zeroth-order solvers have.
+type searchSettings struct {
 	loss         *gorgonia.Node
 	seed         uint64
 	threads      int
 	lower, upper []float64
-
-	steps        int
-	rate, radius Schedule
-	raw, literal bool
-	firstRate    float64 // of the default schedule
-	clip         float64
-
-	queries, history int
-	baseline         baseline
-
-	curved, decoupled, exact bool
-	lambda                   float64
-
-	smoothing   float64 // HiZOO
-	firstRadius float64 // ZoDiag
-}
-
-// newRule returns the arithmetic of a solver.
-func newRule[T kernel.Float](solver ZerothOrder) rule[T] {
-	switch solver.(type) {
-	case *ZoDiag:
-		return &diagonalRule[T]{elementwise: newElementwise[T]()}
-	case *HiZOO:
-		return &hizooRule[T]{elementwise: newElementwise[T]()}
-	}
-	return new(spanRule[T])
 }
 
 func newSearchState[S ZerothOrder](solver S, double bool) state[S] {
+	rule32, rule64 := solver.newRules()
 	if double {
-		return &searchState[S, float64]{search: search[float64]{rule: newRule[float64](solver)}}
+		return &searchState[S, float64]{search: search[float64]{rule: rule64}}
 	}
-	return &searchState[S, float32]{search: search[float32]{rule: newRule[float32](solver)}}
+	return &searchState[S, float32]{search: search[float32]{rule: rule32}}
 }
 
 // searchState runs a search on a graph. It is the search's oracle.
 type searchState[S ZerothOrder, T kernel.Float] struct {
 	evaluator[T]
 	search  search[T]
-	options searchOptions
 	spoiled bool // the last evaluation was not finite
 }
 
 func (st *searchState[S, T]) step(solver S) error {
-	st.options = solver.options()
-	seed, err := st.begin(st.options.loss, st.options.seed, st.options.threads)
+	o := solver.searchSettings()
+	seed, err := st.begin(o.loss, o.seed, o.threads)
 	if err != nil {
 		return err
 	}
-	if err := st.search.step(&st.options, &st.weights, seed, st, false); err != nil {
+	if err := st.search.step(&st.weights, o.lower, o.upper, seed, st, false); err != nil {
 		return err
 	}
 	st.pending.Loss = st.search.loss

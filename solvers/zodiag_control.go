@@ -2,9 +2,9 @@ package solvers
 
 import "math"
 
-// pilot holds the numbers that ZoDiag adapts. It is a value, so that a step can
+// zodiagControl holds the numbers that ZoDiag adapts. It is a value, so that a step can
 // keep the next one only if it succeeds.
-type pilot struct {
+type zodiagControl struct {
 	radius, floor, limit float64
 	gain                 float64 // the share of the Newton step that is taken
 	inertia              float64 // 1 is no momentum
@@ -20,8 +20,8 @@ type pilot struct {
 	audit audit
 }
 
-func newPilot(radius float64) pilot {
-	return pilot{radius: radius, floor: 1e-12 * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1), audit: audit{lastLoss: math.Inf(1)}}
+func newControl(radius float64) zodiagControl {
+	return zodiagControl{radius: radius, floor: 1e-12 * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1), audit: audit{lastLoss: math.Inf(1)}}
 }
 
 // A reading is what one step's values say.
@@ -44,7 +44,7 @@ func pathRate(dim int) float64 { return min(0.5, pairs/float64(dim)) }
 
 // read takes a step's values, the forward probes first, into the running means.
 // epsilon is their relative precision.
-func (p *pilot) read(centre float64, y []float64, dim int, epsilon float64) reading {
+func (p *zodiagControl) read(centre float64, y []float64, dim int, epsilon float64) reading {
 	m, d := reading{loss: centre, flat: true}, float64(dim)
 	var faint float64 // a first radius that shows only rounding is too small
 	if p.steps == 0 && p.limit < p.widest() {
@@ -85,17 +85,17 @@ func (p *pilot) read(centre float64, y []float64, dim int, epsilon float64) read
 
 // widen answers a step that found the loss flat. Until one has seen a slope, the
 // first radius may be far too small, so the limit gives way too.
-func (p *pilot) widen() {
+func (p *zodiagControl) widen() {
 	if p.steps == 0 {
 		p.limit = min(2*p.limit, p.widest())
 	}
 	p.radius = min(p.limit, 2*p.radius)
 }
 
-func (p *pilot) widest() float64 { return max(1, 1e21*p.floor) }
+func (p *zodiagControl) widest() float64 { return max(1, 1e21*p.floor) }
 
 // steerInertia adds momentum while progress is slow, and drops it once it overshoots.
-func (p *pilot) steerInertia(m *reading, dim int) {
+func (p *zodiagControl) steerInertia(m *reading, dim int) {
 	p.loss += m.loss
 	p.gap += m.slopeSq / m.curve
 	window := max(5, 6*(dim+pairs-1)/pairs)
@@ -115,7 +115,7 @@ func (p *pilot) steerInertia(m *reading, dim int) {
 
 // steerStep raises the gain while steps agree more than chance would have it, and
 // moves the radius towards the estimated distance from the minimum.
-func (p *pilot) steerStep(m *reading, pathSquares float64, dim int) {
+func (p *zodiagControl) steerStep(m *reading, pathSquares float64, dim int) {
 	d, rate, pace := float64(dim), pathRate(dim), pace(dim)
 	p.pathNorm = (1-rate)*(1-rate)*p.pathNorm + rate*(2-rate)*(m.slopeSq/m.slope/m.slope)
 	agreement := pathSquares / (d*p.pathNorm + tiny)
@@ -159,7 +159,7 @@ func (a *audit) record(m *reading, steps int, atLimit bool) float64 {
 	return math.Sqrt(1 - 1/(3+a.misses))
 }
 
-func (p *pilot) fields(c *codec) {
+func (p *zodiagControl) fields(c *codec) {
 	c.int(&p.steps)
 	for _, x := range []*float64{
 		&p.radius, &p.floor, &p.limit, &p.gain, &p.inertia, &p.slopeSq, &p.curveSq, &p.curveVar,

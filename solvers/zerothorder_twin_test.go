@@ -16,10 +16,10 @@ func flatWeights(x []float64) *weights[float64] {
 }
 
 // stepRule makes one step of a rule on f, and returns the probes' values and the move.
-func stepRule(t *testing.T, r rule[float64], solver ZerothOrder, w *weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
+func stepRule(t *testing.T, r rule[float64], w *weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
 	t.Helper()
-	options, x, point := solver.options(), w.parts[0].data, make([]float64, w.dim)
-	probes, _, err := r.plan(&options, w, uint64(w.steps))
+	x, point := w.parts[0].data, make([]float64, w.dim)
+	probes, _, err := r.plan(w, uint64(w.steps))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,6 +36,13 @@ func stepRule(t *testing.T, r rule[float64], solver ZerothOrder, w *weights[floa
 	copy(x, point)
 	w.steps++
 	return y, move
+}
+
+func directionsOf(r rule[float64]) *history[float64] {
+	if zoar, ok := r.(*zoarRule[float64]); ok {
+		return &zoar.history
+	}
+	return &r.(*zovhRule[float64]).history
 }
 
 func sameVector(t *testing.T, got, want []float64) {
@@ -57,11 +64,11 @@ func TestZoVHMatchesReference(t *testing.T) {
 		&ZoVH{Literal: true, Rate: Constant(1), Radius: Constant(ref.Mu), Regularization: ref.Lam, Queries: 4, History: 1}: ref.Product,
 		&ZoAR{Literal: true, Rate: Constant(1), Radius: Constant(ref.Mu), Queries: 4, History: 1}:                          ref.Gradient,
 	} {
-		var r spanRule[float64]
-		_, move := stepRule(t, &r, solver, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
+		_, r := solver.newRules()
+		_, move := stepRule(t, r, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
 			func() {
 				for k, u := range ref.U {
-					copy(r.u.block(0).row(k), u)
+					copy(directionsOf(r).cachedRow(k), u)
 				}
 			})
 		sameVector(t, move, want)
@@ -165,15 +172,15 @@ func TestZoVHMatchesPlainTwin(t *testing.T) {
 				Rate: Constant(1), RawStep: true, Radius: Constant(plainRadius), Regularization: plainLambda, Queries: plainK, History: plainN,
 				Literal: options&1 != 0, Anchor: options&2 != 0, Decoupled: options&4 != 0, ExactInverse: options&8 != 0,
 			}
-			var r spanRule[float64]
+			_, r := solver.newRules()
 			twin, w := plainZoVH{ZoVH: solver}, flatWeights(plainDirections(99, 1, dim)[0])
 			for step := range 7 {
 				centre := gentleBowl(w.parts[0].data)
-				y, move := stepRule(t, &r, solver, w, gentleBowl, func() {})
+				y, move := stepRule(t, r, w, gentleBowl, func() {})
 				sameVector(t, move, twin.product(plainDirections(step, len(y), dim), y, centre))
 			}
-			if r.u.cached != (dim < 1000) {
-				t.Errorf("d = %d: cached is %v", dim, r.u.cached)
+			if cached := directionsOf(r).cachedRow(0) != nil; cached != (dim < 1000) {
+				t.Errorf("d = %d: cached is %v", dim, cached)
 			}
 		}
 	}
@@ -211,11 +218,12 @@ func TestZerothOrderBaselinesMatchTheirFormulas(t *testing.T) {
 			floats.AddScaled(g, (plus-minus)/(2*mu), overRoot(u[0]))
 		},
 	} {
-		r, w := newRule[float64](solver), flatWeights(plainDirections(99, 1, dim)[0])
+		_, r := solver.newRules()
+		w := flatWeights(plainDirections(99, 1, dim)[0])
 		for step := range 5 {
 			want := make([]float64, dim)
 			add(want, w.parts[0].data, plainDirections(step, 2, dim))
-			_, move := stepRule(t, r, solver, w, gentleBowl, func() {})
+			_, move := stepRule(t, r, w, gentleBowl, func() {})
 			sameVector(t, move, want)
 		}
 	}

@@ -1,0 +1,154 @@
+package solvers
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+)
+
+// variantStep is a step of basin's variant. Each schedule that is set replaces its own part of it.
+func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLevels, scale float64) error {
+	plan := defaultPlan(progress(st.steps, p.Steps), st.depth)
+	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, scale*plan.rate)
+	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, scale*plan.radius)
+	power, powerErr := p.Power.at("Power", st.steps, p.Steps, 0)
+	count, countErr := probes(p.Probes)
+	if err := cmp.Or(needSteps(p.Steps), rateErr, radiusErr, powerErr, countErr); err != nil {
+		return err
+	}
+	var loss float64
+	for k := range count {
+		var (
+			losses, coefficients []T
+			mean                 float64
+			err                  error
+		)
+		if p.Radius == nil && radius > 0 {
+			st.probe = st.vector(st.probe)
+			noise := st.mirror.noise(&st.weights, p.Seed, k)
+			st.displace(st.probe, mirrorSign(st.steps)*radius, noise)
+			losses, mean, err = st.losses(st.probe)
+		} else {
+			losses, mean, err = st.lossesNear(radius, random.Derive(seed, uint64(k)))
+		}
+		if err != nil {
+			return err
+		}
+		loss += mean / float64(count)
+		if st.observe(levels, losses, mean, k); p.Power == nil {
+			coefficients = st.mixPowers(levels, losses, plan.power(levels.left()))
+		} else {
+			coefficients = st.exponentiate(levels, losses, power, k)
+		}
+		if _, err := st.accumulate(k, coefficients); err != nil {
+			return err
+		}
+	}
+	st.pending.Loss = loss
+
+	u := descent{rate: rate, scale: 1 / float64(count*st.pending.Samples), clip: p.Clip, normalize: !p.RawStep}
+	if p.Rate == nil {
+		u.memory, u.momentum = defaultMemory(p.Steps), plan.momentum
+	}
+	if p.Radius == nil && !p.RawStep {
+		u.decay = min(plan.pull(levels.left())/scale, maxShrink/rate)
+	}
+	return st.descend(shifted(st.normalizer, power, &st.levels, levels), u)
+}
+
+// A mirror keeps a probe's noise for the next step, which uses it with the opposite sign.
+type mirror[T kernel.Float] struct {
+	kept []T
+	seed uint64
+}
+
+// noise returns ε for the k-th probe of the present pair of steps.
+func (m *mirror[T]) noise(w *weights[T], seed uint64, k int) []T {
+	seed = random.Derive(random.Derive(random.Derive(seed, noiseLabel), uint64(w.steps/2)), uint64(k))
+	if m.kept == nil || m.seed != seed {
+		m.kept, m.seed = w.vector(m.kept), seed
+		random.Normal(m.kept, seed, 0)
+	}
+	return m.kept
+}
+
+func mirrorSign(step int) float64 { return float64(1 - 2*(step%2)) }
+
+// A variantPlan is PowerHP's default at one point of a run. docs/solvers.md gives the reasons.
+type variantPlan struct {
+	rate, radius float64 // in units of the weights' scale
+	powerGain    float64
+	momentum     float64
+	cooling      float64
+}
+
+const (
+	firstRate, lastRate   = 0.17, 0.11
+	firstPower, powerGain = 2, 8
+	radiusFall            = 14 // σ falls by e to this power over a run
+	smoothUntil           = 0.5
+	coolFrom, coolFall    = 0.7, 8
+	radiusPull, lossPull  = 0.1, 0.07
+	deepMomentum          = 0.8
+
+	growUntil = 0.25
+	maxDepth  = 12
+	maxShrink = 0.1 // of the weights in one step: bounds the pull under a huge given Rate
+)
+
+// defaultPlan is the plan after the share r of a run, for a model of the given depth.
+func defaultPlan(r float64, depth int) variantPlan {
+	layers := float64(depth)
+	p := variantPlan{
+		rate:      (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(math.Sqrt(layers))),
+		powerGain: powerGain * r,
+		cooling:   1,
+	}
+	if depth > 1 {
+		p.momentum = deepMomentum
+	}
+	if r < smoothUntil {
+		p.radius = math.Exp(-radiusFall*r) / layers
+	}
+	if r > coolFrom {
+		p.cooling = math.Exp(-coolFall * (r - coolFrom) / (1 - coolFrom))
+		p.rate *= p.cooling
+	}
+	return p
+}
+
+// power is N̄ times the first loss, while the given share of that loss is left.
+func (p variantPlan) power(left float64) float64 { return firstPower + p.powerGain*left }
+
+// pull is likewise the weight decay, for weights of scale 1.
+func (p variantPlan) pull(left float64) float64 {
+	left *= p.cooling
+	return radiusPull*p.radius + lossPull*left*left
+}
+
+// defaultMemory is the averaging factor of v. A short run cannot wait a thousand steps for v to fall.
+func defaultMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 20), 1000) }
+
+// countLayers takes for the model's depth the number of weights that start with
+// unequal elements. That leaves out zero biases, unit scales and scalars.
+func countLayers[T kernel.Float](w *weights[T]) int {
+	count := 0
+	for _, p := range w.parts {
+		if slices.ContainsFunc(p.data, func(x T) bool { return x != p.data[0] }) {
+			count++
+		}
+	}
+	return min(max(count, 1), maxDepth)
+}
+
+// grownScale lets the scale follow weights that outgrow their start, early in a
+// run. Later it stands, since steps that grow with the weights can feed themselves.
+func grownScale[T kernel.Float](w *weights[T], r float64) float64 {
+	if r < growUntil && w.steps%4 == 0 {
+		return max(w.scale, math.Sqrt(w.sumSquares()/float64(w.dim))/2)
+	}
+	return w.scale
+}
