@@ -5,6 +5,9 @@ import (
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/scaling"
 	"gorgonia.org/gorgonia"
 )
 
@@ -61,7 +64,7 @@ type adamState[T kernel.Float] struct {
 	gradients[T]
 	mean, square []T
 	// The bias corrections 1−βᵗ are the weights of these averages.
-	bias1, bias2 average
+	bias1, bias2 scaling.Average
 }
 
 func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
@@ -69,43 +72,43 @@ func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
 // update is a step of Adam, or with decoupled weight decay one of AdamW.
 func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 	betas := cmp.Or(a.Betas, [2]float64{0.9, 0.999})
-	rate, err := a.Rate.at("Rate", st.steps, a.Steps, 0.001)
-	decay, decayErr := weightDecay(a.WeightDecay, a.WeightDecaySchedule, st.steps, a.Steps)
-	if err = cmp.Or(err, decayErr, fraction("Betas[0]", betas[0]), fraction("Betas[1]", betas[1]), nonNegative("Epsilon", a.Epsilon)); err != nil {
+	rate, err := a.Rate.at("Rate", st.Steps, a.Steps, 0.001)
+	decay, decayErr := weightDecay(a.WeightDecay, a.WeightDecaySchedule, st.Steps, a.Steps)
+	if err = cmp.Or(err, decayErr, check.Fraction("Betas[0]", betas[0]), check.Fraction("Betas[1]", betas[1]), check.NonNegative("Epsilon", a.Epsilon)); err != nil {
 		return err
 	}
 	epsilon := T(cmp.Or(a.Epsilon, 1e-8))
 	if epsilon == 0 {
-		return badSetting("Epsilon", a.Epsilon, "above 0 in float32")
+		return check.BadSetting("Epsilon", a.Epsilon, "above 0 in float32")
 	}
 	factor, norm, next, err := st.read(a.Clip, a.RelativeClip, a.Normalize)
 	if err != nil {
 		return err
 	}
-	bias1, bias2 := st.bias1.with(0, betas[0]), st.bias2.with(0, betas[1])
-	if err := checkUpdate[T](max(norm*norm, rate*max(norm, st.decayLength(rate, decay), 1)/bias1.weight)); err != nil {
+	bias1, bias2 := st.bias1.With(0, betas[0]), st.bias2.With(0, betas[1])
+	if err := check.Update[T](max(norm*norm, rate*max(norm, st.DecayLength(rate, decay), 1)/bias1.Weight)); err != nil {
 		return err
 	}
 	st.scaling, st.bias1, st.bias2 = next, bias1, bias2
-	st.mean, st.square = st.vector(st.mean), st.vector(st.square)
+	st.mean, st.square = st.Vector(st.mean), st.Vector(st.square)
 	step := kernel.AdamStep[T]{
-		Rate: T(rate / bias1.weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(bias2.weight)),
+		Rate: T(rate / bias1.Weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(bias2.Weight)),
 		Epsilon: epsilon, Decay: T(decay), Shrink: 1, GradScale: factor,
 	}
 	if decoupled {
 		step.Decay, step.Shrink = 0, T(1-rate*decay)
 	}
 	for i, g := range st.grads {
-		p := &st.parts[i]
-		kernel.Adam(p.data, p.of(st.mean), p.of(st.square), g, step)
+		p := &st.Parts[i]
+		kernel.Adam(p.Data, p.Of(st.mean), p.Of(st.square), g, step)
 	}
 	return nil
 }
 
-func (st *adamState[T]) fields(c *codec) {
-	st.gradients.fields(c)
-	flat(c, &st.mean)
-	flat(c, &st.square)
-	c.float(&st.bias1.weight)
-	c.float(&st.bias2.weight)
+func (st *adamState[T]) Fields(c *checkpoint.Codec) {
+	st.gradients.Fields(c)
+	checkpoint.Flat(c, &st.mean)
+	checkpoint.Flat(c, &st.square)
+	c.Float(&st.bias1.Weight)
+	c.Float(&st.bias2.Weight)
 }

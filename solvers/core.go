@@ -4,9 +4,17 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
+
+// ErrNotFinite is matched by the error of a Step that met a NaN or an infinity,
+// or would have made one. Nothing has changed, so the caller may skip the batch.
+var ErrNotFinite = check.ErrNotFinite
 
 // Report is what a solver with a Loss has seen and done in its successful steps.
 type Report struct {
@@ -23,15 +31,15 @@ type method[S any] interface {
 }
 
 // A state is what a method remembers, in the precision of the weights.
-// Embedding weights or evaluator provides everything but step.
+// Embedding flat.Weights or evaluate.Evaluator provides everything but step.
 type state[S any] interface {
 	// step changes neither the weights nor anything saved unless it returns nil.
 	step(settings S) error
-	// fields lists everything that a checkpoint holds.
-	fields(c *codec)
+	// Fields lists everything that a checkpoint holds.
+	Fields(c *checkpoint.Codec)
 
-	bind(model []gorgonia.ValueGrad) error
-	finish(succeeded bool)
+	Bind(model []gorgonia.ValueGrad) error
+	Finish(succeeded bool)
 }
 
 // core is the part of Step and of checkpoints that all solvers share.
@@ -45,8 +53,8 @@ func (c *core[S]) step(settings S, model []gorgonia.ValueGrad) error {
 	if err := c.try(settings, model); err != nil {
 		// The list may be one that the state refused, so go by the list.
 		for _, w := range model {
-			if !isNil(w) {
-				clearGradient(w)
+			if !flat.IsNil(w) {
+				flat.ClearGradient(w)
 			}
 		}
 		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
@@ -60,15 +68,15 @@ func (c *core[S]) try(settings S, model []gorgonia.ValueGrad) error {
 		if len(model) == 0 {
 			return errors.New("the list of weights is empty")
 		}
-		// bind reports whatever else may be wrong with the first weight.
-		c.double = !isNil(model[0]) && model[0].Value() != nil && model[0].Value().Dtype() == tensor.Float64
+		// Bind reports whatever else may be wrong with the first weight.
+		c.double = !flat.IsNil(model[0]) && model[0].Value() != nil && model[0].Value().Dtype() == tensor.Float64
 		current = settings.newState(c.double)
 	}
-	err := current.bind(model)
+	err := current.Bind(model)
 	if err == nil {
 		err = current.step(settings)
 	}
-	current.finish(err == nil)
+	current.Finish(err == nil)
 	if err == nil {
 		c.state = current
 	}
@@ -76,8 +84,8 @@ func (c *core[S]) try(settings S, model []gorgonia.ValueGrad) error {
 }
 
 func (c *core[S]) report() Report {
-	if evaluator, ok := c.state.(interface{ report() counts }); ok {
-		return Report(evaluator.report())
+	if evaluator, ok := c.state.(interface{ Report() evaluate.Counts }); ok {
+		return Report(evaluator.Report())
 	}
 	return Report{}
 }
@@ -86,13 +94,13 @@ func (c *core[S]) marshal(settings S) ([]byte, error) { return c.marshalWith(set
 
 // marshalWith also saves the checkpoint of an inner solver, unless that is nil.
 func (c *core[S]) marshalWith(settings S, inner *[]byte) []byte {
-	h := header{name: settings.name()}
+	h := checkpoint.Header{Name: settings.name()}
 	if c.state != nil {
-		if h.bits = 32; c.double {
-			h.bits = 64
+		if h.Bits = 32; c.double {
+			h.Bits = 64
 		}
 	}
-	return encode(h, func(out *codec) { c.fields(out, inner) })
+	return checkpoint.Encode(h, func(out *checkpoint.Codec) { c.Fields(out, inner) })
 }
 
 // unmarshal leaves c as it was on an error.
@@ -102,11 +110,11 @@ func (c *core[S]) unmarshal(settings S, data []byte) error {
 
 func (c *core[S]) unmarshalWith(settings S, data []byte, inner *[]byte) error {
 	var loaded core[S]
-	err := decode(data, settings.name(), func(in *codec, bits int) {
+	err := checkpoint.Decode(data, settings.name(), func(in *checkpoint.Codec, bits int) {
 		if loaded.double = bits == 64; bits != 0 {
 			loaded.state = settings.newState(loaded.double)
 		}
-		loaded.fields(in, inner)
+		loaded.Fields(in, inner)
 	})
 	if err != nil {
 		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
@@ -115,11 +123,11 @@ func (c *core[S]) unmarshalWith(settings S, data []byte, inner *[]byte) error {
 	return nil
 }
 
-func (c *core[S]) fields(to *codec, inner *[]byte) {
+func (c *core[S]) Fields(to *checkpoint.Codec, inner *[]byte) {
 	if c.state != nil {
-		c.state.fields(to)
+		c.state.Fields(to)
 	}
 	if inner != nil {
-		to.bytes(inner)
+		to.Bytes(inner)
 	}
 }

@@ -8,7 +8,7 @@ type elementwise[T kernel.Float] struct {
 	mul        func(dst, x, y []T, rows, cols, xRow, yRow int)
 }
 
-func (e *elementwise[T]) load() {
+func (e *elementwise[T]) loadKernels() {
 	if e.exp == nil {
 		*e = elementwise[T]{kernel.UnaryFunc[T](kernel.Exp), kernel.UnaryFunc[T](kernel.Log1p), kernel.BinaryFunc[T](kernel.Mul, 1, 1)}
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gonum.org/v1/gonum/optimize"
 )
 
@@ -23,12 +24,12 @@ import (
 // early for a random search, so the last 50 of them take 20 to 100 steps each.
 // To spend a whole budget, set it to [optimize.NeverTerminate].
 func AsMethod(solver ZerothOrder) optimize.Method {
-	return &gonumMethod{prepare: func() (gonumJob, error) {
+	return &search.Method{Prepare: func() (search.Job, error) {
 		if solver == nil || reflect.ValueOf(solver).IsNil() {
-			return gonumJob{}, errors.New("solvers: AsMethod was given a nil solver")
+			return search.Job{}, errors.New("solvers: AsMethod was given a nil solver")
 		}
 		o := solver.searchSettings()
 		_, rule := solver.newRules()
-		return gonumJob{name: solver.name(), rule: rule, seed: o.seed, lower: o.lower, upper: o.upper}, nil
+		return search.Job{Name: solver.name(), Rule: rule, Seed: o.seed, Lower: o.lower, Upper: o.upper}, nil
 	}}
 }

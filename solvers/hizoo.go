@@ -6,6 +6,10 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
 
@@ -59,7 +63,7 @@ func (h *HiZOO) searchSettings() searchSettings {
 	return searchSettings{loss: h.Loss, seed: h.Seed, threads: h.Threads, lower: h.Lower, upper: h.Upper}
 }
 
-func (h *HiZOO) newRules() (rule[float32], rule[float64]) {
+func (h *HiZOO) newRules() (search.Rule[float32], search.Rule[float64]) {
 	return &hizooRule[float32]{settings: h}, &hizooRule[float64]{settings: h}
 }
 
@@ -76,16 +80,16 @@ type hizooRule[T kernel.Float] struct {
 // maxLogCurvature keeps h and its root far inside float32.
 const maxLogCurvature = 40
 
-func (r *hizooRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+func (r *hizooRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	h := r.settings
 	o := stepSettings{steps: h.Steps, rate: h.Rate, radius: h.Radius, raw: h.RawStep, clip: h.Clip, firstRate: rateAlone}
-	if err := cmp.Or(fraction("Smoothing", h.Smoothing), r.begin(o, w)); err != nil {
+	if err := cmp.Or(check.Fraction("Smoothing", h.Smoothing), r.begin(o, w)); err != nil {
 		return 0, false, err
 	}
-	r.elementwise.load()
-	r.next, r.direction, r.noise = w.vector(r.next), w.vector(r.direction), w.vector(r.noise)
+	r.loadKernels()
+	r.next, r.direction, r.noise = w.Vector(r.next), w.Vector(r.direction), w.Vector(r.noise)
 	random.Normal(r.noise, random.Derive(seed, 0), 0)
-	r.logH = w.vector(r.logH)
+	r.logH = w.Vector(r.logH)
 	r.whiten(r.direction, r.logH)
 	return 2, true, nil
 }
@@ -97,9 +101,9 @@ func (r *hizooRule[T]) whiten(dst, logH []T) {
 	r.multiply(dst, dst, r.noise)
 }
 
-func (r *hizooRule[T]) probe(dst []T, k int) { r.w.displace(dst, r.radius*float64(1-2*k), r.direction) }
+func (r *hizooRule[T]) Probe(dst []T, k int) { r.w.Displace(dst, r.radius*float64(1-2*k), r.direction) }
 
-func (r *hizooRule[T]) propose(dst []T, centre float64, y []float64) error {
+func (r *hizooRule[T]) Propose(dst []T, centre float64, y []float64) error {
 	alpha := cmp.Or(r.settings.Smoothing, 1e-8)
 	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.radius * r.radius)
 	for i, u := range r.noise {
@@ -113,12 +117,12 @@ func (r *hizooRule[T]) propose(dst []T, centre float64, y []float64) error {
 	return r.descend(dst, (y[0]-y[1])/(2*r.radius))
 }
 
-func (r *hizooRule[T]) accept() {
-	r.scheduledStep.accept()
+func (r *hizooRule[T]) Accept() {
+	r.scheduledStep.Accept()
 	r.logH, r.next = r.next, r.logH
 }
 
-func (r *hizooRule[T]) fields(c *codec) {
-	r.scheduledStep.fields(c)
-	flat(c, &r.logH)
+func (r *hizooRule[T]) Fields(c *checkpoint.Codec) {
+	r.scheduledStep.Fields(c)
+	checkpoint.Flat(c, &r.logH)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
 
@@ -55,7 +57,7 @@ func (m *MeZO) searchSettings() searchSettings {
 	return searchSettings{loss: m.Loss, seed: m.Seed, threads: m.Threads, lower: m.Lower, upper: m.Upper}
 }
 
-func (m *MeZO) newRules() (rule[float32], rule[float64]) {
+func (m *MeZO) newRules() (search.Rule[float32], search.Rule[float64]) {
 	return &mezoRule[float32]{settings: m}, &mezoRule[float64]{settings: m}
 }
 
@@ -64,7 +66,7 @@ type mezoRule[T kernel.Float] struct {
 	gaussianStep[T]
 }
 
-func (r *mezoRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+func (r *mezoRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	m := r.settings
 	count := cmp.Or(m.Queries, 1)
 	o := stepSettings{steps: m.Steps, rate: m.Rate, radius: m.Radius, raw: m.RawStep, clip: m.Clip, firstRate: rateAlone}
@@ -75,11 +77,11 @@ func (r *mezoRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool,
 	return 2 * count, false, nil
 }
 
-func (r *mezoRule[T]) propose(dst []T, _ float64, y []float64) error {
-	queries := r.history.fresh()
+func (r *mezoRule[T]) Propose(dst []T, _ float64, y []float64) error {
+	queries := r.history.Fresh()
 	for k := range queries {
-		queries[k].rise = (y[k] - y[k+len(queries)]) / 2
-		r.gamma[k] = queries[k].rise / (r.radius * float64(len(queries)))
+		queries[k].Rise = (y[k] - y[k+len(queries)]) / 2
+		r.gamma[k] = queries[k].Rise / (r.radius * float64(len(queries)))
 	}
 	return r.follow(dst)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"gorgonia.org/gorgonia"
 )
 
@@ -89,25 +90,25 @@ type powerHPState[T kernel.Float] struct {
 }
 
 func (st *powerHPState[T]) step(p *PowerHP) error {
-	seed, err := st.begin(p.Loss, p.Seed, p.Threads)
+	seed, err := st.Begin(p.Loss, p.Seed, p.Threads)
 	if err != nil {
 		return err
 	}
 	if p.RawStep && p.Rate == nil {
 		return errors.New("the raw step (RawStep) has no default Rate; set one")
 	}
-	if st.elementwise.load(); st.steps == 0 {
-		st.depth = countLayers(&st.weights)
+	if st.loadKernels(); st.Steps == 0 {
+		st.depth = countLayers(&st.Weights)
 	}
 	// Both rules keep the scale and the levels, so that a schedule may be unset between steps.
-	scale, levels := grownScale(&st.weights, progress(st.steps, p.Steps)), st.levels
+	scale, levels := grownScale(&st.Weights, progress(st.Steps, p.Steps)), st.levels
 	if p.Rate != nil && p.Power != nil && p.Radius != nil {
 		err = st.paperStep(p, seed, &levels)
 	} else {
 		err = st.variantStep(p, seed, &levels, scale)
 	}
 	if err == nil {
-		st.scale, st.levels = scale, levels
+		st.Scale, st.levels = scale, levels
 	}
 	return err
 }
@@ -115,9 +116,9 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 // paperStep is a step of the paper's Algorithm 1.
 func (st *powerHPState[T]) paperStep(p *PowerHP, seed uint64, levels *lossLevels) error {
 	// Raise N and shrink σ.
-	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, 0)
-	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, 0)
-	power, powerErr := p.Power.at("Power", st.steps, p.Steps, 0)
+	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, 0)
+	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, 0)
+	power, powerErr := p.Power.at("Power", st.Steps, p.Steps, 0)
 	count, countErr := probes(p.Probes)
 	if err := cmp.Or(rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
@@ -136,14 +137,14 @@ func (st *powerHPState[T]) paperStep(p *PowerHP, seed uint64, levels *lossLevels
 			return err
 		}
 	}
-	st.pending.Loss = loss
+	st.Pending.Loss = loss
 	// w ← w − Rate·g/KJ, over √v unless the step is raw.
 	return st.descend(shifted(st.normalizer, power, &st.levels, levels),
-		descent{rate: rate, scale: 1 / float64(count*st.pending.Samples), clip: p.Clip, normalize: !p.RawStep})
+		descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep})
 }
 
-func (st *powerHPState[T]) fields(c *codec) {
-	st.smoother.fields(c)
-	c.int(&st.depth)
-	st.levels.fields(c)
+func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {
+	st.smoother.Fields(c)
+	c.Int(&st.depth)
+	st.levels.Fields(c)
 }

@@ -7,14 +7,16 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
 )
 
 // variantStep is a step of basin's variant. Each schedule that is set replaces its own part of it.
 func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLevels, scale float64) error {
-	plan := defaultPlan(progress(st.steps, p.Steps), st.depth)
-	rate, rateErr := p.Rate.at("Rate", st.steps, p.Steps, scale*plan.rate)
-	radius, radiusErr := p.Radius.at("Radius", st.steps, p.Steps, scale*plan.radius)
-	power, powerErr := p.Power.at("Power", st.steps, p.Steps, 0)
+	plan := defaultPlan(progress(st.Steps, p.Steps), st.depth)
+	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, scale*plan.rate)
+	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, scale*plan.radius)
+	power, powerErr := p.Power.at("Power", st.Steps, p.Steps, 0)
 	count, countErr := probes(p.Probes)
 	if err := cmp.Or(needSteps(p.Steps), rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
@@ -27,10 +29,10 @@ func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLeve
 			err                  error
 		)
 		if p.Radius == nil && radius > 0 {
-			st.probe = st.vector(st.probe)
-			noise := st.mirror.noise(&st.weights, p.Seed, k)
-			st.displace(st.probe, mirrorSign(st.steps)*radius, noise)
-			losses, mean, err = st.losses(st.probe)
+			st.probe = st.Vector(st.probe)
+			noise := st.mirror.noise(&st.Weights, p.Seed, k)
+			st.Displace(st.probe, mirrorSign(st.Steps)*radius, noise)
+			losses, mean, err = st.Losses(st.probe)
 		} else {
 			losses, mean, err = st.lossesNear(radius, random.Derive(seed, uint64(k)))
 		}
@@ -47,9 +49,9 @@ func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLeve
 			return err
 		}
 	}
-	st.pending.Loss = loss
+	st.Pending.Loss = loss
 
-	u := descent{rate: rate, scale: 1 / float64(count*st.pending.Samples), clip: p.Clip, normalize: !p.RawStep}
+	u := descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep}
 	if p.Rate == nil {
 		u.memory, u.momentum = defaultMemory(p.Steps), plan.momentum
 	}
@@ -66,10 +68,10 @@ type mirror[T kernel.Float] struct {
 }
 
 // noise returns ε for the k-th probe of the present pair of steps.
-func (m *mirror[T]) noise(w *weights[T], seed uint64, k int) []T {
-	seed = random.Derive(random.Derive(random.Derive(seed, noiseLabel), uint64(w.steps/2)), uint64(k))
+func (m *mirror[T]) noise(w *flat.Weights[T], seed uint64, k int) []T {
+	seed = random.Derive(random.Derive(random.Derive(seed, evaluate.NoiseLabel), uint64(w.Steps/2)), uint64(k))
 	if m.kept == nil || m.seed != seed {
-		m.kept, m.seed = w.vector(m.kept), seed
+		m.kept, m.seed = w.Vector(m.kept), seed
 		random.Normal(m.kept, seed, 0)
 	}
 	return m.kept
@@ -134,10 +136,10 @@ func defaultMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 
 
 // countLayers takes for the model's depth the number of weights that start with
 // unequal elements. That leaves out zero biases, unit scales and scalars.
-func countLayers[T kernel.Float](w *weights[T]) int {
+func countLayers[T kernel.Float](w *flat.Weights[T]) int {
 	count := 0
-	for _, p := range w.parts {
-		if slices.ContainsFunc(p.data, func(x T) bool { return x != p.data[0] }) {
+	for _, p := range w.Parts {
+		if slices.ContainsFunc(p.Data, func(x T) bool { return x != p.Data[0] }) {
 			count++
 		}
 	}
@@ -146,9 +148,9 @@ func countLayers[T kernel.Float](w *weights[T]) int {
 
 // grownScale lets the scale follow weights that outgrow their start, early in a
 // run. Later it stands, since steps that grow with the weights can feed themselves.
-func grownScale[T kernel.Float](w *weights[T], r float64) float64 {
-	if r < growUntil && w.steps%4 == 0 {
-		return max(w.scale, math.Sqrt(w.sumSquares()/float64(w.dim))/2)
+func grownScale[T kernel.Float](w *flat.Weights[T], r float64) float64 {
+	if r < growUntil && w.Steps%4 == 0 {
+		return max(w.Scale, math.Sqrt(w.SumSquares()/float64(w.Dim))/2)
 	}
-	return w.scale
+	return w.Scale
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/basinopt/basin/solvers/internal/check"
 	"gorgonia.org/gorgonia"
 )
 
@@ -52,18 +53,18 @@ func (p PowerHPPaper) Solver(loss *gorgonia.Node, steps int) (*PowerHP, error) {
 func (p PowerHPPaper) check(steps int) error {
 	switch {
 	case steps <= 0:
-		return badSetting("steps", float64(steps), "at least 1")
+		return check.BadSetting("steps", float64(steps), "at least 1")
 	case p.Power == 0 && p.PowerGain == 0:
-		return badSetting("Power", 0, "above 0 unless PowerGain is, since the step is α·N·g")
+		return check.BadSetting("Power", 0, "above 0 unless PowerGain is, since the step is α·N·g")
 	case p.Rates != nil && (p.Rate != 0 || p.Gamma != 0):
 		return errors.New("the field Rates replaces Rate and Gamma; leave those at 0")
 	case p.Probes < 0:
-		return badSetting("Probes", float64(p.Probes), "at least 0")
+		return check.BadSetting("Probes", float64(p.Probes), "at least 0")
 	case p.Gamma < 0 || p.Gamma >= 0.5:
-		return badSetting("Gamma", p.Gamma, "at least 0 and below 1/2")
+		return check.BadSetting("Gamma", p.Gamma, "at least 0 and below 1/2")
 	}
-	return cmp.Or(nonNegative("Power", p.Power), nonNegative("PowerGain", p.PowerGain), nonNegative("Radius", p.Radius),
-		fraction("RadiusDecay", p.RadiusDecay), nonNegative("MinRadius", p.MinRadius), nonNegative("Rate", p.Rate), nonNegative("Gamma", p.Gamma))
+	return cmp.Or(check.NonNegative("Power", p.Power), check.NonNegative("PowerGain", p.PowerGain), check.NonNegative("Radius", p.Radius),
+		check.Fraction("RadiusDecay", p.RadiusDecay), check.NonNegative("MinRadius", p.MinRadius), check.NonNegative("Rate", p.Rate), check.NonNegative("Gamma", p.Gamma))
 }
 
 // power is the schedule of N. Summing the shares ahead keeps it a function of the step alone.
@@ -81,8 +82,8 @@ func (p PowerHPPaper) power(steps int) (Schedule, error) {
 		total += share
 		sums[step] = total
 	}
-	if total == 0 || !finite(total) {
-		return nil, badSetting("the sum of Shares", total, "finite and above 0")
+	if total == 0 || !check.Finite(total) {
+		return nil, check.BadSetting("the sum of Shares", total, "finite and above 0")
 	}
 	return func(step, _ int) float64 { return p.Power + p.PowerGain*sums[min(step, steps-1)]/total }, nil
 }

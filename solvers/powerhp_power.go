@@ -4,24 +4,28 @@ import (
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/scaling"
 )
 
 // lossLevels is what PowerHP remembers to turn a batch's losses into coefficients.
 // A penalty common to the batch is left out: it says nothing about a sample.
 type lossLevels struct {
-	level  average // of the batch's mean loss
-	first  float64 // level at the end of the first steps
-	floor  float64 // the least loss so far, or 0 if that is less
-	lowest float64 // the least loss of the last step
-	shift  float64 // subtracted from the losses in the last step's exponential
+	level  scaling.Average // of the batch's mean loss
+	first  float64         // level at the end of the first steps
+	floor  float64         // the least loss so far, or 0 if that is less
+	lowest float64         // the least loss of the last step
+	shift  float64         // subtracted from the losses in the last step's exponential
 }
 
-func (l *lossLevels) fields(c *codec) {
-	l.level.fields(c)
-	c.float(&l.first)
-	c.float(&l.floor)
-	c.float(&l.shift)
-	c.float(&l.lowest)
+func (l *lossLevels) Fields(c *checkpoint.Codec) {
+	l.level.Fields(c)
+	c.Float(&l.first)
+	c.Float(&l.floor)
+	c.Float(&l.shift)
+	c.Float(&l.lowest)
 }
 
 const (
@@ -36,7 +40,7 @@ const (
 
 // observe takes in the losses at a step's k-th probe, and their mean.
 func (st *powerHPState[T]) observe(l *lossLevels, losses []T, mean float64, k int) {
-	penalty := float64(st.objective.Penalty())
+	penalty := float64(st.Objective.Penalty())
 	lowest := float64(least(losses)) - penalty
 	if k == 0 || lowest < l.lowest {
 		l.lowest = lowest
@@ -44,15 +48,15 @@ func (st *powerHPState[T]) observe(l *lossLevels, losses []T, mean float64, k in
 	if lowest < l.floor {
 		l.floor = lowest
 	}
-	l.level = l.level.with(mean-penalty, levelMemory)
-	if st.steps < firstSteps {
-		l.first = l.level.value()
+	l.level = l.level.With(mean-penalty, levelMemory)
+	if st.Steps < firstSteps {
+		l.first = l.level.Value()
 	}
 }
 
 // left is the share of the first loss that remains, from 0 to 1.
 func (l *lossLevels) left() float64 {
-	now, first := l.level.value()-l.floor, l.first-l.floor
+	now, first := l.level.Value()-l.floor, l.first-l.floor
 	switch {
 	case now <= 0:
 		return 0
@@ -66,8 +70,8 @@ func (l *lossLevels) left() float64 {
 // over an exponential distribution of N. N̄ is power over the first losses, or
 // over the present ones if they are higher.
 func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) []T {
-	st.coefficients = zeros(st.coefficients, len(losses))
-	width, base := (max(l.first, l.level.value())-l.floor)/power, l.floor+float64(st.objective.Penalty())
+	st.coefficients = flat.Zeros(st.coefficients, len(losses))
+	width, base := (max(l.first, l.level.Value())-l.floor)/power, l.floor+float64(st.Objective.Penalty())
 	if width <= 0 {
 		kernel.Fill(st.coefficients, 1)
 		return st.coefficients
@@ -83,8 +87,8 @@ func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) [
 // The shift is 0 until that would overflow or vanish, and from then on follows
 // the least loss of each step.
 func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64, k int) []T {
-	st.coefficients = zeros(st.coefficients, len(losses))
-	penalty := float64(st.objective.Penalty())
+	st.coefficients = flat.Zeros(st.coefficients, len(losses))
+	penalty := float64(st.Objective.Penalty())
 	var shift float64
 	if st.levels.shift != 0 || power*math.Abs(l.lowest) > literalRange {
 		shift = l.lowest
@@ -107,13 +111,13 @@ func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64
 // shifted matches v to the change of shift between two steps. After a leap of the
 // losses so large that old and new gradients cannot be compared, v starts again:
 // otherwise the steps would stall, or leap too.
-func shifted(n normalizer, power float64, from, to *lossLevels) normalizer {
+func shifted(n scaling.Normalizer, power float64, from, to *lossLevels) scaling.Normalizer {
 	if to.shift == from.shift {
 		return n
 	}
-	n.sum *= math.Exp(2 * power * (to.shift - from.shift))
-	if power*math.Abs(to.lowest-from.lowest) > literalRange || !finite(n.sum) {
-		return normalizer{}
+	n.Sum *= math.Exp(2 * power * (to.shift - from.shift))
+	if power*math.Abs(to.lowest-from.lowest) > literalRange || !check.Finite(n.Sum) {
+		return scaling.Normalizer{}
 	}
 	return n
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"gorgonia.org/gorgonia"
 )
 
@@ -104,21 +106,21 @@ func (*SAM) newState(double bool) state[*SAM] {
 }
 
 type samState[T kernel.Float] struct {
-	evaluator[T]
+	evaluate.Evaluator[T]
 	point, grad []T
 	// copies shows point and grad to the base solver, which may fail halfway.
 	copies []gorgonia.ValueGrad
 }
 
 func (st *samState[T]) step(s *SAM) error {
-	radius, err := s.Radius.at("Radius", st.steps, s.Steps, 0.05)
+	radius, err := s.Radius.at("Radius", st.Steps, s.Steps, 0.05)
 	if err != nil {
 		return err
 	}
 	if _, ok := s.Base.(interface{ Report() Report }); ok {
 		return errors.New("the field Base holds a solver with a Loss of its own; use one that takes gradients, such as SGD or Adam")
 	}
-	if _, err := st.begin(s.Loss, s.Seed, s.Threads); err != nil {
+	if _, err := st.Begin(s.Loss, s.Seed, s.Threads); err != nil {
 		return err
 	}
 	if st.copies == nil {
@@ -128,48 +130,48 @@ func (st *samState[T]) step(s *SAM) error {
 	if err != nil {
 		return err
 	}
-	st.gather(st.point)
+	st.Gather(st.point)
 	if norm > 0 {
-		kernel.AddScaled(st.point, st.point, narrow[T](radius/norm), st.grad)
+		kernel.AddScaled(st.point, st.point, check.Narrow[T](radius/norm), st.grad)
 	}
 	if _, _, err := st.gradientAt(st.point); err != nil {
 		return err
 	}
-	st.pending.Loss = loss
-	st.gather(st.point)
+	st.Pending.Loss = loss
+	st.Gather(st.point)
 	if err := s.base().Step(st.copies); err != nil {
 		return fmt.Errorf("in Base: %w", err)
 	}
 	if !kernel.Finite(st.point) {
-		return errUpdateNotFinite
+		return check.ErrUpdateNotFinite
 	}
-	if err := st.commit(); err != nil {
+	if err := st.Commit(); err != nil {
 		return err
 	}
-	st.scatter(st.point)
+	st.Scatter(st.point)
 	return nil
 }
 
 // gradientAt sets grad to the gradient at w, and returns the loss and the gradient's norm.
 func (st *samState[T]) gradientAt(w []T) (loss, norm float64, err error) {
-	if _, loss, err = st.losses(w); err != nil {
+	if _, loss, err = st.Losses(w); err != nil {
 		return 0, 0, err
 	}
-	if err = st.gradient(st.grad, nil); err != nil {
+	if err = st.Gradient(st.grad, nil); err != nil {
 		return 0, 0, err
 	}
-	if norm = math.Sqrt(kernel.SumSquares(st.grad)); !finite(norm) {
-		return 0, 0, errGradientNotFinite
+	if norm = math.Sqrt(kernel.SumSquares(st.grad)); !check.Finite(norm) {
+		return 0, 0, check.ErrGradientNotFinite
 	}
 	return loss, norm, nil
 }
 
 func (st *samState[T]) makeCopies() {
-	st.point, st.grad = make([]T, st.dim), make([]T, st.dim)
-	for i := range st.parts {
-		p := &st.parts[i]
-		like := p.weight.Value()
-		st.copies = append(st.copies, &pair{dense.Like(p.of(st.point), like), dense.Like(p.of(st.grad), like)})
+	st.point, st.grad = make([]T, st.Dim), make([]T, st.Dim)
+	for i := range st.Parts {
+		p := &st.Parts[i]
+		like := p.Weight.Value()
+		st.copies = append(st.copies, &pair{dense.Like(p.Of(st.point), like), dense.Like(p.Of(st.grad), like)})
 	}
 }
 

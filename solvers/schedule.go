@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/basinopt/basin/solvers/internal/check"
 )
 
 // A Schedule gives a rate, a power or a radius for each step. step counts the
@@ -33,7 +35,7 @@ func Geometric(from, to float64) Schedule {
 		return Constant(from)
 	}
 	logRatio := math.Log(to) - math.Log(from)
-	if !finite(logRatio) {
+	if !check.Finite(logRatio) {
 		return Constant(math.NaN())
 	}
 	return func(step, steps int) float64 { return from * math.Exp(logRatio*progress(step, steps)) }
@@ -126,7 +128,7 @@ func weightDecay(constant float64, schedule Schedule, step, steps int) (float64,
 	if constant != 0 && schedule != nil {
 		return 0, errors.New("both WeightDecay and WeightDecaySchedule are set; keep one")
 	}
-	if err := nonNegative("WeightDecay", constant); err != nil {
+	if err := check.NonNegative("WeightDecay", constant); err != nil {
 		return 0, err
 	}
 	return schedule.at("WeightDecaySchedule", step, steps, constant)

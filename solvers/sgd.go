@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"gorgonia.org/gorgonia"
 )
 
@@ -66,7 +68,7 @@ func (s *SGD) check() error {
 	if s.Nesterov && s.Momentum == 0 {
 		return errors.New("the Nesterov form needs a Momentum above 0")
 	}
-	return fraction("Momentum", s.Momentum)
+	return check.Fraction("Momentum", s.Momentum)
 }
 
 // descentRate evaluates the Rate of a plain or normalised gradient step.
@@ -86,8 +88,8 @@ func (st *sgdState[T]) step(s *SGD) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	rate, err := descentRate(s.Rate, st.steps, s.Steps, s.Normalize, st.scale*(1-s.Momentum))
-	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.steps, s.Steps)
+	rate, err := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale*(1-s.Momentum))
+	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
 	if err := cmp.Or(err, decayErr); err != nil {
 		return err
 	}
@@ -95,19 +97,19 @@ func (st *sgdState[T]) step(s *SGD) error {
 	if err != nil {
 		return err
 	}
-	if err := checkUpdate[T](max(rate, 1) * max(norm, st.decayLength(rate, decay), 1) / (1 - s.Momentum)); err != nil {
+	if err := check.Update[T](max(rate, 1) * max(norm, st.DecayLength(rate, decay), 1) / (1 - s.Momentum)); err != nil {
 		return err
 	}
 	st.scaling = next
-	st.applyMomentum(&st.velocity, func(i int) []T { return st.grads[i] }, kernel.MomentumStep[T]{
+	st.ApplyMomentum(&st.velocity, func(i int) []T { return st.grads[i] }, kernel.MomentumStep[T]{
 		Rate: T(rate), Momentum: T(s.Momentum), Decay: T(decay), GradScale: factor, Nesterov: s.Nesterov,
 	})
 	return nil
 }
 
-func (st *sgdState[T]) fields(c *codec) {
-	st.gradients.fields(c)
-	flat(c, &st.velocity)
+func (st *sgdState[T]) Fields(c *checkpoint.Codec) {
+	st.gradients.Fields(c)
+	checkpoint.Flat(c, &st.velocity)
 }
 
 // normalizedRate is the default rate of a normalised step, in units of the weights' scale.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"gorgonia.org/gorgonia"
 )
 
@@ -79,7 +81,7 @@ func (s *SLGH) decay() (float64, error) {
 	case s.Decay > 0 && s.Decay <= 1:
 		return s.Decay, nil
 	}
-	return 0, badSetting("Decay", s.Decay, "above 0 and at most 1")
+	return 0, check.BadSetting("Decay", s.Decay, "above 0 and at most 1")
 }
 
 type slghState[T kernel.Float] struct {
@@ -88,18 +90,18 @@ type slghState[T kernel.Float] struct {
 }
 
 func (st *slghState[T]) step(s *SLGH) error {
-	seed, err := st.begin(s.Loss, s.Seed, s.Threads)
-	rate, rateErr := descentRate(s.Rate, st.steps, s.Steps, s.Normalize, st.scale)
+	seed, err := st.Begin(s.Loss, s.Seed, s.Threads)
+	rate, rateErr := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale)
 	decay, decayErr := s.decay()
-	penalty, penaltyErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.steps, s.Steps)
+	penalty, penaltyErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
 	count, countErr := probes(s.Probes)
 	if err := cmp.Or(err, rateErr, decayErr, penaltyErr, countErr,
-		nonNegative("Radius", s.Radius), nonNegative("RadiusRate", s.RadiusRate), nonNegative("MinRadius", s.MinRadius)); err != nil {
+		check.NonNegative("Radius", s.Radius), check.NonNegative("RadiusRate", s.RadiusRate), check.NonNegative("MinRadius", s.MinRadius)); err != nil {
 		return err
 	}
 	radius := st.radius
-	if st.steps == 0 {
-		radius = cmp.Or(s.Radius, 0.1*st.scale)
+	if st.Steps == 0 {
+		radius = cmp.Or(s.Radius, 0.1*st.Scale)
 	}
 	share := 1 / float64(count)
 	var loss, slope float64
@@ -120,17 +122,17 @@ func (st *slghState[T]) step(s *SLGH) error {
 			slope += share * float64(kernel.Dot(grad, st.probe))
 		}
 	}
-	if !finite(slope) {
-		return errGradientNotFinite
+	if !check.Finite(slope) {
+		return check.ErrGradientNotFinite
 	}
-	st.pending.Loss = loss
+	st.Pending.Loss = loss
 	if err := st.descend(st.normalizer, descent{
 		rate: rate, scale: share, decay: penalty, clip: s.Clip, relativeClip: s.RelativeClip, normalize: s.Normalize,
 	}); err != nil {
 		return err
 	}
 	next := min(radius-s.RadiusRate*slope, decay*radius)
-	if next < vanishing*st.scale {
+	if next < vanishing*st.Scale {
 		next = 0
 	}
 	st.radius = max(next, s.MinRadius)
@@ -141,7 +143,7 @@ func (st *slghState[T]) step(s *SLGH) error {
 // 0, so that it never decays into the slow subnormal numbers.
 const vanishing = 1e-20
 
-func (st *slghState[T]) fields(c *codec) {
-	st.smoother.fields(c)
-	c.float(&st.radius)
+func (st *slghState[T]) Fields(c *checkpoint.Codec) {
+	st.smoother.Fields(c)
+	c.Float(&st.radius)
 }

@@ -5,14 +5,18 @@ import (
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/scaling"
 )
 
 // smoother is the state common to solvers that descend a gradient taken at
 // Gaussian probes around the weights.
 type smoother[T kernel.Float] struct {
-	evaluator[T]
-	normalizer normalizer
-	unit       clipUnit
+	evaluate.Evaluator[T]
+	normalizer scaling.Normalizer
+	unit       scaling.ClipUnit
 	velocity   []T
 
 	probe []T
@@ -23,7 +27,7 @@ type smoother[T kernel.Float] struct {
 // probes checks the field of that name and applies its default.
 func probes(k int) (int, error) {
 	if k < 0 {
-		return 0, badSetting("Probes", float64(k), "at least 0")
+		return 0, check.BadSetting("Probes", float64(k), "at least 0")
 	}
 	return cmp.Or(k, 1), nil
 }
@@ -31,21 +35,21 @@ func probes(k int) (int, error) {
 // lossesNear evaluates the batch at the weights plus radius times the noise of seed.
 func (st *smoother[T]) lossesNear(radius float64, seed uint64) ([]T, float64, error) {
 	if radius == 0 {
-		return st.losses(nil)
+		return st.Losses(nil)
 	}
-	st.probe = st.vector(st.probe)
-	st.perturb(st.probe, radius, seed)
-	return st.losses(st.probe)
+	st.probe = st.Vector(st.probe)
+	st.Perturb(st.probe, radius, seed)
+	return st.Losses(st.probe)
 }
 
 // accumulate adds the k-th probe's gradient for coefficients c to grad, and returns that gradient.
 func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
 	if k == 0 {
-		st.grad = st.vector(st.grad)
-		return st.grad, st.gradient(st.grad, c)
+		st.grad = st.Vector(st.grad)
+		return st.grad, st.Gradient(st.grad, c)
 	}
-	st.term = st.vector(st.term)
-	err := st.gradient(st.term, c)
+	st.term = st.Vector(st.term)
+	err := st.Gradient(st.term, c)
 	kernel.AddScaled(st.grad, st.grad, 1, st.term)
 	return st.term, err
 }
@@ -61,34 +65,34 @@ type descent struct {
 }
 
 // descend ends a step. v is the normalizer to go on from.
-func (st *smoother[T]) descend(v normalizer, u descent) error {
+func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
 	sumSquares := kernel.SumSquares(st.grad)
-	clip, unit, err := st.unit.limit(u.clip, u.relativeClip, u.scale*math.Sqrt(sumSquares))
+	clip, unit, err := st.unit.Limit(u.clip, u.relativeClip, u.scale*math.Sqrt(sumSquares))
 	if err != nil {
 		return err
 	}
-	factor, v, err := v.factorOver(cmp.Or(u.memory, normalizerMemory), u.scale*u.scale*sumSquares, st.dim, clip, u.normalize)
+	factor, v, err := v.FactorOver(cmp.Or(u.memory, scaling.Memory), u.scale*u.scale*sumSquares, st.Dim, clip, u.normalize)
 	if err != nil {
 		return err
 	}
 	factor *= u.scale
-	if err := checkUpdate[T](max(u.rate, 1) * max(factor*math.Sqrt(sumSquares), st.decayLength(u.rate, u.decay), 1)); err != nil {
+	if err := check.Update[T](max(u.rate, 1) * max(factor*math.Sqrt(sumSquares), st.DecayLength(u.rate, u.decay), 1)); err != nil {
 		return err
 	}
-	if err := st.commit(); err != nil {
+	if err := st.Commit(); err != nil {
 		return err
 	}
 	st.normalizer, st.unit = v, unit
 	fresh := 1 - u.momentum
-	st.applyMomentum(&st.velocity, func(i int) []T { return st.parts[i].of(st.grad) }, kernel.MomentumStep[T]{
-		Rate: T(u.rate), Momentum: T(u.momentum), Decay: narrow[T](fresh * u.decay), GradScale: narrow[T](fresh * factor),
+	st.ApplyMomentum(&st.velocity, func(i int) []T { return st.Parts[i].Of(st.grad) }, kernel.MomentumStep[T]{
+		Rate: T(u.rate), Momentum: T(u.momentum), Decay: check.Narrow[T](fresh * u.decay), GradScale: check.Narrow[T](fresh * factor),
 	})
 	return nil
 }
 
-func (st *smoother[T]) fields(c *codec) {
-	st.evaluator.fields(c)
-	st.normalizer.fields(c)
-	flat(c, &st.velocity)
-	st.unit.fields(c)
+func (st *smoother[T]) Fields(c *checkpoint.Codec) {
+	st.Evaluator.Fields(c)
+	st.normalizer.Fields(c)
+	checkpoint.Flat(c, &st.velocity)
+	st.unit.Fields(c)
 }

@@ -4,6 +4,10 @@ import (
 	"errors"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
 
@@ -27,7 +31,7 @@ type ZerothOrder interface {
 	name() string
 	searchSettings() searchSettings
 	// newRules returns the method's arithmetic in each precision.
-	newRules() (rule[float32], rule[float64])
+	newRules() (search.Rule[float32], search.Rule[float64])
 }
 
 // searchSettings are the fields that all zeroth-order solvers have.
@@ -41,56 +45,56 @@ type searchSettings struct {
 func newSearchState[S ZerothOrder](solver S, double bool) state[S] {
 	rule32, rule64 := solver.newRules()
 	if double {
-		return &searchState[S, float64]{search: search[float64]{rule: rule64}}
+		return &searchState[S, float64]{search: search.Search[float64]{Rule: rule64}}
 	}
-	return &searchState[S, float32]{search: search[float32]{rule: rule32}}
+	return &searchState[S, float32]{search: search.Search[float32]{Rule: rule32}}
 }
 
 // searchState runs a search on a graph. It is the search's oracle.
 type searchState[S ZerothOrder, T kernel.Float] struct {
-	evaluator[T]
-	search  search[T]
+	evaluate.Evaluator[T]
+	search  search.Search[T]
 	spoiled bool // the last evaluation was not finite
 }
 
 func (st *searchState[S, T]) step(solver S) error {
 	o := solver.searchSettings()
-	seed, err := st.begin(o.loss, o.seed, o.threads)
+	seed, err := st.Begin(o.loss, o.seed, o.threads)
 	if err != nil {
 		return err
 	}
-	if err := st.search.step(&st.weights, o.lower, o.upper, seed, st, false); err != nil {
+	if err := st.search.Step(&st.Weights, o.lower, o.upper, seed, st, false); err != nil {
 		return err
 	}
-	st.pending.Loss = st.search.loss
+	st.Pending.Loss = st.search.Loss
 	return nil
 }
 
-func (st *searchState[S, T]) evaluate(y []float64, first int) (err error) {
+func (st *searchState[S, T]) Evaluate(y []float64, first int) (err error) {
 	for i := range y {
-		st.search.place(st.search.buffer, first+i)
-		_, y[i], err = st.losses(st.search.buffer)
-		if st.spoiled = errors.Is(err, errLossNotFinite); err != nil && !st.spoiled {
+		st.search.Place(st.search.Buffer, first+i)
+		_, y[i], err = st.Losses(st.search.Buffer)
+		if st.spoiled = errors.Is(err, check.ErrLossNotFinite); err != nil && !st.spoiled {
 			return err
 		}
 	}
 	return nil
 }
 
-func (st *searchState[S, T]) commit() error {
+func (st *searchState[S, T]) Commit() error {
 	// BatchNorm's statistics follow the last evaluation, which must then be sound.
 	// A step that ends on a NaN does not move, so its buffer is free.
 	if st.spoiled {
-		if ok, err := st.search.finiteAt(st, centrePoint); err != nil {
+		if ok, err := st.search.FiniteAt(st, search.CentrePoint); err != nil {
 			return err
 		} else if !ok {
-			return errLossNotFinite
+			return check.ErrLossNotFinite
 		}
 	}
-	return st.evaluator.commit()
+	return st.Evaluator.Commit()
 }
 
-func (st *searchState[S, T]) fields(c *codec) {
-	st.evaluator.fields(c)
-	st.search.fields(c)
+func (st *searchState[S, T]) Fields(c *checkpoint.Codec) {
+	st.Evaluator.Fields(c)
+	st.search.Fields(c)
 }

@@ -6,6 +6,11 @@ import (
 	"fmt"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/directions"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/scaling"
 )
 
 // In units of the weights' scale: the default radius, and the default first rate with
@@ -29,17 +34,17 @@ type stepSettings struct {
 
 // scheduledStep gives such a method its radius, and turns its direction into a step.
 type scheduledStep[T kernel.Float] struct {
-	normalizer normalizer
+	normalizer scaling.Normalizer
 	trust      float64 // shortens both near a NaN region, and recovers to 1; 0 before the first step
 
-	w            *weights[T]
+	w            *flat.Weights[T]
 	rate, radius float64
 	clip         float64
 	raw          bool
-	next         normalizer
+	next         scaling.Normalizer
 }
 
-func (s *scheduledStep[T]) begin(o stepSettings, w *weights[T]) error {
+func (s *scheduledStep[T]) begin(o stepSettings, w *flat.Weights[T]) error {
 	if o.rate == nil {
 		if o.raw {
 			return errors.New("the raw step (RawStep or Literal) has no default Rate; set one")
@@ -48,14 +53,14 @@ func (s *scheduledStep[T]) begin(o stepSettings, w *weights[T]) error {
 			return err
 		}
 	}
-	left := 1 - progress(min(w.steps, o.steps-1), o.steps)
-	rate, rateErr := o.rate.at("Rate", w.steps, o.steps, o.firstRate*w.scale*left)
-	radius, radiusErr := o.radius.at("Radius", w.steps, o.steps, cmp.Or(o.defaultRadius, relativeRadius*w.scale))
-	if err := cmp.Or(rateErr, radiusErr, nonNegative("Clip", o.clip)); err != nil {
+	left := 1 - progress(min(w.Steps, o.steps-1), o.steps)
+	rate, rateErr := o.rate.at("Rate", w.Steps, o.steps, o.firstRate*w.Scale*left)
+	radius, radiusErr := o.radius.at("Radius", w.Steps, o.steps, cmp.Or(o.defaultRadius, relativeRadius*w.Scale))
+	if err := cmp.Or(rateErr, radiusErr, check.NonNegative("Clip", o.clip)); err != nil {
 		return err
 	}
 	if radius == 0 {
-		return badSetting("Radius", 0, "above 0")
+		return check.BadSetting("Radius", 0, "above 0")
 	}
 	trust := cmp.Or(s.trust, 1)
 	s.w, s.rate, s.radius, s.clip, s.raw = w, rate*min(trust, 1), radius*trust, o.clip, o.raw
@@ -65,34 +70,34 @@ func (s *scheduledStep[T]) begin(o stepSettings, w *weights[T]) error {
 // descend turns dst, which holds the method's direction over unit, into the next iterate.
 func (s *scheduledStep[T]) descend(dst []T, unit float64) error {
 	sumSquares := kernel.SumSquares(dst) * unit * unit
-	if !finite(sumSquares) {
-		return errUpdateNotFinite
+	if !check.Finite(sumSquares) {
+		return check.ErrUpdateNotFinite
 	}
-	factor, next, err := s.normalizer.factor(sumSquares, s.w.dim, s.clip, !s.raw)
+	factor, next, err := s.normalizer.Factor(sumSquares, s.w.Dim, s.clip, !s.raw)
 	if s.next = next; err != nil {
 		return err
 	}
 	if s.rate == 0 || sumSquares == 0 {
-		s.w.gather(dst)
+		s.w.Gather(dst)
 	} else {
-		s.w.displace(dst, -s.rate*factor*unit, dst)
+		s.w.Displace(dst, -s.rate*factor*unit, dst)
 	}
 	return nil
 }
 
-func (s *scheduledStep[T]) accept() { s.normalizer, s.trust = s.next, min(1, 1.3*cmp.Or(s.trust, 1)) }
+func (s *scheduledStep[T]) Accept() { s.normalizer, s.trust = s.next, min(1, 1.3*cmp.Or(s.trust, 1)) }
 
-func (s *scheduledStep[T]) rescale(factor float64) { s.trust = max(1e-12, factor*cmp.Or(s.trust, 1)) }
+func (s *scheduledStep[T]) Rescale(factor float64) { s.trust = max(1e-12, factor*cmp.Or(s.trust, 1)) }
 
-func (s *scheduledStep[T]) fields(c *codec) {
-	s.normalizer.fields(c)
-	c.float(&s.trust)
+func (s *scheduledStep[T]) Fields(c *checkpoint.Codec) {
+	s.normalizer.Fields(c)
+	c.Float(&s.trust)
 }
 
 // gaussianStep is a scheduledStep along Σ γₖuₖ, for standard normal directions uₖ.
 type gaussianStep[T kernel.Float] struct {
 	scheduledStep[T]
-	history history[T]
+	history directions.History[T]
 	gamma   []float64
 }
 
@@ -102,46 +107,46 @@ const maxDirections = 1 << 16
 func checkQueries(queries, history int) error {
 	switch size := float64(queries) * float64(history); {
 	case queries < 1:
-		return badSetting("Queries", float64(queries), "at least 1")
+		return check.BadSetting("Queries", float64(queries), "at least 1")
 	case history < 1:
-		return badSetting("History", float64(history), "at least 1")
+		return check.BadSetting("History", float64(history), "at least 1")
 	case size > maxDirections:
-		return badSetting("Queries times History", size, fmt.Sprint("at most ", maxDirections))
+		return check.BadSetting("Queries times History", size, fmt.Sprint("at most ", maxDirections))
 	}
 	return nil
 }
 
 // draw makes the step's directions, and a γ of zero for each query in the history.
 func (s *gaussianStep[T]) draw(count, history int, seed uint64) {
-	s.history.draw(count, history, s.w.dim, s.radius, seed)
-	s.gamma = zeros(s.gamma, len(s.history.queries()))
+	s.history.Draw(count, history, s.w.Dim, s.radius, seed)
+	s.gamma = flat.Zeros(s.gamma, len(s.history.Queries()))
 }
 
-// probe is w + μuₖ for each of the step's directions, and after those w − μuₖ.
-func (s *gaussianStep[T]) probe(dst []T, k int) {
+// Probe is w + μuₖ for each of the step's directions, and after those w − μuₖ.
+func (s *gaussianStep[T]) Probe(dst []T, k int) {
 	radius := s.radius
-	if count := len(s.history.fresh()); k >= count {
+	if count := len(s.history.Fresh()); k >= count {
 		radius, k = -radius, k-count
 	}
-	s.history.perturb(dst, s.w, radius, k)
+	s.history.Perturb(dst, s.w, radius, k)
 }
 
 // follow sets dst to the next iterate.
 func (s *gaussianStep[T]) follow(dst []T) error {
-	return s.descend(dst, s.history.combine(dst, s.gamma))
+	return s.descend(dst, s.history.Combine(dst, s.gamma))
 }
 
-func (s *gaussianStep[T]) accept() {
-	s.scheduledStep.accept()
-	s.history.accept()
+func (s *gaussianStep[T]) Accept() {
+	s.scheduledStep.Accept()
+	s.history.Accept()
 }
 
-func (s *gaussianStep[T]) rescale(factor float64) {
-	s.scheduledStep.rescale(factor)
-	s.history.forget()
+func (s *gaussianStep[T]) Rescale(factor float64) {
+	s.scheduledStep.Rescale(factor)
+	s.history.Forget()
 }
 
-func (s *gaussianStep[T]) fields(c *codec) {
-	s.scheduledStep.fields(c)
-	s.history.fields(c)
+func (s *gaussianStep[T]) Fields(c *checkpoint.Codec) {
+	s.scheduledStep.Fields(c)
+	s.history.Fields(c)
 }

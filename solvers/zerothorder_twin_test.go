@@ -6,39 +6,42 @@ import (
 	"testing"
 
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/directions"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize/functions"
 )
 
-func flatWeights(x []float64) *weights[float64] {
-	return &weights[float64]{dim: len(x), scale: 1, parts: []part[float64]{{data: x}}}
+func flatWeights(x []float64) *flat.Weights[float64] {
+	return &flat.Weights[float64]{Dim: len(x), Scale: 1, Parts: []flat.Part[float64]{{Data: x}}}
 }
 
 // stepRule makes one step of a rule on f, and returns the probes' values and the move.
-func stepRule(t *testing.T, r rule[float64], w *weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
+func stepRule(t *testing.T, r search.Rule[float64], w *flat.Weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
 	t.Helper()
-	x, point := w.parts[0].data, make([]float64, w.dim)
-	probes, _, err := r.plan(w, uint64(w.steps))
+	x, point := w.Parts[0].Data, make([]float64, w.Dim)
+	probes, _, err := r.Plan(w, uint64(w.Steps))
 	if err != nil {
 		t.Fatal(err)
 	}
 	planned()
 	for k := range probes {
-		r.probe(point, k)
+		r.Probe(point, k)
 		y = append(y, f(point))
 	}
-	if err := r.propose(point, f(x), y); err != nil {
+	if err := r.Propose(point, f(x), y); err != nil {
 		t.Fatal(err)
 	}
-	r.accept()
-	move = floats.SubTo(make([]float64, w.dim), x, point)
+	r.Accept()
+	move = floats.SubTo(make([]float64, w.Dim), x, point)
 	copy(x, point)
-	w.steps++
+	w.Steps++
 	return y, move
 }
 
-func directionsOf(r rule[float64]) *history[float64] {
+func directionsOf(r search.Rule[float64]) *directions.History[float64] {
 	if zoar, ok := r.(*zoarRule[float64]); ok {
 		return &zoar.history
 	}
@@ -68,7 +71,7 @@ func TestZoVHMatchesReference(t *testing.T) {
 		_, move := stepRule(t, r, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
 			func() {
 				for k, u := range ref.U {
-					copy(directionsOf(r).cachedRow(k), u)
+					copy(directionsOf(r).CachedRow(k), u)
 				}
 			})
 		sameVector(t, move, want)
@@ -175,11 +178,11 @@ func TestZoVHMatchesPlainTwin(t *testing.T) {
 			_, r := solver.newRules()
 			twin, w := plainZoVH{ZoVH: solver}, flatWeights(plainDirections(99, 1, dim)[0])
 			for step := range 7 {
-				centre := gentleBowl(w.parts[0].data)
+				centre := gentleBowl(w.Parts[0].Data)
 				y, move := stepRule(t, r, w, gentleBowl, func() {})
 				sameVector(t, move, twin.product(plainDirections(step, len(y), dim), y, centre))
 			}
-			if cached := directionsOf(r).cachedRow(0) != nil; cached != (dim < 1000) {
+			if cached := directionsOf(r).CachedRow(0) != nil; cached != (dim < 1000) {
 				t.Errorf("d = %d: cached is %v", dim, cached)
 			}
 		}
@@ -222,7 +225,7 @@ func TestZerothOrderBaselinesMatchTheirFormulas(t *testing.T) {
 		w := flatWeights(plainDirections(99, 1, dim)[0])
 		for step := range 5 {
 			want := make([]float64, dim)
-			add(want, w.parts[0].data, plainDirections(step, 2, dim))
+			add(want, w.Parts[0].Data, plainDirections(step, 2, dim))
 			_, move := stepRule(t, r, w, gentleBowl, func() {})
 			sameVector(t, move, want)
 		}

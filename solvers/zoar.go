@@ -2,6 +2,8 @@ package solvers
 
 import (
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
 
@@ -57,7 +59,7 @@ func (z *ZoAR) searchSettings() searchSettings {
 	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
 }
 
-func (z *ZoAR) newRules() (rule[float32], rule[float64]) {
+func (z *ZoAR) newRules() (search.Rule[float32], search.Rule[float64]) {
 	return &zoarRule[float32]{settings: z}, &zoarRule[float64]{settings: z}
 }
 
@@ -67,17 +69,17 @@ type zoarRule[T kernel.Float] struct {
 	asZoVH ZoVH
 }
 
-func (r *zoarRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+func (r *zoarRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	z := r.settings
 	r.asZoVH = ZoVH{
 		Steps: z.Steps, Rate: z.Rate, Radius: z.Radius, Queries: z.Queries, History: z.History,
 		Anchor: z.Anchor, Literal: z.Literal, RawStep: z.RawStep, Clip: z.Clip,
 	}
 	r.zovhRule.settings = &r.asZoVH
-	return r.zovhRule.plan(w, seed)
+	return r.zovhRule.Plan(w, seed)
 }
 
-func (r *zoarRule[T]) propose(dst []T, centre float64, y []float64) error {
+func (r *zoarRule[T]) Propose(dst []T, centre float64, y []float64) error {
 	r.estimateGradient(centre, y)
 	return r.follow(dst)
 }

@@ -6,6 +6,10 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
 
@@ -53,7 +57,7 @@ func (z *ZoDiag) searchSettings() searchSettings {
 	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
 }
 
-func (z *ZoDiag) newRules() (rule[float32], rule[float64]) {
+func (z *ZoDiag) newRules() (search.Rule[float32], search.Rule[float64]) {
 	return &zodiagRule[float32]{settings: z}, &zodiagRule[float64]{settings: z}
 }
 
@@ -72,8 +76,8 @@ type zodiagRule[T kernel.Float] struct {
 	path     []T // a running sum of the descent directions
 	velocity []T
 
-	w       *weights[T]
-	box     box[T]
+	w       *flat.Weights[T]
+	box     search.Box[T]
 	next    zodiagControl
 	reading reading
 	u       [pairs][]T // of length √d
@@ -82,24 +86,24 @@ type zodiagRule[T kernel.Float] struct {
 	elementwise[T]
 }
 
-func (r *zodiagRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+func (r *zodiagRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	z := r.settings
-	if err := nonNegative("FirstRadius", z.FirstRadius); err != nil {
+	if err := check.NonNegative("FirstRadius", z.FirstRadius); err != nil {
 		return 0, false, err
 	}
-	r.w, r.box = w, box[T]{lower: z.Lower, upper: z.Upper}
-	r.elementwise.load()
+	r.w, r.box = w, search.Box[T]{Lower: z.Lower, Upper: z.Upper}
+	r.loadKernels()
 	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
-		*v = w.vector(*v)
+		*v = w.Vector(*v)
 	}
 	if r.control.radius == 0 {
-		r.start(cmp.Or(z.FirstRadius, w.scale/2))
+		r.start(cmp.Or(z.FirstRadius, w.Scale/2))
 	}
 	r.exp(r.scale, r.logScale)
 	for k, u := range r.u {
 		random.Normal(u, random.Derive(seed, uint64(k)), 0)
 		if sumSquares := kernel.SumSquares(u); sumSquares > 0 {
-			kernel.Scale(u, T(math.Sqrt(float64(w.dim)/sumSquares)), u)
+			kernel.Scale(u, T(math.Sqrt(float64(w.Dim)/sumSquares)), u)
 		}
 	}
 	return 2 * pairs, true, nil
@@ -109,7 +113,7 @@ func (r *zodiagRule[T]) plan(w *weights[T], seed uint64) (probes int, centre boo
 // Wider ones would all land on its corners, and tell nothing.
 func (r *zodiagRule[T]) start(radius float64) {
 	reach := func(i int) float64 {
-		low, high := r.box.at(i)
+		low, high := r.box.At(i)
 		return min(radius, (high-low)/4)
 	}
 	widest := tiny
@@ -122,38 +126,38 @@ func (r *zodiagRule[T]) start(radius float64) {
 	r.control = newControl(widest)
 }
 
-func (r *zodiagRule[T]) probe(dst []T, k int) {
+func (r *zodiagRule[T]) Probe(dst []T, k int) {
 	r.multiply(dst, r.scale, r.u[k%pairs])
-	r.w.displace(dst, r.control.radius*float64(1-2*(k/pairs)), dst)
+	r.w.Displace(dst, r.control.radius*float64(1-2*(k/pairs)), dst)
 }
 
-func (r *zodiagRule[T]) propose(dst []T, centre float64, y []float64) error {
+func (r *zodiagRule[T]) Propose(dst []T, centre float64, y []float64) error {
 	r.next = r.control
 	epsilon := 0x1p-23
-	if isDouble[T]() {
+	if check.IsDouble[T]() {
 		epsilon = 0x1p-52
 	}
-	r.reading = r.next.read(centre, y, r.w.dim, epsilon)
+	r.reading = r.next.read(centre, y, r.w.Dim, epsilon)
 	m := &r.reading
 	if m.flat {
-		r.w.gather(dst)
+		r.w.Gather(dst)
 		return nil
 	}
-	if !finite(m.slope + m.curve) {
-		return errUpdateNotFinite
+	if !check.Finite(m.slope + m.curve) {
+		return check.ErrUpdateNotFinite
 	}
 	kernel.Mix(r.descent, T(m.descent[0]), r.u[0], T(m.descent[1]), r.u[1])
 	kernel.AddScaled(r.descent, r.descent, T(m.descent[2]), r.u[2])
 	// The step also joins the velocity, which is then added.
-	drag := 1 / (sweep(r.w.dim) * r.control.inertia)
+	drag := 1 / (sweep(r.w.Dim) * r.control.inertia)
 	r.multiply(dst, r.scale, r.descent)
 	kernel.Mix(dst, T(m.length*(1+(r.control.inertia-1)*drag)), dst, T(drag), r.velocity)
-	r.w.displace(dst, 1, dst)
+	r.w.Displace(dst, 1, dst)
 	return nil
 }
 
-func (r *zodiagRule[T]) accept() {
-	p, m, dim := &r.control, &r.reading, r.w.dim
+func (r *zodiagRule[T]) Accept() {
+	p, m, dim := &r.control, &r.reading, r.w.Dim
 	if *p = r.next; m.flat {
 		p.widen()
 		return
@@ -186,14 +190,14 @@ func (r *zodiagRule[T]) accept() {
 // yield shortens the probes of the weights that reach a wall of the box. A clamped
 // pair shows a slope into the wall at any radius, and hides the true one.
 func (r *zodiagRule[T]) yield() {
-	if len(r.box.lower)+len(r.box.upper) == 0 {
+	if len(r.box.Lower)+len(r.box.Upper) == 0 {
 		return
 	}
-	shrink := T(pace(r.w.dim) / 2)
-	for _, p := range r.w.parts {
-		for j, x := range p.data {
-			i := p.offset + j
-			low, high := r.box.at(i)
+	shrink := T(pace(r.w.Dim) / 2)
+	for _, p := range r.w.Parts {
+		for j, x := range p.Data {
+			i := p.Offset + j
+			low, high := r.box.At(i)
 			logScale, reach := r.logScale[i], r.control.radius*float64(r.scale[i])
 			if room := (high - low) / 4; reach > room {
 				logScale = T(math.Log(room / r.control.radius))
@@ -206,14 +210,14 @@ func (r *zodiagRule[T]) yield() {
 	}
 }
 
-func (r *zodiagRule[T]) rescale(factor float64) {
+func (r *zodiagRule[T]) Rescale(factor float64) {
 	r.control.radius, r.control.inertia = max(r.control.floor, factor*r.control.radius), 1
 	clear(r.velocity)
 }
 
-func (r *zodiagRule[T]) fields(c *codec) {
-	r.control.fields(c)
-	flat(c, &r.logScale)
-	flat(c, &r.path)
-	flat(c, &r.velocity)
+func (r *zodiagRule[T]) Fields(c *checkpoint.Codec) {
+	r.control.Fields(c)
+	checkpoint.Flat(c, &r.logScale)
+	checkpoint.Flat(c, &r.path)
+	checkpoint.Flat(c, &r.velocity)
 }

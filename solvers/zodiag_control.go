@@ -1,6 +1,10 @@
 package solvers
 
-import "math"
+import (
+	"math"
+
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+)
 
 // zodiagControl holds the numbers that ZoDiag adapts. It is a value, so that a step can
 // keep the next one only if it succeeds.
@@ -159,13 +163,13 @@ func (a *audit) record(m *reading, steps int, atLimit bool) float64 {
 	return math.Sqrt(1 - 1/(3+a.misses))
 }
 
-func (p *zodiagControl) fields(c *codec) {
-	c.int(&p.steps)
+func (p *zodiagControl) Fields(c *checkpoint.Codec) {
+	c.Int(&p.steps)
 	for _, x := range []*float64{
 		&p.radius, &p.floor, &p.limit, &p.gain, &p.inertia, &p.slopeSq, &p.curveSq, &p.curveVar,
 		&p.pathNorm, &p.loss, &p.lastLoss, &p.gap, &p.lastGap,
 		&p.audit.promised, &p.audit.loss, &p.audit.lastLoss, &p.audit.misses,
 	} {
-		c.float(x)
+		c.Float(x)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
 
@@ -55,7 +57,7 @@ func (z *ZOO) searchSettings() searchSettings {
 	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
 }
 
-func (z *ZOO) newRules() (rule[float32], rule[float64]) {
+func (z *ZOO) newRules() (search.Rule[float32], search.Rule[float64]) {
 	return &zooRule[float32]{settings: z}, &zooRule[float64]{settings: z}
 }
 
@@ -64,7 +66,7 @@ type zooRule[T kernel.Float] struct {
 	gaussianStep[T]
 }
 
-func (r *zooRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+func (r *zooRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	z := r.settings
 	count := cmp.Or(z.Queries, defaultQueries)
 	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
@@ -75,11 +77,11 @@ func (r *zooRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, 
 	return count, true, nil
 }
 
-func (r *zooRule[T]) propose(dst []T, centre float64, y []float64) error {
-	queries := r.history.fresh()
+func (r *zooRule[T]) Propose(dst []T, centre float64, y []float64) error {
+	queries := r.history.Fresh()
 	for k := range queries {
-		queries[k].rise = y[k] - centre
-		r.gamma[k] = queries[k].rise / (r.radius * float64(len(queries)))
+		queries[k].Rise = y[k] - centre
+		r.gamma[k] = queries[k].Rise / (r.radius * float64(len(queries)))
 	}
 	return r.follow(dst)
 }

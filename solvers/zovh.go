@@ -6,6 +6,11 @@ import (
 	"fmt"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/directions"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/inverse"
+	"github.com/basinopt/basin/solvers/internal/search"
 	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
@@ -87,7 +92,7 @@ func (z *ZoVH) searchSettings() searchSettings {
 	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
 }
 
-func (z *ZoVH) newRules() (rule[float32], rule[float64]) {
+func (z *ZoVH) newRules() (search.Rule[float32], search.Rule[float64]) {
 	return &zovhRule[float32]{settings: z}, &zovhRule[float64]{settings: z}
 }
 
@@ -121,20 +126,20 @@ func (z *ZoVH) check() error {
 	}
 	switch size := z.queries() * z.history(); {
 	case z.ExactInverse && size > maxExactDirections:
-		return badSetting("Queries times History", float64(size), fmt.Sprint("at most ", maxExactDirections, " with ExactInverse"))
+		return check.BadSetting("Queries times History", float64(size), fmt.Sprint("at most ", maxExactDirections, " with ExactInverse"))
 	case !z.Anchor && z.queries() == 1 && (!z.Literal || z.history() == 1):
 		return errors.New("one probe does not differ from its own mean; raise Queries, or set Anchor")
 	}
-	return nonNegative("Regularization", z.Regularization)
+	return check.NonNegative("Regularization", z.Regularization)
 }
 
 type zovhRule[T kernel.Float] struct {
 	settings *ZoVH
 	gaussianStep[T]
-	product product
+	product inverse.Product
 }
 
-func (r *zovhRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool, err error) {
+func (r *zovhRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	z := r.settings
 	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateWithReuse}
 	if z.Literal {
@@ -148,8 +153,8 @@ func (r *zovhRule[T]) plan(w *weights[T], seed uint64) (probes int, centre bool,
 	return probes, z.Anchor, nil
 }
 
-// propose is a step of ZoVH. g and p are held as coefficients γₖ of the directions.
-func (r *zovhRule[T]) propose(dst []T, centre float64, y []float64) error {
+// Propose is a step of ZoVH. g and p are held as coefficients γₖ of the directions.
+func (r *zovhRule[T]) Propose(dst []T, centre float64, y []float64) error {
 	divisor := r.estimateGradient(centre, y)
 	r.estimateHessian()
 	if err := r.applyInverse(divisor, dst); err != nil {
@@ -160,16 +165,16 @@ func (r *zovhRule[T]) propose(dst []T, centre float64, y []float64) error {
 
 // estimateGradient sets γₖ = μνₖ/(M−1) = (yₖ − b)/(μ(M−1)). It returns that divisor: M−1, or M with Anchor.
 func (r *zovhRule[T]) estimateGradient(centre float64, y []float64) (divisor float64) {
-	z, fresh, all := r.settings, r.history.fresh(), r.history.queries()
+	z, fresh, all := r.settings, r.history.Fresh(), r.history.Queries()
 	size, sets := z.queries(), z.sets()
 	for k := range fresh {
 		switch {
 		case z.Anchor:
-			fresh[k].rise = y[k] - centre
+			fresh[k].Rise = y[k] - centre
 		case z.Literal: // b is the mean over the whole history, below
-			fresh[k].rise = y[k]
+			fresh[k].Rise = y[k]
 		default: // the first guard
-			fresh[k].rise = y[k] - y[0] - meanAbove(y[k-k%size:][:size], y[0])
+			fresh[k].Rise = y[k] - y[0] - meanAbove(y[k-k%size:][:size], y[0])
 		}
 	}
 	m := float64(len(all) / sets)
@@ -179,52 +184,52 @@ func (r *zovhRule[T]) estimateGradient(centre float64, y []float64) (divisor flo
 	var b [2]float64
 	if z.Literal && !z.Anchor {
 		for k, q := range all {
-			b[k/size%sets] += q.rise / m
+			b[k/size%sets] += q.Rise / m
 		}
 	}
 	for k, q := range all {
-		r.gamma[k] = (q.rise - b[k/size%sets]) / (q.radius * divisor)
+		r.gamma[k] = (q.Rise - b[k/size%sets]) / (q.Radius * divisor)
 	}
 	return divisor
 }
 
 // estimateHessian sets the coefficients of uₖuₖᵀ to νₖ/(M−1) = γₖ/μ.
 func (r *zovhRule[T]) estimateHessian() {
-	z, all := r.settings, r.history.queries()
-	c := zeros(r.product.curvature, len(all))
+	z, all := r.settings, r.history.Queries()
+	c := flat.Zeros(r.product.Curvature, len(all))
 	for k, q := range all {
 		switch {
 		case !z.Decoupled:
-			c[k] = r.gamma[k] / q.radius
+			c[k] = r.gamma[k] / q.Radius
 		case k/z.queries()%2 == 0:
-			c[k], r.gamma[k] = r.gamma[k]/q.radius, 0
+			c[k], r.gamma[k] = r.gamma[k]/q.Radius, 0
 		}
 	}
-	r.product.curvature = c
+	r.product.Curvature = c
 }
 
 // applyInverse turns g into p ≈ (H + λI)⁻¹g. scratch has an element for each weight.
 func (r *zovhRule[T]) applyInverse(divisor float64, scratch []T) error {
 	z, p, m := r.settings, &r.product, len(r.gamma)
-	p.lambda, p.divisor = cmp.Or(z.Regularization, defaultRegularization), divisor
-	p.guarded = !z.Literal // the second guard
+	p.Lambda, p.Divisor = cmp.Or(z.Regularization, defaultRegularization), divisor
+	p.Guarded = !z.Literal // the second guard
 	if z.Decoupled {
-		p.divisor = 0
+		p.Divisor = 0
 	}
 	// The third guard: in few dimensions the directions overlap, and the correction mostly points uphill.
-	crowded := !z.Literal && r.w.dim < 4*z.queries()*z.history()
+	crowded := !z.Literal && r.w.Dim < 4*z.queries()*z.history()
 	if !crowded && (z.Decoupled || divisor > 1) {
-		unit := normalizeLargest(r.gamma)
-		if p.dots, p.gram = zeros(p.dots, m), p.gram[:0]; z.ExactInverse {
-			p.gram = zeros(p.gram, m*m)
+		unit := directions.NormalizeLargest(r.gamma)
+		if p.Dots, p.Gram = flat.Zeros(p.Dots, m), p.Gram[:0]; z.ExactInverse {
+			p.Gram = flat.Zeros(p.Gram, m*m)
 		}
-		p.norms = r.history.measure(p.dots, p.gram, r.gamma, scratch)
-		if solved := p.correct(r.gamma); !solved && z.Literal {
+		p.Norms = r.history.Measure(p.Dots, p.Gram, r.gamma, scratch)
+		if solved := p.Correct(r.gamma); !solved && z.Literal {
 			return errSingular
 		}
 		floats.Scale(unit, r.gamma)
 	}
-	floats.Scale(1/p.lambda, r.gamma)
+	floats.Scale(1/p.Lambda, r.gamma)
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package solvers
+package evaluate
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"gorgonia.org/gorgonia"
 )
 
@@ -34,10 +35,10 @@ type programs[T kernel.Float] struct {
 }
 
 // get returns the program of a loss, and compiles it if there is none.
-func (c *programs[T]) get(loss *gorgonia.Node, parts []part[T], threads int) (*graph.Objective[T], error) {
+func (c *programs[T]) get(loss *gorgonia.Node, parts []flat.Part[T], threads int) (*graph.Objective[T], error) {
 	for i, p := range c.kept {
 		if p.loss == loss && p.threads == threads &&
-			slices.EqualFunc(p.nodes, parts, func(n *gorgonia.Node, w part[T]) bool { return w.weight == n }) {
+			slices.EqualFunc(p.nodes, parts, func(n *gorgonia.Node, w flat.Part[T]) bool { return w.Weight == n }) {
 			p.returned = p.returned || i > 0
 			copy(c.kept[1:], c.kept[:i])
 			c.kept[0] = p
@@ -73,19 +74,19 @@ func (c *programs[T]) trim() {
 }
 
 // nodesOf returns the node of each weight.
-func nodesOf[T kernel.Float](parts []part[T]) (gorgonia.Nodes, error) {
+func nodesOf[T kernel.Float](parts []flat.Part[T]) (gorgonia.Nodes, error) {
 	nodes := make(gorgonia.Nodes, len(parts))
-	owners := make(map[*T]*part[T], len(parts))
+	owners := make(map[*T]*flat.Part[T], len(parts))
 	for i := range parts {
 		p := &parts[i]
-		node, ok := p.weight.(*gorgonia.Node)
+		node, ok := p.Weight.(*gorgonia.Node)
 		if !ok {
-			return nil, fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.weight)
+			return nil, fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.Weight)
 		}
-		if owner := owners[&p.data[0]]; owner != nil {
+		if owner := owners[&p.Data[0]]; owner != nil {
 			return nil, fmt.Errorf("%v and %v share one tensor; to tie weights, use one node twice", owner, p)
 		}
-		nodes[i], owners[&p.data[0]] = node, p
+		nodes[i], owners[&p.Data[0]] = node, p
 	}
 	return nodes, nil
 }

@@ -1,51 +1,53 @@
-package solvers
+package search
 
 import (
 	"fmt"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
 )
 
-// box holds the bounds of a zeroth-order solver. Each side is empty, one number
+// Box holds the bounds of a zeroth-order solver. Each side is empty, one number
 // for all weights, or one for each.
-type box[T kernel.Float] struct{ lower, upper []float64 }
+type Box[T kernel.Float] struct{ Lower, Upper []float64 }
 
-func (b *box[T]) set(lower, upper []float64, dim int) error {
+func (b *Box[T]) set(lower, upper []float64, dim int) error {
 	if n := len(lower); n > 1 && n != dim {
 		return fmt.Errorf("the field Lower has %d bounds; give one, or one for each of the %d weights", n, dim)
 	}
 	if n := len(upper); n > 1 && n != dim {
 		return fmt.Errorf("the field Upper has %d bounds; give one, or one for each of the %d weights", n, dim)
 	}
-	b.lower, b.upper = lower, upper
+	b.Lower, b.Upper = lower, upper
 	for i := range max(len(lower), len(upper)) {
-		low, high := b.at(i)
-		if !(inward[T](low, 1) <= inward[T](high, -1)) || low > largest[T]() || high < -largest[T]() {
+		low, high := b.At(i)
+		if !(inward[T](low, 1) <= inward[T](high, -1)) || low > check.Largest[T]() || high < -check.Largest[T]() {
 			return fmt.Errorf("no value lies between Lower (%v) and Upper (%v) at index %d", low, high, i)
 		}
 	}
 	return nil
 }
 
-func (b *box[T]) at(i int) (low, high float64) {
+// At returns the bounds of the i-th weight.
+func (b *Box[T]) At(i int) (low, high float64) {
 	low, high = math.Inf(-1), math.Inf(1)
-	if len(b.lower) > 0 {
-		low = b.lower[min(i, len(b.lower)-1)]
+	if len(b.Lower) > 0 {
+		low = b.Lower[min(i, len(b.Lower)-1)]
 	}
-	if len(b.upper) > 0 {
-		high = b.upper[min(i, len(b.upper)-1)]
+	if len(b.Upper) > 0 {
+		high = b.Upper[min(i, len(b.Upper)-1)]
 	}
 	return low, high
 }
 
 // clamp moves x to the nearest point of the box.
-func (b *box[T]) clamp(x []T) {
-	if len(b.lower)+len(b.upper) == 0 {
+func (b *Box[T]) clamp(x []T) {
+	if len(b.Lower)+len(b.Upper) == 0 {
 		return
 	}
 	for i, v := range x {
-		if low, high := b.at(i); float64(v) < low {
+		if low, high := b.At(i); float64(v) < low {
 			x[i] = inward[T](low, 1)
 		} else if float64(v) > high {
 			x[i] = inward[T](high, -1)

@@ -1,4 +1,4 @@
-package solvers
+package flat
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// elements is dense.Writable for a value that is only read, and so may be copied.
-func elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
+// Elements is dense.Writable for a value that is only read, and so may be copied.
+func Elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
 	data, err := dense.Writable[T](v)
 	if err == nil || !errors.Is(err, dense.ErrStrided) {
 		return data, err
@@ -20,10 +20,10 @@ func elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
 	return dense.Read(v, v.Shape().TotalSize(), new([]T))
 }
 
-// clearGradient zeroes a gradient that machines add to, and reports whether w
+// ClearGradient zeroes a gradient that machines add to, and reports whether w
 // has a gradient at all. The value of w's derivative node belongs to the graph:
 // it may be shared with another weight, or be Gorgonia's own constant 1.
-func clearGradient(w gorgonia.ValueGrad) bool {
+func ClearGradient(w gorgonia.ValueGrad) bool {
 	grad, err := w.Grad()
 	if err != nil {
 		return false
@@ -46,20 +46,21 @@ func clearGradient(w gorgonia.ValueGrad) bool {
 	return true
 }
 
-func isNil(w gorgonia.ValueGrad) bool {
+// IsNil reports whether w is nil, or holds a nil pointer.
+func IsNil(w gorgonia.ValueGrad) bool {
 	v := reflect.ValueOf(w)
 	return w == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
-// zeros returns n zeros, in x's memory if there is room.
-func zeros[E any](x []E, n int) []E {
+// Zeros returns n zeros, in x's memory if there is room.
+func Zeros[E any](x []E, n int) []E {
 	x = slices.Grow(x[:0], n)[:n]
 	clear(x)
 	return x
 }
 
-// meanOf sums in float64, which float32 losses cannot overflow.
-func meanOf[T kernel.Float](x []T) float64 {
+// Mean sums in float64, which float32 losses cannot overflow.
+func Mean[T kernel.Float](x []T) float64 {
 	var a, b, c, d float64
 	n := float64(len(x))
 	for ; len(x) >= 4; x = x[4:] {

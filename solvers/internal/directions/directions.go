@@ -1,4 +1,5 @@
-package solvers
+// Package directions keeps the random directions of zeroth-order methods as seeds, and multiplies by them.
+package directions
 
 import (
 	"github.com/basinopt/basin/internal/kernel"

@@ -1,4 +1,5 @@
-package solvers
+// Package checkpoint writes and reads the state of a solver.
+package checkpoint
 
 import (
 	"bytes"
@@ -22,27 +23,27 @@ const (
 
 var errDamaged = errors.New("the checkpoint is damaged or cut short")
 
-// A header says whose state a checkpoint holds.
-type header struct {
-	name string
-	bits int // of the precision; 0 before the first step
+// A Header says whose state a checkpoint holds.
+type Header struct {
+	Name string
+	Bits int // of the precision; 0 before the first step
 }
 
-// encode returns a checkpoint of the given fields.
-func encode(h header, fields func(*codec)) []byte {
-	version, name := plainVersion, []byte(h.name)
-	out := codec{data: []byte(checkpointMagic)}
-	out.int(&version)
-	out.bytes(&name)
-	out.int(&h.bits)
+// Encode returns a checkpoint of the given fields.
+func Encode(h Header, fields func(*Codec)) []byte {
+	version, name := plainVersion, []byte(h.Name)
+	out := Codec{data: []byte(checkpointMagic)}
+	out.Int(&version)
+	out.Bytes(&name)
+	out.Int(&h.Bits)
 	if fields(&out); out.sections {
 		binary.LittleEndian.PutUint64(out.data[len(checkpointMagic):], checkpointVersion)
 	}
 	return binary.LittleEndian.AppendUint32(out.data, crc32.ChecksumIEEE(out.data))
 }
 
-// decode reads a checkpoint of the named solver into the fields for its precision.
-func decode(data []byte, solver string, fields func(c *codec, bits int)) error {
+// Decode reads a checkpoint of the named solver into the fields for its precision.
+func Decode(data []byte, solver string, fields func(c *Codec, bits int)) error {
 	if !bytes.HasPrefix(data, []byte(checkpointMagic)) {
 		return errors.New("the data is not a solver's checkpoint")
 	}
@@ -54,16 +55,16 @@ func decode(data []byte, solver string, fields func(c *codec, bits int)) error {
 		version, bits int
 		name          []byte
 	)
-	in := codec{data: data[len(checkpointMagic):end], reading: true}
-	if in.int(&version); version < plainVersion || version > checkpointVersion {
+	in := Codec{data: data[len(checkpointMagic):end], reading: true}
+	if in.Int(&version); version < plainVersion || version > checkpointVersion {
 		return fmt.Errorf("the checkpoint has format %d, and this release reads up to format %d; upgrade basin", version, checkpointVersion)
 	}
 	in.sections = version > plainVersion
-	if in.bytes(&name); string(name) != solver {
+	if in.Bytes(&name); string(name) != solver {
 		return fmt.Errorf("the checkpoint is from another solver, %q", name)
 	}
-	in.int(&bits)
-	in.require(bits == 0 || bits == 32 || bits == 64)
+	in.Int(&bits)
+	in.Require(bits == 0 || bits == 32 || bits == 64)
 	if fields(&in, bits); in.damaged || len(in.data) > 0 {
 		return errDamaged
 	}

@@ -1,4 +1,4 @@
-package solvers
+package search
 
 import (
 	"errors"
@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"gonum.org/v1/gonum/optimize"
 )
 
@@ -19,47 +22,51 @@ const (
 )
 
 var (
-	errNoFiniteValue = fmt.Errorf("the function is %w at the start and at every point tried around it", ErrNotFinite)
+	errNoFiniteValue = fmt.Errorf("the function is %w at the start and at every point tried around it", check.ErrNotFinite)
 	errStopped       = errors.New("the run has reached a limit")
 )
 
-// A gonumMethod runs a search as an [optimize.Method].
-type gonumMethod struct {
-	// prepare is called at the start of each run.
-	prepare func() (gonumJob, error)
+// A Method runs a search as an [optimize.Method].
+type Method struct {
+	// Prepare is called at the start of each run.
+	Prepare func() (Job, error)
 	err     error
 }
 
-// A gonumJob is a solver as it stands at the start of a run.
-type gonumJob struct {
-	name         string
-	rule         rule[float64]
-	seed         uint64
-	lower, upper []float64
+// A Job is a solver as it stands at the start of a run.
+type Job struct {
+	Name         string
+	Rule         Rule[float64]
+	Seed         uint64
+	Lower, Upper []float64
 }
 
-func (m *gonumMethod) Init(_, tasks int) int {
+// Init implements [optimize.Method].
+func (m *Method) Init(_, tasks int) int {
 	m.err = nil
 	return tasks
 }
 
-func (*gonumMethod) Uses(optimize.Available) (optimize.Available, error) {
+// Uses implements [optimize.Method].
+func (*Method) Uses(optimize.Available) (optimize.Available, error) {
 	return optimize.Available{}, nil
 }
 
-func (m *gonumMethod) Status() (optimize.Status, error) {
+// Status tells Minimize why a run failed.
+func (m *Method) Status() (optimize.Status, error) {
 	if m.err != nil {
 		return optimize.Failure, m.err
 	}
 	return optimize.NotTerminated, nil
 }
 
-func (m *gonumMethod) Run(operations chan<- optimize.Task, results <-chan optimize.Task, tasks []optimize.Task) {
+// Run implements [optimize.Method].
+func (m *Method) Run(operations chan<- optimize.Task, results <-chan optimize.Task, tasks []optimize.Task) {
 	run := gonumRun{operations: operations, results: results, tasks: tasks, best: slices.Clone(tasks[0].X), least: math.Inf(1)}
-	if job, err := m.prepare(); err != nil {
+	if job, err := m.Prepare(); err != nil {
 		m.err = err
 	} else if err := run.minimize(job); !errors.Is(err, errStopped) {
-		m.err = fmt.Errorf("solvers: %s: %w", job.name, err)
+		m.err = fmt.Errorf("solvers: %s: %w", job.Name, err)
 	}
 	if m.err != nil {
 		operations <- optimize.Task{Op: optimize.MethodDone, Location: tasks[0].Location}
@@ -79,7 +86,7 @@ type gonumRun struct {
 	results    <-chan optimize.Task
 	tasks      []optimize.Task
 
-	search     search[float64]
+	search     Search[float64]
 	queries    int // sent so far; a task's ID is its place among them
 	best       []float64
 	least      float64
@@ -88,16 +95,16 @@ type gonumRun struct {
 }
 
 // minimize steps until there is an error, which is errStopped at a limit.
-func (r *gonumRun) minimize(job gonumJob) error {
+func (r *gonumRun) minimize(job Job) error {
 	x := slices.Clone(r.best)
-	r.search = search[float64]{rule: job.rule, batchless: true}
-	if err := r.search.box.set(job.lower, job.upper, len(x)); err != nil {
+	r.search = Search[float64]{Rule: job.Rule, batchless: true}
+	if err := r.search.box.set(job.Lower, job.Upper, len(x)); err != nil {
 		return err
 	}
 	r.search.box.clamp(x)
-	w := weights[float64]{dim: len(x), parts: []part[float64]{{data: x}}, scale: startingScale(kernel.SumSquares(x), len(x))}
-	if !finite(w.scale) {
-		return fmt.Errorf("the starting point is %w", ErrNotFinite)
+	w := flat.Weights[float64]{Dim: len(x), Parts: []flat.Part[float64]{{Data: x}}, Scale: flat.StartingScale(kernel.SumSquares(x), len(x))}
+	if !check.Finite(w.Scale) {
+		return fmt.Errorf("the starting point is %w", check.ErrNotFinite)
 	}
 	copy(r.best, x)
 	r.unreported = true
@@ -107,10 +114,10 @@ func (r *gonumRun) minimize(job gonumJob) error {
 			steps = min(20+len(x)/5, 100)
 		}
 		for range steps {
-			if err := r.search.step(&w, job.lower, job.upper, noiseSeed(job.seed, w.steps), r, w.steps%centreEvery == 0); err != nil {
+			if err := r.search.Step(&w, job.Lower, job.Upper, evaluate.NoiseSeed(job.Seed, w.Steps), r, w.Steps%centreEvery == 0); err != nil {
 				return err
 			}
-			if w.steps++; record-r.least > gonumGain {
+			if w.Steps++; record-r.least > gonumGain {
 				stalled, record = 0, r.least
 				break
 			}
@@ -122,10 +129,10 @@ func (r *gonumRun) minimize(job gonumJob) error {
 	}
 }
 
-func (r *gonumRun) evaluate(y []float64, first int) error {
+func (r *gonumRun) Evaluate(y []float64, first int) error {
 	base := r.queries
 	send := func(location *optimize.Location) {
-		r.search.place(location.X, first+r.queries-base)
+		r.search.Place(location.X, first+r.queries-base)
 		r.operations <- optimize.Task{ID: r.queries, Op: optimize.FuncEvaluation, Location: location}
 		r.queries++
 	}
@@ -145,11 +152,11 @@ func (r *gonumRun) evaluate(y []float64, first int) error {
 	return nil
 }
 
-func (*gonumRun) commit() error { return nil }
+func (*gonumRun) Commit() error { return nil }
 
 // note keeps the best finite evaluation. The earlier query wins a tie, whichever finished first.
 func (r *gonumRun) note(task optimize.Task) {
-	if task.Op == optimize.FuncEvaluation && finite(task.F) && (task.F < r.least || task.F == r.least && task.ID < r.bestID) {
+	if task.Op == optimize.FuncEvaluation && check.Finite(task.F) && (task.F < r.least || task.F == r.least && task.ID < r.bestID) {
 		copy(r.best, task.X)
 		r.least, r.bestID, r.unreported = task.F, task.ID, true
 	}

@@ -1,4 +1,4 @@
-package solvers
+package checkpoint
 
 import (
 	"bytes"
@@ -8,22 +8,22 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// A codec writes or reads the fields that it is shown, so that one list of
+// A Codec writes or reads the fields that it is shown, so that one list of
 // fields serves both ways and the two cannot disagree.
-type codec struct {
+type Codec struct {
 	data     []byte // written so far, or left to read
 	reading  bool
 	damaged  bool
 	sections bool // one was written, or the data may hold one
-	dim      int  // length of a flat vector
+	Dim      int  // length of a flat vector
 }
 
-// require marks what was read as damaged unless ok.
-func (c *codec) require(ok bool) { c.damaged = c.damaged || !ok }
+// Require marks what was read as damaged unless ok.
+func (c *Codec) Require(ok bool) { c.damaged = c.damaged || !ok }
 
-// section starts a group of fields that only some states have, and reports whether
+// Section starts a group of fields that only some states have, and reports whether
 // they follow. On writing, present decides that.
-func (c *codec) section(name string, present bool) bool {
+func (c *Codec) Section(name string, present bool) bool {
 	mark := append(binary.LittleEndian.AppendUint64(nil, uint64(len(name))), name...)
 	if !c.reading && present {
 		c.data, c.sections = append(c.data, mark...), true
@@ -36,45 +36,48 @@ func (c *codec) section(name string, present bool) bool {
 	return false
 }
 
-func (c *codec) uint64(x *uint64) {
+// Uint64 holds any uint64.
+func (c *Codec) Uint64(x *uint64) {
 	if !c.reading {
 		c.data = binary.LittleEndian.AppendUint64(c.data, *x)
-	} else if c.require(len(c.data) >= 8); !c.damaged {
+	} else if c.Require(len(c.data) >= 8); !c.damaged {
 		*x, c.data = binary.LittleEndian.Uint64(c.data), c.data[8:]
 	}
 }
 
-// int holds a count, which cannot be negative.
-func (c *codec) int(x *int) {
+// Int holds a count, which cannot be negative.
+func (c *Codec) Int(x *int) {
 	u := uint64(*x)
-	c.uint64(&u)
-	if c.require(u <= math.MaxInt); !c.damaged {
+	c.Uint64(&u)
+	if c.Require(u <= math.MaxInt); !c.damaged {
 		*x = int(u)
 	}
 }
 
-func (c *codec) float(x *float64) {
+// Float holds any float64.
+func (c *Codec) Float(x *float64) {
 	u := math.Float64bits(*x)
-	c.uint64(&u)
+	c.Uint64(&u)
 	*x = math.Float64frombits(u)
 }
 
-func (c *codec) bytes(x *[]byte) { numbers(c, x) }
+// Bytes holds a slice of any length.
+func (c *Codec) Bytes(x *[]byte) { numbers(c, x) }
 
 // resize holds the length of a slice whose elements take at least size bytes,
 // and on reading makes the slice, but none larger than the data could fill.
-func resize[E any](c *codec, x *[]E, size int) {
+func resize[E any](c *Codec, x *[]E, size int) {
 	n := len(*x)
-	c.int(&n)
+	c.Int(&n)
 	if c.reading {
-		if c.require(n <= len(c.data)/size); !c.damaged {
+		if c.Require(n <= len(c.data)/size); !c.damaged {
 			*x = make([]E, n)
 		}
 	}
 }
 
-// list holds a slice of any length, whose elements each lists.
-func list[E any](c *codec, x *[]E, each func(*E)) {
+// List holds a slice of any length, whose elements each lists.
+func List[E any](c *Codec, x *[]E, each func(*E)) {
 	resize(c, x, 8)
 	for i := range *x {
 		each(&(*x)[i])
@@ -82,7 +85,7 @@ func list[E any](c *codec, x *[]E, each func(*E)) {
 }
 
 // numbers holds a slice of any length.
-func numbers[E kernel.Float | byte | uint64](c *codec, x *[]E) {
+func numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
 	resize(c, x, binary.Size(E(0)))
 	var err error
 	if c.reading {
@@ -92,11 +95,11 @@ func numbers[E kernel.Float | byte | uint64](c *codec, x *[]E) {
 	} else {
 		c.data, err = binary.Append(c.data, binary.LittleEndian, *x)
 	}
-	c.require(err == nil)
+	c.Require(err == nil)
 }
 
-// flat holds a vector that has one element for each weight, or is still empty.
-func flat[T kernel.Float](c *codec, x *[]T) {
+// Flat holds a vector that has one element for each weight, or is still empty.
+func Flat[T kernel.Float](c *Codec, x *[]T) {
 	numbers(c, x)
-	c.require(len(*x) == 0 || len(*x) == c.dim)
+	c.Require(len(*x) == 0 || len(*x) == c.Dim)
 }

@@ -1,0 +1,113 @@
+// Package evaluate gives a solver the losses and the gradients of its Loss.
+package evaluate
+
+import (
+	"errors"
+
+	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"gorgonia.org/gorgonia"
+)
+
+// Counts has the fields of solvers.Report.
+type Counts struct {
+	Loss                       float64
+	Samples, Forward, Backward int
+}
+
+// Evaluator is the state common to solvers with a Loss. A step calls Begin,
+// then Losses and Gradient at will, then Commit, and only then writes the weights.
+type Evaluator[T kernel.Float] struct {
+	flat.Weights[T]
+	done Counts // as of the last successful step
+
+	programs  programs[T]
+	Objective *graph.Objective[T] // of this step's Loss
+	Pending   Counts              // done, with this step's work so far
+	uniform   []T
+}
+
+// Begin prepares a step and returns a seed for its noise. All the step's
+// evaluations share each Dropout mask and each random node's draw.
+func (e *Evaluator[T]) Begin(loss *gorgonia.Node, seed uint64, threads int) (uint64, error) {
+	if loss == nil {
+		return 0, errors.New("the field Loss is nil; set it to the node of per-sample losses, or to the cost")
+	}
+	if threads < 0 {
+		return 0, check.BadSetting("Threads", float64(threads), "at least 0")
+	}
+	objective, err := e.programs.get(loss, e.Parts, threads)
+	if err != nil {
+		return 0, err
+	}
+	e.Objective, e.Pending = objective, e.done
+	e.Objective.Draw(random.Derive(seed, uint64(e.Steps)))
+	return NoiseSeed(seed, e.Steps), nil
+}
+
+// NoiseSeed is the seed of a step's noise.
+func NoiseSeed(seed uint64, step int) uint64 {
+	return random.Derive(random.Derive(seed, uint64(step)), NoiseLabel)
+}
+
+// NoiseLabel keeps a step's noise apart from the streams that Draw derives.
+const NoiseLabel = 1 << 63
+
+// Losses evaluates the batch at a flat vector, or at the weights if w is nil.
+// It returns the per-sample losses and their mean, which it also reports.
+// A mean that is not finite is check.ErrLossNotFinite.
+func (e *Evaluator[T]) Losses(w []T) ([]T, float64, error) {
+	losses, err := e.Objective.Losses(w)
+	if err != nil {
+		return nil, 0, err
+	}
+	mean := flat.Mean(losses)
+	e.Pending.Forward++
+	e.Pending.Loss, e.Pending.Samples = mean, len(losses)
+	if !check.Finite(mean) {
+		return losses, mean, check.ErrLossNotFinite
+	}
+	return losses, mean, nil
+}
+
+// Gradient sets dst to Σ cⱼ∇lossⱼ at the point of the last losses. A nil c means the batch mean.
+func (e *Evaluator[T]) Gradient(dst, c []T) error {
+	if c == nil {
+		if n := e.Pending.Samples; len(e.uniform) != n {
+			e.uniform = flat.Zeros(e.uniform, n)
+			kernel.Fill(e.uniform, 1/T(n))
+		}
+		c = e.uniform
+	}
+	e.Pending.Backward++
+	return e.Objective.Gradient(dst, c)
+}
+
+// Commit is the last thing in a step that may fail.
+func (e *Evaluator[T]) Commit() error { return e.Objective.Commit() }
+
+// Finish ends a step.
+func (e *Evaluator[T]) Finish(succeeded bool) {
+	if succeeded {
+		e.done = e.Pending
+	} else if e.Objective != nil {
+		e.Objective.Rollback()
+	}
+	e.Weights.Finish(succeeded)
+}
+
+// Report returns the counts as of the last successful step.
+func (e *Evaluator[T]) Report() Counts { return e.done }
+
+// Fields lists what a checkpoint holds.
+func (e *Evaluator[T]) Fields(c *checkpoint.Codec) {
+	e.Weights.Fields(c)
+	c.Float(&e.done.Loss)
+	c.Int(&e.done.Samples)
+	c.Int(&e.done.Forward)
+	c.Int(&e.done.Backward)
+}

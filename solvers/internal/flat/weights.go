@@ -1,0 +1,255 @@
+// Package flat shows a solver the caller's list of weights as one vector.
+package flat
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"gorgonia.org/gorgonia"
+)
+
+// Weights is the caller's list of weights, seen as one flat vector.
+type Weights[T kernel.Float] struct {
+	Steps int     // successful steps so far
+	Scale float64 // s: the root mean square of the starting weights, never 0
+	sizes []int   // elements in each part
+	Dim   int     // the sum of sizes
+
+	listed []int // the part of each entry of the list, repeats included
+	Parts  []Part[T]
+}
+
+// A Part is one weight. Data is its own memory, and is valid for one step.
+type Part[T kernel.Float] struct {
+	Data   []T
+	Offset int // in the flat vector
+
+	Weight     gorgonia.ValueGrad
+	identity   any
+	index      int  // in the caller's list
+	noGradient bool // asking Gorgonia again would allocate an error
+}
+
+// Of returns this part's share of a flat vector.
+func (p *Part[T]) Of(flat []T) []T { return flat[p.Offset : p.Offset+len(p.Data)] }
+
+// String names the weight for a message.
+func (p *Part[T]) String() string {
+	if named, ok := p.Weight.(gorgonia.Namer); ok {
+		return fmt.Sprintf("weight %q", named.Name())
+	}
+	return fmt.Sprintf("weight %d", p.index)
+}
+
+var errOtherWeights = errors.New("the list of weights differs from the last step's; pass the same nodes, or nodes over the same tensors, in the same order, or make a new solver")
+
+// identity tells weights apart: nodes by address, and anything else by the
+// value it holds, since a caller may wrap a value anew for each step.
+func identity(w gorgonia.ValueGrad) any {
+	if node, ok := w.(*gorgonia.Node); ok {
+		return node
+	}
+	if IsNil(w) {
+		return nil
+	}
+	if v := w.Value(); reflect.ValueOf(v).Kind() == reflect.Pointer {
+		return v
+	}
+	return nil
+}
+
+// is reports whether w is this weight: the same node, or one over the same tensor.
+func (p *Part[T]) is(w gorgonia.ValueGrad) bool {
+	if IsNil(w) {
+		return false
+	}
+	if identity(w) == p.identity {
+		return true
+	}
+	// Let may have given both graphs a new tensor since the last step.
+	memory := unsafe.SliceData(dense.Memory[T](w.Value()))
+	return memory != nil && (memory == unsafe.SliceData(p.Data) || memory == unsafe.SliceData(dense.Memory[T](p.Weight.Value())))
+}
+
+// Bind finds the memory of each weight, which Let may have replaced since the last step.
+func (w *Weights[T]) Bind(model []gorgonia.ValueGrad) error {
+	if w.listed == nil {
+		return w.adopt(model)
+	}
+	if len(model) != len(w.listed) {
+		return errOtherWeights
+	}
+	for i, weight := range model {
+		p := &w.Parts[w.listed[i]]
+		if !p.is(weight) || identity(weight) != identity(model[p.index]) {
+			return errOtherWeights
+		}
+	}
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		data, err := dense.Writable[T](model[p.index].Value())
+		if err != nil {
+			return fmt.Errorf("%v %w", p, err)
+		}
+		if len(data) != w.sizes[i] {
+			return fmt.Errorf("%v has %d elements, and had %d at the last step", p, len(data), w.sizes[i])
+		}
+		if id := identity(model[p.index]); id != p.identity {
+			p.identity, p.noGradient = id, false
+		}
+		p.Weight, p.Data = model[p.index], data
+	}
+	return nil
+}
+
+// adopt takes the list of the first step, or of the first after a checkpoint was loaded.
+func (w *Weights[T]) adopt(model []gorgonia.ValueGrad) error {
+	var (
+		listed []int
+		parts  []Part[T]
+		sizes  []int
+		dim    int
+	)
+	seen := make(map[any]int, len(model))
+	for i, weight := range model {
+		if IsNil(weight) {
+			return fmt.Errorf("weight %d is nil", i)
+		}
+		p := Part[T]{Weight: weight, identity: identity(weight), index: i, Offset: dim}
+		var err error
+		if p.Data, err = dense.Writable[T](weight.Value()); err != nil {
+			return fmt.Errorf("%v %w", &p, err)
+		}
+		if _, ok := seen[p.identity]; !ok {
+			seen[p.identity] = len(parts)
+			parts, sizes, dim = append(parts, p), append(sizes, len(p.Data)), dim+len(p.Data)
+		}
+		listed = append(listed, seen[p.identity])
+	}
+	if w.Steps > 0 && !slices.Equal(sizes, w.sizes) {
+		return fmt.Errorf("the weights have sizes %v, but the checkpoint is for %v", sizes, w.sizes)
+	}
+	w.listed, w.Parts, w.sizes, w.Dim = listed, parts, sizes, dim
+	if w.Steps == 0 {
+		w.Scale = StartingScale(w.SumSquares(), dim)
+		if !check.Finite(w.Scale) {
+			return fmt.Errorf("a starting weight is %w", check.ErrNotFinite)
+		}
+	}
+	return nil
+}
+
+// StartingScale is the root mean square of dim weights. Zeros tell nothing, so
+// they count as a vector of length 1, as the usual initialisers would make it.
+func StartingScale(sumSquares float64, dim int) float64 {
+	if sumSquares == 0 {
+		sumSquares = 1
+	}
+	return math.Sqrt(sumSquares / float64(dim))
+}
+
+// SumSquares is the squared norm of all weights.
+func (w *Weights[T]) SumSquares() float64 {
+	var sum float64
+	for i := range w.Parts {
+		sum += kernel.SumSquares(w.Parts[i].Data)
+	}
+	return sum
+}
+
+// Gather copies the weights into a flat vector.
+func (w *Weights[T]) Gather(flat []T) {
+	for i := range w.Parts {
+		copy(w.Parts[i].Of(flat), w.Parts[i].Data)
+	}
+}
+
+// Scatter sets the weights from a flat vector.
+func (w *Weights[T]) Scatter(flat []T) {
+	for i := range w.Parts {
+		copy(w.Parts[i].Data, w.Parts[i].Of(flat))
+	}
+}
+
+// Vector returns v, or a flat vector of zeros if v is empty.
+func (w *Weights[T]) Vector(v []T) []T {
+	if len(v) == 0 {
+		return make([]T, w.Dim)
+	}
+	return v
+}
+
+// Finish ends a step.
+func (w *Weights[T]) Finish(succeeded bool) {
+	if !succeeded {
+		return
+	}
+	w.Steps++
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		if node, ok := p.Weight.(*gorgonia.Node); ok && p.noGradient && node.Deriv() == nil {
+			continue
+		}
+		p.noGradient = !ClearGradient(p.Weight)
+	}
+}
+
+// Fields lists what a checkpoint holds.
+func (w *Weights[T]) Fields(c *checkpoint.Codec) {
+	c.Int(&w.Steps)
+	c.Float(&w.Scale)
+	checkpoint.List(c, &w.sizes, c.Int)
+	w.Dim = 0
+	for _, size := range w.sizes {
+		w.Dim += size
+	}
+	c.Dim = w.Dim
+	c.Require(w.Steps > 0 && w.Dim > 0)
+}
+
+// Displace sets dst to the weights plus a multiple of the flat vector v, which may be dst.
+func (w *Weights[T]) Displace(dst []T, factor float64, v []T) {
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		kernel.AddScaled(p.Of(dst), p.Data, T(factor), p.Of(v))
+	}
+}
+
+// Perturb sets the flat vector dst to the weights plus radius times normal noise.
+func (w *Weights[T]) Perturb(dst []T, radius float64, seed uint64) {
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		random.Perturb(p.Of(dst), p.Data, T(radius), seed, uint64(p.Offset))
+	}
+}
+
+// ApplyMomentum updates the i-th weight from grad(i). It makes the flat velocity only if there is momentum.
+func (w *Weights[T]) ApplyMomentum(velocity *[]T, grad func(i int) []T, step kernel.MomentumStep[T]) {
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		var own []T
+		if step.Momentum > 0 {
+			*velocity = w.Vector(*velocity)
+			own = p.Of(*velocity)
+		}
+		kernel.Momentum(p.Data, own, grad(i), step)
+	}
+}
+
+// DecayLength bounds the length of decay·w for check.Update. While rate·decay is at
+// most 1 the decay only shrinks the weights, and there is no need to measure them.
+func (w *Weights[T]) DecayLength(rate, decay float64) float64 {
+	if rate*decay <= 1 {
+		return decay
+	}
+	return decay * max(1, math.Sqrt(w.SumSquares()))
+}
