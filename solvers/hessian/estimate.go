@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/basinopt/basin/solvers/internal/inverse"
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -175,15 +176,20 @@ func (e *Estimate) SharedProduct(lambda float64) ([]float64, error) {
 	if e.divisor < 2 {
 		return nil, fmt.Errorf("hessian: %d directions are too few for SharedProduct; raise Queries or History", len(e.u))
 	}
-	inverse, err := e.ApproxInverse(lambda)
-	if err != nil {
+	if _, err := e.ApproxInverse(lambda); err != nil {
 		return nil, err
 	}
-	g := e.Gradient()
-	product := floats.ScaleTo(make([]float64, e.dim), inverse.shift, g)
+	g, gamma := e.Gradient(), slices.Clone(e.slope)
+	p := inverse.Product{Lambda: e.shift + lambda, Curvature: e.coef, Divisor: e.divisor}
+	for _, u := range e.u {
+		p.Dots, p.Norms = append(p.Dots, floats.Dot(u, g)), append(p.Norms, floats.Dot(u, u))
+	}
+	if !p.Correct(gamma) {
+		return nil, singular(lambda)
+	}
+	product := make([]float64, e.dim)
 	for k, u := range e.u {
-		others := (floats.Dot(u, g) - e.slope[k]*floats.Dot(u, u)) * e.divisor / (e.divisor - 1)
-		floats.AddScaled(product, inverse.coef[k]*others, u)
+		floats.AddScaled(product, gamma[k]/p.Lambda, u)
 	}
 	return product, nil
 }
