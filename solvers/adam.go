@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
@@ -47,6 +48,9 @@ func (a *Adam) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, mo
 
 // MarshalBinary saves the solver's state.
 func (a *Adam) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (a *Adam) WriteTo(w io.Writer) (int64, error) { return a.core.writeTo(a, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (a *Adam) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }

@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
@@ -38,6 +39,9 @@ func (a *AdamW) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, m
 
 // MarshalBinary saves the solver's state.
 func (a *AdamW) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (a *AdamW) WriteTo(w io.Writer) (int64, error) { return a.core.writeTo(a, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (a *AdamW) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }

@@ -3,16 +3,22 @@ package solvers_test
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/solvers"
+	"gorgonia.org/gorgonia"
 )
 
 var (
@@ -180,4 +186,49 @@ func TestForgedCheckpointDoesNotPanic(t *testing.T) {
 			t.Fatal("no forgery was refused")
 		}
 	})
+}
+
+// A full writer takes so many bytes, and then fails.
+type full struct{ room int }
+
+func (f *full) Write(data []byte) (int, error) {
+	n := min(len(data), f.room)
+	if f.room -= n; n < len(data) {
+		return n, errors.New("no room")
+	}
+	return n, nil
+}
+
+func TestWriteToMatchesMarshalBinary(t *testing.T) {
+	eachRow(t, func(t *testing.T, w row) {
+		r := regression[float32](t, onMachine)
+		s := w.on(r.cost)
+		r.train(s, 3)
+		var got strings.Builder
+		n, err := s.WriteTo(&got)
+		if err != nil || got.String() != saved(t, s) || int(n) != got.Len() {
+			t.Fatalf("wrote %d bytes with error %v", n, err)
+		}
+		for _, room := range []int{0, got.Len() / 2, got.Len() - 1} {
+			n, err := s.WriteTo(&full{room})
+			if failWith(t, err, "no room"); int(n) != room {
+				t.Errorf("reported %d bytes of %d", n, room)
+			}
+		}
+	})
+}
+
+func TestWriteToMakesNoCopy(t *testing.T) {
+	const dim = 1 << 20
+	x, model := freeVector(slices.Repeat([]float32{1}, dim))
+	s := &solvers.SAM{Loss: must(gorgonia.Sum(must(gorgonia.Square(x)))), Base: &solvers.Adam{}}
+	takeSteps(t, s, model, 1)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	n, err := s.WriteTo(io.Discard)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; err != nil || n < 8*dim || used > dim {
+		t.Fatalf("wrote %d bytes with error %v, and allocated %d", n, err, used)
+	}
+	succeed(t, s.UnmarshalBinary([]byte(saved(t, s))))
 }

@@ -1,8 +1,10 @@
 package solvers
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
@@ -90,44 +92,62 @@ func (c *core[S]) report() Report {
 	return Report{}
 }
 
-func (c *core[S]) marshal(settings S) ([]byte, error) { return c.marshalWith(settings, nil), nil }
-
-// marshalWith also saves the checkpoint of an inner solver, unless that is nil.
-func (c *core[S]) marshalWith(settings S, inner *[]byte) []byte {
-	h := checkpoint.Header{Name: settings.name()}
+// checkpoint describes the state, followed by that of the base solver if there is one.
+func (c *core[S]) checkpoint(settings S) (_ *checkpoint.State, err error) {
+	s := &checkpoint.State{Name: settings.name()}
 	if c.state != nil {
-		if h.Bits = 32; c.double {
-			h.Bits = 64
+		if s.Bits, s.Fields = 32, c.state.Fields; c.double {
+			s.Bits = 64
 		}
 	}
-	return checkpoint.Encode(h, func(out *checkpoint.Codec) { c.Fields(out, inner) })
+	if base := baseOf(settings); base != nil {
+		if s.Inner, err = baseCheckpoint(base); err != nil {
+			return nil, fmt.Errorf("solvers: %s: %w", settings.name(), err)
+		}
+	}
+	return s, nil
+}
+
+func (c *core[S]) writeTo(settings S, w io.Writer) (int64, error) {
+	s, err := c.checkpoint(settings)
+	if err != nil {
+		return 0, err
+	}
+	return s.WriteTo(w)
+}
+
+func (c *core[S]) marshal(settings S) ([]byte, error) {
+	s, err := c.checkpoint(settings)
+	if err != nil {
+		return nil, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, s.Size()))
+	_, err = s.WriteTo(data)
+	return data.Bytes(), err
 }
 
 // unmarshal leaves c as it was on an error.
 func (c *core[S]) unmarshal(settings S, data []byte) error {
-	return c.unmarshalWith(settings, data, nil)
-}
-
-func (c *core[S]) unmarshalWith(settings S, data []byte, inner *[]byte) error {
-	var loaded core[S]
+	var (
+		loaded core[S]
+		inner  []byte
+	)
+	base := baseOf(settings)
 	err := checkpoint.Decode(data, settings.name(), func(in *checkpoint.Codec, bits int) {
 		if loaded.double = bits == 64; bits != 0 {
 			loaded.state = settings.newState(loaded.double)
+			loaded.state.Fields(in)
 		}
-		loaded.Fields(in, inner)
+		if base != nil {
+			in.Bytes(&inner)
+		}
 	})
+	if err == nil && base != nil {
+		err = restoreBase(base, inner)
+	}
 	if err != nil {
 		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
 	}
 	*c = loaded
 	return nil
-}
-
-func (c *core[S]) Fields(to *checkpoint.Codec, inner *[]byte) {
-	if c.state != nil {
-		c.state.Fields(to)
-	}
-	if inner != nil {
-		to.Bytes(inner)
-	}
 }

@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
@@ -51,6 +52,9 @@ func (h *HiZOO) Report() Report { return h.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (h *HiZOO) MarshalBinary() ([]byte, error) { return h.core.marshal(h) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (h *HiZOO) WriteTo(w io.Writer) (int64, error) { return h.core.writeTo(h, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (h *HiZOO) UnmarshalBinary(data []byte) error { return h.core.unmarshal(h, data) }

@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -45,6 +46,9 @@ func (m *MeZO) Report() Report { return m.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (m *MeZO) MarshalBinary() ([]byte, error) { return m.core.marshal(m) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (m *MeZO) WriteTo(w io.Writer) (int64, error) { return m.core.writeTo(m, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (m *MeZO) UnmarshalBinary(data []byte) error { return m.core.unmarshal(m, data) }

@@ -3,6 +3,7 @@ package solvers
 import (
 	"cmp"
 	"errors"
+	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
@@ -66,6 +67,9 @@ func (p *PowerHP) Report() Report { return p.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (p *PowerHP) MarshalBinary() ([]byte, error) { return p.core.marshal(p) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (p *PowerHP) WriteTo(w io.Writer) (int64, error) { return p.core.writeTo(p, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (p *PowerHP) UnmarshalBinary(data []byte) error { return p.core.unmarshal(p, data) }

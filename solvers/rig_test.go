@@ -3,6 +3,7 @@ package solvers_test
 import (
 	"encoding"
 	"hash"
+	"io"
 	"math"
 	"math/rand/v2"
 	"reflect"
@@ -24,6 +25,7 @@ type solver interface {
 	gorgonia.Solver
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
+	io.WriterTo
 }
 
 type reporter interface{ Report() solvers.Report }

@@ -1,12 +1,10 @@
 package solvers
 
 import (
-	"encoding"
-	"errors"
-	"fmt"
+	"cmp"
+	"io"
 	"math"
 
-	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
@@ -44,50 +42,13 @@ func (s *SAM) Report() Report { return s.core.report() }
 
 // MarshalBinary saves the state of the solver and of its Base. Gorgonia's own
 // solvers cannot save theirs, so with one of them it returns an error.
-func (s *SAM) MarshalBinary() ([]byte, error) {
-	base, err := s.savedBase()
-	if err != nil {
-		return nil, err
-	}
-	inner, err := base.MarshalBinary()
-	if err != nil {
-		return nil, err
-	}
-	return s.core.marshalWith(s, &inner), nil
-}
+func (s *SAM) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (s *SAM) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
-func (s *SAM) UnmarshalBinary(data []byte) error {
-	base, err := s.savedBase()
-	if err != nil {
-		return err
-	}
-	var (
-		loaded core[*SAM]
-		inner  []byte
-	)
-	if err := loaded.unmarshalWith(s, data, &inner); err != nil {
-		return err
-	}
-	if err := base.UnmarshalBinary(inner); err != nil {
-		return fmt.Errorf("solvers: SAM: Base: %w", err)
-	}
-	s.core = loaded
-	return nil
-}
-
-type saver interface {
-	encoding.BinaryMarshaler
-	encoding.BinaryUnmarshaler
-}
-
-func (s *SAM) savedBase() (saver, error) {
-	base, ok := s.base().(saver)
-	if !ok {
-		return nil, fmt.Errorf("solvers: SAM: Base, a %T, has no checkpoints; use a solver of this package", s.Base)
-	}
-	return base, nil
-}
+func (s *SAM) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
 
 func (s *SAM) base() gorgonia.Solver {
 	if s.Base == nil {
@@ -108,24 +69,18 @@ func (*SAM) newState(double bool) state[*SAM] {
 type samState[T kernel.Float] struct {
 	evaluate.Evaluator[T]
 	point, grad []T
-	// copies shows point and grad to the base solver, which may fail halfway.
-	copies []gorgonia.ValueGrad
+	handover    handover[T]
 }
 
 func (st *samState[T]) step(s *SAM) error {
 	radius, err := s.Radius.at("Radius", st.Steps, s.Steps, 0.05)
-	if err != nil {
+	if err := cmp.Or(err, checkBase(s.Base)); err != nil {
 		return err
-	}
-	if _, ok := s.Base.(interface{ Report() Report }); ok {
-		return errors.New("the field Base holds a solver with a Loss of its own; use one that takes gradients, such as SGD or Adam")
 	}
 	if _, err := st.Begin(s.Loss, s.Seed, s.Threads); err != nil {
 		return err
 	}
-	if st.copies == nil {
-		st.makeCopies()
-	}
+	st.point, st.grad = st.Vector(st.point), st.Vector(st.grad)
 	loss, norm, err := st.gradientAt(nil)
 	if err != nil {
 		return err
@@ -138,12 +93,8 @@ func (st *samState[T]) step(s *SAM) error {
 		return err
 	}
 	st.Pending.Loss = loss
-	st.Gather(st.point)
-	if err := s.base().Step(st.copies); err != nil {
-		return fmt.Errorf("in Base: %w", err)
-	}
-	if !kernel.Finite(st.point) {
-		return check.ErrUpdateNotFinite
+	if err := st.handover.step(s.base(), &st.Weights, st.point, st.grad); err != nil {
+		return err
 	}
 	if err := st.Commit(); err != nil {
 		return err
@@ -165,18 +116,3 @@ func (st *samState[T]) gradientAt(w []T) (loss, norm float64, err error) {
 	}
 	return loss, norm, nil
 }
-
-func (st *samState[T]) makeCopies() {
-	st.point, st.grad = make([]T, st.Dim), make([]T, st.Dim)
-	for i := range st.Parts {
-		p := &st.Parts[i]
-		like := p.Weight.Value()
-		st.copies = append(st.copies, &pair{dense.Like(p.Of(st.point), like), dense.Like(p.Of(st.grad), like)})
-	}
-}
-
-// pair is a weight and its gradient outside any graph.
-type pair struct{ value, grad gorgonia.Value }
-
-func (p *pair) Value() gorgonia.Value         { return p.value }
-func (p *pair) Grad() (gorgonia.Value, error) { return p.grad, nil }

@@ -3,6 +3,7 @@ package solvers
 import (
 	"cmp"
 	"errors"
+	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
@@ -51,6 +52,9 @@ func (s *SGD) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, mod
 
 // MarshalBinary saves the solver's state.
 func (s *SGD) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (s *SGD) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (s *SGD) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }

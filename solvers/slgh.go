@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
@@ -61,6 +62,9 @@ func (s *SLGH) Report() Report { return s.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (s *SLGH) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (s *SLGH) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (s *SLGH) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }

@@ -1,6 +1,8 @@
 package solvers
 
 import (
+	"io"
+
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -47,6 +49,9 @@ func (z *ZoAR) Report() Report { return z.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (z *ZoAR) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (z *ZoAR) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (z *ZoAR) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }

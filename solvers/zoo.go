@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -45,6 +46,9 @@ func (z *ZOO) Report() Report { return z.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (z *ZOO) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (z *ZOO) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (z *ZOO) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }

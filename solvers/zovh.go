@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
@@ -80,6 +81,9 @@ func (z *ZoVH) Report() Report { return z.core.report() }
 
 // MarshalBinary saves the solver's state.
 func (z *ZoVH) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (z *ZoVH) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (z *ZoVH) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }

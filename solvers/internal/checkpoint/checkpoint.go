@@ -2,11 +2,14 @@
 package checkpoint
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 )
 
 // A checkpoint is the magic text, the version, the solver's name, the bits of
@@ -23,23 +26,71 @@ const (
 
 var errDamaged = errors.New("the checkpoint is damaged or cut short")
 
-// A Header says whose state a checkpoint holds.
-type Header struct {
-	Name string
-	Bits int // of the precision; 0 before the first step
+// Sized is a checkpoint whose length is known before it is written.
+type Sized interface {
+	Size() int64
+	io.WriterTo
 }
 
-// Encode returns a checkpoint of the given fields.
-func Encode(h Header, fields func(*Codec)) []byte {
-	version, name := plainVersion, []byte(h.Name)
-	out := Codec{data: []byte(checkpointMagic)}
-	out.Int(&version)
-	out.Bytes(&name)
-	out.Int(&h.Bits)
-	if fields(&out); out.sections {
-		binary.LittleEndian.PutUint64(out.data[len(checkpointMagic):], checkpointVersion)
+// Raw is the checkpoint of another package's solver.
+func Raw(data []byte) Sized { return bytes.NewReader(data) }
+
+// A State is a solver's checkpoint, not yet written.
+type State struct {
+	Name   string
+	Bits   int          // of the precision; 0 before the first step
+	Fields func(*Codec) // nil before the first step
+	Inner  Sized        // of a base solver, or nil
+}
+
+func (s *State) list(c *Codec, version int) {
+	name := []byte(s.Name)
+	c.put([]byte(checkpointMagic))
+	c.Int(&version)
+	c.Bytes(&name)
+	c.Int(&s.Bits)
+	if s.Fields != nil {
+		s.Fields(c)
 	}
-	return binary.LittleEndian.AppendUint32(out.data, crc32.ChecksumIEEE(out.data))
+	if s.Inner != nil {
+		c.nest(s.Inner)
+	}
+}
+
+// Size returns the number of bytes that WriteTo writes.
+func (s *State) Size() int64 {
+	var dry Codec
+	s.list(&dry, plainVersion)
+	return dry.size + crc32.Size
+}
+
+// WriteTo writes the checkpoint through a small buffer.
+func (s *State) WriteTo(w io.Writer) (int64, error) {
+	var dry Codec
+	version := plainVersion
+	if s.list(&dry, version); dry.sections {
+		version = checkpointVersion
+	}
+	sink := summingWriter{to: w}
+	out := Codec{out: bufio.NewWriterSize(&sink, int(min(dry.size, bufferSize)))}
+	s.list(&out, version)
+	err := cmp.Or(out.err, out.out.Flush())
+	if err == nil {
+		_, err = sink.Write(binary.LittleEndian.AppendUint32(nil, sink.crc))
+	}
+	return sink.written, err
+}
+
+type summingWriter struct {
+	to      io.Writer
+	crc     uint32
+	written int64
+}
+
+func (s *summingWriter) Write(data []byte) (int, error) {
+	n, err := s.to.Write(data)
+	s.crc, s.written = crc32.Update(s.crc, crc32.IEEETable, data[:n]), s.written+int64(n)
+	return n, err
 }
 
 // Decode reads a checkpoint of the named solver into the fields for its precision.

@@ -1,9 +1,12 @@
 package checkpoint
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
 )
@@ -11,11 +14,31 @@ import (
 // A Codec writes or reads the fields that it is shown, so that one list of
 // fields serves both ways and the two cannot disagree.
 type Codec struct {
-	data     []byte // written so far, or left to read
+	out      *bufio.Writer // nil to read, or only to find the size
+	size     int64
+	err      error  // of writing
+	data     []byte // left to read; scratch when writing
 	reading  bool
 	damaged  bool
 	sections bool // one was written, or the data may hold one
 	Dim      int  // length of a flat vector
+}
+
+const bufferSize = 64 << 10
+
+func (c *Codec) put(data []byte) {
+	if c.size += int64(len(data)); c.out != nil && c.err == nil {
+		_, c.err = c.out.Write(data)
+	}
+}
+
+// nest writes another checkpoint as Bytes would.
+func (c *Codec) nest(inner Sized) {
+	size := uint64(inner.Size())
+	c.Uint64(&size)
+	if c.size += int64(size); c.out != nil && c.err == nil {
+		_, c.err = inner.WriteTo(c.out)
+	}
 }
 
 // Require marks what was read as damaged unless ok.
@@ -26,7 +49,8 @@ func (c *Codec) Require(ok bool) { c.damaged = c.damaged || !ok }
 func (c *Codec) Section(name string, present bool) bool {
 	mark := append(binary.LittleEndian.AppendUint64(nil, uint64(len(name))), name...)
 	if !c.reading && present {
-		c.data, c.sections = append(c.data, mark...), true
+		c.put(mark)
+		c.sections = true
 		return true
 	}
 	if c.reading && c.sections {
@@ -39,7 +63,8 @@ func (c *Codec) Section(name string, present bool) bool {
 // Uint64 holds any uint64.
 func (c *Codec) Uint64(x *uint64) {
 	if !c.reading {
-		c.data = binary.LittleEndian.AppendUint64(c.data, *x)
+		c.data = binary.LittleEndian.AppendUint64(c.data[:0], *x)
+		c.put(c.data)
 	} else if c.Require(len(c.data) >= 8); !c.damaged {
 		*x, c.data = binary.LittleEndian.Uint64(c.data), c.data[8:]
 	}
@@ -87,15 +112,22 @@ func List[E any](c *Codec, x *[]E, each func(*E)) {
 // numbers holds a slice of any length.
 func numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
 	resize(c, x, binary.Size(E(0)))
-	var err error
-	if c.reading {
-		var n int
-		n, err = binary.Decode(c.data, binary.LittleEndian, *x)
+	size := binary.Size(E(0))
+	switch {
+	case c.reading:
+		n, err := binary.Decode(c.data, binary.LittleEndian, *x)
 		c.data = c.data[n:]
-	} else {
-		c.data, err = binary.Append(c.data, binary.LittleEndian, *x)
+		c.Require(err == nil)
+	case c.out == nil:
+		c.size += int64(size * len(*x))
+	default:
+		for chunk := range slices.Chunk(*x, bufferSize/size) {
+			var err error
+			c.data, err = binary.Append(c.data[:0], binary.LittleEndian, chunk)
+			c.err = cmp.Or(c.err, err)
+			c.put(c.data)
+		}
 	}
-	c.Require(err == nil)
 }
 
 // Flat holds a vector that has one element for each weight, or is still empty.

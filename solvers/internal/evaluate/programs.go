@@ -38,7 +38,7 @@ type programs[T kernel.Float] struct {
 func (c *programs[T]) get(loss *gorgonia.Node, parts []flat.Part[T], threads int) (*graph.Objective[T], error) {
 	for i, p := range c.kept {
 		if p.loss == loss && p.threads == threads &&
-			slices.EqualFunc(p.nodes, parts, func(n *gorgonia.Node, w flat.Part[T]) bool { return w.Weight == n }) {
+			slices.EqualFunc(p.nodes, parts, func(n *gorgonia.Node, w flat.Part[T]) bool { return flat.NodeOf(w.Weight) == n }) {
 			p.returned = p.returned || i > 0
 			copy(c.kept[1:], c.kept[:i])
 			c.kept[0] = p
@@ -79,8 +79,8 @@ func nodesOf[T kernel.Float](parts []flat.Part[T]) (gorgonia.Nodes, error) {
 	owners := make(map[*T]*flat.Part[T], len(parts))
 	for i := range parts {
 		p := &parts[i]
-		node, ok := p.Weight.(*gorgonia.Node)
-		if !ok {
+		node := flat.NodeOf(p.Weight)
+		if node == nil {
 			return nil, fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.Weight)
 		}
 		if owner := owners[&p.Data[0]]; owner != nil {

@@ -24,11 +24,15 @@ func Elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
 // has a gradient at all. The value of w's derivative node belongs to the graph:
 // it may be shared with another weight, or be Gorgonia's own constant 1.
 func ClearGradient(w gorgonia.ValueGrad) bool {
+	node, isNode := w.(interface{ Deriv() *gorgonia.Node })
+	if !isNode && NodeOf(w) != nil {
+		return true // package train overwrites this gradient, and would take a call of Grad for a use of its pass
+	}
 	grad, err := w.Grad()
 	if err != nil {
 		return false
 	}
-	if node, ok := w.(interface{ Deriv() *gorgonia.Node }); ok && node.Deriv() != nil && node.Deriv().Value() == grad {
+	if isNode && node.Deriv() != nil && node.Deriv().Value() == grad {
 		return true
 	}
 	switch grad := grad.(type) {
@@ -70,4 +74,24 @@ func Mean[T kernel.Float](x []T) float64 {
 		a += float64(v)
 	}
 	return (a + b + (c + d)) / n
+}
+
+// A Copy is a weight and its gradient outside any graph, which stands in for another weight.
+type Copy struct {
+	Weight, Gradient gorgonia.Value
+	Original         gorgonia.ValueGrad
+}
+
+// Value implements [gorgonia.ValueGrad].
+func (c *Copy) Value() gorgonia.Value { return c.Weight }
+
+// Grad implements [gorgonia.ValueGrad].
+func (c *Copy) Grad() (gorgonia.Value, error) { return c.Gradient, nil }
+
+// NodeOf returns the node that w is or stands for, or nil. A node has this method, and so have package train's weights.
+func NodeOf(w gorgonia.ValueGrad) *gorgonia.Node {
+	if w, ok := w.(interface{ Node() *gorgonia.Node }); ok {
+		return w.Node()
+	}
+	return nil
 }

@@ -1,0 +1,100 @@
+package solvers
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+
+	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"gorgonia.org/gorgonia"
+)
+
+// A wrapper finds a gradient and has another solver apply it: SAM, or PowerHP with a Base.
+type wrapper interface {
+	// base returns that solver, or nil if there is none.
+	base() gorgonia.Solver
+}
+
+func baseOf[S method[S]](settings S) gorgonia.Solver {
+	if w, ok := any(settings).(wrapper); ok {
+		return w.base()
+	}
+	return nil
+}
+
+func checkBase(base gorgonia.Solver) error {
+	if _, ok := base.(interface{ Report() Report }); ok {
+		return errors.New("the field Base holds a solver with a Loss of its own; use one that takes gradients, such as SGD or Adam")
+	}
+	return nil
+}
+
+// handover shows a base solver a copy of the weights, since it may fail halfway.
+type handover[T kernel.Float] struct {
+	copies []gorgonia.ValueGrad
+}
+
+// step sets point to the weights as base would move them along grad. Both must be the same vectors at every step.
+func (h *handover[T]) step(base gorgonia.Solver, w *flat.Weights[T], point, grad []T) error {
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		if i == len(h.copies) {
+			like := p.Weight.Value()
+			h.copies = append(h.copies, &flat.Copy{Weight: dense.Like(p.Of(point), like), Gradient: dense.Like(p.Of(grad), like)})
+		}
+		h.copies[i].(*flat.Copy).Original = p.Weight
+	}
+	w.Gather(point)
+	if err := base.Step(h.copies); err != nil {
+		return fmt.Errorf("in Base: %w", err)
+	}
+	if !kernel.Finite(point) {
+		return check.ErrUpdateNotFinite
+	}
+	return nil
+}
+
+type saver interface {
+	encoding.BinaryMarshaler
+	encoding.BinaryUnmarshaler
+}
+
+func asSaver(base gorgonia.Solver) (saver, error) {
+	if s, ok := base.(saver); ok {
+		return s, nil
+	}
+	return nil, fmt.Errorf("the field Base, a %T, has no checkpoints; use a solver of this package", base)
+}
+
+// baseCheckpoint goes by the exact type, since one that embeds ours may save more.
+func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {
+	switch b := base.(type) {
+	case *SGD:
+		return b.core.checkpoint(b)
+	case *Adam:
+		return b.core.checkpoint(b)
+	case *AdamW:
+		return b.core.checkpoint(b)
+	}
+	s, err := asSaver(base)
+	if err != nil {
+		return nil, err
+	}
+	data, err := s.MarshalBinary()
+	return checkpoint.Raw(data), err
+}
+
+func restoreBase(base gorgonia.Solver, data []byte) error {
+	s, err := asSaver(base)
+	if err != nil {
+		return err
+	}
+	if err := s.UnmarshalBinary(data); err != nil {
+		return fmt.Errorf("in Base: %w", err)
+	}
+	return nil
+}
