@@ -1,7 +1,6 @@
 package graph_test
 
 import (
-	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -67,29 +66,4 @@ func TestSubgraphRunsOnlyItself(t *testing.T) {
 	gradient, err := w.Grad()
 	check(t, err)
 	near(t, "gradient", numbers[float64](gradient), []float64{10, 20, -22, -44}, 0)
-}
-
-func TestSliceNeverDropsEntries(t *testing.T) {
-	refused := func(err error) {
-		t.Helper()
-		if err == nil || !strings.Contains(err.Error(), "selects 3 entries") {
-			t.Errorf("got %v, want an error that counts the entries", err)
-		}
-	}
-	for _, slices := range [][]tensor.Slice{{G.S(0, 5, 2)}, {nil, G.S(0, 5, 2)}} {
-		s := newSketch[float64](1)
-		must(G.Sum(must(G.Slice(s.counting(5, 5), slices...))))
-		_, err := graph.NewMachine(s.g)
-		refused(err)
-	}
-
-	s := newSketch[float64](1)
-	part := must(G.Slice(s.counting(5), G.S(0, 2)))
-	sum := must(G.Sum(part))
-	vm := s.machine(t, nil)
-	check(t, G.UnsafeLet(part, G.S(1, 4)))
-	refused(vm.RunAll())
-	check(t, G.UnsafeLet(part, G.S(3, 5)))
-	check(t, vm.RunAll())
-	near(t, "sum", numbers[float64](sum.Value()), []float64{9}, 0)
 }

@@ -37,6 +37,11 @@ func (s *sketch[T]) given(data []T, shape ...int) *G.Node {
 	return G.NodeFromAny(s.g, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data)), name)
 }
 
+func (s *sketch[T]) integers(data []int, shape ...int) *G.Node {
+	s.count++
+	return G.NodeFromAny(s.g, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data)), G.WithName("n"+strconv.Itoa(s.count)))
+}
+
 func (s *sketch[T]) normals(n int) []T {
 	data := make([]T, n)
 	for i := range data {
@@ -172,6 +177,15 @@ func jacobian(t testing.TB, o *graph.Objective[float64], w []float64) []float64 
 // It ends by differentiating the graph itself, for a Machine.
 func checkDerivatives(t testing.TB, s *sketch[float64], loss *G.Node) *graph.Objective[float64] {
 	t.Helper()
+	o, mean := checkObjective(t, s, loss)
+	s.machine(t, must(G.Mean(loss)))
+	near(t, "machine's gradient", s.gradients(t), mean, 1e-5)
+	return o
+}
+
+// checkObjective is the part of checkDerivatives that needs no Grad. It returns the gradient of the mean.
+func checkObjective(t testing.TB, s *sketch[float64], loss *G.Node) (*graph.Objective[float64], []float64) {
+	t.Helper()
 	o := s.objective(t, loss)
 	want, dim := jacobian(t, o, s.flat()), o.Dim()
 	c := s.normals(o.Samples())
@@ -191,9 +205,7 @@ func checkDerivatives(t testing.TB, s *sketch[float64], loss *G.Node) *graph.Obj
 	near(t, "sample gradients", got, want, 1e-5)
 	check(t, o.SampleGradientNorms(got[:len(c)]))
 	near(t, "norms", got[:len(c)], norms, 1e-5)
-	s.machine(t, must(G.Mean(loss)))
-	near(t, "machine's gradient", s.gradients(t), mean, 1e-5)
-	return o
+	return o, mean
 }
 
 // doubler is a user's op, with no derivative. It works in place.

@@ -30,15 +30,15 @@ func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
 	if g == nil {
 		return nil, errors.New("graph: the graph is nil")
 	}
-	config, seed, err := configure(opts)
+	set, err := configure(opts)
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := program.CompileWhole(g, config)
+	compiled, err := program.CompileWhole(g, set.Config)
 	if err != nil {
 		return nil, wrap(err)
 	}
-	return &Machine{graph: g, config: config, compiled: compiled, seed: seed}, nil
+	return &Machine{graph: g, config: set.Config, compiled: compiled, seed: set.seed}, nil
 }
 
 // RunAll runs the graph on the values that its inputs hold now. It replaces the

@@ -48,11 +48,11 @@ func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...
 	if loss == nil {
 		return nil, errors.New("graph: the loss is nil")
 	}
-	config, seed, err := configure(opts)
+	set, err := configure(opts)
 	if err != nil {
 		return nil, err
 	}
-	o := &Objective[T]{loss: loss, config: config, seed: seed, passes: tally.Of(loss.Graph())}
+	o := &Objective[T]{loss: loss, config: set.Config, seed: set.seed, passes: tally.Of(loss.Graph())}
 	seen := map[*gorgonia.Node]bool{}
 	for i, w := range weights {
 		if w == nil {
@@ -64,13 +64,11 @@ func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...
 			o.dim += max(1, w.Shape().TotalSize())
 		}
 	}
-	if err := o.compile(program.LossesOnly); err != nil {
-		return nil, err
-	}
-	// Adding the backward pass later repeats a forward pass, which an op that is
-	// not ours could notice. If there is no derivative, Gradient will say so.
-	if len(o.main.Fallbacks()) > 0 && o.dim > 0 {
-		_ = o.compile(program.Gradient)
+	// If there is no derivative, Gradient will say so.
+	if !set.gradients || o.compile(program.Gradient) != nil {
+		if err := o.compile(program.LossesOnly); err != nil {
+			return nil, err
+		}
 	}
 	o.guard, o.saved = lower.NewTapeGuard[T](loss), o.main.Snapshot(nil)
 	return o, nil

@@ -153,3 +153,43 @@ func TestPassesAreCountedByGraph(t *testing.T) {
 		t.Errorf("a new graph has had %d passes", n)
 	}
 }
+
+func TestCommitFillsReads(t *testing.T) {
+	s := newSketch[float64](1)
+	w := s.train(s.given([]float64{1, 2}, 2))
+	state := must(G.Square(w))
+	cost := must(G.Sum(state))
+	var carried, beside, unbound, gradient G.Value
+	G.Read(state, &carried)
+	G.Read(must(G.Neg(state)), &beside)
+	G.Read(must(G.Add(state, G.NewVector(s.g, G.Float64, G.WithShape(2), G.WithName("other")))), &unbound)
+	gradients, err := G.Grad(cost, w)
+	check(t, err)
+	G.Read(gradients[0], &gradient)
+
+	o := s.objective(t, cost, graph.Reads())
+	losses(t, o, nil)
+	losses(t, o, []float64{3, 4})
+	if carried != nil {
+		t.Error("a probe filled a Read")
+	}
+	check(t, o.Commit())
+	near(t, "state", numbers[float64](carried), []float64{9, 16}, 0)
+	near(t, "beside", numbers[float64](beside), []float64{-9, -16}, 0)
+	if unbound != nil || gradient != nil {
+		t.Errorf("filled %v and %v", unbound, gradient)
+	}
+}
+
+func TestAUsersOpCompilesNoBackwardPassUnasked(t *testing.T) {
+	calls := 0
+	s := newSketch[float64](1)
+	y := must(G.ApplyOp(smoothDoubler{doubler{func() error { calls++; return nil }}}, s.weight(3)))
+	if dump := s.objective(t, y).Dump(); strings.Contains(dump, "backward") {
+		t.Errorf("a backward pass was compiled:\n%s", dump)
+	}
+	meanGradient(t, s.objective(t, y, graph.Gradients()))
+	if calls != 1 {
+		t.Errorf("with Gradients the op ran %d times for one gradient", calls)
+	}
+}

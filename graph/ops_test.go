@@ -87,6 +87,36 @@ func layers() map[string]func(s *sketch64) *G.Node {
 		"unevenly padded pool": func(s *sketch64) *G.Node {
 			return must(G.MaxPool2D(s.weight(2, 2, 5, 6), tensor.Shape{3, 3}, []int{0, 1, 1, 0}, []int{2, 2}))
 		},
+		"max between": func(s *sketch64) *G.Node { return must(G.MaxBetween(s.weight(3, 2), s.weight(3, 2))) },
+		"min between": func(s *sketch64) *G.Node { return must(G.MinBetween(s.weight(3, 2), s.weight(3, 2))) },
+		"embedding": func(s *sketch64) *G.Node {
+			ids := must(G.Reshape(s.integers([]int{4, 0, 4, 1, 2, 4}, 3, 2), []int{6}))
+			return must(G.Reshape(must(G.ByIndices(s.weight(5, 3), ids, 0)), []int{3, 6}))
+		},
+		"sliced indices": func(s *sketch64) *G.Node {
+			return must(G.ByIndices(s.weight(5, 3), must(G.Slice(s.integers([]int{4, 0, 4, 1, 2, 4}, 3, 2), nil, G.S(1))), 0))
+		},
+		"transposed table": func(s *sketch64) *G.Node {
+			return must(G.ByIndices(must(G.Transpose(s.weight(3, 5))), s.integers([]int{4, 0, 4}, 3), 0))
+		},
+		"integers as floats": func(s *sketch64) *G.Node {
+			return must(G.HadamardProd(s.weight(3), must(G.ConvType(s.integers([]int{4, 0, -2}, 3), G.Int, G.Float64))))
+		},
+		"floats as indices": func(s *sketch64) *G.Node {
+			return must(G.ByIndices(s.weight(4, 2), must(G.ConvType(s.given([]float64{2.9, -0.5, 1}, 3), G.Float64, G.Int)), 0))
+		},
+		"at":        func(s *sketch64) *G.Node { return must(G.Mul(s.weight(3), must(G.At(s.input(2, 3), 1, 2)))) },
+		"upsample":  func(s *sketch64) *G.Node { return must(G.Upsample2D(s.weight(2, 2, 3, 2), 3)) },
+		"sparsemax": func(s *sketch64) *G.Node { return must(G.Sparsemax(s.weight(4, 6))) },
+		"group norm": func(s *sketch64) *G.Node {
+			return must(G.GroupNorm(s.weight(2, 6, 2, 3), s.weight(1, 6, 1, 1), s.weight(1, 6, 1, 1), 3, 6, 1e-3))
+		},
+		"tensordot": func(s *sketch64) *G.Node {
+			return must(G.Tensordot([]int{2, 0}, []int{0, 2}, s.weight(2, 3, 4), s.weight(4, 5, 2)))
+		},
+		"tensordot with a vector": func(s *sketch64) *G.Node {
+			return must(G.Tensordot([]int{0}, []int{1}, s.weight(3), s.weight(3, 3, 3)))
+		},
 		"batch norm": func(s *sketch64) *G.Node {
 			y, _ := batchNorm(s, must(G.Tanh(s.dense(s.input(5, 2), 3))))
 			return y
@@ -139,10 +169,8 @@ func TestNativeOps(t *testing.T) {
 func TestOtherOpsFallBack(t *testing.T) {
 	for name, build := range map[string]func(s *sketch64) *G.Node{
 		"a user's op": func(s *sketch64) *G.Node { return must(G.ApplyOp(smoothDoubler{}, s.weight(3, 2))) },
-		"max between": func(s *sketch64) *G.Node { return must(G.MaxBetween(s.weight(3, 2), s.weight(3, 2))) },
-		"integer input": func(s *sketch64) *G.Node {
-			rows := G.NodeFromAny(s.g, tensor.New(tensor.WithBacking([]int{2, 0, 1})), G.WithName("rows"))
-			return must(G.ByIndices(s.weight(3, 2), rows, 0))
+		"arithmetic on integers": func(s *sketch64) *G.Node {
+			return must(G.ByIndices(s.weight(3, 2), must(G.Add(s.integers([]int{1, 0, 0}, 3), s.integers([]int{1, 0, 1}, 3))), 0))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,19 +1,22 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
+	"runtime"
 
 	"github.com/basinopt/basin/graph/internal/program"
+	"github.com/basinopt/basin/internal/kernel"
 )
 
 // An Option configures a [Machine] or an [Objective].
 type Option func(*options)
 
 type options struct {
-	evaluation bool
-	seed       uint64
-	threads    int
-	verify     bool
+	program.Config
+	seed      uint64
+	threads   int
+	gradients bool
 }
 
 // Evaluation has Dropout keep everything and BatchNorm use its running
@@ -21,7 +24,7 @@ type options struct {
 //
 // Without it, each layer follows its op's own mode, which is training until
 // SetTraining or one of Gorgonia's EvalMode machines changes it.
-func Evaluation() Option { return func(o *options) { o.evaluation = true } }
+func Evaluation() Option { return func(o *options) { o.Evaluation = true } }
 
 // Seed selects the Dropout masks and the draws of random nodes. The default is 0.
 func Seed(seed uint64) Option { return func(o *options) { o.seed = seed } }
@@ -30,19 +33,27 @@ func Seed(seed uint64) Option { return func(o *options) { o.seed = seed } }
 // default, 0, means all cores. Results have the same bits for any number.
 func Threads(n int) Option { return func(o *options) { o.threads = n } }
 
-func configure(opts []Option) (config program.Config, seed uint64, err error) {
-	var o options
+// Gradients has an Objective compile its backward pass at once. Otherwise it keeps
+// no activations until the first gradient is asked for, and then repeats one forward
+// pass, which only an op of your own that has a state or draws at random can notice.
+func Gradients() Option { return func(o *options) { o.gradients = true } }
+
+// Reads has [Objective.Commit] fill the graph's Reads with their values in the last
+// call of Losses. It leaves out a Read of a gradient, or of what needs an input that
+// the loss does not.
+func Reads() Option { return func(o *options) { o.Reads = true } }
+
+func configure(opts []Option) (o options, err error) {
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&o)
 		}
 	}
 	if o.threads < 0 {
-		return config, 0, fmt.Errorf("graph: Threads is %d, want 0 for all cores or a positive number", o.threads)
+		return o, fmt.Errorf("graph: Threads is %d, want 0 for all cores or a positive number", o.threads)
 	}
-	config = program.NewConfig(o.evaluation, o.threads)
-	config.Verify = o.verify
-	return config, o.seed, nil
+	o.Pool = kernel.NewPool(cmp.Or(o.threads, runtime.GOMAXPROCS(0)))
+	return o, nil
 }
 
 // wrap marks an error as this package's.

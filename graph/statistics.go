@@ -13,7 +13,16 @@ import (
 // Losses leaves BatchNorm's running statistics alone, so that probes do not move
 // them. Commit moves them once, by the batch at the weights' own values, unless a
 // machine's RunAll has done so since the last Commit. Without BatchNorm it is free.
+//
+// With the option [Reads], it also fills the graph's Reads.
 func (o *Objective[T]) Commit() error {
+	if err := o.moveStatistics(); err != nil || !o.haveLast {
+		return err
+	}
+	return wrap(o.main.FillReads())
+}
+
+func (o *Objective[T]) moveStatistics() error {
 	if len(o.saved) == 0 || o.config.Evaluation {
 		return nil
 	}

@@ -81,12 +81,3 @@ func New[T kernel.Float](shape []int, scalar bool) (gorgonia.Value, []T) {
 	data := make([]T, max(1, tensor.Shape(shape).TotalSize()))
 	return Over(data, shape, scalar), data
 }
-
-// Convert copies numbers into another precision.
-func Convert[To, From kernel.Float](x []From) []To {
-	out := make([]To, len(x))
-	for i, v := range x {
-		out[i] = To(v)
-	}
-	return out
-}

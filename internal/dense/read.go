@@ -2,7 +2,6 @@ package dense
 
 import (
 	"fmt"
-	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -17,6 +16,11 @@ func Read[T kernel.Float](v gorgonia.Value, size int, spare *[]T) ([]T, error) {
 	if data == nil {
 		return nil, fmt.Errorf("got %T of %v, want a dense tensor or a scalar of %v", v, v.Dtype(), Dtype[T]())
 	}
+	return inOrder(data, v, size, spare)
+}
+
+// inOrder is Read for the memory behind v.
+func inOrder[T number](data []T, v gorgonia.Value, size int, spare *[]T) ([]T, error) {
 	if max(v.Shape().TotalSize(), 1) != size || len(data) < size {
 		return nil, fmt.Errorf("got shape %v, want %d elements", v.Shape(), size)
 	}
@@ -40,7 +44,7 @@ func Read[T kernel.Float](v gorgonia.Value, size int, spare *[]T) ([]T, error) {
 }
 
 // gather copies strided elements to consecutive ones.
-func gather[T kernel.Float](dst, src []T, shape, strides []int) {
+func gather[T number](dst, src []T, shape, strides []int) {
 	if len(shape) == 1 {
 		for i := range dst {
 			dst[i] = src[i*strides[0]]
@@ -62,15 +66,4 @@ func InOrder(shape, strides []int) bool {
 		n *= shape[i]
 	}
 	return true
-}
-
-// Widen copies the elements of a value of either precision.
-func Widen(v gorgonia.Value) ([]float64, error) {
-	size := max(1, v.Shape().TotalSize())
-	if v.Dtype() == tensor.Float32 {
-		data, err := Read(v, size, new([]float32))
-		return Convert[float64](data), err
-	}
-	data, err := Read(v, size, new([]float64))
-	return slices.Clone(data), err
 }

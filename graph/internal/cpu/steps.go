@@ -41,6 +41,16 @@ func (p *Program[T]) step(v *ir.Value) func() {
 		return p.reducer(v)
 	case ir.OpProduct:
 		return p.multiplier(v)
+	case ir.OpGather:
+		return p.fallible(p.gatherer(v))
+	case ir.OpScatter:
+		return p.fallible(p.scatterer(v))
+	case ir.OpLarger, ir.OpSmaller:
+		return p.chooser(v)
+	case ir.OpSparsemax:
+		return p.sparsemax(v)
+	case ir.OpCTC, ir.OpCTCGrad:
+		return p.fallible(p.ctc(v))
 	case ir.OpRandom:
 		return p.sampler(v)
 	case ir.OpIm2Col, ir.OpCol2Im, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput, ir.OpMaxPool, ir.OpMaxPoolGrad:

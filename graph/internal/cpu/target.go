@@ -20,7 +20,7 @@ func (Target[T]) Tile() int { return tileBytes / int(reflect.TypeFor[T]().Size()
 // Accepts reports whether v's kernel can read w.
 func (Target[T]) Accepts(v *ir.Value, w ir.View) bool {
 	switch v.Op {
-	case ir.OpCopy, ir.OpAssemble, ir.OpStore:
+	case ir.OpCopy, ir.OpAssemble, ir.OpStore, ir.OpGather:
 		return true
 	case ir.OpProduct:
 		// A repeated or doubly strided matrix would miss the fast kernels.

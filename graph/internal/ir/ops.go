@@ -16,8 +16,17 @@ const (
 	OpMax     // likewise
 	OpProduct // (batch, m, k) · (batch, k, n)
 	OpRandom
-	OpBox  // converts its operand to a foreign type
-	OpCall // anything else, through the op's own code
+	OpBox   // converts its operand to a foreign type
+	OpUnbox // converts a foreign operand to floats
+	OpCall  // anything else, through the op's own code
+
+	OpGather    // rows of (batch, entries, width) at indices (batch, n)
+	OpScatter   // adds the rows of (batch, n, width) into zeros, at indices (batch, n)
+	OpLarger    // of each pair
+	OpSmaller   // likewise
+	OpSparsemax // of each row of a matrix
+	OpCTC       // log-probabilities (frames, batch, classes), labels, frame counts, label counts → (batch)
+	OpCTCGrad   // the same operands → the derivative of each sequence's loss
 
 	OpIm2Col
 	OpCol2Im
@@ -53,7 +62,16 @@ var ops = [...]opInfo{
 	OpProduct:  {name: "product", operands: 2, foldable: true, fits: multiplies},
 	OpRandom:   {name: "random"},
 	OpBox:      {name: "box", operands: 1, hosted: true, fits: keepsSize},
+	OpUnbox:    {name: "unbox", operands: 1, hosted: true, fits: keepsSize},
 	OpCall:     {name: "call", operands: anyNumber, hosted: true},
+
+	OpGather:    {name: "gather", operands: 2, fits: picksRows},
+	OpScatter:   {name: "scatter", operands: 2, fits: placesRows},
+	OpLarger:    {name: "larger", operands: 2, fits: pairsElements},
+	OpSmaller:   {name: "smaller", operands: 2, fits: pairsElements},
+	OpSparsemax: {name: "sparsemax", operands: 1, fits: keepsSize},
+	OpCTC:       {name: "ctc", operands: 4, fits: func(v *Value) bool { return v.Size() == v.Args[0].Shape[1] }},
+	OpCTCGrad:   {name: "ctc-grad", operands: 4, fits: keepsSize},
 
 	OpIm2Col:      {name: "im2col", operands: 1, fits: readsImage},
 	OpCol2Im:      {name: "col2im", operands: 1, fits: yieldsImage},

@@ -70,6 +70,16 @@ func multiplies(v *Value) bool {
 	return len(a) == 3 && len(b) == 3 && a[0] == b[0] && a[2] == b[1] && a[0]*a[1]*b[2] == v.Size()
 }
 
+func picksRows(v *Value) bool {
+	table, indices := v.Args[0].Shape, v.Args[1].Shape
+	return len(table) == 3 && len(indices) == 2 && table[0] == indices[0] && v.Size() == Size(indices)*table[2]
+}
+
+func placesRows(v *Value) bool {
+	rows, indices := v.Args[0].Shape, v.Args[1].Shape
+	return len(rows) == 3 && len(v.Shape) == 3 && slices.Equal(rows[:2], indices) && v.Shape[0] == rows[0] && v.Shape[2] == rows[2]
+}
+
 func (v *Value) imageSize() int {
 	return v.Window.Batch * v.Window.Channels * v.Window.Height * v.Window.Width
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/internal/dense"
@@ -13,33 +12,21 @@ import (
 )
 
 // fallback lowers a node to a call of its op's Do.
-func (b *builder) fallback(n *gorgonia.Node, args []ir.View) *ir.Value {
+func (b *builder) fallback(n node) *ir.Value {
 	op := n.Op()
-	c := Call{Do: op.Do, Internal: inspect(op).constant()}
-	for _, operand := range operands(n) {
-		c.Scalar = append(c.Scalar, operand.IsScalar())
+	c := Call{Do: op.Do, Internal: n.op.constant()}
+	for _, operand := range operands(n.Node) {
+		c.Scalar = append(c.Scalar, operand.IsScalar() && ir.Size(b.shape(operand)) == 1)
 	}
-	if modal, ok := op.(gorgonia.TrainModeOp); ok && b.evaluation && inspect(op).kind != "BatchNormOp" {
-		c.Do = func(inputs ...gorgonia.Value) (gorgonia.Value, error) {
-			if err := modal.SetTraining(false); err != nil {
-				return nil, err
-			}
-			out, err := op.Do(inputs...)
-			return out, errors.Join(err, modal.SetTraining(true))
-		}
+	if modal, ok := op.(gorgonia.TrainModeOp); ok && b.evaluation && n.op.kind != "BatchNormOp" {
+		c.Do = evaluating(op, modal)
 	}
-	return b.call(c, &ir.Value{Label: op.String(), Shape: n.Shape(), Args: args, Foreign: b.foreign(n)})
+	return b.call(c, &ir.Value{Label: op.String(), Shape: n.shape, Args: n.args, Foreign: b.foreign(n.Node)})
 }
 
 func (b *builder) call(c Call, v *ir.Value) *ir.Value {
 	v.Op, b.Calls[v] = ir.OpCall, c
 	return b.Emit(v)
-}
-
-// truth turns the ones and zeros of a native comparison into the Bool that its
-// node promises.
-func (b *builder) truth(n *gorgonia.Node, v *ir.Value) *ir.Value {
-	return b.Emit(&ir.Value{Op: ir.OpBox, Shape: n.Shape(), Args: []ir.View{v.Whole()}, Foreign: tensor.Bool.Type})
 }
 
 // addBoxed sums two gradients that are not of the program's float type.

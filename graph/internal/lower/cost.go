@@ -26,7 +26,7 @@ type split struct {
 
 // split finds the per-sample losses in a loss node.
 func (b *builder) split(loss *gorgonia.Node, weights gorgonia.Nodes) split {
-	one, shape := b.Constant(1), loss.Shape()
+	one, shape := b.Constant(1), b.shape(loss)
 	if size := ir.Size(shape); size > 1 {
 		return split{samples: shape[0], own: []term{{node: loss, times: one, over: b.Constant(float64(size))}}}
 	}
@@ -40,14 +40,14 @@ func (b *builder) split(loss *gorgonia.Node, weights gorgonia.Nodes) split {
 	s, best := split{samples: 1}, 0
 	for _, t := range terms {
 		if r := rank(t); r > best {
-			best, s.samples = r, t.node.Shape()[0]
+			best, s.samples = r, b.shape(t.node)[0]
 		}
 	}
 	if best == 0 {
 		return split{samples: 1, own: []term{whole}}
 	}
 	for _, t := range terms {
-		if rank(t) == best && t.node.Shape()[0] == s.samples {
+		if rank(t) == best && b.shape(t.node)[0] == s.samples {
 			s.own = append(s.own, t)
 		} else {
 			s.common = append(s.common, t)
@@ -80,7 +80,7 @@ func (b *builder) terms(whole term, trained map[*gorgonia.Node]bool) []term {
 		switch {
 		case !trained[t.node] || visits[t.node] > maxVisits:
 			out = append(out, t)
-		case op.kind == "sumOp" && ir.Size(children[0].Shape()) > 1:
+		case op.kind == "sumOp" && ir.Size(b.shape(children[0])) > 1:
 			out = append(out, term{children[0], t.times, t.over, true})
 		case op.kind == "sumOp" || op.kind == "reshapeOp":
 			open(part(0))
@@ -113,13 +113,13 @@ func rankAsData(order gorgonia.Nodes, trained map[*gorgonia.Node]bool) func(term
 	var data, mixers gorgonia.Nodes
 	for _, n := range order {
 		children := operands(n)
-		if len(children) == 0 && !trained[n] && ir.Size(n.Shape()) > 1 {
+		if len(children) == 0 && !trained[n] && ir.Size(declared(n)) > 1 {
 			data = append(data, n)
 		}
 		kind := inspect(n.Op()).kind
 		elementwise := kind == "elemUnaryOp" || kind == "elemBinOp" || kind == "reshapeOp"
 		if slices.ContainsFunc(children, func(child *gorgonia.Node) bool {
-			return trained[child] && (!elementwise || ir.Size(child.Shape()) != ir.Size(n.Shape()))
+			return trained[child] && (!elementwise || ir.Size(declared(child)) != ir.Size(declared(n)))
 		}) && trained[n] {
 			mixers = append(mixers, n)
 		}
@@ -168,7 +168,7 @@ func (b *builder) seeds(s split, c *ir.Value) scope {
 	}
 	for _, t := range s.common {
 		all := b.Arithmetic(kernel.Mul, b.Reduce(ir.OpSum, c, 1, s.samples, 1), b.factor(t, 1))
-		seeds[t.node] = b.add(seeds[t.node], b.Copy(all.Spread(t.node.Shape())))
+		seeds[t.node] = b.add(seeds[t.node], b.Copy(all.Spread(b.shape(t.node))))
 	}
 	return seeds
 }

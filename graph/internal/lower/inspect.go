@@ -20,6 +20,11 @@ func operands(n *gorgonia.Node) gorgonia.Nodes {
 	return *pointerTo[gorgonia.Nodes](reflect.ValueOf(n).Elem().FieldByName("children"))
 }
 
+// declared returns the shape that Gorgonia gave a node. It is not a copy.
+func declared(n *gorgonia.Node) []int {
+	return *pointerTo[tensor.Shape](reflect.ValueOf(n).Elem().FieldByName("shape"))
+}
+
 // madeByGrad reports whether differentiation produced n as some node's gradient.
 func madeByGrad(n *gorgonia.Node) bool {
 	group := reflect.ValueOf(n).Elem().FieldByName("group").String()
@@ -114,11 +119,22 @@ func (b builtin) axes() []int    { return b.ints("along") }
 func (b builtin) axis() int      { return b.int("along") }
 func (b builtin) pattern() []int { return b.ints("pattern") }
 
+func (b builtin) coordinates() []int       { return b.ints("coordinates") }
+func (b builtin) contractedAxes() [2][]int { return [2][]int{b.ints("aAxes"), b.ints("bAxes")} }
+
+func (b builtin) sparsemaxAxis(rank int) int { return (b.int("axis") + rank) % rank }
+
+func (b builtin) groupNorm() (groups int, epsilon float64) {
+	return b.int("numGroups"), b.float("epsilon")
+}
+
+func (b builtin) reduction() gorgonia.Reduction {
+	return gorgonia.Reduction(b.fields.FieldByName("reduction").Uint())
+}
+
+func (b builtin) lookupAxis() int { return b.int("axis") }
 func (b builtin) concatAxis() int { return b.int("axis") }
 func (b builtin) sizeAxis() int   { return b.int("axis") }
-
-// A span is the range of a slice op. The zero span is the whole axis.
-type span struct{ start, end, step int }
 
 // span returns a reader of the op's range, which UnsafeLet may replace.
 func (b builtin) span() func() span {

@@ -13,16 +13,17 @@ import (
 // A Loss is a loss node as a function of some weights.
 type Loss struct {
 	*Unit
-	Samples      int
-	Weights      []*ir.Slot // the caller binds these, and Inputs leaves them out
-	Coefficients *ir.Value
+	Samples, Size int        // Size counts the elements of the node
+	Weights       []*ir.Slot // the caller binds these, and Inputs leaves them out
+	Coefficients  *ir.Value
 
 	Losses, Output, Penalty *ir.Slot // nil where there is none
+	Reads                   []Statement
 	Gradients               []*ir.Slot
 }
 
 // Wanted says which results of a loss to compute.
-type Wanted struct{ Losses, Gradients bool }
+type Wanted struct{ Losses, Gradients, Reads bool }
 
 // NewLoss lowers a loss node. The weights must be distinct inputs.
 func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Wanted) (_ *Loss, err error) {
@@ -35,11 +36,16 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 	s := b.split(loss, weights)
 	losses, common := b.losses(s)
 
-	l := &Loss{Samples: s.samples}
+	l := &Loss{Samples: s.samples, Size: output.Size()}
 	if want.Losses {
 		l.Losses, l.Output = b.Store("losses", losses, ir.Forward), b.Store("output", output, ir.Forward)
 		if common != nil {
 			l.Penalty = b.Store("penalty", common, ir.Forward)
+		}
+	}
+	if want.Reads {
+		for _, n := range readsBeside(loss) {
+			l.Reads = append(l.Reads, b.statement(n))
 		}
 	}
 	l.Coefficients = b.Input("coefficients", []int{s.samples})
@@ -82,4 +88,27 @@ func checkLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype) 
 		}
 	}
 	return nil
+}
+
+// readsBeside finds the Reads of a loss's graph that need no other input than the
+// loss does, and no gradient.
+func readsBeside(loss *gorgonia.Node) (reads gorgonia.Nodes) {
+	inLoss, apart := map[*gorgonia.Node]bool{}, map[*gorgonia.Node]bool{}
+	for _, n := range ancestry(loss) {
+		inLoss[n] = true
+	}
+	order := ancestry(loss.Graph().AllNodes()...)
+	for _, n := range order {
+		if d := n.Deriv(); d != nil && len(operands(d)) > 0 {
+			apart[d] = true
+		}
+	}
+	for _, n := range order {
+		apart[n] = !inLoss[n] && (apart[n] || n.Op() == nil ||
+			slices.ContainsFunc(operands(n), func(operand *gorgonia.Node) bool { return apart[operand] }))
+		if !apart[n] && inspect(n.Op()).kind == "readOp" {
+			reads = append(reads, n)
+		}
+	}
+	return reads
 }

@@ -26,6 +26,7 @@ type Result struct {
 	Value *ir.Value
 	Slot  *ir.Slot
 	Node  *gorgonia.Node
+	Shape []int // the true one
 }
 
 // A WeightGradient is the gradient of its Node.
@@ -54,7 +55,7 @@ func NewWhole(g *gorgonia.ExprGraph, evaluation bool) (_ *Whole, err error) {
 		}
 	}
 	output := func(v *ir.Value, like *gorgonia.Node, name string) Result {
-		return Result{v, b.Store(name, v, ir.Forward), like}
+		return Result{v, b.Store(name, v, ir.Forward), like, b.shape(like)}
 	}
 	for _, n := range o.roots {
 		whole.Roots = append(whole.Roots, output(b.lower(n, b.lowered), n, n.Name()))
@@ -76,14 +77,19 @@ func NewWhole(g *gorgonia.ExprGraph, evaluation bool) (_ *Whole, err error) {
 		whole.Gradients = append(whole.Gradients, WeightGradient{output(values[i], w, "∂"+w.Name()), bindable, sharers[d] > 1})
 	}
 	for _, n := range o.statements {
-		source := operands(n)[len(operands(n))-1]
-		s := Statement{Result: output(b.lower(source, b.lowered), source, source.Name()), Target: operands(n)[0]}
-		if op := inspect(n.Op()); op.kind == "readOp" {
-			s.Into, s.Target = op.destination(), nil
-		}
-		whole.Statements = append(whole.Statements, s)
+		whole.Statements = append(whole.Statements, b.statement(n))
 	}
 	return whole, nil
+}
+
+func (b *builder) statement(n *gorgonia.Node) Statement {
+	source := operands(n)[len(operands(n))-1]
+	v := b.lower(source, b.lowered)
+	s := Statement{Result: Result{v, b.Store(source.Name(), v, ir.Forward), source, b.shape(source)}, Target: operands(n)[0]}
+	if op := inspect(n.Op()); op.kind == "readOp" {
+		s.Into, s.Target = op.destination(), nil
+	}
+	return s
 }
 
 func leadingType(nodes gorgonia.Nodes) tensor.Dtype {
@@ -166,7 +172,7 @@ func (o *outline) confine(roots gorgonia.Nodes) {
 // weightGradients lowers the gradients as Grad wrote them or, where it used a
 // faulty rule, derives them again.
 func (b *builder) weightGradients(o outline) ([]*ir.Value, error) {
-	if i := slices.IndexFunc(o.nodes, func(n *gorgonia.Node) bool { return n.Deriv() != nil && faulty(n) }); i >= 0 && len(o.weights) > 0 {
+	if i := slices.IndexFunc(o.nodes, func(n *gorgonia.Node) bool { return n.Deriv() != nil && b.faulty(n) }); i >= 0 && len(o.weights) > 0 {
 		if len(o.costs) != 1 {
 			return nil, fmt.Errorf("the derivative that Gorgonia wrote for %v is wrong, and can be corrected only in a graph with one cost", o.nodes[i].Op())
 		}

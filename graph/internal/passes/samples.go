@@ -139,6 +139,16 @@ func (s *separator) follow(v *ir.Value, operand int) bool {
 		} else if onePass && v.Shape[0] == 1 {
 			s.addends[v] = s.Product(s.split(v.Args[0], 2, run), s.split(v.Args[1], 1, run))
 		}
+	case ir.OpScatter:
+		if axis != 1 {
+			s.stride[v] = run * ir.Size(v.Shape[axis+1:])
+		} else if onePass && v.Shape[0] == 1 {
+			indices := v.Args[1]
+			s.addends[v] = s.Emit(&ir.Value{
+				Op: ir.OpScatter, Shape: []int{s.samples, v.Shape[1], v.Shape[2]},
+				Args: []ir.View{s.split(w, 1, run), s.split(indices, 1, run)},
+			})
+		}
 	case ir.OpConvInput, ir.OpMaxPoolGrad, ir.OpCol2Im, ir.OpConvFilter:
 		if v.Window.Batch != s.samples || !w.Entire() || s.stride[w.Base]*s.samples != w.Size() || operand != len(v.Args)-1 {
 			return false

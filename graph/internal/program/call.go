@@ -15,8 +15,14 @@ import (
 
 // host binds an instruction that no kernel runs.
 func (p *Program[T]) host(m *cpu.Program[T], v *ir.Value) func() error {
-	if v.Op == ir.OpBox {
-		return p.truth(m, v)
+	switch v.Op {
+	case ir.OpBox:
+		x, box := m.Dense(v.Args[0]), p.boxes[v]
+		*box = dense.Zero(v.Foreign, v.Shape)
+		return func() error { return dense.SetNumbers(*box, x()) }
+	case ir.OpUnbox:
+		dst, box := m.Dense(v.Whole()), p.boxes[v.Args[0].Base]
+		return func() error { return dense.Numbers(dst(), *box) }
 	}
 	return p.caller(m, v)
 }
@@ -75,25 +81,5 @@ func (p *Program[T]) cloner(m *cpu.Program[T], w ir.View, scalar bool) func() (g
 		v, data := dense.New[T](w.Shape, scalar)
 		copy(data, source())
 		return v, nil
-	}
-}
-
-func (p *Program[T]) truth(m *cpu.Program[T], v *ir.Value) func() error {
-	x := m.Dense(v.Args[0])
-	if len(v.Shape) == 0 {
-		out := new(gorgonia.B)
-		*p.boxes[v] = out
-		return func() error {
-			*out = x()[0] != 0
-			return nil
-		}
-	}
-	out := make([]bool, v.Size())
-	*p.boxes[v] = tensor.New(tensor.WithShape(v.Shape...), tensor.WithBacking(out))
-	return func() error {
-		for i, e := range x() {
-			out[i] = e != 0
-		}
-		return nil
 	}
 }

@@ -35,6 +35,7 @@ type Loss[T kernel.Float] struct {
 	Output  []T // the node's own elements
 
 	weights      []binding[T]
+	reads        []func() error
 	coefficients *[]T
 	results      []*[]T // the slots of the backward phase
 }
@@ -43,6 +44,7 @@ type Loss[T kernel.Float] struct {
 func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, goal Goal, config Config) (_ *Loss[T], err error) {
 	defer lower.Recovered(&err, "cannot compile the loss")
 	want := lower.Wanted{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
+	want.Reads = config.Reads && goal <= Gradient
 	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)
 	if err != nil {
 		return nil, err
@@ -61,7 +63,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 		return nil, err
 	}
 	if want.Losses {
-		l.Losses, l.Output = l.own(code.Losses, code.Samples), l.own(code.Output, ir.Size(loss.Shape()))
+		l.Losses, l.Output = l.own(code.Losses, code.Samples), l.own(code.Output, code.Size)
 	}
 	if code.Penalty != nil {
 		l.adopt(code.Penalty, l.Penalty)
@@ -71,6 +73,9 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	}
 	for _, s := range code.Gradients {
 		l.results = append(l.results, l.slot(s))
+	}
+	for _, s := range code.Reads {
+		l.reads = append(l.reads, execute(s, l.getter(s.Result)))
 	}
 	l.coefficients = l.slot(coefficients)
 	return l, nil
@@ -100,4 +105,12 @@ func (l *Loss[T]) Finish(dst, c []T) error {
 		at += l.weights[i].size
 	}
 	return l.cpu.Run(ir.Backward, l.seed)
+}
+
+// FillReads gives each Read its value in the last run.
+func (l *Loss[T]) FillReads() (err error) {
+	for _, read := range l.reads {
+		err = errors.Join(err, read())
+	}
+	return err
 }

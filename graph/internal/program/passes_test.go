@@ -99,7 +99,7 @@ func TestSamplesSeparateUnlessTheyInteract(t *testing.T) {
 	if _, err = CompileLoss[float32](must(y, err), weights, SampleGradients, Config{}); !errors.Is(err, ErrSamplesInteract) {
 		t.Errorf("with BatchNorm: %v", err)
 	}
-	if _, err = CompileLoss[float32](y, weights, SampleGradients, NewConfig(true, 1)); err != nil {
+	if _, err = CompileLoss[float32](y, weights, SampleGradients, Config{Evaluation: true}); err != nil {
 		t.Errorf("with BatchNorm in evaluation: %v", err)
 	}
 }

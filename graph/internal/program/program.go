@@ -3,7 +3,6 @@ package program
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -20,15 +19,8 @@ import (
 type Config struct {
 	Evaluation bool // Dropout passes all, and BatchNorm uses its running statistics
 	Pool       *kernel.Pool
+	Reads      bool // a Loss also computes its graph's Reads
 	Verify     bool // check the code after every pass
-}
-
-// NewConfig returns a Config that uses so many threads, or all cores for zero.
-func NewConfig(evaluation bool, threads int) Config {
-	if threads == 0 {
-		threads = runtime.GOMAXPROCS(0)
-	}
-	return Config{Evaluation: evaluation, Pool: kernel.NewPool(threads)}
 }
 
 // A Program is compiled code and its memory.

@@ -66,7 +66,7 @@ func execute(s lower.Statement, source func() gorgonia.Value) func() error {
 		}
 	}
 	return func() (err error) {
-		if *into == nil {
+		if *into == nil || ir.Size((*into).Shape()) != ir.Size(s.Shape) { // graphs of several sizes may share a destination
 			*into, err = gorgonia.CloneValue(source())
 			return err
 		}

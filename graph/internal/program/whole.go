@@ -2,10 +2,12 @@ package program
 
 import (
 	"errors"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
@@ -59,11 +61,11 @@ func compileWhole[T kernel.Float](code *lower.Whole, config Config) (Whole, erro
 }
 
 // getter gives a result its memory, and returns what yields it after a run.
-func (m *whole[T]) getter(r lower.Result) func() gorgonia.Value {
+func (m *Program[T]) getter(r lower.Result) func() gorgonia.Value {
 	if box := m.boxes[r.Value]; box != nil {
 		return func() gorgonia.Value { return *box }
 	}
-	v, data := dense.New[T](r.Node.Shape(), r.Node.IsScalar())
+	v, data := dense.New[T](slices.Clone(r.Shape), r.Node.IsScalar() && ir.Size(r.Shape) == 1)
 	m.adopt(r.Slot, data)
 	return func() gorgonia.Value { return v }
 }
