@@ -10810,7 +10810,7 @@ skip69:
 	RET
 
 // func avx2Panels1F32(c []float32, a []float32, b []float32, p *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2Panels1F32(SB), NOSPLIT, $0-80
 	MOVQ c_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
@@ -10829,316 +10829,397 @@ TEXT ·avx2Panels1F32(SB), NOSPLIT, $0-80
 	SUBQ $0x20, DI
 
 tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   CX, DI
-	LEAQ   (CX)(BX*4), R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_bRow+0(R11), R11
-	SHLQ   $0x02, R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
+	CMPQ       DX, $0x08
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop3:
-	VMOVUPS      (R10), Y8
-	VBROADCASTSS (DI), Y9
-	VFMADD231PS  Y8, Y9, Y0
-	VBROADCASTSS (DI)(BX*1), Y9
-	VFMADD231PS  Y8, Y9, Y1
-	VBROADCASTSS (DI)(BX*2), Y9
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (DI)(R8*1), Y9
-	VFMADD231PS  Y8, Y9, Y3
+skip3:
+	MOVQ CX, R9
+	LEAQ (CX)(BX*4), R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop4:
+	VMOVUPS      (R11), Y8
 	VBROADCASTSS (R9), Y9
-	VFMADD231PS  Y8, Y9, Y4
+	VFMADD231PS  Y8, Y9, Y0
 	VBROADCASTSS (R9)(BX*1), Y9
-	VFMADD231PS  Y8, Y9, Y5
+	VFMADD231PS  Y8, Y9, Y1
 	VBROADCASTSS (R9)(BX*2), Y9
-	VFMADD231PS  Y8, Y9, Y6
+	VFMADD231PS  Y8, Y9, Y2
 	VBROADCASTSS (R9)(R8*1), Y9
+	VFMADD231PS  Y8, Y9, Y3
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  Y8, Y9, Y4
+	VBROADCASTSS (R10)(BX*1), Y9
+	VFMADD231PS  Y8, Y9, Y5
+	VBROADCASTSS (R10)(BX*2), Y9
+	VFMADD231PS  Y8, Y9, Y6
+	VBROADCASTSS (R10)(R8*1), Y9
 	VFMADD231PS  Y8, Y9, Y7
-	ADDQ         R11, R10
-	ADDQ         SI, DI
+	ADDQ         R12, R11
 	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop3
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x02, DI
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop4
 	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip4
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Y8
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip5
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y0, Y0
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y1, Y1
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y2, Y2
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y3, Y3
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y4, Y4
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y5, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y6, Y6
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y7, Y7
-	ADDQ         DI, R9
+	ADDQ         R9, R10
 
-skip4:
+skip5:
 	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y2, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y3, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y4, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y5, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y6, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y7, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x08, BX, DI
-	ADDQ    DI, CX
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
 	SUBQ    $0x08, DX
 	JMP     tile1
 
 skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop7:
-	VMOVUPS      (R9), Y4
-	VBROADCASTSS (DI), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (DI)(BX*1), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (DI)(BX*2), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (DI)(R8*1), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         R10, R9
-	ADDQ         SI, DI
-	DECQ         R11
-	JNZ          loop7
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x02, DI
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip8
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Y4
-	VADDPS       Y4, Y0, Y0
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VADDPS       Y4, Y1, Y1
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VADDPS       Y4, Y2, Y2
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VADDPS       Y4, Y3, Y3
-	ADDQ         DI, R9
+tile6:
+	CMPQ       DX, $0x04
+	JLT        skip7
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip8
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
 skip8:
-	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y2, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y3, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x04, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
+	MOVQ CX, R9
+	MOVQ b_base+48(FP), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_bRow+0(R11), R11
+	SHLQ $0x02, R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_k+0(R12), R12
 
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R8
-	MOVQ   p+72(FP), R9
-	MOVQ   panel_bRow+0(R9), R9
-	SHLQ   $0x02, R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_k+0(R10), R10
-
-loop11:
-	VMOVUPS      (R8), Y3
-	VBROADCASTSS (DI), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (DI)(BX*1), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (DI)(BX*2), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         R9, R8
-	ADDQ         SI, DI
-	DECQ         R10
-	JNZ          loop11
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x02, DI
-	MOVQ         p+72(FP), R8
-	CMPB         panel_add+0(R8), $0x00
-	JEQ          skip12
-	MOVQ         AX, R8
-	VMOVUPS      (R8), Y3
-	VADDPS       Y3, Y0, Y0
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Y3
-	VADDPS       Y3, Y1, Y1
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Y3
-	VADDPS       Y3, Y2, Y2
-	ADDQ         DI, R8
-
-skip12:
-	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y2, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x03, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
+loop9:
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS (R9), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS (R9)(BX*1), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (R9)(BX*2), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (R9)(R8*1), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	ADDQ         R11, R10
+	ADDQ         SI, R9
+	DECQ         R12
+	JNZ          loop9
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip10
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Y4
+	VADDPS       Y4, Y0, Y0
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y4
+	VADDPS       Y4, Y1, Y1
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y4
+	VADDPS       Y4, Y2, Y2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y4
+	VADDPS       Y4, Y3, Y3
+	ADDQ         R9, R10
 
 skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R8
-	MOVQ   p+72(FP), R9
-	MOVQ   panel_bRow+0(R9), R9
-	SHLQ   $0x02, R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_k+0(R10), R10
-
-loop15:
-	VMOVUPS      (R8), Y2
-	VBROADCASTSS (DI), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (DI)(BX*1), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         R9, R8
-	ADDQ         SI, DI
-	DECQ         R10
-	JNZ          loop15
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x02, DI
-	MOVQ         p+72(FP), R8
-	CMPB         panel_add+0(R8), $0x00
-	JEQ          skip16
-	MOVQ         AX, R8
-	VMOVUPS      (R8), Y2
-	VADDPS       Y2, Y0, Y0
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Y2
-	VADDPS       Y2, Y1, Y1
-	ADDQ         DI, R8
-
-skip16:
 	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x02, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
+	ADDQ    R9, AX
+	VMOVUPS Y2, (AX)
+	ADDQ    R9, AX
+	VMOVUPS Y3, (AX)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile6
 
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Y0, Y0, Y0
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R8
-	MOVQ   p+72(FP), R9
-	MOVQ   panel_bRow+0(R9), R9
-	SHLQ   $0x02, R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_k+0(R10), R10
+skip7:
+tile11:
+	CMPQ       DX, $0x03
+	JLT        skip12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip13
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip13:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop14:
+	VMOVUPS      (R9), Y3
+	VBROADCASTSS (R8), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS (R8)(BX*1), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (R8)(BX*2), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	ADDQ         R10, R9
+	ADDQ         SI, R8
+	DECQ         R11
+	JNZ          loop14
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip15
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y3
+	VADDPS       Y3, Y0, Y0
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y3
+	VADDPS       Y3, Y1, Y1
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y3
+	VADDPS       Y3, Y2, Y2
+	ADDQ         R8, R9
+
+skip15:
+	VMOVUPS Y0, (AX)
+	ADDQ    R8, AX
+	VMOVUPS Y1, (AX)
+	ADDQ    R8, AX
+	VMOVUPS Y2, (AX)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile11
+
+skip12:
+tile16:
+	CMPQ       DX, $0x02
+	JLT        skip17
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip18
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip18:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
 
 loop19:
-	VBROADCASTSS (DI), Y1
-	VMOVUPS      (R8), Y2
-	VFMADD231PS  Y2, Y1, Y0
-	ADDQ         R9, R8
-	ADDQ         SI, DI
-	DECQ         R10
+	VMOVUPS      (R9), Y2
+	VBROADCASTSS (R8), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS (R8)(BX*1), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	ADDQ         R10, R9
+	ADDQ         SI, R8
+	DECQ         R11
 	JNZ          loop19
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x02, DI
 	MOVQ         p+72(FP), R8
-	CMPB         panel_add+0(R8), $0x00
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
 	JEQ          skip20
-	MOVQ         AX, R8
-	VMOVUPS      (R8), Y1
-	VADDPS       Y1, Y0, Y0
-	ADDQ         DI, R8
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y2
+	VADDPS       Y2, Y0, Y0
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         R8, R9
 
 skip20:
 	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x01, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
+	ADDQ    R8, AX
+	VMOVUPS Y1, (AX)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile16
 
-skip18:
+skip17:
+tile21:
+	CMPQ       DX, $0x01
+	JLT        skip22
+	VXORPS     Y0, Y0, Y0
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip23
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip23:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop24:
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R9), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         R10, R9
+	ADDQ         SI, R8
+	DECQ         R11
+	JNZ          loop24
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip25
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y1
+	VADDPS       Y1, Y0, Y0
+	ADDQ         R8, R9
+
+skip25:
+	VMOVUPS Y0, (AX)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile21
+
+skip22:
 	VZEROUPPER
 	RET
 
 // func avx2Panels2F32(c []float32, a []float32, b []float32, p *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2Panels2F32(SB), NOSPLIT, $0-80
 	MOVQ c_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
@@ -11157,30 +11238,57 @@ TEXT ·avx2Panels2F32(SB), NOSPLIT, $0-80
 	SUBQ $0x20, DI
 
 tile1:
-	CMPQ   DX, $0x06
-	JLT    skip2
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_bRow+0(R12), R12
-	SHLQ   $0x02, R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
+	CMPQ       DX, $0x06
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop3:
+skip3:
+	MOVQ CX, R9
+	LEAQ (CX)(BX*4), R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop4:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      (R11)(DI*1), Y13
 	VBROADCASTSS (R9), Y14
@@ -11205,13 +11313,13 @@ loop3:
 	ADDQ         SI, R9
 	ADDQ         SI, R10
 	DECQ         R13
-	JNZ          loop3
+	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
+	JEQ          skip5
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Y12
 	VADDPS       Y12, Y0, Y0
@@ -11244,7 +11352,7 @@ loop3:
 	VADDPS       Y12, Y11, Y11
 	ADDQ         R9, R10
 
-skip4:
+skip5:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R9, AX
@@ -11269,26 +11377,47 @@ skip4:
 	JMP     tile1
 
 skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_bRow+0(R11), R11
-	SHLQ   $0x02, R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
+tile6:
+	CMPQ       DX, $0x04
+	JLT        skip7
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip8
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop7:
+skip8:
+	MOVQ CX, R9
+	MOVQ b_base+48(FP), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_bRow+0(R11), R11
+	SHLQ $0x02, R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_k+0(R12), R12
+
+loop9:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      (R10)(DI*1), Y9
 	VBROADCASTSS (R9), Y10
@@ -11306,13 +11435,13 @@ loop7:
 	ADDQ         R11, R10
 	ADDQ         SI, R9
 	DECQ         R12
-	JNZ          loop7
+	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
+	JEQ          skip10
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Y8
 	VADDPS       Y8, Y0, Y0
@@ -11335,7 +11464,7 @@ loop7:
 	VADDPS       Y8, Y7, Y7
 	ADDQ         R9, R10
 
-skip8:
+skip10:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R9, AX
@@ -11351,27 +11480,45 @@ skip8:
 	IMUL3Q  $0x04, BX, R9
 	ADDQ    R9, CX
 	SUBQ    $0x04, DX
-	JMP     tile5
+	JMP     tile6
 
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip7:
+tile11:
+	CMPQ       DX, $0x03
+	JLT        skip12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip13
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop11:
+skip13:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop14:
 	VMOVUPS      (R9), Y6
 	VMOVUPS      (R9)(DI*1), Y7
 	VBROADCASTSS (R8), Y8
@@ -11386,13 +11533,13 @@ loop11:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop11
+	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
+	JEQ          skip15
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y6
 	VADDPS       Y6, Y0, Y0
@@ -11410,7 +11557,7 @@ loop11:
 	VADDPS       Y6, Y5, Y5
 	ADDQ         R8, R9
 
-skip12:
+skip15:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R8, AX
@@ -11423,25 +11570,40 @@ skip12:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile9
+	JMP     tile11
 
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip12:
+tile16:
+	CMPQ       DX, $0x02
+	JLT        skip17
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip18
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop15:
+skip18:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop19:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      (R9)(DI*1), Y5
 	VBROADCASTSS (R8), Y6
@@ -11453,13 +11615,13 @@ loop15:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop15
+	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
+	JEQ          skip20
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y4
 	VADDPS       Y4, Y0, Y0
@@ -11472,7 +11634,7 @@ loop15:
 	VADDPS       Y4, Y3, Y3
 	ADDQ         R8, R9
 
-skip16:
+skip20:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R8, AX
@@ -11482,23 +11644,35 @@ skip16:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile13
+	JMP     tile16
 
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip17:
+tile21:
+	CMPQ       DX, $0x01
+	JLT        skip22
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip23
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop19:
+skip23:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop24:
 	VBROADCASTSS (R8), Y2
 	VMOVUPS      (R9), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -11507,13 +11681,13 @@ loop19:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop19
+	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
+	JEQ          skip25
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y2
 	VADDPS       Y2, Y0, Y0
@@ -11521,16 +11695,16 @@ loop19:
 	VADDPS       Y2, Y1, Y1
 	ADDQ         R8, R9
 
-skip20:
+skip25:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R8, AX
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile17
+	JMP     tile21
 
-skip18:
+skip22:
 	VZEROUPPER
 	RET
 
@@ -11937,7 +12111,7 @@ skip18:
 	RET
 
 // func avx2Panels3F32(c []float32, a []float32, b []float32, p *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2Panels3F32(SB), NOSPLIT, $0-80
 	MOVQ c_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
@@ -11956,29 +12130,50 @@ TEXT ·avx2Panels3F32(SB), NOSPLIT, $0-80
 	SUBQ $0x20, DI
 
 tile1:
-	CMPQ   DX, $0x04
-	JLT    skip2
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_bRow+0(R11), R11
-	SHLQ   $0x02, R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
+	CMPQ       DX, $0x04
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop3:
+skip3:
+	MOVQ CX, R9
+	MOVQ b_base+48(FP), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_bRow+0(R11), R11
+	SHLQ $0x02, R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_k+0(R12), R12
+
+loop4:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VMOVUPS      (R10)(DI*1), Y14
@@ -12001,13 +12196,13 @@ loop3:
 	ADDQ         R11, R10
 	ADDQ         SI, R9
 	DECQ         R12
-	JNZ          loop3
+	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
+	JEQ          skip5
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Y12
 	VADDPS       Y12, Y0, Y0
@@ -12038,7 +12233,7 @@ loop3:
 	VADDPS       Y12, Y11, Y11
 	ADDQ         R9, R10
 
-skip4:
+skip5:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -12061,27 +12256,45 @@ skip4:
 	JMP     tile1
 
 skip2:
-tile5:
-	CMPQ   DX, $0x03
-	JLT    skip6
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+tile6:
+	CMPQ       DX, $0x03
+	JLT        skip7
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip8
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop7:
+skip8:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop9:
 	VMOVUPS      (R9), Y9
 	VMOVUPS      32(R9), Y10
 	VMOVUPS      (R9)(DI*1), Y11
@@ -12100,13 +12313,13 @@ loop7:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop7
+	JNZ          loop9
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip8
+	JEQ          skip10
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y9
 	VADDPS       Y9, Y0, Y0
@@ -12130,7 +12343,7 @@ loop7:
 	VADDPS       Y9, Y8, Y8
 	ADDQ         R8, R9
 
-skip8:
+skip10:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -12146,27 +12359,42 @@ skip8:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile5
+	JMP     tile6
 
-skip6:
-tile9:
-	CMPQ   DX, $0x02
-	JLT    skip10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip7:
+tile11:
+	CMPQ       DX, $0x02
+	JLT        skip12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip13
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop11:
+skip13:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop14:
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VMOVUPS      (R9)(DI*1), Y8
@@ -12181,13 +12409,13 @@ loop11:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop11
+	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
+	JEQ          skip15
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y6
 	VADDPS       Y6, Y0, Y0
@@ -12204,7 +12432,7 @@ loop11:
 	VADDPS       Y6, Y5, Y5
 	ADDQ         R8, R9
 
-skip12:
+skip15:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -12216,24 +12444,36 @@ skip12:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile9
+	JMP     tile11
 
-skip10:
-tile13:
-	CMPQ   DX, $0x01
-	JLT    skip14
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x02, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip12:
+tile16:
+	CMPQ       DX, $0x01
+	JLT        skip17
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip18
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop15:
+skip18:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x02, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop19:
 	VBROADCASTSS (R8), Y3
 	VMOVUPS      (R9), Y4
 	VFMADD231PS  Y4, Y3, Y0
@@ -12244,13 +12484,13 @@ loop15:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop15
+	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
+	JEQ          skip20
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y3
 	VADDPS       Y3, Y0, Y0
@@ -12260,7 +12500,7 @@ loop15:
 	VADDPS       Y3, Y2, Y2
 	ADDQ         R8, R9
 
-skip16:
+skip20:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -12268,9 +12508,9 @@ skip16:
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile13
+	JMP     tile16
 
-skip14:
+skip17:
 	VZEROUPPER
 	RET
 
@@ -23268,7 +23508,7 @@ skip52:
 	RET
 
 // func avx2Panels1F64(c []float64, a []float64, b []float64, p *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2Panels1F64(SB), NOSPLIT, $0-80
 	MOVQ c_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
@@ -23287,316 +23527,397 @@ TEXT ·avx2Panels1F64(SB), NOSPLIT, $0-80
 	SUBQ $0x20, DI
 
 tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   CX, DI
-	LEAQ   (CX)(BX*4), R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_bRow+0(R11), R11
-	SHLQ   $0x03, R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
+	CMPQ       DX, $0x08
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop3:
-	VMOVUPS      (R10), Y8
-	VBROADCASTSD (DI), Y9
-	VFMADD231PD  Y8, Y9, Y0
-	VBROADCASTSD (DI)(BX*1), Y9
-	VFMADD231PD  Y8, Y9, Y1
-	VBROADCASTSD (DI)(BX*2), Y9
-	VFMADD231PD  Y8, Y9, Y2
-	VBROADCASTSD (DI)(R8*1), Y9
-	VFMADD231PD  Y8, Y9, Y3
+skip3:
+	MOVQ CX, R9
+	LEAQ (CX)(BX*4), R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop4:
+	VMOVUPS      (R11), Y8
 	VBROADCASTSD (R9), Y9
-	VFMADD231PD  Y8, Y9, Y4
+	VFMADD231PD  Y8, Y9, Y0
 	VBROADCASTSD (R9)(BX*1), Y9
-	VFMADD231PD  Y8, Y9, Y5
+	VFMADD231PD  Y8, Y9, Y1
 	VBROADCASTSD (R9)(BX*2), Y9
-	VFMADD231PD  Y8, Y9, Y6
+	VFMADD231PD  Y8, Y9, Y2
 	VBROADCASTSD (R9)(R8*1), Y9
+	VFMADD231PD  Y8, Y9, Y3
+	VBROADCASTSD (R10), Y9
+	VFMADD231PD  Y8, Y9, Y4
+	VBROADCASTSD (R10)(BX*1), Y9
+	VFMADD231PD  Y8, Y9, Y5
+	VBROADCASTSD (R10)(BX*2), Y9
+	VFMADD231PD  Y8, Y9, Y6
+	VBROADCASTSD (R10)(R8*1), Y9
 	VFMADD231PD  Y8, Y9, Y7
-	ADDQ         R11, R10
-	ADDQ         SI, DI
+	ADDQ         R12, R11
 	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop3
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x03, DI
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop4
 	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip4
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Y8
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip5
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y0, Y0
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y1, Y1
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y2, Y2
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y3, Y3
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y4, Y4
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y5, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y6, Y6
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y7, Y7
-	ADDQ         DI, R9
+	ADDQ         R9, R10
 
-skip4:
+skip5:
 	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y2, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y3, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y4, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y5, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y6, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y7, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x08, BX, DI
-	ADDQ    DI, CX
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
 	SUBQ    $0x08, DX
 	JMP     tile1
 
 skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop7:
-	VMOVUPS      (R9), Y4
-	VBROADCASTSD (DI), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VBROADCASTSD (DI)(BX*1), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VBROADCASTSD (DI)(BX*2), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VBROADCASTSD (DI)(R8*1), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         R10, R9
-	ADDQ         SI, DI
-	DECQ         R11
-	JNZ          loop7
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x03, DI
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip8
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Y4
-	VADDPD       Y4, Y0, Y0
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VADDPD       Y4, Y1, Y1
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VADDPD       Y4, Y2, Y2
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y4
-	VADDPD       Y4, Y3, Y3
-	ADDQ         DI, R9
+tile6:
+	CMPQ       DX, $0x04
+	JLT        skip7
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip8
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
 skip8:
-	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y2, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y3, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x04, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
+	MOVQ CX, R9
+	MOVQ b_base+48(FP), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_bRow+0(R11), R11
+	SHLQ $0x03, R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_k+0(R12), R12
 
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R8
-	MOVQ   p+72(FP), R9
-	MOVQ   panel_bRow+0(R9), R9
-	SHLQ   $0x03, R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_k+0(R10), R10
-
-loop11:
-	VMOVUPS      (R8), Y3
-	VBROADCASTSD (DI), Y4
-	VFMADD231PD  Y3, Y4, Y0
-	VBROADCASTSD (DI)(BX*1), Y4
-	VFMADD231PD  Y3, Y4, Y1
-	VBROADCASTSD (DI)(BX*2), Y4
-	VFMADD231PD  Y3, Y4, Y2
-	ADDQ         R9, R8
-	ADDQ         SI, DI
-	DECQ         R10
-	JNZ          loop11
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x03, DI
-	MOVQ         p+72(FP), R8
-	CMPB         panel_add+0(R8), $0x00
-	JEQ          skip12
-	MOVQ         AX, R8
-	VMOVUPS      (R8), Y3
-	VADDPD       Y3, Y0, Y0
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Y3
-	VADDPD       Y3, Y1, Y1
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Y3
-	VADDPD       Y3, Y2, Y2
-	ADDQ         DI, R8
-
-skip12:
-	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
-	VMOVUPS Y2, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x03, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
+loop9:
+	VMOVUPS      (R10), Y4
+	VBROADCASTSD (R9), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VBROADCASTSD (R9)(BX*1), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VBROADCASTSD (R9)(BX*2), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VBROADCASTSD (R9)(R8*1), Y5
+	VFMADD231PD  Y4, Y5, Y3
+	ADDQ         R11, R10
+	ADDQ         SI, R9
+	DECQ         R12
+	JNZ          loop9
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip10
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Y4
+	VADDPD       Y4, Y0, Y0
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y4
+	VADDPD       Y4, Y1, Y1
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y4
+	VADDPD       Y4, Y2, Y2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y4
+	VADDPD       Y4, Y3, Y3
+	ADDQ         R9, R10
 
 skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R8
-	MOVQ   p+72(FP), R9
-	MOVQ   panel_bRow+0(R9), R9
-	SHLQ   $0x03, R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_k+0(R10), R10
-
-loop15:
-	VMOVUPS      (R8), Y2
-	VBROADCASTSD (DI), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VBROADCASTSD (DI)(BX*1), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         R9, R8
-	ADDQ         SI, DI
-	DECQ         R10
-	JNZ          loop15
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x03, DI
-	MOVQ         p+72(FP), R8
-	CMPB         panel_add+0(R8), $0x00
-	JEQ          skip16
-	MOVQ         AX, R8
-	VMOVUPS      (R8), Y2
-	VADDPD       Y2, Y0, Y0
-	ADDQ         DI, R8
-	VMOVUPS      (R8), Y2
-	VADDPD       Y2, Y1, Y1
-	ADDQ         DI, R8
-
-skip16:
 	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
+	ADDQ    R9, AX
 	VMOVUPS Y1, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x02, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
+	ADDQ    R9, AX
+	VMOVUPS Y2, (AX)
+	ADDQ    R9, AX
+	VMOVUPS Y3, (AX)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile6
 
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Y0, Y0, Y0
-	MOVQ   CX, DI
-	MOVQ   b_base+48(FP), R8
-	MOVQ   p+72(FP), R9
-	MOVQ   panel_bRow+0(R9), R9
-	SHLQ   $0x03, R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_k+0(R10), R10
+skip7:
+tile11:
+	CMPQ       DX, $0x03
+	JLT        skip12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip13
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip13:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop14:
+	VMOVUPS      (R9), Y3
+	VBROADCASTSD (R8), Y4
+	VFMADD231PD  Y3, Y4, Y0
+	VBROADCASTSD (R8)(BX*1), Y4
+	VFMADD231PD  Y3, Y4, Y1
+	VBROADCASTSD (R8)(BX*2), Y4
+	VFMADD231PD  Y3, Y4, Y2
+	ADDQ         R10, R9
+	ADDQ         SI, R8
+	DECQ         R11
+	JNZ          loop14
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip15
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y3
+	VADDPD       Y3, Y0, Y0
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y3
+	VADDPD       Y3, Y1, Y1
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y3
+	VADDPD       Y3, Y2, Y2
+	ADDQ         R8, R9
+
+skip15:
+	VMOVUPS Y0, (AX)
+	ADDQ    R8, AX
+	VMOVUPS Y1, (AX)
+	ADDQ    R8, AX
+	VMOVUPS Y2, (AX)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile11
+
+skip12:
+tile16:
+	CMPQ       DX, $0x02
+	JLT        skip17
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip18
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip18:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
 
 loop19:
-	VBROADCASTSD (DI), Y1
-	VMOVUPS      (R8), Y2
-	VFMADD231PD  Y2, Y1, Y0
-	ADDQ         R9, R8
-	ADDQ         SI, DI
-	DECQ         R10
+	VMOVUPS      (R9), Y2
+	VBROADCASTSD (R8), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VBROADCASTSD (R8)(BX*1), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         R10, R9
+	ADDQ         SI, R8
+	DECQ         R11
 	JNZ          loop19
-	MOVQ         p+72(FP), DI
-	MOVQ         panel_cRow+0(DI), DI
-	SHLQ         $0x03, DI
 	MOVQ         p+72(FP), R8
-	CMPB         panel_add+0(R8), $0x00
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
 	JEQ          skip20
-	MOVQ         AX, R8
-	VMOVUPS      (R8), Y1
-	VADDPD       Y1, Y0, Y0
-	ADDQ         DI, R8
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y2
+	VADDPD       Y2, Y0, Y0
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         R8, R9
 
 skip20:
 	VMOVUPS Y0, (AX)
-	ADDQ    DI, AX
-	IMUL3Q  $0x01, BX, DI
-	ADDQ    DI, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
+	ADDQ    R8, AX
+	VMOVUPS Y1, (AX)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile16
 
-skip18:
+skip17:
+tile21:
+	CMPQ       DX, $0x01
+	JLT        skip22
+	VXORPS     Y0, Y0, Y0
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip23
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip23:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop24:
+	VBROADCASTSD (R8), Y1
+	VMOVUPS      (R9), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	ADDQ         R10, R9
+	ADDQ         SI, R8
+	DECQ         R11
+	JNZ          loop24
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip25
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y1
+	VADDPD       Y1, Y0, Y0
+	ADDQ         R8, R9
+
+skip25:
+	VMOVUPS Y0, (AX)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile21
+
+skip22:
 	VZEROUPPER
 	RET
 
 // func avx2Panels2F64(c []float64, a []float64, b []float64, p *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2Panels2F64(SB), NOSPLIT, $0-80
 	MOVQ c_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
@@ -23615,30 +23936,57 @@ TEXT ·avx2Panels2F64(SB), NOSPLIT, $0-80
 	SUBQ $0x20, DI
 
 tile1:
-	CMPQ   DX, $0x06
-	JLT    skip2
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_bRow+0(R12), R12
-	SHLQ   $0x03, R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
+	CMPQ       DX, $0x06
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop3:
+skip3:
+	MOVQ CX, R9
+	LEAQ (CX)(BX*4), R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop4:
 	VMOVUPS      (R11), Y12
 	VMOVUPS      (R11)(DI*1), Y13
 	VBROADCASTSD (R9), Y14
@@ -23663,13 +24011,13 @@ loop3:
 	ADDQ         SI, R9
 	ADDQ         SI, R10
 	DECQ         R13
-	JNZ          loop3
+	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x03, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
+	JEQ          skip5
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Y12
 	VADDPD       Y12, Y0, Y0
@@ -23702,7 +24050,7 @@ loop3:
 	VADDPD       Y12, Y11, Y11
 	ADDQ         R9, R10
 
-skip4:
+skip5:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R9, AX
@@ -23727,26 +24075,47 @@ skip4:
 	JMP     tile1
 
 skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_bRow+0(R11), R11
-	SHLQ   $0x03, R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
+tile6:
+	CMPQ       DX, $0x04
+	JLT        skip7
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip8
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop7:
+skip8:
+	MOVQ CX, R9
+	MOVQ b_base+48(FP), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_bRow+0(R11), R11
+	SHLQ $0x03, R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_k+0(R12), R12
+
+loop9:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      (R10)(DI*1), Y9
 	VBROADCASTSD (R9), Y10
@@ -23764,13 +24133,13 @@ loop7:
 	ADDQ         R11, R10
 	ADDQ         SI, R9
 	DECQ         R12
-	JNZ          loop7
+	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x03, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
+	JEQ          skip10
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Y8
 	VADDPD       Y8, Y0, Y0
@@ -23793,7 +24162,7 @@ loop7:
 	VADDPD       Y8, Y7, Y7
 	ADDQ         R9, R10
 
-skip8:
+skip10:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R9, AX
@@ -23809,27 +24178,45 @@ skip8:
 	IMUL3Q  $0x04, BX, R9
 	ADDQ    R9, CX
 	SUBQ    $0x04, DX
-	JMP     tile5
+	JMP     tile6
 
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip7:
+tile11:
+	CMPQ       DX, $0x03
+	JLT        skip12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip13
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop11:
+skip13:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop14:
 	VMOVUPS      (R9), Y6
 	VMOVUPS      (R9)(DI*1), Y7
 	VBROADCASTSD (R8), Y8
@@ -23844,13 +24231,13 @@ loop11:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop11
+	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x03, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
+	JEQ          skip15
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y6
 	VADDPD       Y6, Y0, Y0
@@ -23868,7 +24255,7 @@ loop11:
 	VADDPD       Y6, Y5, Y5
 	ADDQ         R8, R9
 
-skip12:
+skip15:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R8, AX
@@ -23881,25 +24268,40 @@ skip12:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile9
+	JMP     tile11
 
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip12:
+tile16:
+	CMPQ       DX, $0x02
+	JLT        skip17
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip18
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop15:
+skip18:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop19:
 	VMOVUPS      (R9), Y4
 	VMOVUPS      (R9)(DI*1), Y5
 	VBROADCASTSD (R8), Y6
@@ -23911,13 +24313,13 @@ loop15:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop15
+	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x03, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
+	JEQ          skip20
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y4
 	VADDPD       Y4, Y0, Y0
@@ -23930,7 +24332,7 @@ loop15:
 	VADDPD       Y4, Y3, Y3
 	ADDQ         R8, R9
 
-skip16:
+skip20:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R8, AX
@@ -23940,23 +24342,35 @@ skip16:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile13
+	JMP     tile16
 
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip17:
+tile21:
+	CMPQ       DX, $0x01
+	JLT        skip22
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip23
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop19:
+skip23:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop24:
 	VBROADCASTSD (R8), Y2
 	VMOVUPS      (R9), Y3
 	VFMADD231PD  Y3, Y2, Y0
@@ -23965,13 +24379,13 @@ loop19:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop19
+	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x03, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
+	JEQ          skip25
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y2
 	VADDPD       Y2, Y0, Y0
@@ -23979,16 +24393,16 @@ loop19:
 	VADDPD       Y2, Y1, Y1
 	ADDQ         R8, R9
 
-skip20:
+skip25:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, (AX)(DI*1)
 	ADDQ    R8, AX
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile17
+	JMP     tile21
 
-skip18:
+skip22:
 	VZEROUPPER
 	RET
 
@@ -24395,7 +24809,7 @@ skip18:
 	RET
 
 // func avx2Panels3F64(c []float64, a []float64, b []float64, p *byte)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2Panels3F64(SB), NOSPLIT, $0-80
 	MOVQ c_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
@@ -24414,29 +24828,50 @@ TEXT ·avx2Panels3F64(SB), NOSPLIT, $0-80
 	SUBQ $0x20, DI
 
 tile1:
-	CMPQ   DX, $0x04
-	JLT    skip2
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_bRow+0(R11), R11
-	SHLQ   $0x03, R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
+	CMPQ       DX, $0x04
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
 
-loop3:
+skip3:
+	MOVQ CX, R9
+	MOVQ b_base+48(FP), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_bRow+0(R11), R11
+	SHLQ $0x03, R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_k+0(R12), R12
+
+loop4:
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VMOVUPS      (R10)(DI*1), Y14
@@ -24459,13 +24894,13 @@ loop3:
 	ADDQ         R11, R10
 	ADDQ         SI, R9
 	DECQ         R12
-	JNZ          loop3
+	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x03, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
+	JEQ          skip5
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Y12
 	VADDPD       Y12, Y0, Y0
@@ -24496,7 +24931,7 @@ loop3:
 	VADDPD       Y12, Y11, Y11
 	ADDQ         R9, R10
 
-skip4:
+skip5:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -24519,27 +24954,45 @@ skip4:
 	JMP     tile1
 
 skip2:
-tile5:
-	CMPQ   DX, $0x03
-	JLT    skip6
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+tile6:
+	CMPQ       DX, $0x03
+	JLT        skip7
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip8
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop7:
+skip8:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop9:
 	VMOVUPS      (R9), Y9
 	VMOVUPS      32(R9), Y10
 	VMOVUPS      (R9)(DI*1), Y11
@@ -24558,13 +25011,13 @@ loop7:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop7
+	JNZ          loop9
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x03, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip8
+	JEQ          skip10
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y9
 	VADDPD       Y9, Y0, Y0
@@ -24588,7 +25041,7 @@ loop7:
 	VADDPD       Y9, Y8, Y8
 	ADDQ         R8, R9
 
-skip8:
+skip10:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -24604,27 +25057,42 @@ skip8:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile5
+	JMP     tile6
 
-skip6:
-tile9:
-	CMPQ   DX, $0x02
-	JLT    skip10
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip7:
+tile11:
+	CMPQ       DX, $0x02
+	JLT        skip12
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip13
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop11:
+skip13:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop14:
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VMOVUPS      (R9)(DI*1), Y8
@@ -24639,13 +25107,13 @@ loop11:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop11
+	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x03, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
+	JEQ          skip15
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y6
 	VADDPD       Y6, Y0, Y0
@@ -24662,7 +25130,7 @@ loop11:
 	VADDPD       Y6, Y5, Y5
 	ADDQ         R8, R9
 
-skip12:
+skip15:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -24674,24 +25142,36 @@ skip12:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile9
+	JMP     tile11
 
-skip10:
-tile13:
-	CMPQ   DX, $0x01
-	JLT    skip14
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_bRow+0(R10), R10
-	SHLQ   $0x03, R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
+skip12:
+tile16:
+	CMPQ       DX, $0x01
+	JLT        skip17
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip18
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
 
-loop15:
+skip18:
+	MOVQ CX, R8
+	MOVQ b_base+48(FP), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_bRow+0(R10), R10
+	SHLQ $0x03, R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_k+0(R11), R11
+
+loop19:
 	VBROADCASTSD (R8), Y3
 	VMOVUPS      (R9), Y4
 	VFMADD231PD  Y4, Y3, Y0
@@ -24702,13 +25182,13 @@ loop15:
 	ADDQ         R10, R9
 	ADDQ         SI, R8
 	DECQ         R11
-	JNZ          loop15
+	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x03, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
+	JEQ          skip20
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Y3
 	VADDPD       Y3, Y0, Y0
@@ -24718,7 +25198,7 @@ loop15:
 	VADDPD       Y3, Y2, Y2
 	ADDQ         R8, R9
 
-skip16:
+skip20:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, (AX)(DI*1)
@@ -24726,9 +25206,9 @@ skip16:
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile13
+	JMP     tile16
 
-skip14:
+skip17:
 	VZEROUPPER
 	RET
 

@@ -24,7 +24,8 @@ func NewPackedProduct[T Float](m int, a Strides, b *Packed[T], pool *Pool) *Pack
 	if min(m, b.n, b.k) == 0 {
 		return p
 	}
-	p.height, p.copyA = heightFor[T](m, b.depth), b.format == BFloat16 || a.Col != 1
+	// No panel of b is copied for each block of a, so blocks can be low enough to stay well inside the cache.
+	p.height, p.copyA = heightFor[T](m, b.depth, blockBytes/4), b.format == BFloat16 || a.Col != 1
 	// Parts of the columns come first, so that each thread reads only its own share of b.
 	const leastPanels = 16 // of a further part, which pay for its copy of a
 	threads := p.pool.threadsFor(m * b.n * b.k)

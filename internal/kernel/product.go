@@ -65,9 +65,9 @@ func (p *Product[T]) orient() {
 // depthFor splits k into even blocks.
 func depthFor(k int) int { return ceilDiv(k, ceilDiv(k, blockDepth)) }
 
-// heightFor splits m rows into even blocks of whole tiles.
-func heightFor[T Float](m, depth int) int {
-	return roundUp(ceilDiv(m, ceilDiv(m*depth*sizeOf[T](), blockBytes)), 12)
+// heightFor splits m rows into even blocks of whole tiles, each of about so many bytes at most.
+func heightFor[T Float](m, depth, bytes int) int {
+	return roundUp(ceilDiv(m, ceilDiv(m*depth*sizeOf[T](), bytes)), 12)
 }
 
 func (p *Product[T]) block() {
@@ -76,7 +76,7 @@ func (p *Product[T]) block() {
 	if p.m == 1 && p.k*p.n > 16*resident {
 		p.depth = min(p.k, 16) // few enough rows at a time for the prefetcher to follow
 	}
-	p.height = heightFor[T](p.m, p.depth)
+	p.height = heightFor[T](p.m, p.depth, blockBytes)
 	p.packB = !p.byRows && (p.b.Col != 1 || p.m > 16 && p.depth*p.b.Row > resident && p.n > p.routines.widestPanel(p.m))
 	p.packA = p.a.Row == 1 && p.a.Col*sizeOf[T]()%1024 == 0 && p.depth*p.a.Col > resident && p.n > 4*p.routines.widestPanel(2)
 }

@@ -33,6 +33,8 @@ func (t element) panels(heights []int) {
 	}
 }
 
+const cacheLine = 64
+
 // rowVectors is the widest panel of a single row.
 const rowVectors = 8
 
@@ -65,6 +67,9 @@ func (s tile) panel(t element) {
 	}
 	block := func(height int) {
 		sums := zeros(height, s.vectors)
+		if !s.offsets && s.rows > 1 && !s.narrow {
+			s.prefetch(t, c, last, height)
+		}
 		left, nextRow := newRows(a, aRow, aRow3, height), s.rowsOfB(t)
 		repeat(clone(field("k")), func() {
 			nextRow(func(b Register) {
@@ -127,6 +132,22 @@ func (s tile) panel(t element) {
 			JMP(loop)
 		})
 	}
+}
+
+// prefetch asks for a tile of c while its sums are taken, as the rows of a large matrix lie too far apart for the
+// processor to look ahead. A short sum would only be slowed.
+func (s tile) prefetch(t element, c, last Register, height int) {
+	CMPQ(field("k"), U32(160))
+	unless(JLT, func() {
+		p, cRow := clone(c), t.fieldBytes("cRow")
+		for range height {
+			for offset := 0; offset < (s.vectors-1)*width; offset += cacheLine {
+				PREFETCHT0(at(p).Offset(offset))
+			}
+			PREFETCHT0(indexed(p, last).Offset(width - 1))
+			ADDQ(cRow, p)
+		}
+	})
 }
 
 // rowsOfB returns a function that emits its argument on the next row of b.
