@@ -110,11 +110,12 @@ func compare[T Float](op Binary, x, y T) bool {
 	}
 }
 
-// indicator goes through an integer so that it compiles without a branch.
-func indicator[T Float](b bool) T {
-	var i int32
+func indicator[T Float](b bool) T { return T(bit(b)) }
+
+// bit compiles without a branch.
+func bit(b bool) (i int) {
 	if b {
 		i = 1
 	}
-	return T(i)
+	return i
 }

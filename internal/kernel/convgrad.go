@@ -69,18 +69,6 @@ func (c *Conv[T]) addFilterGrad(partial []T, worker, i int) {
 	}
 }
 
-// correlateGo adds to c[j*m+i] the inner product of the k elements from a[i*aRow] and from b[offsets[j]].
-func correlateGo[T Float](c, a, b []T, offsets []int, m, k, aRow int) {
-	b0, b1, b2 := b[offsets[0]:][:k], b[offsets[1]:][:k], b[offsets[2]:][:k]
-	for i := range m {
-		var s0, s1, s2 T
-		for l, x := range a[i*aRow:][:k] {
-			s0, s1, s2 = s0+x*b0[l], s1+x*b1[l], s2+x*b2[l]
-		}
-		c[i], c[m+i], c[2*m+i] = c[i]+s0, c[m+i]+s1, c[2*m+i]+s2
-	}
-}
-
 // InputGrad overwrites dx with the images' gradient.
 func (c *Conv[T]) InputGrad(dx, f, dy []T) {
 	turned, area := c.turned[:0], c.KernelH*c.KernelW

@@ -78,30 +78,29 @@ func eachMaximum[T Float](x []T, w *Window, f func(out, pixel int)) {
 // beats reports whether x takes the place of the maximum so far.
 func beats[T Float](x, best T) bool { return x > best || x != x && best == best }
 
-// firstOf4 is the index of the first maximum of the 2×2 window at x[i].
-func firstOf4[T Float](x []T, i, xRow int) int {
-	best := i
-	for _, p := range [...]int{i + 1, i + xRow, i + xRow + 1} {
-		if beats(x[p], x[best]) {
-			best = p
-		}
-	}
-	return best
-}
+// The 2×2 routines do not branch on the data, where a processor would guess wrong half the time.
 
 func pool2x2Go[T Float](y, x []T, rows, cols, xRow int) {
 	for r := range rows {
-		for c := range cols {
-			y[r*cols+c] = x[firstOf4(x, 2*(r*xRow+c), xRow)]
+		top, bottom, out := x[2*r*xRow:][:2*cols], x[(2*r+1)*xRow:][:2*cols], y[r*cols:][:cols]
+		for c := range out {
+			out[c] = max(top[2*c], top[2*c+1], bottom[2*c], bottom[2*c+1])
 		}
 	}
 }
 
 func pool2x2GradGo[T Float](dx, x, dy []T, rows, cols, xRow int) {
 	for r := range rows {
-		clear(dx[2*r*xRow:][:xRow+2*cols])
-		for c := range cols {
-			dx[firstOf4(x, 2*(r*xRow+c), xRow)] += dy[r*cols+c]
+		x, dx := x[2*r*xRow:], dx[2*r*xRow:][:xRow+2*cols]
+		clear(dx)
+		for c, grad := range dy[r*cols:][:cols] {
+			top, bottom := 2*c, 2*c+xRow
+			top += beatsBit(x[top+1], x[top])
+			bottom += beatsBit(x[bottom+1], x[bottom])
+			dx[top+(bottom-top)*beatsBit(x[bottom], x[top])] = grad
 		}
 	}
 }
+
+// beatsBit is beats as 1 or 0.
+func beatsBit[T Float](x, best T) int { return bit(!(x <= best)) & bit(best == best) }

@@ -187,9 +187,3 @@ func (t *table[T]) multiplyVector(c, a, x []T, m, k, aRow int) {
 		c[i] = Dot(x[:k], a[i*aRow:])
 	}
 }
-
-func matVecGo[T Float](c, a, x []T, aRow int) {
-	for i := range c {
-		c[i] = dotGo(x, a[i*aRow:])
-	}
-}

@@ -118,11 +118,16 @@ func dotGo[T Float](x, y []T) T {
 	return T(sum)
 }
 
-func sumSquaresGo[T Float](x []T) (sum float64) {
-	for _, v := range x {
-		sum += float64(v) * float64(v)
+func sumSquaresGo[T Float](x []T) float64 {
+	var s0, s1, s2, s3 float64
+	for ; len(x) >= 4; x = x[4:] {
+		a, b, c, d := float64(x[0]), float64(x[1]), float64(x[2]), float64(x[3])
+		s0, s1, s2, s3 = s0+a*a, s1+b*b, s2+c*c, s3+d*d
 	}
-	return sum
+	for _, v := range x {
+		s0 += float64(v) * float64(v)
+	}
+	return s0 + s1 + (s2 + s3)
 }
 
 func zeroIfFiniteGo[T Float](x []T) T {

@@ -46,7 +46,7 @@ type table[T Float] struct {
 	// pairPanels, which a set may lack, is like panels for operands that hold pairs of bfloat16.
 	panels, offsetPanels, pairPanels [rowVectors + 1]func(c, a, b []T, p *panel)
 	matVec                           func(c, a, x []T, aRow int) // c has at least matVecRows elements
-	filterGroup                      int                         // correlate's m is a multiple of this, and its k of panelLanes
+	filterGroup                      int                         // even; correlate's m is a multiple of this, and its k of panelLanes
 	correlate                        func(c, a, b []T, offsets []int, m, k, aRow int)
 }
 
