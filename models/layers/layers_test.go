@@ -3,6 +3,7 @@ package layers_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"gorgonia.org/gorgonia"
@@ -204,4 +205,56 @@ func TestResidualBlock(t *testing.T) {
 			}
 			return x
 		}})
+}
+
+func TestLSTMRun(t *testing.T) {
+	for _, c := range []struct{ batch, length, units int }{{2, 4, 3}, {2, 11, 3}, {1, 6, 2}, {2, 1, 3}, {1, 1, 3}, {2, 6, 1}} {
+		batch, length, units := c.batch, c.length, c.units
+		check(t, trial{fmt.Sprint(c),
+			func(s *sketch) (*gorgonia.Node, error) {
+				cell := layers.LSTM{Input: s.weight(2, 4*units), Recurrent: s.scaled(0.2, units, 4*units), Bias: s.weight(4 * units)}
+				all, _, err := cell.Run(s.weight(batch, length, 2), layers.State{})
+				return all, err
+			},
+			func(in [][]float64) []float64 { return lstm(in[3], in[0], in[1], in[2], length) }})
+	}
+}
+
+// Steps 0 and 256 would merge if they were slices of one node.
+func TestLongSequenceIsCutAndJoinedOnTheTape(t *testing.T) {
+	trial{
+		build: func(s *sketch) (*gorgonia.Node, error) { return layers.Restack(s.weight(2, 258, 2)) },
+		twin:  func(in [][]float64) []float64 { return in[0] },
+	}.run(t, newSketch(tensor.Float64), tape, 1e-6)
+}
+
+func TestMistakesAreErrors(t *testing.T) {
+	s := newSketch(tensor.Float32)
+	x, narrow, row, ids := s.weight(2, 3, 4), s.weight(2, 3, 1), s.weight(5), s.whole(tensor.Int, 4, 2, 3)
+	cell := layers.LSTM{Input: s.weight(4, 8), Recurrent: s.weight(2, 8)}
+	failure := func(_ *gorgonia.Node, err error) error { return err }
+	_, stepErr := cell.Step(s.weight(2, 4), layers.State{Hidden: s.weight(2, 2)})
+	_, _, runErr := cell.Run(s.weight(2, 3, 5), layers.State{})
+	for want, err := range map[string]error{
+		"GELU: a node is nil":           failure(layers.GELU(nil)),
+		"not float32 or float64":        failure(layers.SoftMax(ids)),
+		"has shape (5), want (4)":       failure(layers.LayerNorm(x, nil, row, epsilon)),
+		"epsilon is 0":                  failure(layers.RMSNorm(x, nil, 0)),
+		"is not in the layer's graph":   failure(layers.RMSNorm(x, newSketch(tensor.Float32).weight(4), epsilon)),
+		"has shape (3, 2), want (4, 2)": failure(layers.Linear(x, s.weight(3, 2), nil)),
+		"is of type float32, want int":  failure(layers.Embedding(s.weight(4, 2), row)),
+		"want (entries, width)":         failure(layers.Embedding(row, ids)),
+		"has shape (2, 3), want (2)":    failure(layers.CrossEntropy(s.weight(2, 3), ids, nil)),
+		"is of type int, want float32":  failure(layers.CrossEntropy(x, ids, ids)),
+		"has no axis 3":                 failure(layers.LogSumExp(x, 3)),
+		"do not divide into 3 heads":    failure(layers.CausalAttention(x, x, x, 3)),
+		"a key of 1 features":           failure(layers.CausalAttention(x, narrow, narrow, 2)),
+		"a window of 5":                 failure(layers.AveragePool1D(x, 5, 0, 1)),
+		"LSTM: a node is nil":           stepErr,
+		"has shape (4, 8), want (5, 8)": runErr,
+	} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 // An LSTM holds the weights of a long short-term memory. Their columns are the input, forget, cell and
 // output gates in that order, as the rows are in PyTorch.
+// The tape cannot run a single unit on a batch of one.
 type LSTM struct {
 	Input     *gorgonia.Node // (inputs, 4·units)
 	Recurrent *gorgonia.Node // (units, 4·units)
@@ -26,6 +27,26 @@ func (l LSTM) Step(x *gorgonia.Node, state State) (State, error) {
 		return State{}, err
 	}
 	return state, nil
+}
+
+// Run reads x, of shape (batch, length, inputs). It returns every step's hidden state, of shape (batch, length, units),
+// and the state at the end, which has read any padding too.
+func (l LSTM) Run(x *gorgonia.Node, state State) (*gorgonia.Node, State, error) {
+	b := begin("LSTM", x, l.Input, l.Recurrent)
+	var all *gorgonia.Node
+	if b.err == nil && b.require(len(x.Shape()) == 3, "the input has shape %v, want (batch, length, inputs)", x.Shape()) && l.check(b, x, &state) {
+		batch, length, units := x.Shape()[0], x.Shape()[1], l.Recurrent.Shape()[0]
+		var hidden gorgonia.Nodes
+		for _, projected := range b.unstack(b.reshape(l.project(b, b.rows(x)), batch, length, 4*units)) {
+			state = l.step(b, projected, state)
+			hidden = append(hidden, state.Hidden)
+		}
+		all = b.stack(hidden)
+	}
+	if _, err := b.result(nil); err != nil {
+		return nil, State{}, err
+	}
+	return all, state, nil
 }
 
 // check also replaces the zero State by nodes.
@@ -57,7 +78,7 @@ func (l LSTM) step(b *builder, projected *gorgonia.Node, state State) State {
 	// Gorgonia merges slices whose bounds agree modulo 256, so the gates are not cut out as ranges of columns.
 	gates := b.view(b.add(b.binary(gorgonia.Mul, state.Hidden, l.Recurrent), projected), batch, 4, units)
 	gate := func(i int, squash func(*gorgonia.Node) (*gorgonia.Node, error)) *gorgonia.Node {
-		return b.unary(squash, b.do(func() (*gorgonia.Node, error) { return gorgonia.Slice(gates, nil, gorgonia.S(i)) }))
+		return b.unary(squash, b.steps(gates, i, i+1))
 	}
 	cell := b.add(b.mul(gate(1, gorgonia.Sigmoid), state.Cell), b.mul(gate(0, gorgonia.Sigmoid), gate(2, gorgonia.Tanh)))
 	return State{b.mul(gate(3, gorgonia.Sigmoid), b.unary(gorgonia.Tanh, cell)), cell}

@@ -95,14 +95,15 @@ func wide(v gorgonia.Value) (values []float64) {
 	return append(values, dense.Memory[float64](v)...)
 }
 
+func tape(s *sketch) (gorgonia.VM, error) {
+	return gorgonia.NewTapeMachine(s.graph, gorgonia.BindDualValues(s.weights...)), nil
+}
+
+func basin(s *sketch) (gorgonia.VM, error) { return graph.NewMachine(s.graph) }
+
 // check runs each trial on the tape and on basin's machine, in both precisions.
 func check(t *testing.T, trials ...trial) {
-	machines := map[string]func(*sketch) (gorgonia.VM, error){
-		"tape": func(s *sketch) (gorgonia.VM, error) {
-			return gorgonia.NewTapeMachine(s.graph, gorgonia.BindDualValues(s.weights...)), nil
-		},
-		"basin": func(s *sketch) (gorgonia.VM, error) { return graph.NewMachine(s.graph) },
-	}
+	machines := map[string]func(*sketch) (gorgonia.VM, error){"tape": tape, "basin": basin}
 	for _, trial := range trials {
 		for name, machine := range machines {
 			for dtype, tolerance := range map[tensor.Dtype]float64{tensor.Float32: 5e-4, tensor.Float64: 1e-6} {

@@ -23,7 +23,18 @@ func (b *builder) reshape(x *gorgonia.Node, shape ...int) *gorgonia.Node {
 	if b.err != nil || slices.Equal(x.Shape(), shape) {
 		return x
 	}
-	return b.mul(b.view(b.mul(x, b.scalar(1)), shape...), b.scalar(1))
+	return b.mul(b.view(b.mul(x, b.one(shape)), shape...), b.one(x.Shape()))
+}
+
+// one returns a 1 that is another node for each shape. With a plain constant, Gorgonia would merge the products
+// that are to keep two reshapes of one value apart.
+func (b *builder) one(shape []int) *gorgonia.Node {
+	code := 0
+	for _, n := range shape {
+		code = (code*4099 + n) % 16777213 // a prime that float32 holds exactly
+	}
+	c := b.graph.AddNode(b.scalar(float64(code + 1)))
+	return b.div(c, c)
 }
 
 // view is a bare Reshape, for values that nothing else reads or that nothing overwrites.
