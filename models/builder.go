@@ -8,6 +8,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/internal/construct"
+	"github.com/basinopt/basin/internal/dense"
 )
 
 // maxValues bounds any one weight or activation, so that an absurd size is an error and not a crash.
@@ -38,12 +39,12 @@ func (b *builder[T]) fits(name string, shape ...int) bool {
 }
 
 func (b *builder[T]) input(name string, shape ...int) *gorgonia.Node {
+	return b.variable(name, dense.Dtype[T](), shape...)
+}
+
+func (b *builder[T]) variable(name string, dtype tensor.Dtype, shape ...int) *gorgonia.Node {
 	if !b.fits(name, shape...) {
 		return nil
-	}
-	dtype := tensor.Float64
-	if _, single := any(T(0)).(float32); single {
-		dtype = tensor.Float32
 	}
 	return gorgonia.NewTensor(b.graph, dtype, len(shape), gorgonia.WithShape(shape...), gorgonia.WithName(name))
 }

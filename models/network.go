@@ -35,7 +35,7 @@ func NewNetwork[T Float](net Network, batch int, seed uint64) (*Model, error) {
 	if err := net.check(batch); err != nil {
 		return nil, fmt.Errorf("models: %w", err)
 	}
-	b := layers[T]{newBuilder[T](seed), net, batch}
+	b := network[T]{newBuilder[T](seed), net, batch}
 	width := tensor.Shape(net.Shape).TotalSize()
 	var input, x *gorgonia.Node
 	if len(net.Filters) == 0 {
@@ -87,15 +87,15 @@ func (net Network) check(batch int) error {
 	return sample.err
 }
 
-// layers builds the parts of a Network.
-type layers[T Float] struct {
+// network builds the parts of a Network.
+type network[T Float] struct {
 	*builder[T]
 	net   Network
 	batch int
 }
 
 // convolutions returns the flattened result of all stages, and its width.
-func (b layers[T]) convolutions(x *gorgonia.Node) (*gorgonia.Node, int) {
+func (b network[T]) convolutions(x *gorgonia.Node) (*gorgonia.Node, int) {
 	channels, height, width := b.net.Shape[0], b.net.Shape[1], b.net.Shape[2]
 	for i, filters := range b.net.Filters {
 		name := fmt.Sprint("conv", i+1)
@@ -117,17 +117,17 @@ func (b layers[T]) convolutions(x *gorgonia.Node) (*gorgonia.Node, int) {
 }
 
 // product multiplies x by a new weight of variance gain/inputs.
-func (b layers[T]) product(name string, x *gorgonia.Node, gain float64, inputs, outputs int) *gorgonia.Node {
+func (b network[T]) product(name string, x *gorgonia.Node, gain float64, inputs, outputs int) *gorgonia.Node {
 	b.fits(name, b.batch, outputs)
 	return b.binary(gorgonia.Mul, x, b.weight(name+".weight", 0, math.Sqrt(gain/float64(inputs)), inputs, outputs))
 }
 
-func (b layers[T]) addBias(name string, x *gorgonia.Node, outputs int) *gorgonia.Node {
+func (b network[T]) addBias(name string, x *gorgonia.Node, outputs int) *gorgonia.Node {
 	bias := b.weight(name+".bias", 0, 0, 1, outputs)
 	return b.do(func() (*gorgonia.Node, error) { return gorgonia.BroadcastAdd(x, bias, nil, []byte{0}) })
 }
 
-func (b layers[T]) normalise(name string, x *gorgonia.Node, shape ...int) *gorgonia.Node {
+func (b network[T]) normalise(name string, x *gorgonia.Node, shape ...int) *gorgonia.Node {
 	scale, shift := b.weight(name+".scale", 1, 0, shape...), b.weight(name+".shift", 0, 0, shape...)
 	return b.do(func() (*gorgonia.Node, error) {
 		y, _, _, _, err := gorgonia.BatchNorm(x, scale, shift, 0.1, 1e-5)
@@ -135,7 +135,7 @@ func (b layers[T]) normalise(name string, x *gorgonia.Node, shape ...int) *gorgo
 	})
 }
 
-func (b layers[T]) dropout(x *gorgonia.Node) *gorgonia.Node {
+func (b network[T]) dropout(x *gorgonia.Node) *gorgonia.Node {
 	if b.net.Dropout == 0 {
 		return x
 	}
