@@ -2,6 +2,7 @@ package solvers
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"math"
 
@@ -39,6 +40,8 @@ type Adam struct {
 	RelativeClip float64
 	// Normalize divides the gradient by its running root mean square, as in [SGD].
 	Normalize bool
+	// Groups give some weights a rate or a weight decay of their own.
+	Groups []Group
 
 	core core[*Adam]
 }
@@ -66,53 +69,93 @@ func (*Adam) newState(double bool) state[*Adam] {
 
 type adamState[T kernel.Float] struct {
 	gradients[T]
-	mean, square []T
-	// The bias corrections 1−βᵗ are the weights of these averages.
-	bias1, bias2 scaling.Average
+	moments moments[T]
 }
 
 func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
 
 // update is a step of Adam, or with decoupled weight decay one of AdamW.
 func (st *adamState[T]) update(a *Adam, decoupled bool) error {
-	betas := cmp.Or(a.Betas, [2]float64{0.9, 0.999})
-	rate, err := a.Rate.at("Rate", st.Steps, a.Steps, 0.001)
+	betas, epsilon, err := adamConstants[T](a.Betas, a.Epsilon)
+	rate, rateErr := a.Rate.at("Rate", st.Steps, a.Steps, defaultAdamRate)
 	decay, decayErr := weightDecay(a.WeightDecay, a.WeightDecaySchedule, st.Steps, a.Steps)
-	if err = cmp.Or(err, decayErr, check.Fraction("Betas[0]", betas[0]), check.Fraction("Betas[1]", betas[1]), check.NonNegative("Epsilon", a.Epsilon)); err != nil {
+	if err := cmp.Or(err, rateErr, decayErr); err != nil {
 		return err
 	}
-	epsilon := T(cmp.Or(a.Epsilon, 1e-8))
-	if epsilon == 0 {
-		return check.BadSetting("Epsilon", a.Epsilon, "above 0 in float32")
+	most, err := st.assign(&st.Weights, a.Groups, pace{rate, decay}, a.Steps)
+	if err != nil {
+		return err
 	}
 	factor, norm, next, err := st.read(a.Clip, a.RelativeClip, a.Normalize)
 	if err != nil {
 		return err
 	}
-	bias1, bias2 := st.bias1.With(0, betas[0]), st.bias2.With(0, betas[1])
-	if err := check.Update[T](max(norm*norm, rate*max(norm, st.DecayLength(rate, decay), 1)/bias1.Weight)); err != nil {
+	bias := st.moments.bias.next(betas)
+	if err := st.checkUpdate(norm, most, bias[0].Weight); err != nil {
 		return err
 	}
-	st.scaling, st.bias1, st.bias2 = next, bias1, bias2
-	st.mean, st.square = st.Vector(st.mean), st.Vector(st.square)
-	step := kernel.AdamStep[T]{
-		Rate: T(rate / bias1.Weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(bias2.Weight)),
-		Epsilon: epsilon, Decay: T(decay), Shrink: 1, GradScale: factor,
-	}
-	if decoupled {
-		step.Decay, step.Shrink = 0, T(1-rate*decay)
-	}
-	for i, g := range st.grads {
-		p := &st.Parts[i]
-		kernel.Adam(p.Data, p.Of(st.mean), p.Of(st.square), g, step)
+	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
+	for i, own := range st.paces {
+		p, step := &st.Parts[i], st.moments.adamW(own, betas, epsilon, factor)
+		if !decoupled {
+			step.Decay, step.Shrink = T(own.decay), 1
+		}
+		kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), st.grads[i], step)
 	}
 	return nil
 }
 
 func (st *adamState[T]) Fields(c *checkpoint.Codec) {
 	st.gradients.Fields(c)
-	checkpoint.Flat(c, &st.mean)
-	checkpoint.Flat(c, &st.square)
-	c.Float(&st.bias1.Weight)
-	c.Float(&st.bias2.Weight)
+	checkpoint.Flat(c, &st.moments.mean)
+	checkpoint.Flat(c, &st.moments.square)
+	st.moments.bias.fields(c)
+}
+
+const defaultAdamRate = 0.001
+
+// adamConstants checks the fields Betas and Epsilon, and applies their defaults.
+func adamConstants[T kernel.Float](given [2]float64, epsilon float64) ([2]float64, T, error) {
+	betas, err := betasOr(given, [2]float64{0.9, 0.999})
+	narrow := T(cmp.Or(epsilon, 1e-8))
+	if err = cmp.Or(err, check.NonNegative("Epsilon", epsilon)); err == nil && narrow == 0 {
+		err = check.BadSetting("Epsilon", epsilon, "above 0 in float32")
+	}
+	return betas, narrow, err
+}
+
+// betasOr checks the field Betas. Go fills a short array with zeros, and with
+// momentum but β₂ = 0 one small gradient makes a step of any length.
+func betasOr(given, fallback [2]float64) ([2]float64, error) {
+	betas := cmp.Or(given, fallback)
+	if err := cmp.Or(check.Fraction("Betas[0]", betas[0]), check.Fraction("Betas[1]", betas[1])); err != nil || betas[1] > 0 {
+		return betas, err
+	}
+	return betas, fmt.Errorf("the field Betas is {%v, 0}, and β₂ = 0 averages nothing; give both, as in {%[1]v, %v}", betas[0], fallback[1])
+}
+
+// moments are Adam's m and v.
+type moments[T kernel.Float] struct {
+	mean, square []T
+	bias         corrections
+}
+
+// adamW returns the kernel's constants for a step of AdamW on factor times the gradient.
+func (m *moments[T]) adamW(p pace, betas [2]float64, epsilon, factor T) kernel.AdamStep[T] {
+	return kernel.AdamStep[T]{
+		Rate: T(p.rate / m.bias[0].Weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(m.bias[1].Weight)),
+		Epsilon: epsilon, Shrink: T(1 - p.rate*p.decay), GradScale: factor,
+	}
+}
+
+// The bias corrections 1−β₁ᵗ and 1−β₂ᵗ are the weights of these averages.
+type corrections [2]scaling.Average
+
+func (b corrections) next(betas [2]float64) corrections {
+	return corrections{b[0].With(0, betas[0]), b[1].With(0, betas[1])}
+}
+
+func (b *corrections) fields(c *checkpoint.Codec) {
+	c.Float(&b[0].Weight)
+	c.Float(&b[1].Weight)
 }

@@ -1,7 +1,6 @@
 package solvers
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
@@ -30,6 +29,8 @@ type AdamW struct {
 	RelativeClip float64
 	// Normalize divides the gradient by its running root mean square, as in [SGD].
 	Normalize bool
+	// Groups give some weights a rate or a weight decay of their own.
+	Groups []Group
 
 	core core[*AdamW]
 }
@@ -58,13 +59,9 @@ func (*AdamW) newState(double bool) state[*AdamW] {
 type adamWState[T kernel.Float] struct{ adamState[T] }
 
 func (st *adamWState[T]) step(a *AdamW) error {
-	decay := a.WeightDecay
-	if a.WeightDecaySchedule == nil {
-		decay = cmp.Or(decay, 0.01)
-	}
 	return st.update(&Adam{
 		Rate: a.Rate, Steps: a.Steps, Betas: a.Betas, Epsilon: a.Epsilon,
-		WeightDecay: decay, WeightDecaySchedule: a.WeightDecaySchedule,
-		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize,
+		WeightDecay: decayOr(a.WeightDecay, a.WeightDecaySchedule, 0.01), WeightDecaySchedule: a.WeightDecaySchedule,
+		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize, Groups: a.Groups,
 	}, true)
 }

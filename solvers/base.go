@@ -33,6 +33,16 @@ func checkBase(base gorgonia.Solver) error {
 	return nil
 }
 
+// writeScored passes a call of WriteScored on to a base that has the method.
+func writeScored(base gorgonia.Solver, model []gorgonia.ValueGrad) error {
+	if averager, ok := base.(interface {
+		WriteScored([]gorgonia.ValueGrad) error
+	}); ok {
+		return averager.WriteScored(model)
+	}
+	return nil
+}
+
 // handover shows a base solver a copy of the weights, since it may fail halfway.
 type handover[T kernel.Float] struct {
 	copies []gorgonia.ValueGrad
@@ -78,6 +88,12 @@ func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {
 	case *Adam:
 		return b.core.checkpoint(b)
 	case *AdamW:
+		return b.core.checkpoint(b)
+	case *Lion:
+		return b.core.checkpoint(b)
+	case *Muon:
+		return b.core.checkpoint(b)
+	case *ScheduleFree:
 		return b.core.checkpoint(b)
 	}
 	s, err := asSaver(base)

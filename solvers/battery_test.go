@@ -34,6 +34,17 @@ var rows = []row{
 	}},
 	{name: "Adam", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.Adam{Rate: rate} }},
 	{name: "AdamW", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.AdamW{Rate: rate} }},
+	{name: "Lion", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver {
+		if rate == nil {
+			rate = solvers.Constant(0.002)
+		}
+		return &solvers.Lion{Rate: rate}
+	}},
+	{name: "Muon", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.Muon{Rate: rate} }},
+	{name: "ScheduleFree", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.ScheduleFree{Rate: rate} }},
+	{name: "PowerHP-AdamW", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+		return &solvers.PowerHP{Loss: loss, Steps: steps, Base: &solvers.AdamW{Rate: rate}, Seed: 1}
+	}},
 	{name: "SAM", make: func(loss *gorgonia.Node, _ int, rate solvers.Schedule) solver {
 		if rate == nil {
 			return &solvers.SAM{Loss: loss, Seed: 1}

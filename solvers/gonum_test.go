@@ -25,6 +25,7 @@ func zerothOrder(loss *gorgonia.Node, steps int, lower, upper []float64) []solve
 		&solvers.ZoAR{Loss: loss, Steps: steps, Seed: 1, Lower: lower, Upper: upper},
 		&solvers.ZOO{Loss: loss, Steps: steps, Seed: 1, Lower: lower, Upper: upper},
 		&solvers.MeZO{Loss: loss, Steps: steps, Seed: 1, Lower: lower, Upper: upper},
+		&solvers.FZOO{Loss: loss, Steps: steps, Seed: 1, Lower: lower, Upper: upper},
 		&solvers.HiZOO{Loss: loss, Steps: steps, Seed: 1, Lower: lower, Upper: upper},
 	}
 }

@@ -15,6 +15,7 @@ import (
 type gradients[T kernel.Float] struct {
 	flat.Weights[T]
 	scaling scalingState
+	grouping[T]
 
 	grads [][]T // of each part; never written
 }
@@ -55,8 +56,20 @@ func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (factor 
 	return check.Narrow[T](wide), wide * norm, next, err
 }
 
+// checkUpdate refuses a step that could overflow the weights or the gradient's square. The rate is divided by bias.
+func (g *gradients[T]) checkUpdate(norm float64, most pace, bias float64) error {
+	return check.Update[T](max(norm*norm, most.rate*max(norm, g.DecayLength(most.rate, most.decay), 1)/bias))
+}
+
 func (g *gradients[T]) Fields(c *checkpoint.Codec) {
 	g.Weights.Fields(c)
 	g.scaling.normalizer.Fields(c)
 	g.scaling.unit.Fields(c)
+}
+
+// shrinkAndMove is a step with decoupled weight decay, along length times direction. Rate 0 changes no bit.
+func shrinkAndMove[T kernel.Float](w []T, p pace, length float64, direction []T) {
+	if p.rate > 0 {
+		kernel.Mix(w, T(1-p.rate*p.decay), w, T(-p.rate*length), direction)
+	}
 }

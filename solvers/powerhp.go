@@ -39,6 +39,9 @@ type PowerHP struct {
 	// Rate is the length of a step for each weight. The default follows the
 	// weights' scale, and in a model of several layers comes with momentum.
 	Rate Schedule
+	// Base, if set, applies g in place of the step above, and holds the rate. It is any solver
+	// that uses given gradients, as in [SAM]. The default Radius then does not pull on the weights.
+	Base gorgonia.Solver
 	// Power is N. The default takes no single N but averages over all, with a
 	// mean N̄ set by the first losses: a sample then counts by 1/(1 + N̄·loss).
 	Power Schedule
@@ -65,6 +68,9 @@ func (p *PowerHP) Step(model []gorgonia.ValueGrad) error { return p.core.step(p,
 // Report tells what the solver has seen and done so far.
 func (p *PowerHP) Report() Report { return p.core.report() }
 
+// WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
+func (p *PowerHP) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(p.Base, model) }
+
 // MarshalBinary saves the solver's state.
 func (p *PowerHP) MarshalBinary() ([]byte, error) { return p.core.marshal(p) }
 
@@ -74,7 +80,24 @@ func (p *PowerHP) WriteTo(w io.Writer) (int64, error) { return p.core.writeTo(p,
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (p *PowerHP) UnmarshalBinary(data []byte) error { return p.core.unmarshal(p, data) }
 
-func (*PowerHP) name() string { return "PowerHP" }
+func (p *PowerHP) base() gorgonia.Solver { return p.Base }
+
+func (p *PowerHP) name() string {
+	if p.Base != nil {
+		return "PowerHP with a Base"
+	}
+	return "PowerHP"
+}
+
+func (p *PowerHP) check() error {
+	switch {
+	case p.Base != nil && (p.Rate != nil || p.RawStep):
+		return errors.New("the field Base holds the rate; leave Rate and RawStep unset")
+	case p.RawStep && p.Rate == nil:
+		return errors.New("the raw step (RawStep) has no default Rate; set one")
+	}
+	return checkBase(p.Base)
+}
 
 func (*PowerHP) newState(double bool) state[*PowerHP] {
 	if double {
@@ -95,18 +118,15 @@ type powerHPState[T kernel.Float] struct {
 
 func (st *powerHPState[T]) step(p *PowerHP) error {
 	seed, err := st.Begin(p.Loss, p.Seed, p.Threads)
-	if err != nil {
+	if err := cmp.Or(err, p.check()); err != nil {
 		return err
-	}
-	if p.RawStep && p.Rate == nil {
-		return errors.New("the raw step (RawStep) has no default Rate; set one")
 	}
 	if st.loadKernels(); st.Steps == 0 {
 		st.depth = countLayers(&st.Weights)
 	}
 	// Both rules keep the scale and the levels, so that a schedule may be unset between steps.
 	scale, levels := grownScale(&st.Weights, progress(st.Steps, p.Steps)), st.levels
-	if p.Rate != nil && p.Power != nil && p.Radius != nil {
+	if (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil {
 		err = st.paperStep(p, seed, &levels)
 	} else {
 		err = st.variantStep(p, seed, &levels, scale)
@@ -142,9 +162,9 @@ func (st *powerHPState[T]) paperStep(p *PowerHP, seed uint64, levels *lossLevels
 		}
 	}
 	st.Pending.Loss = loss
-	// w ← w − Rate·g/KJ, over √v unless the step is raw.
+	// w ← w − Rate·g/KJ, over √v unless the step is raw; or Base applies g/KJ.
 	return st.descend(shifted(st.normalizer, power, &st.levels, levels),
-		descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep})
+		descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base})
 }
 
 func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {

@@ -51,7 +51,7 @@ func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLeve
 	}
 	st.Pending.Loss = loss
 
-	u := descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep}
+	u := descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base}
 	if p.Rate == nil {
 		u.memory, u.momentum = defaultMemory(p.Steps), plan.momentum
 	}

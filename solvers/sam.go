@@ -40,6 +40,9 @@ func (s *SAM) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, mod
 // Report tells what the solver has seen and done so far. Its Loss is at w.
 func (s *SAM) Report() Report { return s.core.report() }
 
+// WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
+func (s *SAM) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(s.Base, model) }
+
 // MarshalBinary saves the state of the solver and of its Base. Gorgonia's own
 // solvers cannot save theirs, so with one of them it returns an error.
 func (s *SAM) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }

@@ -1,6 +1,7 @@
 package solvers
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -132,6 +133,14 @@ func weightDecay(constant float64, schedule Schedule, step, steps int) (float64,
 		return 0, err
 	}
 	return schedule.at("WeightDecaySchedule", step, steps, constant)
+}
+
+// decayOr applies the default of the field WeightDecay, unless a schedule takes its place.
+func decayOr(constant float64, schedule Schedule, fallback float64) float64 {
+	if schedule != nil {
+		return constant
+	}
+	return cmp.Or(constant, fallback)
 }
 
 // progress is the share of the horizon that has passed: r in the formulas.

@@ -41,6 +41,8 @@ type SGD struct {
 	// Normalize divides the gradient by one number, its running root mean
 	// square over all weights, so that Rate is in the units of the weights.
 	Normalize bool
+	// Groups give some weights a rate or a weight decay of their own.
+	Groups []Group
 
 	core core[*SGD]
 }
@@ -97,17 +99,23 @@ func (st *sgdState[T]) step(s *SGD) error {
 	if err := cmp.Or(err, decayErr); err != nil {
 		return err
 	}
+	most, err := st.assign(&st.Weights, s.Groups, pace{rate, decay}, s.Steps)
+	if err != nil {
+		return err
+	}
 	factor, norm, next, err := st.read(s.Clip, s.RelativeClip, s.Normalize)
 	if err != nil {
 		return err
 	}
-	if err := check.Update[T](max(rate, 1) * max(norm, st.DecayLength(rate, decay), 1) / (1 - s.Momentum)); err != nil {
+	if err := check.Update[T](max(most.rate, 1) * max(norm, st.DecayLength(most.rate, most.decay), 1) / (1 - s.Momentum)); err != nil {
 		return err
 	}
 	st.scaling = next
-	st.ApplyMomentum(&st.velocity, func(i int) []T { return st.grads[i] }, kernel.MomentumStep[T]{
-		Rate: T(rate), Momentum: T(s.Momentum), Decay: T(decay), GradScale: factor, Nesterov: s.Nesterov,
-	})
+	for i, own := range st.paces {
+		st.Descend(i, &st.velocity, st.grads[i], kernel.MomentumStep[T]{
+			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: factor, Nesterov: s.Nesterov,
+		})
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"gorgonia.org/gorgonia"
 )
 
 // smoother is the state common to solvers that descend a gradient taken at
@@ -19,9 +20,10 @@ type smoother[T kernel.Float] struct {
 	unit       scaling.ClipUnit
 	velocity   []T
 
-	probe []T
-	grad  []T // summed over the probes
-	term  []T // one later probe's share
+	probe    []T
+	grad     []T // summed over the probes
+	handover handover[T]
+	term     []T // one later probe's share
 }
 
 // probes checks the field of that name and applies its default.
@@ -61,7 +63,8 @@ type descent struct {
 	clip, relativeClip float64
 	decay, momentum    float64
 	normalize          bool
-	memory             float64 // of v; 0 for the usual
+	memory             float64         // of v; 0 for the usual
+	base               gorgonia.Solver // if set, it applies the clipped g instead
 }
 
 // descend ends a step. v is the normalizer to go on from.
@@ -71,11 +74,13 @@ func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
 	if err != nil {
 		return err
 	}
-	factor, v, err := v.FactorOver(cmp.Or(u.memory, scaling.Memory), u.scale*u.scale*sumSquares, st.Dim, clip, u.normalize)
+	factor, v, err := v.FactorOver(cmp.Or(u.memory, scaling.Memory), u.scale*u.scale*sumSquares, st.Dim, clip, u.normalize && u.base == nil)
 	if err != nil {
 		return err
 	}
-	factor *= u.scale
+	if factor *= u.scale; u.base != nil {
+		return st.handOver(u.base, factor)
+	}
 	if err := check.Update[T](max(u.rate, 1) * max(factor*math.Sqrt(sumSquares), st.DecayLength(u.rate, u.decay), 1)); err != nil {
 		return err
 	}
@@ -84,9 +89,26 @@ func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
 	}
 	st.normalizer, st.unit = v, unit
 	fresh := 1 - u.momentum
-	st.ApplyMomentum(&st.velocity, func(i int) []T { return st.Parts[i].Of(st.grad) }, kernel.MomentumStep[T]{
+	step := kernel.MomentumStep[T]{
 		Rate: T(u.rate), Momentum: T(u.momentum), Decay: check.Narrow[T](fresh * u.decay), GradScale: check.Narrow[T](fresh * factor),
-	})
+	}
+	for i := range st.Parts {
+		st.Descend(i, &st.velocity, st.Parts[i].Of(st.grad), step)
+	}
+	return nil
+}
+
+// handOver ends a step by having base apply factor times grad.
+func (st *smoother[T]) handOver(base gorgonia.Solver, factor float64) error {
+	kernel.Scale(st.grad, T(factor), st.grad)
+	st.probe = st.Vector(st.probe)
+	if err := st.handover.step(base, &st.Weights, st.probe, st.grad); err != nil {
+		return err
+	}
+	if err := st.Commit(); err != nil {
+		return err
+	}
+	st.Scatter(st.probe)
 	return nil
 }
 

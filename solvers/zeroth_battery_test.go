@@ -31,6 +31,9 @@ func init() {
 		scheduled("MeZO", func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 			return &solvers.MeZO{Loss: loss, Steps: steps, Rate: rate, Seed: 1}
 		}),
+		scheduled("FZOO", func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+			return &solvers.FZOO{Loss: loss, Steps: steps, Rate: rate, Seed: 1}
+		}),
 		scheduled("HiZOO", func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 			return &solvers.HiZOO{Loss: loss, Steps: steps, Rate: rate, Smoothing: 1e-3, Seed: 1}
 		}),

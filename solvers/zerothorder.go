@@ -12,8 +12,8 @@ import (
 )
 
 // ZerothOrder is a solver that needs only the values of its loss: [ZoDiag],
-// [ZoVH], [ZoAR], [ZOO], [MeZO] or [HiZOO]. It calls for neither Grad nor RunAll,
-// and [AsMethod] runs it on a plain function.
+// [ZoVH], [ZoAR], [ZOO], [MeZO], [FZOO] or [HiZOO]. It calls for neither Grad nor
+// RunAll, and [AsMethod] runs it on a plain function.
 //
 // Lower and Upper, if set, bound the weights. Each holds one number for all
 // weights, or one for each in the order of the list, row by row. Every query and

@@ -213,6 +213,17 @@ func TestZerothOrderBaselinesMatchTheirFormulas(t *testing.T) {
 				floats.AddScaled(g, (at(x, mu, u)-at(x, -mu, u))/(2*mu)/2, u)
 			}
 		},
+		&FZOO{Rate: rate, Radius: radius, RawStep: true, Queries: 2}: func(g, x []float64, u [][]float64) {
+			for _, u := range u {
+				for i := range u {
+					u[i] = math.Copysign(1, u[i])
+				}
+			}
+			deviation := math.Abs(at(x, mu, u[0])-at(x, mu, u[1])) / math.Sqrt2
+			for _, u := range u {
+				floats.AddScaled(g, (at(x, mu, u)-gentleBowl(x))/mu/2/deviation, u)
+			}
+		},
 		&HiZOO{Rate: rate, Radius: radius, RawStep: true, Smoothing: alpha}: func(g, x []float64, u [][]float64) {
 			plus, minus := at(x, mu, overRoot(u[0])), at(x, -mu, overRoot(u[0]))
 			for i, u := range u[0] {

@@ -177,7 +177,7 @@ func (r *zodiagRule[T]) Accept() {
 		clear(r.velocity)
 	}
 	// Shrink the weights whose u² goes with high curvature. The excesses sum to zero.
-	keep, e0, e1, e2 := T(1-0.03*pace(dim)), T(m.excess[0]), T(m.excess[1]), T(m.excess[2])
+	keep, e0, e1, e2 := T(1-0.03*adaptRate(dim)), T(m.excess[0]), T(m.excess[1]), T(m.excess[2])
 	u0, u1, u2 := r.u[0][:len(r.logScale)], r.u[1][:len(r.logScale)], r.u[2][:len(r.logScale)]
 	for i, s := range r.logScale {
 		if s = keep*s - (e0*u0[i]*u0[i] + e1*u1[i]*u1[i] + e2*u2[i]*u2[i]); s > maxLogScale {
@@ -197,7 +197,7 @@ func (r *zodiagRule[T]) yield() {
 	if len(r.box.Lower)+len(r.box.Upper) == 0 {
 		return
 	}
-	shrink := T(pace(r.w.Dim) / 2)
+	shrink := T(adaptRate(r.w.Dim) / 2)
 	for _, p := range r.w.Parts {
 		for j, x := range p.Data {
 			i := p.Offset + j

@@ -42,7 +42,7 @@ type reading struct {
 // sweep is the number of steps that see every direction about once.
 func sweep(dim int) float64 { return float64(dim+pairs-1) / pairs }
 
-func pace(dim int) float64 { return pairs / float64(dim+10) }
+func adaptRate(dim int) float64 { return pairs / float64(dim+10) }
 
 func pathRate(dim int) float64 { return min(0.5, pairs/float64(dim)) }
 
@@ -120,14 +120,14 @@ func (p *zodiagControl) steerInertia(m *reading, dim int) {
 // steerStep raises the gain while steps agree more than chance would have it, and
 // moves the radius towards the estimated distance from the minimum.
 func (p *zodiagControl) steerStep(m *reading, pathSquares float64, dim int) {
-	d, rate, pace := float64(dim), pathRate(dim), pace(dim)
+	d, rate, adapt := float64(dim), pathRate(dim), adaptRate(dim)
 	p.pathNorm = (1-rate)*(1-rate)*p.pathNorm + rate*(2-rate)*(m.slopeSq/m.slope/m.slope)
 	agreement := pathSquares / (d*p.pathNorm + tiny)
-	p.gain = min(1, p.gain*math.Exp(pace*min(1, agreement-1)))
+	p.gain = min(1, p.gain*math.Exp(adapt*min(1, agreement-1)))
 
-	p.radius *= math.Exp(pace * min(max(math.Log(math.Sqrt(d)*m.slope/m.curve/p.radius), -1), 1))
+	p.radius *= math.Exp(adapt * min(max(math.Log(math.Sqrt(d)*m.slope/m.curve/p.radius), -1), 1))
 	if agreement > 2 && p.radius >= p.limit {
-		p.limit *= math.Exp(pace)
+		p.limit *= math.Exp(adapt)
 	}
 	p.limit *= p.audit.record(m, p.steps, p.radius >= p.limit)
 	p.radius = max(p.floor, min(p.radius, p.limit))

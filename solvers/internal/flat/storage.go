@@ -56,9 +56,12 @@ func IsNil(w gorgonia.ValueGrad) bool {
 	return w == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
+// Resize returns n elements of any value, in x's memory if there is room.
+func Resize[E any](x []E, n int) []E { return slices.Grow(x[:0], n)[:n] }
+
 // Zeros returns n zeros, in x's memory if there is room.
 func Zeros[E any](x []E, n int) []E {
-	x = slices.Grow(x[:0], n)[:n]
+	x = Resize(x, n)
 	clear(x)
 	return x
 }

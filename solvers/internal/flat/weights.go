@@ -232,17 +232,15 @@ func (w *Weights[T]) Perturb(dst []T, radius float64, seed uint64) {
 	}
 }
 
-// ApplyMomentum updates the i-th weight from grad(i). It makes the flat velocity only if there is momentum.
-func (w *Weights[T]) ApplyMomentum(velocity *[]T, grad func(i int) []T, step kernel.MomentumStep[T]) {
-	for i := range w.Parts {
-		p := &w.Parts[i]
-		var own []T
-		if step.Momentum > 0 {
-			*velocity = w.Vector(*velocity)
-			own = p.Of(*velocity)
-		}
-		kernel.Momentum(p.Data, own, grad(i), step)
+// Descend updates the i-th weight from its gradient. It makes the flat velocity only if there is momentum.
+func (w *Weights[T]) Descend(i int, velocity *[]T, grad []T, step kernel.MomentumStep[T]) {
+	p := &w.Parts[i]
+	var own []T
+	if step.Momentum > 0 {
+		*velocity = w.Vector(*velocity)
+		own = p.Of(*velocity)
 	}
+	kernel.Momentum(p.Data, own, grad, step)
 }
 
 // DecayLength bounds the length of decay·w for check.Update. While rate·decay is at
@@ -252,4 +250,29 @@ func (w *Weights[T]) DecayLength(rate, decay float64) float64 {
 		return decay
 	}
 	return decay * max(1, math.Sqrt(w.SumSquares()))
+}
+
+// Index returns the part that is the node's weight or a Copy of it, or −1.
+func (w *Weights[T]) Index(node *gorgonia.Node) int {
+	memory := unsafe.SliceData(dense.Memory[T](node.Value()))
+	return slices.IndexFunc(w.Parts, func(p Part[T]) bool {
+		weight := p.Weight
+		if c, ok := weight.(*Copy); ok {
+			weight = c.Original
+		}
+		return NodeOf(weight) == node || memory != nil && memory == unsafe.SliceData(dense.Memory[T](weight.Value()))
+	})
+}
+
+// Tensors is the number of parts, which is known from a checkpoint before any is bound.
+func (w *Weights[T]) Tensors() int { return len(w.sizes) }
+
+// ScatterTo is Scatter into any list of weights of the same sizes. It does not change w.
+func (w *Weights[T]) ScatterTo(model []gorgonia.ValueGrad, flat []T) error {
+	to := Weights[T]{Steps: w.Steps, sizes: w.sizes}
+	if err := to.adopt(model); err != nil {
+		return err
+	}
+	to.Scatter(flat)
+	return nil
 }

@@ -1,0 +1,129 @@
+package solvers
+
+import (
+	"cmp"
+	"io"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/directions"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/search"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+	"gorgonia.org/gorgonia"
+)
+
+// FZOO is the method of Dang and others (arXiv 2506.09034). It takes one-sided differences along
+// K directions whose elements are ±1, and divides by the standard deviation of the values yₖ = loss(w + μuₖ):
+//
+//	g = (1/K) Σ (yₖ − loss(w))/μ · uₖ
+//	w ← w − Rate·g/sd(y)
+//
+// That is its raw step. By default it is normalised like [ZoVH]'s, which changes little but the units of Rate.
+// It costs K+1 forward passes, which run one after another and not as one batch.
+type FZOO struct {
+	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
+	Loss *gorgonia.Node
+	// Steps is the number of steps you plan to take: the horizon of the schedules.
+	Steps int
+	// Rate and Radius (μ) have the meanings and the defaults of [ZoVH]'s, but Rate starts at 0.02·s.
+	Rate, Radius Schedule
+	// Queries is K. The default is 8, and the least is 2.
+	Queries int
+	// RawStep selects w ← w − Rate·g/sd(y) in place of the normalised step. Rate then has no default.
+	RawStep bool
+	// Clip limits the norm of g/sd(y) over all weights. The default is no limit.
+	Clip float64
+	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
+	Lower, Upper []float64
+	// Seed fixes the directions, Dropout masks and random nodes.
+	Seed uint64
+	// Threads limits the cores that evaluate Loss. The default is all.
+	Threads int
+
+	core core[*FZOO]
+}
+
+// Step evaluates Loss on the inputs bound now and updates the weights.
+func (z *FZOO) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
+
+// Report tells what the solver has seen and done so far.
+func (z *FZOO) Report() Report { return z.core.report() }
+
+// MarshalBinary saves the solver's state.
+func (z *FZOO) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (z *FZOO) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (z *FZOO) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+
+func (*FZOO) name() string { return "FZOO" }
+
+func (z *FZOO) newState(double bool) state[*FZOO] { return newSearchState(z, double) }
+
+func (z *FZOO) searchSettings() searchSettings {
+	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+}
+
+func (z *FZOO) newRules() (search.Rule[float32], search.Rule[float64]) {
+	return &fzooRule[float32]{settings: z}, &fzooRule[float64]{settings: z}
+}
+
+type fzooRule[T kernel.Float] struct {
+	settings *FZOO
+	scheduledStep[T]
+	elementwise[T]
+
+	seed  uint64
+	gamma []float64
+	signs []T // a block of one direction
+}
+
+// signBlock elements stay in the processor's cache.
+const signBlock = 4096
+
+func (r *fzooRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
+	z := r.settings
+	count := cmp.Or(z.Queries, 8)
+	if count < 2 {
+		return 0, false, check.BadSetting("Queries", float64(count), "at least 2")
+	}
+	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
+	r.loadKernels()
+	r.seed = seed
+	return count, true, cmp.Or(checkQueries(count, 1), r.begin(o, w))
+}
+
+// draw sets dst to the elements of uₖ from offset on.
+func (r *fzooRule[T]) draw(dst []T, k, offset int) {
+	random.Normal(dst, random.Derive(r.seed, uint64(k)), uint64(offset))
+	r.sign(dst, dst)
+}
+
+func (r *fzooRule[T]) Probe(dst []T, k int) {
+	r.draw(dst, k, 0)
+	r.w.Displace(dst, r.radius, dst)
+}
+
+func (r *fzooRule[T]) Propose(dst []T, centre float64, y []float64) error {
+	r.gamma = append(r.gamma[:0], y...)
+	floats.AddConst(-centre, r.gamma)
+	directions.NormalizeLargest(r.gamma) // the units of the loss cancel in g/sd(y)
+	clear(dst)
+	if floats.Min(r.gamma) == floats.Max(r.gamma) {
+		return r.descend(dst, 0)
+	}
+	for offset := 0; offset < len(dst); offset += signBlock {
+		sum := dst[offset:min(offset+signBlock, len(dst))]
+		r.signs = flat.Resize(r.signs, len(sum))
+		for k, gamma := range r.gamma {
+			r.draw(r.signs, k, offset)
+			kernel.AddScaled(sum, sum, T(gamma), r.signs)
+		}
+	}
+	return r.descend(dst, 1/(float64(len(y))*r.radius*stat.StdDev(r.gamma, nil)))
+}

@@ -1,0 +1,95 @@
+// Package matrix holds what solvers do to a weight as a whole matrix.
+package matrix
+
+import (
+	"math"
+	"slices"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// A Shape is a tensor's shape seen as a matrix.
+type Shape struct{ Rows, Cols int }
+
+// ShapeOf leaves out axes of length 1, and takes the first of the others against the rest,
+// so that filters become (outputs, inputs). It reports false for a vector or a scalar.
+func ShapeOf(axes []int) (Shape, bool) {
+	first := slices.IndexFunc(axes, func(n int) bool { return n > 1 })
+	if first < 0 {
+		return Shape{}, false
+	}
+	s := Shape{axes[first], 1}
+	for _, n := range axes[first+1:] {
+		s.Cols *= n
+	}
+	return s, s.Cols > 1
+}
+
+// A Side multiplies matrices X of one shape by square matrices on their shorter side.
+type Side[T kernel.Float] struct {
+	N int // the length of that side
+
+	wide                bool
+	gram, square, apply *kernel.Product[T]
+}
+
+// NewSide plans the products.
+func NewSide[T kernel.Float](s Shape) *Side[T] {
+	n := min(s.Rows, s.Cols)
+	x, transposed, small := kernel.Strides{Row: s.Cols, Col: 1}, kernel.Strides{Row: 1, Col: s.Cols}, kernel.Strides{Row: n, Col: 1}
+	side := &Side[T]{N: n, wide: s.Rows <= s.Cols, square: kernel.NewProduct[T](n, n, n, small, small, nil)}
+	if side.wide {
+		side.gram, side.apply = kernel.NewProduct[T](n, n, s.Cols, x, transposed, nil), kernel.NewProduct[T](n, s.Cols, n, small, x, nil)
+	} else {
+		side.gram, side.apply = kernel.NewProduct[T](n, n, s.Rows, transposed, x, nil), kernel.NewProduct[T](s.Rows, n, n, x, small, nil)
+	}
+	return side
+}
+
+// Gram sets dst to XXᵀ, or to XᵀX if X is tall.
+func (s *Side[T]) Gram(dst, x []T) { s.gram.Run(dst, x, x) }
+
+// Apply sets dst to AX, or to XA if X is tall.
+func (s *Side[T]) Apply(dst, a, x []T) {
+	if s.wide {
+		s.apply.Run(dst, a, x)
+	} else {
+		s.apply.Run(dst, x, a)
+	}
+}
+
+// The Newton-Schulz iteration of Muon. Its coefficients raise small singular values fast, and leave all of them near 1.
+const (
+	iterations             = 5
+	linear, cubic, quintic = 3.4445, -4.775, 2.0315
+	leastNorm              = 1e-7
+)
+
+// Scratch is the number of elements that Orthogonalize needs for a matrix of that shape.
+func (s Shape) Scratch() int {
+	n := min(s.Rows, s.Cols)
+	return s.Rows*s.Cols + 2*n*n
+}
+
+// Orthogonalize divides x by its Frobenius norm, and then five times takes
+// X ← (3.4445·I − 4.775·A + 2.0315·A²)·X with A = XXᵀ, on the shorter side.
+func (s *Side[T]) Orthogonalize(x, scratch []T) {
+	size := s.N * s.N
+	a, polynomial, from, to := scratch[:size], scratch[size:2*size], scratch[2*size:][:len(x)], x
+	// After an odd number of swaps the result is in x.
+	kernel.Scale(from, T(1/max(math.Sqrt(kernel.SumSquares(x)), leastNorm)), x)
+	for range iterations {
+		s.Gram(a, from)
+		s.square.Run(polynomial, a, a)
+		kernel.Mix(polynomial, quintic, polynomial, cubic, a)
+		s.addDiagonal(polynomial, linear)
+		s.Apply(to, polynomial, from)
+		from, to = to, from
+	}
+}
+
+func (s *Side[T]) addDiagonal(a []T, x T) {
+	for i := range s.N {
+		a[i*s.N+i] += x
+	}
+}

@@ -1,0 +1,105 @@
+package solvers
+
+import (
+	"cmp"
+	"io"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"gorgonia.org/gorgonia"
+)
+
+// Lion is the method of Chen and others (2023), with the formulas and the defaults of lion-pytorch:
+//
+//	w ← (1 − Rate·WeightDecay)·w − Rate·sign(β₁·m + (1−β₁)·g)
+//	m ← β₂·m + (1−β₂)·g
+//
+// Every weight moves by the whole rate, which should be about a fifth of [AdamW]'s.
+type Lion struct {
+	// Rate is the learning rate. The default is 0.0001.
+	Rate Schedule
+	// Steps is the horizon of the schedules, if they need one.
+	Steps int
+	// Betas are β₁ and β₂, each in [0, 1). The default, if both are 0, is {0.9, 0.99}.
+	Betas [2]float64
+	// WeightDecay is decoupled, as in [AdamW]. The default is none.
+	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// RelativeClip limits that norm to this multiple of the first gradients' norm, as in [SGD].
+	RelativeClip float64
+	// Groups give some weights a rate or a weight decay of their own.
+	Groups []Group
+
+	core core[*Lion]
+}
+
+// Step updates the weights from their gradients.
+func (l *Lion) Step(model []gorgonia.ValueGrad) error { return l.core.step(l, model) }
+
+// MarshalBinary saves the solver's state.
+func (l *Lion) MarshalBinary() ([]byte, error) { return l.core.marshal(l) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (l *Lion) WriteTo(w io.Writer) (int64, error) { return l.core.writeTo(l, w) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (l *Lion) UnmarshalBinary(data []byte) error { return l.core.unmarshal(l, data) }
+
+func (*Lion) name() string { return "Lion" }
+
+func (*Lion) newState(double bool) state[*Lion] {
+	if double {
+		return new(lionState[float64])
+	}
+	return new(lionState[float32])
+}
+
+type lionState[T kernel.Float] struct {
+	gradients[T]
+	mean []T
+
+	elementwise[T]
+	direction, nonzero []T
+}
+
+func (st *lionState[T]) step(l *Lion) error {
+	betas, err := betasOr(l.Betas, [2]float64{0.9, 0.99})
+	rate, rateErr := l.Rate.at("Rate", st.Steps, l.Steps, 0.0001)
+	decay, decayErr := weightDecay(l.WeightDecay, l.WeightDecaySchedule, st.Steps, l.Steps)
+	if err := cmp.Or(err, rateErr, decayErr); err != nil {
+		return err
+	}
+	most, err := st.assign(&st.Weights, l.Groups, pace{rate, decay}, l.Steps)
+	if err != nil {
+		return err
+	}
+	factor, norm, next, err := st.read(l.Clip, l.RelativeClip, false)
+	if err != nil {
+		return err
+	}
+	if err := st.checkUpdate(norm, most, 1); err != nil {
+		return err
+	}
+	st.scaling, st.mean = next, st.Vector(st.mean)
+	st.loadKernels()
+	beta1, beta2 := T(betas[0]), T(betas[1])
+	for i, own := range st.paces {
+		p, g := &st.Parts[i], st.grads[i]
+		st.direction, st.nonzero = flat.Resize(st.direction, len(g)), flat.Resize(st.nonzero, len(g))
+		kernel.Mix(st.direction, beta1, p.Of(st.mean), (1-beta1)*factor, g)
+		st.signum(st.direction, st.nonzero)
+		shrinkAndMove(p.Data, own, 1, st.direction)
+		// With no rate, this kernel only averages.
+		kernel.Momentum(st.direction, p.Of(st.mean), g, kernel.MomentumStep[T]{Momentum: beta2, GradScale: (1 - beta2) * factor})
+	}
+	return nil
+}
+
+func (st *lionState[T]) Fields(c *checkpoint.Codec) {
+	st.gradients.Fields(c)
+	checkpoint.Flat(c, &st.mean)
+}

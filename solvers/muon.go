@@ -1,0 +1,146 @@
+package solvers
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/matrix"
+	"gorgonia.org/gorgonia"
+)
+
+// Muon is the method of Jordan and others (2024), with the formulas and the defaults
+// of torch.optim.Muon under adjust_lr_fn="match_rms_adamw". For a matrix of A×B:
+//
+//	m ← Momentum·m + (1−Momentum)·g
+//	u = Momentum·m + (1−Momentum)·g, orthogonalised by five Newton-Schulz iterations
+//	w ← (1 − Rate·WeightDecay)·w − Rate·0.2·√max(A, B)·u
+//
+// A tensor of more axes, such as filters, is its first axis against the rest. Vectors,
+// scalars and the weights in Exclude take the step of [AdamW] at the same rate.
+// The iterations run in the weights' precision, where PyTorch rounds to bfloat16.
+type Muon struct {
+	// Rate is the learning rate, in the units of AdamW's. The default is 0.001.
+	Rate Schedule
+	// Steps is the horizon of the schedules, if they need one.
+	Steps int
+	// Momentum lies in (0, 1). The default is 0.95.
+	Momentum float64
+	// Exclude lists matrices that take AdamW's step. The authors advise it for embeddings and the output layer.
+	Exclude gorgonia.Nodes
+	// Betas and Epsilon are those of AdamW's step, with its defaults.
+	Betas   [2]float64
+	Epsilon float64
+	// WeightDecay is 0.1 by default. For none, set WeightDecaySchedule to Constant(0).
+	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// RelativeClip limits that norm to this multiple of the first gradients' norm, as in [SGD].
+	RelativeClip float64
+	// Groups give some weights a rate or a weight decay of their own.
+	Groups []Group
+
+	core core[*Muon]
+}
+
+// Step updates the weights from their gradients.
+func (m *Muon) Step(model []gorgonia.ValueGrad) error { return m.core.step(m, model) }
+
+// MarshalBinary saves the solver's state.
+func (m *Muon) MarshalBinary() ([]byte, error) { return m.core.marshal(m) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (m *Muon) WriteTo(w io.Writer) (int64, error) { return m.core.writeTo(m, w) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (m *Muon) UnmarshalBinary(data []byte) error { return m.core.unmarshal(m, data) }
+
+func (*Muon) name() string { return "Muon" }
+
+func (*Muon) newState(double bool) state[*Muon] {
+	if double {
+		return new(muonState[float64])
+	}
+	return new(muonState[float32])
+}
+
+type muonState[T kernel.Float] struct {
+	adamState[T] // a matrix keeps its m in Adam's
+
+	excluded membership[T]
+	matrices matrices[T]
+}
+
+func (st *muonState[T]) step(m *Muon) error {
+	betas, epsilon, err := adamConstants[T](m.Betas, m.Epsilon)
+	rate, rateErr := m.Rate.at("Rate", st.Steps, m.Steps, defaultAdamRate)
+	decay, decayErr := weightDecay(decayOr(m.WeightDecay, m.WeightDecaySchedule, 0.1), m.WeightDecaySchedule, st.Steps, m.Steps)
+	if err := cmp.Or(err, rateErr, decayErr, check.Fraction("Momentum", m.Momentum)); err != nil {
+		return err
+	}
+	excluded, err := st.excluded.find(&st.Weights, m.Exclude)
+	if err != nil {
+		return fmt.Errorf("in Exclude: %w", err)
+	}
+	most, err := st.assign(&st.Weights, m.Groups, pace{rate, decay}, m.Steps)
+	if err != nil {
+		return err
+	}
+	factor, norm, next, err := st.read(m.Clip, m.RelativeClip, false)
+	if err != nil {
+		return err
+	}
+	bias := st.moments.bias.next(betas)
+	if err := st.checkUpdate(norm, most, bias[0].Weight); err != nil {
+		return err
+	}
+	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
+	momentum := T(cmp.Or(m.Momentum, 0.95))
+	for i, own := range st.paces {
+		p, g := &st.Parts[i], st.grads[i]
+		shape, isMatrix := matrix.ShapeOf(p.Weight.Value().Shape())
+		if !isMatrix || slices.Contains(excluded, i) {
+			kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, factor))
+			continue
+		}
+		u := st.matrices.lookAhead(p.Of(st.moments.mean), g, momentum, factor)
+		st.matrices.orthogonalize(u, shape)
+		shrinkAndMove(p.Data, own, 0.2*math.Sqrt(float64(max(shape.Rows, shape.Cols))), u)
+	}
+	return nil
+}
+
+// matrices holds the planned products and the memory for steps on whole matrices.
+type matrices[T kernel.Float] struct {
+	sides           map[matrix.Shape]*matrix.Side[T]
+	update, scratch []T
+}
+
+// lookAhead takes factor·g into the mean, and returns Nesterov's update. The next call overwrites it.
+func (m *matrices[T]) lookAhead(mean, g []T, momentum, factor T) []T {
+	m.update = flat.Zeros(m.update, len(g))
+	kernel.Momentum(m.update, mean, g, kernel.MomentumStep[T]{Rate: -1, Momentum: momentum, GradScale: (1 - momentum) * factor, Nesterov: true})
+	return m.update
+}
+
+func (m *matrices[T]) side(shape matrix.Shape) *matrix.Side[T] {
+	if m.sides[shape] == nil {
+		if m.sides == nil {
+			m.sides = map[matrix.Shape]*matrix.Side[T]{}
+		}
+		m.sides[shape] = matrix.NewSide[T](shape)
+	}
+	return m.sides[shape]
+}
+
+func (m *matrices[T]) orthogonalize(x []T, shape matrix.Shape) {
+	m.scratch = flat.Resize(m.scratch, shape.Scratch())
+	m.side(shape).Orthogonalize(x, m.scratch)
+}

@@ -1,0 +1,169 @@
+package solvers
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"gorgonia.org/gorgonia"
+)
+
+// ScheduleFree is the schedule-free AdamW of Defazio and others (2024), with the formulas
+// and the defaults of their AdamWScheduleFree. In place of a falling rate it keeps an
+// average x of its iterates z. The nodes hold y, the point between them at which gradients are taken:
+//
+//	v ← β₂·v + (1−β₂)·g²
+//	z ← z − Rate·(g/(√v̂ + Epsilon) + WeightDecay·y)
+//	x ← (1−c)·x + c·z, where c is this step's share of Σ (the largest Rate so far)²
+//	y = (1−β₁)·z + β₁·x
+//
+// The result is x, so call WriteScored before you score or save the model. Package train does that.
+type ScheduleFree struct {
+	// Rate is the learning rate. The default is 0.0025. The authors advise a warm-up, and no decay.
+	Rate Schedule
+	// Steps is the horizon of the schedules, if they need one.
+	Steps int
+	// Betas are β₁ and β₂, each in [0, 1). The default, if both are 0, is {0.9, 0.999}.
+	Betas [2]float64
+	// Epsilon keeps the divisor above zero. The default is 1e-8.
+	Epsilon float64
+	// WeightDecay is decoupled, as in [AdamW]. The default is none.
+	WeightDecay float64
+	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
+	WeightDecaySchedule Schedule
+	// Clip limits the gradient's norm over all weights. The default is no limit.
+	Clip float64
+	// RelativeClip limits that norm to this multiple of the first gradients' norm, as in [SGD].
+	RelativeClip float64
+	// Groups give some weights a rate or a weight decay of their own.
+	Groups []Group
+
+	core core[*ScheduleFree]
+}
+
+// Step updates the weights from their gradients.
+func (s *ScheduleFree) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
+
+// WriteScored overwrites the weights with their average x, and changes nothing in the solver.
+// To train on exactly, put the weights back first; otherwise the run starts again from x.
+// BatchNorm's running statistics are those of y.
+func (s *ScheduleFree) WriteScored(model []gorgonia.ValueGrad) error {
+	st, ok := s.core.state.(interface {
+		writeAverage([]gorgonia.ValueGrad) error
+	})
+	if !ok {
+		return nil // no step yet
+	}
+	if err := st.writeAverage(model); err != nil {
+		return fmt.Errorf("solvers: ScheduleFree: %w", err)
+	}
+	return nil
+}
+
+// MarshalBinary saves the solver's state.
+func (s *ScheduleFree) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+
+// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
+func (s *ScheduleFree) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
+
+// UnmarshalBinary restores the state that MarshalBinary saved.
+func (s *ScheduleFree) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+
+func (*ScheduleFree) name() string { return "ScheduleFree" }
+
+func (*ScheduleFree) newState(double bool) state[*ScheduleFree] {
+	if double {
+		return new(scheduleFreeState[float64])
+	}
+	return new(scheduleFreeState[float32])
+}
+
+// scheduleFreeState keeps x and not z, which follows from x and y.
+type scheduleFreeState[T kernel.Float] struct {
+	gradients[T]
+	average, square []T
+	bias            corrections
+	shares          []share // of each part
+
+	move, scratch []T
+}
+
+// A share weighs the iterates of one weight.
+type share struct{ largestRate, sum float64 }
+
+// next returns c for a step of the given rate.
+func (s *share) next(rate float64) float64 {
+	s.largestRate = max(s.largestRate, rate)
+	weight := s.largestRate * s.largestRate
+	if s.sum += weight; weight == 0 {
+		return 0
+	}
+	return weight / s.sum
+}
+
+func (st *scheduleFreeState[T]) step(s *ScheduleFree) error {
+	betas, epsilon, err := adamConstants[T](s.Betas, s.Epsilon)
+	rate, rateErr := s.Rate.at("Rate", st.Steps, s.Steps, 0.0025)
+	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
+	if err := cmp.Or(err, rateErr, decayErr); err != nil {
+		return err
+	}
+	most, err := st.assign(&st.Weights, s.Groups, pace{rate, decay}, s.Steps)
+	if err != nil {
+		return err
+	}
+	factor, norm, next, err := st.read(s.Clip, s.RelativeClip, false)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(st.checkUpdate(norm, most, 1-betas[0]), check.Update[T](most.rate*most.rate)); err != nil {
+		return err
+	}
+	if st.Steps == 0 {
+		st.average, st.square, st.shares = st.Vector(nil), st.Vector(nil), make([]share, len(st.Parts))
+		st.Gather(st.average)
+	}
+	st.scaling, st.bias = next, st.bias.next(betas)
+	beta := betas[0]
+	for i, own := range st.paces {
+		p, g := &st.Parts[i], st.grads[i]
+		x, y, c := p.Of(st.average), p.Data, st.shares[i].next(own.rate)
+		// The move of z is a step of Adam without momentum, and the decay.
+		st.move, st.scratch = flat.Resize(st.move, len(g)), flat.Zeros(st.scratch, len(g))
+		kernel.Scale(st.move, T(-own.rate*own.decay), y)
+		kernel.Adam(st.move, st.scratch, p.Of(st.square), g, kernel.AdamStep[T]{
+			Rate: T(own.rate), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(st.bias[1].Weight)), Epsilon: epsilon, Shrink: 1, GradScale: factor,
+		})
+		if c == 0 {
+			continue
+		}
+		// z − x was (y − x)/(1−β₁).
+		gap := st.scratch
+		kernel.AddScaled(gap, y, -1, x)
+		kernel.Mix(gap, T(1/(1-beta)), gap, 1, st.move)
+		kernel.AddScaled(x, x, T(c), gap)
+		kernel.AddScaled(y, x, T((1-beta)*(1-c)), gap)
+	}
+	return nil
+}
+
+func (st *scheduleFreeState[T]) writeAverage(model []gorgonia.ValueGrad) error {
+	return st.ScatterTo(model, st.average)
+}
+
+func (st *scheduleFreeState[T]) Fields(c *checkpoint.Codec) {
+	st.gradients.Fields(c)
+	checkpoint.Flat(c, &st.average)
+	checkpoint.Flat(c, &st.square)
+	st.bias.fields(c)
+	checkpoint.List(c, &st.shares, func(s *share) {
+		c.Float(&s.largestRate)
+		c.Float(&s.sum)
+	})
+	c.Require(len(st.average) > 0 && len(st.square) > 0 && len(st.shares) == st.Tensors())
+}
