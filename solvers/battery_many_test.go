@@ -1,16 +1,20 @@
 package solvers_test
 
 import (
+	"math"
+	"reflect"
 	"runtime"
+	"slices"
 	"testing"
 	"weak"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/solvers"
+	"gonum.org/v1/gonum/floats"
 )
 
-// This part of the battery is about one solver on several graphs.
+// This part of the battery is about one solver on several graphs, and the Reads that carry a state between them.
 
 // sibling is a regression with another batch size over r's own tensors.
 func sibling(r *rig[float64], batch int, l loop) *rig[float64] {
@@ -95,4 +99,42 @@ func TestProgramsAreBounded(t *testing.T) {
 			t.Errorf("after %d visits to each of 100 graphs, %d are alive, want %d", visits, alive, most)
 		}
 	}
+}
+
+func TestBatteryFillsReads(t *testing.T) {
+	eachRow(t, func(t *testing.T, w row) {
+		if !w.hasLoss() {
+			return
+		}
+		run := func(fill bool) (weights []float64, passes int) {
+			var last []float64
+			var read gorgonia.Value
+			r := newRig[float64](t, 8)
+			prediction := spyOn(r.linear(r.x), func(x []float64) error { last = slices.Clone(x); return nil })
+			gorgonia.Read(prediction, &read)
+			s := w.on(r.fit(prediction).cost)
+			reflect.ValueOf(s).Elem().FieldByName("FillReads").SetBool(fill)
+			start := r.train(s, 2).values()
+			if r.train(s, 1); !fill {
+				if read != nil {
+					t.Fatal("a Read was filled unasked")
+				}
+				return r.values(), s.(reporter).Report().Forward
+			}
+			sameBits(t, read.Data().([]float64), last)
+			if slices.Contains([]string{"ZoDiag", "ZOO", "FZOO", "HiZOO"}, w.name) {
+				near(t, last[:1], []float64{floats.Dot(r.load(2)[:features], start[:features]) + start[features]}, 1e-12)
+			}
+			kept := last
+			r.load(3)[0] = math.NaN()
+			failWith(t, r.step(s), "not finite")
+			sameBits(t, read.Data().([]float64), kept)
+			return r.values(), s.(reporter).Report().Forward
+		}
+		got, passes := run(true)
+		want, usual := run(false)
+		if sameBits(t, got, want); passes != usual {
+			t.Errorf("%d passes in place of %d", passes, usual)
+		}
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/directions"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gonum.org/v1/gonum/floats"
@@ -38,6 +39,8 @@ type FZOO struct {
 	Clip float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
+	// FillReads has each step fill the graph's Reads with their values at the weights.
+	FillReads bool
 	// Seed fixes the directions, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -66,7 +69,7 @@ func (*FZOO) name() string { return "FZOO" }
 func (z *FZOO) newState(double bool) state[*FZOO] { return newSearchState(z, double) }
 
 func (z *FZOO) searchSettings() searchSettings {
-	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
 func (z *FZOO) newRules() (search.Rule[float32], search.Rule[float64]) {

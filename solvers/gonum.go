@@ -30,6 +30,6 @@ func AsMethod(solver ZerothOrder) optimize.Method {
 		}
 		o := solver.searchSettings()
 		_, rule := solver.newRules()
-		return search.Job{Name: solver.name(), Rule: rule, Seed: o.seed, Lower: o.lower, Upper: o.upper}, nil
+		return search.Job{Name: solver.name(), Rule: rule, Seed: o.Seed, Lower: o.lower, Upper: o.upper}, nil
 	}}
 }

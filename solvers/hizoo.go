@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
@@ -36,6 +37,8 @@ type HiZOO struct {
 	Clip float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
+	// FillReads has each step fill the graph's Reads with their values at the weights.
+	FillReads bool
 	// Seed fixes the directions, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -64,7 +67,7 @@ func (*HiZOO) name() string { return "HiZOO" }
 func (h *HiZOO) newState(double bool) state[*HiZOO] { return newSearchState(h, double) }
 
 func (h *HiZOO) searchSettings() searchSettings {
-	return searchSettings{loss: h.Loss, seed: h.Seed, threads: h.Threads, lower: h.Lower, upper: h.Upper}
+	return searchSettings{evaluate.Settings{Loss: h.Loss, Seed: h.Seed, Threads: h.Threads, Reads: h.FillReads}, h.Lower, h.Upper}
 }
 
 func (h *HiZOO) newRules() (search.Rule[float32], search.Rule[float64]) {

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
@@ -30,6 +31,8 @@ type MeZO struct {
 	Clip float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
+	// FillReads has each step fill the graph's Reads with their values at the last probe.
+	FillReads bool
 	// Seed fixes the directions, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -58,7 +61,7 @@ func (*MeZO) name() string { return "MeZO" }
 func (m *MeZO) newState(double bool) state[*MeZO] { return newSearchState(m, double) }
 
 func (m *MeZO) searchSettings() searchSettings {
-	return searchSettings{loss: m.Loss, seed: m.Seed, threads: m.Threads, lower: m.Lower, upper: m.Upper}
+	return searchSettings{evaluate.Settings{Loss: m.Loss, Seed: m.Seed, Threads: m.Threads, Reads: m.FillReads}, m.Lower, m.Upper}
 }
 
 func (m *MeZO) newRules() (search.Rule[float32], search.Rule[float64]) {

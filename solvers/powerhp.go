@@ -8,6 +8,7 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"gorgonia.org/gorgonia"
 )
 
@@ -54,6 +55,8 @@ type PowerHP struct {
 	RawStep bool
 	// Clip limits the norm of g over all weights. The default is no limit.
 	Clip float64
+	// FillReads has each step fill the graph's Reads with their values at the last probe.
+	FillReads bool
 	// Seed fixes the probes, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -117,7 +120,7 @@ type powerHPState[T kernel.Float] struct {
 }
 
 func (st *powerHPState[T]) step(p *PowerHP) error {
-	seed, err := st.Begin(p.Loss, p.Seed, p.Threads)
+	seed, err := st.Begin(evaluate.Settings{Loss: p.Loss, Seed: p.Seed, Threads: p.Threads, Reads: p.FillReads, Gradients: true})
 	if err := cmp.Or(err, p.check()); err != nil {
 		return err
 	}

@@ -25,6 +25,8 @@ type SAM struct {
 	Radius Schedule
 	// Steps is the horizon of Radius, if it needs one. Base has its own.
 	Steps int
+	// FillReads has each step fill the graph's Reads with their values at w + ρ·g/‖g‖.
+	FillReads bool
 	// Seed fixes Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -80,7 +82,7 @@ func (st *samState[T]) step(s *SAM) error {
 	if err := cmp.Or(err, checkBase(s.Base)); err != nil {
 		return err
 	}
-	if _, err := st.Begin(s.Loss, s.Seed, s.Threads); err != nil {
+	if _, err := st.Begin(evaluate.Settings{Loss: s.Loss, Seed: s.Seed, Threads: s.Threads, Reads: s.FillReads, Gradients: true}); err != nil {
 		return err
 	}
 	st.point, st.grad = st.Vector(st.point), st.Vector(st.grad)

@@ -79,7 +79,7 @@ func TestCheckpointsResumeBesideABadRegion(t *testing.T) {
 			state = []byte(saved(t, s))
 		}
 		sameBits(t, got, want)
-		if whole.(reporter).Report().Forward <= 300*[]int{7, 3, 3, 4, 2, 3}[i] {
+		if whole.(reporter).Report().Forward <= 300*[]int{7, 3, 3, 4, 2, 9, 3}[i] {
 			t.Errorf("%T never met the region", whole)
 		}
 	}

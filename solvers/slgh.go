@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"gorgonia.org/gorgonia"
 )
 
@@ -46,6 +47,8 @@ type SLGH struct {
 	RelativeClip float64
 	// Normalize divides the gradient by its running root mean square, as in [SGD].
 	Normalize bool
+	// FillReads has each step fill the graph's Reads with their values at the last probe.
+	FillReads bool
 	// Seed fixes the probes, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -94,7 +97,7 @@ type slghState[T kernel.Float] struct {
 }
 
 func (st *slghState[T]) step(s *SLGH) error {
-	seed, err := st.Begin(s.Loss, s.Seed, s.Threads)
+	seed, err := st.Begin(evaluate.Settings{Loss: s.Loss, Seed: s.Seed, Threads: s.Threads, Reads: s.FillReads, Gradients: true})
 	rate, rateErr := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale)
 	decay, decayErr := s.decay()
 	penalty, penaltyErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)

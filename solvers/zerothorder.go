@@ -36,9 +36,7 @@ type ZerothOrder interface {
 
 // searchSettings are the fields that all zeroth-order solvers have.
 type searchSettings struct {
-	loss         *gorgonia.Node
-	seed         uint64
-	threads      int
+	evaluate.Settings
 	lower, upper []float64
 }
 
@@ -54,15 +52,17 @@ func newSearchState[S ZerothOrder](solver S, double bool) state[S] {
 type searchState[S ZerothOrder, T kernel.Float] struct {
 	evaluate.Evaluator[T]
 	search  search.Search[T]
+	reads   bool
 	spoiled bool // the last evaluation was not finite
 }
 
 func (st *searchState[S, T]) step(solver S) error {
 	o := solver.searchSettings()
-	seed, err := st.Begin(o.loss, o.seed, o.threads)
+	seed, err := st.Begin(o.Settings)
 	if err != nil {
 		return err
 	}
+	st.reads = o.Reads
 	if err := st.search.Step(&st.Weights, o.lower, o.upper, seed, st, false); err != nil {
 		return err
 	}
@@ -72,6 +72,9 @@ func (st *searchState[S, T]) step(solver S) error {
 
 func (st *searchState[S, T]) Evaluate(y []float64, first int) (err error) {
 	for i := range y {
+		if st.reads {
+			i = len(y) - 1 - i // the Reads keep the last evaluation, which should be at the weights if any is
+		}
 		st.search.Place(st.search.Buffer, first+i)
 		_, y[i], err = st.Losses(st.search.Buffer)
 		if st.spoiled = errors.Is(err, check.ErrLossNotFinite); err != nil && !st.spoiled {

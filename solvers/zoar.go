@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
@@ -33,6 +34,8 @@ type ZoAR struct {
 	Clip float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
+	// FillReads has each step fill the graph's Reads with their values at the last probe, or with Anchor at the weights.
+	FillReads bool
 	// Seed fixes the directions, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -61,7 +64,7 @@ func (*ZoAR) name() string { return "ZoAR" }
 func (z *ZoAR) newState(double bool) state[*ZoAR] { return newSearchState(z, double) }
 
 func (z *ZoAR) searchSettings() searchSettings {
-	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
 func (z *ZoAR) newRules() (search.Rule[float32], search.Rule[float64]) {

@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
@@ -30,6 +31,8 @@ type ZoDiag struct {
 	FirstRadius float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
+	// FillReads has each step fill the graph's Reads with their values at the weights.
+	FillReads bool
 	// Seed fixes the directions, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -58,7 +61,7 @@ func (*ZoDiag) name() string { return "ZoDiag" }
 func (z *ZoDiag) newState(double bool) state[*ZoDiag] { return newSearchState(z, double) }
 
 func (z *ZoDiag) searchSettings() searchSettings {
-	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
 func (z *ZoDiag) newRules() (search.Rule[float32], search.Rule[float64]) {

@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/directions"
+	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/inverse"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -65,6 +66,8 @@ type ZoVH struct {
 	Clip float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
+	// FillReads has each step fill the graph's Reads with their values at the last probe, or with Anchor at the weights.
+	FillReads bool
 	// Seed fixes the directions, Dropout masks and random nodes.
 	Seed uint64
 	// Threads limits the cores that evaluate Loss. The default is all.
@@ -93,7 +96,7 @@ func (*ZoVH) name() string { return "ZoVH" }
 func (z *ZoVH) newState(double bool) state[*ZoVH] { return newSearchState(z, double) }
 
 func (z *ZoVH) searchSettings() searchSettings {
-	return searchSettings{loss: z.Loss, seed: z.Seed, threads: z.Threads, lower: z.Lower, upper: z.Upper}
+	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
 func (z *ZoVH) newRules() (search.Rule[float32], search.Rule[float64]) {

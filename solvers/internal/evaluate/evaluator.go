@@ -31,22 +31,31 @@ type Evaluator[T kernel.Float] struct {
 	uniform   []T
 }
 
+// Settings are the fields that all solvers with a Loss have.
+type Settings struct {
+	Loss      *gorgonia.Node
+	Seed      uint64
+	Threads   int
+	Reads     bool // Commit fills the graph's Reads
+	Gradients bool // the solver will ask for them
+}
+
 // Begin prepares a step and returns a seed for its noise. All the step's
 // evaluations share each Dropout mask and each random node's draw.
-func (e *Evaluator[T]) Begin(loss *gorgonia.Node, seed uint64, threads int) (uint64, error) {
-	if loss == nil {
+func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
+	if s.Loss == nil {
 		return 0, errors.New("the field Loss is nil; set it to the node of per-sample losses, or to the cost")
 	}
-	if threads < 0 {
-		return 0, check.BadSetting("Threads", float64(threads), "at least 0")
+	if s.Threads < 0 {
+		return 0, check.BadSetting("Threads", float64(s.Threads), "at least 0")
 	}
-	objective, err := e.programs.get(loss, e.Parts, threads)
+	objective, err := e.programs.get(s.Loss, e.Parts, options{s.Threads, s.Reads, s.Gradients})
 	if err != nil {
 		return 0, err
 	}
 	e.Objective, e.Pending = objective, e.done
-	e.Objective.Draw(random.Derive(seed, uint64(e.Steps)))
-	return NoiseSeed(seed, e.Steps), nil
+	e.Objective.Draw(random.Derive(s.Seed, uint64(e.Steps)))
+	return NoiseSeed(s.Seed, e.Steps), nil
 }
 
 // NoiseSeed is the seed of a step's noise.

@@ -24,8 +24,24 @@ type program[T kernel.Float] struct {
 	*graph.Objective[T]
 	loss     *gorgonia.Node
 	nodes    gorgonia.Nodes
-	threads  int
+	options  options
 	returned bool // its loss was used, left for another, and used again
+}
+
+type options struct {
+	threads          int
+	reads, gradients bool
+}
+
+func (o options) forGraph() []graph.Option {
+	all := []graph.Option{graph.Threads(o.threads)}
+	if o.reads {
+		all = append(all, graph.Reads())
+	}
+	if o.gradients {
+		all = append(all, graph.Gradients())
+	}
+	return all
 }
 
 // programs is a bounded cache.
@@ -35,9 +51,9 @@ type programs[T kernel.Float] struct {
 }
 
 // get returns the program of a loss, and compiles it if there is none.
-func (c *programs[T]) get(loss *gorgonia.Node, parts []flat.Part[T], threads int) (*graph.Objective[T], error) {
+func (c *programs[T]) get(loss *gorgonia.Node, parts []flat.Part[T], o options) (*graph.Objective[T], error) {
 	for i, p := range c.kept {
-		if p.loss == loss && p.threads == threads &&
+		if p.loss == loss && p.options == o &&
 			slices.EqualFunc(p.nodes, parts, func(n *gorgonia.Node, w flat.Part[T]) bool { return flat.NodeOf(w.Weight) == n }) {
 			p.returned = p.returned || i > 0
 			copy(c.kept[1:], c.kept[:i])
@@ -49,11 +65,11 @@ func (c *programs[T]) get(loss *gorgonia.Node, parts []flat.Part[T], threads int
 	if err != nil {
 		return nil, err
 	}
-	objective, err := graph.NewObjective[T](loss, nodes, graph.Threads(threads))
+	objective, err := graph.NewObjective[T](loss, nodes, o.forGraph()...)
 	if err != nil {
 		return nil, err
 	}
-	c.kept = slices.Insert(c.kept, 0, &program[T]{objective, loss, nodes, threads, slices.Contains(c.dropped, weak.Make(loss))})
+	c.kept = slices.Insert(c.kept, 0, &program[T]{objective, loss, nodes, o, slices.Contains(c.dropped, weak.Make(loss))})
 	c.trim()
 	return objective, nil
 }
