@@ -72,7 +72,9 @@ func TestRandomCompositionsOnTheTape(t *testing.T) {
 }
 
 // Layer norm and attention each reshape x, to another shape.
-func TestOneValueReshapedTwiceOnTheTape(t *testing.T) { compose(t, [][3]int{{7, 0, 0}, {8, 0, 1}}, 2) }
+func TestOneValueReshapedTwiceOnTheTape(t *testing.T) {
+	compose(t, [][3]int{{7, 0, 0}, {7, 1, 1}, {8, 2, 2}, {4, 2, 2}, {8, 0, 1}}, 5)
+}
 
 // compose checks the sum of the input and of all results from a given one on.
 func compose(t *testing.T, steps [][3]int, from int) {
