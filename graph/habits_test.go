@@ -1,6 +1,9 @@
 package graph_test
 
 import (
+	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -66,4 +69,146 @@ func TestSubgraphRunsOnlyItself(t *testing.T) {
 	gradient, err := w.Grad()
 	check(t, err)
 	near(t, "gradient", numbers[float64](gradient), []float64{10, 20, -22, -44}, 0)
+}
+
+func TestASteppedSliceKeepsEveryEntry(t *testing.T) {
+	s := newSketch[float64](1)
+	sum := must(G.Sum(must(G.Slice(s.train(s.counting(2, 5)), nil, G.S(0, 5, 2)))))
+	want := []float64{1, 0, 1, 0, 1, 1, 0, 1, 0, 1}
+	near(t, "objective's gradient", meanGradient(t, s.objective(t, sum)), want, 0)
+	s.machine(t, sum)
+	near(t, "sum", numbers[float64](sum.Value()), []float64{33}, 0)
+	near(t, "gradient", s.gradients(t), want, 0)
+
+	s = newSketch[float64](1)
+	rows := must(G.Slice(s.counting(5, 2), G.S(0, 5, 2)))
+	mean, squares := must(G.Mean(rows, 0)), must(G.Square(rows))
+	s.machine(t, nil)
+	near(t, "mean", numbers[float64](mean.Value()), []float64{5, 6}, 0)
+	near(t, "squares", numbers[float64](squares.Value()), []float64{1, 4, 25, 36, 81, 100}, 0)
+}
+
+func TestNodesBuiltOnAWrongShapeAreRefused(t *testing.T) {
+	for name, use := range map[string]func(s *sketch64, part *G.Node) (*G.Node, error){
+		"add":     func(s *sketch64, part *G.Node) (*G.Node, error) { return G.Add(part, s.input(2, 2)) },
+		"product": func(s *sketch64, part *G.Node) (*G.Node, error) { return G.Mul(part, s.input(2, 4)) },
+		"reshape": func(_ *sketch64, part *G.Node) (*G.Node, error) { return G.Reshape(part, []int{4}) },
+		"concat":  func(s *sketch64, part *G.Node) (*G.Node, error) { return G.Concat(0, part, s.input(2, 2)) },
+	} {
+		s := newSketch[float64](1)
+		must(use(s, must(G.Slice(s.counting(2, 5), nil, G.S(0, 5, 2)))))
+		if _, err := graph.NewMachine(s.g); err == nil || !strings.Contains(err.Error(), "step does not divide") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestASliceMayChangeItsWidth(t *testing.T) {
+	s := newSketch[float64](1)
+	part := must(G.Slice(s.train(s.counting(4)), G.S(0, 2)))
+	mean := must(G.Mean(part))
+	vm := s.machine(t, mean)
+	check(t, G.UnsafeLet(part, G.S(0, 4)))
+	check(t, vm.RunAll())
+	near(t, "mean", numbers[float64](mean.Value()), []float64{2.5}, 0)
+	near(t, "gradient", s.gradients(t), []float64{0.25, 0.25, 0.25, 0.25}, 0)
+
+	// A single row has lost its axis, so Mean would count wrongly once there are two.
+	s = newSketch[float64](1)
+	row := must(G.Slice(s.counting(3, 2), G.S(1)))
+	sum := must(G.Sum(must(G.Square(row))))
+	vm = s.machine(t, nil)
+	check(t, G.UnsafeLet(row, G.S(0, 2)))
+	check(t, vm.RunAll())
+	near(t, "sum", numbers[float64](sum.Value()), []float64{30}, 0)
+	must(G.Mean(row))
+	if _, err := graph.NewMachine(s.g); err == nil || !strings.Contains(err.Error(), "UnsafeLet changed its width") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestANodeThatAnotherMachineFilledStaysCurrent(t *testing.T) {
+	s := newSketch[float64](1)
+	x := s.counting(2)
+	y := must(G.Square(x))
+	first := s.machine(t, nil)
+	must(G.Sum(must(G.Neg(y))))
+	second := s.machine(t, nil)
+	for i, vm := range []*graph.Machine{second, first, second} {
+		numbers[float64](x.Value())[0] = float64(i + 3)
+		check(t, vm.RunAll())
+		near(t, "y", numbers[float64](y.Value()), []float64{float64((i + 3) * (i + 3)), 4}, 0)
+	}
+}
+
+func TestARootThatGradAlsoBuilds(t *testing.T) {
+	for _, before := range []bool{true, false} {
+		s := newSketch[float64](1)
+		z := s.train(s.given([]float64{0, math.Log(3)}, 2))
+		if before {
+			must(G.Sigmoid(z))
+		}
+		_, err := G.Grad(must(G.Mean(must(G.Softplus(z)))), z)
+		check(t, err)
+		prediction := must(G.Sigmoid(z))
+		s.machine(t, nil)
+		near(t, "prediction", numbers[float64](prediction.Value()), []float64{0.5, 0.75}, 1e-15)
+	}
+}
+
+func TestACostUnderAnotherCost(t *testing.T) {
+	s := newSketch[float64](1)
+	a, b := s.train(s.counting(2)), s.train(s.counting(3))
+	inner := must(G.Sum(must(G.Square(a))))
+	outer := must(G.Mul(inner, must(G.Sum(b))))
+	_, err := G.Grad(inner, a)
+	check(t, err)
+	_, err = G.Grad(outer, b)
+	check(t, err)
+	s.machine(t, nil)
+	near(t, "costs", slices.Concat(numbers[float64](inner.Value()), numbers[float64](outer.Value())), []float64{5, 30}, 0)
+	near(t, "gradients", s.gradients(t), []float64{2, 4, 5, 5, 5}, 0)
+}
+
+func TestAResultSurvivesItsUser(t *testing.T) {
+	s := newSketch[float64](1)
+	y := must(G.Neg(s.counting(2, 2)))
+	vm := s.machine(t, nil)
+	for _, meddle := range []func(){func() { check(t, y.Value().(*tensor.Dense).Reshape(4)) }, s.g.UnbindAllNonInputs} {
+		meddle()
+		check(t, vm.RunAll())
+		if near(t, "y", numbers[float64](y.Value()), []float64{-1, -2, -3, -4}, 0); y.Value().Shape().Dims() != 2 {
+			t.Errorf("shape %v", y.Value().Shape())
+		}
+	}
+}
+
+// modalDoubler notes the mode of its last run.
+type modalDoubler struct {
+	doubler
+	state *struct{ training, ranTraining bool }
+	calls int
+}
+
+func (m *modalDoubler) SetTraining(training bool) error {
+	m.state.training = training
+	m.calls++
+	return nil
+}
+
+func (m *modalDoubler) Do(in ...G.Value) (G.Value, error) {
+	m.state.ranTraining = m.state.training
+	return m.doubler.Do(in...)
+}
+
+func TestEvaluationLeavesAUsersOpInItsMode(t *testing.T) {
+	for _, training := range []bool{false, true} {
+		op := &modalDoubler{state: &struct{ training, ranTraining bool }{training, true}}
+		s := newSketch[float64](1)
+		must(G.ApplyOp(op, s.input(2)))
+		s.machine(t, nil, graph.Evaluation())
+		if op.state.ranTraining || op.state.training != training {
+			t.Errorf("an op with training %v ended as %+v", training, *op.state)
+		}
+	}
 }

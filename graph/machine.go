@@ -2,21 +2,25 @@ package graph
 
 import (
 	"errors"
+	"log"
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/program"
 	"github.com/basinopt/basin/internal/random"
 )
 
-// A Machine is a [gorgonia.VM] that runs a compiled graph. Make it after the
-// graph is complete, calls of Grad and Read included.
+// A Machine is a [gorgonia.VM] that runs a compiled graph, and the fastest one here.
+// Make it after the graph is complete, calls of Grad and Read included.
 //
 // After RunAll, Value is right for inputs, for roots and for the cost; Grad is
-// right for the weights; and each Read has its value. Other nodes keep no value.
-// The next run writes to the same memory, so clone what you want to keep.
+// right for the weights; and each Read has its value. Any other node's value is nil,
+// or current if another machine has given it one. The next run writes to the same
+// memory, so clone what you want to keep.
 type Machine struct {
-	graph    *gorgonia.ExprGraph
+	plan     *lower.Plan
+	habits   program.Habits
 	config   program.Config
 	compiled program.Whole
 	seed     uint64
@@ -34,26 +38,42 @@ func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := program.CompileWhole(g, set.Config)
-	if err != nil {
+	m := &Machine{plan: new(lower.NewPlan(g)), config: set.Config, seed: set.seed}
+	m.plan.Evaluation, m.plan.Accumulate, m.plan.Everything = set.Evaluation, set.accumulate, set.findNaN
+	m.habits.WatchNaN = set.findNaN
+	warn(m.plan.Nodes...)
+	if err := m.compile(); err != nil {
 		return nil, wrap(err)
 	}
-	return &Machine{graph: g, config: set.Config, compiled: compiled, seed: set.seed}, nil
+	return m, nil
+}
+
+func (m *Machine) compile() error {
+	compiled, err := program.CompileWhole(*m.plan, m.habits, m.config)
+	if err == nil {
+		m.compiled = compiled
+	}
+	return err
+}
+
+// warn logs where Gorgonia seems to have built another graph than was meant.
+func warn(roots ...*gorgonia.Node) {
+	for _, warning := range lower.Warnings(roots...) {
+		log.Print("graph: ", warning)
+	}
 }
 
 // RunAll runs the graph on the values that its inputs hold now. It replaces the
-// gradients, draws new Dropout masks and random numbers, and in training moves
+// gradients, unless made with [Accumulate], draws new Dropout masks and random numbers, and in training moves
 // BatchNorm's running statistics, unless the batch's are not finite.
 func (m *Machine) RunAll() error {
 	if m.compiled == nil {
 		return errors.New("graph: make a Machine with NewMachine")
 	}
 	if m.compiled.Stale() {
-		compiled, err := program.CompileWhole(m.graph, m.config)
-		if err != nil {
+		if err := m.compile(); err != nil {
 			return wrap(err)
 		}
-		m.compiled = compiled
 	}
 	m.runs++
 	return wrap(m.compiled.Run(random.Derive(m.seed, m.runs)))

@@ -70,6 +70,7 @@ func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...
 			return nil, err
 		}
 	}
+	warn(loss)
 	o.guard, o.saved = lower.NewTapeGuard[T](loss), o.main.Snapshot(nil)
 	return o, nil
 }

@@ -14,9 +14,10 @@ type Option func(*options)
 
 type options struct {
 	program.Config
-	seed      uint64
-	threads   int
-	gradients bool
+	seed    uint64
+	threads int
+
+	gradients, accumulate, findNaN bool
 }
 
 // Evaluation has Dropout keep everything and BatchNorm use its running
@@ -32,6 +33,14 @@ func Seed(seed uint64) Option { return func(o *options) { o.seed = seed } }
 // Threads limits the threads that share a large product or convolution. The
 // default, 0, means all cores. Results have the same bits for any number.
 func Threads(n int) Option { return func(o *options) { o.threads = n } }
+
+// Accumulate has a Machine add each run's gradients to the weights' Grad, until a
+// solver's Step zeroes them. So several batches, or several graphs, make one step.
+func Accumulate() Option { return func(o *options) { o.accumulate = true } }
+
+// FindNaN has a Machine keep every node's value, and has RunAll return an error that
+// names the first one that holds a NaN. Such a run changes no gradient.
+func FindNaN() Option { return func(o *options) { o.findNaN = true } }
 
 // Gradients has an Objective compile its backward pass at once. Otherwise it keeps
 // no activations until the first gradient is asked for, and then repeats one forward
@@ -52,9 +61,11 @@ func configure(opts []Option) (o options, err error) {
 	if o.threads < 0 {
 		return o, fmt.Errorf("graph: Threads is %d, want 0 for all cores or a positive number", o.threads)
 	}
-	o.Pool = kernel.NewPool(cmp.Or(o.threads, runtime.GOMAXPROCS(0)))
+	o.Pool = newPool(o.threads)
 	return o, nil
 }
+
+func newPool(threads int) *kernel.Pool { return kernel.NewPool(cmp.Or(threads, runtime.GOMAXPROCS(0))) }
 
 // wrap marks an error as this package's.
 func wrap(err error) error {

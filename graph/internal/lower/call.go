@@ -1,8 +1,10 @@
 package lower
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"gorgonia.org/gorgonia"
 
@@ -32,14 +34,14 @@ func (b *builder) call(c Call, v *ir.Value) *ir.Value {
 // addBoxed sums two gradients that are not of the program's float type.
 func (b *builder) addBoxed(x, y *ir.Value) *ir.Value {
 	sum := func(in ...gorgonia.Value) (gorgonia.Value, error) {
-		if err := errors.Join(addTo[float32](in[0], in[1]), addTo[float64](in[0], in[1])); err != nil {
-			return nil, err
-		}
-		return in[0], nil
+		return in[0], AddTo(in[0], in[1])
 	}
 	c := Call{Do: sum, Scalar: []bool{false, false}, Internal: true}
 	return b.call(c, &ir.Value{Label: "+", Shape: x.Shape, Args: []ir.View{x.Whole(), y.Whole()}, Foreign: x.Foreign})
 }
+
+// AddTo adds one gradient to another.
+func AddTo(x, y gorgonia.Value) error { return cmp.Or(addTo[float32](x, y), addTo[float64](x, y)) }
 
 // addTo adds y to x, if they hold T.
 func addTo[T kernel.Float](x, y gorgonia.Value) error {
@@ -47,8 +49,35 @@ func addTo[T kernel.Float](x, y gorgonia.Value) error {
 	if len(dst) != len(src) {
 		return fmt.Errorf("cannot add gradients of shapes %v and %v", x.Shape(), y.Shape())
 	}
-	for i := range dst {
-		dst[i] += src[i]
-	}
+	kernel.AddScaled(dst, dst, 1, src)
 	return nil
+}
+
+// doDiff differentiates a user's op that was written for the Lisp machine alone, by
+// calling its DoDiff on nodes made for the purpose.
+func (b *builder) doDiff(op gorgonia.ADOp, n node, g *ir.Value) partial {
+	args := append(slices.Clone(n.args), b.lowered[n.Node].As(n.shape...), g.As(n.shape...))
+	c := Call{}
+	for _, w := range args {
+		c.Scalar = append(c.Scalar, len(w.Shape) == 0)
+	}
+	return func(operand int) *ir.Value {
+		c.Do = func(values ...gorgonia.Value) (gorgonia.Value, error) {
+			graph, last := gorgonia.NewGraph(), len(values)-2
+			nodes := make(gorgonia.Nodes, last+1)
+			for i := range nodes {
+				gradient := values[last+1]
+				if i < last {
+					gradient = gorgonia.ZeroValue(must(gorgonia.CloneValue(values[i])))
+				}
+				nodes[i] = gorgonia.NodeFromAny(graph, values[i], gorgonia.WithName(strconv.Itoa(i)))
+				gorgonia.WithGrad(gradient)(nodes[i])
+			}
+			if err := op.DoDiff(gorgonia.ExecutionContext{}, nodes[:last], nodes[last]); err != nil {
+				return nil, err
+			}
+			return nodes[operand].Grad()
+		}
+		return b.call(c, &ir.Value{Label: "∂" + op.String(), Shape: args[operand].Shape, Args: slices.Clone(args), Foreign: args[operand].Base.Foreign})
+	}
 }

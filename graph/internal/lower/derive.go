@@ -12,27 +12,11 @@ import (
 )
 
 // derive returns the weights' gradients, given those of some nodes above them.
-//
-// Unless ownRule has one, an op's derivative is its SymDiff, taken on a scratch graph
-// of that one op. Gorgonia's Backpropagate would need a copy of the whole graph,
-// where it takes quadratic time and merges nodes whose 32-bit hashes collide.
 func (b *builder) derive(root *gorgonia.Node, gradients scope, weights gorgonia.Nodes) ([]*ir.Value, error) {
 	order := ancestry(root)
 	active := dependents(order, weights, differentiable)
-	for _, n := range slices.Backward(order) {
-		g, children := gradients[n], operands(n)
-		if g == nil || !active[n] || len(children) == 0 {
-			continue
-		}
-		partial, err := b.partials(b.open(n, b.lowered), g)
-		if err != nil {
-			return nil, err
-		}
-		for i, child := range children {
-			if active[child] && differentiable(n, i) {
-				gradients[child] = b.add(gradients[child], partial(i))
-			}
-		}
+	if err := b.propagate(order, gradients, func(n *gorgonia.Node) bool { return active[n] }); err != nil {
+		return nil, err
 	}
 	out := make([]*ir.Value, len(weights))
 	for i, w := range weights {
@@ -41,6 +25,39 @@ func (b *builder) derive(root *gorgonia.Node, gradients scope, weights gorgonia.
 		}
 	}
 	return out, nil
+}
+
+// propagate carries gradients from the end of order to each node that wants one.
+//
+// Unless ownRule has one, an op's derivative is its SymDiff, taken on a scratch graph
+// of that one op. Gorgonia's Backpropagate would need a copy of the whole graph,
+// where it takes quadratic time and merges nodes whose 32-bit hashes collide.
+func (b *builder) propagate(order gorgonia.Nodes, gradients scope, wants func(*gorgonia.Node) bool) error {
+	for _, n := range slices.Backward(order) {
+		var of partial
+		for i, child := range operands(n) {
+			if gradients[n] == nil || !wants(child) || !differentiable(n, i) || b.skipUnderived && !hasDerivative(n) {
+				continue
+			}
+			if of == nil {
+				var err error
+				if of, err = b.partials(b.open(n, b.lowered), gradients[n]); err != nil {
+					return err
+				}
+			}
+			gradients[child] = b.add(gradients[child], of(i))
+		}
+	}
+	return nil
+}
+
+func hasDerivative(n *gorgonia.Node) bool {
+	switch n.Op().(type) {
+	case gorgonia.SDOp, gorgonia.ADOp:
+		return true
+	}
+	kind := inspect(n.Op()).kind
+	return kind != "" && kind != "yoloOp"
 }
 
 // dependents finds the nodes that some source reaches along the accepted edges.
@@ -87,6 +104,9 @@ func (b *builder) partials(n node, g *ir.Value) (partial, error) {
 		return nil, fmt.Errorf("the derivative that Gorgonia has for %v is wrong; give the whole graph one float type", n.Op())
 	}
 	r, err := b.rule(n)
+	if op, ok := n.Op().(gorgonia.ADOp); ok && err != nil && n.op.kind == "" {
+		return b.doDiff(op, n, g), nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%v has no derivative (%w); a zeroth-order solver needs none", n.Op(), err)
 	}

@@ -11,25 +11,7 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// This file holds all that the compiler knows of Gorgonia's unexported types
-// and fields, as of v0.9.18. Its tests pin each name.
-
-// operands returns a node's children. ExprGraph.From does too, but it scans the
-// graph for each node and writes to a cache in it.
-func operands(n *gorgonia.Node) gorgonia.Nodes {
-	return *pointerTo[gorgonia.Nodes](reflect.ValueOf(n).Elem().FieldByName("children"))
-}
-
-// declared returns the shape that Gorgonia gave a node. It is not a copy.
-func declared(n *gorgonia.Node) []int {
-	return *pointerTo[tensor.Shape](reflect.ValueOf(n).Elem().FieldByName("shape"))
-}
-
-// madeByGrad reports whether differentiation produced n as some node's gradient.
-func madeByGrad(n *gorgonia.Node) bool {
-	group := reflect.ValueOf(n).Elem().FieldByName("group").String()
-	return group == "gradients" || group == "undifferentiated nodes"
-}
+// This file reads the unexported types and fields of Gorgonia's ops, as of v0.9.18.
 
 // pointerTo returns the address of an unexported field of type T.
 func pointerTo[T any](field reflect.Value) *T {

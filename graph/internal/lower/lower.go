@@ -11,8 +11,9 @@ import (
 // A builder lowers Gorgonia nodes to instructions.
 type builder struct {
 	*Unit
-	dtype      tensor.Dtype
-	evaluation bool
+	dtype         tensor.Dtype
+	evaluation    bool
+	skipUnderived bool // an op without a derivative stops the gradient, and is no error
 
 	lowered    scope
 	rules      map[string]*rule

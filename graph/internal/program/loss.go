@@ -75,7 +75,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 		l.results = append(l.results, l.slot(s))
 	}
 	for _, s := range code.Reads {
-		l.reads = append(l.reads, execute(s, l.getter(s.Result)))
+		l.reads = append(l.reads, execute(s, l.output(s.Result).value))
 	}
 	l.coefficients = l.slot(coefficients)
 	return l, nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph/internal/cpu"
 	"github.com/basinopt/basin/graph/internal/ir"
@@ -25,12 +26,13 @@ type Config struct {
 
 // A Program is compiled code and its memory.
 type Program[T kernel.Float] struct {
-	unit   *lower.Unit
-	cpu    *cpu.Program[T]
-	boxes  map[*ir.Value]*gorgonia.Value
-	owned  [][]T // the results' memory, which a user may bind to an input
-	inputs []binding[T]
-	seed   uint64
+	unit      *lower.Unit
+	cpu       *cpu.Program[T]
+	templates map[int][]*tensor.Dense // by size
+	boxes     map[*ir.Value]*gorgonia.Value
+	owned     [][]T // the results' memory, which a user may bind to an input
+	inputs    []binding[T]
+	seed      uint64
 }
 
 func pipeline[T kernel.Float](config Config) passes.Pipeline {
@@ -45,7 +47,7 @@ func generate[T kernel.Float](unit *lower.Unit, config Config) (*Program[T], err
 	if err := pipeline[T](config).Layout(&unit.Code); err != nil {
 		return nil, err
 	}
-	p := &Program[T]{unit: unit, boxes: map[*ir.Value]*gorgonia.Value{}}
+	p := &Program[T]{unit: unit, templates: map[int][]*tensor.Dense{}, boxes: map[*ir.Value]*gorgonia.Value{}}
 	for _, v := range unit.Values {
 		if v.Boxed() {
 			p.boxes[v] = new(gorgonia.Value)

@@ -12,46 +12,59 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// show returns an effect that makes a result the node's Value.
-func show(n *gorgonia.Node, result func() gorgonia.Value) func() error {
-	return func() error {
-		if v := result(); n.Value() != v {
-			return gorgonia.UnsafeLet(n, v)
-		}
-		return nil
-	}
+type shownGradient[T kernel.Float] struct {
+	*output[T]
+	lower.Gradient
+	own gorgonia.Value // memory for a weight whose gradient no node can hold
 }
 
-// showGradient returns an effect that makes a result the weight's Grad.
+// show makes a result the node's Grad, or adds it to that.
 //
 // Where it can, it binds the result to the node that Grad made, as a tape does.
 // But solvers overwrite gradients, so a weight whose gradient node is shared, is
 // a constant or has another shape gets a dual value with memory of its own.
-func showGradient(g lower.WeightGradient, result func() gorgonia.Value) func() error {
-	w := g.Node
-	onNode := func() error { return nil }
-	if g.Bindable {
-		onNode = show(w.Deriv(), result)
+func (g *shownGradient[T]) show() error {
+	n, result := g.Node, g.value()
+	if g.Holder != nil {
+		lower.Bind(g.Holder, result, false)
 	}
-	var own gorgonia.Value
-	return func() (err error) {
-		if err := onNode(); err != nil {
-			return err
+	dual := lower.HasOwnGradient(n)
+	switch {
+	case n.Value() == nil: // an input that nothing reads
+		return nil
+	case g.Accumulate:
+		if !dual {
+			gorgonia.WithGrad(zeroLike(n.Value()))(n)
 		}
-		seen, _ := w.Grad()
-		if seen == result() && !g.Shared {
-			return nil
+		return lower.AddTo(gradientOf(n), result)
+	case n.Op() != nil:
+		if !dual || gradientOf(n) != result {
+			gorgonia.WithGrad(result)(n)
 		}
-		if own == nil {
-			if own, err = gorgonia.CloneValue(w.Value()); err != nil {
-				return err
-			}
-		}
-		if seen != own {
-			gorgonia.WithGrad(own)(w)
-		}
-		return assign(own, result())
+		return nil
+	case g.Holder != nil && !g.Shared && !dual:
+		return nil
 	}
+	if g.own == nil {
+		g.own = zeroLike(n.Value())
+	}
+	if !dual || gradientOf(n) != g.own {
+		gorgonia.WithGrad(g.own)(n)
+	}
+	return assign(g.own, result)
+}
+
+// gradientOf returns the gradient of a node that has one of its own.
+func gradientOf(n *gorgonia.Node) gorgonia.Value {
+	g, _ := n.Grad()
+	return g
+}
+
+func zeroLike(v gorgonia.Value) gorgonia.Value {
+	if _, scalar := v.(gorgonia.Scalar); !scalar && v.Shape().IsScalar() {
+		return tensor.New(tensor.Of(v.Dtype()), tensor.WithShape())
+	}
+	return dense.Zero(v.Dtype().Type, v.Shape())
 }
 
 // execute returns the effect of a Read or Set statement.

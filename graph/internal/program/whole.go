@@ -1,7 +1,10 @@
 package program
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -22,70 +25,150 @@ type Whole interface {
 	Dump() string
 }
 
+// Habits say how a Whole treats its results.
+type Habits struct {
+	Renew              bool // each run gets new memory for what a user may keep
+	WatchNaN, WatchInf bool
+}
+
 // CompileWhole compiles a graph in the float type that most of its nodes have.
-func CompileWhole(g *gorgonia.ExprGraph, config Config) (_ Whole, err error) {
+func CompileWhole(plan lower.Plan, habits Habits, config Config) (_ Whole, err error) {
 	defer lower.Recovered(&err, "cannot compile the graph")
-	code, err := lower.NewWhole(g, config.Evaluation)
+	code, err := lower.NewWhole(plan)
 	if err != nil {
 		return nil, err
 	}
 	if code.Dtype == tensor.Float32 {
-		return compileWhole[float32](code, config)
+		return compileWhole[float32](code, tally.Of(plan.Graph), habits, config)
 	}
-	return compileWhole[float64](code, config)
+	return compileWhole[float64](code, tally.Of(plan.Graph), habits, config)
 }
 
 type whole[T kernel.Float] struct {
 	*Program[T]
-	effects  []func() error
-	passes   *tally.Passes
-	backward int64 // passes in a run
+	Habits
+	passes *tally.Passes
+
+	values     []shownValue[T]
+	gradients  []shownGradient[T]
+	statements []func() error
+	hidden     gorgonia.Nodes
+	renewed    []*[]T
 }
 
-func compileWhole[T kernel.Float](code *lower.Whole, config Config) (Whole, error) {
+type shownValue[T kernel.Float] struct {
+	*output[T]
+	node         *gorgonia.Node
+	keepGradient bool
+}
+
+func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habits Habits, config Config) (Whole, error) {
 	p, err := generate[T](code.Unit, config)
 	if err != nil {
 		return nil, err
 	}
-	m := &whole[T]{Program: p, passes: tally.Of(code.Graph), backward: int64(min(1, len(code.Gradients)))}
-	for _, r := range code.Roots {
-		m.effects = append(m.effects, show(r.Node, m.getter(r)))
+	m := &whole[T]{Program: p, Habits: habits, passes: passes, hidden: code.Hidden}
+	renewed := map[*ir.Slot]bool{}
+	place := func(r lower.Result) *output[T] {
+		o := p.output(r)
+		if habits.Renew && !r.Fleeting && o.box == nil && !renewed[r.Slot] {
+			renewed[r.Slot], m.renewed = true, append(m.renewed, o.data)
+		}
+		return o
 	}
+	differentiated := make(map[*gorgonia.Node]bool, len(code.Gradients))
 	for _, g := range code.Gradients {
-		m.effects = append(m.effects, showGradient(g, m.getter(g.Result)))
+		differentiated[g.Node] = true
+		m.gradients = append(m.gradients, shownGradient[T]{output: place(g.Result), Gradient: g})
+	}
+	for _, r := range code.Values {
+		m.values = append(m.values, shownValue[T]{place(r), r.Node, differentiated[r.Node]})
 	}
 	for _, s := range code.Statements {
-		m.effects = append(m.effects, execute(s, m.getter(s.Result)))
+		m.statements = append(m.statements, execute(s, place(s.Result).value))
 	}
 	return m, nil
-}
-
-// getter gives a result its memory, and returns what yields it after a run.
-func (m *Program[T]) getter(r lower.Result) func() gorgonia.Value {
-	if box := m.boxes[r.Value]; box != nil {
-		return func() gorgonia.Value { return *box }
-	}
-	v, data := dense.New[T](slices.Clone(r.Shape), r.Node.IsScalar() && ir.Size(r.Shape) == 1)
-	m.adopt(r.Slot, data)
-	return func() gorgonia.Value { return v }
 }
 
 // Run runs the graph and shows the results.
 func (m *whole[T]) Run(seed uint64) (err error) {
 	defer lower.Recovered(&err, "cannot run the graph")
+	for _, data := range m.renewed {
+		*data = make([]T, len(*data))
+	}
 	if err := m.Start(seed); err != nil {
 		return err
 	}
 	m.passes.Forward.Add(1)
-	m.passes.Backward.Add(m.backward)
+	if len(m.gradients) > 0 {
+		m.passes.Backward.Add(1)
+	}
+	for _, n := range m.hidden {
+		if lower.Holds(n) {
+			lower.Bind(n, nil, false)
+		}
+	}
+	for _, v := range m.values {
+		lower.Bind(v.node, v.value(), v.keepGradient)
+	}
+	if err := m.watch(); err != nil {
+		return err
+	}
 	for _, norm := range m.unit.Norms {
 		if norm.Training {
 			m.move(norm)
 			dense.Memory[T](norm.Scale)[0] = 1
 		}
 	}
-	for _, effect := range m.effects {
-		err = errors.Join(err, effect())
+	for i := range m.gradients {
+		err = errors.Join(err, m.gradients[i].show())
+	}
+	for _, statement := range m.statements {
+		err = errors.Join(err, statement())
 	}
 	return err
+}
+
+// watch names the first node that holds what the user asked to be told of. The run
+// then changes no gradient, statistic or Read.
+func (m *whole[T]) watch() error {
+	if !m.WatchNaN && !m.WatchInf {
+		return nil
+	}
+	for _, v := range m.values {
+		if found := m.find(v.value()); found != "" {
+			return fmt.Errorf("%s found in node %s%s", found, v.node.Name(), m.origin(v.node))
+		}
+	}
+	for _, g := range slices.Backward(m.gradients) {
+		if found := m.find(g.value()); found != "" {
+			return fmt.Errorf("%s found in the gradient of %s", found, g.Node.Name())
+		}
+	}
+	return nil
+}
+
+// origin names an input that brought the trouble to n, if one did.
+func (m *whole[T]) origin(n *gorgonia.Node) string {
+	for operands := n.Graph().From(n.ID()); operands.Next(); {
+		if operand := operands.Node().(*gorgonia.Node); operand.Op() == nil && m.find(operand.Value()) != "" {
+			return ", which has it from input " + operand.Name()
+		}
+	}
+	return ""
+}
+
+func (h Habits) find(v gorgonia.Value) string {
+	return cmp.Or(findIn(dense.Memory[float32](v), h), findIn(dense.Memory[float64](v), h))
+}
+
+func findIn[T kernel.Float](data []T, h Habits) string {
+	switch {
+	case kernel.Finite(data):
+	case h.WatchNaN && slices.ContainsFunc(data, func(x T) bool { return math.IsNaN(float64(x)) }):
+		return "NaN"
+	case h.WatchInf && slices.ContainsFunc(data, func(x T) bool { return math.IsInf(float64(x), 0) }):
+		return "Inf"
+	}
+	return ""
 }
