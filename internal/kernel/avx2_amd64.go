@@ -5,7 +5,6 @@
 package kernel
 
 func installAVX2(s *set) {
-	s.single.lanes = 8
 	s.single.unary[Neg] = avx2UnaryNegF32
 	s.single.unary[Abs] = avx2UnaryAbsF32
 	s.single.unary[Sign] = avx2UnarySignF32
@@ -89,6 +88,7 @@ func installAVX2(s *set) {
 	s.single.dot = avx2DotF32
 	s.single.sumSquares = avx2SumSquaresF32
 	s.single.zeroIfFinite = avx2ZeroIfFiniteF32
+	s.single.block = 8
 	s.single.copyRows = avx2CopyRowsF32
 	s.single.transpose = avx2TransposeF32
 	s.single.pool2x2 = avx2Pool2x2F32
@@ -111,7 +111,6 @@ func installAVX2(s *set) {
 	s.single.matVec = avx2MatVecF32
 	s.single.filterGroup = 4
 	s.single.correlate = avx2CorrelateF32
-	s.double.lanes = 4
 	s.double.unary[Neg] = avx2UnaryNegF64
 	s.double.unary[Abs] = avx2UnaryAbsF64
 	s.double.unary[Sign] = avx2UnarySignF64
@@ -192,6 +191,7 @@ func installAVX2(s *set) {
 	s.double.dot = avx2DotF64
 	s.double.sumSquares = avx2SumSquaresF64
 	s.double.zeroIfFinite = avx2ZeroIfFiniteF64
+	s.double.block = 4
 	s.double.copyRows = avx2CopyRowsF64
 	s.double.transpose = avx2TransposeF64
 	s.double.pool2x2 = avx2Pool2x2F64

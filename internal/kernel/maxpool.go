@@ -42,7 +42,7 @@ func planes2x2[T Float](w *Window) (planes, rows int) {
 	planes = w.Batch * w.Channels
 	switch {
 	case w.KernelH != 2, w.KernelW != 2, w.StrideH != 2, w.StrideW != 2, w.PadH != 0, w.PadW != 0,
-		2*w.OutH > w.Height, 2*w.OutW > w.Width, 2*w.OutW < routines[T]().lanes, planes*w.OutH == 0:
+		2*w.OutH > w.Height, 2*w.OutW > w.Width, 2*w.OutW < routines[T]().block, planes*w.OutH == 0:
 		return 0, 0
 	case w.Height == 2*w.OutH: // the planes join up into a tall one
 		return 1, planes * w.OutH

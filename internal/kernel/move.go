@@ -20,7 +20,7 @@ func gather[T Float](dst []T, dstRow int, x []T, s Strides, rows, cols int) {
 	switch t := routines[T](); {
 	case s.Col == 1:
 		t.copyRows(to, from, rows, cols, dstRow, s.Row)
-	case s.Row == 1 && cols >= t.lanes && 2*rows >= t.lanes:
+	case s.Row == 1 && cols >= t.block && 2*rows >= t.block:
 		t.transpose(to, from, cols, rows, dstRow, s.Col)
 	default:
 		copyMatrix(dst, Strides{dstRow, 1}, x, s, rows, cols)

@@ -5,8 +5,6 @@ import "math"
 // portable returns the routines written in Go. They run on any processor, and are the twins that others are tested against.
 func portable[T Float]() table[T] {
 	t := table[T]{
-		lanes: 1,
-
 		fill: fillGo[T], scale: scaleGo[T], addScaled: addScaledGo[T], mix: mixGo[T],
 		descent: descentGo[T], momentum: momentumGo[T], nesterov: nesterovGo[T], adam: adamGo[T],
 
@@ -14,7 +12,7 @@ func portable[T Float]() table[T] {
 		sumRows: sumRowsGo[T], maxRows: maxRowsGo[T], sumColumns: sumGo[T], maxColumns: maxGo[T],
 		dot: dotGo[T], sumSquares: sumSquaresGo[T], zeroIfFinite: zeroIfFiniteGo[T],
 
-		copyRows: copyRowsGo[T], transpose: transposeGo[T], pool2x2: pool2x2Go[T], pool2x2Grad: pool2x2GradGo[T],
+		block: 1, copyRows: copyRowsGo[T], transpose: transposeGo[T], pool2x2: pool2x2Go[T], pool2x2Grad: pool2x2GradGo[T],
 
 		normal: normalGo[T], uniform: uniformGo[T],
 

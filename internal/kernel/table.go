@@ -7,8 +7,6 @@ import "unsafe"
 // No routine accepts an empty operand or checks a bound: callers cut each operand with [operand] first.
 // A routine without a count takes it from the length of its first operand.
 type table[T Float] struct {
-	lanes int // of a vector; transpose and the pooling routines need operands of a certain size in these
-
 	unary  [Softplus + 1]func(dst, x []T)
 	binary [Gate + 1][2][2]func(dst, x, y []T, rows, cols, xRow, yRow int) // by operation, xStep and yStep
 
@@ -27,9 +25,10 @@ type table[T Float] struct {
 	sumSquares             func(x []T) float64
 	zeroIfFinite           func(x []T) T
 
+	block       int // bounds the operands of the routines below
 	copyRows    func(dst, x []T, rows, cols, dstRow, xRow int)
-	transpose   func(dst, x []T, rows, cols, dstRow, xRow int) // x has at least lanes rows and lanes/2 columns
-	pool2x2     func(y, x []T, rows, cols, xRow int)           // y has at least lanes/2 columns
+	transpose   func(dst, x []T, rows, cols, dstRow, xRow int) // x has at least block rows and block/2 columns
+	pool2x2     func(y, x []T, rows, cols, xRow int)           // y has at least block/2 columns
 	pool2x2Grad func(dx, x, y []T, rows, cols, xRow int)       // y holds the gradient of the output
 
 	normal, uniform func(dst []T, key, counter uint64) // dst holds a multiple of NoiseGroup

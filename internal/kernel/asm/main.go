@@ -9,17 +9,22 @@ import (
 	"os"
 	"strings"
 
+	"github.com/basinopt/basin/internal/kernel/asm/neon"
 	"github.com/basinopt/basin/internal/kernel/asm/table"
 	"github.com/basinopt/basin/internal/kernel/asm/x86"
 )
 
 //go:generate go run . AVX2
+//go:generate go run . NEON
+//go:generate go run . BFDOT
 
 var backEnds = map[string]struct {
 	architecture string
 	generate     func(*table.Set) ([]byte, error)
 }{
-	"AVX2": {"amd64", x86.AVX2},
+	"AVX2":  {"amd64", x86.AVX2},
+	"NEON":  {"arm64", neon.NEON},
+	"BFDOT": {"arm64", neon.BFDOT},
 }
 
 func main() {

@@ -7,6 +7,7 @@ import (
 )
 
 func (t element) moves() {
+	set.Size(t.Float, "block", t.lanes())
 	t.copyRows()
 	t.transpose()
 	t.pool2x2()

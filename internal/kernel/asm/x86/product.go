@@ -7,6 +7,8 @@ import (
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
+
+	"github.com/basinopt/basin/internal/kernel/asm/table"
 )
 
 // A tile is the block of the result that stays in registers while k runs.
@@ -21,7 +23,7 @@ type tile struct {
 func (t element) panels(heights []int) {
 	set.Size(t.Float, "panelLanes", t.lanes())
 	set.Size(t.Float, "panelVectors", len(heights)-1)
-	for vectors := range rowVectors + 1 {
+	for vectors := range table.RowVectors + 1 {
 		s := tile{rows: 1, vectors: max(vectors, 1), narrow: vectors == 0}
 		if vectors < len(heights) {
 			s.rows = heights[vectors]
@@ -34,9 +36,6 @@ func (t element) panels(heights []int) {
 }
 
 const cacheLine = 64
-
-// rowVectors is the widest panel of a single row.
-const rowVectors = 8
 
 // field is a field of the routine's panel, at the offset that the compiler publishes in go_asm.h.
 func field(name string) Mem { return Mem{Base: param("p"), Symbol: Symbol{Name: "panel_" + name}} }

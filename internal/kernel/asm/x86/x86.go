@@ -23,7 +23,6 @@ var set *table.Set
 func AVX2(s *table.Set) ([]byte, error) {
 	set = s
 	for _, t := range elements {
-		set.Size(t.Float, "lanes", t.lanes())
 		t.unaries()
 		t.binaries()
 		t.updates()
