@@ -39,9 +39,12 @@ func copyMatrix[T Float](dst []T, d Strides, x []T, s Strides, rows, cols int) {
 
 // scatter is the reverse of gather.
 func scatter[T Float](dst []T, d Strides, x []T, xRow, rows, cols int) {
-	if d.Col == 1 {
+	switch {
+	case d.Col == 1:
 		gather(dst, d.Row, x, Strides{xRow, 1}, rows, cols)
-	} else {
+	case d.Row == 1:
+		gather(dst, d.Col, x, Strides{1, xRow}, cols, rows)
+	default:
 		copyMatrix(dst, d, x, Strides{xRow, 1}, rows, cols)
 	}
 }

@@ -12,8 +12,8 @@ const (
 	BFloat16
 )
 
-// A Packed is a copy of a matrix in the order in which a [PackedProduct] reads its right operand. It never changes,
-// so any number of products and goroutines may share it. Its layout depends on the processor, and is not for storing.
+// A Packed is a matrix in the order in which a [PackedProduct] reads its right operand. Once it is filled, any number
+// of products and goroutines may share it. Its layout depends on the processor, and is not for storing.
 //
 // The rows come in blocks, each block in panels of columns, and each panel row by row, padded to whole vectors.
 // In BFloat16 the two halves of a block's rows share their elements.
@@ -26,35 +26,21 @@ type Packed[T Float] struct {
 	data     []T
 }
 
-// Pack copies the k×n matrix b. BFloat16 is for float32 only.
-func Pack[T Float](b []T, k, n int, s Strides, format Format) *Packed[T] {
+// NewPacked returns a k×n matrix of zeros. BFloat16 is for float32 only.
+func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 	t := routines[T]()
 	if format == BFloat16 && t.pair == nil {
 		panic("kernel: only float32 packs to bfloat16")
 	}
-	p := &Packed[T]{routines: t, k: k, n: n, format: format, edges: []int{0}}
-	if k == 0 || n == 0 {
-		return p
-	}
-	p.depth = depthFor(k)
-	for j := 0; j < n; {
-		j += t.nextPanel(n-j, t.widestPanel(2))
-		p.edges = append(p.edges, j)
-	}
-	p.data = aligned[T](p.start(k/p.depth*p.depth) + p.storedRows(k%p.depth)*p.padded(n))
-	buffer := make([]T, p.panelSize())
-	for l := 0; l < k; l += p.depth {
-		for i, j := range p.edges[:p.panels()] {
-			stored, cols := p.panel(l, i), p.edges[i+1]-j
-			clear(buffer)
-			gather(buffer, p.padded(cols), b[l*s.Row+j*s.Col:], s, p.rows(l), cols)
-			if format == BFloat16 {
-				t.pairHalves(stored, buffer)
-			} else {
-				copy(stored, buffer)
-			}
-		}
-	}
+	p := &Packed[T]{routines: t, k: k, n: n, format: format, edges: t.panelEdges(n), depth: depthFor(max(k, 1))}
+	p.data = aligned[T](p.start(k) + p.storedRows(k%p.depth)*t.padded(n))
+	return p
+}
+
+// Pack copies the k×n matrix b.
+func Pack[T Float](b []T, k, n int, s Strides, format Format) *Packed[T] {
+	p := NewPacked[T](k, n, format)
+	p.Set(0, 0, k, n, b, s)
 	return p
 }
 
@@ -64,34 +50,51 @@ func (p *Packed[T]) Shape() (k, n int) { return p.k, p.n }
 // Bytes is the memory that the elements take.
 func (p *Packed[T]) Bytes() int { return len(p.data) * sizeOf[T]() }
 
-// Unpack writes the matrix to dst with the given layout, rounded as it is held.
-func (p *Packed[T]) Unpack(dst []T, s Strides) {
-	for j := range p.n {
-		p.column(dst[min(j*s.Col, len(dst)):], s.Row, j)
-	}
+// Set copies x to the block of rows×cols elements from (row, col) on. Calls must not run at the same time.
+func (p *Packed[T]) Set(row, col, rows, cols int, x []T, s Strides) {
+	p.visit(row, col, rows, cols, true, func(piece []T, stride, i, j, height, width int) {
+		gather(piece, stride, x[i*s.Row+j*s.Col:], s, height, width)
+	})
 }
 
-// Column writes column j to dst. It serves an embedding whose table is also the packed output layer.
-func (p *Packed[T]) Column(dst []T, j int) { p.column(dst, 1, j) }
+// Get copies the block of rows×cols elements from (row, col) on to dst, rounded as it is held.
+func (p *Packed[T]) Get(dst []T, d Strides, row, col, rows, cols int) {
+	p.visit(row, col, rows, cols, false, func(piece []T, stride, i, j, height, width int) {
+		scatter(dst[i*d.Row+j*d.Col:], d, piece, stride, height, width)
+	})
+}
 
-func (p *Packed[T]) column(dst []T, step, j int) {
-	i, _ := slices.BinarySearch(p.edges, j+1)
-	for l := 0; l < p.k; l += p.depth {
-		var stored, wide [blockDepth]T
-		rows, elements := p.storedRows(p.rows(l)), stored[:]
-		gather(stored[:], 1, p.panel(l, i-1)[j-p.edges[i-1]:], Strides{p.padded(p.edges[i] - p.edges[i-1]), 0}, rows, 1)
-		if p.format == BFloat16 {
-			p.routines.widenHalves(wide[:], stored[:rows])
-			elements = wide[:]
+// visit gives f the pieces of a block as plain matrices, each with its place (i, j) in the block.
+func (p *Packed[T]) visit(row, col, rows, cols int, writes bool, f func(piece []T, stride, i, j, height, width int)) {
+	if min(row, col, rows, cols) < 0 || row+rows > p.k || col+cols > p.n {
+		panic("kernel: block outside a packed matrix")
+	}
+	var wide [2 * pieceSize]T
+	t := p.routines
+	first, _ := slices.BinarySearch(p.edges, col+1)
+	for panel, c := first-1, col; c < col+cols; panel, c = panel+1, p.edges[panel+1] {
+		stride, width := t.padded(p.edges[panel+1]-p.edges[panel]), min(col+cols, p.edges[panel+1])-c
+		for r, height := row, 0; r < row+rows; r += height {
+			l := r - r%p.depth
+			stored := p.storedRows(p.rows(l))
+			half, top := (r-l)/stored, (r-l)%stored
+			height = min(row+rows-r, l+p.rows(l)-r, stored-top, pieceSize/stride)
+			data := p.panel(l, panel)[top*stride:][:height*stride]
+			piece := data
+			if p.format == BFloat16 {
+				t.widenHalves(wide[:], data)
+				piece = wide[half*len(data):]
+			}
+			f(operand(piece, len(data))[c-p.edges[panel]:], stride, r-row, c-col, height, width)
+			if p.format == BFloat16 && writes {
+				t.pairHalves(data, wide[:])
+			}
 		}
-		copyMatrix(dst[l*step:], Strides{step, 0}, elements, Strides{1, 0}, p.rows(l), 1)
 	}
 }
 
-func (p *Packed[T]) panels() int { return len(p.edges) - 1 }
-
-// panelSize is the room for any panel once it is widened.
-func (p *Packed[T]) panelSize() int { return (p.depth + 1) * p.routines.widestPanel(2) }
+// pieceSize is the most elements that visit takes at a time.
+const pieceSize = 2048
 
 // rows is the height of the block that starts at row l.
 func (p *Packed[T]) rows(l int) int { return min(p.depth, p.k-l) }
@@ -103,13 +106,13 @@ func (p *Packed[T]) storedRows(rows int) int {
 	return rows
 }
 
-func (p *Packed[T]) padded(cols int) int { return p.routines.vectors(cols) * p.routines.panelLanes }
-
 // start is where the data of the block from row l begins.
-func (p *Packed[T]) start(l int) int { return l / p.depth * p.storedRows(p.depth) * p.padded(p.n) }
+func (p *Packed[T]) start(l int) int {
+	return l / p.depth * p.storedRows(p.depth) * p.routines.padded(p.n)
+}
 
 // panel is the data of panel i in the block from row l.
 func (p *Packed[T]) panel(l, i int) []T {
 	rows := p.storedRows(p.rows(l))
-	return p.data[p.start(l)+rows*p.edges[i]:][:rows*p.padded(p.edges[i+1]-p.edges[i])]
+	return p.data[p.start(l)+rows*p.edges[i]:][:rows*p.routines.padded(p.edges[i+1]-p.edges[i])]
 }

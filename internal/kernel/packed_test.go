@@ -41,7 +41,7 @@ func TestPacked(t *testing.T) { everySet(t, testPacked[float32], testPacked[floa
 
 func testPacked[T Float](t *testing.T) {
 	r := newRand()
-	shapes := [][3]int{{7, 29, 257}, {3, 70, 515}, {530, 5, 255}}
+	shapes := [][3]int{{7, 29, 257}, {3, 70, 515}, {530, 5, 255}, {4, 301, 9}}
 	for size := range 71 {
 		shapes = append(shapes, [3]int{size, 1 + r.IntN(70), 3}, [3]int{1 + r.IntN(12), size, 6}, [3]int{9, 19, size})
 	}
@@ -54,7 +54,7 @@ func testPacked[T Float](t *testing.T) {
 	}
 }
 
-// checkPacked holds a product to the sum over its rounded operands, and Unpack and Column to the rounded matrix.
+// checkPacked holds a product to the sum over its rounded operands, and Get to the rounded matrix, before and after a Set.
 func checkPacked[T Float](t *testing.T, r *rand.Rand, shape [3]int, as, bs Strides, format Format, round func(T) T) {
 	t.Helper()
 	m, n, k := shape[0], shape[1], shape[2]
@@ -67,11 +67,21 @@ func checkPacked[T Float](t *testing.T, r *rand.Rand, shape [3]int, as, bs Strid
 	Fill(scratch[T](pool, 0), T(math.NaN())) // as another kernel of the pool may leave it
 	want := plainProduct(left, right, m, n, k, Strides{k, 1}, Strides{n, 1})
 	check(t, r, func(c []T) { p.Run(c, a) }, want, float64(4+k), shape, as, bs, format)
-	check(t, r, func(dst []T) { packed.Unpack(dst, Strides{n, 1}) }, right, 0, "Unpack", shape, format)
-	if n > 0 {
-		j := r.IntN(n)
-		check(t, r, func(dst []T) { packed.Column(dst, j) }, tabulate(k, func(l int) T { return right[l*n+j] }), 0, "Column", shape, j)
+	back := NewTransposedProduct(m, Strides{n, 1}, packed, pool)
+	grad := normals[T](r, m*n)
+	want = plainProduct(tabulate(m*n, func(i int) T { return round(grad[i]) }), right, m, k, n, Strides{n, 1}, Strides{1, n})
+	check(t, r, func(c []T) { back.Run(c, grad) }, want, float64(4+n), "transposed", shape, format)
+
+	row, col := r.IntN(k+1), r.IntN(n+1)
+	rows, cols := r.IntN(k-row+1), r.IntN(n-col+1)
+	block := tabulate(rows*cols, func(i int) T { return right[(row+i%rows)*n+col+i/rows] })
+	check(t, r, func(dst []T) { packed.Get(dst, Strides{1, rows}, row, col, rows, cols) }, block, 0, "Get", shape, format)
+	block = normals[T](r, rows*cols)
+	packed.Set(row, col, rows, cols, block, Strides{cols, 1})
+	for i, v := range block {
+		right[(row+i/cols)*n+col+i%cols] = round(v)
 	}
+	check(t, r, func(dst []T) { packed.Get(dst, Strides{n, 1}, 0, 0, k, n) }, right, 0, "Set", shape, format)
 }
 
 func TestBFloat16ErrorBound(t *testing.T) { inEverySet(t, testBFloat16ErrorBound) }

@@ -40,6 +40,19 @@ func (t *table[T]) vectors(n int) int {
 	return (n + t.panelLanes - 1) >> bits.TrailingZeros(uint(t.panelLanes))
 }
 
+// padded is n columns in whole vectors.
+func (t *table[T]) padded(n int) int { return t.vectors(n) * t.panelLanes }
+
+// panelEdges lists the first column of each panel of a tall matrix, and then n.
+func (t *table[T]) panelEdges(n int) []int {
+	edges := []int{0}
+	for j := 0; j < n; {
+		j += t.nextPanel(n-j, t.widestPanel(2))
+		edges = append(edges, j)
+	}
+	return edges
+}
+
 func (t *table[T]) multiplyPanel(c, a, b []T, p *panel) {
 	routines, width, reach := &t.panels, t.vectors(p.n), span(p.k, p.n, p.bRow, 1)
 	switch {

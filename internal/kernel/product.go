@@ -167,7 +167,7 @@ func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
 				right := b[l*p.b.Row+j*p.b.Col:]
 				if p.packB {
 					packed := scratch[T](p.pool, worker)
-					s.bRow = t.vectors(s.n) * t.panelLanes
+					s.bRow = t.padded(s.n)
 					gather(packed, s.bRow, right, p.b, s.k, s.n)
 					right = packed
 				}

@@ -154,11 +154,12 @@ func testNoAllocations(t *testing.T) {
 	product, conv := NewProduct[float32](128, 128, 64, Strides{64, 1}, Strides{1, 64}, pool), NewConv[float32](w, 4, pool)
 	half := Pack(y, 64, 128, Strides{128, 1}, BFloat16)
 	packed := NewPackedProduct(128, Strides{64, 1}, half, pool)
+	transposed := NewTransposedProduct(64, Strides{128, 1}, half, pool)
 	exp, add, pooling := UnaryFunc[float32](Exp), BinaryFunc[float32](Add, 1, 0), window(2, 2, 14, 14, 2, 0, 2, 1)
 	if n := testing.AllocsPerRun(10, func() {
 		product.Run(z, x, y)
 		packed.Run(z, x)
-		half.Column(z, 5)
+		transposed.Run(z, x)
 		conv.Forward(z, x, y)
 		conv.FilterGrad(z, x, y)
 		conv.SampleFilterGrads(z, 200, x, y)
