@@ -76,6 +76,13 @@ func (r *runner[T]) settings() settings {
 		"training data":       fingerprint(r.data.train),
 		"validation data":     fingerprint(r.data.validation),
 	}
+	// These add nothing unless they are set, so that checkpoints from before they existed carry on.
+	if r.task.KeepLast {
+		found["keep last"] = "true"
+	}
+	if r.task.TrainingLoss != nil {
+		found["training loss"] = "another than the model's"
+	}
 	describeSolver(found, "solver", r.solver, cmp.Or(r.Steps, r.Evaluations))
 	return settings{Given: r.Checkpoint.Settings, Found: found}
 }

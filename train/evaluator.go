@@ -1,7 +1,6 @@
 package train
 
 import (
-	"errors"
 	"math"
 	"slices"
 
@@ -41,42 +40,17 @@ func (e *Evaluator) Predict(data datasets.Source) ([]float64, error) {
 
 // Accuracy returns the share of labels that have the highest Output. A row has one label, or one for each step.
 func (e *Evaluator) Accuracy(data datasets.Source) (float64, error) {
-	var count, right int
-	fits := true
-	err := e.scorer.outputs(data, func(_ int, output, labels []float64) {
-		if fits = fits && len(labels) > 0 && len(output) > len(labels) && len(output)%len(labels) == 0; !fits {
-			return
-		}
-		classes := len(output) / len(labels)
-		for i, label := range labels {
-			count++
-			// Where a score is NaN there is no highest one.
-			if scores := output[i*classes:][:classes]; float64(slices.Index(scores, slices.Max(scores))) == label {
-				right++
-			}
+	var count, right float64
+	err := e.classified("accuracy", data, func(scores []float64, class int) {
+		if count++; highest(scores) == class {
+			right++
 		}
 	})
-	if err == nil && !fits {
-		err = errors.New("train: accuracy needs a label for each row and an Output with a score for each class")
-	}
-	return float64(right) / float64(count), err
+	return right / count, err
 }
 
 // RMSE returns the root mean squared difference between Output and the targets.
 func (e *Evaluator) RMSE(data datasets.Source) (float64, error) {
-	var sum, count float64
-	fits := true
-	err := e.scorer.outputs(data, func(_ int, output, target []float64) {
-		if fits = fits && len(output) == len(target); !fits {
-			return
-		}
-		for i, y := range target {
-			sum += (output[i] - y) * (output[i] - y)
-			count++
-		}
-	})
-	if err == nil && !fits {
-		err = errors.New("train: the root mean squared error needs an Output with a value for each target")
-	}
-	return math.Sqrt(sum / count), err
+	square, err := e.meanOverErrors("the root mean squared error", data, func(d float64) float64 { return d * d })
+	return math.Sqrt(square), err
 }

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/tally"
 	"github.com/basinopt/basin/models"
 )
 
@@ -91,6 +92,7 @@ type feed[T graph.Float] struct {
 	mask          port[T]
 	labels        []T // targets that do not go straight to the node
 
+	passes   *tally.Passes
 	scoring  map[*gorgonia.Node]*graph.Objective[T]
 	training *graph.Objective[T]
 	shares   []T                  // of training's samples in their mean
@@ -99,6 +101,7 @@ type feed[T graph.Float] struct {
 
 func newFeed[T graph.Float](model *models.Model) *feed[T] {
 	f := &feed[T]{model: model, weights: joined(nil, model.Weights), mask: newPort[T](model.Mask), scoring: map[*gorgonia.Node]*graph.Objective[T]{}}
+	f.passes = tally.Of(model.Loss.Graph())
 	for _, node := range fed(model) {
 		f.ports = append(f.ports, newPort[T](node))
 	}

@@ -16,7 +16,7 @@ import (
 
 // Run trains the task's model, and leaves it with the weights and BatchNorm statistics that validated best.
 //
-// Any gorgonia.Solver will do. One that has a Loss, such as solvers.PowerHP, evaluates it itself;
+// Any gorgonia.Solver will do. A [Reporter], such as solvers.PowerHP, evaluates the loss itself;
 // for the others Run computes the gradient of the mean loss. The graph needs no call of gorgonia.Grad.
 //
 // If the run fails on the way or ctx is cancelled, Run returns the result so far along with the error,
@@ -31,10 +31,12 @@ func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Option
 		return nil, err
 	case len(task.Model.Weights) == 0:
 		return nil, errors.New("train: the model has no Weights")
+	case task.TrainingLoss != nil && (task.TrainingLoss.Graph() != task.Model.Loss.Graph() || task.Model.Resize != nil):
+		return nil, errors.New("train: a TrainingLoss must be a node of the model's graph, and the model must have no Resize")
 	case task.Metric.Measure == nil && task.Metric.Name != "":
 		return nil, fmt.Errorf("train: the metric %s has no Measure", task.Metric.Name)
-	case min(options.Steps, options.Evaluations, options.ValidateEvery, options.Threads) < 0 || options.Checkpoint.Every < 0:
-		return nil, errors.New("train: Steps, Evaluations, ValidateEvery, Threads and Checkpoint.Every must not be negative")
+	case min(options.Steps, options.Evaluations, options.ValidateEvery, options.Threads) < 0 || min(options.Time, options.Checkpoint.Every) < 0:
+		return nil, errors.New("train: Steps, Evaluations, Time, ValidateEvery, Threads and Checkpoint.Every must not be negative")
 	case options.Steps == 0 && options.Evaluations == 0:
 		return nil, errors.New("train: set Steps or Evaluations in the options")
 	case double:
@@ -69,8 +71,9 @@ type runner[T graph.Float] struct {
 	evaluator *Evaluator
 	data      taskData[T]
 	metric    Metric
-	folder    *folder // nil without checkpoints
-	stateless bool    // the graph is known to have no BatchNorm
+	present   iterate[T] // set aside while an Averager's weights are scored
+	folder    *folder    // nil without checkpoints
+	stateless bool       // the graph is known to have no BatchNorm
 }
 
 func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
@@ -139,9 +142,10 @@ func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 	return err
 }
 
-// stretch makes steps until something else is due. It is the hot loop: no clock, no allocation.
+// stretch makes steps until something else is due. It is the hot loop: no allocation, and no clock without Time.
 func (r *runner[T]) stretch(ctx context.Context, step stepper[T]) error {
-	defer func(start time.Time) { r.Now.Elapsed += time.Since(start) }(time.Now())
+	start := time.Now()
+	defer func() { r.Now.Elapsed += time.Since(start) }()
 	for mark := r.nextValidation(); ; {
 		f, err := r.data.show(r.Now.Step)
 		if err != nil {
@@ -164,7 +168,7 @@ func (r *runner[T]) stretch(ctx context.Context, step stepper[T]) error {
 				return err
 			}
 		}
-		if r.used(&r.Now) >= mark || r.spent() || r.folder.due() || ctx.Err() != nil {
+		if r.used(&r.Now) >= mark || r.spent() || r.folder.due() || ctx.Err() != nil || r.Time > 0 && r.Now.Elapsed+time.Since(start) >= r.Time {
 			return nil
 		}
 	}
@@ -179,7 +183,8 @@ func (r *runner[T]) used(p *Point) int {
 }
 
 func (r *runner[T]) spent() bool {
-	return r.Steps > 0 && r.Now.Step >= r.Steps || r.Evaluations > 0 && r.Now.Forward+r.LastCost > r.Evaluations
+	return r.Steps > 0 && r.Now.Step >= r.Steps || r.Evaluations > 0 && r.Now.Forward+r.LastCost > r.Evaluations ||
+		r.Time > 0 && r.Now.Elapsed >= r.Time
 }
 
 func (r *runner[T]) nextValidation() int {
@@ -200,7 +205,21 @@ func (r *runner[T]) here() Point {
 	return p
 }
 
-func (r *runner[T]) validate() (err error) {
+// validate scores the iterate, or what an Averager gives in its place.
+func (r *runner[T]) validate() error {
+	averager, ok := as[Averager](r.solver)
+	if !ok || r.Now.Step == 0 {
+		return r.score()
+	}
+	r.capture(&r.present)
+	err := averager.WriteScored(gorgonia.NodesToValueGrads(r.scorer.nodes))
+	if err == nil {
+		err = r.score()
+	}
+	return cmp.Or(r.install(r.present), err)
+}
+
+func (r *runner[T]) score() (err error) {
 	p := r.here()
 	if n := len(r.History); n > 0 {
 		p.TrainLoss = r.LossSum / float64(p.Step-r.History[n-1].Step)
@@ -218,7 +237,10 @@ func (r *runner[T]) validate() (err error) {
 			return err
 		}
 	}
-	if finite(p.ValidationLoss) && (r.BestAt < 0 || r.better(p, r.History[r.BestAt])) {
+	if r.task.KeepLast {
+		r.BestAt = -1
+	}
+	if p.Kept = finite(p.ValidationLoss) && (r.BestAt < 0 || r.better(p, r.History[r.BestAt])); p.Kept {
 		r.BestAt = len(r.History)
 		r.capture(&r.Best)
 	}
@@ -267,7 +289,7 @@ func (r *runner[T]) finish() (result *Result, err error) {
 		result.Last = r.here()
 	}
 	if r.BestAt < 0 {
-		return result, fmt.Errorf("train: no iterate had a finite validation loss: %w", solvers.ErrNotFinite)
+		return result, fmt.Errorf("train: no iterate that could be returned had a finite validation loss: %w", solvers.ErrNotFinite)
 	}
 	result.Best = r.History[r.BestAt]
 	if err = r.install(r.Best); err == nil {

@@ -1,9 +1,11 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"reflect"
+	"sync/atomic"
 
 	"gorgonia.org/gorgonia"
 
@@ -17,23 +19,18 @@ import (
 // A stepper makes one step on the batch that is bound to f, and returns its loss and the passes it took.
 type stepper[T graph.Float] func(f *feed[T], step int) (loss float64, forward, backward int, err error)
 
-// selfEvaluating is a solver that runs the graph itself.
-type selfEvaluating interface {
-	gorgonia.Solver
-	Report() solvers.Report
-}
-
 func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver, threads int) (stepper[T], error) {
-	if self, ok := solver.(selfEvaluating); ok {
-		return evaluatingStepper(base, self)
+	if reporter, ok := as[Reporter](solver); ok {
+		return reportingStepper(base, solver, reporter)
 	}
-	if err := base.compile(threads); err != nil {
+	if err := base.compile(task.TrainingLoss, threads); err != nil {
 		return nil, err
 	}
+	var read atomic.Bool
 	gradient := make([]T, base.training.Dim())
-	pairs, seed := withGradients(base.weights, gradient), random.Named(task.Seed, "draws")
+	pairs, seed := withGradients(base.weights, gradient, &read), random.Named(task.Seed, "draws")
 	return func(f *feed[T], step int) (float64, int, int, error) {
-		if err := f.compile(threads); err != nil {
+		if err := f.compile(task.TrainingLoss, threads); err != nil {
 			return 0, 0, 0, err
 		}
 		objective := f.training
@@ -49,19 +46,31 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		if err := objective.Gradient(gradient, f.shares); err != nil {
 			return 0, 0, 0, err
 		}
-		if err := objective.Commit(); err != nil {
-			return 0, 0, 0, err
+		read.Store(false)
+		forward, backward, err := base.counted(solver, pairs)
+		switch {
+		case err == nil && forward > 0 && f != base:
+			err = fmt.Errorf("the model has a Resize, so a %T, which evaluates the loss, must be a Reporter or a Wrapper of one", solver)
+		case err == nil && (forward == 0 || read.Load()):
+			return loss, forward + 1, backward + 1, objective.Commit()
 		}
-		return loss, 1, 1, solver.Step(pairs)
+		return loss, forward, backward, err // the solver had no use for our pass
 	}, nil
 }
 
-// compile makes f.training, unless it is there.
-func (f *feed[T]) compile(threads int) (err error) {
+// counted makes the solver's step, and returns the passes that it made over f's graph.
+func (f *feed[T]) counted(solver gorgonia.Solver, pairs []gorgonia.ValueGrad) (forward, backward int, err error) {
+	forwardBefore, backwardBefore := f.passes.Forward.Load(), f.passes.Backward.Load()
+	err = solver.Step(pairs)
+	return int(f.passes.Forward.Load() - forwardBefore), int(f.passes.Backward.Load() - backwardBefore), err
+}
+
+// compile makes f.training, unless it is there. loss is nil for the model's own.
+func (f *feed[T]) compile(loss *gorgonia.Node, threads int) (err error) {
 	if f.training != nil {
 		return nil
 	}
-	if f.training, err = graph.NewObjective[T](f.model.Loss, f.weights, graph.Threads(threads)); err != nil {
+	if f.training, err = graph.NewObjective[T](cmp.Or(loss, f.model.Loss), f.weights, graph.Gradients(), graph.Threads(threads)); err != nil {
 		return err
 	}
 	f.shares = make([]T, f.training.Samples())
@@ -69,12 +78,12 @@ func (f *feed[T]) compile(threads int) (err error) {
 	return nil
 }
 
-func evaluatingStepper[T graph.Float](base *feed[T], solver selfEvaluating) (stepper[T], error) {
-	loss := lossField(solver)
+func reportingStepper[T graph.Float](base *feed[T], solver gorgonia.Solver, reporter Reporter) (stepper[T], error) {
+	loss := lossField(reporter)
 	if base.model.Resize != nil && (loss == nil || *loss != base.model.Loss) {
-		return nil, fmt.Errorf("train: the model has a Resize, so the %T needs a field Loss that is the model's Loss", solver)
+		return nil, fmt.Errorf("train: the model has a Resize, so the %T needs a field Loss that is the model's Loss", reporter)
 	}
-	before := solver.Report()
+	before := reporter.Report()
 	return func(f *feed[T], _ int) (float64, int, int, error) {
 		if f.pairs == nil {
 			f.pairs = gorgonia.NodesToValueGrads(f.weights)
@@ -83,9 +92,9 @@ func evaluatingStepper[T graph.Float](base *feed[T], solver selfEvaluating) (ste
 			*loss = f.model.Loss
 			defer func() { *loss = base.model.Loss }()
 		}
-		err := solver.Step(f.pairs)
-		after := solver.Report()
-		forward, backward := after.Forward-before.Forward, after.Backward-before.Backward
+		forward, backward, err := f.counted(solver, f.pairs)
+		after := reporter.Report()
+		forward, backward = max(forward, after.Forward-before.Forward), max(backward, after.Backward-before.Backward)
 		before = after
 		return after.Loss, max(forward, 1), backward, err
 	}, nil
@@ -111,17 +120,23 @@ func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 type weightGradient struct {
 	weight   *gorgonia.Node
 	gradient gorgonia.Value
+	read     *atomic.Bool
 }
 
-func (w *weightGradient) Value() gorgonia.Value         { return w.weight.Value() }
-func (w *weightGradient) Grad() (gorgonia.Value, error) { return w.gradient, nil }
-func (w *weightGradient) Name() string                  { return w.weight.Name() }
+func (w *weightGradient) Grad() (gorgonia.Value, error) {
+	w.read.Store(true)
+	return w.gradient, nil
+}
+
+func (w *weightGradient) Value() gorgonia.Value { return w.weight.Value() }
+func (w *weightGradient) Node() *gorgonia.Node  { return w.weight }
+func (w *weightGradient) Name() string          { return w.weight.Name() }
 
 // withGradients gives each weight its part of the flat gradient.
-func withGradients[T graph.Float](weights gorgonia.Nodes, flat []T) (pairs []gorgonia.ValueGrad) {
+func withGradients[T graph.Float](weights gorgonia.Nodes, flat []T, read *atomic.Bool) (pairs []gorgonia.ValueGrad) {
 	for _, w := range weights {
 		size := len(memory[T](w))
-		pair := &weightGradient{w, dense.Like(flat[:size], w.Value())}
+		pair := &weightGradient{w, dense.Like(flat[:size], w.Value()), read}
 		pairs, flat = append(pairs, pair), flat[size:]
 	}
 	return pairs

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"gorgonia.org/gorgonia"
+
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models"
 )
@@ -27,6 +29,11 @@ type Task struct {
 	// ChooseByMetric returns the iterate with the best metric on the validation set, and leaves only ties to the loss.
 	// Use it with accuracy when labels may be wrong: cross-entropy punishes a good model for being sure on those rows.
 	ChooseByMetric bool
+	// KeepLast returns the last iterate in place of the one that validated best.
+	KeepLast bool
+	// TrainingLoss is a node of the model's graph to minimise in place of its Loss, such as one from models.Cauchy.
+	// Validation still uses the model's Loss. A solver that has a Loss field needs this node there too.
+	TrainingLoss *gorgonia.Node
 
 	// Seed fixes the batches, and the random nodes of the graph unless the solver has a seed of its own.
 	Seed uint64
@@ -56,6 +63,8 @@ type Options struct {
 	// Evaluations is the budget in forward passes, of which SAM and the zeroth-order solvers make several a step.
 	// The run ends when a step like the last would exceed it. Validation is not counted.
 	Evaluations int
+	// Time also ends the run, once its training steps have taken that long. Such a run cannot be repeated exactly.
+	Time time.Duration
 	// ValidateEvery is the interval between validations: in evaluations if that budget is set, else in steps.
 	// The start and the end are always validated. The default is a hundredth of the budget,
 	// or the number of batches in the validation set if that is more.
@@ -102,12 +111,13 @@ type Point struct {
 	ValidationLoss    float64
 	ValidationMetric  float64 // NaN without Task.ChooseByMetric
 	Metric            float64 // on the test set; NaN without Options.Watch
+	Kept              bool    // this iterate became the one to return
 }
 
 // A Result describes a run.
 type Result struct {
 	History []Point // from step 0
-	Best    Point   // the one that validated best, whose weights the model now has
+	Best    Point   // the one that validated best (with Task.KeepLast, the last), whose weights the model now has
 	Last    Point   // where the run ended; its losses and metric are NaN if it was cut short between validations
 	Resumed int     // the step of the checkpoint that the run carried on from, or 0
 
