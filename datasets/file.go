@@ -130,6 +130,9 @@ func (t *Table) readTest(f File, o table.Options) (err error) {
 // and all the categories of the file. The caller must not change its slices.
 func (t *Table) Schema() Schema { return t.schema }
 
+// HasTest reports whether the test rows are given apart, and so are the same in every split.
+func (t *Table) HasTest() bool { return t.test != nil }
+
 // Hash identifies the content of the files and how it was understood, but not their paths.
 func (t *Table) Hash() string { return t.hash }
 

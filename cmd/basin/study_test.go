@@ -17,7 +17,7 @@ problems: ["phase-retrieval:d=8,m=32"]
 solvers: [powerhp, sam, {solver: "sgd:rate=1e9", tune: false}]
 steps: 500
 trials: 40
-tune: {candidates: 4, trials: 2}
+tune: {candidates: 2, repeats: 4}
 `
 
 func studyFile(t *testing.T, content string) string {

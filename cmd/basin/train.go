@@ -127,10 +127,13 @@ func (f *trainFlags) run(command *cobra.Command) error {
 		return err
 	}
 	solver = solver.For(problem)
+	if err := solver.Suits(problem); err != nil {
+		return usage(err)
+	}
 	if n := f.options.Evaluations; n > 0 && n < solver.Cost() {
 		return usage(fmt.Errorf("one step of %s takes %d evaluations, and --evaluations is %d", solver.Name, solver.Cost(), n))
 	}
-	instance, err := problem.New(f.seed)
+	instance, err := solver.Instance(problem, f.seed)
 	if err != nil {
 		return err
 	}
@@ -175,7 +178,7 @@ func (f *trainFlags) train(ctx context.Context, stderr io.Writer, problem *catal
 		steps = cmp.Or(options.Steps, problem.Steps)
 		options.Steps = steps
 	}
-	method, err := solver.New(catalog.Run{Model: instance.Model, Steps: steps, Seed: random.Named(f.seed, "solver"), Threads: options.Threads})
+	method, err := solver.New(catalog.Run{Model: instance.Trained(), Steps: steps, Seed: random.Named(f.seed, "solver"), Threads: options.Threads})
 	if err != nil {
 		return nil, usage(err)
 	}
@@ -192,7 +195,7 @@ func (f *trainFlags) train(ctx context.Context, stderr io.Writer, problem *catal
 	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
 	data, model, _ := strings.Cut(problem.Canonical, " ")
 	options.Checkpoint.Settings = map[string]string{
-		"problem": data, "model": model, "solver": solver.Canonical(), "seed": fmt.Sprint(f.seed),
+		"problem": data, "model": model, "solver": solver.Identity(), "seed": fmt.Sprint(f.seed),
 		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
 	}
 	result, err := train.Run(ctx, instance.Task, method, options)

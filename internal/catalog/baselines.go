@@ -22,18 +22,18 @@ func gradientSolvers() []solverEntry {
 	}
 	return []solverEntry{
 		powerHP(),
+		powerHPPaper(),
 		baseline("sgd", "stochastic gradient descent", 0.01, heavyBall(0), newSGD),
 		baseline("momentum", "SGD with momentum", 0.01, heavyBall(0.9), newSGD),
 		baseline("adam", "Adam", 0.001, moments(0), newAdam),
-		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW,
-			Range{Setting: "weight-decay", Low: 0.001, High: 1, Log: true}),
+		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW),
 		sam(),
 		slgh(),
 	}
 }
 
 // baseline gives a solver the settings and the search space that all baselines share,
-// which include everything that Prog-PowerHP's step has.
+// which include everything that the step of basin's Prog-PowerHP has.
 func baseline(name, help string, rate float64, own []Setting, build func(values, Run) gorgonia.Solver, search ...Range) solverEntry {
 	return solverEntry{
 		Entry: Entry{name, help, slices.Concat([]Setting{
@@ -43,14 +43,20 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 			boolean("normalize", "divide the step by its running root mean square"),
 			number("relative-rate", 0.05, 0, 1e6, "the rate with normalize, in root mean squares of the starting weights"),
 			clipSetting(),
+			number("relative-clip", 0, 0, 1e6, "largest norm of the gradient, in norms of the first gradients; 0 for no limit").added(),
+			number("relative-weight-decay", 0, 0, 1, "share of each weight that a step at the full rate takes away, in place of weight-decay").added(),
+			number("weight-decay-until", 1, 1e-6, 1, "share of the steps after which weight decay stops").added(),
 		}, own)},
 		search: func(v values) []Range {
 			return append([]Range{
-				{Setting: "rate", Low: v.float("rate") / 10, High: v.float("rate") * 10, Log: true, When: "normalize=false"},
-				{Setting: "normalize", Choices: []string{"false", "true"}},
-				{Setting: "relative-rate", Low: 0.003, High: 0.5, Log: true, When: "normalize=true"},
-				{Setting: "decay", Choices: []string{"constant", "cosine", "tail"}},
-				{Setting: "warm-up", Choices: []string{"0", "0.05"}},
+				{Name: "rate", Low: v.float("rate") / 10, High: v.float("rate") * 10, Log: true, When: "normalize=false"},
+				{Name: "normalize", Choices: []string{"false", "true"}},
+				{Name: "relative-rate", Low: 0.003, High: 0.5, Log: true, When: "normalize=true"},
+				{Name: "decay", Choices: []string{"constant", "cosine", "tail"}},
+				{Name: "warm-up", Choices: []string{"0", "0.05"}},
+				{Name: "relative-clip", Low: 0.002, High: 2, Log: true, Optional: true},
+				{Name: "relative-weight-decay", Low: 1e-5, High: 0.2, Log: true, Optional: true},
+				{Name: "weight-decay-until", Choices: []string{"0.7", "1"}, When: "relative-weight-decay"},
 			}, search...)
 		},
 		check: func(given values) error {
@@ -59,6 +65,8 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 				return errors.New(name + ": with normalize=true the rate is set by relative-rate")
 			case !given.bool("normalize") && given.has("relative-rate") && !given.has("rate"):
 				return errors.New(name + ": relative-rate needs normalize=true")
+			case given.float("weight-decay") > 0 && given.float("relative-weight-decay") > 0:
+				return errors.New(name + ": give weight-decay or relative-weight-decay, not both")
 			case given.bool("nesterov") && name != "momentum" && given.float("momentum") == 0:
 				return errors.New(name + ": nesterov needs a momentum above 0")
 			}
@@ -81,11 +89,28 @@ func clipSetting() Setting {
 	return number("clip", 0, 0, 1e30, "largest norm of the gradient; 0 for no limit")
 }
 
-func rateSchedule(v values, run Run) solvers.Schedule {
-	rate := v.float("rate")
+// fullRate is the rate before its warm-up and decay.
+func fullRate(v values, run Run) float64 {
 	if v.bool("normalize") {
-		rate = v.float("relative-rate") * run.scale()
+		return v.float("relative-rate") * run.scale()
 	}
+	return v.float("rate")
+}
+
+// weightDecay returns a solver's WeightDecay and WeightDecaySchedule, of which one is zero.
+func weightDecay(v values, run Run) (float64, solvers.Schedule) {
+	factor := v.float("weight-decay")
+	if share, rate := v.float("relative-weight-decay"), fullRate(v, run); share > 0 && rate > 0 {
+		factor = share * (1 - v.float("momentum")) / rate
+	}
+	if until := v.float("weight-decay-until"); until < 1 {
+		return 0, solvers.Constant(factor).Until(until)
+	}
+	return factor, nil
+}
+
+func rateSchedule(v values, run Run) solvers.Schedule {
+	rate := fullRate(v, run)
 	schedule := solvers.Constant(rate)
 	switch v["decay"] {
 	case "cosine":
@@ -132,20 +157,31 @@ func (run Run) scale() float64 {
 }
 
 func newSGD(v values, run Run) gorgonia.Solver {
-	return &solvers.SGD{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), Normalize: v.bool("normalize"),
-		Momentum: v.float("momentum"), Nesterov: v.bool("nesterov"), WeightDecay: v.float("weight-decay")}
+	s := &solvers.SGD{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
+		Normalize: v.bool("normalize"), Momentum: v.float("momentum"), Nesterov: v.bool("nesterov")}
+	s.WeightDecay, s.WeightDecaySchedule = weightDecay(v, run)
+	return s
+}
+
+func coupledAdam(v values, run Run) *solvers.Adam {
+	a := &solvers.Adam{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
+		Normalize: v.bool("normalize"), Betas: [2]float64{v.float("beta1"), v.float("beta2")}, Epsilon: v.float("epsilon")}
+	a.WeightDecay, a.WeightDecaySchedule = weightDecay(v, run)
+	return a
 }
 
 func newAdam(v values, run Run) gorgonia.Solver {
-	return &solvers.Adam{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), Normalize: v.bool("normalize"),
-		Betas: [2]float64{v.float("beta1"), v.float("beta2")}, Epsilon: v.float("epsilon"), WeightDecay: v.float("weight-decay")}
+	if v.float("relative-weight-decay") > 0 {
+		return newAdamW(v, run) // only a decoupled decay takes a known share of the weights
+	}
+	return coupledAdam(v, run)
 }
 
 func newAdamW(v values, run Run) gorgonia.Solver {
-	adam := newAdam(v, run).(*solvers.Adam)
-	if adam.WeightDecay == 0 {
-		return adam // AdamW would take 0 for its default
+	a := coupledAdam(v, run)
+	if a.WeightDecay == 0 && a.WeightDecaySchedule == nil {
+		return a // AdamW would take 0 for its default
 	}
-	return &solvers.AdamW{Rate: adam.Rate, Steps: adam.Steps, Clip: adam.Clip, Normalize: adam.Normalize,
-		Betas: adam.Betas, Epsilon: adam.Epsilon, WeightDecay: adam.WeightDecay}
+	return &solvers.AdamW{Rate: a.Rate, Steps: a.Steps, Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize,
+		Betas: a.Betas, Epsilon: a.Epsilon, WeightDecay: a.WeightDecay, WeightDecaySchedule: a.WeightDecaySchedule}
 }

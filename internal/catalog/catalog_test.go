@@ -40,8 +40,11 @@ func instanceOf(t *testing.T, p *Problem, seed uint64) *Instance {
 
 func trial(t *testing.T, p *Problem, s *Solver, seed uint64, steps int) (*train.Result, error) {
 	t.Helper()
-	instance := instanceOf(t, p, seed)
-	solver, err := s.New(Run{Model: instance.Model, Steps: steps, Seed: seed, Threads: 1})
+	instance, err := s.Instance(p, seed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	solver, err := s.New(Run{Model: instance.Trained(), Steps: steps, Seed: seed, Threads: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,9 +84,9 @@ func TestEveryCornerOfASearchSpaceRunsAndCanBePasted(t *testing.T) {
 		for corner := range 3 {
 			settings := map[string]string{}
 			for _, r := range s.Search() {
-				settings[r.Setting] = fmt.Sprint([]float64{r.Low, r.High, r.Low}[corner])
+				settings[r.Name] = fmt.Sprint([]float64{r.Low, r.High, r.Low}[corner])
 				if r.Choices != nil {
-					settings[r.Setting] = r.Choices[corner%len(r.Choices)]
+					settings[r.Name] = r.Choices[corner%len(r.Choices)]
 				}
 			}
 			candidate, err := s.With(settings)
@@ -111,6 +114,10 @@ func TestEverySettingOfABaselineHasAnEffect(t *testing.T) {
 		"powerhp", "powerhp:power=0", "powerhp:radius=0", "powerhp:power=0,radius=0", "powerhp:probes=2", "powerhp:rate=0.01",
 		"powerhp:raw=true,rate=0.01", "powerhp:raw=true,rate=0.01,final-rate=0.001", "powerhp:power=0,final-power=1",
 		"powerhp:radius=0.1,final-radius=0.01", "powerhp:relative-rate=0.01", "powerhp:relative-radius=0.3",
+		"sgd:relative-clip=0.1", "sgd:relative-weight-decay=0.1", "sgd:weight-decay=0.1,weight-decay-until=0.5", "adam:relative-clip=0.1",
+		"adam:relative-weight-decay=0.1", "adamw:weight-decay-until=0.5", "slgh:relative-clip=0.1", "slgh:relative-weight-decay=0.1",
+		"sam:relative-clip=0.1", "sgd:loss=huber", "sgd:loss=huber,loss-scale=0.1", "sgd:loss=cauchy", "powerhp:loss=cauchy", "sgd:batch=3",
+		"powerhp-paper", "powerhp-paper:b=0.1", "powerhp-paper:power=off",
 	} {
 		p, s := parsed(t, "linear-regression:d=3,rows=20,precision=float64", solver)
 		r, err := trial(t, p, s, 1, 10)
@@ -126,14 +133,14 @@ func TestEverySettingOfABaselineHasAnEffect(t *testing.T) {
 
 func TestTheUsersSettingsAreKept(t *testing.T) {
 	for solver, want := range map[string][]string{
-		"sgd":                {"rate", "normalize", "relative-rate", "decay", "warm-up"},
-		"sgd:rate=0.5":       {"decay", "warm-up"},
-		"sgd:normalize=true": {"relative-rate", "decay", "warm-up"},
+		"sgd":                                  {"rate", "normalize", "relative-rate", "decay", "warm-up", "relative-clip", "relative-weight-decay", "weight-decay-until"},
+		"sgd:rate=0.5,clip=1,weight-decay=0.1": {"decay", "warm-up"},
+		"sgd:normalize=true,relative-weight-decay=0": {"relative-rate", "decay", "warm-up", "relative-clip"},
 	} {
 		_, s := parsed(t, "digits", solver)
 		var searched []string
 		for _, r := range s.Search() {
-			searched = append(searched, r.Setting)
+			searched = append(searched, r.Name)
 		}
 		if !slices.Equal(searched, want) {
 			t.Errorf("%s searches %v, want %v", solver, searched, want)

@@ -16,7 +16,7 @@ func fashionMNIST() problemEntry {
 		Entry: Entry{"fashion-mnist", "classify 70,000 pictures of clothes; needs Debian's dataset-fashion-mnist", []Setting{
 			integer("validation", 5000, 1, 9000, "rows to validate on"),
 			integer("test", 10_000, 1, 10_000, "rows to test on"),
-			labelNoiseSetting(), batchSetting(64), precisionSetting(),
+			labelNoiseSetting(), batchSetting(64), precisionSetting(), metricSetting(),
 		}},
 		model: "cnn",
 		make: func(v values, m *Model) (*Problem, error) {

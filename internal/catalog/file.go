@@ -15,7 +15,7 @@ import (
 
 // fileEntry holds the settings of a problem made from a user's file.
 func fileEntry() Entry {
-	return Entry{"data", "the rows of a file, given with --data", []Setting{labelNoiseSetting(), batchSetting(32), precisionSetting()}}
+	return Entry{"data", "the rows of a file, given with --data", []Setting{labelNoiseSetting(), batchSetting(32), precisionSetting(), metricSetting(), iterateSetting()}}
 }
 
 // FileProblem returns the problem of fitting a model to a user's table, and is named after its path.
@@ -31,14 +31,13 @@ func FileProblem(table *datasets.Table, path, settings, model string) (*Problem,
 	if err != nil {
 		return nil, err
 	}
-	v := e.complete(given)
-	p, err := inPrecision(v, onTable[float32], onTable[float64])(table, v, m)
+	p, err := problemEntry{Entry: e, make: func(v values, m *Model) (*Problem, error) {
+		return inPrecision(v, onTable[float32], onTable[float64])(table, v, m)
+	}}.build(e.complete(given, values{"sha256": table.Hash()}), m)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
-	p.presets = tableRates(p.presets, table.Schema())
-	v["sha256"] = table.Hash()
-	p.Name, p.Canonical = path, v.format(e.Name)+" "+m.Canonical
+	p.Name, p.presets = path, tableRates(p.presets, table.Schema())
 	return p, nil
 }
 
@@ -67,6 +66,9 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 	p, err := on(layout{len(schema.Features), schema.Shape, len(schema.Target.Categories), nil}, parts[T]{})
 	if err != nil {
 		return nil, err
+	}
+	if p.FixedTest = table.HasTest(); !p.FixedTest {
+		p.Overlap = fifthForTest
 	}
 	p.New = func(seed uint64) (*Instance, error) {
 		split, err := datasets.Split[T](table, seed)

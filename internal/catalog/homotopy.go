@@ -12,7 +12,7 @@ import (
 func powerHP() solverEntry {
 	const huge = 1e12
 	return solverEntry{
-		Entry: Entry{"powerhp", "Prog-PowerHP; needs no settings", []Setting{
+		Entry: Entry{"powerhp", "basin's variant of Prog-PowerHP; needs no settings", []Setting{
 			number("rate", 0, 0, huge, "a fixed rate in place of the default schedule").optional(),
 			number("final-rate", 0, 1e-30, huge, "makes it fall geometrically to this").optional(),
 			number("power", 0, 0, huge, "a fixed power N; 0 turns the power off").optional(),
@@ -30,7 +30,7 @@ func powerHP() solverEntry {
 			if v.has("rate") {
 				return nil
 			}
-			return []Range{{Setting: "relative-rate", Low: 0.003, High: 0.5, Log: true}}
+			return []Range{{Name: "relative-rate", Low: 0.003, High: 0.5, Log: true}}
 		},
 		check: func(given values) error {
 			for _, name := range []string{"rate", "power", "radius"} {
@@ -70,7 +70,7 @@ func sam() solverEntry {
 	e := baseline("sam", "sharpness-aware minimisation over SGD", 0.01, own, func(v values, run Run) gorgonia.Solver {
 		return &solvers.SAM{Loss: run.Model.Loss, Base: newSGD(v, run), Radius: solvers.Constant(v.float("radius")),
 			Steps: run.Steps, Seed: run.Seed, Threads: run.Threads}
-	}, Range{Setting: "radius", Low: 1e-4, High: 0.5, Log: true})
+	}, Range{Name: "radius", Low: 1e-4, High: 0.5, Log: true})
 	e.cost = func(values) int { return 2 }
 	return e
 }
@@ -82,17 +82,18 @@ func slgh() solverEntry {
 		number("relative-radius", 0.1, 1e-9, 1e6, "the first σ, in root mean squares of the starting weights"),
 		number("radius-decay", 0, 1e-9, 1, "γ, the ratio from step to step; by default σ falls 1000-fold over the run").optional(),
 		number("radius-rate", 0.001, 1e-30, 1e12, "η, the rate of σ in form d"),
-		integer("probes", 1, 1, 1000, "points K drawn in a step"),
+		integer("probes", 1, 1, 1000, "points K drawn in a step"), weightDecaySetting(0).added(),
 	}
 	e := baseline("slgh", "single-loop Gaussian homotopy", 0.01, own, func(v values, run Run) gorgonia.Solver {
 		s := &solvers.SLGH{Loss: run.Model.Loss, Rate: rateSchedule(v, run), Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 			Radius: cmp.Or(v.float("radius"), v.float("relative-radius")*run.scale()), Decay: v.float("radius-decay"),
-			Probes: v.int("probes"), Clip: v.float("clip"), Normalize: v.bool("normalize")}
+			Probes: v.int("probes"), Clip: v.float("clip"), RelativeClip: v.float("relative-clip"), Normalize: v.bool("normalize")}
+		s.WeightDecay, s.WeightDecaySchedule = weightDecay(v, run)
 		if v["form"] == "d" {
 			s.RadiusRate = v.float("radius-rate")
 		}
 		return s
-	}, Range{Setting: "relative-radius", Low: 0.05, High: 5, Log: true})
+	}, Range{Name: "relative-radius", Low: 0.05, High: 5, Log: true})
 	e.cost = func(v values) int { return v.int("probes") }
 	return e
 }

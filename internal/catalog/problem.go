@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"sync"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models"
@@ -26,8 +28,21 @@ type Problem struct {
 	// New returns a fresh instance, the same for the same seed. It may be called concurrently.
 	New func(seed uint64) (*Instance, error)
 
+	// Batch is the number of rows in a batch, or 0 where there is no data.
+	Batch int
+	// Overlap is the test rows over the other rows if every seed splits the same data anew, and otherwise 0.
+	Overlap float64
+	// FixedTest tells that every seed has the same test rows.
+	FixedTest bool
+	// Loss is the kind of the problem's own loss.
+	Loss LossKind
+
 	// presets has, by solver name, the settings that suit this problem, such as "rate=0.01".
 	presets map[string]string
+	// recipes has, likewise, settings that work together but that a search of a few candidates would seldom draw.
+	recipes map[string]string
+	// withBatch returns the problem with another batch size. It is nil where that cannot be changed.
+	withBatch func(rows int) (*Problem, error)
 }
 
 // An Instance is a task with what the command line says and saves about it.
@@ -62,7 +77,11 @@ type problemEntry struct {
 }
 
 func problemEntries() []problemEntry {
-	return slices.Concat(recoveryProblems(), networkProblems(), functionProblems())
+	entries := slices.Concat(recoveryProblems(), networkProblems(), functionProblems())
+	for i := range entries {
+		entries[i].Settings = slices.Concat(entries[i].Settings, []Setting{iterateSetting()})
+	}
+	return entries
 }
 
 // Problems describes the built-in problems.
@@ -74,23 +93,63 @@ func ParseProblem(text, model string) (*Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := e.complete(given)
-	canonical := v.format(e.Name)
 	var m *Model
 	if e.model != "" {
 		if m, err = ParseModel(cmp.Or(model, e.model)); err != nil {
 			return nil, err
 		}
-		canonical += " " + m.Canonical
 	} else if model != "" {
 		return nil, fmt.Errorf("%s has a graph of its own and takes no model", e.Name)
 	}
-	p, err := e.make(v, m)
+	p, err := e.build(e.complete(given), m)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", e.Name, err)
 	}
-	p.Name, p.Canonical = text, canonical
+	p.Name = text
 	return p, nil
+}
+
+// build makes the problem, and applies the settings that many problems share.
+func (e problemEntry) build(v values, m *Model) (*Problem, error) {
+	p, err := e.make(v, m)
+	if err != nil {
+		return nil, err
+	}
+	if v["metric"] == p.Metric.Name {
+		delete(v, "metric")
+	} else if v.has("metric") {
+		if err := p.scoreBy(v["metric"]); err != nil {
+			return nil, err
+		}
+	}
+	if v["iterate"] == "last" {
+		p.amend(func(instance *Instance) { instance.KeepLast = true })
+	}
+	if p.Batch = v.int("batch"); p.Batch > 0 {
+		var made sync.Map
+		p.withBatch = func(rows int) (*Problem, error) {
+			once, _ := made.LoadOrStore(rows, sync.OnceValues(func() (*Problem, error) {
+				return e.build(e.complete(v, values{"batch": strconv.Itoa(rows)}), m)
+			}))
+			return once.(func() (*Problem, error))()
+		}
+	}
+	if p.Canonical = e.canonical(v); m != nil {
+		p.Canonical += " " + m.Canonical
+	}
+	return p, nil
+}
+
+// amend changes each instance that the problem makes.
+func (p *Problem) amend(change func(*Instance)) {
+	plain := p.New
+	p.New = func(seed uint64) (*Instance, error) {
+		instance, err := plain(seed)
+		if err == nil {
+			change(instance)
+		}
+		return instance, err
+	}
 }
 
 // maxValues bounds the numbers in a generated data set, a batch or a model.

@@ -82,10 +82,12 @@ func everBelow(goal float64) Extra {
 func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
 	d, m, batch, units, noise := v.int("d"), v.int("m"), v.int("batch"), v.float("units"), v.float("noise")
 	p := &Problem{
+		Loss:    SquaredError,
 		Steps:   60_000,
 		Metric:  train.Metric{Name: "error"},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001), everBelow(0.05)},
 		presets: phaseRetrievalRates(float64(d), float64(batch), units),
+		recipes: phaseRetrievalRecipes(),
 	}
 	// Noise bounds the error from below; with much of it, finding the right basin no longer shows in the error.
 	if noise <= 0.1 {
@@ -130,8 +132,20 @@ func phaseRetrievalRates(d, batch, units float64) map[string]string {
 	// SAM's usual radius would keep it further from the signal than the goal allows.
 	presets["sam"] += fmt.Sprintf(",radius=%.2g", 0.001*units)
 	presets["adamw"] += fmt.Sprintf(",weight-decay=%.2g", 0.01/units)
+	presets["powerhp-paper"] = fmt.Sprintf("n0=%.3g,delta=%.3g,alpha=%.3g,alpha-fall=0.015,sigma0=%.3g,b=%.3g",
+		2.5e-4/math.Pow(units, 4), 7.5e-4/math.Pow(units, 4), 4*units*units, 0.6*units, 1e-5*units)
 	presets["slgh"] += ",relative-radius=1"
 	return presets
+}
+
+// phaseRetrievalRecipes pull the weights in hard while long, clipped steps search, and then let them go.
+// Neither the pull nor the clipping gets far alone.
+func phaseRetrievalRecipes() map[string]string {
+	const shared = "normalize=true,decay=cosine,relative-clip=0.02,relative-weight-decay=0.08,weight-decay-until=0.7,relative-rate="
+	return map[string]string{
+		"sgd": shared + "0.3", "adam": shared + "0.3", "adamw": shared + "0.3", "sam": shared + "0.3", "slgh": shared + "0.3",
+		"momentum": shared + "0.03",
+	}
 }
 
 func teacherStudent[T kernel.Float](v values) *Problem {
@@ -139,11 +153,13 @@ func teacherStudent[T kernel.Float](v values) *Problem {
 	n, k := v.int("n"), v.int("k")
 	stiffness := float64(max(n, k, 8)) * max(1, 30/v.float("batch"))
 	p := &Problem{
+		Loss:    SquaredError,
 		Steps:   35_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001), Measure: (*train.Evaluator).Loss},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001)},
 		presets: rates(1.6/stiffness, 0.35/stiffness, 0.06),
 	}
+	p.presets["powerhp-paper"] = fmt.Sprintf("n0=0.3,delta=0.6,alpha=%.3g,alpha-fall=0.023,sigma0=0.1,b=0.0002", 10/stiffness)
 	p.New = func(seed uint64) (*Instance, error) {
 		model, err := models.Student[T](n, k, v.int("batch"), random.Named(seed, "start"))
 		if err != nil {
@@ -195,6 +211,7 @@ func matrixCompletion[T kernel.Float](v values) (*Problem, error) {
 	}
 	stable := float64(min(n, batch)) / 10 / math.Sqrt(float64(rank))
 	p := &Problem{
+		Loss:    SquaredError,
 		Steps:   20_000,
 		Metric:  train.Metric{Name: "error", Goal: new(0.001)},
 		presets: rates(stable, stable/10, 0.1),

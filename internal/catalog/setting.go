@@ -28,56 +28,69 @@ type Setting struct {
 	Valid string `json:"valid"`
 	// normalise returns the one spelling of a value, and whether it is allowed.
 	normalise func(string) (string, bool)
+	// silent leaves the setting out of identities while it has its default.
+	silent bool
+}
+
+func newSetting(name, help, preset, valid string, normalise func(string) (string, bool)) Setting {
+	return Setting{Name: name, Help: help, Default: preset, Valid: valid, normalise: normalise}
 }
 
 func integer(name string, preset, low, high int, help string) Setting {
-	return Setting{name, help, strconv.Itoa(preset), fmt.Sprintf("a whole number from %d to %d", low, high),
+	return newSetting(name, help, strconv.Itoa(preset), fmt.Sprintf("a whole number from %d to %d", low, high),
 		func(text string) (string, bool) {
 			v, err := strconv.ParseFloat(text, 64)
 			return strconv.Itoa(int(v)), err == nil && v == math.Trunc(v) && v >= float64(low) && v <= float64(high)
-		}}
+		})
 }
 
 func number(name string, preset, low, high float64, help string) Setting {
-	return Setting{name, help, formatNumber(preset), fmt.Sprintf("a number from %g to %g", low, high),
+	return newSetting(name, help, formatNumber(preset), fmt.Sprintf("a number from %g to %g", low, high),
 		func(text string) (string, bool) {
 			v, err := strconv.ParseFloat(text, 64)
 			return formatNumber(v), err == nil && v >= low && v <= high
-		}}
+		})
 }
 
 // choice makes a setting whose default is the first of its choices.
 func choice(name, help string, choices ...string) Setting {
-	return Setting{name, help, choices[0], "one of " + strings.Join(choices, ", "),
-		func(text string) (string, bool) { return text, slices.Contains(choices, text) }}
+	return newSetting(name, help, choices[0], "one of "+strings.Join(choices, ", "),
+		func(text string) (string, bool) { return text, slices.Contains(choices, text) })
 }
 
 // boolean makes a setting that is off by default.
 func boolean(name, help string) Setting {
-	return Setting{name, help, "false", "true or false",
+	return newSetting(name, help, "false", "true or false",
 		func(text string) (string, bool) {
 			v, err := strconv.ParseBool(text)
 			return strconv.FormatBool(v), err == nil
-		}}
+		})
 }
 
 // sizes makes a setting such as 128x64.
 func sizes(name, preset string, high int, help string) Setting {
 	const most = 100
 	each := integer(name, 1, 1, high, "")
-	return Setting{name, help, preset, fmt.Sprintf("up to %d whole numbers from 1 to %d joined by x, as in 128x64", most, high),
+	return newSetting(name, help, preset, fmt.Sprintf("up to %d whole numbers from 1 to %d joined by x, as in 128x64", most, high),
 		func(text string) (string, bool) {
 			parts, ok := strings.Split(text, "x"), true
 			for i := 0; i < len(parts) && ok; i++ {
 				parts[i], ok = each.normalise(parts[i])
 			}
 			return strings.Join(parts, "x"), ok && len(parts) <= most
-		}}
+		})
 }
 
 // optional removes the default, so that values.has tells whether the setting was given.
 func (s Setting) optional() Setting {
 	s.Default = ""
+	return s
+}
+
+// added marks a setting that came after its entry was released. Its default must do what the entry did before:
+// it adds nothing to identities, so that stored trials and checkpoints are still found.
+func (s Setting) added() Setting {
+	s.silent = true
 	return s
 }
 
@@ -116,6 +129,17 @@ func (v values) format(name string) string {
 		pairs = append(pairs, key+"="+v[key])
 	}
 	return strings.TrimSuffix(name+":"+strings.Join(pairs, ","), ":")
+}
+
+// canonical is format without the added settings that have their default.
+func (e Entry) canonical(v values) string {
+	v = maps.Clone(v)
+	for _, s := range e.Settings {
+		if s.silent && v[s.Name] == s.Default {
+			delete(v, s.Name)
+		}
+	}
+	return v.format(e.Name)
 }
 
 func (e Entry) entry() Entry { return e }

@@ -8,6 +8,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/models"
 )
 
@@ -18,6 +19,7 @@ type Solver struct {
 
 	entry   solverEntry
 	presets values // from the problem
+	recipe  values // from the problem too
 	given   values // from the user
 }
 
@@ -29,30 +31,29 @@ type Run struct {
 	Threads int
 }
 
-// A Range is one dimension of a search space: either Choices, or the numbers from Low to High.
-type Range struct {
-	Setting   string
-	Low, High float64
-	Log       bool
-	Choices   []string
-	// When, if not empty, is a "setting=value" without which this setting has no effect.
-	When string
-}
+// A Range is one dimension of a search space.
+type Range = search.Range
 
 type solverEntry struct {
 	Entry
 	zerothOrder bool
 	// cost gives the forward passes a step; nil means 1.
 	cost func(v values) int
-	// search gives the default search space, the rate first.
+	// search gives the default search space.
 	search func(v values) []Range
+	// revision rises whenever the same settings give other results than before; nil means 1.
+	revision func(v values) int
 	// check refuses settings that contradict each other; it may be nil.
 	check func(given values) error
 	make  func(v values, run Run) (gorgonia.Solver, error)
 }
 
 func solverEntries() []solverEntry {
-	return slices.Concat(gradientSolvers(), zerothOrderSolvers())
+	entries := slices.Concat(gradientSolvers(), zerothOrderSolvers())
+	for i := range entries {
+		entries[i].Settings = slices.Concat(entries[i].Settings, trainingSettings())
+	}
+	return entries
 }
 
 // Solvers describes the built-in solvers.
@@ -74,6 +75,7 @@ func ParseSolver(text string) (*Solver, error) {
 func (s *Solver) For(p *Problem) *Solver {
 	fitted := *s
 	fitted.presets, _ = s.entry.parse(p.presets[s.entry.Name]) // a test parses every preset
+	fitted.recipe, _ = s.entry.parse(p.recipes[s.entry.Name])
 	return &fitted
 }
 
@@ -96,14 +98,35 @@ func (s *Solver) values() values {
 		presets = maps.Clone(presets)
 		delete(presets, "decay")
 	}
-	return s.entry.complete(presets, s.given)
+	v := s.entry.complete(presets, s.given)
+	if v.float("relative-weight-decay") > 0 {
+		v["weight-decay"] = "0"
+	}
+	return v
 }
 
 // Canonical spells out every setting in sorted order. ParseSolver reads it back.
-func (s *Solver) Canonical() string { return s.values().format(s.entry.Name) }
+func (s *Solver) Canonical() string { return s.entry.canonical(s.values()) }
+
+// Identity is equal for solvers that give equal results. It is Canonical, with any revision after the first.
+func (s *Solver) Identity() string {
+	if s.entry.revision == nil || s.entry.revision(s.values()) == 1 {
+		return s.Canonical()
+	}
+	return fmt.Sprintf("%s revision %d", s.Canonical(), s.entry.revision(s.values()))
+}
+
+// Recipe returns settings from the search space that are known to work together on the problem, or nil. Call For first.
+func (s *Solver) Recipe() map[string]string { return maps.Clone(s.recipe) }
 
 // ZerothOrder reports whether the solver uses loss values alone.
 func (s *Solver) ZerothOrder() bool { return s.entry.zerothOrder }
+
+// Variant reports whether the solver is basin's own variant of a published method, which reports must say.
+func (s *Solver) Variant() bool {
+	v := s.given
+	return s.entry.Name == "powerhp" && (!v.bool("raw") || !v.has("power") || !v.has("radius"))
+}
 
 // Cost returns the number of evaluations in a step.
 func (s *Solver) Cost() int {
@@ -121,13 +144,17 @@ func (s *Solver) Search() []Range {
 	space, fixed := s.entry.search(s.values()), maps.Clone(s.given)
 	for _, r := range space {
 		// A setting that the user gave must keep its effect.
-		if key, value, ok := strings.Cut(r.When, "="); ok && s.given.has(r.Setting) && !fixed.has(key) {
+		if key, value, ok := strings.Cut(r.When, "="); ok && s.given.has(r.Name) && !fixed.has(key) {
 			fixed[key] = value
 		}
 	}
 	return slices.DeleteFunc(space, func(r Range) bool {
-		key, value, _ := strings.Cut(r.When, "=")
-		return fixed.has(r.Setting) || fixed.has(key) && fixed[key] != value
+		key, value, exact := strings.Cut(r.When, "=")
+		// The absolute form of a setting rules out the relative one, and what depends on that.
+		absolute := func(name string) bool {
+			return name != "relative-rate" && strings.HasPrefix(name, "relative-") && fixed.has(name[len("relative-"):])
+		}
+		return fixed.has(r.Name) || absolute(r.Name) || !exact && absolute(key) || fixed.has(key) && (exact && fixed[key] != value || fixed[key] == "0")
 	})
 }
 
@@ -140,5 +167,6 @@ func rates(sgd, momentum, adam float64) map[string]string {
 	return map[string]string{
 		"sgd": rate(sgd), "sam": rate(sgd), "slgh": rate(sgd),
 		"momentum": rate(momentum), "adam": rate(adam), "adamw": rate(adam),
+		"powerhp-paper": fmt.Sprintf("alpha=%.2g", sgd/paperFirstPower),
 	}
 }

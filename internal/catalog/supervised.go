@@ -2,9 +2,9 @@ package catalog
 
 import (
 	"math"
+	"strconv"
 
 	"gorgonia.org/tensor"
-	"strconv"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/kernel"
@@ -15,7 +15,7 @@ import (
 
 // networkProblems train a network of the user's choice on rows of data.
 func networkProblems() []problemEntry {
-	digitsSettings := []Setting{labelNoiseSetting(), batchSetting(32), precisionSetting()}
+	digitsSettings := []Setting{labelNoiseSetting(), batchSetting(32), precisionSetting(), metricSetting()}
 	onDigits := func(v values, m *Model) (*Problem, error) {
 		return inPrecision(v, digits[float32], digits[float64])(v, m)
 	}
@@ -25,7 +25,7 @@ func networkProblems() []problemEntry {
 				integer("d", 50, 1, 100_000, "features"),
 				integer("rows", 2000, 20, 10_000_000, "split 60/20/20"),
 				number("noise", 0.1, 0, 100, "deviation of the noise on a score whose own is about 1"),
-				batchSetting(32), precisionSetting())},
+				batchSetting(32), precisionSetting(), metricSetting())},
 			model: model,
 			make: func(v values, m *Model) (*Problem, error) {
 				return inPrecision(v, linearTruth[float32], linearTruth[float64])(v, m, classes)
@@ -78,9 +78,10 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 	if _, err := models.NewNetwork[T](net, batch, 0); err != nil {
 		return nil, err
 	}
-	p := &Problem{Steps: 10_000, Metric: train.Metric{Name: "rmse", Measure: (*train.Evaluator).RMSE}, presets: networkRates(net, batch)}
+	p := &Problem{Steps: 10_000, Metric: train.Metric{Name: "rmse", Measure: (*train.Evaluator).RMSE}, Loss: SquaredError, presets: networkRates(net, batch)}
 	if data.classes > 0 {
 		p.Metric = train.Metric{Name: "accuracy", HigherIsBetter: true, Measure: (*train.Evaluator).Accuracy}
+		p.Loss = CrossEntropy
 	}
 	p.New = func(seed uint64) (*Instance, error) {
 		sets, err := split(random.Named(seed, "data"))
@@ -121,6 +122,9 @@ func networkRates(net models.Network, batch int) map[string]string {
 	return rates(sgd*small, momentum*small, adam*math.Sqrt(small))
 }
 
+// fifthForTest is the Overlap of splits that keep a fifth of the rows for testing.
+const fifthForTest = 0.2 / 0.8
+
 func splitOf[T kernel.Float](all *datasets.Set[T], seed uint64) (p parts[T], err error) {
 	p.train, p.validation, p.test, err = all.Split(0.2, 0.2, seed)
 	return p, err
@@ -137,13 +141,17 @@ func (p parts[T]) withLabelNoise(fraction float64, seed uint64) (_ parts[T], err
 func digits[T kernel.Float](v values, m *Model) (*Problem, error) {
 	all := datasets.Digits[T]()
 	data := layout{features: all.Features, shape: all.Shape, classes: all.Classes, schema: digitsSchema(all)}
-	return supervised(m, data, v.int("batch"), func(seed uint64) (parts[T], error) {
+	p, err := supervised(m, data, v.int("batch"), func(seed uint64) (parts[T], error) {
 		sets, err := splitOf(all, seed)
 		if err != nil {
 			return sets, err
 		}
 		return sets.withLabelNoise(v.float("label-noise"), seed)
 	})
+	if err == nil {
+		p.Overlap = fifthForTest
+	}
+	return p, err
 }
 
 // digitsSchema describes the file that the digits come from: pixels from 0 to 16, then the label.

@@ -60,13 +60,13 @@ func zerothOrderSolvers() []solverEntry {
 			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
 				return &solvers.HiZOO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Smoothing: v.float("smoothing")}
-			}, Range{Setting: "smoothing", Choices: []string{"1e-08", "1e-06", "0.0001"}}),
+			}, Range{Name: "smoothing", Choices: []string{"1e-08", "1e-06", "0.0001"}}),
 		{
 			Entry: Entry{"zodiag", "learns a scale for each weight; no gradients, no rate",
 				[]Setting{number("radius", 1, 1e-30, 1e30, "of the first probes").optional()}},
 			zerothOrder: true,
 			cost:        func(values) int { return 7 },
-			search:      func(values) []Range { return []Range{{Setting: "radius", Low: 0.003, High: 3, Log: true}} },
+			search:      func(values) []Range { return []Range{{Name: "radius", Low: 0.003, High: 3, Log: true}} },
 			make: func(v values, run Run) (gorgonia.Solver, error) {
 				return &solvers.ZoDiag{Loss: run.Model.Loss, Seed: run.Seed, Threads: run.Threads, FirstRadius: v.float("radius")}, nil
 			},
@@ -92,12 +92,12 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 		cost:        cost,
 		search: func(v values) (space []Range) {
 			if rate := v.float("raw-rate"); rawStep(v) && !v.has("rate") {
-				space = append(space, Range{Setting: "raw-rate", Low: rate / 100, High: rate * 5, Log: true})
+				space = append(space, Range{Name: "raw-rate", Low: rate / 100, High: rate * 5, Log: true})
 			} else if !v.has("rate") {
-				space = append(space, Range{Setting: "relative-rate", Low: 0.001, High: 0.1, Log: true})
+				space = append(space, Range{Name: "relative-rate", Low: 0.001, High: 0.1, Log: true})
 			}
 			if !v.has("radius") {
-				space = append(space, Range{Setting: "relative-radius", Low: 0.0003, High: 0.3, Log: true})
+				space = append(space, Range{Name: "relative-radius", Low: 0.0003, High: 0.3, Log: true})
 			}
 			return append(space, search...)
 		},

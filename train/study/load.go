@@ -52,13 +52,14 @@ func load(name string) (*Study, *spec.File, error) {
 		return nil, nil, s.invalid(0, err)
 	}
 	s.Title, s.Focus, s.focusLine, s.Trials, s.Seed = f.Title, f.Focus, f.FocusLine, f.Trials, f.Seed
-	s.Steps, s.Evaluations, s.Tune = f.Steps, f.Evaluations, Tuning{f.Candidates, f.TuneTrials}
+	s.Steps, s.Evaluations, s.Seconds = f.Steps, f.Evaluations, f.Seconds
+	s.Tune, s.TuneRepeats = Tuning{f.Candidates, f.TuneTrials}, f.TuneRepeats
 	f.DataFolder = within(filepath.Dir(name), f.DataFolder)
 	for _, p := range f.Problems {
 		s.Problems = append(s.Problems, newProblem(p, f.DataFolder))
 	}
 	for _, given := range f.Solvers {
-		s.Solvers = append(s.Solvers, Solver{Name: given.Name, Spec: given.Spec, Search: ranges(given.Search), Untuned: given.Untuned, line: given.Line})
+		s.Solvers = append(s.Solvers, Solver{Name: given.Name, Spec: given.Spec, Search: given.Search, Untuned: given.Untuned, line: given.Line, searchLines: given.SearchLines})
 	}
 	return s, f, nil
 }
@@ -66,10 +67,11 @@ func load(name string) (*Study, *spec.File, error) {
 func newProblem(p spec.Problem, folder string) Problem {
 	problem := Problem{
 		Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional,
-		Steps: p.Steps, Evaluations: p.Evaluations, Reach: p.Reach, Search: map[string][]Range{}, line: p.Line, reachLine: p.ReachLine,
+		Steps: p.Steps, Evaluations: p.Evaluations, Seconds: p.Seconds, Reach: p.Reach, Search: p.Search,
+		line: p.Line, reachLine: p.ReachLine, searchLines: p.SearchLines,
 	}
-	for solver, search := range p.Search {
-		problem.Search[solver] = ranges(search)
+	if p.Search == nil {
+		problem.Search = map[string][]Range{} // so that a caller can add to it
 	}
 	if p.Data.Path == "" {
 		return problem
@@ -83,13 +85,6 @@ func newProblem(p spec.Problem, folder string) Problem {
 		problem.Data.Target = within(folder, p.Data.Target)
 	}
 	return problem
-}
-
-func ranges(search []spec.Search) (space []Range) {
-	for _, r := range search {
-		space = append(space, Range{r.Name, r.Low, r.High, r.Log, r.Choices, r.Line})
-	}
-	return space
 }
 
 func readStudy(name string) ([]byte, error) {

@@ -121,10 +121,10 @@ tune: {candidates: 12}`)
 				t.Errorf("%s ignores the range from %v", c.Key, low)
 			}
 		}
-		if len(cells[0].Candidates) != 12 || len(cells[1].Candidates) != 12 || len(cells[2].Candidates) != 12 {
+		if len(cells[0].Candidates) != 12*12 || len(cells[1].Candidates) != 12*12 || len(cells[2].Candidates) != 12*12 {
 			t.Error("the solvers have unequal numbers of candidates")
 		}
-		for _, setting := range []string{"normalize=true", "warm-up=0.05", "decay=tail"} {
+		for _, setting := range []string{"normalize=true", "warm-up=0.05", "decay=tail", "relative-clip", "weight-decay-until=0.7"} {
 			if !slices.ContainsFunc(cells[0].Candidates, func(c plan.Candidate) bool { return strings.Contains(c.Text, setting) }) {
 				t.Errorf("no candidate of sgd has %s", setting)
 			}

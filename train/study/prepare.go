@@ -22,14 +22,15 @@ import (
 const (
 	defaultTrials     = 12
 	defaultTuneTrials = 3
+	defaultRepeats    = 12
+	mostSeconds       = 1e8
 	longestName       = 300
 )
 
 // A prepared study is a checked plan with the code to run it.
 type prepared struct {
 	*plan.Plan
-	problems []*catalog.Problem
-	methods  [][][]method // by problem, solver and candidate
+	methods [][][]method // by problem, solver and candidate
 }
 
 type invalidError struct{ error }
@@ -59,9 +60,7 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 		return nil, err
 	}
 	p := &prepared{Plan: &plan.Plan{Title: s.Title, Focus: s.Focus, Seed: s.Seed, Trials: cmp.Or(s.Trials, defaultTrials)}}
-	if s.Tune.Candidates > 0 {
-		p.TuneTrials = cmp.Or(s.Tune.Trials, defaultTuneTrials)
-	}
+	p.Repeats, p.TuneTrials = s.tuningSize()
 	var building sync.RWMutex
 	for _, problem := range s.Problems {
 		source, err := s.open(problem, log)
@@ -83,23 +82,50 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 	return p, nil
 }
 
-func (s *Study) add(p *prepared, problem Problem, source *catalog.Problem) error {
+// tuningSize returns the number of tunings, and the trials of a candidate in each.
+func (s *Study) tuningSize() (repeats, trials int) {
+	reported := cmp.Or(s.Trials, defaultTrials)
+	switch {
+	case s.Tune.Candidates <= 0:
+		return 0, 0
+	case s.TuneRepeats > 0:
+		return min(s.TuneRepeats, reported), max(s.Tune.Trials, 1)
+	}
+	trials = min(cmp.Or(s.Tune.Trials, defaultTuneTrials), plan.MaxTrials)
+	// At this many, the study costs four times what it would with one tuning.
+	affordable := 4*trials + 3*min(reported, plan.MaxTrials)/s.Tune.Candidates
+	return min(defaultRepeats, affordable, reported), max(1, trials/3)
+}
+
+// budget returns the problem's own, or else the study's, or else the default.
+func (s *Study) budget(problem Problem, defaultSteps int) (steps, evaluations int, seconds float64, err error) {
+	steps, evaluations, seconds = problem.Steps, problem.Evaluations, problem.Seconds
+	if steps == 0 && evaluations == 0 && seconds == 0 {
+		steps, evaluations, seconds = s.Steps, s.Evaluations, s.Seconds
+	}
+	given := slices.DeleteFunc([]float64{float64(steps), float64(evaluations), seconds}, func(v float64) bool { return v == 0 })
+	switch {
+	case len(given) == 0 && defaultSteps > 0:
+		steps = defaultSteps
+	case len(given) != 1 || !(given[0] > 0) || seconds > mostSeconds:
+		err = fmt.Errorf("%s needs a budget above zero, in either steps or evaluations or seconds (at most %g)", problem.name(), mostSeconds)
+	}
+	return steps, evaluations, seconds, err
+}
+
+func (s *Study) add(p *prepared, problem Problem, source *source) error {
 	described := plan.Problem{
-		Name: problem.name(), Key: source.Canonical, Reach: problem.Reach, Steps: problem.Steps, Evaluations: problem.Evaluations,
+		Name: problem.name(), Key: source.Canonical, Reach: problem.Reach, Overlap: source.Overlap, FixedTest: source.FixedTest,
 		Metric: printable(source.Metric.Name), Maximize: source.Metric.HigherIsBetter, Success: source.Metric.Goal,
 	}
-	if described.Steps == 0 && described.Evaluations == 0 {
-		if described.Steps, described.Evaluations = s.Steps, s.Evaluations; s.Steps == 0 && s.Evaluations == 0 {
-			described.Steps = source.Steps
-		}
-	}
-	if min(described.Steps, described.Evaluations) != 0 || max(described.Steps, described.Evaluations) == 0 {
-		return s.invalid(problem.line, fmt.Errorf("%s needs a budget above zero, in either steps or evaluations", described.Name))
+	var err error
+	if described.Steps, described.Evaluations, described.Seconds, err = s.budget(problem, source.Steps); err != nil {
+		return s.invalid(problem.line, err)
 	}
 	var methods [][]method
 	for _, solver := range s.Solvers {
 		if search, ok := problem.Search[solver.name()]; ok {
-			solver.Search = search
+			solver.Search, solver.searchLines = search, problem.searchLines[solver.name()]
 		}
 		cell, candidates, err := s.newCell(solver, source, &described)
 		if err != nil {
@@ -107,7 +133,7 @@ func (s *Study) add(p *prepared, problem Problem, source *catalog.Problem) error
 		}
 		described.Cells, methods = append(described.Cells, cell), append(methods, candidates)
 	}
-	p.Problems, p.problems, p.methods = append(p.Problems, described), append(p.problems, source), append(p.methods, methods)
+	p.Problems, p.methods = append(p.Problems, described), append(p.methods, methods)
 	return nil
 }
 
@@ -118,14 +144,15 @@ func (s *Study) checkSize() error {
 			tuned++
 		}
 	}
+	repeats, each := s.tuningSize()
 	trials := float64(len(s.Problems)) * (float64(len(s.Solvers))*float64(cmp.Or(s.Trials, defaultTrials)) +
-		tuned*float64(s.Tune.Candidates)*float64(cmp.Or(s.Tune.Trials, defaultTuneTrials)))
+		tuned*float64(s.Tune.Candidates)*float64(repeats)*float64(each))
 	switch {
 	case len(s.Problems) == 0 || len(s.Solvers) == 0:
 		return errors.New("a study needs at least one problem and one solver")
-	case min(s.Trials, s.Tune.Candidates, s.Tune.Trials) < 0:
-		return errors.New("the numbers of trials and candidates must not be negative")
-	case s.Tune.Candidates == 0 && s.Tune.Trials > 0:
+	case min(s.Trials, s.Tune.Candidates, s.Tune.Trials, s.TuneRepeats) < 0:
+		return errors.New("the numbers of trials, candidates and repeats must not be negative")
+	case s.Tune.Candidates == 0 && s.Tune.Trials+s.TuneRepeats > 0:
 		return errors.New("tuning needs a number of candidates")
 	case len(s.Problems) > plan.MaxProblems || len(s.Solvers) > plan.MaxSolvers:
 		return fmt.Errorf("a study has at most %d problems and %d solvers: split it", plan.MaxProblems, plan.MaxSolvers)

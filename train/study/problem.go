@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -58,17 +59,11 @@ func (s *Study) open(p Problem, log io.Writer) (source *catalog.Problem, err err
 
 // guard has a user's New run alone, since Gorgonia's graphs share state while they
 // are built. The built-in problems take care of that among themselves.
-func (p Problem) guard(source *catalog.Problem, building *sync.RWMutex) *catalog.Problem {
-	lock, build := building.RLocker(), source.New
+func (p Problem) guard(problem *catalog.Problem, building *sync.RWMutex) *source {
 	if p.New != nil {
-		lock = building
+		return &source{problem, building}
 	}
-	source.New = func(seed uint64) (*catalog.Instance, error) {
-		lock.Lock()
-		defer lock.Unlock()
-		return build(seed)
-	}
-	return source
+	return &source{problem, building.RLocker()}
 }
 
 // own describes a user's problem by building it twice, which also shows whether its trials can be paired.
@@ -97,20 +92,56 @@ func (p Problem) own() (source *catalog.Problem, err error) {
 		return nil, errors.New("two calls of New with one seed gave different weights or data, so the solvers would not start alike: " +
 			"draw them from the seed (Gorgonia's initialisers, such as GlorotN, use the clock)")
 	}
-	return &catalog.Problem{
+	source = &catalog.Problem{
 		Canonical: fmt.Sprintf("own %q %q %s", p.Version, start.Metric.Name, digest),
 		Metric:    start.Metric,
 		New: func(seed uint64) (*catalog.Instance, error) {
 			task, err := p.New(seed)
 			return &catalog.Instance{Task: task}, err
 		},
-	}, nil
+		Loss: lossKind(tasks[0]),
+	}
+	if !p.Resampled {
+		return source, nil
+	}
+	test, rest := rows(tasks[0].Test), rows(tasks[0].Train)+rows(tasks[0].Validation)
+	if test == 0 {
+		test, rest = rows(tasks[0].Validation), rows(tasks[0].Train)
+	}
+	if test == 0 || rest == 0 {
+		return nil, errors.New("a Resampled problem needs a set to train on, and another to test or validate on")
+	}
+	source.Overlap = float64(test) / float64(rest)
+	return source, nil
+}
+
+// rows is 0 for a generator, or for no data.
+func rows(data datasets.Source) int {
+	if set, ok := data.(interface{ Rows() int }); ok {
+		return set.Rows()
+	}
+	return 0
+}
+
+// lossKind takes a loss to be the usual one for the model's Output. It matters only to a user who asks for another.
+func lossKind(task *train.Task) catalog.LossKind {
+	output := task.Model.Output
+	switch {
+	case output == nil || task.Model.Target == nil:
+		return catalog.OtherLoss
+	case output.Dims() == 2 && output.Shape()[1] > 1:
+		return catalog.CrossEntropy
+	}
+	return catalog.SquaredError
 }
 
 // fingerprint hashes a task's graph, starting weights and data.
 func fingerprint(task *train.Task) string {
 	h := sha256.New()
 	fmt.Fprintln(h, task.Seed, task.Replace, task.ChooseByMetric, task.Metric.HigherIsBetter)
+	if task.KeepLast || task.TrainingLoss != nil {
+		fmt.Fprintln(h, task.KeepLast, slices.Index(task.Model.Loss.Graph().AllNodes(), task.TrainingLoss))
+	}
 	g := task.Model.Loss.Graph()
 	for _, n := range g.AllNodes() {
 		fmt.Fprintln(h, n.Op(), n.Dtype(), n.Shape(), n == task.Model.Loss, task.Model.Weights.Contains(n))

@@ -22,7 +22,10 @@ type Results struct {
 // A Row is one solver on one problem. A figure that is not defined, or not known yet, is NaN.
 type Row struct {
 	Problem, Solver string
-	// Settings are those that were used, as you would type them. They are empty while tuning is unfinished.
+	// Label is Solver with what tuning added to the plain method, as in "sgd + clipping", and "(untuned)" where others were tuned.
+	Label string
+	// Settings are those that were used, as you would type them. With repeated tuning they are the first
+	// tuning's, and the report has the others. They are empty while that tuning is unfinished.
 	Settings string
 
 	// Done, Failed and Left count reported trials, and TuningLeft the tuning trials that are still to run.
@@ -36,8 +39,19 @@ type Row struct {
 	SuccessRate float64
 	// Beats names the solvers that this one is significantly better than.
 	Beats []string
+	// Differences set it against each other solver.
+	Differences []Difference
 	// Seconds is the time spent in the training steps of all reported trials.
 	Seconds float64
+}
+
+// A Difference is a solver's metric minus another's in the same trials.
+type Difference struct {
+	Against string
+	// Mean has its 95% interval from Low to High.
+	Mean, Low, High float64
+	// P is the p-value that decides the verdict, with Holm's correction over the problem's pairs of solvers.
+	P float64
 }
 
 // Open reads the results that are in dir, for the study that was last run or submitted there.
@@ -59,11 +73,14 @@ func newResults(p *plan.Plan, records *store.Store) *Results {
 	for _, problem := range a.Problems {
 		for i, c := range problem.Cells {
 			row := Row{
-				Problem: problem.Name, Solver: c.Solver, Settings: c.Settings(), Done: c.Done, Failed: c.Failed, Left: c.Left, TuningLeft: c.Tuning.Left,
+				Problem: problem.Name, Solver: c.Solver, Label: c.Label, Settings: c.Settings(0), Done: c.Done, Failed: c.Failed, Left: c.Left, TuningLeft: c.Tuning.Left,
 				Metric: problem.Metric, Mean: c.Mean.Value, Low: c.Mean.Low, High: c.Mean.High, Median: c.Median.Value,
 				SuccessRate: c.Success.Value, Seconds: c.Seconds,
 			}
 			for j, pair := range problem.Pairs[i] {
+				if d := pair.Difference; j != i {
+					row.Differences = append(row.Differences, Difference{problem.Cells[j].Solver, d.Value, d.Low, d.High, pair.P})
+				}
 				if pair.Beats() {
 					row.Beats = append(row.Beats, problem.Cells[j].Solver)
 				}

@@ -2,112 +2,137 @@ package study
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
-
-	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/random"
-	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
-
-// A method is a solver with one candidate's settings.
-type method struct {
-	cost int // evaluations a step
-	make func(catalog.Run) (gorgonia.Solver, error)
-}
 
 func (s Solver) name() string { return cmp.Or(s.Name, s.Spec) }
 
 func (s Solver) check() error {
-	if s.New == nil {
-		_, err := catalog.ParseSolver(s.Spec)
-		return withHint(err, s.Spec, s.line)
-	}
-	if s.Spec != "" {
+	switch {
+	case s.New != nil && s.Spec != "":
 		return fmt.Errorf("%s has New, and so takes no Spec", s.name())
+	case s.New != nil:
+		return nil
+	case s.Training != nil:
+		return fmt.Errorf("%s is built in: give its training settings in Spec or Search", s.name())
 	}
-	return nil
+	_, err := catalog.ParseSolver(s.Spec)
+	return withHint(err, s.Spec, s.line)
 }
 
+// A maker turns a point of a solver's space into a candidate. The point is nil for the solver's defaults.
+type maker func(values []string) (plan.Candidate, method, error)
+
 // newCell draws a solver's candidates for one problem.
-func (s *Study) newCell(solver Solver, source *catalog.Problem, problem *plan.Problem) (cell plan.Cell, methods []method, err error) {
+func (s *Study) newCell(solver Solver, source *source, problem *plan.Problem) (cell plan.Cell, methods []method, err error) {
 	cell = plan.Cell{Solver: solver.name(), Stream: solver.Name}
-	tuned := s.Tune.Candidates > 0 && !solver.Untuned
-	space, err := s.space(solver, source)
+	space, builtIn, err := s.space(solver, source.Problem)
 	if err != nil {
 		return cell, nil, err
 	}
 	points := [][]string{nil}
-	if tuned && len(space) > 0 {
-		cell.Space, points = space, plan.Sample(space, s.Tune.Candidates, random.Named(s.Seed, "candidates"))
-		if len(solver.Search) == 0 {
-			// The defaults are one of the candidates, so that tuning does no harm.
-			points = append([][]string{nil}, points[:len(points)-1]...)
+	if s.Tune.Candidates > 0 && !solver.Untuned && len(space) > 0 {
+		var known [][]string
+		if builtIn != nil && len(solver.Search) == 0 {
+			known = knownPoints(builtIn, space)
 		}
+		cell.Space, points = space, s.draw(space, known)
+	}
+	newCandidate := solver.builtInMaker(space, source)
+	if solver.New != nil {
+		newCandidate = solver.ownMaker(space, cell.Tuned(), source)
+	} else {
+		parsed, _ := catalog.ParseSolver(solver.Spec) // checked before
+		cell.Stream, cell.Variant = cmp.Or(solver.Name, parsed.Canonical()), parsed.Variant()
 	}
 	for _, values := range points {
-		var candidate plan.Candidate
-		var m method
-		if solver.New != nil {
-			candidate, m = solver.ownCandidate(space, values, source)
-		} else if candidate, m, err = solver.builtInCandidate(space, values, source); err != nil {
+		candidate, m, err := newCandidate(values)
+		if err == nil {
+			err = m.settings.Suits(source.Problem)
+		}
+		if err == nil && problem.Evaluations > 0 && m.cost > 0 && m.steps(problem.Evaluations) == 0 {
+			err = fmt.Errorf("one step of %s takes %g evaluations, and the budget is %d", solver.name(), float64(m.cost)*m.settings.BatchShare(source.Problem), problem.Evaluations)
+		}
+		if err != nil {
 			return cell, nil, s.invalid(solver.line, err)
 		}
-		if problem.Evaluations > 0 && problem.Evaluations < m.cost {
-			return cell, nil, s.invalid(solver.line, fmt.Errorf("one step of %s takes %d evaluations, and the budget is %d", solver.name(), m.cost, problem.Evaluations))
-		}
+		candidate.Values = values
 		cell.Candidates, methods = append(cell.Candidates, candidate), append(methods, m)
-	}
-	if solver.Name == "" {
-		parsed, _ := catalog.ParseSolver(solver.Spec) // checked before
-		cell.Stream = parsed.Canonical()
 	}
 	return cell, methods, nil
 }
 
-// space returns the user's ranges, followed by the default ranges that still apply.
-func (s *Study) space(solver Solver, source *catalog.Problem) (space []plan.Range, err error) {
-	var builtIn *catalog.Solver
+// draw returns the candidates of every tuning. Each has the known points, and others of its own.
+func (s *Study) draw(space []Range, known [][]string) (points [][]string) {
+	repeats, _ := s.tuningSize()
+	for repeat := range repeats {
+		drawn := search.Sample(space, s.Tune.Candidates, random.Derive(random.Named(s.Seed, "candidates"), uint64(repeat)))
+		points = append(points, slices.Concat(known, drawn)[:s.Tune.Candidates]...)
+	}
+	return points
+}
+
+// knownPoints are the solver's defaults, so that tuning does no harm, and the problem's recipe if the space allows it.
+func knownPoints(solver *catalog.Solver, space []Range) [][]string {
+	recipe, point := solver.Recipe(), make([]string, len(space))
+	for name, value := range recipe {
+		i := search.Index(space, name)
+		if i < 0 {
+			return [][]string{nil}
+		}
+		point[i] = value
+	}
+	if len(recipe) == 0 {
+		return [][]string{nil}
+	}
+	return [][]string{nil, point}
+}
+
+// space returns the user's ranges, followed by the default ranges that still apply. builtIn is nil for one's own solver.
+func (s *Study) space(solver Solver, source *catalog.Problem) (space []Range, builtIn *catalog.Solver, err error) {
+	narrowed := catalog.Outside(solver.name())
 	if solver.New == nil {
 		builtIn, _ = catalog.ParseSolver(solver.Spec) // checked before
 		builtIn = builtIn.For(source)
+		narrowed = builtIn
 	}
-	for _, given := range solver.Search {
-		r := plan.Range{Name: given.Name, Low: given.Low, High: given.High, Log: given.Log, Choices: given.Choices}
-		if err = r.Check(); err == nil && builtIn != nil {
-			builtIn, err = narrow(builtIn, &r)
+	for i, r := range slices.Concat(solver.Search, solver.Training) {
+		if err = search.Check(r); err == nil && (builtIn != nil || i >= len(solver.Search)) {
+			narrowed, err = narrow(narrowed, &r)
 		}
-		if err == nil && slices.ContainsFunc(space, func(other plan.Range) bool { return other.Name == r.Name }) {
+		if err == nil && search.Index(space, r.Name) >= 0 {
 			err = fmt.Errorf("%s has two ranges", r.Name)
 		}
 		if err != nil {
-			return nil, s.invalid(given.line, err)
+			return nil, nil, s.invalid(solver.searchLines[r.Name], err)
 		}
 		space = append(space, r)
 	}
-	if builtIn != nil {
-		for _, r := range builtIn.Search() {
-			space = append(space, plan.Range{Name: r.Setting, Low: r.Low, High: r.High, Log: r.Log, Choices: r.Choices, When: r.When})
+	space = append(space, narrowed.Search()...)
+	for _, r := range slices.Concat(solver.Search, solver.Training) {
+		if name, _, _ := strings.Cut(r.When, "="); r.When != "" && (name == r.Name || search.Index(space, name) < 0) {
+			return nil, nil, s.invalid(solver.searchLines[r.Name], fmt.Errorf("the range of %s depends on %q, which is no other range of %s", r.Name, name, solver.name()))
 		}
 	}
-	return space, nil
+	return space, builtIn, nil
 }
 
-// narrow checks a user's range against a built-in solver, and takes the setting out of its default space.
-func narrow(solver *catalog.Solver, r *plan.Range) (narrowed *catalog.Solver, err error) {
+// narrow checks a user's range against a solver's settings, and takes the setting out of its default space.
+func narrow(solver *catalog.Solver, r *Range) (narrowed *catalog.Solver, err error) {
 	with := func(value string) (*catalog.Solver, error) { return solver.With(map[string]string{r.Name: value}) }
 	values := r.Choices
 	if len(values) == 0 {
 		values = []string{fmt.Sprint(r.Low), fmt.Sprint(r.High)}
 		_, fractionErr := with(fmt.Sprint(r.Low + min(0.5, (r.High-r.Low)/math.Pi)))
-		r.Whole = fractionErr != nil
+		r.Whole = r.Whole || fractionErr != nil
 	}
 	for _, value := range values {
 		if narrowed, err = with(value); err != nil {
@@ -128,7 +153,7 @@ func spell(text string, settings []string) string {
 	return text + "," + strings.Join(settings, ",")
 }
 
-func pairs(space []plan.Range, values []string) (settings []string) {
+func pairs(space []Range, values []string) (settings []string) {
 	for i, value := range values {
 		if value != "" {
 			settings = append(settings, space[i].Name+"="+value)
@@ -137,58 +162,35 @@ func pairs(space []plan.Range, values []string) (settings []string) {
 	return settings
 }
 
-func (s Solver) builtInCandidate(space []plan.Range, values []string, source *catalog.Problem) (plan.Candidate, method, error) {
-	text := spell(s.Spec, pairs(space, values))
-	plain, err := catalog.ParseSolver(text)
-	if err != nil {
-		return plan.Candidate{}, method{}, err
-	}
-	fitted := plain.For(source)
-	// The text also shows what the problem preset, where that can be pasted back to the same effect.
-	settings := func(s *catalog.Solver) []string {
-		_, all, _ := strings.Cut(s.Canonical(), ":")
-		return strings.Split(all, ",")
-	}
-	defaults := settings(plain)
-	full := spell(text, slices.DeleteFunc(settings(fitted), func(pair string) bool { return slices.Contains(defaults, pair) }))
-	if pasted, err := catalog.ParseSolver(full); err == nil && pasted.For(source).Canonical() == fitted.Canonical() {
-		text = full
-	}
-	return plan.Candidate{Key: fitted.Canonical(), Text: text, Values: values}, method{fitted.Cost(), fitted.New}, nil
-}
-
-func (s Solver) ownCandidate(space []plan.Range, values []string, source *catalog.Problem) (plan.Candidate, method) {
-	candidate := plan.Candidate{Values: values}
-	for _, r := range space[len(values):] {
-		values = append(values, r.Middle())
-	}
-	m := method{cost: 1, make: func(run catalog.Run) (gorgonia.Solver, error) {
-		setup := Setup{Model: run.Model, Steps: run.Steps, Seed: run.Seed, Values: map[string]float64{}, Choices: map[string]string{}}
-		for i, r := range space {
-			if len(r.Choices) > 0 {
-				setup.Choices[r.Name] = values[i]
-			} else {
-				setup.Values[r.Name], _ = strconv.ParseFloat(values[i], 64) // written by Range.At
-			}
+// additions names what the values add to the plain method.
+func additions(solver *catalog.Solver, space []Range, values []string) (names []string) {
+	for i, value := range values {
+		if name := solver.Addition(space[i].Name, value); name != "" {
+			names = append(names, name)
 		}
-		return s.New(setup), nil
-	}}
-	behaviour := m.probe(source)
-	if m.probe(source) != behaviour {
-		behaviour = "random"
 	}
-	candidate.Text = printable(spell(s.Name, pairs(space, values)))
-	candidate.Key = fmt.Sprintf("own %q %q %s", candidate.Text, s.Version, behaviour)
-	return candidate, m
+	return names
 }
 
-// probe makes a few steps, to learn what one costs and to describe what they do: code cannot be hashed.
-func (m *method) probe(source *catalog.Problem) string {
-	const steps = 4
-	result, _ := m.run(context.Background(), source, 0, 0, train.Options{Steps: steps, ValidateEvery: steps})
-	if result == nil || result.Last.Step == 0 {
-		return "fails"
+func (s Solver) builtInMaker(space []Range, source *source) maker {
+	return func(values []string) (plan.Candidate, method, error) {
+		text := spell(s.Spec, pairs(space, values))
+		plain, err := catalog.ParseSolver(text)
+		if err != nil {
+			return plan.Candidate{}, method{}, err
+		}
+		fitted := plain.For(source.Problem)
+		// The text also shows what the problem preset, where that can be pasted back to the same effect.
+		settings := func(s *catalog.Solver) []string {
+			_, all, _ := strings.Cut(s.Canonical(), ":")
+			return strings.Split(all, ",")
+		}
+		defaults := settings(plain)
+		full := spell(text, slices.DeleteFunc(settings(fitted), func(pair string) bool { return slices.Contains(defaults, pair) }))
+		if pasted, err := catalog.ParseSolver(full); err == nil && pasted.For(source.Problem).Canonical() == fitted.Canonical() {
+			text = full
+		}
+		return plan.Candidate{Key: fitted.Identity(), Text: text, Adds: additions(fitted, space, values)},
+			method{source: source, settings: fitted, make: fitted.New, cost: fitted.Cost()}, nil
 	}
-	m.cost = max(1, (result.Last.Forward+result.Last.Step-1)/result.Last.Step)
-	return fmt.Sprint(result.Last.ValidationLoss)
 }

@@ -1,7 +1,8 @@
 // Package study compares solvers fairly, in one call.
 //
 // Every solver gets the same number of candidate settings, judged on validation data and on seeds of their own.
-// The chosen settings then run on fresh seeds, which all solvers share, and are compared by paired tests.
+// The tuning is repeated, so that its luck shows. The chosen settings then run on fresh seeds, which all solvers
+// share, and are compared by paired tests.
 // A trial that diverges or panics counts against its solver. Results are kept in a folder under a hash of what
 // determines them, so a study that was stopped, reordered or enlarged runs only what is new.
 package study
@@ -12,6 +13,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
 	"github.com/basinopt/basin/train/study/internal/spec"
@@ -31,11 +33,17 @@ type Study struct {
 	// Steps or Evaluations is the budget of a trial. An evaluation is a forward pass over a batch, of which SAM
 	// and the zeroth-order solvers make several a step. The default is each built-in problem's own number of steps.
 	Steps, Evaluations int
+	// Seconds is a budget in the time of the training steps, in place of those. Its results depend on the machine.
+	Seconds float64
 	// Trials is the number of reported trials for each problem and solver. The default is 12.
 	Trials int
 	Seed   uint64
 	// Tune is zero to leave every solver at its defaults.
 	Tune Tuning
+	// TuneRepeats is the number of independent tunings, which the reported trials take in turn. With 1, the tests
+	// cannot see the luck of tuning. By default there are 12, in each of which a candidate gets a third of Tune.Trials.
+	// If Tune.Trials is below 3 there may be fewer, so that the study never costs four times what one tuning would.
+	TuneRepeats int
 	// Focus names a solver. Verdicts then set it against the best of the others.
 	Focus string
 
@@ -47,7 +55,7 @@ type Study struct {
 // Tuning sizes the search for each solver's settings on each problem.
 type Tuning struct {
 	Candidates int
-	Trials     int // for each candidate; the default is 3
+	Trials     int // for each candidate, but see Study.TuneRepeats; the default is 3, or 1 with TuneRepeats
 }
 
 // A Problem is built in (Spec), read from a file (Data), or your own (New).
@@ -69,9 +77,12 @@ type Problem struct {
 	// Version is part of the identity of New's trials, as are its graph, start and data.
 	// Change it when you change anything else, such as the code of a metric.
 	Version string
+	// Resampled tells that New splits the same data anew for each seed. The trials then overlap, and the tests allow for it.
+	Resampled bool
 
-	// Steps or Evaluations replaces the study's budget.
+	// Steps, Evaluations or Seconds replaces the study's budget.
 	Steps, Evaluations int
+	Seconds            float64
 	// Reach is the target in "steps to target": a value of the metric, or a solver's name for its median result.
 	// The default is the metric's Goal, or else the median result of all solvers.
 	Reach string
@@ -79,6 +90,7 @@ type Problem struct {
 	Search map[string][]Range
 
 	line, reachLine spec.Line
+	searchLines     map[string]spec.Lines // by solver
 }
 
 // A Solver is built in (Spec), or any gorgonia.Solver (New).
@@ -95,33 +107,40 @@ type Solver struct {
 	// Change it when you change what the solver does later on.
 	Version string
 
-	// Search is the space that New's settings are tuned in, the most important first.
+	// Search is the space that New's settings are tuned in.
 	// For a built-in solver, it replaces the default ranges of the settings that it names.
 	Search []Range
+	// Training gives New's solver the settings of the run that every built-in solver has: loss, loss-scale, iterate
+	// and batch. A range of one choice fixes its setting.
+	Training []Range
 	// Untuned leaves the solver at its defaults while the others are tuned. Reports say so.
 	Untuned bool
 
-	line spec.Line
+	line        spec.Line
+	searchLines spec.Lines
 }
 
-// A Range holds the values that tuning may give a setting: the numbers from Low to High, or Choices.
+// A Range holds the values that tuning may give a setting:
+//
+//	Name      string
+//	Low, High float64  // the numbers between these, or else
+//	Choices   []string // one of these
+//	Log       bool     // sample evenly in the logarithm
+//	Whole     bool     // round to whole numbers
+//	Optional  bool     // leave the setting out of half the candidates
+//	When      string   // leave it out unless another range has this value ("nesterov=true"), or any value ("clip")
+//
 // Without tuning, a solver of your own gets the middle of the range, or the first choice.
-type Range struct {
-	Name      string
-	Low, High float64
-	Log       bool // sample evenly in the logarithm
-	Choices   []string
-
-	line spec.Line
-}
+type Range = search.Range
 
 // Setup is what Solver.New knows about its trial.
 type Setup struct {
-	Model *models.Model // at its starting weights
+	Model *models.Model // at its starting weights; its Loss is the one to train on
 	Steps int
 	Seed  uint64 // for the solver's own random numbers
 
-	// Values has a number for each Range with Low and High, and Choices a word for each of the others.
+	// Values has a number for each Range with Low and High, and Choices a word for each of the others,
+	// unless the candidate leaves it out.
 	Values  map[string]float64
 	Choices map[string]string
 }

@@ -78,13 +78,13 @@ func TestOnlyWhatIsNewRuns(t *testing.T) {
 		apply  func()
 		want   int
 	}{
-		{"nothing done", func() {}, 10},
+		{"nothing done", func() {}, 18},
 		{"reordered", func() { slices.Reverse(s.Solvers) }, 0},
 		{"respelled", func() { s.Problems[0].Spec, s.Solvers[0].Spec = "Phase-Retrieval:m=16, d=4,batch=4,units=1", "ADAM" }, 0},
 		{"a solver added", func() { s.Solvers = append(s.Solvers, Solver{Spec: "sam", Untuned: true}) }, 3},
-		{"more trials", func() { s.Trials++ }, 3},
-		{"other steps", func() { s.Steps++ }, 16},
-		{"another seed", func() { s.Seed++ }, 16},
+		{"more trials", func() { s.Trials++ }, 7},
+		{"other steps", func() { s.Steps++ }, 28},
+		{"another seed", func() { s.Seed++ }, 28},
 		{"another setting", func() { s.Solvers[2].Spec = "sam:radius=0.1" }, 4},
 		{"a problem of one's own", func() {
 			s = Study{Problems: []Problem{line(2, 2)}, Solvers: []Solver{vanilla(0.1)}, Steps: 5, Trials: 2}
@@ -112,14 +112,14 @@ func TestSeedsArePairedAndHeldOut(t *testing.T) {
 		uses[seed]++
 		return build(seed)
 	}
-	run(t, Study{Problems: []Problem{problem}, Solvers: builtIns("sgd", "adam", "powerhp"), Steps: 3, Trials: 4, Tune: Tuning{5, 2}}, Options{})
+	run(t, Study{Problems: []Problem{problem}, Solvers: builtIns("sgd", "adam", "powerhp"), Steps: 3, Trials: 4, Tune: Tuning{5, 2}, TuneRepeats: 3}, Options{})
 	delete(uses, 0) // the fingerprint
 	seeds := map[int]int{}
 	for _, n := range uses {
 		seeds[n]++
 	}
-	if len(seeds) != 2 || seeds[3] != 4 || seeds[3*5] != 2 {
-		t.Errorf("seeds by number of uses: %v; want 4 for the 3 solvers, and 2 others for their 15 candidates", seeds)
+	if len(seeds) != 2 || seeds[3] != 4 || seeds[3*5] != 6 {
+		t.Errorf("seeds by number of uses: %v; want 4 for the 3 solvers, and 2 others in each of 3 tunings for their 15 candidates", seeds)
 	}
 }
 
@@ -141,11 +141,11 @@ func TestTuningIgnoresTheTestSetAndFlagsAnEdge(t *testing.T) {
 }
 
 func TestChosenSettingsCanBePasted(t *testing.T) {
-	s := Study{Problems: []Problem{{Spec: tiny}}, Solvers: builtIns("sgd", "adam:beta1=0.8", "sam"), Steps: 20, Trials: 2}
+	s := Study{Problems: []Problem{{Spec: tiny}}, Solvers: builtIns("sgd", "adam:beta1=0.8", "sam"), Steps: 20, Trials: 1}
 	for _, s.Tune = range []Tuning{{}, {8, 1}} {
 		first, _ := run(t, s, Options{})
 		for _, row := range first.Rows {
-			again, _ := run(t, Study{Problems: s.Problems, Solvers: builtIns(row.Settings), Steps: 20, Trials: 2}, Options{})
+			again, _ := run(t, Study{Problems: s.Problems, Solvers: builtIns(row.Settings), Steps: 20, Trials: 1}, Options{})
 			if again.Rows[0].Mean != row.Mean {
 				t.Errorf("%s gives %v, and gave %v as %s", row.Settings, again.Rows[0].Mean, row.Mean, row.Solver)
 			}
@@ -238,7 +238,7 @@ func TestWorkersShardsAndRivalsGiveTheSameBytes(t *testing.T) {
 
 func TestAnUnfinishedStudyHasAReport(t *testing.T) {
 	s := Study{Problems: []Problem{{Spec: tiny}}, Solvers: builtIns("sgd", "adam"), Steps: 5, Trials: 3, Tune: Tuning{2, 1}}
-	for _, stopAt := range []int{0, 3, 5} {
+	for _, stopAt := range []int{0, 3, 13} {
 		dir := t.TempDir()
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := s.Run(ctx, Options{Dir: dir, Workers: 1, Progress: func(done, _ int) {
@@ -248,7 +248,7 @@ func TestAnUnfinishedStudyHasAReport(t *testing.T) {
 		}})
 		cancel()
 		results, openErr := Open(dir)
-		if !errors.Is(err, context.Canceled) || openErr != nil || results.Done != stopAt || results.Left != 10-stopAt {
+		if !errors.Is(err, context.Canceled) || openErr != nil || results.Done != stopAt || results.Left != 18-stopAt {
 			t.Fatalf("stopped at %d: %v, %v, %+v", stopAt, err, openErr, results)
 		}
 		if err := results.WriteReport(dir); err != nil {
@@ -317,7 +317,7 @@ func BenchmarkRunner(b *testing.B) {
 	}{
 		{"loop", func(int) {
 			for seed := range uint64(trials) {
-				if _, err := p.methods[0][0][0].run(b.Context(), p.problems[0], seed, seed, train.Options{Steps: 10, Watch: true}); err != nil {
+				if _, err := p.methods[0][0][0].run(b.Context(), seed, seed, train.Options{Steps: 10, Watch: true}); err != nil {
 					b.Fatal(err)
 				}
 			}

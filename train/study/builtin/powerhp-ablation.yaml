@@ -1,4 +1,4 @@
-# Which half of Prog-PowerHP does the work? All four run with the default step and schedules.
+# Which half of Prog-PowerHP does the work, in basin's variant and in the paper's form? Nothing is retuned.
 title: Prog-PowerHP without its power, its smoothing, or both
 problems:
   - phase-retrieval:d=150
@@ -9,5 +9,9 @@ solvers:
   - {name: no power, solver: "powerhp:power=0"}
   - {name: no smoothing, solver: "powerhp:radius=0"}
   - {name: neither, solver: "powerhp:power=0,radius=0"}
+  - {name: paper, solver: powerhp-paper}
+  - {name: "paper, fixed power", solver: "powerhp-paper:power=fixed"}
+  - {name: "paper, no power", solver: "powerhp-paper:power=off"}
+  - {name: "paper, no smoothing", solver: "powerhp-paper:sigma0=0,b=0"}
 trials: 100
 seed: 2601

@@ -7,16 +7,14 @@ problems:
   - teacher-student:n=20,k=20
 solvers:
   - {solver: powerhp, tune: false}
+  - powerhp-paper
   - sgd
   - momentum
   - adam
   - adamw
   - sam
   - slgh
-  - name: paper's form   # the paper gives no settings; these were chosen on this problem, on other seeds
-    solver: powerhp:raw=true,rate=0.15,final-rate=0.0105,radius=0.1,final-radius=3e-4,power=0.3,final-power=0.9
-    tune: false
 steps: 35000
-trials: 100
+trials: 60
 seed: 2601
-tune: {candidates: 16, trials: 3}
+tune: {candidates: 16, repeats: 6}

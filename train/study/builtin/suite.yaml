@@ -1,30 +1,28 @@
-# Is Prog-PowerHP, untuned, as good as the best tuned baseline?
+# Is basin's variant of Prog-PowerHP, untuned, as good as the best tuned baseline?
 # The problems marked "set aside" played no part in choosing its defaults.
-title: Untuned Prog-PowerHP against tuned baselines
+title: basin's variant of Prog-PowerHP, untuned, against tuned baselines
 focus: powerhp
 problems:
   - name: phase retrieval
     problem: phase-retrieval:d=200
     evaluations: 60000
-    search: &phase {clipped sgd: {rate: [5e-4, 5e-2], clip: [30, 3000]}}
-  - name: phase retrieval, m = 200
-    problem: phase-retrieval:d=100,m=200
-    evaluations: 60000
-    search: *phase
+    search: &squared {robust adam: {loss: &bent {choices: [huber, cauchy]}, loss-scale: [0.1, 30]}}
+  - {name: "phase retrieval, m = 200", problem: "phase-retrieval:d=100,m=200", evaluations: 60000, search: *squared}
   - name: phase retrieval, units × 100
     problem: phase-retrieval:d=150,units=100
     evaluations: 60000
-    search: {clipped sgd: {rate: [5e-8, 5e-6], clip: [3e7, 3e9]}}
-  - name: noisy phase retrieval (set aside)
-    problem: phase-retrieval:d=150,noise=0.05
-    evaluations: 60000
-    search: *phase
-  - {name: teacher-student, problem: "teacher-student:n=20,k=20", evaluations: 35000}
-  - {name: matrix completion (set aside), problem: matrix-completion, evaluations: 20000}
+    search: {robust adam: {loss: *bent, loss-scale: [1e3, 3e5]}}
+  - {name: noisy phase retrieval (set aside), problem: "phase-retrieval:d=150,noise=0.05", evaluations: 60000, search: *squared}
+  - {name: teacher-student, problem: "teacher-student:n=20,k=20", evaluations: 35000, search: *squared}
+  - {name: matrix completion (set aside), problem: matrix-completion, evaluations: 20000, search: *squared}
   - digits
   - {name: "digits, 20% wrong labels (set aside)", problem: "digits:label-noise=0.2"}
   - {name: "digits, 40% wrong labels", problem: "digits:label-noise=0.4"}
-  - {name: outlier regression, problem: outlier-regression}
+  # Outliers swamp the validation loss, so the choice of iterate matters.
+  - name: outlier regression
+    problem: outlier-regression
+    search: &outliers {robust adam: {loss: *bent, loss-scale: [0.1, 3]}}
+  - {name: "outlier regression, last iterate", problem: "outlier-regression:iterate=last", search: *outliers}
   - {name: deep narrow MLP, problem: deep-mlp}
   - name: Fashion-MNIST CNN (set aside)
     problem: fashion-mnist:validation=2000,test=2000
@@ -36,10 +34,10 @@ solvers:
   - sgd
   - adam
   - sam
-  - name: clipped sgd
-    solver: sgd:decay=cosine,warm-up=0
-    search: {rate: [0.03, 3], clip: [0.03, 3]}
+  - name: robust adam
+    solver: adam:decay=cosine,warm-up=0,normalize=false,relative-clip=0
+    search: {loss: {choices: [gce, label-smoothing]}, loss-scale: [0.1, 0.9]}
 evaluations: 10000
-trials: 20
+trials: 24
 seed: 7001
-tune: {candidates: 16, trials: 2}
+tune: {candidates: 16, repeats: 6}

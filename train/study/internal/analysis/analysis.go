@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/store"
@@ -72,7 +73,7 @@ func New(p *plan.Plan, records *store.Store) *Study {
 		problem := &Problem{Problem: &p.Problems[i]}
 		for j := range problem.Problem.Cells {
 			cell := &Cell{Cell: &problem.Problem.Cells[j], Index: j, Trials: make([]*store.Record, p.Trials)}
-			cell.Winner, cell.Scores = p.Choose(i, j, records)
+			cell.Tunings = p.Choose(i, j, records)
 			problem.Cells = append(problem.Cells, cell)
 		}
 		s.Problems = append(s.Problems, problem)
@@ -86,6 +87,7 @@ func New(p *plan.Plan, records *store.Store) *Study {
 		cell.add(cell.Trials[t.Index])
 	}
 	for _, problem := range s.Problems {
+		problem.label()
 		problem.survey()
 		problem.findTarget()
 		for _, cell := range problem.Cells {
@@ -99,6 +101,23 @@ func New(p *plan.Plan, records *store.Store) *Study {
 
 // Finished reports whether every trial has ended.
 func (s *Study) Finished() bool { return s.Tuning.Left+s.Reported.Left == 0 }
+
+// label names each solver with what a reader must know of it.
+func (p *Problem) label() {
+	anyTuned := slices.ContainsFunc(p.Cells, func(c *Cell) bool { return c.Tuned() })
+	for _, c := range p.Cells {
+		var notes []string
+		if c.Variant {
+			notes = append(notes, "basin's variant")
+		}
+		if anyTuned && !c.Tuned() {
+			notes = append(notes, "untuned")
+		}
+		if c.Label = strings.Join(append([]string{c.Solver}, c.Additions()...), " + "); notes != nil {
+			c.Label += " (" + strings.Join(notes, ", ") + ")"
+		}
+	}
+}
 
 // survey finds Worst and Extras.
 func (p *Problem) survey() {
@@ -177,6 +196,9 @@ func (p *Problem) StepsToTarget(r *store.Record) float64 {
 
 // Budget describes what each trial may spend.
 func (p *Problem) Budget() string {
+	if p.Seconds > 0 {
+		return fmt.Sprintf("%g seconds", p.Seconds)
+	}
 	if p.Evaluations > 0 {
 		return fmt.Sprintf("%d evaluations", p.Evaluations)
 	}

@@ -12,10 +12,10 @@ import (
 // A Cell sums up one solver on one problem. What cannot be known yet is NaN.
 type Cell struct {
 	*plan.Cell
-	Index  int // of the solver, the same on every problem
-	Winner int // the candidate chosen, or -1
-	Scores []plan.Score
-	Tuning Count
+	Index   int    // of the solver, the same on every problem
+	Label   string // the name, with what tuning added to the method and whether it was tuned
+	Tunings []plan.Tuning
+	Tuning  Count
 
 	Count
 	Trials []*store.Record // nil where a trial is left
@@ -56,18 +56,30 @@ func median(x []float64) float64 {
 }
 
 func (c *Cell) summarize(p *Problem) {
-	unknown := stats.Estimate{Value: math.NaN(), Low: math.NaN(), High: math.NaN()}
-	c.Mean, c.Median, c.Success = unknown, unknown, unknown
+	c.Mean, c.Median, c.Success = stats.Unknown(), stats.Unknown(), stats.Unknown()
+	scores, successes := make(stats.Grouped, groups(c)), make(stats.Grouped, groups(c))
+	for i, r := range c.Trials {
+		if r != nil && !math.IsNaN(p.Worst) {
+			scores.Add(i, p.Score(r))
+		}
+		if r != nil && p.Solved(r) {
+			successes.Add(i, 1)
+		} else if r != nil {
+			successes.Add(i, 0)
+		}
+	}
 	if results := c.Results(p); len(results) > 0 {
-		c.Mean, c.Median = stats.Mean(results), stats.Median(results)
+		c.Mean, c.Median = scores.Mean(p.Overlap), stats.Median(results)
+		if len(results) == 1 {
+			c.Mean = stats.Mean(results)
+		}
+		if p.Overlap > 0 || groups(c) < len(c.Trials) {
+			c.Median.Low, c.Median.High = math.NaN(), math.NaN() // its interval needs independent trials
+		}
 	}
 	var best, bestCost, target, targetCost []float64
-	solved := 0
 	for r := range c.ended {
 		c.Seconds += r.Seconds
-		if p.Solved(r) {
-			solved++
-		}
 		if r.Failure == "" {
 			best, bestCost = append(best, float64(r.BestStep)), append(bestCost, r.EvaluationsAt(float64(r.BestStep)))
 		}
@@ -76,7 +88,7 @@ func (c *Cell) summarize(p *Problem) {
 		}
 	}
 	if p.Success != nil && c.Ended() > 0 {
-		c.Success = stats.Wilson(solved, c.Ended())
+		c.Success = successes.Rate(p.Overlap)
 	}
 	c.BestStep, c.BestEvaluations = median(best), median(bestCost)
 	c.TargetSteps, c.TargetEvaluations, c.Reached = median(target), median(targetCost), len(target)
@@ -94,27 +106,6 @@ func (c *Cell) MeanExtra(p *Problem, name string) float64 {
 	return stats.Mean(values).Value
 }
 
-// Settings returns the chosen candidate as a user would type it.
-func (c *Cell) Settings() string {
-	if c.Winner < 0 {
-		return ""
-	}
-	return c.Candidates[c.Winner].Text
-}
-
-// Edges names the settings whose chosen value lies at the edge of its range.
-func (c *Cell) Edges() (names []string) {
-	if c.Winner < 0 {
-		return nil
-	}
-	for i, value := range c.Candidates[c.Winner].Values {
-		if c.Space[i].AtEdge(value) {
-			names = append(names, c.Space[i].Name)
-		}
-	}
-	return names
-}
-
 // Failure returns the first failed trial's reason.
 func (c *Cell) Failure() string {
 	for r := range c.ended {
@@ -125,45 +116,73 @@ func (c *Cell) Failure() string {
 	return ""
 }
 
+// Quartiles describe the trials at one point of a curve.
+type Quartiles struct{ Low, Median, High float64 }
+
+func quartiles(values []float64) Quartiles {
+	if len(values) == 0 {
+		return Quartiles{math.NaN(), math.NaN(), math.NaN()}
+	}
+	slices.Sort(values)
+	return Quartiles{stats.Quantile(values, 0.25), stats.Quantile(values, 0.5), stats.Quantile(values, 0.75)}
+}
+
 // A Point is the state of a cell's trials at one validation.
 type Point struct {
 	Steps, Evaluations, Seconds float64
-	Low, Median, High           float64 // the quartiles of the metric
-	Reached                     float64 // the share of trials that have reached the target
+	Metric, TrainingLoss        Quartiles // the latter is NaN at the start, and in older records
+	Reached                     float64   // the share of trials that have reached the target
 }
 
-// Curve returns the learning curve. A failed trial counts as the problem's
-// worst result from where it broke off.
+// Curve returns the learning curves. A failed trial counts as the problem's worst result from where it broke off.
+// Trials whose steps differ, as under a budget of time, are lined up by the share of the run that has passed.
 func (c *Cell) Curve(p *Problem) []Point {
-	var model *store.Record
+	var finished []*store.Record
 	var pace []float64
 	for r := range c.ended {
-		if r.Failure == "" {
-			model, pace = r, append(pace, r.Seconds/float64(max(r.Steps, 1)))
+		if r.Failure == "" && len(r.Curve) > 0 {
+			finished, pace = append(finished, r), append(pace, r.Seconds/float64(max(r.Steps, 1)))
 		}
 	}
-	if model == nil {
+	if finished == nil {
 		return nil
 	}
-	secondsPerStep := median(pace)
-	reached := c.each(p.StepsToTarget)
-	slices.Sort(reached)
+	slices.SortStableFunc(finished, func(a, b *store.Record) int { return a.Steps - b.Steps })
+	model, secondsPerStep := finished[len(finished)/2], median(pace)
+	stepsToTarget := map[*store.Record]float64{}
+	for r := range c.ended {
+		stepsToTarget[r] = p.StepsToTarget(r)
+	}
 	points := make([]Point, len(model.Curve))
 	for i := range points {
-		values := c.each(func(r *store.Record) float64 {
-			if i < len(r.Curve) {
-				return float64(r.Curve[i])
-			}
-			return p.Score(r)
-		})
-		slices.Sort(values)
 		step := min(i*model.Every, model.Steps)
-		n, _ := slices.BinarySearch(reached, float64(step+1))
-		points[i] = Point{
-			float64(step), model.EvaluationsAt(float64(step)), float64(step) * secondsPerStep,
-			stats.Quantile(values, 0.25), stats.Quantile(values, 0.5), stats.Quantile(values, 0.75),
-			float64(n) / float64(c.Ended()),
+		// place returns the last point of a trial's curve that is no further through its run.
+		place := func(r *store.Record) int {
+			if r.Failure != "" || r.Steps == model.Steps && r.Every == model.Every {
+				return i
+			} else if step == model.Steps {
+				return len(r.Curve) - 1
+			}
+			return min(int(float64(step)/float64(model.Steps)*float64(r.Steps))/max(r.Every, 1), len(r.Curve)-1)
 		}
+		reached := 0.0
+		metric := c.each(func(r *store.Record) float64 {
+			j := place(r)
+			if j < 0 || j >= len(r.Curve) {
+				return p.Score(r)
+			}
+			if stepsToTarget[r] <= float64(j*r.Every) {
+				reached++
+			}
+			return float64(r.Curve[j])
+		})
+		loss := c.each(func(r *store.Record) float64 {
+			if j := place(r) - 1; j >= 0 && j < len(r.Losses) {
+				return float64(r.Losses[j])
+			}
+			return math.NaN()
+		})
+		points[i] = Point{float64(step), model.EvaluationsAt(float64(step)), float64(step) * secondsPerStep, quartiles(metric), quartiles(loss), reached / float64(c.Ended())}
 	}
 	return points
 }

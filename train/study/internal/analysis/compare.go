@@ -1,11 +1,7 @@
 package analysis
 
 import (
-	"cmp"
-	"fmt"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/basinopt/basin/train/study/internal/stats"
 	"github.com/basinopt/basin/train/study/internal/store"
@@ -14,45 +10,83 @@ import (
 // A Pair compares two solvers on the trials that both have ended.
 type Pair struct {
 	Trials, Wins, Losses int
-	Ahead                bool // the first solver has the better ranks
+	// Groups counts the independent differences: one for each trial or, where trials share a tuning, for each tuning.
+	Groups int
+	// Difference is the mean of the first solver's metric minus the second's. Its interval is NaN below two groups.
+	Difference stats.Estimate
 
 	// Two-sided p-values, each with Holm's correction over the problem's pairs.
-	Wilcoxon, T, McNemar float64
+	// Wilcoxon and McNemar are NaN where the design does not allow them.
+	P, Wilcoxon, T, McNemar float64
+	// Test names the one that gave P. It follows from the study's design, never from its results.
+	Test  string
+	Ahead bool // that test favours the first solver
 }
 
-// Significant is decided by one test, fixed in advance: Wilcoxon's, which one
-// wild or failed trial cannot swing.
-func (p Pair) Significant() bool { return p.Wilcoxon < stats.Alpha }
+// Significant reports whether the solvers differ.
+func (p Pair) Significant() bool { return p.P < stats.Alpha }
 
 // Beats reports whether the first solver is significantly better.
 func (p Pair) Beats() bool { return p.Significant() && p.Ahead }
 
+// The tests that can decide.
+const (
+	wilcoxon   = "Wilcoxon"
+	pairedT    = "paired t"
+	correctedT = "corrected t"
+)
+
 func (p *Problem) compare() {
 	n := len(p.Cells)
 	p.Pairs = make([][]Pair, n)
-	var wilcoxon, t, mcNemar []*float64
+	var families [4][]*float64
 	for a := range n {
 		p.Pairs[a] = make([]Pair, n)
-		p.Pairs[a][a] = Pair{Wilcoxon: 1, T: 1, McNemar: 1}
+		p.Pairs[a][a] = Pair{P: 1, Wilcoxon: 1, T: 1, McNemar: 1, Difference: stats.Unknown()}
 		for b := range a {
 			pair := &p.Pairs[a][b]
 			*pair = p.pair(p.Cells[a], p.Cells[b])
-			wilcoxon, t, mcNemar = append(wilcoxon, &pair.Wilcoxon), append(t, &pair.T), append(mcNemar, &pair.McNemar)
+			for i, value := range []*float64{&pair.P, &pair.Wilcoxon, &pair.T, &pair.McNemar} {
+				if !math.IsNaN(*value) {
+					families[i] = append(families[i], value)
+				}
+			}
 		}
 	}
-	stats.Holm(wilcoxon)
-	stats.Holm(t)
-	stats.Holm(mcNemar)
+	for _, family := range families {
+		stats.Holm(family)
+	}
 	for a := range n {
 		for b, mirror := range p.Pairs[a][:a] {
+			d := mirror.Difference
+			mirror.Difference = stats.Estimate{Value: 0 - d.Value, Low: 0 - d.High, High: 0 - d.Low} // 0 - keeps zero unsigned
 			mirror.Wins, mirror.Losses, mirror.Ahead = mirror.Losses, mirror.Wins, !mirror.Ahead
 			p.Pairs[b][a] = mirror
 		}
 	}
 }
 
+// groups returns the number of independent groups that the trials of these cells fall into; trial i is in group i mod that.
+// A single tuning has no variance to show, so its settings are taken as given.
+func groups(cells ...*Cell) int {
+	for _, c := range cells {
+		if len(c.Tunings) > 1 {
+			return len(c.Tunings)
+		}
+	}
+	return len(cells[0].Trials)
+}
+
+// ranksNeeded is the fewest differences with which Wilcoxon's test can tell the solvers apart:
+// even a clean sweep of n has p = 2/2ⁿ, before the correction.
+func (p *Problem) ranksNeeded() int {
+	n := float64(len(p.Cells))
+	return int(math.Log2(n*(n-1)/stats.Alpha)) + 1
+}
+
 func (p *Problem) pair(a, b *Cell) (pair Pair) {
-	var gains []float64
+	planned := groups(a, b)
+	gains, differences := make(stats.Grouped, planned), make(stats.Grouped, planned)
 	onlyA, onlyB := 0, 0
 	for i, x := range a.Trials {
 		y := b.Trials[i]
@@ -60,7 +94,9 @@ func (p *Problem) pair(a, b *Cell) (pair Pair) {
 			continue
 		}
 		gain := p.testedCost(y) - p.testedCost(x)
-		if gains = append(gains, gain); gain > 0 {
+		gains.Add(i, gain)
+		differences.Add(i, p.Score(x)-p.Score(y))
+		if pair.Trials++; gain > 0 {
 			pair.Wins++
 		} else if gain < 0 {
 			pair.Losses++
@@ -71,8 +107,23 @@ func (p *Problem) pair(a, b *Cell) (pair Pair) {
 			onlyB++
 		}
 	}
-	pair.Trials, pair.T, pair.McNemar = len(gains), stats.PairedT(gains), stats.McNemar(onlyA, onlyB)
-	pair.Wilcoxon, pair.Ahead = stats.Wilcoxon(gains)
+	means, shared := gains.Means(), planned < len(a.Trials)
+	pair.Groups, pair.Difference = len(means), differences.Mean(p.Overlap)
+	pair.Wilcoxon, pair.McNemar = math.NaN(), math.NaN()
+	pair.T, pair.Ahead = gains.T(p.Overlap)
+	if pair.P, pair.Test = pair.T, correctedT; p.Overlap > 0 {
+		return pair
+	}
+	if !shared && p.Success != nil {
+		pair.McNemar = stats.McNemar(onlyA, onlyB)
+	}
+	// Ranks come first, as one wild or failed trial cannot swing them.
+	var ahead bool
+	if pair.Wilcoxon, ahead = stats.Wilcoxon(means); shared && planned < p.ranksNeeded() {
+		pair.Test = pairedT
+	} else {
+		pair.P, pair.Test, pair.Ahead = pair.Wilcoxon, wilcoxon, ahead
+	}
 	return pair
 }
 
@@ -82,102 +133,4 @@ func (p *Problem) testedCost(r *store.Record) float64 {
 		return p.Cost(*p.Success)
 	}
 	return p.Cost(p.Score(r))
-}
-
-// Ranking returns the cells that have a result, best mean first.
-func (p *Problem) Ranking() []*Cell {
-	cells := slices.DeleteFunc(slices.Clone(p.Cells), func(c *Cell) bool { return math.IsNaN(c.Mean.Value) })
-	slices.SortStableFunc(cells, func(a, b *Cell) int {
-		return cmp.Or(cmp.Compare(p.Cost(a.Mean.Value), p.Cost(b.Mean.Value)), cmp.Compare(a.Failed, b.Failed))
-	})
-	return cells
-}
-
-func (p *Problem) verdict(focus string) string {
-	ranking := p.Ranking()
-	if !slices.ContainsFunc(p.Cells, func(c *Cell) bool { return c.Done > 0 }) {
-		if slices.ContainsFunc(p.Cells, func(c *Cell) bool { return c.Failed > 0 }) {
-			return "Every trial failed."
-		}
-		return "No results yet."
-	}
-	if len(ranking) == 1 {
-		return fmt.Sprintf("Only %s has results (%s): there is nothing to compare.", ranking[0].Solver, p.headline(ranking[0]))
-	}
-	subject := max(0, slices.IndexFunc(ranking, func(c *Cell) bool { return c.Solver == focus }))
-	first, others := ranking[subject], slices.Delete(slices.Clone(ranking), subject, subject+1)
-	verdict := p.leaderVerdict(first, others)
-	if first.Solver == focus {
-		verdict = p.duelVerdict(first, others[0])
-	}
-	// Even a clean sweep of n trials has p = 2/2ⁿ, before the correction.
-	n := float64(len(p.Cells))
-	if needed := int(math.Log2(n*(n-1)/stats.Alpha)) + 1; len(first.Trials) < needed {
-		verdict += fmt.Sprintf(" It takes at least %d trials to tell %g solvers apart.", needed, n)
-	}
-	return verdict
-}
-
-func (p *Problem) leaderVerdict(leader *Cell, others []*Cell) string {
-	var beaten, level, ahead []string
-	for _, c := range others {
-		switch pair := p.Pairs[leader.Index][c.Index]; {
-		case pair.Beats():
-			beaten = append(beaten, c.Solver)
-		case pair.Significant():
-			ahead = append(ahead, c.Solver)
-		default:
-			level = append(level, c.Solver)
-		}
-	}
-	if len(beaten) == len(others) {
-		return fmt.Sprintf("%s is best (%s), significantly better than %s.", leader.Solver, p.headline(leader), join(beaten))
-	}
-	var clauses []string
-	if level != nil {
-		clauses = append(clauses, "no significant difference from "+join(level))
-	}
-	if beaten != nil {
-		clauses = append(clauses, "significantly better than "+join(beaten))
-	}
-	if ahead != nil {
-		clauses = append(clauses, "yet in most trials significantly worse than "+join(ahead))
-	}
-	return fmt.Sprintf("%s has the best mean (%s): %s.", leader.Solver, p.headline(leader), strings.Join(clauses, "; "))
-}
-
-func (p *Problem) duelVerdict(focus, rival *Cell) string {
-	pair := p.Pairs[focus.Index][rival.Index]
-	outcome := "shows no significant difference from"
-	if pair.Beats() {
-		outcome = "is significantly better than"
-	} else if pair.Significant() {
-		outcome = "is significantly worse than"
-	}
-	return fmt.Sprintf("%s (%s) %s the best of the others, %s (%s); p = %.2g.",
-		focus.Solver, p.headline(focus), outcome, rival.Solver, p.headline(rival), pair.Wilcoxon)
-}
-
-func (p *Problem) headline(c *Cell) string {
-	text := fmt.Sprintf("%s %.4g", p.Metric, c.Mean.Value)
-	if p.Success != nil {
-		text += fmt.Sprintf(", %.0f%% solved", 100*c.Success.Value)
-	}
-	if c.Failed > 0 {
-		text += fmt.Sprintf(", %d failed", c.Failed)
-	}
-	return text
-}
-
-func join(names []string) string {
-	for i, name := range names {
-		if strings.Contains(name, ", ") {
-			names[i] = "“" + name + "”"
-		}
-	}
-	last := len(names) - 1
-	if last == 0 {
-		return names[0]
-	}
-	return strings.Join(names[:last], ", ") + " and " + names[last]
 }

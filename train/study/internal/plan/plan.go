@@ -13,11 +13,12 @@ import (
 
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/internal/replace"
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/store"
 )
 
 const (
-	format   = 1
+	format   = 2
 	fileName = "plan.json"
 )
 
@@ -28,7 +29,8 @@ type Plan struct {
 	Focus      string    `json:"focus,omitempty"` // the solver that verdicts are about; empty for the leader
 	Seed       uint64    `json:"seed"`
 	Trials     int       `json:"trials"`
-	TuneTrials int       `json:"tune_trials"`
+	TuneTrials int       `json:"tune_trials"` // for each candidate of each tuning
+	Repeats    int       `json:"repeats"`     // of the tuning; reported trial i uses the winner of tuning i mod Repeats
 	Notices    []string  `json:"notices,omitempty"`
 	Problems   []Problem `json:"problems"`
 }
@@ -38,8 +40,12 @@ type Problem struct {
 	Name string `json:"name"`
 	Key  string `json:"key"` // its settings and data, whatever it is called
 
-	Steps       int `json:"steps,omitempty"` // the budget is one of these two
-	Evaluations int `json:"evaluations,omitempty"`
+	Steps       int     `json:"steps,omitempty"` // the budget is one of these three
+	Evaluations int     `json:"evaluations,omitempty"`
+	Seconds     float64 `json:"seconds,omitempty"`
+
+	Overlap   float64 `json:"overlap,omitempty"`    // test rows over the other rows, if every trial splits the same data
+	FixedTest bool    `json:"fixed_test,omitempty"` // every trial has the same test rows
 
 	Metric   string   `json:"metric"`
 	Maximize bool     `json:"maximize,omitempty"`
@@ -59,10 +65,11 @@ func (p *Problem) Cost(metric float64) float64 {
 
 // A Cell is one solver on one problem.
 type Cell struct {
-	Solver     string      `json:"solver"`
-	Stream     string      `json:"stream"`          // labels the solver's own random numbers
-	Space      []Range     `json:"space,omitempty"` // empty if the solver is not tuned
-	Candidates []Candidate `json:"candidates"`      // one if it is not
+	Solver     string         `json:"solver"`
+	Variant    bool           `json:"variant,omitempty"` // it is basin's variant of a published method
+	Stream     string         `json:"stream"`            // labels the solver's own random numbers
+	Space      []search.Range `json:"space,omitempty"`   // empty if the solver is not tuned
+	Candidates []Candidate    `json:"candidates"`        // tuning after tuning; one if it is not
 }
 
 // Tuned reports whether the cell has tuning trials.
@@ -73,6 +80,7 @@ type Candidate struct {
 	Key    string   `json:"key"`
 	Text   string   `json:"text"`             // as a user would type it
 	Values []string `json:"values,omitempty"` // one for each range; none for the solver's defaults
+	Adds   []string `json:"adds,omitempty"`   // what those values add to the plain method
 }
 
 // A Trial is a place in a plan.
@@ -97,8 +105,12 @@ func (p *Plan) Seeds(t Trial) (data, solver uint64) {
 func (p *Plan) ID(t Trial) store.ID {
 	problem := &p.Problems[t.Problem]
 	data, solver := p.Seeds(t)
-	return store.Identify(fmt.Appendf(nil, "%q %q %d %d %d %d",
-		problem.Key, problem.Cells[t.Solver].Candidates[t.Candidate].Key, problem.Steps, problem.Evaluations, data, solver))
+	text := fmt.Appendf(nil, "%q %q %d %d %d %d",
+		problem.Key, problem.Cells[t.Solver].Candidates[t.Candidate].Key, problem.Steps, problem.Evaluations, data, solver)
+	if problem.Seconds > 0 {
+		text = fmt.Appendf(text, " %g seconds", problem.Seconds)
+	}
+	return store.Identify(text)
 }
 
 // Save writes the plan into dir, whole or not at all.
@@ -128,6 +140,10 @@ func Load(dir string) (*Plan, error) {
 	if p.Format > format {
 		return nil, fmt.Errorf("%s has format %d, and this basin reads up to %d: use a newer basin", path, p.Format, format)
 	}
+	if p.Format == 1 {
+		p.Repeats = 1
+		p.Notices = append(p.Notices, "This folder is from an earlier basin, whose tests ignore the luck of tuning and the overlap between splits of one data set. Run the study again for tests that allow for both.")
+	}
 	if err != nil || !p.whole() {
 		return nil, fmt.Errorf("%s is damaged: run the study again to rewrite it; finished trials are kept", path)
 	}
@@ -143,7 +159,7 @@ func (p *Plan) whole() bool {
 			return false
 		}
 		for _, cell := range problem.Cells {
-			if len(cell.Candidates) == 0 || cell.Tuned() && p.TuneTrials < 1 {
+			if len(cell.Candidates) == 0 || cell.Tuned() && (p.TuneTrials < 1 || p.Repeats < 1 || len(cell.Candidates)%p.Repeats != 0) {
 				return false
 			}
 			for _, c := range cell.Candidates {

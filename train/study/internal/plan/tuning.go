@@ -22,51 +22,67 @@ func (s Score) Compare(t Score) int {
 	return cmp.Or(cmp.Compare(s.Failed, t.Failed), cmp.Compare(s.Cost, t.Cost), cmp.Compare(s.Loss, t.Loss))
 }
 
-// Choose scores the candidates of a cell and returns the winner, or -1 while
-// tuning trials are missing. It never sees a test result.
-func (p *Plan) Choose(problem, solver int, records *store.Store) (winner int, scores []Score) {
-	cell := &p.Problems[problem].Cells[solver]
-	if !cell.Tuned() {
-		return 0, nil
-	}
-	scores = make([]Score, len(cell.Candidates))
-	missing := false
-	for c := range scores {
-		s := &scores[c]
-		for i := range p.TuneTrials {
-			r := records.Get(p.ID(Trial{problem, solver, c, i, true}))
-			if r == nil {
-				missing = true
-				continue
-			}
-			if s.Done++; r.Failure != "" {
-				s.Failed++
-				continue
-			}
-			n := float64(s.Done - s.Failed)
-			if s.Loss += (r.Validation - s.Loss) / n; r.ValidationMetric != nil {
-				s.Cost += (p.Problems[problem].Cost(*r.ValidationMetric) - s.Cost) / n
-				s.ByMetric = true
-			}
-		}
-		s.Cost = float64(float32(s.Cost)) // equal counts of right answers must tie, whatever the rounding
-		if s.Compare(scores[winner]) < 0 {
-			winner = c
-		}
-	}
-	if missing {
-		return -1, scores
-	}
-	return winner, scores
+// A Tuning is one search among a cell's candidates.
+type Tuning struct {
+	First  int     // its first candidate
+	Winner int     // among the cell's candidates; -1 while its trials are missing
+	Scores []Score // from First on; nil if the cell is not tuned
 }
 
-// TuningTrials yields every tuning trial, in a fixed order.
+// Choose returns each tuning of a cell. It never sees a test result.
+func (p *Plan) Choose(problem, solver int, records *store.Store) []Tuning {
+	cell := &p.Problems[problem].Cells[solver]
+	if !cell.Tuned() {
+		return []Tuning{{}}
+	}
+	tunings, size := make([]Tuning, p.Repeats), len(cell.Candidates)/p.Repeats
+	for repeat := range tunings {
+		t := Tuning{First: repeat * size, Scores: make([]Score, size)}
+		best, whole := 0, true
+		for c := range t.Scores {
+			t.Scores[c] = p.score(Trial{problem, solver, t.First + c, repeat * p.TuneTrials, true}, records)
+			if whole = whole && t.Scores[c].Done == p.TuneTrials; t.Scores[c].Compare(t.Scores[best]) < 0 {
+				best = c
+			}
+		}
+		if t.Winner = t.First + best; !whole {
+			t.Winner = -1
+		}
+		tunings[repeat] = t
+	}
+	return tunings
+}
+
+// score sums up a candidate's trials, of which t is the first.
+func (p *Plan) score(t Trial, records *store.Store) (s Score) {
+	for end := t.Index + p.TuneTrials; t.Index < end; t.Index++ {
+		r := records.Get(p.ID(t))
+		if r == nil {
+			continue
+		}
+		if s.Done++; r.Failure != "" {
+			s.Failed++
+			continue
+		}
+		n := float64(s.Done - s.Failed)
+		if s.Loss += (r.Validation - s.Loss) / n; r.ValidationMetric != nil {
+			s.Cost += (p.Problems[t.Problem].Cost(*r.ValidationMetric) - s.Cost) / n
+			s.ByMetric = true
+		}
+	}
+	s.Cost = float64(float32(s.Cost)) // equal counts of right answers must tie, whatever the rounding
+	return s
+}
+
+// TuningTrials yields every tuning trial, in a fixed order. Each repeat has seeds of its own.
 func (p *Plan) TuningTrials() iter.Seq[Trial] {
 	return func(yield func(Trial) bool) {
 		for problem := range p.Problems {
 			for solver, cell := range p.Problems[problem].Cells {
 				for n := 0; cell.Tuned() && n < len(cell.Candidates)*p.TuneTrials; n++ {
-					if !yield(Trial{problem, solver, n / p.TuneTrials, n % p.TuneTrials, true}) {
+					candidate := n / p.TuneTrials
+					repeat := candidate / (len(cell.Candidates) / p.Repeats)
+					if !yield(Trial{problem, solver, candidate, repeat*p.TuneTrials + n%p.TuneTrials, true}) {
 						return
 					}
 				}
@@ -75,20 +91,18 @@ func (p *Plan) TuningTrials() iter.Seq[Trial] {
 	}
 }
 
-// ReportedTrials yields every reported trial, with Candidate -1 where tuning is
-// unfinished. They come seed by seed, so that a study that stops early is still paired.
+// ReportedTrials yields every reported trial, with Candidate -1 where its tuning is unfinished. The tunings take
+// turns. The trials come seed by seed, so that a study that stops early is still paired.
 func (p *Plan) ReportedTrials(records *store.Store) iter.Seq[Trial] {
-	var cells []Trial
-	for problem := range p.Problems {
-		for solver := range p.Problems[problem].Cells {
-			winner, _ := p.Choose(problem, solver, records)
-			cells = append(cells, Trial{Problem: problem, Solver: solver, Candidate: winner})
-		}
+	var cells [][]Tuning
+	solvers := len(p.Problems[0].Cells)
+	for i := range len(p.Problems) * solvers {
+		cells = append(cells, p.Choose(i/solvers, i%solvers, records))
 	}
 	return func(yield func(Trial) bool) {
 		for index := range p.Trials {
-			for _, t := range cells {
-				if t.Index = index; !yield(t) {
+			for i, tunings := range cells {
+				if !yield(Trial{i / solvers, i % solvers, tunings[index%len(tunings)].Winner, index, false}) {
 					return
 				}
 			}

@@ -49,6 +49,15 @@ func (s *sheet) numbers(values ...float64) *sheet {
 	return s
 }
 
+// singles writes values that were kept as float32, without made-up digits.
+func (s *sheet) singles(values ...float64) *sheet {
+	for _, v := range values {
+		short, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', -1, 32), 64)
+		s.numbers(short)
+	}
+	return s
+}
+
 func (s *sheet) counts(values ...int) *sheet {
 	for _, v := range values {
 		s.row = append(s.row, strconv.Itoa(v))
@@ -116,7 +125,7 @@ func trialsCSV(s *analysis.Study) []byte {
 			best, target := onlyIf(done, float64(r.BestStep)), p.StepsToTarget(r)
 			out.text(p.Name, c.Solver).counts(i+1).text(status, p.Metric)
 			out.numbers(p.Score(r), onlyIf(p.Success != nil, solved), onlyIf(done, r.Validation)).counts(r.Steps, r.Evaluations)
-			out.numbers(best, r.EvaluationsAt(best), target, r.EvaluationsAt(target)).text(c.Settings(), r.Failure, r.ID.String())
+			out.numbers(best, r.EvaluationsAt(best), target, r.EvaluationsAt(target)).text(c.Settings(i), r.Failure, r.ID.String())
 			for _, name := range extras {
 				out.numbers(p.Extra(r, name))
 			}
@@ -130,11 +139,11 @@ func summaryCSV(s *analysis.Study) []byte {
 	extras := extraNames(s)
 	out := newSheet("problem solver metric trials failed left mean mean_low mean_high median median_low median_high "+
 		"success_rate success_low success_high best_step best_evaluations target reached steps_to_target evaluations_to_target "+
-		"candidates settings at_edge", extras...)
+		"candidates settings at_edge label", extras...)
 	for p, c := range cells(s) {
 		out.text(p.Name, c.Solver, p.Metric).counts(c.Ended(), c.Failed, c.Left).estimates(c.Mean, c.Median, c.Success)
 		out.numbers(c.BestStep, c.BestEvaluations, p.Target).counts(c.Reached).numbers(c.TargetSteps, c.TargetEvaluations)
-		out.counts(len(c.Scores)).text(c.Settings(), strings.Join(c.Edges(), " "))
+		out.counts(len(c.Tunings[0].Scores)).text(c.Settings(0), strings.Join(c.Edges(), " "), c.Label)
 		for _, name := range extras {
 			out.numbers(c.MeanExtra(p, name))
 		}
@@ -156,23 +165,48 @@ func timingsCSV(s *analysis.Study) []byte {
 }
 
 func tuningCSV(s *analysis.Study) []byte {
-	out := newSheet("problem solver candidate trials failed validation_loss validation_metric chosen settings")
+	out := newSheet("problem solver candidate trials failed validation_loss validation_metric chosen settings tuning")
 	for p, c := range cells(s) {
-		for i, score := range c.Scores {
-			out.text(p.Name, c.Solver).counts(i+1, score.Done, score.Failed).numbers(onlyIf(score.Done > score.Failed, score.Loss), onlyIf(score.ByMetric, p.Cost(score.Cost)))
-			out.text(strconv.FormatBool(i == c.Winner), c.Candidates[i].Text).end()
+		for repeat, t := range c.Tunings {
+			for i, score := range t.Scores {
+				out.text(p.Name, c.Solver).counts(i+1, score.Done, score.Failed).numbers(onlyIf(score.Done > score.Failed, score.Loss), onlyIf(score.ByMetric, p.Cost(score.Cost)))
+				out.text(strconv.FormatBool(t.First+i == t.Winner), c.Candidates[t.First+i].Text).counts(repeat + 1).end()
+			}
+		}
+	}
+	return out.Bytes()
+}
+
+func spacesCSV(s *analysis.Study) []byte {
+	out := newSheet("problem solver setting range chosen")
+	for p, c := range cells(s) {
+		for i, r := range c.Space {
+			out.text(p.Name, c.Solver, r.Name, r.String(), c.Spread(i)).end()
 		}
 	}
 	return out.Bytes()
 }
 
 func testsCSV(s *analysis.Study) []byte {
-	out := newSheet("problem solver against pairs wins losses wilcoxon_p_holm t_p_holm mcnemar_p_holm significant")
+	out := newSheet("problem solver against pairs wins losses wilcoxon_p_holm t_p_holm mcnemar_p_holm significant " +
+		"test p_holm groups difference difference_low difference_high")
 	for p, c := range cells(s) {
 		for _, other := range p.Cells[c.Index+1:] {
 			pair := p.Pairs[c.Index][other.Index]
 			out.text(p.Name, c.Solver, other.Solver).counts(pair.Trials, pair.Wins, pair.Losses)
-			out.numbers(pair.Wilcoxon, pair.T, onlyIf(p.Success != nil, pair.McNemar)).text(strconv.FormatBool(pair.Significant())).end()
+			out.numbers(pair.Wilcoxon, pair.T, pair.McNemar).text(strconv.FormatBool(pair.Significant()), pair.Test)
+			out.numbers(pair.P).counts(pair.Groups).estimates(pair.Difference).end()
+		}
+	}
+	return out.Bytes()
+}
+
+func curvesCSV(s *analysis.Study) []byte {
+	out := newSheet("problem solver metric steps evaluations metric_q1 metric_median metric_q3 training_loss_q1 training_loss_median training_loss_q3 share_at_target")
+	for p, c := range cells(s) {
+		for _, at := range c.Curve(p) {
+			m, l := at.Metric, at.TrainingLoss
+			out.text(p.Name, c.Solver, p.Metric).numbers(at.Steps, at.Evaluations).singles(m.Low, m.Median, m.High, l.Low, l.Median, l.High).numbers(at.Reached).end()
 		}
 	}
 	return out.Bytes()

@@ -22,20 +22,26 @@ func resultFigures(p *analysis.Problem) []*figure {
 	var legend []key
 	for i, c := range p.Cells {
 		if curves[i] = c.Curve(p); curves[i] != nil {
-			legend = append(legend, key{short(c.Solver, 50), lineStyle(i)})
+			legend = append(legend, key{c.Label, lineStyle(i)})
 		}
 	}
 	if legend == nil {
 		return nil
 	}
 	evaluations := func(at analysis.Point) float64 { return at.Evaluations }
+	metric := func(at analysis.Point) analysis.Quartiles { return at.Metric }
 	figures := []*figure{
-		learningCurves(p, curves, "steps", "Learning curves by steps: the median of the best iterate so far, and its quartiles.",
+		learningCurves(newFigure("steps", "Learning curves by steps: the median of the iterate that a stop would return, and its quartiles.", "steps", p.Metric),
+			curves, metric,
 			func(at analysis.Point) float64 { return at.Steps }),
-		learningCurves(p, curves, "evaluations", "The same by evaluations.", evaluations),
-		learningCurves(p, curves, "seconds", "The same by time on one core, at each solver's median pace.",
+		learningCurves(newFigure("evaluations", "The same by evaluations.", "evaluations", p.Metric), curves, metric, evaluations),
+		learningCurves(newFigure("seconds", "The same by time on one core, at each solver's median pace.", "seconds", p.Metric),
+			curves, metric,
 			func(at analysis.Point) float64 { return at.Seconds }),
 		solvedShare(p, curves, evaluations),
+	}
+	if f := trainingLoss(curves, evaluations); f != nil {
+		figures = append(figures, f)
 	}
 	for _, f := range figures {
 		f.legend = legend
@@ -62,14 +68,26 @@ func (f *figure) spanBudget(curves [][]analysis.Point, x func(analysis.Point) fl
 	}
 }
 
-func learningCurves(p *analysis.Problem, curves [][]analysis.Point, unit, caption string, x func(analysis.Point) float64) *figure {
-	f := newFigure(unit, caption, unit, p.Metric)
+// trainingLoss is nil if no trial recorded one.
+func trainingLoss(curves [][]analysis.Point, x func(analysis.Point) float64) *figure {
+	known := make([][]analysis.Point, len(curves))
+	for i, curve := range curves {
+		known[i] = slices.DeleteFunc(slices.Clone(curve), func(at analysis.Point) bool { return math.IsNaN(at.TrainingLoss.Median) })
+	}
+	if len(slices.Concat(known...)) == 0 {
+		return nil
+	}
+	f := newFigure("loss", "The loss that each solver trains on, at the points where it evaluates it.", "evaluations", "training loss")
+	return learningCurves(f, known, func(at analysis.Point) analysis.Quartiles { return at.TrainingLoss }, x)
+}
+
+func learningCurves(f *figure, curves [][]analysis.Point, y func(analysis.Point) analysis.Quartiles, x func(analysis.Point) float64) *figure {
 	f.spanBudget(curves, x)
 	// The plunge from the untrained start would flatten the part where solvers differ.
 	var shown []float64
 	for _, curve := range curves {
 		for _, at := range curve[min(len(curve), (len(curve)+10)/20):] {
-			shown = append(shown, at.Low, at.High)
+			shown = append(shown, y(at).Low, y(at).High)
 		}
 	}
 	fit(&f.Y, shown)
@@ -78,10 +96,10 @@ func learningCurves(p *analysis.Problem, curves [][]analysis.Point, unit, captio
 		for i, curve := range curves {
 			band := make([]vg.Point, 2*len(curve))
 			for j, at := range curve {
-				band[j], band[len(band)-1-j] = place(c, plot, x(at), at.Low), place(c, plot, x(at), at.High)
-				medians[i] = append(medians[i], place(c, plot, x(at), at.Median))
+				band[j], band[len(band)-1-j] = place(c, plot, x(at), y(at).Low), place(c, plot, x(at), y(at).High)
+				medians[i] = append(medians[i], place(c, plot, x(at), y(at).Median))
 			}
-			if curve != nil {
+			if len(curve) > 0 {
 				c.FillPolygon(faded(lineStyle(i).Color, 36), c.ClipPolygonY(band))
 			}
 		}

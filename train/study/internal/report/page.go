@@ -83,7 +83,7 @@ var plainYAML = regexp.MustCompile(`^[\w:=,.+-]+$`)
 func paste(p *analysis.Problem) string {
 	text := "solvers:"
 	for _, c := range p.Cells {
-		if settings := c.Settings(); plainYAML.MatchString(settings) {
+		if settings := c.Settings(0); plainYAML.MatchString(settings) {
 			text += "\n  - " + settings
 		} else if settings != "" {
 			text += "\n  - " + strconv.Quote(settings)

@@ -25,7 +25,7 @@ func Write(dir string, s *analysis.Study) error {
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for name, render := range map[string]func(*analysis.Study) []byte{
 		"trials.csv": trialsCSV, "summary.csv": summaryCSV, "timings.csv": timingsCSV, "tuning.csv": tuningCSV, "tests.csv": testsCSV,
-		"summary.md": markdown, "summary.tex": latex,
+		"curves.csv": curvesCSV, "spaces.csv": spacesCSV, "summary.md": markdown, "summary.tex": latex,
 	} {
 		work.Go(func() error { return save(dir, name, render(s)) })
 	}
@@ -51,7 +51,7 @@ func save(dir, name string, content []byte) error {
 
 var (
 	notInSlug  = regexp.MustCompile(`[^a-z0-9]+`)
-	figureFile = regexp.MustCompile(`^(\d+-[a-z0-9-]*-(results|steps|evaluations|seconds|solved|tuning(-\d+)?))\.(svg|pdf)$`)
+	figureFile = regexp.MustCompile(`^(\d+-[a-z0-9-]*-(results|steps|evaluations|seconds|loss|solved|tuning(-\d+)?))\.(svg|pdf)$`)
 )
 
 // slug makes part of a file name from a user's text.

@@ -10,6 +10,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/basinopt/basin/train/study/internal/analysis"
+	"github.com/basinopt/basin/train/study/internal/stats"
 )
 
 const blank = "–"
@@ -33,13 +34,7 @@ func newTable(p *analysis.Problem) (*table, func(name string, field func(*analys
 			}
 		}
 	}
-	tuned := slices.ContainsFunc(p.Cells, func(c *analysis.Cell) bool { return c.Tuned() })
-	column("solver", func(c *analysis.Cell) string {
-		if tuned && !c.Tuned() {
-			return c.Solver + " (untuned)"
-		}
-		return c.Solver
-	})
+	column("solver", func(c *analysis.Cell) string { return c.Label })
 	return t, column
 }
 
@@ -50,7 +45,7 @@ func resultTable(p *analysis.Problem, focus string) *table {
 	column("failed", func(c *analysis.Cell) string { return whole(onlyIf(c.Failed > 0, float64(c.Failed))) })
 	column("mean "+p.Metric, func(c *analysis.Cell) string { return number(c.Mean.Value) })
 	column("95% interval", func(c *analysis.Cell) string {
-		if c.Ended() < 2 || math.IsNaN(c.Mean.Value) {
+		if c.Ended() < 2 || math.IsNaN(c.Mean.High) {
 			return blank
 		}
 		return "± " + digits(c.Mean.High-c.Mean.Value, 2)
@@ -65,9 +60,10 @@ func resultTable(p *analysis.Problem, focus string) *table {
 	if ranking := p.Ranking(); len(ranking) > 1 {
 		t.Best = ranking[0].Index
 		subject := ranking[max(0, slices.IndexFunc(ranking, func(c *analysis.Cell) bool { return c.Solver == focus }))]
+		column("difference (95%)", func(c *analysis.Cell) string { return difference(p.Pairs[c.Index][subject.Index].Difference) })
 		column("p vs "+subject.Solver, func(c *analysis.Cell) string {
 			pair := p.Pairs[subject.Index][c.Index]
-			return digits(onlyIf(pair.Trials > 0, pair.Wilcoxon), 2)
+			return digits(onlyIf(pair.Trials > 0, pair.P), 2)
 		})
 	}
 	return t
@@ -85,6 +81,14 @@ func speedTable(p *analysis.Problem) *table {
 		column(name, func(c *analysis.Cell) string { return number(c.MeanExtra(p, name)) })
 	}
 	return t
+}
+
+// difference shows a paired difference with its interval.
+func difference(d stats.Estimate) string {
+	if math.IsNaN(d.High) {
+		return digits(d.Value, 2)
+	}
+	return digits(d.Value, 2) + " ± " + digits(d.High-d.Value, 2)
 }
 
 func number(v float64) string { return digits(v, 4) }

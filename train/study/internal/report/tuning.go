@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/analysis"
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/stats"
@@ -17,11 +18,15 @@ import (
 // A mark is one candidate in a figure.
 type mark struct {
 	cell      *analysis.Cell
-	candidate int
+	tuning    *plan.Tuning
+	candidate int // among the cell's
 	x, y      float64
 }
 
-func (m mark) score() plan.Score { return m.cell.Scores[m.candidate] }
+func (m mark) score() plan.Score { return m.tuning.Scores[m.candidate-m.tuning.First] }
+
+// tuningsShown bounds the size of the figures.
+const tuningsShown = 3
 
 // tuningFigures draws the candidates' losses by rank, and against each setting.
 func tuningFigures(p *analysis.Problem) []*figure {
@@ -30,24 +35,27 @@ func tuningFigures(p *analysis.Problem) []*figure {
 	var settings []string
 	label := "validation loss"
 	for _, c := range p.Cells {
-		var marks []mark
-		for i, score := range c.Scores {
-			y := score.Loss
-			if score.ByMetric {
-				y, label = p.Cost(score.Cost), "validation "+p.Metric
+		for t := range c.Tunings[:min(len(c.Tunings), tuningsShown)] {
+			tuning := &c.Tunings[t]
+			var marks []mark
+			for i, score := range tuning.Scores {
+				y := score.Loss
+				if score.ByMetric {
+					y, label = p.Cost(score.Cost), "validation "+p.Metric
+				}
+				if score.Done > 0 {
+					marks = append(marks, mark{cell: c, tuning: tuning, candidate: tuning.First + i, y: y})
+				}
+				if score.Done > 0 && score.Failed == 0 {
+					losses = append(losses, y)
+				}
 			}
-			if score.Done > 0 {
-				marks = append(marks, mark{cell: c, candidate: i, y: y})
+			slices.SortStableFunc(marks, func(a, b mark) int { return a.score().Compare(b.score()) })
+			for i := range marks {
+				marks[i].x = float64(i + 1)
 			}
-			if score.Done > 0 && score.Failed == 0 {
-				losses = append(losses, y)
-			}
+			ranked = append(ranked, marks...)
 		}
-		slices.SortStableFunc(marks, func(a, b mark) int { return a.score().Compare(b.score()) })
-		for i := range marks {
-			marks[i].x = float64(i + 1)
-		}
-		ranked = append(ranked, marks...)
 		for _, r := range c.Space {
 			if !slices.Contains(settings, r.Name) {
 				settings = append(settings, r.Name)
@@ -82,7 +90,7 @@ func settingFigure(file, setting string, all []mark, losses []float64) *figure {
 	var values []string
 	numeric, log := true, true
 	for _, m := range all {
-		i := slices.IndexFunc(m.cell.Space, func(r plan.Range) bool { return r.Name == setting })
+		i := search.Index(m.cell.Space, setting)
 		if chosen := m.cell.Candidates[m.candidate].Values; i >= 0 && chosen != nil && chosen[i] != "" {
 			marks, values = append(marks, m), append(values, chosen[i])
 			numeric, log = numeric && m.cell.Space[i].Choices == nil, log && m.cell.Space[i].Log
@@ -120,7 +128,7 @@ func candidateFigure(name, caption, xLabel string, marks []mark, losses []float6
 	fit(&f.Y, losses)
 	for i, m := range marks {
 		if i == 0 || marks[i-1].cell != m.cell {
-			f.legend = append(f.legend, key{short(m.cell.Solver, 50), lineStyle(m.cell.Index)})
+			f.legend = append(f.legend, key{m.cell.Label, lineStyle(m.cell.Index)})
 		}
 	}
 	f.Add(painter(func(c draw.Canvas, p *plot.Plot) {
@@ -133,13 +141,13 @@ func candidateFigure(name, caption, xLabel string, marks []mark, losses []float6
 				glyph.Shape, glyph.Radius, loss = draw.PyramidGlyph{}, 2.2, p.Y.Max
 			}
 			at := place(c, p, m.x, loss)
-			if joined && i > 0 && marks[i-1].cell == m.cell && m.score().Failed == 0 {
+			if joined && i > 0 && marks[i-1].tuning == m.tuning && m.score().Failed == 0 {
 				line := lineStyle(m.cell.Index)
 				line.Width = 0.6
 				c.StrokeLines(line, []vg.Point{previous, at})
 			}
 			c.DrawGlyphNoClip(glyph, at)
-			if previous = at; m.candidate == m.cell.Winner {
+			if previous = at; m.candidate == m.tuning.Winner {
 				glyph.Shape, glyph.Radius = draw.RingGlyph{}, 3.6
 				c.DrawGlyphNoClip(glyph, at)
 			}

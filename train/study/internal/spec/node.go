@@ -123,6 +123,15 @@ func either(dst *bool, yes, no string) reader {
 	})
 }
 
+// boolean takes YAML 1.1's words too, as most people and tools still write them.
+func boolean(dst *bool) reader {
+	return scalar("true or false", func(s string) bool {
+		s = strings.ToLower(s)
+		*dst = slices.Contains([]string{"true", "yes", "on"}, s)
+		return *dst || slices.Contains([]string{"false", "no", "off"}, s)
+	})
+}
+
 // wholeNumber leaves out 5.000 and 5,000, which mean different things in different countries.
 var wholeNumber = regexp.MustCompile(`^\+?(\d+(_\d{3})*|\d+(\.\d+)?[eE]\+?\d+)$`)
 
@@ -139,6 +148,14 @@ func seed(dst *uint64) reader {
 		v, err := strconv.ParseUint(s, 10, 64)
 		*dst = v
 		return err == nil
+	})
+}
+
+func positive(dst *float64) reader {
+	return scalar("a number above 0", func(s string) bool {
+		v, err := strconv.ParseFloat(s, 64)
+		*dst = v
+		return err == nil && v > 0 && !math.IsInf(v, 0)
 	})
 }
 

@@ -5,23 +5,20 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/basinopt/basin/train/study/internal/plan"
+	"github.com/basinopt/basin/internal/search"
 )
 
-// A Search replaces the default range of one setting.
-type Search struct {
-	Line Line
-	plan.Range
-}
+// Lines has the line of each range of a search, by its setting.
+type Lines map[string]Line
 
-func search(dst *[]Search) reader {
+func ranges(dst *[]search.Range, lines Lines) reader {
 	return func(_ string, n *yaml.Node) error {
 		if n.Kind != yaml.MappingNode {
 			return Line(n.Line).Errorf("search needs a range for each setting, such as {rate: [1e-4, 1]}")
 		}
 		return eachPair(n, func(key, value *yaml.Node) error {
 			r, err := parseRange(key.Value, value)
-			*dst = append(*dst, Search{Line(key.Line), r})
+			*dst, lines[key.Value] = append(*dst, r), Line(key.Line)
 			return err
 		})
 	}
@@ -32,20 +29,21 @@ func (p *Problem) readSearch(_ string, n *yaml.Node) error {
 	if n.Kind != yaml.MappingNode {
 		return Line(n.Line).Errorf(form)
 	}
-	p.Search = map[string][]Search{}
+	p.Search, p.SearchLines = map[string][]search.Range{}, map[string]Lines{}
 	return eachPair(n, func(solver, value *yaml.Node) error {
 		if value.Kind != yaml.MappingNode {
 			return Line(value.Line).Errorf(form)
 		}
-		var ranges []Search
-		err := search(&ranges)(solver.Value, value)
-		p.Search[solver.Value] = ranges
+		var space []search.Range
+		p.SearchLines[solver.Value] = Lines{}
+		err := ranges(&space, p.SearchLines[solver.Value])(solver.Value, value)
+		p.Search[solver.Value] = space
 		return err
 	})
 }
 
 // parseRange reads [low, high], {low, high, scale} or {choices}.
-func parseRange(name string, n *yaml.Node) (r plan.Range, err error) {
+func parseRange(name string, n *yaml.Node) (r search.Range, err error) {
 	r.Name = name
 	var scale, low, high Line
 	switch {
@@ -60,6 +58,7 @@ func parseRange(name string, n *yaml.Node) (r plan.Range, err error) {
 		err = keys{
 			"low": located(&low, number(&r.Low)), "high": located(&high, number(&r.High)),
 			"scale": located(&scale, either(&r.Log, "log", "linear")), "choices": texts(&r.Choices),
+			"optional": boolean(&r.Optional), "when": text(&r.When),
 		}.read("a range", n)
 		if err == nil && (r.Choices == nil && low*high == 0 || r.Choices != nil && low+high+scale > 0) {
 			err = Line(n.Line).Errorf("the range of %s needs either low and high, or choices", name)
@@ -73,7 +72,7 @@ func parseRange(name string, n *yaml.Node) (r plan.Range, err error) {
 	if scale == 0 {
 		r.Log = r.Low > 0 && r.High >= 10*r.Low
 	}
-	if err := r.Check(); err != nil {
+	if err := search.Check(r); err != nil {
 		return r, Line(n.Line).Errorf("%w", err)
 	}
 	return r, nil

@@ -9,11 +9,11 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
@@ -33,7 +33,9 @@ type File struct {
 	Trials                 int
 	Seed                   uint64
 	Candidates, TuneTrials int
+	TuneRepeats            int
 	Steps, Evaluations     int
+	Seconds                float64
 	FocusLine              Line
 	DataFolder             string // where relative paths start
 
@@ -47,18 +49,21 @@ type Problem struct {
 	Settings           string // for Data
 	Data               datasets.File
 	Steps, Evaluations int
+	Seconds            float64
 	Reach              string
 	ReachLine          Line
-	Search             map[string][]Search // by solver
-	Optional           bool                // skip it if its data is not installed
+	Search             map[string][]search.Range // by solver
+	SearchLines        map[string]Lines
+	Optional           bool // skip it if its data is not installed
 }
 
 // A Solver is a catalog solver with settings.
 type Solver struct {
-	Line       Line
-	Name, Spec string
-	Untuned    bool
-	Search     []Search
+	Line        Line
+	Name, Spec  string
+	Untuned     bool
+	Search      []search.Range
+	SearchLines Lines
 }
 
 // Parse reads a study file.
@@ -118,7 +123,7 @@ func parseFile(root *yaml.Node) (*File, error) {
 	if len(f.Problems) == 0 || len(f.Solvers) == 0 {
 		return nil, Line(root.Line).Errorf("a study needs both problems and solvers, such as \"problems: [digits]\" and \"solvers: [powerhp, adam]\"")
 	}
-	f.Steps, f.Evaluations = all.Steps, all.Evaluations
+	f.Steps, f.Evaluations, f.Seconds = all.Steps, all.Evaluations, all.Seconds
 	for i := range f.Problems {
 		p := &f.Problems[i]
 		if len(p.Search) > 0 && f.Candidates == 0 {
@@ -130,7 +135,7 @@ func parseFile(root *yaml.Node) (*File, error) {
 	}
 	for _, s := range f.Solvers {
 		if len(s.Search) > 0 && (f.Candidates == 0 || s.Untuned) {
-			return nil, s.Search[0].Line.Errorf(searchNeedsTuning)
+			return nil, s.SearchLines[s.Search[0].Name].Errorf(searchNeedsTuning)
 		}
 	}
 	return f, nil
@@ -163,29 +168,32 @@ func located(line *Line, read reader) reader {
 
 // sharedKeys adds the keys that both the study and a single problem may have.
 func (p *Problem) sharedKeys(k keys) keys {
-	budget := func(dst *int) reader {
+	budget := func(read reader) reader {
 		return func(key string, n *yaml.Node) error {
-			if p.Steps+p.Evaluations > 0 {
-				return Line(n.Line).Errorf("give the budget in steps or in evaluations, not both")
+			if p.Steps+p.Evaluations > 0 || p.Seconds > 0 {
+				return Line(n.Line).Errorf("give the budget in steps or in evaluations or in seconds, not both")
 			}
-			return count(dst)(key, n)
+			return read(key, n)
 		}
 	}
-	k["steps"], k["evaluations"], k["reach"] = budget(&p.Steps), budget(&p.Evaluations), located(&p.ReachLine, text(&p.Reach))
+	k["steps"], k["evaluations"], k["seconds"] = budget(count(&p.Steps)), budget(count(&p.Evaluations)), budget(positive(&p.Seconds))
+	k["reach"] = located(&p.ReachLine, text(&p.Reach))
 	return k
 }
 
-func (f *File) readTune(key string, n *yaml.Node) (err error) {
-	f.Candidates, f.TuneTrials = defaultCandidates, defaultTuneTrials
-	if n.Kind != yaml.ScalarNode {
-		return keys{"candidates": count(&f.Candidates), "trials": count(&f.TuneTrials)}.read(key, n)
-	}
-	tune, err := strconv.ParseBool(n.Value)
-	if err != nil || n.Tag != "!!bool" {
-		return Line(n.Line).Errorf("tune needs true, false, or sizes such as {candidates: 16, trials: 3}, not %q", n.Value)
+func (f *File) readTune(key string, n *yaml.Node) error {
+	tune := true
+	if f.Candidates = defaultCandidates; n.Kind != yaml.ScalarNode {
+		if err := (keys{"candidates": count(&f.Candidates), "trials": count(&f.TuneTrials), "repeats": count(&f.TuneRepeats)}).read(key, n); err != nil {
+			return err
+		}
+	} else if boolean(&tune)(key, n) != nil {
+		return Line(n.Line).Errorf("tune needs true, false, or sizes such as {candidates: 16, repeats: 12}, not %q", n.Value)
 	}
 	if !tune {
-		f.Candidates, f.TuneTrials = 0, 0
+		f.Candidates = 0
+	} else if f.TuneTrials == 0 && f.TuneRepeats == 0 {
+		f.TuneTrials = defaultTuneTrials
 	}
 	return nil
 }
@@ -200,7 +208,7 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 		return text(&p.Spec)(key, n)
 	}
 	k := p.sharedKeys(keys{
-		"problem": located(&p.Line, text(&p.Spec)), "name": text(&p.Name), "model": text(&p.Model), "optional": either(&p.Optional, "true", "false"),
+		"problem": located(&p.Line, text(&p.Spec)), "name": text(&p.Name), "model": text(&p.Model), "optional": boolean(&p.Optional),
 		"search": p.readSearch,
 		"data":   text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
 		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
@@ -223,13 +231,13 @@ func (f *File) addSolver(key string, n *yaml.Node) error {
 	if len(f.Solvers) == plan.MaxSolvers {
 		return Line(n.Line).Errorf("a study has at most %d solvers: split it", plan.MaxSolvers)
 	}
-	f.Solvers = append(f.Solvers, Solver{Line: Line(n.Line)})
+	f.Solvers = append(f.Solvers, Solver{Line: Line(n.Line), SearchLines: Lines{}})
 	s := &f.Solvers[len(f.Solvers)-1]
 	if n.Kind == yaml.ScalarNode {
 		return text(&s.Spec)(key, n)
 	}
 	tune := true
-	k := keys{"solver": located(&s.Line, text(&s.Spec)), "name": text(&s.Name), "tune": either(&tune, "true", "false"), "search": search(&s.Search)}
+	k := keys{"solver": located(&s.Line, text(&s.Spec)), "name": text(&s.Name), "tune": boolean(&tune), "search": ranges(&s.Search, s.SearchLines)}
 	if err := k.read("a solver", n); err != nil {
 		return err
 	}

@@ -1,5 +1,4 @@
-// Package stats holds the estimates and paired tests of a study. Given at
-// least one finite value, no function here returns NaN.
+// Package stats holds the estimates and paired tests of a study.
 package stats
 
 import (
@@ -15,6 +14,9 @@ const Alpha = 0.05
 
 // An Estimate is a value with its confidence interval.
 type Estimate struct{ Value, Low, High float64 }
+
+// Unknown is an estimate of which nothing is known yet.
+func Unknown() Estimate { return Estimate{math.NaN(), math.NaN(), math.NaN()} }
 
 // Mean returns the mean of x with Student's interval, which has no width for
 // a single value.
@@ -49,17 +51,16 @@ func Quantile(sorted []float64, q float64) float64 {
 	return sorted[i] + part*(sorted[i+1]-sorted[i])
 }
 
-// Wilson returns a success rate with Wilson's score interval.
-func Wilson(successes, trials int) Estimate {
-	n, z := float64(trials), distuv.UnitNormal.Quantile(1-Alpha/2)
+// wilson returns a success rate in n trials with Wilson's score interval.
+func wilson(rate, n float64) Estimate {
+	z := distuv.UnitNormal.Quantile(1 - Alpha/2)
 	low := func(k float64) float64 {
 		if k == 0 {
 			return 0
 		}
 		return (k + z*z/2 - z*math.Sqrt(k*(n-k)/n+z*z/4)) / (n + z*z)
 	}
-	k := float64(successes)
-	return Estimate{k / n, low(k), 1 - low(n-k)}
+	return Estimate{rate, low(rate * n), 1 - low((1-rate)*n)}
 }
 
 func meanAndError(x []float64) (mean, stdErr float64) {

@@ -11,21 +11,6 @@ import (
 // exactRanks is the most differences for which Wilcoxon's test is exact, as in SciPy.
 const exactRanks = 50
 
-// PairedT returns the two-sided p-value of Student's test that the mean difference is zero.
-func PairedT(differences []float64) float64 {
-	if len(differences) < 2 {
-		return 1
-	}
-	mean, stdErr := meanAndError(differences)
-	switch {
-	case mean == 0:
-		return 1
-	case stdErr == 0:
-		return 0
-	}
-	return 2 * student(len(differences)).CDF(-math.Abs(mean/stdErr))
-}
-
 // Wilcoxon returns the two-sided p-value of the signed-rank test, and whether
 // the positive differences outrank the negative ones. Zeros are dropped and
 // ties share their mean rank.

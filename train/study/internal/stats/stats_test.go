@@ -15,6 +15,17 @@ func near(t *testing.T, what string, got, want float64) {
 	}
 }
 
+func singly(values []float64) Grouped { return slices.Collect(slices.Chunk(values, 1)) }
+
+func TestDependentValues(t *testing.T) {
+	// Nadeau and Bengio's variance is (1/n + overlap)·s², and here s² is 5/3. Student's quantile is for 3 degrees of freedom.
+	near(t, "the high end with overlap", singly([]float64{1, 2, 3, 4}).Mean(0.25).High, 2.5+3.182446305284263*math.Sqrt(0.5*5/3))
+	near(t, "the high end of groups", Grouped{{0, 2}, {2, 2}, {3, 3}, {9, -1}}.Mean(0).High, Mean([]float64{1, 2, 3, 4}).High)
+	if alike, mixed := (Grouped{{1, 1}, {1, 1}, {0, 0}, {0, 0}}).Rate(0), singly([]float64{1, 1, 1, 1, 0, 0, 0, 0}).Rate(0); alike.High <= mixed.High {
+		t.Errorf("successes that come in groups give %v, and independent ones %v", alike, mixed)
+	}
+}
+
 func TestAgainstSciPy(t *testing.T) {
 	var reference struct {
 		Paired []struct {
@@ -43,12 +54,13 @@ func TestAgainstSciPy(t *testing.T) {
 	for _, c := range reference.Paired {
 		mean, stdErr := meanAndError(c.Differences)
 		near(t, "t", mean/stdErr, c.T)
-		near(t, "PairedT", PairedT(c.Differences), c.StudentP)
-		p, _ := Wilcoxon(c.Differences)
+		p, _ := singly(c.Differences).T(0)
+		near(t, "Student's test", p, c.StudentP)
+		p, _ = Wilcoxon(c.Differences)
 		near(t, "Wilcoxon", p, c.WilcoxonP)
 	}
 	for _, c := range reference.Wilson {
-		got := Wilson(c.Successes, c.Trials)
+		got := singly(append(slices.Repeat([]float64{1}, c.Successes), make([]float64, c.Trials-c.Successes)...)).Rate(0)
 		near(t, "Wilson's low end", got.Low, c.Interval[0])
 		near(t, "Wilson's high end", got.High, c.Interval[1])
 	}
@@ -97,8 +109,9 @@ func TestIdenticalResultsAndSingleTrials(t *testing.T) {
 		}
 	}
 	for _, d := range [][]float64{{}, {0}, {3}, make([]float64, 60)} {
-		if p, _ := Wilcoxon(d); p != 1 || PairedT(d) != 1 {
-			t.Errorf("%v: Wilcoxon %v, t %v, want 1", d, p, PairedT(d))
+		student, _ := singly(d).T(0)
+		if p, _ := Wilcoxon(d); p != 1 || student != 1 {
+			t.Errorf("%v: Wilcoxon %v, t %v, want 1", d, p, student)
 		}
 	}
 	near(t, "McNemar", McNemar(0, 0), 1)
