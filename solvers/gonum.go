@@ -2,7 +2,6 @@ package solvers
 
 import (
 	"errors"
-	"reflect"
 
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gonum.org/v1/gonum/optimize"
@@ -24,10 +23,14 @@ import (
 // early for a random search, so the last 50 of them take 20 to 100 steps each.
 // To spend a whole budget, set it to [optimize.NeverTerminate].
 func AsMethod(solver ZerothOrder) optimize.Method {
-	return &search.Method{Prepare: func() (search.Job, error) {
-		if solver == nil || reflect.ValueOf(solver).IsNil() {
-			return search.Job{}, errors.New("solvers: AsMethod was given a nil solver")
-		}
+	return &search.Method{Prepare: func() (job search.Job, err error) {
+		// Only a nil solver can panic here, but it may be embedded at any depth, and
+		// Minimize calls this in a goroutine from which the caller could not recover.
+		defer func() {
+			if recover() != nil {
+				err = errors.New("solvers: AsMethod was given a nil solver")
+			}
+		}()
 		o := solver.searchSettings()
 		_, rule := solver.newRules()
 		return search.Job{Name: solver.name(), Rule: rule, Seed: o.Seed, Lower: o.lower, Upper: o.upper}, nil

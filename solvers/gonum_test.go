@@ -166,3 +166,34 @@ func TestMethodReportsWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestMethodConvergesFromANaNStart(t *testing.T) {
+	f := func(x []float64) float64 {
+		if x[0] < 4 {
+			return math.NaN()
+		}
+		return squaredDistance(5)(x)
+	}
+	for _, solver := range zerothOrder(nil, 3000, nil, nil) {
+		result, err := optimize.Minimize(optimize.Problem{Func: f}, []float64{1, 1, 1}, nil, solvers.AsMethod(solver))
+		if err != nil || result.Status != optimize.FunctionConvergence || !(result.F < 0.01) {
+			t.Errorf("%T: %+v, error %v", solver, result, err)
+		}
+	}
+}
+
+func TestMethodTakesASolverThatIsEmbedded(t *testing.T) {
+	type byPointer struct{ *solvers.HiZOO }
+	type byValue struct{ solvers.ZoDiag }
+	type byInterface struct{ solvers.ZerothOrder }
+	end := func(solver solvers.ZerothOrder) []float64 {
+		return minimize(t, solver, squaredDistance(2), []float64{1, 3}, optimize.Settings{FuncEvaluations: 60}).X
+	}
+	sameBits(t, end(byPointer{&solvers.HiZOO{Steps: 20}}), end(&solvers.HiZOO{Steps: 20}))
+	sameBits(t, end(&byValue{}), end(&solvers.ZoDiag{}))
+	sameBits(t, end(byInterface{&solvers.ZoDiag{}}), end(&solvers.ZoDiag{}))
+	for _, solver := range []solvers.ZerothOrder{nil, byPointer{}, (*byValue)(nil), byInterface{}} {
+		_, err := optimize.Minimize(optimize.Problem{Func: squaredDistance(0)}, []float64{1}, nil, solvers.AsMethod(solver))
+		failWith(t, err, "nil solver")
+	}
+}

@@ -1,7 +1,6 @@
 package solvers
 
 import (
-	"cmp"
 	"io"
 	"math"
 
@@ -27,7 +26,8 @@ type ZoDiag struct {
 	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
 	Loss *gorgonia.Node
 	// FirstRadius is the distance of the first probes in each weight. The default is half
-	// the root mean square of the starting weights. A narrow box lowers it.
+	// the root mean square of the starting weights. A narrow box lowers it. If the starting
+	// values differ by orders of magnitude, a first step moves each alone to find its size.
 	FirstRadius float64
 	// Lower and Upper bound the weights, as [ZerothOrder] describes. The default is no bound.
 	Lower, Upper []float64
@@ -71,7 +71,7 @@ func (z *ZoDiag) newRules() (search.Rule[float32], search.Rule[float64]) {
 const (
 	pairs = 3 // ZoDiag's directions in a step
 	tiny  = 1e-300
-	// maxLogScale bounds each weight's scale to e^±10.
+	// maxLogScale keeps each weight's scale within e^±10 of its size.
 	maxLogScale = 10
 )
 
@@ -80,6 +80,7 @@ type zodiagRule[T kernel.Float] struct {
 	settings *ZoDiag
 	control  zodiagControl
 	logScale []T
+	sizes    sizes[T]
 	path     []T // a running sum of the descent directions
 	velocity []T
 
@@ -104,9 +105,12 @@ func (r *zodiagRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centr
 		*v = w.Vector(*v)
 	}
 	if r.control.radius == 0 {
-		r.start(cmp.Or(z.FirstRadius, w.Scale/2))
+		r.start()
 	}
 	r.exp(r.scale, r.logScale)
+	if r.sizes.survey > 0 {
+		return w.Dim, true, nil
+	}
 	for k, u := range r.u {
 		random.Normal(u, random.Derive(seed, uint64(k)), 0)
 		if sumSquares := kernel.SumSquares(u); sumSquares > 0 {
@@ -116,29 +120,24 @@ func (r *zodiagRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centr
 	return 2 * pairs, true, nil
 }
 
-// start keeps each weight's first probes within a quarter of the width of its box.
-// Wider ones would all land on its corners, and tell nothing.
-func (r *zodiagRule[T]) start(radius float64) {
-	reach := func(i int) float64 {
-		low, high := r.box.At(i)
-		return min(radius, (high-low)/4)
-	}
-	widest := tiny
-	for i := range r.logScale {
-		widest = max(widest, reach(i))
-	}
-	for i := range r.logScale {
-		r.logScale[i] = T(max(math.Log(reach(i)/widest), -maxLogScale))
-	}
-	r.control = newControl(widest)
-}
-
 func (r *zodiagRule[T]) Probe(dst []T, k int) {
+	if r.sizes.survey > 0 {
+		r.probeAlone(dst, k)
+		return
+	}
 	r.multiply(dst, r.scale, r.u[k%pairs])
 	r.w.Displace(dst, r.control.radius*float64(1-2*(k/pairs)), dst)
 }
 
 func (r *zodiagRule[T]) Propose(dst []T, centre float64, y []float64) error {
+	if r.sizes.survey > 0 {
+		r.sizes.changes = r.sizes.changes[:0]
+		for _, value := range y {
+			r.sizes.changes = append(r.sizes.changes, math.Abs(value-centre))
+		}
+		r.w.Gather(dst)
+		return nil
+	}
 	r.next = r.control
 	epsilon := 0x1p-23
 	if check.IsDouble[T]() {
@@ -164,6 +163,10 @@ func (r *zodiagRule[T]) Propose(dst []T, centre float64, y []float64) error {
 }
 
 func (r *zodiagRule[T]) Accept() {
+	if r.sizes.survey > 0 {
+		r.endSurvey()
+		return
+	}
 	p, m, dim := &r.control, &r.reading, r.w.Dim
 	if *p = r.next; m.flat {
 		p.widen()
@@ -183,10 +186,16 @@ func (r *zodiagRule[T]) Accept() {
 	keep, e0, e1, e2 := T(1-0.03*adaptRate(dim)), T(m.excess[0]), T(m.excess[1]), T(m.excess[2])
 	u0, u1, u2 := r.u[0][:len(r.logScale)], r.u[1][:len(r.logScale)], r.u[2][:len(r.logScale)]
 	for i, s := range r.logScale {
-		if s = keep*s - (e0*u0[i]*u0[i] + e1*u1[i]*u1[i] + e2*u2[i]*u2[i]); s > maxLogScale {
+		// A scale fades towards the range from the stated size to the largest, as either may be the true one.
+		size := r.sizes.at(i)
+		var home T
+		if size < 0 {
+			home = min(max(s, size), 0)
+		}
+		if s = keep*(s-home) - (e0*u0[i]*u0[i] + e1*u1[i]*u1[i] + e2*u2[i]*u2[i]) + home; s > maxLogScale {
 			s = maxLogScale
-		} else if s < -maxLogScale {
-			s = -maxLogScale
+		} else if s < size-maxLogScale {
+			s = size - maxLogScale
 		}
 		r.logScale[i] = s
 	}
@@ -206,13 +215,13 @@ func (r *zodiagRule[T]) yield() {
 			i := p.Offset + j
 			low, high := r.box.At(i)
 			logScale, reach := r.logScale[i], r.control.radius*float64(r.scale[i])
-			if room := (high - low) / 4; reach > room {
+			if room := r.room(i); reach > room {
 				logScale = T(math.Log(room / r.control.radius))
 			}
 			if min(float64(x)-low, high-float64(x)) <= reach {
 				logScale -= shrink
 			}
-			r.logScale[i] = max(logScale, -maxLogScale)
+			r.logScale[i] = max(logScale, r.sizes.at(i)-maxLogScale)
 		}
 	}
 }
@@ -227,4 +236,5 @@ func (r *zodiagRule[T]) Fields(c *checkpoint.Codec) {
 	checkpoint.Flat(c, &r.logScale)
 	checkpoint.Flat(c, &r.path)
 	checkpoint.Flat(c, &r.velocity)
+	r.sizes.fields(c)
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/train"
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 )
 
 func normalStart(d int, seed uint64) []float64 {
@@ -105,6 +107,59 @@ func TestZoDiagConvergesInABox(t *testing.T) {
 		if n := evaluationsToGoal(t, method, c.f, slices.Repeat([]float64{2}, d), optimize.Settings{FuncEvaluations: 500 * d}); n > 500*d {
 			t.Errorf("%s: no convergence", name)
 		}
+	}
+}
+
+func TestZoDiagOnVariablesOfDifferentSizes(t *testing.T) {
+	sizes := []float64{1e-9, 1, 1e3}
+	relative := func(x []float64) float64 { return squaredDistance(2)(floats.DivTo(make([]float64, 3), x, sizes)) }
+	upper := []float64{1e-8, 10, 1e4}
+	for name, c := range map[string]struct {
+		f            func([]float64) float64
+		start, upper []float64
+		most         int
+	}{
+		"told by the start":           {relative, sizes, nil, 300},
+		"told by both":                {relative, sizes, upper, 300},
+		"told by the bounds":          {relative, make([]float64, 3), upper, 300},
+		"a start that only avoids 0":  {squaredDistance(2), []float64{1e-9, 1, 1}, nil, 300},
+		"one of 30 left at 1e-12":     {squaredDistance(2), append(normalStart(29, 1), 1e-12), nil, 1500},
+		"a start far out in one part": {squaredDistance(2), []float64{1, 1, 1e6}, nil, 300},
+	} {
+		var counts []float64
+		for seed := range uint64(21) {
+			solver := &solvers.ZoDiag{Seed: seed, Upper: c.upper}
+			if c.upper != nil {
+				solver.Lower = []float64{0}
+			}
+			counts = append(counts, evaluationsToGoal(t, solvers.AsMethod(solver), c.f, c.start, optimize.Settings{FuncEvaluations: 20_000}))
+		}
+		t.Log(name, median(counts), slices.Max(counts))
+		if median(counts) > float64(c.most) || math.IsInf(slices.Max(counts), 1) {
+			t.Errorf("%s: evaluations %v, want a median of at most %d", name, counts, c.most)
+		}
+	}
+}
+
+func TestZoDiagKeepsSizesInItsCheckpoint(t *testing.T) {
+	run := func(resume bool) []float64 {
+		x := []float32{1e-9, 1, 1e3}
+		w, model := freeVector(x)
+		inverse := gorgonia.NewConstant(tensor.New(tensor.WithBacking([]float32{1e9, 1, 1e-3})))
+		loss := must(gorgonia.Sum(must(gorgonia.Square(must(gorgonia.HadamardProd(w, inverse))))))
+		s := &solvers.ZoDiag{Loss: loss}
+		for range 40 {
+			if takeSteps(t, s, model, 1); resume {
+				state := saved(t, s)
+				s = &solvers.ZoDiag{Loss: loss}
+				succeed(t, s.UnmarshalBinary([]byte(state)))
+			}
+		}
+		return []float64{float64(x[0]) * 1e9, float64(x[1]), float64(x[2]) / 1e3}
+	}
+	got := run(true)
+	if sameBits(t, got, run(false)); floats.Norm(got, 2) > 1e-3 {
+		t.Errorf("ends at %v times the start", got)
 	}
 }
 

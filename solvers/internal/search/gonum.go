@@ -122,6 +122,11 @@ func (r *gonumRun) minimize(job Job) error {
 				break
 			}
 		}
+		// gonum's Converger would never see a gain from a first value of +Inf.
+		if math.IsInf(r.least, 1) {
+			stalled = -1
+			continue
+		}
 		r.report()
 		if task := <-r.results; task.Op == optimize.PostIteration {
 			return errStopped
