@@ -36,7 +36,7 @@ func workloads[T graph.Float]() []workload {
 	}
 }
 
-func check(b *testing.B, err error) {
+func check(b testing.TB, err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
@@ -44,7 +44,7 @@ func check(b *testing.B, err error) {
 }
 
 // prepare builds a model and fills in one batch.
-func prepare[T graph.Float](b *testing.B, w workload) *models.Model {
+func prepare[T graph.Float](b testing.TB, w workload) *models.Model {
 	m, err := w.build()
 	check(b, err)
 	bind := func(n *gorgonia.Node) []T {
@@ -69,7 +69,7 @@ func prepare[T graph.Float](b *testing.B, w workload) *models.Model {
 const rate = 1e-9
 
 // stepper returns a function that takes one training step.
-func stepper(b *testing.B, m *models.Model, method string, opts ...graph.Option) func() {
+func stepper(b testing.TB, m *models.Model, method string, opts ...graph.Option) func() {
 	weights := gorgonia.NodesToValueGrads(m.Weights)
 	if method == "powerhp" {
 		solver := &solvers.PowerHP{Loss: m.Loss, Steps: 1 << 30, Rate: solvers.Constant(rate)}

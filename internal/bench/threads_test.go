@@ -9,35 +9,52 @@ import (
 	"github.com/basinopt/basin/graph"
 )
 
-// BenchmarkThreads sets the MLP's step on two threads beside that on one. The
-// ceiling is what two unrelated runs gain from the second core, which on a virtual
-// machine may be another thread of the first.
+// BenchmarkThreads sets work on two threads beside that on one. The ceiling is what
+// two unrelated runs gain from the second core, which on a virtual machine may be
+// another thread of the first.
 func BenchmarkThreads(b *testing.B) {
 	b.Run("float32", benchmarkThreads[float32])
 	b.Run("float64", benchmarkThreads[float64])
+	b.Run("transformer-step", func(b *testing.B) {
+		compareThreads(b, func(threads graph.Option) func() { return smallTransformer().training(b, threads) })
+	})
+	b.Run("transformer-forward", func(b *testing.B) {
+		compareThreads(b, func(threads graph.Option) func() { return wideTransformer().forward(b, threads) })
+	})
 }
 
 func benchmarkThreads[T graph.Float](b *testing.B) {
+	for _, w := range workloads[T]()[2:] {
+		b.Run(w.name, func(b *testing.B) {
+			compareThreads(b, func(threads graph.Option) func() { return stepper(b, prepare[T](b, w), "sgd", threads) })
+		})
+	}
+}
+
+func compareThreads(b *testing.B, newStep func(threads graph.Option) func()) {
 	// Short turns let a change in the machine's speed touch all sides alike.
-	const steps = 50
-	turn := func(threads int) func() {
-		step := stepper(b, prepare[T](b, mlp[T]("", 128, 784, 128)), "sgd", graph.Threads(threads))
-		return func() {
-			for range steps {
-				step()
-			}
+	const turn = 30 * time.Millisecond
+	one, other, two := newStep(graph.Threads(1)), newStep(graph.Threads(1)), newStep(graph.Threads(2))
+	other()
+	two()
+	steps := 0
+	for start := time.Now(); time.Since(start) < turn; steps++ {
+		one()
+	}
+	repeat := func(step func()) {
+		for range steps {
+			step()
 		}
 	}
-	one, other, two := turn(1), turn(1), turn(2)
 	both := func() {
 		var group sync.WaitGroup
-		group.Go(other)
-		one()
+		group.Go(func() { repeat(other) })
+		repeat(one)
 		group.Wait()
 	}
 	var took [3][]float64
 	for b.Loop() {
-		for i, run := range []func(){one, two, both} {
+		for i, run := range []func(){func() { repeat(one) }, func() { repeat(two) }, both} {
 			start := time.Now()
 			run()
 			took[i] = append(took[i], time.Since(start).Seconds())
