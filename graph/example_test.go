@@ -73,9 +73,9 @@ func ExampleObjective_Dump() {
 	fmt.Print(objective.Dump())
 	// Output:
 	// forward:
-	//   v2[1 3 1] = product(x, w) → buffer 0
-	//   v4[3] = sub(v2, y) → buffer 0
+	//   v2[1 3 1] = product(x, w) → memory+0
+	//   v4[3] = sub(v2, y) → memory+0
 	//   v5[3] = square(v4) → losses
-	//   v7[3] = store(v5) → output
-	// 1 buffers, 3 elements of float64
+	//   v6[3] = store(v5) → output
+	// memory: 16 elements of float64
 }

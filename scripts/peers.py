@@ -153,6 +153,19 @@ def one_core_table(rows: Sequence[Row], basin: Basin, rounds: int, seconds: floa
         print_row(row.work, *(duration(best[side]) for side in ("basin", *PEERS)), f"{ratio:.2f}", tape)
 
 
+def prepare_process() -> None:
+    """Gives the peers the settings that are read as a process starts, by starting this one again."""
+    os.environ.pop("OPENBLAS_CORETYPE", None)  # a forced core type would hold OpenBLAS to slower kernels
+    if sys.platform != "linux" or "MALLOC_MMAP_MAX_" in os.environ:
+        return
+    # Keep large tensors on glibc's heap, so that no peer pays for fresh pages at every step.
+    settings = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+    # conda-forge's PyTorch keeps SLEEF in a library of its own, which compiled code needs and does not link.
+    if (sleef := pathlib.Path(sys.prefix, "lib", "libsleef.so")).exists():
+        settings["LD_PRELOAD"] = str(sleef)
+    os.execve(sys.executable, sys.orig_argv, os.environ | settings)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="turns for each side (default: %(default)s)")
@@ -171,11 +184,7 @@ def main() -> None:
     one_core, two_cores = chosen(ROWS, 1), chosen(TWO_CORE_ROWS, 2)
     if not one_core + two_cores:
         parser.error("no row is left of: " + "; ".join(row.work for row in ROWS))
-    # Keep large tensors on glibc's heap, so that no peer pays for fresh pages at every step.
-    if sys.platform == "linux" and "MALLOC_MMAP_MAX_" not in os.environ:
-        heap = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-        os.execve(sys.executable, sys.orig_argv, os.environ | heap)
-    os.environ.pop("OPENBLAS_CORETYPE", None)  # a forced core type would hold OpenBLAS to slower kernels
+    prepare_process()
     with tempfile.TemporaryDirectory() as folder:
         basin = Basin(folder, "float64" if args.float64 else "float32")
         if two_cores:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch._inductor.cpu_vec_isa import pick_vec_isa
 
 RATE = 1e-9  # tiny, so that every step does the same work
 
@@ -15,6 +16,8 @@ Ways = tuple[list[Run], list[Run]]  # eager, and compiled
 
 
 def configure(dtype: str) -> str:
+    if not pick_vec_isa():
+        raise SystemExit("torch.compile cannot build vector code here, and would be unfairly slow")
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.set_default_dtype(getattr(torch, dtype))

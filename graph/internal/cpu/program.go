@@ -12,12 +12,14 @@ type Program[T kernel.Float] struct {
 	// Slots is the caller's memory, by the slots' indices. It may change between runs.
 	Slots [][]T
 
-	of     map[*ir.Value]*[]T // pointers, because slots change
-	unmade [2][]*ir.Value     // by phase: the values whose buffers its first run allocates
-	steps  [2][]func()
-	pool   *kernel.Pool
-	seed   uint64
-	err    error // of the first step that failed in this run
+	code    *ir.Code
+	of      map[*ir.Value]*[]T // pointers, because slots change
+	memory  []T                // allocated by the first run
+	threads []thread[T]
+	steps   [2][]func()
+	pool    *kernel.Pool
+	seed    uint64
+	err     error // of the first step that failed in this run
 }
 
 // A Host binds the instructions that have no kernel, because they call a user's
@@ -26,24 +28,24 @@ type Host[T kernel.Float] func(p *Program[T], v *ir.Value) func() error
 
 // New binds each instruction.
 func New[T kernel.Float](c *ir.Code, pool *kernel.Pool, host Host[T]) *Program[T] {
-	p := &Program[T]{Slots: make([][]T, len(c.Slots)), of: make(map[*ir.Value]*[]T, len(c.Values)), pool: pool}
-	buffers := make([][]T, len(c.Buffers))
-	for _, v := range c.Values {
+	p := &Program[T]{Slots: make([][]T, len(c.Slots)), code: c, of: make(map[*ir.Value]*[]T, len(c.Values)), pool: pool}
+	buffers := make([][]T, len(c.Values))
+	for i, v := range c.Values {
 		switch {
-		case v.Boxed():
+		case v.Boxed() || v.Scratch:
 		case v.Slot != nil:
 			p.of[v] = &p.Slots[v.Slot.Index]
 		case v.Op == ir.OpConst:
 			p.of[v] = new(dense.Convert[T](v.Data))
 		default:
-			p.of[v], p.unmade[v.Phase] = &buffers[v.Buffer], append(p.unmade[v.Phase], v)
+			p.of[v] = &buffers[i]
 		}
 	}
 	for _, v := range c.Values {
 		switch {
 		case v.Op == ir.OpInput || v.Op == ir.OpConst || !v.Last():
 		case v.Chain != nil:
-			p.steps[v.Phase] = append(p.steps[v.Phase], p.fused(v.Chain))
+			p.steps[v.Phase] = append(p.steps[v.Phase], p.chain(v.Chain))
 		case v.Op.Hosted():
 			p.steps[v.Phase] = append(p.steps[v.Phase], p.fallible(host(p, v)))
 		default:
@@ -62,14 +64,22 @@ func (p *Program[T]) fallible(step func() error) func() {
 	}
 }
 
-// Run runs a phase, with the random draws of a seed.
-func (p *Program[T]) Run(phase ir.Phase, seed uint64) error {
-	for _, v := range p.unmade[phase] {
-		if *p.of[v] == nil {
-			*p.of[v] = make([]T, v.Footprint())
+// settle gives each value its place in memory.
+func (p *Program[T]) settle(memory []T) {
+	p.memory = memory
+	for _, v := range p.code.Values {
+		if v.Buffered() && !v.Scratch {
+			*p.of[v] = memory[v.Offset:][:v.Size()]
 		}
 	}
-	p.unmade[phase], p.seed, p.err = nil, seed, nil
+}
+
+// Run runs a phase, with the random draws of a seed.
+func (p *Program[T]) Run(phase ir.Phase, seed uint64) error {
+	if p.memory == nil {
+		p.settle(kernel.Allocate[T](p.code.Memory))
+	}
+	p.seed, p.err = seed, nil
 	for _, step := range p.steps[phase] {
 		step()
 	}

@@ -28,19 +28,14 @@ func (p *Program[T]) Dense(w ir.View) func() []T {
 
 // step binds an instruction to its kernel.
 func (p *Program[T]) step(v *ir.Value) func() {
+	if v.Divisible() {
+		return p.divisible(v)
+	}
 	switch v.Op {
-	case ir.OpUnary, ir.OpBinary:
-		return p.elementwise(v)
-	case ir.OpCopy:
-		return p.copier(v.As(v.Args[0].Shape...), v.Args[0])
 	case ir.OpStore:
-		return p.store(v)
+		return func() {} // the caller takes it from its box
 	case ir.OpAssemble:
 		return p.assembler(v)
-	case ir.OpSum, ir.OpMax:
-		return p.reducer(v)
-	case ir.OpProduct:
-		return p.multiplier(v)
 	case ir.OpGather:
 		return p.fallible(p.gatherer(v))
 	case ir.OpScatter:
@@ -53,47 +48,10 @@ func (p *Program[T]) step(v *ir.Value) func() {
 		return p.fallible(p.ctc(v))
 	case ir.OpRandom:
 		return p.sampler(v)
-	case ir.OpIm2Col, ir.OpCol2Im, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput, ir.OpMaxPool, ir.OpMaxPoolGrad:
+	case ir.OpIm2Col, ir.OpCol2Im, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput:
 		return p.windowed(v)
 	}
 	panic("no kernel for " + v.Op.String())
-}
-
-func (p *Program[T]) reducer(v *ir.Value) func() {
-	reduce := kernel.Sum[T]
-	if v.Op == ir.OpMax {
-		reduce = kernel.Max[T]
-	}
-	dst, x, shape := p.of[v], p.operand(v.Args[0]), v.Args[0].Shape
-	outer, n, inner := shape[0], shape[1], shape[2]
-	return func() { reduce((*dst)[:outer*inner], x.data()[:outer*n*inner], outer, n, inner) }
-}
-
-func (p *Program[T]) multiplier(v *ir.Value) func() {
-	a, b := v.Args[0], v.Args[1]
-	strides := func(w ir.View) kernel.Strides {
-		s := kernel.Strides{Row: w.Strides[1], Col: w.Strides[2]}
-		// An axis of extent one may have any stride. The kernels expect the dense one.
-		if w.Shape[2] == 1 {
-			s.Col = 1
-		}
-		if w.Shape[1] == 1 {
-			s.Row = w.Shape[2] * s.Col
-		}
-		return s
-	}
-	product := kernel.NewProduct[T](a.Shape[1], b.Shape[2], a.Shape[2], strides(a), strides(b), p.pool)
-	dst, x, y := p.of[v], p.operand(a), p.operand(b)
-	batch, size := v.Shape[0], v.Shape[1]*v.Shape[2]
-	if batch == 1 {
-		return func() { product.Run((*dst)[:size], x.data(), y.data()) }
-	}
-	pitch := v.Pitch()
-	return func() {
-		for i := range batch {
-			product.Run((*dst)[i*pitch:][:size], x.data()[i*a.Strides[0]:], y.data()[i*b.Strides[0]:])
-		}
-	}
 }
 
 func (p *Program[T]) windowed(v *ir.Value) func() {
@@ -103,13 +61,8 @@ func (p *Program[T]) windowed(v *ir.Value) func() {
 		return func() { kernel.Im2Col(dst(), x(), w) }
 	case ir.OpCol2Im:
 		return func() { kernel.Col2Im(dst(), x(), w) }
-	case ir.OpMaxPool:
-		return func() { kernel.MaxPool(dst(), x(), w) }
 	}
 	y := p.Dense(v.Args[1])
-	if v.Op == ir.OpMaxPoolGrad {
-		return func() { kernel.MaxPoolGrad(dst(), x(), nil, y(), w) }
-	}
 	conv := kernel.NewConv[T](w, v.Filters, p.pool)
 	switch v.Op {
 	case ir.OpConv:

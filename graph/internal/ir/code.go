@@ -4,9 +4,12 @@ import "github.com/basinopt/basin/internal/kernel"
 
 // Code is a list of instructions, each after those it reads.
 type Code struct {
-	Values  []*Value
-	Slots   []*Slot
-	Buffers []int // their sizes, once assigned
+	Values []*Value
+	Slots  []*Slot
+
+	// The elements that the values need, once they are laid out.
+	Memory int
+	Tiles  int // for each thread
 }
 
 // Emit appends an instruction.

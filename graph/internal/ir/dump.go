@@ -18,7 +18,7 @@ func (c *Code) Dump() string {
 			out.WriteString([]string{"forward:\n", "backward:\n"}[phase])
 		}
 		margin := "  "
-		if v.Chain != nil {
+		if v.Chain != nil && len(v.Chain.Values) > 1 {
 			margin = "│ "
 			if v == v.Chain.Values[0] {
 				margin = "┌ "
@@ -67,9 +67,9 @@ func (v *Value) home() string {
 	case v.Boxed():
 		return v.Foreign.Name()
 	case v.Scratch:
-		return fmt.Sprint("tile ", v.Buffer)
+		return fmt.Sprint("tiles+", v.Offset)
 	}
-	return fmt.Sprint("buffer ", v.Buffer)
+	return fmt.Sprint("memory+", v.Offset)
 }
 
 // String shows a view as its base and, unless it reads that in order, its

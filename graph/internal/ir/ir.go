@@ -40,7 +40,7 @@ type Value struct {
 	Users   []*Value
 	Chain   *Chain
 	Scratch bool // only one tile of the value exists at a time
-	Buffer  int
+	Offset  int  // in the program's memory or, if Scratch, in a thread's tiles
 }
 
 // Params holds the settings that tell instructions of one opcode apart.
@@ -85,6 +85,9 @@ func (v *Value) Elementwise() bool { return ops[v.Op].elementwise }
 // Boxed reports whether v is kept by the host instead of in a buffer.
 func (v *Value) Boxed() bool { return v.Foreign != nil }
 
+// Buffered reports whether v lives in memory that the program allocates.
+func (v *Value) Buffered() bool { return v.Slot == nil && v.Op != OpConst && !v.Boxed() }
+
 // Become redefines v as the contents of w. Later passes remove the copy.
 func (v *Value) Become(w View) {
 	*v = Value{Op: OpCopy, Shape: w.Shape, Args: []View{w}}
@@ -97,24 +100,6 @@ func Size(shape []int) int {
 		n *= extent
 	}
 	return n
-}
-
-// A Chain is a run of elementwise instructions that take turns on each tile, so
-// that what they pass along stays in cache.
-type Chain struct {
-	Values []*Value
-	Tile   int // elements
-}
-
-// Last reports whether v ends its chain, or is in none.
-func (v *Value) Last() bool { return v.Chain == nil || v == v.Chain.Values[len(v.Chain.Values)-1] }
-
-// Footprint returns the size of the buffer that v needs.
-func (v *Value) Footprint() int {
-	if v.Scratch {
-		return v.Chain.Tile
-	}
-	return v.Size()
 }
 
 // Pitch returns the distance between the entries of v's first axis in memory.

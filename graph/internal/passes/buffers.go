@@ -6,47 +6,60 @@ import (
 	"github.com/basinopt/basin/graph/internal/ir"
 )
 
-// assignBuffers gives each computed value a buffer. A
-// buffer is reused once its last reader has run, or by that reader itself.
-func assignBuffers(c *ir.Code, _ Target) {
-	var sizes []int
-	lastReader := map[*ir.Value]*ir.Value{}
+// assignBuffers places each computed value in the program's memory or, if it never
+// leaves its chain, among a thread's tiles. Its place is reused once its last reader
+// has run, or by that reader itself.
+func assignBuffers(c *ir.Code, t Target) {
+	number(c)
+	lastReader := make([]*ir.Value, len(c.Values))
 	for _, v := range c.Values {
 		for _, w := range v.Args {
-			lastReader[w.Base] = v
+			lastReader[w.Base.ID] = v
 		}
 	}
-	free := map[int][]int{} // by size
-	var released []*ir.Value
+	// Small values live apart, so that one that lasts cannot split a large gap.
+	var big, small, tiles arena
+	home := func(v *ir.Value) *arena {
+		switch {
+		case v.Scratch:
+			return &tiles
+		case v.Size() > t.Tile():
+			return &big
+		}
+		return &small
+	}
+	var dying, released []*ir.Value
 	for _, v := range c.Values {
-		var dying []*ir.Value
+		dying = dying[:0]
 		for _, w := range v.Args {
-			if x := w.Base; buffered(x) && lastReader[x] == v && x.Phase == v.Phase && !slices.Contains(dying, x) {
+			if x := w.Base; x.Buffered() && lastReader[x.ID] == v && x.Phase == v.Phase && !slices.Contains(dying, x) {
 				dying = append(dying, x)
 			}
 		}
-		if size := v.Footprint(); buffered(v) {
+		if v.Buffered() {
 			if i := slices.IndexFunc(dying, func(x *ir.Value) bool { return mayOverwrite(v, x) }); i >= 0 {
-				v.Buffer = dying[i].Buffer
+				v.Offset = dying[i].Offset
 				dying = slices.Delete(dying, i, i+1)
-			} else if n := len(free[size]); n > 0 {
-				v.Buffer, free[size] = free[size][n-1], free[size][:n-1]
 			} else {
-				v.Buffer, sizes = len(sizes), append(sizes, size)
+				v.Offset = home(v).take(v.Footprint())
 			}
 		}
-		// A chain's instructions overlap in time, so nothing is free before its end.
-		if released = append(released, dying...); v.Last() && v.Op != ir.OpConst && v.Op != ir.OpInput {
-			for _, x := range released {
-				free[x.Footprint()] = append(free[x.Footprint()], x.Buffer)
+		// A chain's instructions overlap in time, so only its tiles are free before its end.
+		released = slices.DeleteFunc(append(released, dying...), func(x *ir.Value) bool {
+			free := x.Scratch || v.Last()
+			if free {
+				home(x).give(x.Offset, x.Footprint())
 			}
-			released = released[:0]
+			return free
+		})
+	}
+	for _, v := range c.Values {
+		if v.Buffered() && home(v) == &small {
+			v.Offset += big.size
 		}
 	}
-	c.Buffers = sizes
+	c.Memory, c.Tiles = big.size+small.size, tiles.size
 }
-
-func buffered(v *ir.Value) bool { return v.Slot == nil && v.Op != ir.OpConst && !v.Boxed() }
 
 // mayOverwrite reports whether v can write its result over its dying operand x.
 func mayOverwrite(v *ir.Value, x *ir.Value) bool {
@@ -54,7 +67,7 @@ func mayOverwrite(v *ir.Value, x *ir.Value) bool {
 		return false
 	}
 	readers := []*ir.Value{v}
-	if v.Chain != nil {
+	if v.Chain != nil && !v.Scratch {
 		readers = v.Chain.Values
 	}
 	return !slices.ContainsFunc(readers, func(reader *ir.Value) bool {

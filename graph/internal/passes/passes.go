@@ -48,7 +48,9 @@ func (p Pipeline) Optimize(c *ir.Code) error {
 // Layout decides where each value of optimised code lives.
 func (p Pipeline) Layout(c *ir.Code) error {
 	return p.run(c,
+		pass{"reorder on write", reorderOnWrite},
 		pass{"place outputs", placeOutputs},
+		pass{"schedule", schedule},
 		pass{"fuse chains", fuseChains},
 		pass{"assign buffers", assignBuffers},
 	)

@@ -2,7 +2,6 @@ package program
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
@@ -69,13 +68,13 @@ func TestConstantsFoldAndCommonWorkIsShared(t *testing.T) {
 	}
 }
 
-func TestAChainNeedsOneBuffer(t *testing.T) {
+func TestAChainNeedsOnlyTiles(t *testing.T) {
 	y := input(G.NewGraph(), "x", 100, 100)
 	for range 20 {
 		y = must(G.Tanh(must(G.Neg(y))))
 	}
-	if l := compile(t, must(G.Sum(y, 1)), LossesOnly); !slices.Equal(l.unit.Buffers, []int{cpu.Target[float32]{}.Tile(), 100 * 100}) {
-		t.Errorf("buffers of %v:\n%s", l.unit.Buffers, l.Dump())
+	if l := compile(t, must(G.Sum(y, 1)), LossesOnly); l.unit.Memory > 200 || l.unit.Tiles > 2*(cpu.Target[float32]{}).Tile() {
+		t.Errorf("%d elements of tiles, and:\n%s", l.unit.Tiles, l.Dump())
 	}
 }
 

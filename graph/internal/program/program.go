@@ -106,9 +106,5 @@ func (p *Program[T]) Fallbacks() []string {
 
 // Dump lists the program's instructions, one to a line.
 func (p *Program[T]) Dump() string {
-	total := 0
-	for _, size := range p.unit.Buffers {
-		total += size
-	}
-	return fmt.Sprintf("%s%d buffers, %d elements of %v\n", p.unit.Dump(), len(p.unit.Buffers), total, dense.Dtype[T]())
+	return fmt.Sprintf("%smemory: %d elements of %v\n", p.unit.Dump(), p.unit.Memory, dense.Dtype[T]())
 }

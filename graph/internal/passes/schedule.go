@@ -1,0 +1,141 @@
+package passes
+
+import (
+	"slices"
+
+	"github.com/basinopt/basin/graph/internal/ir"
+)
+
+// A program runs in stages. Each has some light instructions, which can share tiles,
+// and then the heavy ones that need them whole, such as a layer's matrix product.
+type stages struct {
+	tile  int
+	of    []int  // by ID
+	heavy []bool // by ID
+	count int
+}
+
+const (
+	// widestRow is the size, in tiles, of the largest row that a chain works on.
+	widestRow = 64
+	// largestProduct is the number of multiplications above which one matrix of a batch
+	// is better shared among threads than given to one.
+	largestProduct = 1 << 23
+	// patience is the number of stages by which an instruction may be put off if it frees memory.
+	patience = 8
+)
+
+// schedule orders the instructions for fuseChains. Light ones move down to their first
+// reader. Those that only lead to a result, as a weight's gradient does, move up to
+// their operands, which are then still in cache and can be freed.
+func schedule(c *ir.Code, t Target) {
+	tile := t.Tile()
+	if !slices.ContainsFunc(c.Values, func(v *ir.Value) bool { return large(v, tile) }) {
+		return
+	}
+	number(c)
+	s := &stages{tile: tile, of: make([]int, len(c.Values)), heavy: make([]bool, len(c.Values))}
+	s.hoist(c)
+	s.sink(c)
+	s.recompute(c)
+
+	order := make([][]*ir.Value, 2*s.count)
+	for _, v := range c.Values {
+		place := 2 * s.of[v.ID]
+		if s.heavy[v.ID] {
+			place++
+		}
+		order[place] = append(order[place], v)
+	}
+	c.Values = slices.Concat(order...)
+	number(c)
+}
+
+func number(c *ir.Code) {
+	for i, v := range c.Values {
+		v.ID = i
+	}
+}
+
+func computed(v *ir.Value) bool { return v.Op != ir.OpInput && v.Op != ir.OpConst }
+
+// large reports whether v computes or reads more than a tile.
+func large(v *ir.Value, tile int) bool {
+	return computed(v) && (v.Size() > tile || slices.ContainsFunc(v.Args, func(w ir.View) bool { return w.Size() > tile }))
+}
+
+// light reports whether v may run in a chain.
+func light(v *ir.Value) bool {
+	switch v.Op {
+	case ir.OpSum, ir.OpMax:
+		return v.Args[0].Shape[0] > 1
+	case ir.OpProduct:
+		m, n, k := v.Shape[1], v.Shape[2], v.Args[0].Shape[2]
+		return v.Shape[0] > 1 && m*n*k <= largestProduct
+	}
+	return v.Divisible()
+}
+
+// divides reports whether v must end its chain for the sake of another. No chain can
+// read what it has reordered, so a reader would split the chain if they met in one.
+func divides(v *ir.Value) bool { return v.Reorders() && slices.ContainsFunc(v.Users, light) }
+
+// hoist gives each instruction the stage in which it stands or, if no heavy one
+// waits for it, the first in which it can run.
+func (s *stages) hoist(c *ir.Code) {
+	awaited := make([]bool, len(c.Values))
+	for _, v := range slices.Backward(c.Values) {
+		s.heavy[v.ID] = computed(v) && !light(v) || divides(v)
+		// A user's op may have effects, so it keeps its turn.
+		awaited[v.ID] = v.Op.Hosted() || slices.ContainsFunc(v.Users, func(user *ir.Value) bool {
+			return s.heavy[user.ID] || awaited[user.ID]
+		})
+	}
+	ready := make([]int, len(c.Values)) // the first stage in which a light instruction can read the value
+	stage, phaseStart := 0, 0
+	for i, v := range c.Values {
+		if i > 0 && v.Phase != c.Values[i-1].Phase {
+			stage, phaseStart = s.count+1, s.count+1
+		}
+		first := phaseStart
+		for _, w := range v.Args {
+			first = max(first, ready[w.Base.ID])
+		}
+		if s.of[i], ready[i] = first, first; awaited[i] {
+			s.of[i] = stage
+		}
+		if s.heavy[i] {
+			ready[i] = s.of[i] + 1
+			if awaited[i] {
+				stage++
+			}
+		}
+		s.count = max(s.count, s.of[i]+1)
+	}
+}
+
+// sink moves light instructions to the stage of their first reader.
+func (s *stages) sink(c *ir.Code) {
+	for _, v := range slices.Backward(c.Values) {
+		if s.heavy[v.ID] || len(v.Users) == 0 {
+			continue
+		}
+		needed := s.count
+		for _, user := range v.Users {
+			needed = min(needed, s.of[user.ID])
+		}
+		if needed <= s.of[v.ID]+patience || !freesMemory(v) {
+			s.of[v.ID] = needed
+		}
+	}
+}
+
+func freesMemory(v *ir.Value) bool {
+	freed := 0
+	for _, w := range v.Args {
+		if computed(w.Base) && len(w.Base.Users) == 1 {
+			freed += w.Base.Size()
+		}
+	}
+	return freed > v.Size()
+}
