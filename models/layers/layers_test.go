@@ -258,3 +258,19 @@ func TestMistakesAreErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestLabelThatIsNoClassIsAnError(t *testing.T) {
+	for _, label := range []float64{-100, -1, 3} {
+		s := newSketch(tensor.Float32)
+		gorgonia.Must(layers.CrossEntropy(s.weight(2, 3), s.node(tensor.Int, []float64{0, label}, 2), nil))
+		vm, err := basin(s)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := vm.RunAll(); err == nil {
+			t.Errorf("the label %v of 3 classes was taken", label)
+		} else {
+			t.Log(err)
+		}
+	}
+}

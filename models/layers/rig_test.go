@@ -144,6 +144,9 @@ func (c trial) run(t *testing.T, s *sketch, machine func(*sketch) (gorgonia.VM, 
 	if err := vm.RunAll(); err != nil {
 		t.Fatal(err)
 	}
+	if machine, ok := vm.(*graph.Machine); ok && len(machine.Fallbacks()) > 0 {
+		t.Errorf("%q fell back", machine.Fallbacks())
+	}
 	near := func(got, want float64) bool { return math.Abs(got-want) <= tolerance*(1+math.Abs(want)) }
 	if want := c.twin(in); !slices.EqualFunc(wide(got), want, near) {
 		t.Fatalf("value %.4g, want %.4g", wide(got), want)
