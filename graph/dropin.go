@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/program"
@@ -66,10 +67,15 @@ type dropIn struct {
 
 func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 	plan.Everything, plan.Evaluation = true, m.asked.Evaluation
-	habits.WatchNaN, habits.WatchInf = m.asked.WatchNaN, m.asked.WatchInf
+	habits.WatchNaN, habits.WatchInf, habits.Engine = m.asked.WatchNaN, m.asked.WatchInf, m.asked.Engine
 	if !plan.Evaluation {
 		if err := lower.StartTraining(plan.Nodes); err != nil {
 			return err
+		}
+	}
+	for _, n := range plan.Nodes {
+		if t, ok := n.Value().(*tensor.Dense); ok && n.Op() == nil {
+			tensor.WithEngine(habits.Engine)(t)
 		}
 	}
 	// Programs make such a machine for each batch, and expect new Dropout masks from each.

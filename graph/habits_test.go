@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chewxy/hm"
+	"gonum.org/v1/gonum/floats"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -211,4 +213,46 @@ func TestEvaluationLeavesAUsersOpInItsMode(t *testing.T) {
 			t.Errorf("an op with training %v ended as %+v", training, *op.state)
 		}
 	}
+}
+
+// product multiplies two vectors. Its derivative op yields one gradient, and writes the
+// other into an Iop node, as Gorgonia recommends.
+type product struct {
+	doubler
+	backward bool
+}
+
+func (p product) Arity() int {
+	if p.backward {
+		return 4
+	}
+	return 2
+}
+
+func (p product) Type() hm.Type {
+	return hm.NewFnType(slices.Repeat([]hm.Type{hm.TypeVariable('a')}, p.Arity()+1)...)
+}
+
+func (product) DiffWRT(int) []bool { return []bool{true, true} }
+
+func (p product) Do(in ...G.Value) (G.Value, error) {
+	x, y := numbers[float64](in[0]), numbers[float64](in[1])
+	if p.backward {
+		g := numbers[float64](in[2])
+		floats.MulTo(numbers[float64](in[3]), g, x)
+		copy(x, g)
+	}
+	floats.Mul(x, y)
+	return in[0], nil
+}
+
+func (product) SymDiff(in G.Nodes, _, grad *G.Node) (G.Nodes, error) {
+	second := must(G.ApplyOp(G.Iop{}, in[1]))
+	first, err := G.ApplyOp(product{backward: true}, in[0], in[1], grad, second)
+	return G.Nodes{first, second}, err
+}
+
+func TestAnOpMayWriteASecondGradientIntoAnIop(t *testing.T) {
+	s := newSketch[float64](1)
+	checkDerivatives(t, s, must(G.Sin(must(G.ApplyOp(product{}, must(G.Tanh(s.weight(3))), must(G.Exp(s.weight(3))))))))
 }

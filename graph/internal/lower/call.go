@@ -81,3 +81,26 @@ func (b *builder) doDiff(op gorgonia.ADOp, n node, g *ir.Value) partial {
 		return b.call(c, &ir.Value{Label: "∂" + op.String(), Shape: args[operand].Shape, Args: slices.Clone(args), Foreign: args[operand].Base.Foreign})
 	}
 }
+
+// writtenBeside returns what users' ops leave in an Iop node. An op has one result, so
+// Gorgonia has a derivative op write a second gradient into such an operand.
+func (b *builder) writtenBeside(n *gorgonia.Node, in scope) *ir.Value {
+	for readers := n.Graph().To(n.ID()); readers.Next(); {
+		reader := readers.Node().(*gorgonia.Node)
+		if inspect(reader.Op()).kind != "" {
+			continue
+		}
+		writer, operand := b.open(reader, in), slices.Index(operands(reader), n)
+		result := b.fallback(writer)
+		var written gorgonia.Value
+		c := b.Calls[result]
+		b.Calls[result] = Call{Scalar: c.Scalar, Do: func(values ...gorgonia.Value) (gorgonia.Value, error) {
+			written = values[operand]
+			return c.Do(values...)
+		}}
+		in[reader] = result
+		fetch := Call{Scalar: []bool{false}, Internal: true, Do: func(...gorgonia.Value) (gorgonia.Value, error) { return written, nil }}
+		return b.call(fetch, &ir.Value{Label: "second result", Shape: b.shape(n), Args: []ir.View{result.As(result.Size())}, Foreign: b.foreign(n)})
+	}
+	return in[n]
+}

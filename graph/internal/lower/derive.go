@@ -158,6 +158,11 @@ func (b *builder) rule(n node) (r *rule, err error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, p := range r.partials {
+		if p != nil && p.Op() == (gorgonia.Iop{}) {
+			*groupField.of(p) = "gradients" // as Grad marks it
+		}
+	}
 	if key != "" {
 		b.rules[key] = r
 	}

@@ -79,8 +79,15 @@ func (b *builder) open(n *gorgonia.Node, in scope) node {
 func (b *builder) lower(n *gorgonia.Node, in scope) *ir.Value {
 	v := in[n]
 	if v == nil {
-		v = b.lowerNode(b.open(n, in))
-		in[n] = v
+		opened := b.open(n, in)
+		if v = in[n]; v != nil { // an operand has lowered n, which writes to it
+			return v
+		}
+		v = b.lowerNode(opened)
+		if in[n] = v; n.Op() == (gorgonia.Iop{}) && madeByGrad(n) {
+			v = b.writtenBeside(n, in)
+			in[n] = v
+		}
 	}
 	return v
 }

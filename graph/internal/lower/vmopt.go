@@ -14,6 +14,7 @@ import (
 type VMOptions struct {
 	Evaluation         bool
 	WatchNaN, WatchInf bool
+	Engine             tensor.Engine
 
 	Logger                  *log.Logger
 	Format                  string
@@ -61,6 +62,7 @@ func ReadTapeOptions(g *gorgonia.ExprGraph, opts []gorgonia.VMOpt) (o VMOptions,
 	if fields.FieldByName("watchRegs").Len() > 0 {
 		return o, errors.New("WithWatchlist names a register, and this machine has none; name a node")
 	}
+	o.Engine = m.Engine
 	return o, checkEngine(m.Engine)
 }
 
@@ -76,6 +78,7 @@ func ReadLispOptions(opts []gorgonia.VMOpt) (o VMOptions, err error) {
 	if flags&forwardBit == 0 {
 		return o, errors.New("ExecuteBwdOnly has nothing to differentiate; one machine runs both passes")
 	}
+	o.Engine = m.Engine
 	return o, checkEngine(m.Engine)
 }
 

@@ -52,7 +52,8 @@ type Result struct {
 	Slot     *ir.Slot
 	Node     *gorgonia.Node
 	Shape    []int // the true one
-	Fleeting bool  // no user is likely to keep it past the run
+	Scalar   bool
+	Fleeting bool // no user is likely to keep it past the run
 }
 
 // A Gradient is the gradient of its Node.
@@ -135,7 +136,15 @@ func (b *wholeBuilder) result(v *ir.Value, like *gorgonia.Node) Result {
 	if b.slots[v] == nil {
 		b.slots[v] = b.Store(label(like), v, ir.Forward)
 	}
-	return Result{Value: v, Slot: b.slots[v], Node: like, Shape: b.shape(like)}
+	r := b.resultIn(b.slots[v], v, like)
+	if r.Scalar && b.plan.Everything && kindOf(like) == "tensordotOp" {
+		r.Scalar, r.Shape = false, []int{1} // as Gorgonia's machines have it
+	}
+	return r
+}
+
+func (b *builder) resultIn(slot *ir.Slot, v *ir.Value, like *gorgonia.Node) Result {
+	return Result{Value: v, Slot: slot, Node: like, Shape: b.shape(like), Scalar: like.IsScalar() && v.Size() == 1}
 }
 
 // label names a node for the dump. Name is slow to make one up.
@@ -149,7 +158,8 @@ func label(n *gorgonia.Node) string {
 func (b *builder) statement(n *gorgonia.Node) Statement {
 	source := operands(n)[len(operands(n))-1]
 	v := b.lower(source, b.lowered)
-	s := Statement{Result: Result{v, b.Store(label(source), v, ir.Forward), source, b.shape(source), true}, Target: operands(n)[0]}
+	s := Statement{Result: b.resultIn(b.Store(label(source), v, ir.Forward), v, source), Target: operands(n)[0]}
+	s.Fleeting = true
 	if op := inspect(n.Op()); op.kind == "readOp" {
 		s.Into, s.Target = op.destination(), nil
 	}

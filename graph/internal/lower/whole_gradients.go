@@ -45,7 +45,9 @@ func (b *wholeBuilder) followGrad() error {
 
 // gradient stores v in a slot of its own, because solvers write to it.
 func (b *wholeBuilder) gradient(v *ir.Value, n *gorgonia.Node, accumulate bool) Gradient {
-	return Gradient{Result: Result{v, b.Store("∂"+label(n), v, ir.Forward), n, b.shape(n), accumulate}, Accumulate: accumulate}
+	g := Gradient{Result: b.resultIn(b.Store("∂"+label(n), v, ir.Forward), v, n), Accumulate: accumulate}
+	g.Fleeting = accumulate
+	return g
 }
 
 // corrected derives the gradients of every cost over a faulty op, and has them stand

@@ -29,7 +29,7 @@ func (p *Program[T]) output(r lower.Result) *output[T] {
 	if *o.data == nil {
 		p.own(r.Slot, ir.Size(r.Shape))
 	}
-	if !r.Node.IsScalar() || ir.Size(r.Shape) > 1 {
+	if !r.Scalar {
 		o.template = p.template(r.Shape, *o.data)
 	}
 	return o
@@ -43,6 +43,9 @@ func (p *Program[T]) template(shape []int, data []T) *tensor.Dense {
 		}
 	}
 	t := dense.Over(data, slices.Clone(shape), false).(*tensor.Dense)
+	if p.engine != nil {
+		tensor.WithEngine(p.engine)(t)
+	}
 	p.templates[len(data)] = append(p.templates[len(data)], t)
 	return t
 }

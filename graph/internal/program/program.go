@@ -28,6 +28,7 @@ type Config struct {
 type Program[T kernel.Float] struct {
 	unit      *lower.Unit
 	cpu       *cpu.Program[T]
+	engine    tensor.Engine           // of the results, if not the default
 	templates map[int][]*tensor.Dense // by size
 	boxes     map[*ir.Value]*gorgonia.Value
 	owned     [][]T // the results' memory, which a user may bind to an input

@@ -61,8 +61,8 @@ func gradientOf(n *gorgonia.Node) gorgonia.Value {
 }
 
 func zeroLike(v gorgonia.Value) gorgonia.Value {
-	if _, scalar := v.(gorgonia.Scalar); !scalar && v.Shape().IsScalar() {
-		return tensor.New(tensor.Of(v.Dtype()), tensor.WithShape())
+	if t, ok := v.(tensor.Tensor); ok {
+		return tensor.New(tensor.Of(t.Dtype()), tensor.WithShape(t.Shape().Clone()...), tensor.WithEngine(t.Engine()))
 	}
 	return dense.Zero(v.Dtype().Type, v.Shape())
 }

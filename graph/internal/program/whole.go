@@ -29,6 +29,7 @@ type Whole interface {
 type Habits struct {
 	Renew              bool // each run gets new memory for what a user may keep
 	WatchNaN, WatchInf bool
+	Engine             tensor.Engine // for what the user goes on to do with a result
 }
 
 // CompileWhole compiles a graph in the float type that most of its nodes have.
@@ -67,6 +68,7 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 	if err != nil {
 		return nil, err
 	}
+	p.engine = habits.Engine
 	m := &whole[T]{Program: p, Habits: habits, passes: passes, hidden: code.Hidden}
 	renewed := map[*ir.Slot]bool{}
 	place := func(r lower.Result) *output[T] {
