@@ -56,6 +56,9 @@ func NewLispMachine(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) *LispMachine 
 	return m
 }
 
+// ForceCPU does nothing: the machine has no other device.
+func (*LispMachine) ForceCPU() {}
+
 var errNoGraph = errors.New("the graph is nil")
 
 // dropIn is what the two have in common.

@@ -43,6 +43,7 @@ type recurrent struct {
 	weights   gorgonia.Nodes
 	oneHot    [][]float32 // the inputs' memory
 	objective *graph.Objective[float32]
+	machine   *graph.LispMachine
 }
 
 func newRecurrent(tensors []*tensor.Dense, length int) *recurrent {
@@ -141,10 +142,21 @@ func (r *reader) onLisp(sentence []int) error {
 	return r.solver.Step(gorgonia.NodesToValueGrads(g.weights))
 }
 
+func (r *reader) onDropIn(sentence []int) error {
+	g := r.graphFor(sentence)
+	if g.machine == nil {
+		g.machine = graph.NewLispMachine(g.cost.Graph())
+	}
+	if err := g.machine.RunAll(); err != nil {
+		return err
+	}
+	return r.solver.Step(gorgonia.NodesToValueGrads(g.weights))
+}
+
 func (r *reader) onBasin(sentence []int) (err error) {
 	g := r.graphFor(sentence)
 	if g.objective == nil {
-		if g.objective, err = graph.NewObjective[float32](g.cost, g.weights, graph.Threads(1)); err != nil {
+		if g.objective, err = graph.NewObjective[float32](g.cost, g.weights, graph.Threads(1), graph.Gradients()); err != nil {
 			return err
 		}
 	}
@@ -164,10 +176,10 @@ func BenchmarkSentences(b *testing.B) {
 	text := sentences(40)
 	for _, graphs := range []string{"by-length", "new-graph"} {
 		var lisp float64
-		for _, side := range []string{"lisp", "basin"} {
+		for _, side := range []string{"lisp", "basin", "drop-in"} {
 			b.Run(graphs+"/"+side, func(b *testing.B) {
 				r := newReader(graphs == "by-length")
-				step := map[string]func([]int) error{"lisp": r.onLisp, "basin": r.onBasin}[side]
+				step := map[string]func([]int) error{"lisp": r.onLisp, "basin": r.onBasin, "drop-in": r.onDropIn}[side]
 				took := measure(b, func() {
 					for _, sentence := range text {
 						check(b, step(sentence))
@@ -176,7 +188,7 @@ func BenchmarkSentences(b *testing.B) {
 				if side == "lisp" {
 					lisp = took
 				} else if lisp > 0 {
-					b.ReportMetric(lisp/took, "lisp/basin")
+					b.ReportMetric(lisp/took, "lisp/"+side)
 				}
 			})
 		}
