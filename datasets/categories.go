@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/basinopt/basin/datasets/internal/table"
@@ -14,35 +17,75 @@ import (
 
 const maxClasses = 1000
 
-// categories returns the distinct values of column j: numbers in order, then words in order.
-// Spellings that differ by letter case or a final period become the most common one.
-func (s *sheet) categories(j int) ([]string, error) {
+// categories returns the distinct values of column j: numbers in order, then words in order. Unless they are wanted
+// as written, spellings of a word that differ by letter case or a final period become the most common one.
+func (s *sheet) categories(j int, asWritten bool) ([]string, error) {
 	if err := s.checkText(j); err != nil {
 		return nil, err
 	}
-	column, counts := &s.Columns[j], map[string]int{}
+	names, counts := s.numberCategories(j), map[string]int{}
 	words, _ := s.words(j)
-	for w, word := range column.Words {
-		missing := table.Missing(spelling.Clean(word)) || words == 0
-		if n := s.profiles[j].words[w]; n > 0 && !missing {
-			counts[spelling.Clean(word)] += n
+	for word, n := range s.nonNumbers(j) {
+		if text := spelling.Clean(word.Text); text == "NA" && s.profiles[j].namibia {
+			counts[text] += n
+			s.Notice(`column %s: "NA" is taken as a code like the others; File.Missing = "NA" makes it missing`, s.quote(j))
+		} else if !s.isMissing(text, words == 0) {
+			counts[text] += n
 		}
 	}
-	var names []string
-	for _, v := range slices.Sorted(maps.Keys(s.distinctNumbers(j, table.MaxColumns))) {
-		names = append(names, column.Text(table.Cell(v)))
-	}
-	if words > 0 && len(names) > 0 {
-		s.notice("column %q mixes numbers with words, and all are taken as categories", s.name(j))
-	}
 	distinct, merged := mergeSpellings(counts)
-	if len(merged) > 0 {
-		s.notice("column %q: taken as other spellings of a more common value: %s", s.name(j), some(merged))
+	switch {
+	case asWritten:
+		distinct = slices.Sorted(maps.Keys(counts))
+	case len(merged) > 0:
+		s.Notice("column %s: taken as other spellings of a more common value: %s (File.Categories keeps them apart)", s.quote(j), some(merged))
+	}
+	if words > 0 && len(names) > 0 && !asWritten {
+		s.Notice("column %s mixes numbers with words, and all are taken as categories", s.quote(j))
 	}
 	if names = append(names, distinct...); len(names) > table.MaxColumns {
-		return nil, fmt.Errorf("column %q has more than %d distinct values", s.name(j), table.MaxColumns)
+		return nil, fmt.Errorf("column %s has more than %d distinct values", s.quote(j), table.MaxColumns)
+	} else if asWritten {
+		return names, nil // whatever their decimal marks
 	}
-	return names, column.Err
+	return names, s.Columns[j].Err
+}
+
+// exactWhole bounds the whole numbers that a float64 tells apart.
+const exactWhole = 1 << 53
+
+var padded = regexp.MustCompile(`^[+0]\d+$`)
+
+// numberCategories returns the numbers of column j as they are written, so that 2.1 and 2.10 are two.
+// If all are whole and none has two spellings, they lose their dress: 1.0 is named 1.
+func (s *sheet) numberCategories(j int) (names []string) {
+	spelled, whole := map[float64][]string{}, !s.profiles[j].fractional
+	for w, word := range s.Columns[j].Words {
+		v := s.number(j, word.Value)
+		byValue := s.profiles[j].unspelled || s.Sparse && math.Abs(v) < exactWhole // LIBSVM's +1 is its 1
+		if s.profiles[j].words[w] > 0 && !math.IsNaN(v) && (!byValue || spelled[v] == nil) {
+			spelled[v] = append(spelled[v], spelling.Clean(word.Text))
+			whole = whole && len(spelled[v]) == 1 && math.Abs(v) < exactWhole
+		}
+	}
+	var alike []string
+	for _, v := range slices.Sorted(maps.Keys(s.distinctNumbers(j, table.MaxColumns))) {
+		texts, plain := slices.Compact(slices.Sorted(slices.Values(spelled[v]))), s.Columns[j].Text(table.Cell(v))
+		switch {
+		case len(texts) > 1:
+			alike = append(alike, texts...)
+		case len(texts) == 1 && padded.MatchString(texts[0]):
+		case len(texts) == 0 || whole:
+			texts = []string{plain}
+		default:
+			s.plain[texts[0]] = plain
+		}
+		names = append(names, texts...)
+	}
+	if alike != nil {
+		s.Notice("column %s: these are kept apart as they are written, although as numbers some are equal: %s", s.quote(j), some(alike))
+	}
+	return names
 }
 
 // mergeSpellings sorts words into those that stand for themselves and those that misspell another.
@@ -73,51 +116,61 @@ const (
 	unknownCell = -2
 )
 
-// A matcher finds the cells of one column in a list of categories.
+// A matcher finds the cells of one column in a list of categories: by their text, and else by their number.
 type matcher struct {
-	words   []int
+	*sheet
+	j       int
+	known   []int // for each of the column's Words
+	exact   map[string]int
 	numbers map[float64]int
 }
 
-func newMatcher(column *table.Column, categories []string) matcher {
-	m := matcher{words: make([]int, len(column.Words)), numbers: map[float64]int{}}
-	exact, folded := map[string]int{}, map[string]int{}
+func (s *sheet) matcher(j int, categories []string) *matcher {
+	m, folded := &matcher{sheet: s, j: j, exact: map[string]int{}, numbers: map[float64]int{}}, map[string]int{}
 	for k, name := range slices.Backward(categories) {
-		exact[name], folded[spelling.Fold(name)] = k, k
-		if v, err := strconv.ParseFloat(name, 64); err == nil {
+		m.exact[name], folded[spelling.Fold(name)] = k, k
+		v, err := strconv.ParseFloat(strings.Replace(name, ",", ".", 1), 64)
+		if _, ambiguous := m.numbers[v]; err == nil && ambiguous {
+			m.numbers[v] = unknownCell
+		} else if err == nil && (math.Abs(v) < exactWhole || name == strconv.FormatFloat(v, 'f', -1, 64)) {
 			m.numbers[v] = k
 		}
 	}
-	for w, word := range column.Words {
-		word = spelling.Clean(word)
-		k, ok := exact[word]
-		if !ok && table.Missing(word) {
-			k, ok = exact[""]
-		} else if !ok {
-			k, ok = folded[spelling.Fold(word)]
-		}
+	for _, word := range s.Columns[j].Words {
+		text := spelling.Clean(word.Text)
+		k, ok := m.exact[text]
 		switch {
 		case ok:
-			m.words[w] = k
-		case table.MissingNumber(word):
-			m.words[w] = missingCell
+		case !math.IsNaN(s.Columns[j].Number(word.Value)):
+			k, ok = m.match(word.Value), true
+		case s.isMissing(text, false):
+			k, ok = m.exact[""]
 		default:
-			m.words[w] = unknownCell
+			k, ok = folded[spelling.Fold(text)]
 		}
+		if !ok {
+			if k = unknownCell; s.isMissing(text, true) {
+				k = missingCell
+			}
+		}
+		m.known = append(m.known, k)
 	}
 	return m
 }
 
 // match returns the index of the cell's category, or missingCell or unknownCell.
-func (m matcher) match(c table.Cell) int {
+func (m *matcher) match(c table.Cell) int {
 	if w, ok := c.Word(); ok {
-		return m.words[w]
+		return m.known[w]
 	}
-	if !c.IsNumber() {
-		return missingCell
+	v := m.number(m.j, c)
+	k, ok := m.numbers[v]
+	if math.IsNaN(v) {
+		if k, ok = m.exact[""]; !ok {
+			return missingCell
+		}
+	} else if !ok {
+		return unknownCell
 	}
-	if k, ok := m.numbers[float64(c)]; ok {
-		return k
-	}
-	return unknownCell
+	return k
 }

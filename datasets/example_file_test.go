@@ -21,7 +21,7 @@ func ExampleFile() {
 	// Output:
 	// ../examples/ownmodel/rents.csv: 300 rows, 5 features
 	//   regression on column "rent"
-	//   left out as identifiers or free text: "listing"
+	//   left out as identifiers or free text: "listing" (File.Keep uses a column all the same)
 	//   8 missing cells filled from the training rows, in "floor"
 	// 180 training rows of 9 inputs
 }

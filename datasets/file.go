@@ -1,21 +1,24 @@
 package datasets
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/basinopt/basin/datasets/internal/table"
+	"github.com/basinopt/basin/internal/spelling"
 )
 
-// A File says where data is and how to read it: CSV or TSV, npy or npz, IDX, or LIBSVM, each also gzipped.
+// A File says where data is and how to read it: CSV or TSV, JSON Lines, npy or npz, IDX, or LIBSVM, each also gzipped,
+// and Parquet in a program that imports [github.com/basinopt/basin/datasets/parquet].
 // Only Path is required; the format is told by the content and the rest is inferred.
 // A column is given by its name, or by its position from 1 (or from -1, at the end).
-// Errors name the fields as the basin command spells them: --target for Target, and so on.
 type File struct {
 	// Path is a file, or a folder of IDX files named as MNIST's are.
 	Path string
@@ -36,6 +39,15 @@ type File struct {
 	Decimal string
 	// Encoding is that of text with no byte-order mark, such as "windows-1252". The default is UTF-8.
 	Encoding string
+	// Separator is "comma", "semicolon", "tab", "bar" or "space".
+	Separator string
+	// Missing lists the words and numbers that stand for no value, in place of the usual ones such as NA.
+	// An empty cell always does. An entry may join several by commas.
+	Missing []string
+	// Categories lists columns whose cells are categories as they are written, even numbers or words that differ by case.
+	Categories []string
+	// AllRows keeps the rows that look like units, totals, notes or the header again.
+	AllRows bool
 }
 
 const (
@@ -45,16 +57,33 @@ const (
 
 // options checks the fields that have a few valid values, and returns those that concern parsing.
 func (f File) options() (table.Options, error) {
-	header, headerErr := choose("header", f.Header, map[string]table.Choice{"yes": table.Yes, "no": table.No})
-	decimal, decimalErr := choose("decimal", f.Decimal, map[string]byte{"point": '.', "comma": ','})
-	_, taskErr := choose("task", f.Task, map[string]bool{classification: true, regression: true})
-	return table.Options{Encoding: f.Encoding, Header: header, Decimal: decimal}, errors.Join(headerErr, decimalErr, taskErr)
+	_, headerErr := choose("Header", f.Header, map[string]bool{"yes": true, "no": true})
+	_, taskErr := choose("Task", f.Task, map[string]bool{classification: true, regression: true})
+	decimal, decimalErr := choose("Decimal", f.Decimal, map[string]byte{"point": '.', "comma": ','})
+	separator, separatorErr := choose("Separator", f.Separator, map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t', "bar": '|', "space": ' '})
+	labels := labelColumns{}
+	labels.add(2*maxClasses, cmp.Or(f.Target, "-1,-2,-3,-4")) // the last columns may be ignored, or padding
+	labels.add(table.MaxColumns+1, slices.Concat(f.Keep, f.Categories)...)
+	return table.Options{
+		Encoding: f.Encoding, Header: f.Header, Decimal: decimal, Separator: separator, AllRows: f.AllRows,
+		Spellings: labels.spellings,
+	}, errors.Join(headerErr, taskErr, decimalErr, separatorErr)
+}
+
+// missingWords returns the words of Missing one by one, or nil if it has no entry.
+func (f File) missingWords() (words []string) {
+	for _, entry := range f.Missing {
+		for word := range strings.SplitSeq(entry, ",") {
+			words = append(words, spelling.Clean(word))
+		}
+	}
+	return words
 }
 
 func choose[V any](field, text string, choices map[string]V) (V, error) {
 	v, ok := choices[text]
 	if !ok && text != "" {
-		return v, fmt.Errorf("--%s must be %s, not %q", field, strings.Join(slices.Sorted(maps.Keys(choices)), " or "), text)
+		return v, fmt.Errorf("File.%s must be %s, not %q", field, strings.Join(slices.Sorted(maps.Keys(choices)), " or "), text)
 	}
 	return v, nil
 }
@@ -84,27 +113,46 @@ func (f File) Read() (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{path: f.Path, data: newSheet(raw)}
+	t := &Table{path: f.Path, data: newSheet(raw, f.missingWords())}
 	if err := t.understand(f); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
-	t.notices = t.data.notices
+	t.notices = t.data.Notices
 	if err := t.readTest(f, o); err != nil {
 		return nil, err
 	}
-	fmt.Fprintf(hash, "%#v %q %q", t.schema, f.Decimal, f.Encoding)
+	t.describe(hash, f)
 	t.hash = hex.EncodeToString(hash.Sum(nil))
 	return t, nil
+}
+
+// describe writes how the file was understood. Checkpoints and studies hold a hash of this text, so it must stay
+// the same for the same reading: a new field is written only when it is set.
+func (t *Table) describe(w io.Writer, f File) {
+	columns := append(slices.Clone(t.schema.Features), t.schema.Target)
+	for k := range columns {
+		categories := slices.Clone(columns[k].Categories)
+		for i, name := range categories {
+			categories[i] = cmp.Or(t.data.plain[name], name)
+		}
+		columns[k].Categories = categories
+	}
+	last := len(columns) - 1
+	fmt.Fprintf(w, "datasets.Schema{Header:%t, Columns:%d, Features:%#v, Target:%#v, Shape:%#v} %q %q",
+		t.schema.Header, t.schema.Columns, columns[:last], columns[last], t.schema.Shape, f.Decimal, f.Encoding)
+	// Whether a usual word such as NA is missing shows in the categories.
+	if unusual := slices.DeleteFunc(slices.Clone(t.schema.Missing), table.Missing); len(unusual) > 0 || f.AllRows || f.Separator != "" {
+		fmt.Fprintf(w, " %q %t %q", unusual, f.AllRows, f.Separator)
+	}
 }
 
 // readTest reads the separate test rows, if there are any, and lines their columns up with the data's.
 func (t *Table) readTest(f File, o table.Options) (err error) {
 	raw, name := t.data.Test, "the test rows of "+f.Path
 	if f.Test != "" {
-		if o.Names = t.schema.names(); !t.data.Delimited && t.schema.Target.Name != f.Target {
+		if t.schema.expect(&o); !t.data.Mixed && t.schema.Target.Name != f.Target {
 			o.Target = "" // it named the file of the training targets
 		}
-		o.Unnamed, o.Columns = !t.schema.Header, t.schema.Columns
 		if raw, err = table.Read(f.Test, o); err != nil {
 			return err
 		}
@@ -113,14 +161,14 @@ func (t *Table) readTest(f File, o table.Options) (err error) {
 	if raw == nil {
 		return nil
 	}
-	t.test = newSheet(raw)
+	t.test = newSheet(raw, t.schema.Missing)
 	if err = t.test.bind(&t.schema, true); err == nil {
 		err = t.test.readTargets(t.schema.Target.Categories)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	for _, notice := range t.test.notices {
+	for _, notice := range t.test.Notices {
 		t.notices = append(t.notices, "test rows: "+notice)
 	}
 	return nil
@@ -144,7 +192,7 @@ func (t *Table) String() string {
 		fmt.Fprintf(&b, " and %d to test on", len(t.test.rows))
 	}
 	fmt.Fprintf(&b, ", %s", plural(len(t.schema.Features), "feature"))
-	if t.data.Delimited && !t.schema.Header {
+	if t.data.Mixed && !t.schema.Header {
 		b.WriteString(", no header")
 	}
 	if target := t.schema.Target; target.Categories == nil {
@@ -156,24 +204,4 @@ func (t *Table) String() string {
 		b.WriteString("\n  " + notice)
 	}
 	return b.String()
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// some quotes the first names of a list.
-func some(names []string) string {
-	const most = 20
-	var quoted []string
-	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, fmt.Sprintf("%.60q", name))
-	}
-	if len(names) > most {
-		quoted = append(quoted, fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(quoted, ", ")
 }

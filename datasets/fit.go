@@ -52,10 +52,41 @@ func upTo(n int) []int {
 	return all
 }
 
+// An extent is the range of some numbers.
+type extent struct {
+	low, high  float64
+	fractional bool
+}
+
+func (e *extent) include(v float64, first bool) {
+	if first || v < e.low {
+		e.low = v
+	}
+	if first || v > e.high {
+		e.high = v
+	}
+	e.fractional = e.fractional || v != math.Trunc(v)
+}
+
+// isConstant reports whether the numbers differ by no more than rounding: that of a few operations in float64, or of
+// one in float32. Tiny values, and whole numbers or coarse fractions on a large offset, differ by more.
+func (e extent) isConstant() bool {
+	width, size := e.high-e.low, max(-e.low, e.high)
+	if !e.fractional && size < exactWhole {
+		return width == 0
+	}
+	single := float64(float32(e.low)) == e.low && float64(float32(e.high)) == e.high
+	return width <= max(1e-15*size, min(1e-12*size, 1e-8)) || single && width <= min(2.4e-7*size, 1e-3)
+}
+
 // moments is Welford's running mean and sum of squared deviations.
-type moments struct{ n, mean, squares float64 }
+type moments struct {
+	n, mean, squares float64
+	extent
+}
 
 func (m *moments) add(v float64) {
+	m.include(v, m.n == 0)
 	m.n++
 	d := v - m.mean
 	m.mean += d / m.n
@@ -64,8 +95,10 @@ func (m *moments) add(v float64) {
 
 func (m *moments) merge(other moments) {
 	if other.n > 0 {
+		m.include(other.low, m.n == 0)
+		m.include(other.high, false)
 		n, d := m.n+other.n, other.mean-m.mean
-		*m = moments{n, m.mean + d*other.n/n, m.squares + other.squares + d*d*m.n*other.n/n}
+		*m = moments{n, m.mean + d*other.n/n, m.squares + other.squares + d*d*m.n*other.n/n, m.extent}
 	}
 }
 
@@ -73,7 +106,7 @@ func (m *moments) merge(other moments) {
 // so that another value met later is not a huge input.
 func (m moments) standardise(c *Column) {
 	c.Mean, c.Scale = m.mean, max(math.Abs(m.mean), 1)
-	if m.squares > 0 {
+	if m.squares > 0 && !m.isConstant() {
 		c.Scale = math.Sqrt(m.squares / m.n)
 	}
 }
@@ -81,7 +114,7 @@ func (m moments) standardise(c *Column) {
 // fit returns the schema completed from the given examples, which are indices into s.rows.
 func (s *sheet) fit(schema Schema, chosen []int) *Schema {
 	schema.Features, schema.Shape = slices.Clone(schema.Features), slices.Clone(schema.Shape)
-	schema.Target.Categories = slices.Clone(schema.Target.Categories)
+	schema.Target.Categories, schema.Missing = slices.Clone(schema.Target.Categories), slices.Clone(schema.Missing)
 	matchers := s.matchers(&schema)
 	numbers, counts := make([]moments, len(s.features)), make([][]int, len(s.features))
 	for k, c := range schema.Features {
@@ -93,10 +126,12 @@ func (s *sheet) fit(schema Schema, chosen []int) *Schema {
 		target.add(s.targets[e])
 		row := s.Row(buffer, s.rows[e])
 		for k, j := range s.features {
-			if c := row[j]; matchers[k] == nil && c.IsNumber() {
-				numbers[k].add(float64(c))
-			} else if matchers[k] != nil && matchers[k].match(c) >= 0 {
-				counts[k][matchers[k].match(c)]++
+			if matchers[k] != nil {
+				if category := matchers[k].match(row[j]); category >= 0 {
+					counts[k][category]++
+				}
+			} else if v := s.number(j, row[j]); !math.IsNaN(v) {
+				numbers[k].add(v)
 			}
 		}
 	}
@@ -142,7 +177,7 @@ func (s *sheet) matchers(schema *Schema) []*matcher {
 	matchers := make([]*matcher, len(s.features))
 	for k, j := range s.features {
 		if categories := schema.Features[k].Categories; categories != nil && j >= 0 {
-			matchers[k] = new(newMatcher(&s.Columns[j], categories))
+			matchers[k] = s.matcher(j, categories)
 		}
 	}
 	return matchers
@@ -157,14 +192,14 @@ func examples[T Float](s *sheet, schema *Schema, chosen []int) *Set[T] {
 			y[i] = T((s.targets[e] - target.Mean) / target.Scale)
 		}
 	}
-	set := encode[T](s, schema, rows)
+	set := encode[T](s, schema, s.matchers(schema), rows)
 	set.Y, set.Classes = y, len(schema.Target.Categories)
 	return set
 }
 
 // encode returns the inputs of the given rows of the file.
-func encode[T Float](s *sheet, schema *Schema, rows []int) *Set[T] {
-	width, matchers, buffer := schema.inputs(), s.matchers(schema), s.Buffer()
+func encode[T Float](s *sheet, schema *Schema, matchers []*matcher, rows []int) *Set[T] {
+	width, buffer := schema.inputs(), s.Buffer()
 	set := &Set[T]{X: make([]T, len(rows)*width), Features: width, Shape: schema.Shape}
 	for i, r := range rows {
 		row, x := s.Row(buffer, r), set.X[i*width:]
@@ -174,8 +209,8 @@ func encode[T Float](s *sheet, schema *Schema, rows []int) *Set[T] {
 				cell = row[j]
 			}
 			if matchers[k] == nil {
-				if cell.IsNumber() {
-					x[0] = T((float64(cell) - c.Mean) / c.Scale)
+				if v := s.number(j, cell); !math.IsNaN(v) {
+					x[0] = T((v - c.Mean) / c.Scale)
 				}
 			} else if category := matchers[k].match(cell); category >= 0 {
 				x[category] = 1

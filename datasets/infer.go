@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/datasets/internal/table"
 	"github.com/basinopt/basin/internal/spelling"
 )
 
@@ -27,23 +26,24 @@ var (
 // understand chooses the target and the features.
 func (t *Table) understand(f File) error {
 	s := t.data
-	ignored, ignoreErr := s.findAll("ignore", f.Ignore)
-	kept, keepErr := s.findAll("keep", f.Keep)
-	if err := errors.Join(ignoreErr, keepErr); err != nil {
+	ignored, ignoreErr := s.findAll("File.Ignore", f.Ignore)
+	kept, keepErr := s.findAll("File.Keep", f.Keep)
+	listed, listErr := s.findAll("File.Categories", f.Categories)
+	if err := errors.Join(ignoreErr, keepErr, listErr); err != nil {
 		return err
 	}
 	if len(s.Columns) < 2 {
 		return errors.New("there is only one column, and training needs features and a target; separate columns by commas, semicolons or tabs")
 	}
-	target, err := s.chooseTarget(f, ignored)
+	target, err := s.chooseTarget(f, ignored, listed)
 	if err != nil {
 		return err
 	}
-	features, err := s.chooseFeatures(ignored, kept)
+	features, err := s.chooseFeatures(ignored, kept, listed)
 	if err != nil {
 		return err
 	}
-	t.schema = Schema{Header: s.Header, Columns: len(s.Columns), Features: features, Target: target}
+	t.schema = Schema{Header: s.Header, Columns: len(s.Columns), Features: features, Target: target, Missing: s.missing}
 	if len(features) == len(s.Columns)-1 && s.target == len(features) {
 		t.schema.arrangeImage(s.Shape)
 	}
@@ -54,26 +54,32 @@ func (t *Table) understand(f File) error {
 	return nil
 }
 
-func (s *sheet) chooseFeatures(ignored, kept map[int]bool) (features []Column, err error) {
-	leftOut, reasons := map[string][]string{}, []string(nil)
+func (s *sheet) chooseFeatures(ignored, kept, listed map[int]bool) (features []Column, err error) {
+	leftOut, reasons := map[string][]int{}, []string(nil)
 	for j := range s.Columns {
 		var reason string
-		c := Column{Name: s.name(j), Position: j + 1}
+		c := Column{Name: s.names[j], Position: j + 1}
 		switch {
 		case j == s.target:
 			continue
 		case ignored[j]:
 			reason = "asked"
+		case listed[j]:
+			if c.Categories, err = s.categories(j, true); err != nil {
+				return nil, err
+			} else if c.Categories == nil {
+				reason = "empty"
+			}
 		default:
 			if c.Categories, reason, err = s.judge(j, kept[j]); err != nil {
-				return nil, fmt.Errorf("%w (--ignore leaves a column out, --keep takes its words as categories)", err)
+				return nil, fmt.Errorf("%w (File.Ignore leaves a column out, and File.Categories takes its cells as categories)", err)
 			}
 		}
 		if reason != "" {
 			if leftOut[reason] == nil {
 				reasons = append(reasons, reason)
 			}
-			leftOut[reason] = append(leftOut[reason], c.Name)
+			leftOut[reason] = append(leftOut[reason], j)
 			continue
 		}
 		if _, err := s.named(c.Name); err != nil { // predictions could not tell them apart
@@ -83,12 +89,15 @@ func (s *sheet) chooseFeatures(ignored, kept map[int]bool) (features []Column, e
 	}
 	var lines []string
 	for _, reason := range reasons {
-		lines = append(lines, fmt.Sprintf("left out as %s: %s", reason, some(leftOut[reason])))
+		lines = append(lines, fmt.Sprintf("left out as %s: %s", reason, s.quoteAll(leftOut[reason])))
 	}
 	if len(features) == 0 {
-		return nil, fmt.Errorf("no feature remains (%s); --keep uses a column all the same", strings.Join(lines, "; "))
+		return nil, fmt.Errorf("no feature remains (%s); File.Keep uses a column all the same", strings.Join(lines, "; "))
 	}
-	s.notices = append(s.notices, lines...)
+	if len(lines) > 1 || len(lines) == 1 && reasons[0] != "asked" {
+		lines[len(lines)-1] += " (File.Keep uses a column all the same)"
+	}
+	s.Notices = append(s.Notices, lines...)
 	return features, nil
 }
 
@@ -101,21 +110,24 @@ func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err
 		return nil, "empty", nil
 	case !keep && s.mostlyDates(j):
 		return nil, "dates", nil
-	case !keep && words < numbers && s.Delimited:
+	case !keep && words < numbers && s.Mixed:
 		if reason := s.numbersMeanNothing(j); reason != "" {
 			return nil, reason, nil
 		}
 	}
 	if words == 0 || !keep && !s.isText(j) {
+		if p := s.profiles[j]; p.low != p.high && p.isConstant() {
+			s.Notice("column %s differs only by rounding, and counts as constant", s.quote(j))
+		}
 		return nil, "", s.checkNumbers(j)
 	}
 	if example := s.measurement(j); example != "" && !keep {
-		return nil, "", fmt.Errorf("column %q holds numbers with a unit, such as %.40q; move the unit to the header", s.name(j), example)
+		return nil, "", fmt.Errorf("column %s holds numbers with a unit, such as %.40q; move the unit to the header", s.quote(j), example)
 	}
 	if reason := s.wordsMeanNothing(j); reason != "" && !keep {
 		return nil, reason, nil
 	}
-	switch categories, err = s.categories(j); {
+	switch categories, err = s.categories(j, false); {
 	case len(categories) != 1 || err != nil:
 	case words < s.Rows: // a column of ticks, in which an empty cell is the other answer
 		categories = []string{"", categories[0]}
@@ -147,30 +159,36 @@ func (s *sheet) measurement(j int) (example string) {
 		return ""
 	}
 	unit := ""
-	for w, word := range s.Columns[j].Words {
-		if s.profiles[j].words[w] == 0 || table.MissingNumber(word) {
-			continue
-		}
-		m := withUnit.FindStringSubmatch(spelling.Clean(word))
+	for word := range s.texts(j) {
+		m := withUnit.FindStringSubmatch(spelling.Clean(word.Text))
 		if m == nil || unit != "" && m[1] != unit {
 			return ""
 		}
-		example, unit = word, m[1]
+		example, unit = word.Text, m[1]
 	}
 	return example
 }
 
+const (
+	monthPattern = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?`
+	timePattern  = `\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(z|[a-z]{3,4})?\s*([+-]\d\d(:?\d\d)?)?`
+	datePattern  = `\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{4}[-/]\d\d|\d{1,2}[-/.]\d{1,2}[-/.](\d\d|\d{4})|` +
+		`([a-z]{3,9},? )?(\d{1,2}\.?[- ]` + monthPattern + `|` + monthPattern + `( \d{1,2})?),?[- ](\d\d|\d{4})`
+)
+
+var dateOrTime = regexp.MustCompile(`(?i)^((` + datePattern + `)(,?[ t]` + timePattern + `)?|` + timePattern + `)$`)
+
 func (s *sheet) mostlyDates(j int) bool {
-	const enough = 200
-	dates, others := 0, s.profiles[j].numbers
-	for w, word := range s.Columns[j].Words[:min(len(s.Columns[j].Words), enough)] {
-		if n := s.profiles[j].words[w]; table.IsDate(word) {
-			dates += n
-		} else if !table.MissingNumber(word) {
-			others += n
+	lead, left := -s.profiles[j].numbers, 200
+	for word, n := range s.texts(j) {
+		if !dateOrTime.MatchString(word.Text) {
+			n = -n
+		}
+		if lead, left = lead+n, left-1; left == 0 {
+			break
 		}
 	}
-	return dates > others
+	return lead > 0
 }
 
 func (s *sheet) spacedName(j int) string {
@@ -178,15 +196,21 @@ func (s *sheet) spacedName(j int) string {
 }
 
 // numbersMeanNothing returns the reason, if there is one, why the numbers of column j are not quantities.
+// A name is never reason enough.
 func (s *sheet) numbersMeanNothing(j int) string {
 	name, p := s.spacedName(j), s.profiles[j]
-	many := min(p.numbers/4, 1000)
+	within := func(low, high float64) bool { return low <= p.low && p.high <= high }
+	// A spreadsheet's days, 20240131, and Unix time in seconds or milliseconds.
+	calendar := within(25_569, 55_000) || within(19000101, 21001231) || within(5e8, 3e9) || within(5e11, 3e12)
 	switch {
-	case dateName.MatchString(name):
+	case calendar && dateName.MatchString(name) && !strings.HasSuffix(name, "to date"):
 		return "dates"
 	case p.fractional:
-	case identifierName.MatchString(name) && len(s.distinctNumbers(j, max(many, fewValues))) > min(max(many, fewValues), p.numbers-1):
-		return "identifiers"
+	case identifierName.MatchString(name):
+		if len(s.distinctNumbers(j, s.Rows)) == p.numbers {
+			return "identifiers"
+		}
+		s.Notice("column %s is used as a number, since it repeats values; if it identifies rows, leave it out with File.Ignore", s.quote(j))
 	case len(s.Columns) > 2 && s.Rows > fewValues && !variableName.MatchString(name) && s.countsRows(j):
 		return "identifiers"
 	}
@@ -195,10 +219,9 @@ func (s *sheet) numbersMeanNothing(j int) string {
 
 // countsRows reports whether column j numbers the rows, from 0 or from 1.
 func (s *sheet) countsRows(j int) bool {
-	buffer := s.Buffer()
-	first := s.Row(buffer, 0)[j]
-	for i := range s.Rows {
-		if first != 0 && first != 1 || s.Row(buffer, i)[j] != first+table.Cell(i) {
+	first := s.profiles[j].low
+	for i, c := range s.column(j) {
+		if first != 0 && first != 1 || s.number(j, c) != first+float64(i) {
 			return false
 		}
 	}
@@ -209,12 +232,9 @@ func (s *sheet) countsRows(j int) bool {
 func (s *sheet) wordsMeanNothing(j int) string {
 	cells, distinct := s.words(j)
 	once, spaces := 0, 0
-	for w, word := range s.Columns[j].Words {
-		if n := s.profiles[j].words[w]; n > 0 && !table.MissingNumber(word) {
-			spaces += strings.Count(word, " ")
-			if n == 1 {
-				once++
-			}
+	for word, n := range s.texts(j) {
+		if spaces += strings.Count(word.Text, " "); n == 1 {
+			once++
 		}
 	}
 	cells, distinct = cells+s.profiles[j].numbers, distinct+len(s.distinctNumbers(j, maxCategories))

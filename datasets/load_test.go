@@ -77,7 +77,7 @@ func TestLoadAllocatesLittleBeyondTheMatrix(t *testing.T) {
 
 // BenchmarkLoad reports time relative to encoding/csv with strconv, and memory relative to a float64 matrix.
 func BenchmarkLoad(b *testing.B) {
-	for _, c := range []struct{ rows, digits int }{{100_000, 6}, {1_000_000, 6}, {1_000_000, 17}} {
+	for _, c := range []struct{ rows, digits int }{{100_000, 6}, {100_000, 17}, {1_000_000, 6}} {
 		b.Run(fmt.Sprintf("rows=%d/digits=%d", c.rows, c.digits), func(b *testing.B) {
 			path := writeNumbers(b, c.rows, c.digits)
 			var plain time.Duration

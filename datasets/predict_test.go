@@ -3,6 +3,7 @@ package datasets
 import (
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -29,7 +30,9 @@ func TestEncode(t *testing.T) {
 		{text: "body mass,isle\nNA,NA\n12,South\n", want: []float64{0, 0.25, 0.75, 1, 0.25, 0.75}, mentions: `in 1 row: "South"`},
 		{text: "isle,body mass\nNorth,NA\n", want: []float64{0, 0, 1}, mentions: "1 missing cell"},
 		{text: "isle,body mass,note\n07,8,\nSouth Isle,,\n", want: []float64{-1, 1, 0, 0, 0.25, 0.75}},
-		{text: "isle,body mass\nNorth,12\nTotal,12\n", want: both[:3], mentions: "skipped line 3"},
+		{text: "isle,body mass\nNorth,12\n07,8\nTotal,20\n", want: both, mentions: "skipped line 4"},
+		{text: "isle,body mass\nNorth,12\nTotal,12\n", want: []float64{1, 0, 1, 1, 0.25, 0.75}},
+		{text: "isle,body mass\nNorth,4010\n", want: []float64{2000, 0, 1}, mentions: `over 1000 deviations from the training rows' mean, in "body mass"`},
 		{text: "12,a,x,North\n8,b,y,07\n", want: both, mentions: "by position"},
 		{text: "12,x,North\n8,y,07\n", unnamed: true, want: both},
 		{text: "12,a,x,North\n8,b,y,07\n", unnamed: true, want: both},
@@ -57,8 +60,9 @@ func TestEncodeLIBSVMOfAnotherWidth(t *testing.T) {
 	schema := &Schema{Columns: 3, Target: Column{Position: 3, Scale: 1}, Features: []Column{
 		{Name: "1", Position: 1, Scale: 1}, {Name: "2", Position: 2, Mean: 1, Scale: 1}}}
 	for text, want := range map[string][]float64{"0 1:5\n": {5, -1}, "0 2:3 9:1\n": {0, 2}} {
-		if set, _, err := Encode[float64](schema, File{Path: write(t, "new", text)}); err != nil || !slices.Equal(set.X, want) {
-			t.Errorf("%q: got %v, %v", text, set, err)
+		set, notices, err := Encode[float64](schema, File{Path: write(t, "new", text)})
+		if err != nil || !slices.Equal(set.X, want) || strings.Contains(text, "9") != strings.HasSuffix(strings.Join(notices, ""), "such as 9") {
+			t.Errorf("%q: got %v, %q, %v", text, set, notices, err)
 		}
 	}
 }
@@ -81,5 +85,33 @@ func TestWritePredictions(t *testing.T) {
 	schema.Features[1].Shares = nil
 	if err := schema.WritePredictions(&out, nil); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("a damaged schema gave %v", err)
+	}
+}
+
+func TestPredictHoldsFewRowsAtATime(t *testing.T) {
+	const rows = 1000
+	schema := &Schema{Header: true, Columns: 2, Features: []Column{{Name: "x", Position: 1, Scale: 1}}, Target: Column{Name: "y", Position: 2}}
+	for class := range maxClasses {
+		schema.Target.Categories = append(schema.Target.Categories, strconv.Itoa(class))
+	}
+	most := 0
+	model := func(data Source) ([]float64, error) {
+		set := data.(*Set[float64])
+		most = max(most, set.Rows())
+		logits := slices.Repeat([]float64{-1000}, set.Rows()*maxClasses)
+		for i, x := range set.X {
+			logits[i*maxClasses+int(x)] = 0
+		}
+		return logits, nil
+	}
+	var out strings.Builder
+	if err := Predict[float64](&out, schema, File{Path: write(t, "new.csv", lines("x", rows, strconv.Itoa))}, model, nil); err != nil || most > 256 {
+		t.Fatalf("%d rows at once, %v", most, err)
+	}
+	written := strings.Split(out.String(), "\n")
+	for i, line := range written[1 : rows+1] {
+		if !strings.HasPrefix(line, strconv.Itoa(i)+",") || len(written) != rows+2 {
+			t.Fatalf("row %d of %d is %.20q", i, len(written)-2, line)
+		}
 	}
 }

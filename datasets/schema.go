@@ -22,6 +22,8 @@ type Schema struct {
 	Target   Column   `json:"target"`
 	// Shape is (channels, height, width) when a row is an image.
 	Shape []int `json:"shape,omitempty"`
+	// Missing has the words of File.Missing, which hold for new rows too.
+	Missing []string `json:"missing,omitempty"`
 }
 
 // A Column of numbers is one input, (value - Mean) / Scale, or 0 where the value is missing.
@@ -43,12 +45,22 @@ func (s *Schema) inputs() (n int) {
 	return n
 }
 
-// names returns the features' names, if the training file gave them.
-func (s *Schema) names() (names []string) {
-	for i := 0; s.Header && i < len(s.Features); i++ {
-		names = append(names, s.Features[i].Name)
+// expect tells the reader of another file what the training file was like.
+func (s *Schema) expect(o *table.Options) {
+	o.Names, o.Categories, o.Unnamed, o.Columns = nil, map[string]bool{}, !s.Header, s.Columns
+	labels := labelColumns{}
+	for k, c := range append(slices.Clip(s.Features), s.Target) {
+		if s.Header && k < len(s.Features) {
+			o.Names = append(o.Names, c.Name)
+		}
+		if c.Categories != nil { // without the target, a column may lie one to the left
+			labels.add(2*max(len(c.Categories), maxClasses), c.Name, strconv.Itoa(c.Position), strconv.Itoa(c.Position-1))
+		}
+		for _, category := range c.Categories {
+			o.Categories[category] = category != ""
+		}
 	}
-	return names
+	o.Spellings = labels.spellings
 }
 
 // check refuses a schema that Split cannot have made.
@@ -81,7 +93,7 @@ func (s *sheet) bind(schema *Schema, withTarget bool) error {
 		}
 		j, err := locate(c)
 		if other, twice := taken[j]; twice && j >= 0 {
-			err = fmt.Errorf("column %q could be %q or %q; spell the names as in training", s.name(j), other, c.Name)
+			err = fmt.Errorf("column %s could be %q or %q; spell the names as in training", s.quote(j), other, c.Name)
 		}
 		taken[j] = c.Name
 		switch {
@@ -107,6 +119,7 @@ func (s *sheet) bind(schema *Schema, withTarget bool) error {
 	}
 	s.noticeMissing(schema.Features)
 	s.noticeUnknown(schema.Features)
+	s.noticeOutliers(schema.Features)
 	return nil
 }
 
@@ -147,7 +160,7 @@ func (s *sheet) sameImage(schema *Schema) bool {
 
 func (s *sheet) noticePositions(schema *Schema) {
 	if schema.Header != s.Header {
-		s.notice("only one of this file and the training file has a header, so columns are matched by position")
+		s.Notice("only one of this file and the training file has a header, so columns are matched by position")
 	}
 }
 
@@ -160,8 +173,11 @@ func (s *sheet) sparseLocator(schema *Schema) (func(Column) (int, error), error)
 		}
 		known[c.Name] = true
 	}
-	if extra := slices.IndexFunc(s.Columns[:len(s.Columns)-1], func(c table.Column) bool { return !known[c.Name] }); extra >= 0 {
-		s.notice("indices that training did not use are ignored, such as %s", s.name(extra))
+	for j, p := range s.profiles[:len(s.Columns)-1] {
+		if !known[s.names[j]] && (p.low != 0 || p.high != 0) {
+			s.Notice("indices that training did not use are ignored, such as %s", s.names[j])
+			break
+		}
 	}
 	return func(c Column) (int, error) {
 		if c.Position == schema.Target.Position {
@@ -177,7 +193,7 @@ func (s *sheet) noticeUnknown(features []Column) {
 		if j < 0 || features[k].Categories == nil {
 			continue
 		}
-		m, rows, seen, values := newMatcher(&s.Columns[j], features[k].Categories), 0, map[string]bool{}, []string(nil)
+		m, rows, seen, values := s.matcher(j, features[k].Categories), 0, map[string]bool{}, []string(nil)
 		for _, c := range s.column(j) {
 			if m.match(c) != unknownCell {
 				continue
@@ -188,7 +204,22 @@ func (s *sheet) noticeUnknown(features []Column) {
 			rows++
 		}
 		if rows > 0 {
-			s.notice("column %q: values not seen in training count as missing, in %s: %s", s.name(j), plural(rows, "row"), some(values))
+			s.Notice("column %s: values not seen in training count as missing, in %s: %s", s.quote(j), plural(rows, "row"), some(values))
 		}
+	}
+}
+
+// noticeOutliers names the features with a value so far from those of training that its prediction means little.
+func (s *sheet) noticeOutliers(features []Column) {
+	const deviations = 1000
+	var far []int
+	for k, j := range s.features {
+		if c := features[k]; j >= 0 && c.Categories == nil && s.profiles[j].numbers > 0 &&
+			max(c.Mean-s.profiles[j].low, s.profiles[j].high-c.Mean) > deviations*c.Scale && c.Scale > 0 {
+			far = append(far, j)
+		}
+	}
+	if far != nil {
+		s.Notice("values lie over %d deviations from the training rows' mean, in %s", deviations, s.quoteAll(far))
 	}
 }

@@ -2,10 +2,11 @@ package datasets
 
 import (
 	"fmt"
+	"iter"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/basinopt/basin/datasets/internal/table"
 	"github.com/basinopt/basin/internal/spelling"
@@ -16,145 +17,136 @@ const largest = 1e140
 
 // A sheet is a parsed file, with the place in it of each column of a schema.
 type sheet struct {
-	*table.Table
-	profiles []profile
-	byName   map[string][]int // columns by folded name
-	notices  []string
+	header
+	profiles  []profile
+	missing   []string  // File.Missing, or nil for the usual words
+	sentinels []float64 // those of them that are numbers
 
 	features []int // a column for each feature; -1 for one that a sparse file never mentions
 	target   int
-	rows     []int     // those that have a target
-	targets  []float64 // for each of rows, its value or class
+	rows     []int             // those that have a target
+	targets  []float64         // for each of rows, its value or class
+	plain    map[string]string // for Hash: the categories that are numbers, in their shortest spelling
 }
 
 // A profile counts what a column holds.
 type profile struct {
-	numbers    int
-	words      []int // how often each of the column's Words occurs
-	fractional bool
-	tooLarge   bool
+	extent
+	numbers   int
+	unspelled bool  // some of the numbers are not among the column's Words
+	words     []int // how often each of those occurs
+	namibia   bool  // NA is a code like the column's others
 }
 
-func newSheet(t *table.Table) *sheet {
-	s := &sheet{Table: t, profiles: make([]profile, len(t.Columns)), byName: map[string][]int{}, notices: t.Notices}
+func newSheet(t *table.Table, missing []string) *sheet {
+	s := &sheet{header: newHeader(t), profiles: make([]profile, len(t.Columns)), missing: missing, plain: map[string]string{}}
+	for _, word := range missing {
+		if v, err := strconv.ParseFloat(word, 64); err == nil {
+			s.sentinels = append(s.sentinels, v)
+		}
+	}
 	for j, c := range t.Columns {
 		s.profiles[j].words = make([]int, len(c.Words))
-		name := spelling.FoldName(s.name(j))
-		s.byName[name] = append(s.byName[name], j)
 	}
 	buffer := s.Buffer()
 	for i := range t.Rows {
 		for j, c := range t.Row(buffer, i) {
 			p := &s.profiles[j]
-			if v := float64(c); c.IsNumber() {
-				p.numbers++
-				p.fractional = p.fractional || v != math.Trunc(v)
-				p.tooLarge = p.tooLarge || math.Abs(v) > largest
-			} else if word, ok := c.Word(); ok {
-				p.words[word]++
+			w, spelled := c.Word()
+			if spelled {
+				p.words[w]++
+			}
+			if v := s.number(j, c); !math.IsNaN(v) {
+				p.include(v, p.numbers == 0)
+				p.numbers, p.unspelled = p.numbers+1, p.unspelled || !spelled
 			}
 		}
+	}
+	for j := range t.Columns {
+		s.profiles[j].namibia = missing == nil && s.holdsCodes(j)
 	}
 	return s
 }
 
-func (s *sheet) notice(format string, args ...any) {
-	s.notices = append(s.notices, fmt.Sprintf(format, args...))
-}
+var twoCapitals = regexp.MustCompile(`^[A-Z]{2}$`)
 
-// name returns the name of column j, or its position if the header leaves it blank.
-func (s *sheet) name(j int) string {
-	if s.Columns[j].Name == "" {
-		return strconv.Itoa(j + 1)
-	}
-	return s.Columns[j].Name
-}
-
-// column returns a copy of column j.
-func (s *sheet) column(j int) []table.Cell {
-	cells, buffer := make([]table.Cell, s.Rows), s.Buffer()
-	for i := range cells {
-		cells[i] = s.Row(buffer, i)[j]
-	}
-	return cells
-}
-
-// named returns the column with this very name, else the one whose name is like it, else -1.
-func (s *sheet) named(name string) (int, error) {
-	like := s.byName[spelling.FoldName(name)]
-	same := slices.DeleteFunc(slices.Clone(like), func(j int) bool { return s.name(j) != spelling.Clean(name) })
-	if len(same) > 0 {
-		like = same
-	}
-	switch len(like) {
-	case 0:
-		return -1, nil
-	case 1:
-		return like[0], nil
-	}
-	return -1, fmt.Errorf("columns %d and %d are both named %q; rename or remove one", like[0]+1, like[1]+1, name)
-}
-
-// find returns the column that a user gave by name or position.
-func (s *sheet) find(text string) (int, error) {
-	if j, err := s.named(text); j >= 0 || err != nil {
-		return j, err
-	}
-	switch n, _ := strconv.Atoi(strings.TrimSpace(text)); {
-	case n > 0 && n <= len(s.Columns):
-		return n - 1, nil
-	case n < 0 && n >= -len(s.Columns):
-		return len(s.Columns) + n, nil
-	}
-	return -1, fmt.Errorf("there is no column %q; %s", text, s.listColumns())
-}
-
-// findAll finds each entry of a list, which is one column or several joined by commas.
-func (s *sheet) findAll(flag string, list []string) (map[int]bool, error) {
-	found := map[int]bool{}
-	for _, entry := range list {
-		parts := []string{entry}
-		if len(s.byName[spelling.FoldName(entry)]) == 0 {
-			parts = strings.Split(entry, ",")
+// holdsCodes reports whether all the values of column j are two capitals, as countries' codes are.
+func (s *sheet) holdsCodes(j int) (codes bool) {
+	for word := range s.texts(j) {
+		if codes = twoCapitals.MatchString(word.Text); !codes {
+			break
 		}
-		for _, part := range parts {
-			j, err := s.find(part)
-			if err != nil {
-				return nil, fmt.Errorf("--%s: %w", flag, err)
+	}
+	return codes && s.profiles[j].numbers == 0
+}
+
+// number returns the value of a cell of column j, or NaN if it is a word or is missing.
+func (s *sheet) number(j int, c table.Cell) float64 {
+	v := float64(c)
+	if math.IsNaN(v) {
+		v = s.Columns[j].Number(c)
+	}
+	if slices.Contains(s.sentinels, v) {
+		return math.NaN()
+	}
+	return v
+}
+
+// isMissing reports whether a word stands for no value. Among numbers, more words do.
+func (s *sheet) isMissing(word string, amongNumbers bool) bool {
+	if s.missing != nil {
+		return word == "" || slices.Contains(s.missing, word)
+	}
+	return table.Missing(word) || amongNumbers && table.MissingNumber(word)
+}
+
+// nonNumbers yields the words of column j that are not numbers, and how often each occurs.
+func (s *sheet) nonNumbers(j int) iter.Seq2[table.Word, int] {
+	return func(yield func(table.Word, int) bool) {
+		for w, word := range s.Columns[j].Words {
+			if n := s.profiles[j].words[w]; n > 0 && math.IsNaN(s.Columns[j].Number(word.Value)) && !yield(word, n) {
+				return
 			}
-			found[j] = true
 		}
 	}
-	return found, nil
 }
 
-func (s *sheet) listColumns() string {
-	if !s.Header {
-		return fmt.Sprintf("the file has no header, and its columns go from 1 to %d", len(s.Columns))
+// texts yields those of nonNumbers that would not be missing among numbers.
+func (s *sheet) texts(j int) iter.Seq2[table.Word, int] {
+	return func(yield func(table.Word, int) bool) {
+		for word, n := range s.nonNumbers(j) {
+			if (!s.isMissing(word.Text, true) || word.Text == "NA" && s.profiles[j].namibia) && !yield(word, n) {
+				return
+			}
+		}
 	}
-	names := make([]string, len(s.Columns))
-	for j := range names {
-		names[j] = s.name(j)
-	}
-	return "the columns are " + some(names)
 }
 
-// words returns how many cells of column j are words that do not stand for a missing number, and how many differ.
+// words returns how many cells of column j are texts, and how many of those differ.
 func (s *sheet) words(j int) (cells, distinct int) {
-	for w, n := range s.profiles[j].words {
-		if n > 0 && !table.MissingNumber(s.Columns[j].Words[w]) {
-			cells, distinct = cells+n, distinct+1
-		}
+	for _, n := range s.texts(j) {
+		cells, distinct = cells+n, distinct+1
 	}
 	return cells, distinct
 }
 
+// column yields the cells of column j.
+func (s *sheet) column(j int) iter.Seq2[int, table.Cell] {
+	return func(yield func(int, table.Cell) bool) {
+		for i, buffer := 0, s.Buffer(); i < s.Rows && yield(i, s.Row(buffer, i)[j]); {
+			i++
+		}
+	}
+}
+
 // distinctNumbers counts the occurrences of each number in column j, until it has seen more than most.
 func (s *sheet) distinctNumbers(j, most int) map[float64]int {
-	counts, buffer := map[float64]int{}, s.Buffer()
-	for i := 0; i < s.Rows && len(counts) <= most && s.profiles[j].numbers > 0; i++ {
-		if c := s.Row(buffer, i)[j]; c.IsNumber() {
-			counts[float64(c)]++
+	counts := map[float64]int{}
+	for _, c := range s.column(j) {
+		if len(counts) > most || s.profiles[j].numbers == 0 {
+			break
+		} else if v := s.number(j, c); !math.IsNaN(v) {
+			counts[v]++
 		}
 	}
 	return counts
@@ -162,66 +154,64 @@ func (s *sheet) distinctNumbers(j, most int) map[float64]int {
 
 // checkNumbers refuses column j unless every cell is a usable number or is missing.
 func (s *sheet) checkNumbers(j int) error {
-	column := &s.Columns[j]
-	if column.Err != nil {
-		return fmt.Errorf("column %q: %w", s.name(j), column.Err)
+	if err := s.Columns[j].Err; err != nil {
+		return fmt.Errorf("column %s: %w", s.quote(j), err)
 	}
-	if words, _ := s.words(j); words == 0 && !s.profiles[j].tooLarge {
-		return nil
-	}
-	for i, c := range s.column(j) {
-		if math.Abs(float64(c)) > largest {
-			return fmt.Errorf("%s, column %q: %g is too large to compute with", s.Place(i), s.name(j), c)
+	for word := range s.texts(j) {
+		advice := "correct it, or name it in File.Missing"
+		if word.Row == 0 && s.Header {
+			advice = "correct it, or remove the line if it holds units or a second header"
+		} else if word.Row == 0 {
+			advice = `correct it, or give File.Header = "yes" if the line holds names`
 		}
-		if w, ok := c.Word(); ok && !table.MissingNumber(column.Words[w]) {
-			if err := table.CheckText(column.Words[w]); err != nil {
-				return fmt.Errorf("%s, column %q: %w", s.Place(i), s.name(j), err)
+		err := table.CheckText(word.Text)
+		if err == nil {
+			err = fmt.Errorf("%.40q is not a number; %s", word.Text, advice)
+		}
+		return s.errorAt(word.Row, j, err)
+	}
+	if p := s.profiles[j]; max(-p.low, p.high) > largest {
+		for i, c := range s.column(j) {
+			if v := s.number(j, c); math.Abs(v) > largest {
+				return s.errorAt(i, j, fmt.Errorf("%g is too large to compute with", v))
 			}
-			return fmt.Errorf("%s, column %q: %.40q is not a number; %s", s.Place(i), s.name(j), column.Words[w], s.strayAdvice(i))
 		}
 	}
 	return nil
-}
-
-func (s *sheet) strayAdvice(row int) string {
-	switch {
-	case row > 0:
-		return "correct it or leave the cell empty"
-	case s.Header:
-		return "correct it, or remove the line if it holds units or a second header"
-	}
-	return "correct it, or give --header yes if the line holds names"
 }
 
 // checkText refuses column j if a word of it could not be decoded.
 func (s *sheet) checkText(j int) error {
-	for w, word := range s.Columns[j].Words {
-		if err := table.CheckText(word); err != nil && s.profiles[j].words[w] > 0 {
-			i := slices.IndexFunc(s.column(j), func(c table.Cell) bool { other, ok := c.Word(); return ok && other == w })
-			return fmt.Errorf("%s, column %q: %w", s.Place(i), s.name(j), err)
+	for word := range s.nonNumbers(j) {
+		if err := table.CheckText(word.Text); err != nil {
+			return s.errorAt(word.Row, j, err)
 		}
 	}
 	return nil
 }
 
+func (s *sheet) errorAt(i, j int, err error) error {
+	return fmt.Errorf("%s, column %s: %w", s.Place(i), s.quote(j), err)
+}
+
 // noticeMissing tells how many of the features' cells will be filled in.
 func (s *sheet) noticeMissing(features []Column) {
-	cells, names := 0, []string(nil)
+	cells, columns := 0, []int(nil)
 	for k, j := range s.features {
 		if j < 0 {
 			continue
 		}
-		missing := s.Rows - s.profiles[j].numbers
-		for w, word := range s.Columns[j].Words {
-			if c := features[k].Categories; c != nil && (c[0] == "" || !table.Missing(word)) {
-				missing -= s.profiles[j].words[w]
+		missing, categories := s.Rows-s.profiles[j].numbers, features[k].Categories
+		for word, n := range s.nonNumbers(j) {
+			if text := spelling.Clean(word.Text); categories != nil && (categories[0] == "" || !s.isMissing(text, false) || slices.Contains(categories, text)) {
+				missing -= n
 			}
 		}
 		if missing > 0 {
-			cells, names = cells+missing, append(names, s.name(j))
+			cells, columns = cells+missing, append(columns, j)
 		}
 	}
 	if cells > 0 {
-		s.notice("%s filled from the training rows, in %s", plural(cells, "missing cell"), some(names))
+		s.Notice("%s filled from the training rows, in %s", plural(cells, "missing cell"), s.quoteAll(columns))
 	}
 }

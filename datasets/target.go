@@ -11,29 +11,32 @@ import (
 var className = regexp.MustCompile(`^(.* )?(class|label|category)( id)?$`)
 
 // chooseTarget finds the target column, decides the task and reads the targets.
-func (s *sheet) chooseTarget(f File, ignored map[int]bool) (target Column, err error) {
+func (s *sheet) chooseTarget(f File, ignored, listed map[int]bool) (target Column, err error) {
 	j := len(s.Columns) - 1
 	switch {
-	case s.Labelled && s.Sparse && f.Target != "" && f.Target != s.name(j):
-		return target, errors.New("the target of a LIBSVM file is its label; leave --target out")
+	case s.Labelled && s.Sparse && f.Target != "" && f.Target != s.names[j]:
+		return target, errors.New("the target of a LIBSVM file is its label; leave File.Target out")
 	case s.Labelled:
 	case f.Target != "":
 		if j, err = s.find(f.Target); err != nil {
-			return target, fmt.Errorf("--target: %w", err)
+			return target, fmt.Errorf("File.Target: %w", err)
 		}
 	case s.Shape != nil:
-		return target, errors.New("the array holds images but no targets; give the file of their labels with --target")
+		return target, errors.New("the array holds images but no targets; give the file of their labels with File.Target")
 	default:
 		for j > 0 && ignored[j] {
 			j--
 		}
-		s.notice("the target is the last column; --target chooses another")
+		s.Notice("the target is the last column; File.Target chooses another")
 	}
 	if ignored[j] {
-		return target, fmt.Errorf("column %q is both the target and ignored", s.name(j))
+		return target, fmt.Errorf("column %s is both the target and ignored", s.quote(j))
 	}
-	s.target, target = j, Column{Name: s.name(j), Position: j + 1}
-	if target.Categories, err = s.classes(j, f.Task); err != nil {
+	s.target, target = j, Column{Name: s.names[j], Position: j + 1}
+	if listed[j] && f.Task == "" {
+		f.Task = classification
+	}
+	if target.Categories, err = s.classes(j, f.Task, listed[j]); err != nil {
 		return target, err
 	}
 	if err = s.readTargets(target.Categories); err == nil && target.Categories != nil {
@@ -54,30 +57,35 @@ func (s *sheet) noticeLoneClasses(classes []string) {
 		}
 	}
 	if len(lone) > 0 {
-		s.notice("classes with only one row: %s", some(lone))
+		s.Notice("classes with only one row: %s", some(lone))
 	}
 }
 
 // classes returns the classes of column j, or nil for regression.
-func (s *sheet) classes(j int, task string) ([]string, error) {
+func (s *sheet) classes(j int, task string, asWritten bool) ([]string, error) {
 	words, distinct := s.words(j)
 	text := s.isText(j) || words > 0 && task == classification
 	switch cells := words + s.profiles[j].numbers; {
 	case cells == 0:
-		return nil, fmt.Errorf("the target, column %q, is empty; choose another with --target", s.name(j))
+		return nil, fmt.Errorf("the target, column %s, is empty; choose another with File.Target", s.quote(j))
+	case words == 0 && task == "" && s.profiles[j].isConstant() && s.profiles[j].low != s.profiles[j].high:
+		return nil, fmt.Errorf("the target, column %s, differs only by rounding, so there is nothing to learn", s.quote(j))
 	case task == regression || !text:
 		if err := s.checkNumbers(j); err != nil || task == regression || task == "" && !s.numbersAreClasses(j) {
 			return nil, err
 		}
 	case task == "" && (s.mostlyDates(j) || 2*distinct > cells && distinct > 2*fewValues):
-		return nil, fmt.Errorf("the target, column %q, holds dates, identifiers or free text; choose another with --target, or insist with --task classification", s.name(j))
+		return nil, fmt.Errorf(`the target, column %s, holds dates, identifiers or free text; choose another with File.Target, or insist with File.Task = "classification"`, s.quote(j))
 	}
+	tooMany := fmt.Errorf("the target, column %s, is past the limit of %d classes; choose another File.Target or File.Task", s.quote(j), maxClasses)
 	if distinct > maxClasses || len(s.distinctNumbers(j, maxClasses)) > maxClasses {
-		return nil, fmt.Errorf("the target, column %q, is past the limit of %d classes; choose another --target or --task", s.name(j), maxClasses)
+		return nil, tooMany
 	}
-	classes, err := s.categories(j)
-	if err == nil && len(classes) < 2 {
-		err = fmt.Errorf("the target, column %q, is always %s, so there is nothing to learn", s.name(j), some(classes))
+	classes, err := s.categories(j, asWritten)
+	if err == nil && len(classes) > maxClasses {
+		err = tooMany
+	} else if err == nil && len(classes) < 2 {
+		err = fmt.Errorf("the target, column %s, is always %s, so there is nothing to learn", s.quote(j), some(classes))
 	}
 	return classes, err
 }
@@ -99,10 +107,10 @@ func (s *sheet) numbersAreClasses(j int) bool {
 	balanced := rarest >= 5 && 2*rarest*n >= rows
 	enumerated := span == float64(n) && (values[0] == 0 || values[0] == 1) && (balanced || n <= 20 && rows >= 3*n)
 	if few || enumerated || s.Header && className.MatchString(s.spacedName(j)) && rows >= 2*n {
-		s.notice("the target's %d whole numbers are taken as classes; --task regression takes them as quantities", n)
+		s.Notice(`the target's %d whole numbers are taken as classes; File.Task = "regression" takes them as quantities`, n)
 		return true
 	}
-	s.notice("the target's %d whole numbers are taken as quantities; --task classification takes them as classes", n)
+	s.Notice(`the target's %d whole numbers are taken as quantities; File.Task = "classification" takes them as classes`, n)
 	return false
 }
 
@@ -114,13 +122,13 @@ func (s *sheet) readTargets(classes []string) error {
 			return err
 		}
 	}
-	m := newMatcher(column, classes)
+	m := s.matcher(s.target, classes)
 	s.rows, s.targets = make([]int, 0, s.Rows), make([]float64, 0, s.Rows)
 	for i, c := range s.column(s.target) {
 		switch class := m.match(c); {
 		case class == missingCell:
 		case classes == nil:
-			s.rows, s.targets = append(s.rows, i), append(s.targets, float64(c))
+			s.rows, s.targets = append(s.rows, i), append(s.targets, s.number(s.target, c))
 		case class == unknownCell:
 			return fmt.Errorf("%s: class %.40q is not in the training file, which has %s", s.Place(i), column.Text(c), some(classes))
 		default:
@@ -128,10 +136,10 @@ func (s *sheet) readTargets(classes []string) error {
 		}
 	}
 	if len(s.rows) == 0 {
-		return fmt.Errorf("no row has a value in column %q", s.name(s.target))
+		return fmt.Errorf("no row has a value in column %s", s.quote(s.target))
 	}
 	if left := s.Rows - len(s.rows); left > 0 {
-		s.notice("left out %s without a target", plural(left, "row"))
+		s.Notice("left out %s without a target", plural(left, "row"))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/outside"
 	"github.com/basinopt/basin/train"
 )
 
@@ -50,24 +51,21 @@ func TestTheOrderOfColumnsDoesNotMatter(t *testing.T) {
 }
 
 func TestPublicDataTrains(t *testing.T) {
-	const public = "../../../shared/data/"
 	for _, c := range []struct {
 		datasets.File
 		solver         string
 		rows, features int
 		goal           float64
 	}{
-		{datasets.File{Path: public + "penguins.csv", Target: "species"}, "adamw", 344, 7, 0.95},
-		{datasets.File{Path: public + "penguins_raw.csv", Target: "species"}, "adamw", 344, 10, 0.95},
-		{datasets.File{Path: public + "heart_scale"}, "adamw", 270, 13, 0.75},
-		{datasets.File{Path: public + "digits.csv.gz"}, "adamw", 1797, 64, 0.95},
-		{datasets.File{Path: public + "abalone.csv"}, "adamw", 4177, 8, 2.4}, // the mean alone is 3.2 off
-		{datasets.File{Path: public + "abalone.csv"}, "sgd", 4177, 8, 2.4},
+		{datasets.File{Path: "penguins.csv", Target: "species"}, "adamw", 344, 7, 0.95},
+		{datasets.File{Path: "penguins_raw.csv", Target: "species"}, "adamw", 344, 11, 0.95},
+		{datasets.File{Path: "heart_scale"}, "adamw", 270, 13, 0.75},
+		{datasets.File{Path: "digits.csv.gz"}, "adamw", 1797, 64, 0.95},
+		{datasets.File{Path: "abalone.csv"}, "adamw", 4177, 8, 2.4}, // the mean alone is 3.2 off
+		{datasets.File{Path: "abalone.csv"}, "sgd", 4177, 8, 2.4},
 	} {
-		t.Run(filepath.Base(c.Path), func(t *testing.T) {
-			if _, err := os.Stat(c.Path); err != nil {
-				t.Skip("the file is not here")
-			}
+		t.Run(c.Path, func(t *testing.T) {
+			c.Path = outside.Path(t, c.Path)
 			problem, instance := fileInstance(t, c.File)
 			const steps = 3000
 			choice, _ := ParseSolver(c.solver)

@@ -23,7 +23,9 @@ import (
 const (
 	descriptionFile = "model.json"
 	weightsFile     = "model.safetensors"
-	format, version = "basin.model", 1
+	format          = "basin.model"
+	// Version 2 adds schema.missing. A model without it is written as version 1, which earlier releases read.
+	version = 2
 )
 
 // A Model describes the weights beside it.
@@ -45,7 +47,10 @@ func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
 	if err := models.SaveWeights(filepath.Join(dir, weightsFile), weights); err != nil {
 		return err
 	}
-	m.Format, m.Version, m.Precision = format, version, weights[0].Dtype().Name()
+	m.Format, m.Version, m.Precision = format, 1, weights[0].Dtype().Name()
+	if m.Schema != nil && m.Schema.Missing != nil {
+		m.Version = 2
+	}
 	if m.Checksum, err = checksum(dir); err != nil {
 		return err
 	}
@@ -57,8 +62,14 @@ func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
 }
 
 func checksum(dir string) (string, error) {
-	data, err := os.ReadFile(filepath.Join(dir, weightsFile))
-	return fmt.Sprintf("%x", sha256.Sum256(data)), err
+	file, err := os.Open(filepath.Join(dir, weightsFile))
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
 // Open reads the description in dir, and checks that it belongs to the weights and can predict.
@@ -72,8 +83,8 @@ func Open(dir string) (*Model, error) {
 	}
 	m := &Model{dir: dir}
 	switch err := json.Unmarshal(text, m); {
-	case m.Format == format && m.Version != version: // a later version's fields may have other types
-		return nil, fmt.Errorf("%s has format version %d and this basin reads %d; upgrade basin", path, m.Version, version)
+	case m.Format == format && (m.Version < 1 || m.Version > version): // a later version's fields may have other types
+		return nil, fmt.Errorf("%s has format version %d and this basin reads up to %d; upgrade basin", path, m.Version, version)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	case m.Format != format:
@@ -99,13 +110,6 @@ func (m *Model) Predict(w io.Writer, file datasets.File, notify func(string)) er
 }
 
 func predict[T datasets.Float](m *Model, w io.Writer, file datasets.File, notify func(string)) error {
-	set, notices, err := datasets.Encode[T](m.Schema, file)
-	if err != nil {
-		return err
-	}
-	for _, notice := range notices {
-		notify(notice)
-	}
 	const batch = 32 // as in training, by default
 	network, err := models.NewNetwork[T](*m.Network, batch, 0)
 	if err != nil {
@@ -118,9 +122,5 @@ func predict[T datasets.Float](m *Model, w io.Writer, file datasets.File, notify
 	if err != nil {
 		return err
 	}
-	outputs, err := evaluator.Predict(set)
-	if err != nil {
-		return err
-	}
-	return m.Schema.WritePredictions(w, outputs)
+	return datasets.Predict[T](w, m.Schema, file, evaluator.Predict, notify)
 }

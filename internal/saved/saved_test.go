@@ -60,7 +60,7 @@ func TestVersion1StillPredicts(t *testing.T) {
 
 func TestDamagedModels(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
-		{descriptionFile, `"version": 1`, `"version": 2, "network": 0`, "upgrade basin"},
+		{descriptionFile, `"version": 1`, `"version": 3, "network": 0`, "upgrade basin"},
 		{descriptionFile, `"basin.model"`, `"other"`, "does not describe"},
 		{descriptionFile, `{`, ``, "damaged"},
 		{descriptionFile, `"classes": 4`, `"classes": 3`, "damaged"},

@@ -4,13 +4,17 @@
 package array
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"strconv"
 	"strings"
+
+	"github.com/x448/float16"
 )
 
 const (
@@ -39,10 +43,18 @@ func (a *Array) Len() int { return len(a.data) / a.size }
 // IsText reports whether the elements are strings.
 func (a *Array) IsText() bool { return a.kind == 'S' || a.kind == 'U' }
 
-// Text returns element i of an array of strings.
+// IsFloat reports whether the elements are floating-point numbers.
+func (a *Array) IsFloat() bool { return a.kind == 'f' }
+
+// Text returns element i of an array of strings or integers.
 func (a *Array) Text(i int) string {
 	b := a.data[i*a.size:][:a.size]
-	if a.kind == 'S' {
+	switch a.kind {
+	case 'i':
+		return strconv.FormatInt(a.signed(i), 10)
+	case 'u', 'b':
+		return strconv.FormatUint(a.bits(i), 10)
+	case 'S':
 		return string(bytes.TrimRight(b, "\x00"))
 	}
 	runes := make([]rune, len(b)/4)
@@ -52,45 +64,46 @@ func (a *Array) Text(i int) string {
 	return strings.TrimRight(string(runes), "\x00")
 }
 
-// Number returns element i of an array of numbers.
-func (a *Array) Number(i int) float64 {
-	var bits uint64
+func (a *Array) bits(i int) uint64 {
 	switch b := a.data[i*a.size:]; a.size {
 	case 1:
-		bits = uint64(b[0])
+		return uint64(b[0])
 	case 2:
-		bits = uint64(a.order.Uint16(b))
+		return uint64(a.order.Uint16(b))
 	case 4:
-		bits = uint64(a.order.Uint32(b))
+		return uint64(a.order.Uint32(b))
 	default:
-		bits = a.order.Uint64(b)
+		return a.order.Uint64(b)
 	}
+}
+
+func (a *Array) signed(i int) int64 {
+	spare := 64 - 8*a.size
+	return int64(a.bits(i)) << spare >> spare
+}
+
+// Number returns element i of an array of numbers.
+func (a *Array) Number(i int) float64 {
+	bits := a.bits(i)
 	switch {
 	case a.kind == 'i':
-		spare := 64 - 8*a.size
-		return float64(int64(bits) << spare >> spare)
+		return float64(a.signed(i))
 	case a.kind != 'f':
 		return float64(bits)
 	case a.size == 2:
-		return half(uint16(bits))
+		return float64(float16.Frombits(uint16(bits)).Float32())
 	case a.size == 4:
 		return float64(math.Float32frombits(uint32(bits)))
 	}
 	return math.Float64frombits(bits)
 }
 
-// half widens an IEEE 754 binary16.
-func half(bits uint16) float64 {
-	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&31), float64(bits&1023)
-	switch {
-	case exponent == 0:
-		return sign * math.Ldexp(fraction, -24)
-	case exponent < 31:
-		return sign * math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		return sign * math.Inf(1)
+// Read reads an IDX or npy file.
+func Read(r *bufio.Reader) (*Array, error) {
+	if magic, _ := r.Peek(4); IsIDX(magic) {
+		return ReadIDX(r)
 	}
-	return math.NaN()
+	return ReadNPY(r)
 }
 
 // readData reads the elements that a header announced, which must be all that r holds.

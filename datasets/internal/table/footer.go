@@ -5,142 +5,112 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 const maxFooterRows = 20
 
-var (
-	totalWord = regexp.MustCompile(`(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|suma|итого|合计|合計|총계):?$`)
-	meanWord  = regexp.MustCompile(`(?i)^(mean|average|avg):?$`)
-)
+var summaryWord = regexp.MustCompile(`(?i)^(?:((?:grand |(sub)-?)?totals?|sum)|mean|average|avg):?$`)
+
+// A tally adds up a column.
+type tally struct{ sum, largest, cells, terms float64 }
 
 // dropFooter removes the notes and totals below the data, and refuses any ragged row that is not one of them.
-func (b *builder) dropFooter() error {
-	top := max(0, b.Rows-maxFooterRows)
-	firstRagged := b.Rows - len(b.ragged)
-	first := b.Rows
-	for first > max(top, 1) && (b.isNote(first-1, first > firstRagged) || b.isSummary(first-1)) {
-		first--
+func (b *builder) dropFooter(o Options) error {
+	above, first, firstRagged := make([]tally, len(b.Columns)), 0, b.Rows-len(b.ragged)
+	for ; first < b.Rows; first++ {
+		i := first
+		for !o.AllRows && first >= max(1, b.Rows-maxFooterRows) && i < b.Rows && (b.isNote(i, i >= firstRagged) || b.isSummary(i, above, o)) {
+			i++
+		}
+		if i == b.Rows {
+			break
+		}
+		for j, c := range b.Row(nil, first) {
+			if t, v := &above[j], b.Columns[j].Number(c); !math.IsNaN(v) {
+				*t = tally{t.sum + v, max(t.largest, math.Abs(v)), t.cells + 1, t.terms + math.Ceil(min(math.Abs(v), 1))}
+			}
+		}
 	}
 	if firstRagged < first {
-		return b.raggedError(firstRagged)
+		return b.raggedError()
 	}
 	for i := first; i < b.Rows; i++ {
-		b.notice("skipped %s, a note or total below the data: %s", b.Place(i), excerpt(b.texts(i)))
+		b.Notice("skipped %s, a note or total below the data: %s (File.AllRows keeps it)", b.Place(i), excerpt(b.texts(i)))
 	}
 	b.Rows = first
-	return nil
-}
-
-// checkInnerTotals looks among the data for labels of totals. A plain "total" may be a category, so it is only pointed out.
-func (b *builder) checkInnerTotals() error {
-	const labelColumns = 2
-	for j, column := range b.Columns[:min(len(b.Columns), labelColumns)] {
-		word := slices.IndexFunc(column.Words, totalWord.MatchString)
-		for i := 0; word >= 0 && i < b.Rows; i++ {
-			if other, ok := b.row(nil, i)[j].Word(); !ok || other != word {
-				continue
+	for _, column := range b.Columns[:min(len(b.Columns), 2)] {
+		for _, word := range column.Words {
+			switch m := summaryWord.FindStringSubmatch(word.Text); {
+			case m == nil || m[1] == "" || word.Row >= b.Rows || o.AllRows || o.Categories[word.Text]:
+			case m[2] != "":
+				return fmt.Errorf("%s is a subtotal among the data; remove such rows, or keep them with File.AllRows", b.Place(word.Row))
+			default:
+				b.Notice("rows that say %q, as %s does, are taken as data; remove them if they are totals", word.Text, b.Place(word.Row))
 			}
-			if strings.HasPrefix(strings.ToLower(column.Words[word]), "sub") {
-				return fmt.Errorf("%s is a subtotal among the data; remove such rows", b.Place(i))
-			}
-			b.notice("rows that say %q, as %s does, are taken as data; remove them if they are totals", column.Words[word], b.Place(i))
-			break
 		}
 	}
 	return nil
 }
 
-func (b *builder) texts(i int) []string {
-	texts := make([]string, len(b.Columns))
-	for j, c := range b.row(nil, i) {
-		texts[j] = b.Columns[j].Text(c)
+func (b *builder) texts(i int) (texts []string) {
+	for j, c := range b.Row(nil, i) {
+		texts = append(texts, b.Columns[j].Text(c))
 	}
 	return texts
 }
 
-// isNew reports whether the cell in row i and column j is a word that no earlier row has there.
-func (b *builder) isNew(i, j int) bool {
-	word, ok := b.row(nil, i)[j].Word()
-	for earlier := 0; ok && earlier < i; earlier++ {
-		if other, isWord := b.row(nil, earlier)[j].Word(); isWord && other == word {
-			return false
+// labels returns the words of row i, how many numbers it has, and whether no earlier row has any of those words.
+func (b *builder) labels(i int) (words []string, numbers int, fresh bool) {
+	fresh = true
+	for j, c := range b.Row(nil, i) {
+		if w, ok := c.Word(); !math.IsNaN(b.Columns[j].Number(c)) {
+			numbers++
+		} else if ok && !MissingNumber(b.Columns[j].Text(c)) {
+			words, fresh = append(words, b.Columns[j].Text(c)), fresh && b.Columns[j].Words[w].Row == i
 		}
 	}
-	return ok
+	return words, numbers, fresh
 }
 
 // isNote reports whether row i is a remark: no numbers, and words where data would not have them alone.
 func (b *builder) isNote(i int, ragged bool) bool {
+	_, numbers, fresh := b.labels(i)
 	texts := b.texts(i)
-	filled := len(texts) - count(texts, "")
-	remark := strings.HasPrefix(texts[0], "#") && strings.Contains(texts[0], " ") || strings.HasPrefix(texts[0], "```")
-	switch {
-	case texts[0] == "" || countNumbers(b.row(nil, i)) > 0:
+	start, alone := texts[0], count(texts, "") == len(texts)-1
+	remark := strings.HasPrefix(start, "#") && strings.Contains(start, " ") || strings.HasPrefix(start, "```")
+	sentence := len(texts) > 1 && (strings.Contains(start, ": ") || strings.Count(start, " ") > 3)
+	// One word alone may be the start of a row that was cut short.
+	return numbers == 0 && fresh && (remark && (ragged || alone) || alone && (sentence || ragged && strings.ContainsAny(start, " :")))
+}
+
+// isSummary reports whether the numbers of row i are the sums or the means of those above, within rounding.
+// A label such as "Total" only lessens the evidence that it takes to rule out chance.
+func (b *builder) isSummary(i int, above []tally, o Options) bool {
+	words, numbers, fresh := b.labels(i)
+	label := strings.Join(words, "")
+	if len(words) > 1 || !fresh || o.Categories[label] {
 		return false
-	case ragged: // but not the start of a row that was cut short
-		return (filled == 1 && strings.ContainsAny(texts[0], " :") || remark) && b.isNew(i, 0)
 	}
-	sentence := strings.Contains(texts[0], ": ") || strings.Count(texts[0], " ") > 3
-	return filled == 1 && (remark || sentence && len(texts) > 1) && b.isNew(i, 0)
-}
-
-// isSummary reports whether row i has only numbers, but for one label, and either the label or the numbers
-// themselves show that it sums up the rows above.
-func (b *builder) isSummary(i int) bool {
-	row, label := b.row(nil, i), ""
-	for j, text := range b.texts(i) {
-		if row[j].IsNumber() || MissingNumber(text) {
-			continue
+	named := summaryWord.FindStringSubmatch(label)
+	sums, means, long, decisive := 0, 0, false, false
+	for j, c := range b.Row(nil, i) {
+		t, v := above[j], b.Columns[j].Number(c)
+		_, decimals, _ := strings.Cut(strconv.FormatFloat(v, 'f', -1, 64), ".")
+		size, half := math.Abs(v), math.Pow10(-len(decimals))/2
+		towering, slack := size > 1.5*t.largest, 1e-4*size
+		if towering && label != "" || named != nil {
+			slack += half * (1 + math.Sqrt(t.terms)) // the terms may have been rounded too
 		}
-		if label != "" || !b.isNew(i, j) {
-			return false
-		}
-		label = text
-	}
-	sums, means := b.matches(i)
-	switch {
-	case totalWord.MatchString(label):
-		return true
-	case meanWord.MatchString(label):
-		return means || i > 1 && b.isSummary(i-1)
-	}
-	// One signed number may equal the sum above it by chance.
-	return sums && (slices.Contains(b.texts(i), "") || countNumbers(row) > 1)
-}
-
-func countNumbers(row []Cell) (n int) {
-	for _, c := range row {
-		if c.IsNumber() {
-			n++
+		if math.Abs(v-t.sum) <= slack && t.cells > 1 {
+			sums, long, decisive = sums+1, long || t.terms >= 5 && size > 1, decisive || t.terms >= 5 && towering
+		} else if math.Abs(v-t.sum/t.cells) <= max(1e-2*size, min(half, 0.05*float64(numbers*numbers))) && t.cells > 2 {
+			means++
 		}
 	}
-	return n
-}
-
-// matches reports whether every number of row i is the sum, or the mean, of its column above.
-func (b *builder) matches(i int) (sums, means bool) {
-	const fewest = 5 // with fewer terms, a sum may be chance
-	total, terms, n := make([]float64, len(b.Columns)), make([]int, len(b.Columns)), make([]int, len(b.Columns))
-	for earlier := range i {
-		for j, c := range b.row(nil, earlier) {
-			if c.IsNumber() {
-				total[j] += float64(c)
-				n[j]++
-				if c != 0 {
-					terms[j]++
-				}
-			}
-		}
+	if named != nil {
+		return decisive || numbers > 0 && sums+means == numbers && (named[1] == "" || sums > 0 || means > 1)
 	}
-	sums, means, evidence := true, true, false
-	for j, c := range b.row(nil, i) {
-		if v := float64(c); c.IsNumber() {
-			sums = sums && math.Abs(v-total[j]) <= 1e-4*math.Abs(v)
-			means = means && math.Abs(v-total[j]/float64(n[j])) <= 1e-2*math.Abs(v)
-			evidence = evidence || terms[j] >= fewest && math.Abs(v) > 1
-		}
-	}
-	return sums && evidence, means && evidence
+	return label != "" && decisive && 2*(sums+means) > numbers || long && sums == numbers && (numbers > 1 || slices.Contains(b.texts(i), ""))
 }

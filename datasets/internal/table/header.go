@@ -3,30 +3,36 @@ package table
 import (
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/basinopt/basin/internal/spelling"
 )
 
-const maxRowsAbove = 50
-
 // findHeader returns the index of the row that names the columns, or -1, and whether that row could be data.
+// Names that the caller expects settle it. Otherwise it is the fullest row with words above numbers.
 func (s sample) findHeader(width int, o Options) (at int, guessed bool) {
-	top := s[:min(len(s), maxRowsAbove)]
-	numbers := s.numberColumns(width)
-	data := slices.IndexFunc(top, func(r *sampleRow) bool { return r.isData(numbers) })
-	if data >= 0 {
-		top = top[:data+1]
+	lead := make([]int, width) // positive for a column of numbers, as judged by the lower half of the sample
+	for _, r := range s[len(s)/2:] {
+		for j, kind := range r.kinds[:min(width, len(r.kinds))] {
+			if kind == numeric {
+				lead[j] += 2
+			} else if kind == textual && r.filled > 1 {
+				lead[j]--
+			}
+		}
 	}
-	// Names that the caller expects settle it. Otherwise the header is the fullest row with words above numbers.
-	var known, names int
+	top, known, names := s[:min(len(s), 50)], 0, 0
 	for i, r := range top {
-		k, n := o.knows(r), r.names(numbers)
-		if fresh, recurring := r.recurrence(s[i+1:]); recurring >= fresh {
-			n = 0
+		numbers, words := r.above(lead)
+		k, n := o.knows(r), 0
+		if fresh, recurring := r.recurrence(s[i+1:]); fresh > recurring && words > 0 && (numbers == 0 || words >= max(numbers, 2)) { // one may be a stray
+			n = distinct(r.fields) - min(count(r.fields, ""), 1)
 		}
 		if k > known || k == known && n > names {
 			at, known, names = i, k, n
+		}
+		if numbers > words && len(r.fields) >= width && 2*r.filled > width { // the data has begun
+			top = top[:i+1]
+			break
 		}
 	}
 	if known > 0 || names > 0 {
@@ -36,12 +42,10 @@ func (s sample) findHeader(width int, o Options) (at int, guessed bool) {
 	if next := at + 1; next < len(top) && top[next].filled > top[at].filled && top[next].line > top[at].line+1 {
 		at = next // what came before the blank line was about the file
 	}
-	switch below := s[at+1:]; {
-	case o.Header == Yes:
-		return at, false
-	case o.Unnamed: // a guess could cost a row
-	case !slices.Contains(numbers, true) && s[at].isUnlike(below), s[at].isAxis(below, numbers):
-		return at, true
+	_, words := s[at].above(lead)
+	fresh, recurring := s[at].recurrence(s[at+1:])
+	if unlike := fresh > 0 && recurring == 0; o.Header == "yes" || !o.Unnamed && (slices.Max(lead) <= 0 && unlike || s[at].isAxis(s[at+1:], unlike, words > 0)) {
+		return at, o.Header != "yes"
 	}
 	return -1, false
 }
@@ -49,20 +53,15 @@ func (s sample) findHeader(width int, o Options) (at int, guessed bool) {
 // knows returns how many of the expected names the row holds. A number, which any row may hold, counts only
 // when the row has all the names.
 func (o Options) knows(r *sampleRow) int {
-	if len(o.Names) == 0 {
-		return 0
+	isNumber, words, all := map[string]bool{}, 0, 0
+	for j := 0; j < len(r.fields) && len(o.Names) > 0; j++ {
+		isNumber[spelling.FoldName(r.fields[j])] = r.kinds[j] == numeric
 	}
-	fields := make(map[string]bool, len(r.fields))
-	for _, field := range r.fields {
-		fields[spelling.FoldName(field)] = true
-	}
-	words, all := 0, 0
 	for _, name := range o.Names {
-		if fields[spelling.FoldName(name)] {
+		if number, held := isNumber[spelling.FoldName(name)]; held && number {
 			all++
-			if _, err := strconv.ParseFloat(name, 64); err != nil {
-				words++
-			}
+		} else if held {
+			all, words = all+1, words+1
 		}
 	}
 	if o.Predicting && all == len(o.Names) {
@@ -71,54 +70,15 @@ func (o Options) knows(r *sampleRow) int {
 	return words
 }
 
-// numberColumns tells which columns hold mostly numbers in the lower half of the sample.
-func (s sample) numberColumns(width int) []bool {
-	lead := make([]int, width)
-	for _, row := range s[len(s)/2:] {
-		for j, kind := range row.kinds[:min(width, len(row.kinds))] {
-			switch {
-			case kind == numeric:
-				lead[j] += 2
-			case kind == textual && row.filled > 1:
-				lead[j]--
-			}
-		}
-	}
-	numbers := make([]bool, width)
-	for j := range numbers {
-		numbers[j] = lead[j] > 0
-	}
-	return numbers
-}
-
 // above counts the numbers and the words that the row has in columns of numbers.
-func (r *sampleRow) above(numberColumns []bool) (numbers, words int) {
-	for j, kind := range r.kinds[:min(len(numberColumns), len(r.kinds))] {
-		switch {
-		case !numberColumns[j]:
-		case kind == numeric:
-			numbers++
-		case kind == textual:
-			words++
+func (r *sampleRow) above(lead []int) (numbers, words int) {
+	var kinds [3]int
+	for j, kind := range r.kinds[:min(len(lead), len(r.kinds))] {
+		if lead[j] > 0 {
+			kinds[kind]++
 		}
 	}
-	return numbers, words
-}
-
-func (r *sampleRow) isData(numberColumns []bool) bool {
-	numbers, words := r.above(numberColumns)
-	return numbers > words && len(r.fields) >= len(numberColumns) && 2*r.filled > len(numberColumns)
-}
-
-// names returns how many distinct names the row offers, or 0 if it does not have words above the numbers.
-// One word among numbers is a stray word, not a header.
-func (r *sampleRow) names(numberColumns []bool) int {
-	numbers, words := r.above(numberColumns)
-	if words == 0 || numbers > 0 && (words < 2 || words < numbers) {
-		return 0
-	}
-	distinct := slices.Compact(slices.Sorted(slices.Values(r.fields)))
-	return len(distinct) - count(distinct, "")
+	return kinds[numeric], kinds[textual]
 }
 
 // recurrence counts the row's words by whether they return in their column, other than in a copy of the whole row.
@@ -128,64 +88,41 @@ func (r *sampleRow) recurrence(below sample) (fresh, recurring int) {
 		others = below // too many for files that were joined
 	}
 	for j, field := range r.fields {
-		switch {
-		case r.kinds[j] != textual:
-		case slices.ContainsFunc(others, func(other *sampleRow) bool { return j < len(other.fields) && other.fields[j] == field }):
+		if r.kinds[j] == textual && slices.ContainsFunc(others, func(other *sampleRow) bool { return j < len(other.fields) && other.fields[j] == field }) {
 			recurring++
-		default:
-			fresh++
 		}
 	}
-	return fresh, recurring
+	return count(r.kinds, textual) - recurring, recurring
 }
 
-// isUnlike reports whether the row has words, of which none returns in its column.
-func (r *sampleRow) isUnlike(below sample) bool {
-	fresh, recurring := r.recurrence(below)
-	return fresh > 0 && recurring == 0
-}
-
-// isAxis reports whether the row's numbers name their columns, as years, wavelengths and 0, 1, 2 do:
-// they run in one direction or are all foreign, and the rows below are not like that.
-func (r *sampleRow) isAxis(below sample, numberColumns []bool) bool {
-	if len(below) == 0 || slices.Contains(r.kinds[1:], absent) {
-		return false
-	}
+// isAxis reports whether the row's numbers name their columns, as years, wavelengths and 0, 1, 2 do. The shorter
+// and the less regular their run, the more it takes: words that are unlike those below, or numbers that are.
+func (r *sampleRow) isAxis(below sample, unlike, wordAboveNumbers bool) bool {
 	run, ordered, even := r.run()
-	apart := r.apart(below)
-	if !ordered || len(run) < 2 {
-		distinct := len(slices.Compact(slices.Sorted(slices.Values(run)))) == len(run)
-		return distinct && len(run) >= 4 && len(below) >= 5 && apart == 1
-	}
-	alike := 0
+	n, apart, alike := len(run), r.apart(below), 0
 	for _, other := range below {
 		if otherRun, _, otherEven := other.run(); len(otherRun) > 1 && otherEven {
 			alike++
 		}
 	}
-	_, words := r.above(numberColumns)
-	counts := even && run[1]-run[0] == 1
-	switch {
-	case counts && run[0] >= 1900 && run[0] <= 2100 && apart >= 0.5:
+	switch counts := n >= 2 && even && run[1]-run[0] == 1; {
+	case len(below) == 0 || slices.Contains(r.kinds[1:], absent):
+		return false
+	case !ordered:
+		return n >= 4 && distinct(run) == n && len(below) >= 5 && apart == 1
+	case counts && run[0] >= 1000 && apart >= 0.5, counts && run[0] == 0 && r.fields[0] == "" && n == len(r.fields)-1: // as pandas writes
 		return true
-	case 2*alike > len(below) || len(run) < 3:
+	case 2*alike > len(below) || n < 3:
 		return false
 	case counts && (run[0] == 0 || run[0] == 1):
-		return len(run) >= 6 || r.isUnlike(below) || apart >= 0.5
-	case words > 0:
-		return even || len(run) >= 8
+		return n >= 6 || unlike || apart >= 0.5
 	}
-	return (even && len(run) >= 4 || len(run) >= 8) && apart >= 0.5 || len(run) >= 4 && apart == 1
+	return wordAboveNumbers && (even || n >= 8) || !wordAboveNumbers && n >= 4 && ((even || n >= 8) && apart >= 0.5 || apart == 1)
 }
 
 // run returns the row's numbers, whether they strictly rise or fall, and whether they do so in equal steps.
 func (r *sampleRow) run() (run []float64, ordered, even bool) {
-	for j, kind := range r.kinds {
-		if kind == numeric {
-			run = append(run, r.values[j].likely())
-		}
-	}
-	ordered, even = true, true
+	run, ordered, even = slices.DeleteFunc(slices.Clone(r.values), math.IsNaN), true, true
 	for j := 1; j < len(run); j++ {
 		step, first := run[j]-run[j-1], run[1]-run[0]
 		ordered, even = ordered && step*first > 0, even && step == first
@@ -194,29 +131,22 @@ func (r *sampleRow) run() (run []float64, ordered, even bool) {
 }
 
 // apart returns the share of the row's numbers that are foreign to their columns: far out of range, or whole among fractions.
-func (r *sampleRow) apart(below sample) float64 {
-	foreign := 0
-	for j, kind := range r.kinds {
-		v, low, high, fractions := r.values[j].likely(), math.Inf(1), math.Inf(-1), 0
+func (r *sampleRow) apart(below sample) (share float64) {
+	for j, v := range r.values {
+		low, high, fractions := math.Inf(1), math.Inf(-1), 0.0
 		for _, other := range below {
 			if j < len(other.kinds) && other.kinds[j] == numeric {
-				w := other.values[j].likely()
-				if low, high = min(low, w), max(high, w); w != math.Trunc(w) {
-					fractions++
-				}
+				w := other.values[j]
+				low, high, fractions = min(low, w), max(high, w), fractions+math.Ceil(w)-math.Floor(w)
 			}
 		}
-		if kind == numeric && (math.Abs(v-(low+high)/2) > high-low || v == math.Trunc(v) && 4*fractions > 3*len(below)) {
-			foreign++
+		if math.Abs(v-(low+high)/2) > high-low || v == math.Trunc(v) && fractions > 0.75*float64(len(below)) {
+			share++
 		}
 	}
-	return float64(foreign) / float64(count(r.kinds, numeric))
+	return share / float64(count(r.kinds, numeric))
 }
 
-// likely returns the number's value, taking a mark in doubt as decimal.
-func (n number) likely() float64 {
-	if n.doubt != 0 {
-		return n.value / 1000
-	}
-	return n.value
+func distinct[T string | float64](s []T) int {
+	return len(slices.Compact(slices.Sorted(slices.Values(s))))
 }

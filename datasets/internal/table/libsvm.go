@@ -9,96 +9,65 @@ import (
 	"strconv"
 )
 
-// libsvmStart matches comments and rows with no feature, then a row with one.
-var libsvmStart = regexp.MustCompile(`^(\s*(#.*|[-+.\deE]+[ \t]*)[\r\n])*\s*[-+.\deE,]+([ \t]+(qid|-?\d+):[^\s:,;]+)+[ \t]*(#|[\r\n]|$)`)
-
-// clockStart matches a column of times of day, which no LIBSVM file begins with.
-var clockStart = regexp.MustCompile(`^(\S+[ \t]+\d\d:\d\d[\r\n]+){3}`)
+var (
+	// libsvmStart matches comments and rows with no feature, then a row with one.
+	libsvmStart = regexp.MustCompile(`^(\s*(#.*|[-+.\deE]+[ \t]*(#.*)?)[\r\n])*\s*[-+.\deE,]+([ \t]+(qid|-?\d+):[^\s:,;#]+)+[ \t]*(#|[\r\n]|$)`)
+	// clockStart matches a column of times of day, which no LIBSVM file begins with.
+	clockStart = regexp.MustCompile(`^(\S+[ \t]+\d\d:\d\d[\r\n]+){3}`)
+)
 
 func isLIBSVM(head []byte) bool { return libsvmStart.Match(head) && !clockStart.Match(head) }
 
-// sparseRows holds the rows of a LIBSVM file as it lists them.
-type sparseRows struct {
-	labels  []Cell
-	ends    []int // of each row in indices and values
-	indices []int32
-	values  []Cell
-	low     int // the first index: 1, or 0 if any row uses it
-	high    int
-}
-
 // readLIBSVM reads lines of "label index:value index:value ...". Columns are named by their indices.
-func readLIBSVM(r io.Reader) (*Table, error) {
-	t := &Table{Labelled: true, Sparse: true}
-	s, label := &sparseRows{low: 1, ends: []int{0}}, Column{Name: "label"}
-	rs := newRecords(r, ' ')
-	for rs.next() {
-		if len(rs.fields[0]) == 0 || rs.fields[0][0] == '#' {
+func readLIBSVM(r io.Reader, o Options) (*Table, error) {
+	var labels, values []Cell
+	var indices []int32
+	t, label, rs := &Table{Labelled: true, Sparse: true}, o.newColumn("label", 0, 1), newRecords(r, '\n')
+	ends, low, high := []int{0}, 1, 0 // low is 0 if any row uses that index
+	for rs.Scan() {
+		data, _, _ := bytes.Cut(rs.fields[0], []byte("#"))
+		fields, previous := bytes.Fields(data), -1
+		if len(fields) == 0 {
 			continue
+		} else if _, ok := finite(fields[0]); !ok {
+			return nil, fmt.Errorf("line %d: the label %.40q is not a finite number; a row has one label", rs.line, fields[0])
 		}
-		if err := s.add(rs.fields); err != nil {
+		for _, field := range fields[1:] {
+			name, text, _ := bytes.Cut(field, []byte(":"))
+			index, err := strconv.Atoi(string(name))
+			value, ok := finite(text)
+			switch {
+			case string(name) == "qid":
+				continue
+			case index >= MaxColumns:
+				return nil, fmt.Errorf("line %d: index %.40s is past the limit of %d columns", rs.line, name, MaxColumns)
+			case err != nil || index < 0 || !ok:
+				return nil, fmt.Errorf("line %d: %.40q is not index:value, with a finite value", rs.line, field)
+			case index <= previous:
+				return nil, fmt.Errorf("line %d: index %d follows %d; indices must rise", rs.line, index, previous)
+			}
+			indices, values = append(indices, int32(index)), append(values, value)
+			previous, low, high = index, min(low, index), max(high, index)
+		}
+		labels, ends = append(labels, label.Parse(fields[0], t.Rows)), append(ends, len(indices))
+		t.Rows, t.lines = t.Rows+1, append(t.lines, int32(rs.line))
+		if err := CheckSize(t.Rows, high+1); err != nil {
 			return nil, fmt.Errorf("line %d: %w", rs.line, err)
 		}
-		label.remember(rs.fields[0], float64(s.labels[t.Rows]))
-		t.Rows, t.lines = t.Rows+1, append(t.lines, int32(rs.line))
 	}
-	if err := rs.err(); err != nil {
-		return nil, err
+	t.Columns = append(numbered(low, high), label)
+	t.Row = func(buffer []Cell, i int) []Cell {
+		clear(buffer)
+		for k := ends[i]; k < ends[i+1]; k++ {
+			buffer[int(indices[k])-low] = values[k]
+		}
+		return append(buffer[:len(buffer)-1], labels[i])
 	}
-	for index := s.low; index <= s.high; index++ {
-		t.Columns = append(t.Columns, Column{Name: strconv.Itoa(index)})
-	}
-	t.Columns, t.row = append(t.Columns, label), s.row
-	return t, nil
+	t.Settle('.', false)
+	return t, rs.err()
 }
 
-func (s *sparseRows) add(fields [][]byte) error {
-	label, err := finite(fields[0])
-	if err != nil {
-		return fmt.Errorf("the label %w; a row has one label", err)
-	}
-	previous := -1
-	for _, field := range fields[1:] {
-		if bytes.HasPrefix(field, []byte("#")) {
-			break
-		}
-		name, text, _ := bytes.Cut(field, []byte(":"))
-		if string(name) == "qid" {
-			continue
-		}
-		index, err := strconv.Atoi(string(name))
-		switch {
-		case index >= MaxColumns:
-			return fmt.Errorf("index %.40s is past the limit of %d columns", name, MaxColumns)
-		case err != nil || index < 0 || len(text) == 0:
-			return fmt.Errorf("%.40q is not index:value", field)
-		case index <= previous:
-			return fmt.Errorf("index %d follows %d; indices must rise", index, previous)
-		}
-		value, err := finite(text)
-		if err != nil {
-			return fmt.Errorf("index %d: %w", index, err)
-		}
-		s.indices, s.values = append(s.indices, int32(index)), append(s.values, value)
-		previous, s.low, s.high = index, min(s.low, index), max(s.high, index)
-	}
-	s.labels, s.ends = append(s.labels, label), append(s.ends, len(s.indices))
-	return CheckSize(len(s.labels), s.high+1)
-}
-
-func (s *sparseRows) row(buffer []Cell, i int) []Cell {
-	clear(buffer)
-	for k := s.ends[i]; k < s.ends[i+1]; k++ {
-		buffer[int(s.indices[k])-s.low] = s.values[k]
-	}
-	buffer[len(buffer)-1] = s.labels[i]
-	return buffer
-}
-
-func finite(text []byte) (Cell, error) {
+func finite(text []byte) (Cell, bool) {
 	v, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || math.IsInf(v, 0) {
-		return 0, fmt.Errorf("%.40q is not a finite number", text)
-	}
-	return Cell(v), nil
+	return NumberCell(v), err == nil && !math.IsInf(v, 0)
 }

@@ -1,118 +1,84 @@
 package table
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+	"math"
+)
 
 // A sighting is the first cell of a column that showed something.
 type sighting struct {
-	line int
+	row  int
 	text string
 }
 
-func (s *sighting) see(line int, text []byte) {
-	if s.line == 0 {
-		*s = sighting{line, string(text)}
-	}
-}
+func (s sighting) seen() bool { return s.text != "" }
 
-// marks is what the cells of a column have shown of its decimal mark.
+// marks is what the numbers of a column have shown of its decimal mark and its currency.
 type marks struct {
-	point, comma           sighting // proofs
-	pointDoubt, commaDoubt sighting // cells such as 1.234 and 1,234
-	numbers                int
-	unit                   rune
+	proof, doubt [2]sighting // of the point and of the comma: cells such as 1.5, and such as 1.234
+	unit         rune
+	decimal      byte
 }
 
-// cell records n and returns it as a cell, which settleMarks finishes if it is in doubt.
-func (m *marks) cell(n number, line int, text []byte) Cell {
-	m.numbers++
-	switch {
-	case n.mark == '.':
-		m.point.see(line, text)
-	case n.mark == ',':
-		m.comma.see(line, text)
-	case n.doubt == '.':
-		m.pointDoubt.see(line, text)
-		return box(pointBox, int32(n.value))
-	case n.doubt == ',':
-		m.commaDoubt.see(line, text)
-		return box(commaBox, int32(n.value))
+const point, comma = 0, 1
+
+// admit records a number, unless it is in a second currency and so not comparable with the others.
+func (m *marks) admit(n number, text []byte, row int) bool {
+	if m.unit = cmp.Or(m.unit, n.unit); n.unit != 0 && n.unit != m.unit {
+		return false
 	}
-	return Cell(n.value)
+	sightings, mark := &m.proof, point
+	if n.doubt {
+		sightings = &m.doubt
+	}
+	if n.mark == ',' {
+		mark = comma
+	}
+	if n.mark != 0 && !sightings[mark].seen() {
+		sightings[mark] = sighting{row, string(text)}
+	}
+	return true
 }
 
-// decide returns the column's decimal mark: the one given, else the one it proves, else the rest of the file's.
-func (m *marks) decide(given, others byte) (byte, error) {
-	switch {
-	case m.point.line > 0 && m.comma.line > 0:
-		return '.', fmt.Errorf("%q on line %d has a decimal point but %q on line %d a decimal comma; use one throughout",
-			m.point.text, m.point.line, m.comma.text, m.comma.line)
-	case given == ',' && m.point.line > 0:
-		return '.', fmt.Errorf("%q on line %d has a decimal point, against --decimal comma", m.point.text, m.point.line)
-	case given == '.' && m.comma.line > 0:
-		return ',', fmt.Errorf("%q on line %d has a decimal comma, against --decimal point", m.comma.text, m.comma.line)
-	case given != 0:
-		return given, nil
-	case m.point.line > 0:
-		return '.', nil
-	case m.comma.line > 0:
-		return ',', nil
-	case others != 0:
-		return others, nil
-	}
-	for _, s := range []sighting{m.commaDoubt, m.pointDoubt} {
-		if s.line > 0 {
-			return '.', fmt.Errorf("%q on line %d may have three decimals or a thousands separator; say which mark is decimal with --decimal point or --decimal comma", s.text, s.line)
+// holdsNumbers reports whether numbers are at least a third of the column's distinct values, and not strays among words.
+func (c *Column) holdsNumbers() bool {
+	words := 0
+	for _, word := range c.Words {
+		if math.IsNaN(c.Number(word.Value)) && !MissingNumber(word.Text) {
+			words++
 		}
 	}
-	return '.', nil
+	return c.room == 0 || 3*words <= 2*len(c.Words)
 }
 
-// fileMark returns the decimal mark on which the columns of numbers agree, or 0.
-func (b *builder) fileMark() byte {
-	var point, comma, commaDoubt bool
-	for j, m := range b.marks {
-		if m.numbers >= len(b.Columns[j].Words) {
-			point = point || m.point.line > 0
-			comma = comma || m.comma.line > 0
-			commaDoubt = commaDoubt || m.commaDoubt.line > 0
+// Settle gives each column its decimal mark: the one given, else the one it proves, else the rest of the file's.
+// A file that shows none has points, unless it is suspect of commas.
+func (t *Table) Settle(given byte, suspect bool) {
+	var points, commas bool
+	for _, c := range t.Columns {
+		if c.holdsNumbers() {
+			points, commas = points || c.proof[point].seen(), commas || c.proof[comma].seen()
+			suspect = suspect || c.doubt[comma].seen()
 		}
 	}
-	switch {
-	case comma && !point:
-		return ','
-	case point && !comma:
-		return '.'
-	case !comma && !commaDoubt && b.separator != ';': // nothing hints at a land of decimal commas
-		return '.'
-	}
-	return 0
-}
-
-// settleMarks gives the cells that were in doubt their values.
-func (b *builder) settleMarks(given byte) {
-	others := b.fileMark()
-	decimal, doubts := make([]byte, len(b.Columns)), false
-	for j, m := range b.marks {
-		decimal[j], b.Columns[j].Err = m.decide(given, others)
-		grouped := m.commaDoubt
-		if decimal[j] == ',' {
-			grouped = m.pointDoubt
+	quote := func(s sighting) string { return fmt.Sprintf("%q on %s", s.text, t.Place(s.row)) }
+	for j := range t.Columns {
+		c := &t.Columns[j]
+		hasPoint, hasComma, grouped := c.proof[point].seen(), c.proof[comma].seen(), c.doubt[comma]
+		if c.decimal = '.'; given == ',' || given == 0 && !hasPoint && (hasComma || commas && !points) {
+			c.decimal, grouped = ',', c.doubt[point]
 		}
-		if grouped.line > 0 && given == 0 && b.Columns[j].Err == nil {
-			b.notice("column %q: %q on line %d is read as having a thousands separator", b.Columns[j].Name, grouped.text, grouped.line)
-		}
-		doubts = doubts || m.pointDoubt.line > 0 || m.commaDoubt.line > 0
-	}
-	for i := 0; doubts && i < b.Rows; i++ {
-		row := b.cells.row(nil, i)
-		for j, c := range row {
-			switch kind, digits := c.unbox(); {
-			case kind != pointBox && kind != commaBox:
-			case (kind == pointBox) == (decimal[j] == '.'):
-				row[j] = Cell(digits) / 1000
-			default:
-				row[j] = Cell(digits)
-			}
+		switch doubt := cmp.Or(c.doubt[comma], c.doubt[point]); {
+		case hasPoint && hasComma:
+			c.Err = fmt.Errorf("%s has a decimal point but %s a decimal comma; use one throughout", quote(c.proof[point]), quote(c.proof[comma]))
+		case given == ',' && hasPoint, given == '.' && hasComma:
+			c.Err = fmt.Errorf("%s has another decimal mark than File.Decimal says", quote(cmp.Or(c.proof[point], c.proof[comma])))
+		case given != 0:
+		case doubt.seen() && !hasPoint && !hasComma && points == commas && (points || suspect):
+			c.Err = fmt.Errorf(`%s may have three decimals or a thousands separator; say which mark is decimal with File.Decimal = "point" or File.Decimal = "comma"`, quote(doubt))
+		case grouped.seen():
+			t.Notice("column %q: %s is read as having a thousands separator", c.Name, quote(grouped))
 		}
 	}
 }

@@ -13,12 +13,12 @@ var spellings = map[string]number{
 	"1234.567": {value: 1234.567, mark: '.'}, "1.250e3": {value: 1250, mark: '.'},
 	"0.1234567890123456789": {value: 0.1234567890123456789, mark: '.'},
 	"1,5":                   {value: 1.5, mark: ','}, "0,125": {value: 0.125, mark: ','}, "1,5E-3": {value: 0.0015, mark: ','},
-	"1.234": {value: 1234, doubt: '.'}, "-12,345": {value: -12345, doubt: ','},
+	"1.234": {value: 1.234, mark: '.', doubt: true}, "-12,345": {value: -12.345, mark: ',', doubt: true},
 	"1,234.5": {value: 1234.5, mark: '.'}, "1.234,5": {value: 1234.5, mark: ','}, "1,234.567": {value: 1234.567, mark: '.'},
 	"1,234,567": {value: 1234567, mark: '.'}, "1.234.567": {value: 1234567, mark: ','}, "12,34,567": {value: 1234567, mark: '.'},
 	"1 234": {value: 1234}, "1\u202f234,5": {value: 1234.5, mark: ','}, "1’234.5": {value: 1234.5, mark: '.'},
 	"−3": {value: -3}, "(12)": {value: -12}, "12-": {value: -12}, "１２": {value: 12}, "12.5%": {value: 0.125, mark: '.'},
-	"$1,200.50": {value: 1200.5, mark: '.', unit: '$'}, "-5 €": {value: -5, unit: '€'}, "$1,200": {value: 1200, doubt: ',', unit: '$'},
+	"$1,200.50": {value: 1200.5, mark: '.', unit: '$'}, "-5 €": {value: -5, unit: '€'}, "$1,200": {value: 1.2, mark: ',', doubt: true, unit: '$'},
 }
 
 var notNumbers = []string{"", "-", ".", "e5", "1e", "inf", "NaN", "1e999", "0x10", "1_000", "1e1_0", "1,2,3", "1.2.3", "31.01.2024", "2024-01-31",
@@ -51,7 +51,7 @@ func FuzzNumber(f *testing.F) {
 			t.Fatalf("%q is read as %v", text, got.value)
 		}
 		want, err := strconv.ParseFloat(text, 64)
-		if err == nil && !strings.ContainsAny(text, "xXiInN_") && (!ok || math.Float64bits(got.likely()) != math.Float64bits(want)) {
+		if err == nil && !strings.ContainsAny(text, "xXiInN_") && (!ok || math.Float64bits(got.value) != math.Float64bits(want)) {
 			t.Fatalf("%q: got %+v, %v; want %v", text, got, ok, want)
 		}
 	})

@@ -10,11 +10,14 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+
+	"github.com/basinopt/basin/internal/outside"
 )
 
-func split(r io.Reader, separator byte) (all [][]string, lines []int, err error) {
+func split(r io.Reader, separator byte, buffer int) (all [][]string, lines []int, err error) {
 	rs := newRecords(r, separator)
-	for rs.next() {
+	rs.Buffer(make([]byte, buffer), MaxRowBytes)
+	for rs.Scan() {
 		var record []string
 		for _, field := range rs.fields {
 			record = append(record, string(field))
@@ -25,9 +28,9 @@ func split(r io.Reader, separator byte) (all [][]string, lines []int, err error)
 }
 
 func TestSpectrum(t *testing.T) {
-	paths, _ := filepath.Glob("../../../../shared/data/csv-spectrum/*.csv")
+	paths, _ := filepath.Glob(filepath.Join(outside.Path(t, "csv-spectrum"), "*.csv"))
 	if len(paths) == 0 {
-		t.Skip("the csv-spectrum files are not here")
+		t.Fatal("the folder has no CSV files")
 	}
 	for _, path := range paths {
 		text, _ := os.ReadFile(path)
@@ -36,7 +39,7 @@ func TestSpectrum(t *testing.T) {
 		if err := json.Unmarshal(expected, &want); err != nil {
 			t.Fatal(err)
 		}
-		table, err := parseText(strings.NewReader(string(text)), Options{})
+		table, err := readString(string(text), Options{})
 		if err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}
@@ -54,7 +57,7 @@ func TestSpectrum(t *testing.T) {
 }
 
 func TestRecords(t *testing.T) {
-	got, lines, err := split(strings.NewReader("a, \"b,\r\n\"\"c\" ,5'10\"\r\"Big\" Joe,,\r\n\nx"), ',')
+	got, lines, err := split(strings.NewReader("a, \"b,\r\n\"\"c\" ,5'10\"\r\"Big\" Joe,,\r\n\nx"), ',', 4096)
 	want := [][]string{{"a", "b,\r\n\"c", "5'10\""}, {`"Big" Joe`, "", ""}, {""}, {"x"}}
 	if err != nil || !reflect.DeepEqual(got, want) || !reflect.DeepEqual(lines, []int{1, 3, 4, 5}) {
 		t.Errorf("got %q on lines %v, %v", got, lines, err)
@@ -63,12 +66,12 @@ func TestRecords(t *testing.T) {
 
 // FuzzRecords holds the splitter to encoding/csv wherever that accepts the text, and to itself however the text arrives.
 func FuzzRecords(f *testing.F) {
-	for _, seed := range []string{"a,b\n1,2\n", "\"a\"\"\",\"b\nc\"\n,\n", "a\r\nb\rc", `"a" b,"c`, " \"a\" , b"} {
+	for _, seed := range []string{"a,b\n1,2\n", "\"a\"\"\",\"b\nc\"\n,\n", "a\r\nb\rc", `"a" b,"c`, " \"a\" , b", "# a,\"b\n\"c\",d", "# a,\"b,c\"\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, _, err := split(strings.NewReader(text), ',')
-		slowly, _, slowErr := split(iotest.OneByteReader(strings.NewReader(text)), ',')
+		got, _, err := split(strings.NewReader(text), ',', 4096)
+		slowly, _, slowErr := split(iotest.OneByteReader(strings.NewReader(text)), ',', 1)
 		if !reflect.DeepEqual(got, slowly) || (err == nil) != (slowErr == nil) {
 			t.Fatalf("at once %q, %v; byte by byte %q, %v", got, err, slowly, slowErr)
 		}

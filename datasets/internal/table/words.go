@@ -1,11 +1,13 @@
 package table
 
 import (
-	"regexp"
+	"bytes"
+	"fmt"
 	"strings"
+	"unicode"
 )
 
-// Missing reports whether a word stands for no value in any column.
+// Missing reports whether a word usually stands for no value, in any column.
 func Missing(word string) bool {
 	switch word {
 	case "", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", `\N`:
@@ -14,24 +16,26 @@ func Missing(word string) bool {
 	return false
 }
 
-// MissingNumber reports whether a word stands for no value in a column of numbers.
-// Among other words, "None" and "-" may be categories.
+// MissingNumber reports whether a word stands for no value among numbers. Among words, "None" and "-" may be categories.
 func MissingNumber(word string) bool {
-	switch word = strings.ToLower(word); word {
-	case "na", "n.a.", "#n/a", "-nan", "none", "nil", "-", "--", "–", "—", ".":
+	switch strings.ToLower(word) {
+	case "na", "n.a.", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "nil", "-", "--", "–", "—", ".":
 		return true
 	}
 	return Missing(word)
 }
 
-const (
-	monthPattern = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?`
-	timePattern  = `\d{1,2}:\d\d(:\d\d([.,]\d+)?)?\s*([ap]m)?\s*(z|[a-z]{3,4})?\s*([+-]\d\d(:?\d\d)?)?`
-	datePattern  = `\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{4}[-/]\d\d|\d{1,2}[-/.]\d{1,2}[-/.](\d\d|\d{4})|` +
-		`([a-z]{3,9},? )?(\d{1,2}\.?[- ]` + monthPattern + `|` + monthPattern + `( \d{1,2})?),?[- ](\d\d|\d{4})`
-)
+// CheckText refuses text that the decoder could not read, since distinct words may have become one.
+func CheckText(text string) error {
+	if strings.ContainsRune(text, unicode.ReplacementChar) {
+		return fmt.Errorf(`%.40q is not valid in the file's encoding; name the right one, as in File.Encoding = "windows-1252"`, text)
+	}
+	return nil
+}
 
-var dateOrTime = regexp.MustCompile(`(?i)^((` + datePattern + `)(,?[ t]` + timePattern + `)?|` + timePattern + `)$`)
-
-// IsDate reports whether a word is a date or a time of day.
-func IsDate(word string) bool { return dateOrTime.MatchString(word) }
+func trim(field []byte) []byte {
+	if n := len(field); n == 0 || field[0]-'!' <= '~'-'!' && field[n-1]-'!' <= '~'-'!' {
+		return field
+	}
+	return bytes.TrimFunc(field, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+}
