@@ -120,7 +120,7 @@ func checkPositive(command *cobra.Command, names ...string) error {
 func runStudy(command *cobra.Command, s *study.Study, options study.Options) (*study.Results, error) {
 	bar := newProgress(command.ErrOrStderr(), "trials", 0)
 	defer bar.close()
-	options.Log, options.Progress = bar, bar.set
+	options.Log, options.Progress = flagWriter{bar}, bar.set
 	results, err := s.Run(command.Context(), options)
 	return results, studyError(err)
 }

@@ -4,22 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/basinopt/basin/datasets"
+	_ "github.com/basinopt/basin/datasets/parquet" // one more format for --data
 	"github.com/basinopt/basin/internal/catalog"
 )
 
 // addReadingFlags adds the flags that say how to read a file.
 func addReadingFlags(command *cobra.Command, file *datasets.File) {
 	flags := command.Flags()
-	flags.StringVar(&file.Path, "data", "", "`file` of rows: CSV, TSV, npy, npz, IDX or LIBSVM, each also gzipped")
+	flags.StringVar(&file.Path, "data", "", "`file` of rows: CSV, TSV, JSON Lines, Parquet, npy, npz, IDX or LIBSVM, each also gzipped")
 	flags.StringVar(&file.Encoding, "encoding", "", "`name` of the text encoding, such as windows-1252 (default UTF-8)")
 	flags.Var(choiceFlag{&file.Header, []string{"yes", "no"}}, "header", "whether a row names the columns (default inferred)")
 	flags.Var(choiceFlag{&file.Decimal, []string{"point", "comma"}}, "decimal", "the decimal mark (default inferred)")
+	flags.Var(choiceFlag{&file.Separator, []string{"comma", "semicolon", "tab", "bar", "space"}}, "separator", "what separates the cells (default inferred)")
+	flags.StringArrayVar(&file.Missing, "missing", nil, "`words` and numbers that stand for no value, in place of NA, null and the like")
+	flags.BoolVar(&file.AllRows, "all-rows", false, "keep the rows that look like units, totals, notes or the header again")
 }
 
 // dataFlags make a problem of a user's file.
@@ -36,6 +42,7 @@ func addDataFlags(command *cobra.Command) *dataFlags {
 	flags.Var(choiceFlag{&d.Task, []string{"classification", "regression"}}, "task", "what to learn (default inferred)")
 	flags.StringArrayVar(&d.Ignore, "ignore", nil, "`columns` to leave out")
 	flags.StringArrayVar(&d.Keep, "keep", nil, "`columns` to use although they look like identifiers, dates or free text")
+	flags.StringArrayVar(&d.Categories, "categories", nil, "`columns` whose cells are categories as they are written, even numbers")
 	flags.StringVar(&d.settings, "data-settings", "", "`settings` for --data (default batch=32,label-noise=0,precision=float32)")
 	return d
 }
@@ -46,7 +53,7 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 		if command.Flags().Changed("data") {
 			return nil, usage(errors.New("--data needs a file"))
 		}
-		for _, name := range []string{"target", "test", "task", "ignore", "keep", "data-settings", "encoding", "header", "decimal"} {
+		for _, name := range []string{"target", "test", "task", "ignore", "keep", "data-settings", "encoding", "header", "decimal", "separator", "missing", "categories", "all-rows"} {
 			if command.Flags().Changed(name) {
 				return nil, usage(fmt.Errorf("--%s needs --data", name))
 			}
@@ -57,9 +64,31 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 	if err := interruptible(command.Context(), func() (err error) { table, err = d.Read(); return err }); err != nil {
 		return nil, err
 	}
-	fmt.Fprintln(command.ErrOrStderr(), printable(table.String()))
+	fmt.Fprintln(command.ErrOrStderr(), printable(inFlags(table.String())))
 	problem, err := catalog.FileProblem(table, d.Path, d.settings, model)
 	return problem, usage(err)
+}
+
+// fileField matches where a message names a field of datasets.File, and the quoted text in which it cannot.
+var fileField = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(^|[ (])File\.(Test|Target|Task|Ignore|Keep|Header|Decimal|Encoding|Separator|Missing|Categories|AllRows)\b(?: = "([\w-]+)")?`)
+
+// inFlags turns the fields in a message of package datasets into the flags that set them.
+func inFlags(message string) string {
+	return fileField.ReplaceAllStringFunc(message, func(match string) string {
+		m := fileField.FindStringSubmatch(match)
+		if m[2] == "" {
+			return match
+		}
+		return m[1] + strings.TrimSpace("--"+strings.ToLower(strings.Replace(m[2], "AllRows", "all-rows", 1))+" "+m[3])
+	})
+}
+
+// A flagWriter passes on each message through inFlags.
+type flagWriter struct{ io.Writer }
+
+func (w flagWriter) Write(message []byte) (int, error) {
+	_, err := io.WriteString(w.Writer, inFlags(string(message)))
+	return len(message), err
 }
 
 // interruptible returns when work does or ctx ends. It is for work that has nothing to save, and that may be

@@ -68,7 +68,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 		fmt.Fprintln(root.ErrOrStderr(), "basin: interrupted")
 		return exitInterrupted
 	}
-	fmt.Fprintln(root.ErrOrStderr(), "basin:", printable(strings.TrimSpace(err.Error())))
+	fmt.Fprintln(root.ErrOrStderr(), "basin:", printable(inFlags(strings.TrimSpace(err.Error()))))
 	if !started || errors.As(err, new(usageError)) {
 		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", command.CommandPath())
 		return exitUsage

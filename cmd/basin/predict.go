@@ -30,7 +30,7 @@ probability of each class, or the value in the target's units. Columns are match
 			}
 			return interruptible(command.Context(), func() error {
 				return model.Predict(command.OutOrStdout(), file, func(notice string) {
-					fmt.Fprintln(command.ErrOrStderr(), printable(file.Path+": "+notice))
+					fmt.Fprintln(command.ErrOrStderr(), printable(file.Path+": "+inFlags(notice)))
 				})
 			})
 		},

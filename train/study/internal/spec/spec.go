@@ -213,6 +213,7 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 		"data":   text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
 		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
 		"encoding": text(&p.Data.Encoding), "header": text(&p.Data.Header), "decimal": text(&p.Data.Decimal),
+		"separator": text(&p.Data.Separator), "missing": texts(&p.Data.Missing), "categories": texts(&p.Data.Categories), "all-rows": boolean(&p.Data.AllRows),
 	})
 	if err := k.read("a problem", n); err != nil {
 		return err
@@ -221,8 +222,8 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 	switch {
 	case (p.Spec == "") == (d.Path == ""):
 		return p.Line.Errorf("a problem needs either \"problem: NAME\" or \"data: FILE\"")
-	case d.Path == "" && (p.Settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal != "" || len(d.Ignore)+len(d.Keep) > 0):
-		return p.Line.Errorf("target, settings, test, task, ignore, keep, encoding, header and decimal describe a data file, and this problem has none; for a result to aim at, use reach")
+	case d.Path == "" && (p.Settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal+d.Separator != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows):
+		return p.Line.Errorf("target, settings, test, task, ignore, keep, header and the like describe a data file, and this problem has none; for a result to aim at, use reach")
 	}
 	return nil
 }
