@@ -105,19 +105,42 @@ func describeSolver(into map[string]string, name string, solver gorgonia.Solver,
 		key := name + "." + field.Name
 		switch setting := value.Interface().(type) {
 		case *gorgonia.Node:
+		case gorgonia.Nodes:
+			into[key] = weightNames(setting)
+		case []solvers.Group:
+			for i, group := range setting {
+				into[fmt.Sprint(key, i)] = fmt.Sprintf("%s at rate %s and decay %s", weightNames(group.Weights), describeSchedule(group.Rate, horizon), describeSchedule(group.WeightDecay, horizon))
+			}
 		case gorgonia.Solver:
 			describeSolver(into, key, setting, horizon)
 		case solvers.Schedule:
-			// A function is known by its values.
-			var samples []float64
-			for _, step := range []int{0, horizon / 100, horizon / 2, horizon * 9 / 10, horizon - 1} {
-				samples = append(samples, setting(step, horizon))
-			}
-			into[key] = fmt.Sprintf("%.6g", samples)
+			into[key] = describeSchedule(setting, horizon)
 		default:
 			into[key] = fmt.Sprint(setting)
 		}
 	}
+}
+
+// describeSchedule knows a function by its values.
+func describeSchedule(schedule solvers.Schedule, horizon int) string {
+	if schedule == nil {
+		return "not set"
+	}
+	var samples []float64
+	for _, step := range []int{0, horizon / 100, horizon / 2, horizon * 9 / 10, horizon - 1} {
+		samples = append(samples, schedule(step, horizon))
+	}
+	return fmt.Sprintf("%.6g", samples)
+}
+
+func weightNames(nodes gorgonia.Nodes) string {
+	var names []string
+	for _, n := range nodes {
+		if n != nil { // the solver will refuse it
+			names = append(names, n.Name())
+		}
+	}
+	return fmt.Sprintf("%q", names)
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)

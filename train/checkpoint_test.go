@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,12 +27,17 @@ var update = flag.Bool("update", false, "write the sample checkpoint anew")
 type makeSolver = func(loss *gorgonia.Node, steps int) gorgonia.Solver
 
 var allSolvers = map[string]makeSolver{
-	"sgd":     func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.SGD{Momentum: 0.9} },
-	"adam":    func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.Adam{} },
-	"sam":     func(loss *gorgonia.Node, _ int) gorgonia.Solver { return &solvers.SAM{Loss: loss} },
-	"slgh":    func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.SLGH{Loss: loss, Steps: n} },
-	"powerhp": func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.PowerHP{Loss: loss, Steps: n} },
-	"zovh":    func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.ZoVH{Loss: loss, Steps: n} },
+	"sgd":  func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.SGD{Momentum: 0.9} },
+	"adam": func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.Adam{} },
+	"sam":  func(loss *gorgonia.Node, _ int) gorgonia.Solver { return &solvers.SAM{Loss: loss} },
+	"muon": func(loss *gorgonia.Node, _ int) gorgonia.Solver {
+		first := slices.DeleteFunc(loss.Graph().Inputs(), func(n *gorgonia.Node) bool { return n.Name() != "output.weight" })
+		return &solvers.Muon{Exclude: first, Groups: []solvers.Group{{Weights: first, Rate: solvers.Constant(0.01)}}}
+	},
+	"schedule-free": func(*gorgonia.Node, int) gorgonia.Solver { return new(solvers.ScheduleFree) },
+	"slgh":          func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.SLGH{Loss: loss, Steps: n} },
+	"powerhp":       func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.PowerHP{Loss: loss, Steps: n} },
+	"zovh":          func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.ZoVH{Loss: loss, Steps: n} },
 }
 
 // runUntil runs 10 steps with checkpoints, or is cancelled after the given step. It describes all that came of it but the times.

@@ -110,6 +110,8 @@ func TestEverySettingOfABaselineHasAnEffect(t *testing.T) {
 		"sgd", "sgd:rate=0.01", "sgd:decay=linear", "sgd:decay=tail", "sgd:warm-up=0.5", "sgd:clip=0.1", "sgd:weight-decay=0.1",
 		"sgd:normalize=true", "sgd:normalize=true,relative-rate=0.01", "momentum", "momentum:nesterov=true", "momentum:momentum=0.5",
 		"adam", "adam:beta1=0", "adam:beta2=0.5", "adam:epsilon=0.1", "adam:weight-decay=0.01", "adamw", "sam", "sam:radius=0.2",
+		"lion", "lion:beta1=0.1", "lion:relative-weight-decay=0.1",
+		"schedule-free", "schedule-free:beta2=0.5", "schedule-free:weight-decay=1", "fzoo", "fzoo:queries=2",
 		"slgh", "slgh:form=d,radius-rate=1", "slgh:radius=1", "slgh:relative-radius=0.5", "slgh:radius-decay=0.9", "slgh:probes=2",
 		"powerhp", "powerhp:power=0", "powerhp:radius=0", "powerhp:power=0,radius=0", "powerhp:probes=2", "powerhp:rate=0.01",
 		"powerhp:raw=true,rate=0.01", "powerhp:raw=true,rate=0.01,final-rate=0.001", "powerhp:power=0,final-power=1",

@@ -49,7 +49,7 @@ type solverEntry struct {
 }
 
 func solverEntries() []solverEntry {
-	entries := slices.Concat(gradientSolvers(), zerothOrderSolvers())
+	entries := slices.Concat(gradientSolvers(), newerBaselines(), zerothOrderSolvers())
 	for i := range entries {
 		entries[i].Settings = slices.Concat(entries[i].Settings, trainingSettings())
 	}
@@ -167,6 +167,8 @@ func rates(sgd, momentum, adam float64) map[string]string {
 	return map[string]string{
 		"sgd": rate(sgd), "sam": rate(sgd), "slgh": rate(sgd),
 		"momentum": rate(momentum), "adam": rate(adam), "adamw": rate(adam),
+		"muon": rate(adam) + fmt.Sprintf(",weight-decay=%.2g", 1e-4/adam), "lion": rate(adam / 5),
+		"schedule-free": fmt.Sprintf("rate=%.2g,warm-up=0.05", adam),
 		"powerhp-paper": fmt.Sprintf("alpha=%.2g", sgd/paperFirstPower),
 	}
 }

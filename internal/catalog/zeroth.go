@@ -55,6 +55,7 @@ func zerothOrderSolvers() []solverEntry {
 				return &solvers.MeZO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Queries: v.int("queries")}
 			}),
+		fzoo(),
 		scheduled("hizoo", "mezo with a diagonal estimate of the curvature",
 			[]Setting{number("smoothing", 1e-8, 1e-30, 0.999, "how fast the estimate moves")}, func(values) int { return 3 },
 			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
@@ -80,7 +81,7 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 	return solverEntry{
 		Entry: Entry{name, help, slices.Concat([]Setting{
 			number("rate", 0, 0, 1e12, "the solver's own Rate, in place of relative-rate or raw-rate").optional(),
-			number("relative-rate", 0, 0, 1e6, "of the normalised step, in root mean squares of the starting weights (0.01; 0.02 for zoo, mezo and hizoo)").optional(),
+			number("relative-rate", 0, 0, 1e6, "of the normalised step, in root mean squares of the starting weights (0.01; 0.02 for zoo, mezo, fzoo and hizoo)").optional(),
 			boolean("raw", "do not divide the step by its running root mean square"),
 			number("raw-rate", 0.001, 0, 1e12, "of the raw step, for each unit of gradient; each test function presets one"),
 			choice("decay", "of the rate (linear; constant with rate or the raw step)", "linear", "constant", "cosine", "tail").optional(),
