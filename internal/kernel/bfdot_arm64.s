@@ -32,14 +32,6 @@ loop1:
 	CMP $8, R5
 	BLT skip2
 loop3:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD R4, R9
 	ADD R6, R9, R10
 	ADD R6, R10, R11
@@ -48,66 +40,77 @@ loop3:
 	ADD R6, R13, R14
 	ADD R6, R14, R15
 	ADD R6, R15, R16
-	MOVD $0, R17
-	MOVD R1, R19
-	MOVD p+72(FP), R20
-	MOVD panel_bRow(R20), R20
-	LSL $2, R20
 	ADD R6, R16, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD p+72(FP), R17
+	MOVD panel_k(R17), R17
+	MOVD $0, R19
+	MOVD R1, R20
 	MOVD p+72(FP), R21
-	MOVD panel_k(R21), R21
-loop4:
-	FMOVS (R19), F8
-	ADD R20, R19
-	FMOVS (R9)(R17), F9
+	MOVD panel_bRow(R21), R21
+	LSL $2, R21
+	CMP $0, R17
+	BEQ skip4
+loop5:
+	FMOVS 0(R20), F8
+	ADD R21, R20
+	FMOVS (R9)(R19), F9
 	WORD $0x4f49f100 // bfdot v0.4s, v8.8h, v9.2h[0]
-	FMOVS (R10)(R17), F9
+	FMOVS (R10)(R19), F9
 	WORD $0x4f49f101 // bfdot v1.4s, v8.8h, v9.2h[0]
-	FMOVS (R11)(R17), F9
+	FMOVS (R11)(R19), F9
 	WORD $0x4f49f102 // bfdot v2.4s, v8.8h, v9.2h[0]
-	FMOVS (R12)(R17), F9
+	FMOVS (R12)(R19), F9
 	WORD $0x4f49f103 // bfdot v3.4s, v8.8h, v9.2h[0]
-	FMOVS (R13)(R17), F9
+	FMOVS (R13)(R19), F9
 	WORD $0x4f49f104 // bfdot v4.4s, v8.8h, v9.2h[0]
-	FMOVS (R14)(R17), F9
+	FMOVS (R14)(R19), F9
 	WORD $0x4f49f105 // bfdot v5.4s, v8.8h, v9.2h[0]
-	FMOVS (R15)(R17), F9
+	FMOVS (R15)(R19), F9
 	WORD $0x4f49f106 // bfdot v6.4s, v8.8h, v9.2h[0]
-	FMOVS (R16)(R17), F9
+	FMOVS (R16)(R19), F9
 	WORD $0x4f49f107 // bfdot v7.4s, v8.8h, v9.2h[0]
-	ADD R7, R17
-	SUBS $1, R21
-	BGT loop4
+	ADD R7, R19
+	SUBS $1, R17
+	BGT loop5
+skip4:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip5
+	BEQ skip6
 	MOVD R3, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R8, R9
-skip5:
+skip6:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	FMOVS F1, (R3)
@@ -129,56 +132,59 @@ skip5:
 	BGE loop3
 skip2:
 	CMP $4, R5
-	BLT skip6
-loop7:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	BLT skip7
+loop8:
 	MOVD R4, R9
 	ADD R6, R9, R10
 	ADD R6, R10, R11
 	ADD R6, R11, R12
-	MOVD $0, R13
-	MOVD R1, R14
-	MOVD p+72(FP), R15
-	MOVD panel_bRow(R15), R15
-	LSL $2, R15
 	ADD R6, R12, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD p+72(FP), R13
+	MOVD panel_k(R13), R13
+	MOVD $0, R14
+	MOVD R1, R15
 	MOVD p+72(FP), R16
-	MOVD panel_k(R16), R16
-loop8:
-	FMOVS (R14), F4
-	ADD R15, R14
-	FMOVS (R9)(R13), F5
+	MOVD panel_bRow(R16), R16
+	LSL $2, R16
+	CMP $0, R13
+	BEQ skip9
+loop10:
+	FMOVS 0(R15), F4
+	ADD R16, R15
+	FMOVS (R9)(R14), F5
 	WORD $0x4f45f080 // bfdot v0.4s, v4.8h, v5.2h[0]
-	FMOVS (R10)(R13), F5
+	FMOVS (R10)(R14), F5
 	WORD $0x4f45f081 // bfdot v1.4s, v4.8h, v5.2h[0]
-	FMOVS (R11)(R13), F5
+	FMOVS (R11)(R14), F5
 	WORD $0x4f45f082 // bfdot v2.4s, v4.8h, v5.2h[0]
-	FMOVS (R12)(R13), F5
+	FMOVS (R12)(R14), F5
 	WORD $0x4f45f083 // bfdot v3.4s, v4.8h, v5.2h[0]
-	ADD R7, R13
-	SUBS $1, R16
-	BGT loop8
+	ADD R7, R14
+	SUBS $1, R13
+	BGT loop10
+skip9:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip9
+	BEQ skip11
 	MOVD R3, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD R8, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	ADD R8, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R8, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R8, R9
-skip9:
+skip11:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	FMOVS F1, (R3)
@@ -189,89 +195,95 @@ skip9:
 	ADD R8, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop7
-skip6:
+	BGE loop8
+skip7:
 	CMP $2, R5
-	BLT skip10
-loop11:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	BLT skip12
+loop13:
 	MOVD R4, R9
 	ADD R6, R9, R10
-	MOVD $0, R11
-	MOVD R1, R12
-	MOVD p+72(FP), R13
-	MOVD panel_bRow(R13), R13
-	LSL $2, R13
 	ADD R6, R10, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD p+72(FP), R11
+	MOVD panel_k(R11), R11
+	MOVD $0, R12
+	MOVD R1, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop12:
-	FMOVS (R12), F2
-	ADD R13, R12
-	FMOVS (R9)(R11), F3
+	MOVD panel_bRow(R14), R14
+	LSL $2, R14
+	CMP $0, R11
+	BEQ skip14
+loop15:
+	FMOVS 0(R13), F2
+	ADD R14, R13
+	FMOVS (R9)(R12), F3
 	WORD $0x4f43f040 // bfdot v0.4s, v2.8h, v3.2h[0]
-	FMOVS (R10)(R11), F3
+	FMOVS (R10)(R12), F3
 	WORD $0x4f43f041 // bfdot v1.4s, v2.8h, v3.2h[0]
-	ADD R7, R11
-	SUBS $1, R14
-	BGT loop12
+	ADD R7, R12
+	SUBS $1, R11
+	BGT loop15
+skip14:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip13
+	BEQ skip16
 	MOVD R3, R9
-	FMOVS (R9), F2
+	FMOVS 0(R9), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD R8, R9
-	FMOVS (R9), F2
+	FMOVS 0(R9), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD R8, R9
-skip13:
+skip16:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	FMOVS F1, (R3)
 	ADD R8, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop11
-skip10:
+	BGE loop13
+skip12:
 	CMP $1, R5
-	BLT skip14
-loop15:
-	WORD $0x6f00e400 // movi v0.2d, #0
+	BLT skip17
+loop18:
 	MOVD R4, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
 	ADD R6, R9, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop16:
-	FMOVS (R11), F1
-	ADD R12, R11
-	FMOVS (R9)(R10), F2
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip19
+loop20:
+	FMOVS 0(R12), F1
+	ADD R13, R12
+	FMOVS (R9)(R11), F2
 	WORD $0x4f42f020 // bfdot v0.4s, v1.8h, v2.2h[0]
-	ADD R7, R10
-	SUBS $1, R13
-	BGT loop16
+	ADD R7, R11
+	SUBS $1, R10
+	BGT loop20
+skip19:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip17
+	BEQ skip21
 	MOVD R3, R9
-	FMOVS (R9), F1
+	FMOVS 0(R9), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R8, R9
-skip17:
+skip21:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop15
-skip14:
+	BGE loop18
+skip17:
 	ADD $4, R0
 	ADD $4, R1
 	SUBS $1, R2
@@ -301,14 +313,6 @@ TEXT ·bfdotPairPanels1F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD R2, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
@@ -317,40 +321,51 @@ loop2:
 	ADD R4, R11, R12
 	ADD R4, R12, R13
 	ADD R4, R13, R14
-	MOVD $0, R15
-	MOVD R1, R16
-	MOVD p+72(FP), R17
-	MOVD panel_bRow(R17), R17
-	LSL $2, R17
 	ADD R4, R14, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD p+72(FP), R15
+	MOVD panel_k(R15), R15
+	MOVD $0, R16
+	MOVD R1, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	FMOVQ 0(R16), F8
-	ADD R17, R16
-	FMOVS (R7)(R15), F9
+	MOVD panel_bRow(R19), R19
+	LSL $2, R19
+	CMP $0, R15
+	BEQ skip3
+loop4:
+	FMOVQ 0(R17), F8
+	ADD R19, R17
+	FMOVS (R7)(R16), F9
 	WORD $0x4f49f100 // bfdot v0.4s, v8.8h, v9.2h[0]
-	FMOVS (R8)(R15), F9
+	FMOVS (R8)(R16), F9
 	WORD $0x4f49f101 // bfdot v1.4s, v8.8h, v9.2h[0]
-	FMOVS (R9)(R15), F9
+	FMOVS (R9)(R16), F9
 	WORD $0x4f49f102 // bfdot v2.4s, v8.8h, v9.2h[0]
-	FMOVS (R10)(R15), F9
+	FMOVS (R10)(R16), F9
 	WORD $0x4f49f103 // bfdot v3.4s, v8.8h, v9.2h[0]
-	FMOVS (R11)(R15), F9
+	FMOVS (R11)(R16), F9
 	WORD $0x4f49f104 // bfdot v4.4s, v8.8h, v9.2h[0]
-	FMOVS (R12)(R15), F9
+	FMOVS (R12)(R16), F9
 	WORD $0x4f49f105 // bfdot v5.4s, v8.8h, v9.2h[0]
-	FMOVS (R13)(R15), F9
+	FMOVS (R13)(R16), F9
 	WORD $0x4f49f106 // bfdot v6.4s, v8.8h, v9.2h[0]
-	FMOVS (R14)(R15), F9
+	FMOVS (R14)(R16), F9
 	WORD $0x4f49f107 // bfdot v7.4s, v8.8h, v9.2h[0]
-	ADD R5, R15
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R16
+	SUBS $1, R15
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R7
 	FMOVQ 0(R7), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -376,7 +391,7 @@ loop3:
 	FMOVQ 0(R7), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R6, R7
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
@@ -398,42 +413,45 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	BLT skip6
+loop7:
 	MOVD R2, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R10
-	MOVD $0, R11
-	MOVD R1, R12
-	MOVD p+72(FP), R13
-	MOVD panel_bRow(R13), R13
-	LSL $2, R13
 	ADD R4, R10, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD p+72(FP), R11
+	MOVD panel_k(R11), R11
+	MOVD $0, R12
+	MOVD R1, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	FMOVQ 0(R12), F4
-	ADD R13, R12
-	FMOVS (R7)(R11), F5
+	MOVD panel_bRow(R14), R14
+	LSL $2, R14
+	CMP $0, R11
+	BEQ skip8
+loop9:
+	FMOVQ 0(R13), F4
+	ADD R14, R13
+	FMOVS (R7)(R12), F5
 	WORD $0x4f45f080 // bfdot v0.4s, v4.8h, v5.2h[0]
-	FMOVS (R8)(R11), F5
+	FMOVS (R8)(R12), F5
 	WORD $0x4f45f081 // bfdot v1.4s, v4.8h, v5.2h[0]
-	FMOVS (R9)(R11), F5
+	FMOVS (R9)(R12), F5
 	WORD $0x4f45f082 // bfdot v2.4s, v4.8h, v5.2h[0]
-	FMOVS (R10)(R11), F5
+	FMOVS (R10)(R12), F5
 	WORD $0x4f45f083 // bfdot v3.4s, v4.8h, v5.2h[0]
-	ADD R5, R11
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R12
+	SUBS $1, R11
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R7
 	FMOVQ 0(R7), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -447,7 +465,7 @@ loop7:
 	FMOVQ 0(R7), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R6, R7
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
@@ -458,37 +476,40 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	BLT skip11
+loop12:
 	MOVD R2, R7
 	ADD R4, R7, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
 	ADD R4, R8, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	FMOVQ 0(R10), F2
-	ADD R11, R10
-	FMOVS (R7)(R9), F3
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip13
+loop14:
+	FMOVQ 0(R11), F2
+	ADD R12, R11
+	FMOVS (R7)(R10), F3
 	WORD $0x4f43f040 // bfdot v0.4s, v2.8h, v3.2h[0]
-	FMOVS (R8)(R9), F3
+	FMOVS (R8)(R10), F3
 	WORD $0x4f43f041 // bfdot v1.4s, v2.8h, v3.2h[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R7
 	FMOVQ 0(R7), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -496,51 +517,54 @@ loop11:
 	FMOVQ 0(R7), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD R6, R7
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
-	WORD $0x6f00e400 // movi v0.2d, #0
+	BLT skip16
+loop17:
 	MOVD R2, R7
-	MOVD $0, R8
-	MOVD R1, R9
-	MOVD p+72(FP), R10
-	MOVD panel_bRow(R10), R10
-	LSL $2, R10
 	ADD R4, R7, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD p+72(FP), R8
+	MOVD panel_k(R8), R8
+	MOVD $0, R9
+	MOVD R1, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	FMOVQ 0(R9), F1
-	ADD R10, R9
-	FMOVS (R7)(R8), F2
+	MOVD panel_bRow(R11), R11
+	LSL $2, R11
+	CMP $0, R8
+	BEQ skip18
+loop19:
+	FMOVQ 0(R10), F1
+	ADD R11, R10
+	FMOVS (R7)(R9), F2
 	WORD $0x4f42f020 // bfdot v0.4s, v1.8h, v2.2h[0]
-	ADD R5, R8
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R9
+	SUBS $1, R8
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R7
 	FMOVQ 0(R7), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R6, R7
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func bfdotPairPanels2F32(c, a, b []float32, p *byte)
@@ -566,6 +590,15 @@ TEXT ·bfdotPairPanels2F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -582,57 +615,51 @@ loop2:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD R1, R17
-	MOVD p+72(FP), R19
-	MOVD panel_bRow(R19), R19
-	LSL $2, R19
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
+	MOVD R1, R19
 	MOVD p+72(FP), R20
-	MOVD panel_k(R20), R20
-loop3:
-	FMOVQ 0(R17), F16
-	WORD $0x3ce76a31 // ldr q17, [x17, x7]
-	ADD R19, R17
-	FMOVS (R8)(R16), F18
+	MOVD panel_bRow(R20), R20
+	LSL $2, R20
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	FMOVQ 0(R19), F16
+	WORD $0x3ce76a71 // ldr q17, [x19, x7]
+	ADD R20, R19
+	FMOVS (R8)(R17), F18
 	WORD $0x4f52f200 // bfdot v0.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f221 // bfdot v1.4s, v17.8h, v18.2h[0]
-	FMOVS (R9)(R16), F18
+	FMOVS (R9)(R17), F18
 	WORD $0x4f52f202 // bfdot v2.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f223 // bfdot v3.4s, v17.8h, v18.2h[0]
-	FMOVS (R10)(R16), F18
+	FMOVS (R10)(R17), F18
 	WORD $0x4f52f204 // bfdot v4.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f225 // bfdot v5.4s, v17.8h, v18.2h[0]
-	FMOVS (R11)(R16), F18
+	FMOVS (R11)(R17), F18
 	WORD $0x4f52f206 // bfdot v6.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f227 // bfdot v7.4s, v17.8h, v18.2h[0]
-	FMOVS (R12)(R16), F18
+	FMOVS (R12)(R17), F18
 	WORD $0x4f52f208 // bfdot v8.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f229 // bfdot v9.4s, v17.8h, v18.2h[0]
-	FMOVS (R13)(R16), F18
+	FMOVS (R13)(R17), F18
 	WORD $0x4f52f20a // bfdot v10.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f22b // bfdot v11.4s, v17.8h, v18.2h[0]
-	FMOVS (R14)(R16), F18
+	FMOVS (R14)(R17), F18
 	WORD $0x4f52f20c // bfdot v12.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f22d // bfdot v13.4s, v17.8h, v18.2h[0]
-	FMOVS (R15)(R16), F18
+	FMOVS (R15)(R17), F18
 	WORD $0x4f52f20e // bfdot v14.4s, v16.8h, v18.2h[0]
 	WORD $0x4f52f22f // bfdot v15.4s, v17.8h, v18.2h[0]
-	ADD R5, R16
-	SUBS $1, R20
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FMOVQ 0(R8), F16
 	WORD $0x3ce76911 // ldr q17, [x8, x7]
@@ -674,7 +701,7 @@ loop3:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -704,8 +731,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -714,41 +746,39 @@ loop6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $2, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FMOVQ 0(R13), F8
-	WORD $0x3ce769a9 // ldr q9, [x13, x7]
-	ADD R14, R13
-	FMOVS (R8)(R12), F10
+	MOVD panel_bRow(R15), R15
+	LSL $2, R15
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	FMOVQ 0(R14), F8
+	WORD $0x3ce769c9 // ldr q9, [x14, x7]
+	ADD R15, R14
+	FMOVS (R8)(R13), F10
 	WORD $0x4f4af100 // bfdot v0.4s, v8.8h, v10.2h[0]
 	WORD $0x4f4af121 // bfdot v1.4s, v9.8h, v10.2h[0]
-	FMOVS (R9)(R12), F10
+	FMOVS (R9)(R13), F10
 	WORD $0x4f4af102 // bfdot v2.4s, v8.8h, v10.2h[0]
 	WORD $0x4f4af123 // bfdot v3.4s, v9.8h, v10.2h[0]
-	FMOVS (R10)(R12), F10
+	FMOVS (R10)(R13), F10
 	WORD $0x4f4af104 // bfdot v4.4s, v8.8h, v10.2h[0]
 	WORD $0x4f4af125 // bfdot v5.4s, v9.8h, v10.2h[0]
-	FMOVS (R11)(R12), F10
+	FMOVS (R11)(R13), F10
 	WORD $0x4f4af106 // bfdot v6.4s, v8.8h, v10.2h[0]
 	WORD $0x4f4af127 // bfdot v7.4s, v9.8h, v10.2h[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FMOVQ 0(R8), F8
 	WORD $0x3ce76909 // ldr q9, [x8, x7]
@@ -770,7 +800,7 @@ loop7:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	ADD R6, R8
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -785,42 +815,45 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FMOVQ 0(R11), F4
-	WORD $0x3ce76965 // ldr q5, [x11, x7]
-	ADD R12, R11
-	FMOVS (R8)(R10), F6
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	FMOVQ 0(R12), F4
+	WORD $0x3ce76985 // ldr q5, [x12, x7]
+	ADD R13, R12
+	FMOVS (R8)(R11), F6
 	WORD $0x4f46f080 // bfdot v0.4s, v4.8h, v6.2h[0]
 	WORD $0x4f46f0a1 // bfdot v1.4s, v5.8h, v6.2h[0]
-	FMOVS (R9)(R10), F6
+	FMOVS (R9)(R11), F6
 	WORD $0x4f46f082 // bfdot v2.4s, v4.8h, v6.2h[0]
 	WORD $0x4f46f0a3 // bfdot v3.4s, v5.8h, v6.2h[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FMOVQ 0(R8), F4
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -832,7 +865,7 @@ loop11:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	ADD R6, R8
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -841,50 +874,53 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FMOVQ 0(R10), F2
-	WORD $0x3ce76943 // ldr q3, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F4
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	FMOVQ 0(R11), F2
+	WORD $0x3ce76963 // ldr q3, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F4
 	WORD $0x4f44f040 // bfdot v0.4s, v2.8h, v4.2h[0]
 	WORD $0x4f44f061 // bfdot v1.4s, v3.8h, v4.2h[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FMOVQ 0(R8), F2
 	WORD $0x3ce76903 // ldr q3, [x8, x7]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD R6, R8
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func bfdotPairPanels3F32(c, a, b []float32, p *byte)
@@ -910,6 +946,15 @@ TEXT ·bfdotPairPanels3F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -934,65 +979,59 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD R1, R17
-	MOVD p+72(FP), R19
-	MOVD panel_bRow(R19), R19
-	LSL $2, R19
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
+	MOVD R1, R19
 	MOVD p+72(FP), R20
-	MOVD panel_k(R20), R20
-loop3:
-	FLDPQ 0(R17), (F24, F25)
-	WORD $0x3ce76a3a // ldr q26, [x17, x7]
-	ADD R19, R17
-	FMOVS (R8)(R16), F27
+	MOVD panel_bRow(R20), R20
+	LSL $2, R20
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	FLDPQ 0(R19), (F24, F25)
+	WORD $0x3ce76a7a // ldr q26, [x19, x7]
+	ADD R20, R19
+	FMOVS (R8)(R17), F27
 	WORD $0x4f5bf300 // bfdot v0.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf321 // bfdot v1.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf342 // bfdot v2.4s, v26.8h, v27.2h[0]
-	FMOVS (R9)(R16), F27
+	FMOVS (R9)(R17), F27
 	WORD $0x4f5bf303 // bfdot v3.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf324 // bfdot v4.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf345 // bfdot v5.4s, v26.8h, v27.2h[0]
-	FMOVS (R10)(R16), F27
+	FMOVS (R10)(R17), F27
 	WORD $0x4f5bf306 // bfdot v6.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf327 // bfdot v7.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf348 // bfdot v8.4s, v26.8h, v27.2h[0]
-	FMOVS (R11)(R16), F27
+	FMOVS (R11)(R17), F27
 	WORD $0x4f5bf309 // bfdot v9.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf32a // bfdot v10.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf34b // bfdot v11.4s, v26.8h, v27.2h[0]
-	FMOVS (R12)(R16), F27
+	FMOVS (R12)(R17), F27
 	WORD $0x4f5bf30c // bfdot v12.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf32d // bfdot v13.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf34e // bfdot v14.4s, v26.8h, v27.2h[0]
-	FMOVS (R13)(R16), F27
+	FMOVS (R13)(R17), F27
 	WORD $0x4f5bf30f // bfdot v15.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf330 // bfdot v16.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf351 // bfdot v17.4s, v26.8h, v27.2h[0]
-	FMOVS (R14)(R16), F27
+	FMOVS (R14)(R17), F27
 	WORD $0x4f5bf312 // bfdot v18.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf333 // bfdot v19.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf354 // bfdot v20.4s, v26.8h, v27.2h[0]
-	FMOVS (R15)(R16), F27
+	FMOVS (R15)(R17), F27
 	WORD $0x4f5bf315 // bfdot v21.4s, v24.8h, v27.2h[0]
 	WORD $0x4f5bf336 // bfdot v22.4s, v25.8h, v27.2h[0]
 	WORD $0x4f5bf357 // bfdot v23.4s, v26.8h, v27.2h[0]
-	ADD R5, R16
-	SUBS $1, R20
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	WORD $0x3ce7691a // ldr q26, [x8, x7]
@@ -1042,7 +1081,7 @@ loop3:
 	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
 	WORD $0x4e3ad6f7 // fadd v23.4s, v23.4s, v26.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -1072,8 +1111,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1086,45 +1130,43 @@ loop6:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $2, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FLDPQ 0(R13), (F12, F13)
-	WORD $0x3ce769ae // ldr q14, [x13, x7]
-	ADD R14, R13
-	FMOVS (R8)(R12), F15
+	MOVD panel_bRow(R15), R15
+	LSL $2, R15
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x3ce769ce // ldr q14, [x14, x7]
+	ADD R15, R14
+	FMOVS (R8)(R13), F15
 	WORD $0x4f4ff180 // bfdot v0.4s, v12.8h, v15.2h[0]
 	WORD $0x4f4ff1a1 // bfdot v1.4s, v13.8h, v15.2h[0]
 	WORD $0x4f4ff1c2 // bfdot v2.4s, v14.8h, v15.2h[0]
-	FMOVS (R9)(R12), F15
+	FMOVS (R9)(R13), F15
 	WORD $0x4f4ff183 // bfdot v3.4s, v12.8h, v15.2h[0]
 	WORD $0x4f4ff1a4 // bfdot v4.4s, v13.8h, v15.2h[0]
 	WORD $0x4f4ff1c5 // bfdot v5.4s, v14.8h, v15.2h[0]
-	FMOVS (R10)(R12), F15
+	FMOVS (R10)(R13), F15
 	WORD $0x4f4ff186 // bfdot v6.4s, v12.8h, v15.2h[0]
 	WORD $0x4f4ff1a7 // bfdot v7.4s, v13.8h, v15.2h[0]
 	WORD $0x4f4ff1c8 // bfdot v8.4s, v14.8h, v15.2h[0]
-	FMOVS (R11)(R12), F15
+	FMOVS (R11)(R13), F15
 	WORD $0x4f4ff189 // bfdot v9.4s, v12.8h, v15.2h[0]
 	WORD $0x4f4ff1aa // bfdot v10.4s, v13.8h, v15.2h[0]
 	WORD $0x4f4ff1cb // bfdot v11.4s, v14.8h, v15.2h[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FLDPQ 0(R8), (F12, F13)
 	WORD $0x3ce7690e // ldr q14, [x8, x7]
@@ -1150,7 +1192,7 @@ loop7:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	ADD R6, R8
-skip8:
+skip10:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -1165,46 +1207,49 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FLDPQ 0(R11), (F6, F7)
-	WORD $0x3ce76968 // ldr q8, [x11, x7]
-	ADD R12, R11
-	FMOVS (R8)(R10), F9
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	FLDPQ 0(R12), (F6, F7)
+	WORD $0x3ce76988 // ldr q8, [x12, x7]
+	ADD R13, R12
+	FMOVS (R8)(R11), F9
 	WORD $0x4f49f0c0 // bfdot v0.4s, v6.8h, v9.2h[0]
 	WORD $0x4f49f0e1 // bfdot v1.4s, v7.8h, v9.2h[0]
 	WORD $0x4f49f102 // bfdot v2.4s, v8.8h, v9.2h[0]
-	FMOVS (R9)(R10), F9
+	FMOVS (R9)(R11), F9
 	WORD $0x4f49f0c3 // bfdot v3.4s, v6.8h, v9.2h[0]
 	WORD $0x4f49f0e4 // bfdot v4.4s, v7.8h, v9.2h[0]
 	WORD $0x4f49f105 // bfdot v5.4s, v8.8h, v9.2h[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	WORD $0x3ce76908 // ldr q8, [x8, x7]
@@ -1218,7 +1263,7 @@ loop11:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R6, R8
-skip12:
+skip15:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -1227,38 +1272,41 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FLDPQ 0(R10), (F3, F4)
-	WORD $0x3ce76945 // ldr q5, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F6
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	FLDPQ 0(R11), (F3, F4)
+	WORD $0x3ce76965 // ldr q5, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F6
 	WORD $0x4f46f060 // bfdot v0.4s, v3.8h, v6.2h[0]
 	WORD $0x4f46f081 // bfdot v1.4s, v4.8h, v6.2h[0]
 	WORD $0x4f46f0a2 // bfdot v2.4s, v5.8h, v6.2h[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FLDPQ 0(R8), (F3, F4)
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -1266,14 +1314,14 @@ loop15:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD R6, R8
-skip16:
+skip20:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func bfdotPairPanels4F32(c, a, b []float32, p *byte)
@@ -1299,6 +1347,13 @@ TEXT ·bfdotPairPanels4F32(SB), NOSPLIT, $0-80
 	CMP $6, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1323,62 +1378,187 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	MOVD $0, R14
-	MOVD R1, R15
-	MOVD p+72(FP), R16
-	MOVD panel_bRow(R16), R16
-	LSL $2, R16
-	ADD R4, R13, R2
+	MOVD p+72(FP), R14
+	MOVD panel_k(R14), R14
+	MOVD $0, R15
+	MOVD R1, R16
 	MOVD p+72(FP), R17
-	MOVD panel_k(R17), R17
-loop3:
-	FLDPQ 0(R15), (F24, F25)
-	FMOVQ 32(R15), F26
-	WORD $0x3ce769fb // ldr q27, [x15, x7]
-	ADD R16, R15
-	FMOVS (R8)(R14), F28
+	MOVD panel_bRow(R17), R17
+	LSL $2, R17
+	CMP $4, R5
+	BNE skip3
+	CMP $4, R14
+	BLT skip4
+loop5:
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef6939 // ldr q25, [x9, x15]
+	WORD $0x3cef695a // ldr q26, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x3cef69bd // ldr q29, [x13, x15]
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4f58f3c0 // bfdot v0.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e1 // bfdot v1.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3c4 // bfdot v4.4s, v30.8h, v25.2h[0]
+	WORD $0x4f59f3e5 // bfdot v5.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3c8 // bfdot v8.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5af3e9 // bfdot v9.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3cc // bfdot v12.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5bf3ed // bfdot v13.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3d0 // bfdot v16.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5cf3f1 // bfdot v17.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3d4 // bfdot v20.4s, v30.8h, v29.2h[0]
+	WORD $0x4f5df3f5 // bfdot v21.4s, v31.8h, v29.2h[0]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4f58f3c2 // bfdot v2.4s, v30.8h, v24.2h[0]
+	WORD $0x4f58f3e3 // bfdot v3.4s, v31.8h, v24.2h[0]
+	WORD $0x4f59f3c6 // bfdot v6.4s, v30.8h, v25.2h[0]
+	WORD $0x4f59f3e7 // bfdot v7.4s, v31.8h, v25.2h[0]
+	WORD $0x4f5af3ca // bfdot v10.4s, v30.8h, v26.2h[0]
+	WORD $0x4f5af3eb // bfdot v11.4s, v31.8h, v26.2h[0]
+	WORD $0x4f5bf3ce // bfdot v14.4s, v30.8h, v27.2h[0]
+	WORD $0x4f5bf3ef // bfdot v15.4s, v31.8h, v27.2h[0]
+	WORD $0x4f5cf3d2 // bfdot v18.4s, v30.8h, v28.2h[0]
+	WORD $0x4f5cf3f3 // bfdot v19.4s, v31.8h, v28.2h[0]
+	WORD $0x4f5df3d6 // bfdot v22.4s, v30.8h, v29.2h[0]
+	WORD $0x4f5df3f7 // bfdot v23.4s, v31.8h, v29.2h[0]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4f78f3c0 // bfdot v0.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e1 // bfdot v1.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3c4 // bfdot v4.4s, v30.8h, v25.2h[1]
+	WORD $0x4f79f3e5 // bfdot v5.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3c8 // bfdot v8.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7af3e9 // bfdot v9.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3cc // bfdot v12.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7bf3ed // bfdot v13.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3d0 // bfdot v16.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7cf3f1 // bfdot v17.4s, v31.8h, v28.2h[1]
+	WORD $0x4f7df3d4 // bfdot v20.4s, v30.8h, v29.2h[1]
+	WORD $0x4f7df3f5 // bfdot v21.4s, v31.8h, v29.2h[1]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4f78f3c2 // bfdot v2.4s, v30.8h, v24.2h[1]
+	WORD $0x4f78f3e3 // bfdot v3.4s, v31.8h, v24.2h[1]
+	WORD $0x4f79f3c6 // bfdot v6.4s, v30.8h, v25.2h[1]
+	WORD $0x4f79f3e7 // bfdot v7.4s, v31.8h, v25.2h[1]
+	WORD $0x4f7af3ca // bfdot v10.4s, v30.8h, v26.2h[1]
+	WORD $0x4f7af3eb // bfdot v11.4s, v31.8h, v26.2h[1]
+	WORD $0x4f7bf3ce // bfdot v14.4s, v30.8h, v27.2h[1]
+	WORD $0x4f7bf3ef // bfdot v15.4s, v31.8h, v27.2h[1]
+	WORD $0x4f7cf3d2 // bfdot v18.4s, v30.8h, v28.2h[1]
+	WORD $0x4f7cf3f3 // bfdot v19.4s, v31.8h, v28.2h[1]
+	WORD $0x4f7df3d6 // bfdot v22.4s, v30.8h, v29.2h[1]
+	WORD $0x4f7df3f7 // bfdot v23.4s, v31.8h, v29.2h[1]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4f58fbc0 // bfdot v0.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe1 // bfdot v1.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbc4 // bfdot v4.4s, v30.8h, v25.2h[2]
+	WORD $0x4f59fbe5 // bfdot v5.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbc8 // bfdot v8.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5afbe9 // bfdot v9.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbcc // bfdot v12.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5bfbed // bfdot v13.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbd0 // bfdot v16.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5cfbf1 // bfdot v17.4s, v31.8h, v28.2h[2]
+	WORD $0x4f5dfbd4 // bfdot v20.4s, v30.8h, v29.2h[2]
+	WORD $0x4f5dfbf5 // bfdot v21.4s, v31.8h, v29.2h[2]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4f58fbc2 // bfdot v2.4s, v30.8h, v24.2h[2]
+	WORD $0x4f58fbe3 // bfdot v3.4s, v31.8h, v24.2h[2]
+	WORD $0x4f59fbc6 // bfdot v6.4s, v30.8h, v25.2h[2]
+	WORD $0x4f59fbe7 // bfdot v7.4s, v31.8h, v25.2h[2]
+	WORD $0x4f5afbca // bfdot v10.4s, v30.8h, v26.2h[2]
+	WORD $0x4f5afbeb // bfdot v11.4s, v31.8h, v26.2h[2]
+	WORD $0x4f5bfbce // bfdot v14.4s, v30.8h, v27.2h[2]
+	WORD $0x4f5bfbef // bfdot v15.4s, v31.8h, v27.2h[2]
+	WORD $0x4f5cfbd2 // bfdot v18.4s, v30.8h, v28.2h[2]
+	WORD $0x4f5cfbf3 // bfdot v19.4s, v31.8h, v28.2h[2]
+	WORD $0x4f5dfbd6 // bfdot v22.4s, v30.8h, v29.2h[2]
+	WORD $0x4f5dfbf7 // bfdot v23.4s, v31.8h, v29.2h[2]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4f78fbc0 // bfdot v0.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe1 // bfdot v1.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbc4 // bfdot v4.4s, v30.8h, v25.2h[3]
+	WORD $0x4f79fbe5 // bfdot v5.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbc8 // bfdot v8.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7afbe9 // bfdot v9.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbcc // bfdot v12.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7bfbed // bfdot v13.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbd0 // bfdot v16.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7cfbf1 // bfdot v17.4s, v31.8h, v28.2h[3]
+	WORD $0x4f7dfbd4 // bfdot v20.4s, v30.8h, v29.2h[3]
+	WORD $0x4f7dfbf5 // bfdot v21.4s, v31.8h, v29.2h[3]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4f78fbc2 // bfdot v2.4s, v30.8h, v24.2h[3]
+	WORD $0x4f78fbe3 // bfdot v3.4s, v31.8h, v24.2h[3]
+	WORD $0x4f79fbc6 // bfdot v6.4s, v30.8h, v25.2h[3]
+	WORD $0x4f79fbe7 // bfdot v7.4s, v31.8h, v25.2h[3]
+	WORD $0x4f7afbca // bfdot v10.4s, v30.8h, v26.2h[3]
+	WORD $0x4f7afbeb // bfdot v11.4s, v31.8h, v26.2h[3]
+	WORD $0x4f7bfbce // bfdot v14.4s, v30.8h, v27.2h[3]
+	WORD $0x4f7bfbef // bfdot v15.4s, v31.8h, v27.2h[3]
+	WORD $0x4f7cfbd2 // bfdot v18.4s, v30.8h, v28.2h[3]
+	WORD $0x4f7cfbf3 // bfdot v19.4s, v31.8h, v28.2h[3]
+	WORD $0x4f7dfbd6 // bfdot v22.4s, v30.8h, v29.2h[3]
+	WORD $0x4f7dfbf7 // bfdot v23.4s, v31.8h, v29.2h[3]
+	ADD R17, R16
+	ADD $16, R15
+	SUB $4, R14
+	CMP $4, R14
+	BGE loop5
+skip4:
+skip3:
+	CMP $0, R14
+	BEQ skip6
+loop7:
+	FLDPQ 0(R16), (F24, F25)
+	FMOVQ 32(R16), F26
+	WORD $0x3ce76a1b // ldr q27, [x16, x7]
+	ADD R17, R16
+	FMOVS (R8)(R15), F28
 	WORD $0x4f5cf300 // bfdot v0.4s, v24.8h, v28.2h[0]
 	WORD $0x4f5cf321 // bfdot v1.4s, v25.8h, v28.2h[0]
 	WORD $0x4f5cf342 // bfdot v2.4s, v26.8h, v28.2h[0]
 	WORD $0x4f5cf363 // bfdot v3.4s, v27.8h, v28.2h[0]
-	FMOVS (R9)(R14), F28
+	FMOVS (R9)(R15), F28
 	WORD $0x4f5cf304 // bfdot v4.4s, v24.8h, v28.2h[0]
 	WORD $0x4f5cf325 // bfdot v5.4s, v25.8h, v28.2h[0]
 	WORD $0x4f5cf346 // bfdot v6.4s, v26.8h, v28.2h[0]
 	WORD $0x4f5cf367 // bfdot v7.4s, v27.8h, v28.2h[0]
-	FMOVS (R10)(R14), F28
+	FMOVS (R10)(R15), F28
 	WORD $0x4f5cf308 // bfdot v8.4s, v24.8h, v28.2h[0]
 	WORD $0x4f5cf329 // bfdot v9.4s, v25.8h, v28.2h[0]
 	WORD $0x4f5cf34a // bfdot v10.4s, v26.8h, v28.2h[0]
 	WORD $0x4f5cf36b // bfdot v11.4s, v27.8h, v28.2h[0]
-	FMOVS (R11)(R14), F28
+	FMOVS (R11)(R15), F28
 	WORD $0x4f5cf30c // bfdot v12.4s, v24.8h, v28.2h[0]
 	WORD $0x4f5cf32d // bfdot v13.4s, v25.8h, v28.2h[0]
 	WORD $0x4f5cf34e // bfdot v14.4s, v26.8h, v28.2h[0]
 	WORD $0x4f5cf36f // bfdot v15.4s, v27.8h, v28.2h[0]
-	FMOVS (R12)(R14), F28
+	FMOVS (R12)(R15), F28
 	WORD $0x4f5cf310 // bfdot v16.4s, v24.8h, v28.2h[0]
 	WORD $0x4f5cf331 // bfdot v17.4s, v25.8h, v28.2h[0]
 	WORD $0x4f5cf352 // bfdot v18.4s, v26.8h, v28.2h[0]
 	WORD $0x4f5cf373 // bfdot v19.4s, v27.8h, v28.2h[0]
-	FMOVS (R13)(R14), F28
+	FMOVS (R13)(R15), F28
 	WORD $0x4f5cf314 // bfdot v20.4s, v24.8h, v28.2h[0]
 	WORD $0x4f5cf335 // bfdot v21.4s, v25.8h, v28.2h[0]
 	WORD $0x4f5cf356 // bfdot v22.4s, v26.8h, v28.2h[0]
 	WORD $0x4f5cf377 // bfdot v23.4s, v27.8h, v28.2h[0]
-	ADD R5, R14
-	SUBS $1, R17
-	BGT loop3
+	ADD R5, R15
+	SUBS $1, R14
+	BGT loop7
+skip6:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip8
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -1428,7 +1608,7 @@ loop3:
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	ADD R6, R8
-skip4:
+skip8:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -1458,8 +1638,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1476,50 +1661,48 @@ loop6:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $2, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FLDPQ 0(R13), (F16, F17)
-	FMOVQ 32(R13), F18
-	WORD $0x3ce769b3 // ldr q19, [x13, x7]
-	ADD R14, R13
-	FMOVS (R8)(R12), F20
+	MOVD panel_bRow(R15), R15
+	LSL $2, R15
+	CMP $0, R12
+	BEQ skip11
+loop12:
+	FLDPQ 0(R14), (F16, F17)
+	FMOVQ 32(R14), F18
+	WORD $0x3ce769d3 // ldr q19, [x14, x7]
+	ADD R15, R14
+	FMOVS (R8)(R13), F20
 	WORD $0x4f54f200 // bfdot v0.4s, v16.8h, v20.2h[0]
 	WORD $0x4f54f221 // bfdot v1.4s, v17.8h, v20.2h[0]
 	WORD $0x4f54f242 // bfdot v2.4s, v18.8h, v20.2h[0]
 	WORD $0x4f54f263 // bfdot v3.4s, v19.8h, v20.2h[0]
-	FMOVS (R9)(R12), F20
+	FMOVS (R9)(R13), F20
 	WORD $0x4f54f204 // bfdot v4.4s, v16.8h, v20.2h[0]
 	WORD $0x4f54f225 // bfdot v5.4s, v17.8h, v20.2h[0]
 	WORD $0x4f54f246 // bfdot v6.4s, v18.8h, v20.2h[0]
 	WORD $0x4f54f267 // bfdot v7.4s, v19.8h, v20.2h[0]
-	FMOVS (R10)(R12), F20
+	FMOVS (R10)(R13), F20
 	WORD $0x4f54f208 // bfdot v8.4s, v16.8h, v20.2h[0]
 	WORD $0x4f54f229 // bfdot v9.4s, v17.8h, v20.2h[0]
 	WORD $0x4f54f24a // bfdot v10.4s, v18.8h, v20.2h[0]
 	WORD $0x4f54f26b // bfdot v11.4s, v19.8h, v20.2h[0]
-	FMOVS (R11)(R12), F20
+	FMOVS (R11)(R13), F20
 	WORD $0x4f54f20c // bfdot v12.4s, v16.8h, v20.2h[0]
 	WORD $0x4f54f22d // bfdot v13.4s, v17.8h, v20.2h[0]
 	WORD $0x4f54f24e // bfdot v14.4s, v18.8h, v20.2h[0]
 	WORD $0x4f54f26f // bfdot v15.4s, v19.8h, v20.2h[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop12
+skip11:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip13
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -1553,7 +1736,7 @@ loop7:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 	ADD R6, R8
-skip8:
+skip13:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -1572,11 +1755,14 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop10
+skip9:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip14
+loop15:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -1585,38 +1771,38 @@ loop10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FLDPQ 0(R11), (F8, F9)
-	FMOVQ 32(R11), F10
-	WORD $0x3ce7696b // ldr q11, [x11, x7]
-	ADD R12, R11
-	FMOVS (R8)(R10), F12
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip16
+loop17:
+	FLDPQ 0(R12), (F8, F9)
+	FMOVQ 32(R12), F10
+	WORD $0x3ce7698b // ldr q11, [x12, x7]
+	ADD R13, R12
+	FMOVS (R8)(R11), F12
 	WORD $0x4f4cf100 // bfdot v0.4s, v8.8h, v12.2h[0]
 	WORD $0x4f4cf121 // bfdot v1.4s, v9.8h, v12.2h[0]
 	WORD $0x4f4cf142 // bfdot v2.4s, v10.8h, v12.2h[0]
 	WORD $0x4f4cf163 // bfdot v3.4s, v11.8h, v12.2h[0]
-	FMOVS (R9)(R10), F12
+	FMOVS (R9)(R11), F12
 	WORD $0x4f4cf104 // bfdot v4.4s, v8.8h, v12.2h[0]
 	WORD $0x4f4cf125 // bfdot v5.4s, v9.8h, v12.2h[0]
 	WORD $0x4f4cf146 // bfdot v6.4s, v10.8h, v12.2h[0]
 	WORD $0x4f4cf167 // bfdot v7.4s, v11.8h, v12.2h[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop17
+skip16:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip18
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -1634,7 +1820,7 @@ loop11:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R6, R8
-skip12:
+skip18:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -1645,41 +1831,44 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop15
+skip14:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip19
+loop20:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FLDPQ 0(R10), (F4, F5)
-	FMOVQ 32(R10), F6
-	WORD $0x3ce76947 // ldr q7, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F8
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip21
+loop22:
+	FLDPQ 0(R11), (F4, F5)
+	FMOVQ 32(R11), F6
+	WORD $0x3ce76967 // ldr q7, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F8
 	WORD $0x4f48f080 // bfdot v0.4s, v4.8h, v8.2h[0]
 	WORD $0x4f48f0a1 // bfdot v1.4s, v5.8h, v8.2h[0]
 	WORD $0x4f48f0c2 // bfdot v2.4s, v6.8h, v8.2h[0]
 	WORD $0x4f48f0e3 // bfdot v3.4s, v7.8h, v8.2h[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop22
+skip21:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip23
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -1689,13 +1878,13 @@ loop15:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R6, R8
-skip16:
+skip23:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop20
+skip19:
 	RET

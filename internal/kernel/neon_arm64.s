@@ -41,7 +41,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 0(R0), F1
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	FMOVS F0, (R1)
@@ -89,7 +89,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 16(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVS F0, (R1)
@@ -142,7 +142,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 32(R0), F1
 	FMOVQ 0(R0), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -189,7 +189,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R1), F0
+	FMOVS 0(R1), F0
 	WORD $0x4ea18800 // frintp v0.4s, v0.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -233,7 +233,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R1), F0
+	FMOVS 0(R1), F0
 	WORD $0x4e219800 // frintm v0.4s, v0.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -277,7 +277,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R1), F0
+	FMOVS 0(R1), F0
 	WORD $0x6e20dc00 // fmul v0.4s, v0.4s, v0.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -324,7 +324,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R1), F0
+	FMOVS 0(R1), F0
 	WORD $0x6e20dc01 // fmul v1.4s, v0.4s, v0.4s
 	WORD $0x6e20dc20 // fmul v0.4s, v1.4s, v0.4s
 	FMOVS F0, (R0)
@@ -369,7 +369,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R1), F0
+	FMOVS 0(R1), F0
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -416,7 +416,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 32(R0), F1
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
 	FMOVS F0, (R1)
@@ -467,7 +467,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 32(R0), F1
 	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
 	WORD $0x6e20fc20 // fdiv v0.4s, v1.4s, v0.4s
@@ -633,7 +633,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 16(R0), F1
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 48(R0), F2
@@ -832,7 +832,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 16(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 272(R0), F1
@@ -1014,7 +1014,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 288(R0), F1
 	FMOVQ 304(R0), F2
 	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
@@ -1218,7 +1218,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 288(R0), F1
 	FMOVQ 304(R0), F2
 	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
@@ -1443,7 +1443,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 464(R0), F1
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	FMOVQ 480(R0), F2
@@ -1669,7 +1669,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 464(R0), F1
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	FMOVQ 480(R0), F2
@@ -1925,7 +1925,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 32(R0), F1
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F2
@@ -2159,7 +2159,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 720(R0), F1
 	FMOVQ 16(R0), F2
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
@@ -2367,7 +2367,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 0(R0), F1
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 288(R0), F2
@@ -2729,7 +2729,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	FMOVQ 0(R0), F1
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 288(R0), F2
@@ -2939,7 +2939,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3000,7 +3000,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3066,8 +3066,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R6), F0
-	FMOVS (R7), F1
+	FMOVS 0(R6), F0
+	FMOVS 0(R7), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -3180,7 +3180,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x4ea1d401 // fsub v1.4s, v0.4s, v1.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3241,7 +3241,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3307,8 +3307,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R6), F0
-	FMOVS (R7), F1
+	FMOVS 0(R6), F0
+	FMOVS 0(R7), F1
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -3421,7 +3421,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3482,7 +3482,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3548,8 +3548,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R6), F0
-	FMOVS (R7), F1
+	FMOVS 0(R6), F0
+	FMOVS 0(R7), F1
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -3662,7 +3662,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x6e21fc01 // fdiv v1.4s, v0.4s, v1.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3723,7 +3723,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x6e20fc21 // fdiv v1.4s, v1.4s, v0.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -3789,8 +3789,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R6), F0
-	FMOVS (R7), F1
+	FMOVS 0(R6), F0
+	FMOVS 0(R7), F1
 	WORD $0x6e21fc00 // fdiv v0.4s, v0.4s, v1.4s
 	FMOVS F0, (R0)
 	ADD $4, R0
@@ -3918,7 +3918,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -3989,7 +3989,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6ea1e401 // fcmgt v1.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4065,8 +4065,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x6ea0e420 // fcmgt v0.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -4196,7 +4196,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4267,7 +4267,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6e21e401 // fcmge v1.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4343,8 +4343,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x6e20e420 // fcmge v0.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -4474,7 +4474,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6ea1e401 // fcmgt v1.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4545,7 +4545,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4621,8 +4621,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x6ea1e400 // fcmgt v0.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -4752,7 +4752,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6e21e401 // fcmge v1.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4823,7 +4823,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6e20e421 // fcmge v1.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -4899,8 +4899,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x6e21e400 // fcmge v0.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -5030,7 +5030,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -5101,7 +5101,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x4e20e421 // fcmeq v1.4s, v1.4s, v0.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -5177,8 +5177,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
 	FMOVQ 32(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -5316,7 +5316,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x4e21e401 // fcmeq v1.4s, v0.4s, v1.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	FMOVQ 32(R0), F2
@@ -5393,7 +5393,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x4e20e421 // fcmeq v1.4s, v1.4s, v0.4s
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	FMOVQ 32(R0), F2
@@ -5475,8 +5475,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x4e21e400 // fcmeq v0.4s, v0.4s, v1.4s
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
 	FMOVQ 32(R0), F1
@@ -5620,7 +5620,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e22e421 // fcmge v1.4s, v1.4s, v2.4s
 	FMOVQ 32(R0), F2
@@ -5694,7 +5694,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e22e402 // fcmge v2.4s, v0.4s, v2.4s
 	FMOVQ 32(R0), F3
@@ -5779,8 +5779,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVS (R7), F0
-	FMOVS (R8), F1
+	FMOVS 0(R7), F0
+	FMOVS 0(R8), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e22e421 // fcmge v1.4s, v1.4s, v2.4s
 	FMOVQ 32(R0), F2
@@ -5870,7 +5870,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R1), F1
+	FMOVS 0(R1), F1
 	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -5921,8 +5921,8 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R1), F1
-	FMOVS (R2), F2
+	FMOVS 0(R1), F1
+	FMOVS 0(R2), F2
 	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
 	FMOVS F1, (R0)
 	ADD $4, R0
@@ -5979,9 +5979,9 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R1), F2
+	FMOVS 0(R1), F2
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FMOVS (R2), F3
+	FMOVS 0(R2), F3
 	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
 	FMOVS F2, (R0)
 	ADD $4, R0
@@ -6046,8 +6046,8 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R0), F3
-	FMOVS (R1), F4
+	FMOVS 0(R0), F3
+	FMOVS 0(R1), F4
 	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
 	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -6144,11 +6144,11 @@ skip3:
 	CMP $1, R4
 	BLT skip5
 loop6:
-	FMOVS (R1), F4
-	FMOVS (R3), F5
+	FMOVS 0(R1), F4
+	FMOVS 0(R3), F5
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVS (R2), F6
+	FMOVS 0(R2), F6
 	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
 	FMOVQ 16(R0), F6
 	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
@@ -6258,11 +6258,11 @@ skip3:
 	CMP $1, R4
 	BLT skip5
 loop6:
-	FMOVS (R1), F4
-	FMOVS (R3), F5
+	FMOVS 0(R1), F4
+	FMOVS 0(R3), F5
 	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
 	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
-	FMOVS (R2), F6
+	FMOVS 0(R2), F6
 	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
 	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
 	FMOVQ 16(R0), F6
@@ -6440,8 +6440,8 @@ skip3:
 	CMP $1, R5
 	BLT skip5
 loop6:
-	FMOVS (R1), F4
-	FMOVS (R4), F5
+	FMOVS 0(R1), F4
+	FMOVS 0(R4), F5
 	FMOVS gradScale+124(FP), F6
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
@@ -6449,7 +6449,7 @@ loop6:
 	WORD $0x4e0404c6 // dup v6.4s, v6.s[0]
 	WORD $0x4e26cc85 // fmla v5.4s, v4.4s, v6.4s
 	WORD $0x6e25dc46 // fmul v6.4s, v2.4s, v5.4s
-	FMOVS (R2), F7
+	FMOVS 0(R2), F7
 	WORD $0x4e20cce6 // fmla v6.4s, v7.4s, v0.4s
 	FMOVQ 16(R0), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
@@ -6459,7 +6459,7 @@ loop6:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x6e25dc67 // fmul v7.4s, v3.4s, v5.4s
 	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
-	FMOVS (R3), F7
+	FMOVS 0(R3), F7
 	WORD $0x4e21cce5 // fmla v5.4s, v7.4s, v1.4s
 	FMOVQ 16(R0), F7
 	WORD $0x4e271ca7 // and v7.16b, v5.16b, v7.16b
@@ -6558,7 +6558,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
 	FMOVQ 736(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -6681,7 +6681,7 @@ skip3:
 	CMP $1, R4
 	BLT skip5
 loop6:
-	FMOVS (R2), F0
+	FMOVS 0(R2), F0
 	WORD $0x6f300401 // ushr v1.4s, v0.4s, #16
 	FMOVQ 736(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -6693,7 +6693,7 @@ loop6:
 	WORD $0x4ea31c00 // orr v0.16b, v0.16b, v3.16b
 	WORD $0x6e601c22 // bsl v2.16b, v1.16b, v0.16b
 	WORD $0x6f300440 // ushr v0.4s, v2.4s, #16
-	FMOVS (R3), F1
+	FMOVS 0(R3), F1
 	WORD $0x6f300422 // ushr v2.4s, v1.4s, #16
 	FMOVQ 736(R0), F3
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
@@ -6761,7 +6761,7 @@ skip3:
 	CMP $1, R4
 	BLT skip5
 loop6:
-	FMOVS (R3), F0
+	FMOVS 0(R3), F0
 	WORD $0x4f305401 // shl v1.4s, v0.4s, #16
 	FMOVQ 784(R0), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -6814,7 +6814,7 @@ skip4:
 	CMP $1, R3
 	BLT skip6
 loop7:
-	FMOVS (R1), F4
+	FMOVS 0(R1), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD $4, R1
 	SUB $1, R3
@@ -6928,7 +6928,7 @@ loop12:
 	MOVD R4, R6
 	MOVD n+56(FP), R7
 loop13:
-	FMOVS (R6), F1
+	FMOVS 0(R6), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R2, R6
 	SUBS $1, R7
@@ -7100,7 +7100,7 @@ loop12:
 	MOVD R5, R7
 	MOVD n+56(FP), R8
 loop13:
-	FMOVS (R7), F1
+	FMOVS 0(R7), F1
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
 	ADD R3, R7
 	SUBS $1, R8
@@ -7159,8 +7159,8 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVS (R0), F4
-	FMOVS (R1), F5
+	FMOVS 0(R0), F4
+	FMOVS 0(R1), F5
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	ADD $4, R0
 	ADD $4, R1
@@ -7213,7 +7213,7 @@ skip3:
 	CMP $1, R1
 	BLT skip5
 loop6:
-	FMOVS (R0), F4
+	FMOVS 0(R0), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
 	ADD $4, R0
@@ -7279,7 +7279,7 @@ skip3:
 	CMP $1, R1
 	BLT skip5
 loop6:
-	FMOVS (R0), F4
+	FMOVS 0(R0), F4
 	WORD $0x0e617885 // fcvtl v5.2d, v4.2s
 	WORD $0x4e617884 // fcvtl2 v4.2d, v4.4s
 	WORD $0x4e65cca0 // fmla v0.2d, v5.2d, v5.2d
@@ -7336,7 +7336,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVS (R6), F0
+	FMOVS 0(R6), F0
 	FMOVS F0, (R5)
 	ADD $4, R5
 	ADD $4, R6
@@ -8349,14 +8349,6 @@ loop1:
 	CMP $8, R5
 	BLT skip2
 loop3:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD R4, R9
 	ADD R6, R9, R10
 	ADD R6, R10, R11
@@ -8365,66 +8357,77 @@ loop3:
 	ADD R6, R13, R14
 	ADD R6, R14, R15
 	ADD R6, R15, R16
-	MOVD $0, R17
-	MOVD R1, R19
-	MOVD p+72(FP), R20
-	MOVD panel_bRow(R20), R20
-	LSL $2, R20
 	ADD R6, R16, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD p+72(FP), R17
+	MOVD panel_k(R17), R17
+	MOVD $0, R19
+	MOVD R1, R20
 	MOVD p+72(FP), R21
-	MOVD panel_k(R21), R21
-loop4:
-	FMOVS (R19), F8
-	ADD R20, R19
-	FMOVS (R9)(R17), F9
+	MOVD panel_bRow(R21), R21
+	LSL $2, R21
+	CMP $0, R17
+	BEQ skip4
+loop5:
+	FMOVS 0(R20), F8
+	ADD R21, R20
+	FMOVS (R9)(R19), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R10)(R17), F9
+	FMOVS (R10)(R19), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS (R11)(R17), F9
+	FMOVS (R11)(R19), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS (R12)(R17), F9
+	FMOVS (R12)(R19), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R13)(R17), F9
+	FMOVS (R13)(R19), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS (R14)(R17), F9
+	FMOVS (R14)(R19), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS (R15)(R17), F9
+	FMOVS (R15)(R19), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R16)(R17), F9
+	FMOVS (R16)(R19), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R7, R17
-	SUBS $1, R21
-	BGT loop4
+	ADD R7, R19
+	SUBS $1, R17
+	BGT loop5
+skip4:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip5
+	BEQ skip6
 	MOVD R3, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	ADD R8, R9
-	FMOVS (R9), F8
+	FMOVS 0(R9), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R8, R9
-skip5:
+skip6:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	FMOVS F1, (R3)
@@ -8446,56 +8449,59 @@ skip5:
 	BGE loop3
 skip2:
 	CMP $4, R5
-	BLT skip6
-loop7:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	BLT skip7
+loop8:
 	MOVD R4, R9
 	ADD R6, R9, R10
 	ADD R6, R10, R11
 	ADD R6, R11, R12
-	MOVD $0, R13
-	MOVD R1, R14
-	MOVD p+72(FP), R15
-	MOVD panel_bRow(R15), R15
-	LSL $2, R15
 	ADD R6, R12, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD p+72(FP), R13
+	MOVD panel_k(R13), R13
+	MOVD $0, R14
+	MOVD R1, R15
 	MOVD p+72(FP), R16
-	MOVD panel_k(R16), R16
-loop8:
-	FMOVS (R14), F4
-	ADD R15, R14
-	FMOVS (R9)(R13), F5
+	MOVD panel_bRow(R16), R16
+	LSL $2, R16
+	CMP $0, R13
+	BEQ skip9
+loop10:
+	FMOVS 0(R15), F4
+	ADD R16, R15
+	FMOVS (R9)(R14), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R10)(R13), F5
+	FMOVS (R10)(R14), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS (R11)(R13), F5
+	FMOVS (R11)(R14), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS (R12)(R13), F5
+	FMOVS (R12)(R14), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R7, R13
-	SUBS $1, R16
-	BGT loop8
+	ADD R7, R14
+	SUBS $1, R13
+	BGT loop10
+skip9:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip9
+	BEQ skip11
 	MOVD R3, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
 	ADD R8, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	ADD R8, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	ADD R8, R9
-	FMOVS (R9), F4
+	FMOVS 0(R9), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R8, R9
-skip9:
+skip11:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	FMOVS F1, (R3)
@@ -8506,89 +8512,95 @@ skip9:
 	ADD R8, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop7
-skip6:
+	BGE loop8
+skip7:
 	CMP $2, R5
-	BLT skip10
-loop11:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	BLT skip12
+loop13:
 	MOVD R4, R9
 	ADD R6, R9, R10
-	MOVD $0, R11
-	MOVD R1, R12
-	MOVD p+72(FP), R13
-	MOVD panel_bRow(R13), R13
-	LSL $2, R13
 	ADD R6, R10, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD p+72(FP), R11
+	MOVD panel_k(R11), R11
+	MOVD $0, R12
+	MOVD R1, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop12:
-	FMOVS (R12), F2
-	ADD R13, R12
-	FMOVS (R9)(R11), F3
+	MOVD panel_bRow(R14), R14
+	LSL $2, R14
+	CMP $0, R11
+	BEQ skip14
+loop15:
+	FMOVS 0(R13), F2
+	ADD R14, R13
+	FMOVS (R9)(R12), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R10)(R11), F3
+	FMOVS (R10)(R12), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R7, R11
-	SUBS $1, R14
-	BGT loop12
+	ADD R7, R12
+	SUBS $1, R11
+	BGT loop15
+skip14:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip13
+	BEQ skip16
 	MOVD R3, R9
-	FMOVS (R9), F2
+	FMOVS 0(R9), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	ADD R8, R9
-	FMOVS (R9), F2
+	FMOVS 0(R9), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD R8, R9
-skip13:
+skip16:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	FMOVS F1, (R3)
 	ADD R8, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop11
-skip10:
+	BGE loop13
+skip12:
 	CMP $1, R5
-	BLT skip14
-loop15:
-	WORD $0x6f00e400 // movi v0.2d, #0
+	BLT skip17
+loop18:
 	MOVD R4, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
 	ADD R6, R9, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop16:
-	FMOVS (R11), F1
-	ADD R12, R11
-	FMOVS (R9)(R10), F2
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip19
+loop20:
+	FMOVS 0(R12), F1
+	ADD R13, R12
+	FMOVS (R9)(R11), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R7, R10
-	SUBS $1, R13
-	BGT loop16
+	ADD R7, R11
+	SUBS $1, R10
+	BGT loop20
+skip19:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip17
+	BEQ skip21
 	MOVD R3, R9
-	FMOVS (R9), F1
+	FMOVS 0(R9), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R8, R9
-skip17:
+skip21:
 	FMOVS F0, (R3)
 	ADD R8, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop15
-skip14:
+	BGE loop18
+skip17:
 	ADD $4, R0
 	ADD $4, R1
 	SUBS $1, R2
@@ -8618,14 +8630,6 @@ TEXT ·neonPanels1F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD R2, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
@@ -8634,40 +8638,51 @@ loop2:
 	ADD R4, R11, R12
 	ADD R4, R12, R13
 	ADD R4, R13, R14
-	MOVD $0, R15
-	MOVD R1, R16
-	MOVD p+72(FP), R17
-	MOVD panel_bRow(R17), R17
-	LSL $2, R17
 	ADD R4, R14, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD p+72(FP), R15
+	MOVD panel_k(R15), R15
+	MOVD $0, R16
+	MOVD R1, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	FMOVQ 0(R16), F8
-	ADD R17, R16
-	FMOVS (R7)(R15), F9
+	MOVD panel_bRow(R19), R19
+	LSL $2, R19
+	CMP $0, R15
+	BEQ skip3
+loop4:
+	FMOVQ 0(R17), F8
+	ADD R19, R17
+	FMOVS (R7)(R16), F9
 	WORD $0x4f891100 // fmla v0.4s, v8.4s, v9.s[0]
-	FMOVS (R8)(R15), F9
+	FMOVS (R8)(R16), F9
 	WORD $0x4f891101 // fmla v1.4s, v8.4s, v9.s[0]
-	FMOVS (R9)(R15), F9
+	FMOVS (R9)(R16), F9
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS (R10)(R15), F9
+	FMOVS (R10)(R16), F9
 	WORD $0x4f891103 // fmla v3.4s, v8.4s, v9.s[0]
-	FMOVS (R11)(R15), F9
+	FMOVS (R11)(R16), F9
 	WORD $0x4f891104 // fmla v4.4s, v8.4s, v9.s[0]
-	FMOVS (R12)(R15), F9
+	FMOVS (R12)(R16), F9
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	FMOVS (R13)(R15), F9
+	FMOVS (R13)(R16), F9
 	WORD $0x4f891106 // fmla v6.4s, v8.4s, v9.s[0]
-	FMOVS (R14)(R15), F9
+	FMOVS (R14)(R16), F9
 	WORD $0x4f891107 // fmla v7.4s, v8.4s, v9.s[0]
-	ADD R5, R15
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R16
+	SUBS $1, R15
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R7
 	FMOVQ 0(R7), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
@@ -8693,7 +8708,7 @@ loop3:
 	FMOVQ 0(R7), F8
 	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
 	ADD R6, R7
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
@@ -8715,42 +8730,45 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	BLT skip6
+loop7:
 	MOVD R2, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R10
-	MOVD $0, R11
-	MOVD R1, R12
-	MOVD p+72(FP), R13
-	MOVD panel_bRow(R13), R13
-	LSL $2, R13
 	ADD R4, R10, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD p+72(FP), R11
+	MOVD panel_k(R11), R11
+	MOVD $0, R12
+	MOVD R1, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	FMOVQ 0(R12), F4
-	ADD R13, R12
-	FMOVS (R7)(R11), F5
+	MOVD panel_bRow(R14), R14
+	LSL $2, R14
+	CMP $0, R11
+	BEQ skip8
+loop9:
+	FMOVQ 0(R13), F4
+	ADD R14, R13
+	FMOVS (R7)(R12), F5
 	WORD $0x4f851080 // fmla v0.4s, v4.4s, v5.s[0]
-	FMOVS (R8)(R11), F5
+	FMOVS (R8)(R12), F5
 	WORD $0x4f851081 // fmla v1.4s, v4.4s, v5.s[0]
-	FMOVS (R9)(R11), F5
+	FMOVS (R9)(R12), F5
 	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
-	FMOVS (R10)(R11), F5
+	FMOVS (R10)(R12), F5
 	WORD $0x4f851083 // fmla v3.4s, v4.4s, v5.s[0]
-	ADD R5, R11
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R12
+	SUBS $1, R11
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R7
 	FMOVQ 0(R7), F4
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -8764,7 +8782,7 @@ loop7:
 	FMOVQ 0(R7), F4
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
 	ADD R6, R7
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
@@ -8775,37 +8793,40 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	BLT skip11
+loop12:
 	MOVD R2, R7
 	ADD R4, R7, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
 	ADD R4, R8, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	FMOVQ 0(R10), F2
-	ADD R11, R10
-	FMOVS (R7)(R9), F3
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip13
+loop14:
+	FMOVQ 0(R11), F2
+	ADD R12, R11
+	FMOVS (R7)(R10), F3
 	WORD $0x4f831040 // fmla v0.4s, v2.4s, v3.s[0]
-	FMOVS (R8)(R9), F3
+	FMOVS (R8)(R10), F3
 	WORD $0x4f831041 // fmla v1.4s, v2.4s, v3.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R7
 	FMOVQ 0(R7), F2
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
@@ -8813,51 +8834,54 @@ loop11:
 	FMOVQ 0(R7), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	ADD R6, R7
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
-	WORD $0x6f00e400 // movi v0.2d, #0
+	BLT skip16
+loop17:
 	MOVD R2, R7
-	MOVD $0, R8
-	MOVD R1, R9
-	MOVD p+72(FP), R10
-	MOVD panel_bRow(R10), R10
-	LSL $2, R10
 	ADD R4, R7, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD p+72(FP), R8
+	MOVD panel_k(R8), R8
+	MOVD $0, R9
+	MOVD R1, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	FMOVQ 0(R9), F1
-	ADD R10, R9
-	FMOVS (R7)(R8), F2
+	MOVD panel_bRow(R11), R11
+	LSL $2, R11
+	CMP $0, R8
+	BEQ skip18
+loop19:
+	FMOVQ 0(R10), F1
+	ADD R11, R10
+	FMOVS (R7)(R9), F2
 	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
-	ADD R5, R8
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R9
+	SUBS $1, R8
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R7
 	FMOVQ 0(R7), F1
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	ADD R6, R7
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonPanels2F32(c, a, b []float32, p *byte)
@@ -8883,6 +8907,15 @@ TEXT ·neonPanels2F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -8899,57 +8932,51 @@ loop2:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD R1, R17
-	MOVD p+72(FP), R19
-	MOVD panel_bRow(R19), R19
-	LSL $2, R19
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
+	MOVD R1, R19
 	MOVD p+72(FP), R20
-	MOVD panel_k(R20), R20
-loop3:
-	FMOVQ 0(R17), F16
-	WORD $0x3ce76a31 // ldr q17, [x17, x7]
-	ADD R19, R17
-	FMOVS (R8)(R16), F18
+	MOVD panel_bRow(R20), R20
+	LSL $2, R20
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	FMOVQ 0(R19), F16
+	WORD $0x3ce76a71 // ldr q17, [x19, x7]
+	ADD R20, R19
+	FMOVS (R8)(R17), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS (R9)(R16), F18
+	FMOVS (R9)(R17), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
 	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS (R10)(R16), F18
+	FMOVS (R10)(R17), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
 	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS (R11)(R16), F18
+	FMOVS (R11)(R17), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
 	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS (R12)(R16), F18
+	FMOVS (R12)(R17), F18
 	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
 	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS (R13)(R16), F18
+	FMOVS (R13)(R17), F18
 	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS (R14)(R16), F18
+	FMOVS (R14)(R17), F18
 	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS (R15)(R16), F18
+	FMOVS (R15)(R17), F18
 	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	ADD R5, R16
-	SUBS $1, R20
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FMOVQ 0(R8), F16
 	WORD $0x3ce76911 // ldr q17, [x8, x7]
@@ -8991,7 +9018,7 @@ loop3:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -9021,8 +9048,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -9031,41 +9063,39 @@ loop6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $2, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FMOVQ 0(R13), F8
-	WORD $0x3ce769a9 // ldr q9, [x13, x7]
-	ADD R14, R13
-	FMOVS (R8)(R12), F10
+	MOVD panel_bRow(R15), R15
+	LSL $2, R15
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	FMOVQ 0(R14), F8
+	WORD $0x3ce769c9 // ldr q9, [x14, x7]
+	ADD R15, R14
+	FMOVS (R8)(R13), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS (R9)(R12), F10
+	FMOVS (R9)(R13), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS (R10)(R12), F10
+	FMOVS (R10)(R13), F10
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS (R11)(R12), F10
+	FMOVS (R11)(R13), F10
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FMOVQ 0(R8), F8
 	WORD $0x3ce76909 // ldr q9, [x8, x7]
@@ -9087,7 +9117,7 @@ loop7:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	ADD R6, R8
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -9102,42 +9132,45 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FMOVQ 0(R11), F4
-	WORD $0x3ce76965 // ldr q5, [x11, x7]
-	ADD R12, R11
-	FMOVS (R8)(R10), F6
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	FMOVQ 0(R12), F4
+	WORD $0x3ce76985 // ldr q5, [x12, x7]
+	ADD R13, R12
+	FMOVS (R8)(R11), F6
 	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	FMOVS (R9)(R10), F6
+	FMOVS (R9)(R11), F6
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FMOVQ 0(R8), F4
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -9149,7 +9182,7 @@ loop11:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	ADD R6, R8
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -9158,50 +9191,53 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FMOVQ 0(R10), F2
-	WORD $0x3ce76943 // ldr q3, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F4
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	FMOVQ 0(R11), F2
+	WORD $0x3ce76963 // ldr q3, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FMOVQ 0(R8), F2
 	WORD $0x3ce76903 // ldr q3, [x8, x7]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD R6, R8
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonOffsetPanels2F32(c, a, b []float32, p *byte)
@@ -9227,6 +9263,15 @@ TEXT ·neonOffsetPanels2F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -9243,56 +9288,50 @@ loop2:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD p+72(FP), R17
-	MOVD panel_offsets(R17), R17
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	MOVD.P 8(R17), R20
+	MOVD panel_offsets(R19), R19
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	MOVD.P 8(R19), R20
 	ADD R20<<2, R1, R20
 	FMOVQ 0(R20), F16
 	WORD $0x3ce76a91 // ldr q17, [x20, x7]
-	FMOVS (R8)(R16), F18
+	FMOVS (R8)(R17), F18
 	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
 	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS (R9)(R16), F18
+	FMOVS (R9)(R17), F18
 	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
 	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS (R10)(R16), F18
+	FMOVS (R10)(R17), F18
 	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
 	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS (R11)(R16), F18
+	FMOVS (R11)(R17), F18
 	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
 	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS (R12)(R16), F18
+	FMOVS (R12)(R17), F18
 	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
 	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS (R13)(R16), F18
+	FMOVS (R13)(R17), F18
 	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS (R14)(R16), F18
+	FMOVS (R14)(R17), F18
 	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS (R15)(R16), F18
+	FMOVS (R15)(R17), F18
 	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
 	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	ADD R5, R16
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FMOVQ 0(R8), F16
 	WORD $0x3ce76911 // ldr q17, [x8, x7]
@@ -9334,7 +9373,7 @@ loop3:
 	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
 	WORD $0x4e31d5ef // fadd v15.4s, v15.4s, v17.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -9364,8 +9403,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -9374,40 +9418,38 @@ loop6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD p+72(FP), R13
-	MOVD panel_offsets(R13), R13
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	MOVD.P 8(R13), R15
+	MOVD panel_offsets(R14), R14
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	MOVD.P 8(R14), R15
 	ADD R15<<2, R1, R15
 	FMOVQ 0(R15), F8
 	WORD $0x3ce769e9 // ldr q9, [x15, x7]
-	FMOVS (R8)(R12), F10
+	FMOVS (R8)(R13), F10
 	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS (R9)(R12), F10
+	FMOVS (R9)(R13), F10
 	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS (R10)(R12), F10
+	FMOVS (R10)(R13), F10
 	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS (R11)(R12), F10
+	FMOVS (R11)(R13), F10
 	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	ADD R5, R12
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FMOVQ 0(R8), F8
 	WORD $0x3ce76909 // ldr q9, [x8, x7]
@@ -9429,7 +9471,7 @@ loop7:
 	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 	ADD R6, R8
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -9444,41 +9486,44 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD p+72(FP), R11
-	MOVD panel_offsets(R11), R11
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	MOVD.P 8(R11), R13
+	MOVD panel_offsets(R12), R12
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	MOVD.P 8(R12), R13
 	ADD R13<<2, R1, R13
 	FMOVQ 0(R13), F4
 	WORD $0x3ce769a5 // ldr q5, [x13, x7]
-	FMOVS (R8)(R10), F6
+	FMOVS (R8)(R11), F6
 	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	FMOVS (R9)(R10), F6
+	FMOVS (R9)(R11), F6
 	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD R5, R10
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FMOVQ 0(R8), F4
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -9490,7 +9535,7 @@ loop11:
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
 	ADD R6, R8
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -9499,49 +9544,52 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD p+72(FP), R10
-	MOVD panel_offsets(R10), R10
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	MOVD.P 8(R10), R12
+	MOVD panel_offsets(R11), R11
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	MOVD.P 8(R11), R12
 	ADD R12<<2, R1, R12
 	FMOVQ 0(R12), F2
 	WORD $0x3ce76983 // ldr q3, [x12, x7]
-	FMOVS (R8)(R9), F4
+	FMOVS (R8)(R10), F4
 	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
 	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD R5, R9
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FMOVQ 0(R8), F2
 	WORD $0x3ce76903 // ldr q3, [x8, x7]
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	ADD R6, R8
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonPanels3F32(c, a, b []float32, p *byte)
@@ -9567,6 +9615,15 @@ TEXT ·neonPanels3F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -9591,65 +9648,59 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD R1, R17
-	MOVD p+72(FP), R19
-	MOVD panel_bRow(R19), R19
-	LSL $2, R19
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
+	MOVD R1, R19
 	MOVD p+72(FP), R20
-	MOVD panel_k(R20), R20
-loop3:
-	FLDPQ 0(R17), (F24, F25)
-	WORD $0x3ce76a3a // ldr q26, [x17, x7]
-	ADD R19, R17
-	FMOVS (R8)(R16), F27
+	MOVD panel_bRow(R20), R20
+	LSL $2, R20
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	FLDPQ 0(R19), (F24, F25)
+	WORD $0x3ce76a7a // ldr q26, [x19, x7]
+	ADD R20, R19
+	FMOVS (R8)(R17), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS (R9)(R16), F27
+	FMOVS (R9)(R17), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS (R10)(R16), F27
+	FMOVS (R10)(R17), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS (R11)(R16), F27
+	FMOVS (R11)(R17), F27
 	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS (R12)(R16), F27
+	FMOVS (R12)(R17), F27
 	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS (R13)(R16), F27
+	FMOVS (R13)(R17), F27
 	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS (R14)(R16), F27
+	FMOVS (R14)(R17), F27
 	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS (R15)(R16), F27
+	FMOVS (R15)(R17), F27
 	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	ADD R5, R16
-	SUBS $1, R20
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	WORD $0x3ce7691a // ldr q26, [x8, x7]
@@ -9699,7 +9750,7 @@ loop3:
 	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
 	WORD $0x4e3ad6f7 // fadd v23.4s, v23.4s, v26.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -9729,8 +9780,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -9743,45 +9799,43 @@ loop6:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $2, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FLDPQ 0(R13), (F12, F13)
-	WORD $0x3ce769ae // ldr q14, [x13, x7]
-	ADD R14, R13
-	FMOVS (R8)(R12), F15
+	MOVD panel_bRow(R15), R15
+	LSL $2, R15
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x3ce769ce // ldr q14, [x14, x7]
+	ADD R15, R14
+	FMOVS (R8)(R13), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS (R9)(R12), F15
+	FMOVS (R9)(R13), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS (R10)(R12), F15
+	FMOVS (R10)(R13), F15
 	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS (R11)(R12), F15
+	FMOVS (R11)(R13), F15
 	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FLDPQ 0(R8), (F12, F13)
 	WORD $0x3ce7690e // ldr q14, [x8, x7]
@@ -9807,7 +9861,7 @@ loop7:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	ADD R6, R8
-skip8:
+skip10:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -9822,46 +9876,49 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FLDPQ 0(R11), (F6, F7)
-	WORD $0x3ce76968 // ldr q8, [x11, x7]
-	ADD R12, R11
-	FMOVS (R8)(R10), F9
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	FLDPQ 0(R12), (F6, F7)
+	WORD $0x3ce76988 // ldr q8, [x12, x7]
+	ADD R13, R12
+	FMOVS (R8)(R11), F9
 	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS (R9)(R10), F9
+	FMOVS (R9)(R11), F9
 	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	WORD $0x3ce76908 // ldr q8, [x8, x7]
@@ -9875,7 +9932,7 @@ loop11:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R6, R8
-skip12:
+skip15:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -9884,38 +9941,41 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FLDPQ 0(R10), (F3, F4)
-	WORD $0x3ce76945 // ldr q5, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F6
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	FLDPQ 0(R11), (F3, F4)
+	WORD $0x3ce76965 // ldr q5, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F6
 	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
 	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FLDPQ 0(R8), (F3, F4)
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -9923,14 +9983,14 @@ loop15:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD R6, R8
-skip16:
+skip20:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonOffsetPanels3F32(c, a, b []float32, p *byte)
@@ -9956,6 +10016,15 @@ TEXT ·neonOffsetPanels3F32(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -9980,64 +10049,58 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD p+72(FP), R17
-	MOVD panel_offsets(R17), R17
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	MOVD.P 8(R17), R20
+	MOVD panel_offsets(R19), R19
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	MOVD.P 8(R19), R20
 	ADD R20<<2, R1, R20
 	FLDPQ 0(R20), (F24, F25)
 	WORD $0x3ce76a9a // ldr q26, [x20, x7]
-	FMOVS (R8)(R16), F27
+	FMOVS (R8)(R17), F27
 	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS (R9)(R16), F27
+	FMOVS (R9)(R17), F27
 	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS (R10)(R16), F27
+	FMOVS (R10)(R17), F27
 	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS (R11)(R16), F27
+	FMOVS (R11)(R17), F27
 	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS (R12)(R16), F27
+	FMOVS (R12)(R17), F27
 	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS (R13)(R16), F27
+	FMOVS (R13)(R17), F27
 	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS (R14)(R16), F27
+	FMOVS (R14)(R17), F27
 	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS (R15)(R16), F27
+	FMOVS (R15)(R17), F27
 	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
 	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
 	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	ADD R5, R16
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	WORD $0x3ce7691a // ldr q26, [x8, x7]
@@ -10087,7 +10150,7 @@ loop3:
 	WORD $0x4e39d6d6 // fadd v22.4s, v22.4s, v25.4s
 	WORD $0x4e3ad6f7 // fadd v23.4s, v23.4s, v26.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -10117,8 +10180,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10131,44 +10199,42 @@ loop6:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD p+72(FP), R13
-	MOVD panel_offsets(R13), R13
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	MOVD.P 8(R13), R15
+	MOVD panel_offsets(R14), R14
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	MOVD.P 8(R14), R15
 	ADD R15<<2, R1, R15
 	FLDPQ 0(R15), (F12, F13)
 	WORD $0x3ce769ee // ldr q14, [x15, x7]
-	FMOVS (R8)(R12), F15
+	FMOVS (R8)(R13), F15
 	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS (R9)(R12), F15
+	FMOVS (R9)(R13), F15
 	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS (R10)(R12), F15
+	FMOVS (R10)(R13), F15
 	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS (R11)(R12), F15
+	FMOVS (R11)(R13), F15
 	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
 	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
 	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	ADD R5, R12
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FLDPQ 0(R8), (F12, F13)
 	WORD $0x3ce7690e // ldr q14, [x8, x7]
@@ -10194,7 +10260,7 @@ loop7:
 	WORD $0x4e2dd54a // fadd v10.4s, v10.4s, v13.4s
 	WORD $0x4e2ed56b // fadd v11.4s, v11.4s, v14.4s
 	ADD R6, R8
-skip8:
+skip10:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -10209,45 +10275,48 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD p+72(FP), R11
-	MOVD panel_offsets(R11), R11
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	MOVD.P 8(R11), R13
+	MOVD panel_offsets(R12), R12
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	MOVD.P 8(R12), R13
 	ADD R13<<2, R1, R13
 	FLDPQ 0(R13), (F6, F7)
 	WORD $0x3ce769a8 // ldr q8, [x13, x7]
-	FMOVS (R8)(R10), F9
+	FMOVS (R8)(R11), F9
 	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
 	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS (R9)(R10), F9
+	FMOVS (R9)(R11), F9
 	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
 	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
 	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD R5, R10
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	WORD $0x3ce76908 // ldr q8, [x8, x7]
@@ -10261,7 +10330,7 @@ loop11:
 	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
 	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
 	ADD R6, R8
-skip12:
+skip15:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -10270,37 +10339,40 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD p+72(FP), R10
-	MOVD panel_offsets(R10), R10
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	MOVD.P 8(R10), R12
+	MOVD panel_offsets(R11), R11
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	MOVD.P 8(R11), R12
 	ADD R12<<2, R1, R12
 	FLDPQ 0(R12), (F3, F4)
 	WORD $0x3ce76985 // ldr q5, [x12, x7]
-	FMOVS (R8)(R9), F6
+	FMOVS (R8)(R10), F6
 	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
 	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
 	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
-	ADD R5, R9
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FLDPQ 0(R8), (F3, F4)
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -10308,14 +10380,14 @@ loop15:
 	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
 	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
 	ADD R6, R8
-skip16:
+skip20:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonPanels4F32(c, a, b []float32, p *byte)
@@ -10341,6 +10413,13 @@ TEXT ·neonPanels4F32(SB), NOSPLIT, $0-80
 	CMP $6, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10365,62 +10444,187 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	MOVD $0, R14
-	MOVD R1, R15
-	MOVD p+72(FP), R16
-	MOVD panel_bRow(R16), R16
-	LSL $2, R16
-	ADD R4, R13, R2
+	MOVD p+72(FP), R14
+	MOVD panel_k(R14), R14
+	MOVD $0, R15
+	MOVD R1, R16
 	MOVD p+72(FP), R17
-	MOVD panel_k(R17), R17
-loop3:
-	FLDPQ 0(R15), (F24, F25)
-	FMOVQ 32(R15), F26
-	WORD $0x3ce769fb // ldr q27, [x15, x7]
-	ADD R16, R15
-	FMOVS (R8)(R14), F28
+	MOVD panel_bRow(R17), R17
+	LSL $2, R17
+	CMP $4, R5
+	BNE skip3
+	CMP $4, R14
+	BLT skip4
+loop5:
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef6939 // ldr q25, [x9, x15]
+	WORD $0x3cef695a // ldr q26, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x3cef69bd // ldr q29, [x13, x15]
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	ADD R17, R16
+	ADD $16, R15
+	SUB $4, R14
+	CMP $4, R14
+	BGE loop5
+skip4:
+skip3:
+	CMP $0, R14
+	BEQ skip6
+loop7:
+	FLDPQ 0(R16), (F24, F25)
+	FMOVQ 32(R16), F26
+	WORD $0x3ce76a1b // ldr q27, [x16, x7]
+	ADD R17, R16
+	FMOVS (R8)(R15), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R9)(R14), F28
+	FMOVS (R9)(R15), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS (R10)(R14), F28
+	FMOVS (R10)(R15), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R11)(R14), F28
+	FMOVS (R11)(R15), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R12)(R14), F28
+	FMOVS (R12)(R15), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS (R13)(R14), F28
+	FMOVS (R13)(R15), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R5, R14
-	SUBS $1, R17
-	BGT loop3
+	ADD R5, R15
+	SUBS $1, R14
+	BGT loop7
+skip6:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip8
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -10470,7 +10674,7 @@ loop3:
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	ADD R6, R8
-skip4:
+skip8:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10500,8 +10704,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10518,50 +10727,48 @@ loop6:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $2, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FLDPQ 0(R13), (F16, F17)
-	FMOVQ 32(R13), F18
-	WORD $0x3ce769b3 // ldr q19, [x13, x7]
-	ADD R14, R13
-	FMOVS (R8)(R12), F20
+	MOVD panel_bRow(R15), R15
+	LSL $2, R15
+	CMP $0, R12
+	BEQ skip11
+loop12:
+	FLDPQ 0(R14), (F16, F17)
+	FMOVQ 32(R14), F18
+	WORD $0x3ce769d3 // ldr q19, [x14, x7]
+	ADD R15, R14
+	FMOVS (R8)(R13), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R9)(R12), F20
+	FMOVS (R9)(R13), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS (R10)(R12), F20
+	FMOVS (R10)(R13), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS (R11)(R12), F20
+	FMOVS (R11)(R13), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop12
+skip11:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip13
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -10595,7 +10802,7 @@ loop7:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 	ADD R6, R8
-skip8:
+skip13:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10614,11 +10821,14 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop10
+skip9:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip14
+loop15:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10627,38 +10837,38 @@ loop10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $2, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FLDPQ 0(R11), (F8, F9)
-	FMOVQ 32(R11), F10
-	WORD $0x3ce7696b // ldr q11, [x11, x7]
-	ADD R12, R11
-	FMOVS (R8)(R10), F12
+	MOVD panel_bRow(R13), R13
+	LSL $2, R13
+	CMP $0, R10
+	BEQ skip16
+loop17:
+	FLDPQ 0(R12), (F8, F9)
+	FMOVQ 32(R12), F10
+	WORD $0x3ce7698b // ldr q11, [x12, x7]
+	ADD R13, R12
+	FMOVS (R8)(R11), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R9)(R10), F12
+	FMOVS (R9)(R11), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop17
+skip16:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip18
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -10676,7 +10886,7 @@ loop11:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R6, R8
-skip12:
+skip18:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10687,41 +10897,44 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop15
+skip14:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip19
+loop20:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FLDPQ 0(R10), (F4, F5)
-	FMOVQ 32(R10), F6
-	WORD $0x3ce76947 // ldr q7, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F8
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip21
+loop22:
+	FLDPQ 0(R11), (F4, F5)
+	FMOVQ 32(R11), F6
+	WORD $0x3ce76967 // ldr q7, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop22
+skip21:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip23
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -10731,15 +10944,15 @@ loop15:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R6, R8
-skip16:
+skip23:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop20
+skip19:
 	RET
 
 // func neonOffsetPanels4F32(c, a, b []float32, p *byte)
@@ -10765,6 +10978,13 @@ TEXT ·neonOffsetPanels4F32(SB), NOSPLIT, $0-80
 	CMP $6, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10789,61 +11009,190 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	MOVD $0, R14
-	MOVD p+72(FP), R15
-	MOVD panel_offsets(R15), R15
-	ADD R4, R13, R2
+	MOVD p+72(FP), R14
+	MOVD panel_k(R14), R14
+	MOVD $0, R15
 	MOVD p+72(FP), R16
-	MOVD panel_k(R16), R16
-loop3:
-	MOVD.P 8(R15), R17
+	MOVD panel_offsets(R16), R16
+	CMP $4, R5
+	BNE skip3
+	CMP $4, R14
+	BLT skip4
+loop5:
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef6939 // ldr q25, [x9, x15]
+	WORD $0x3cef695a // ldr q26, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x3cef69bd // ldr q29, [x13, x15]
+	MOVD.P 8(R16), R17
+	ADD R17<<2, R1, R17
+	FLDPQ 0(R17), (F30, F31)
+	WORD $0x4f9813c0 // fmla v0.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e1 // fmla v1.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c4 // fmla v4.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e5 // fmla v5.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13c8 // fmla v8.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13e9 // fmla v9.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13cc // fmla v12.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ed // fmla v13.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d0 // fmla v16.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f1 // fmla v17.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d4 // fmla v20.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f5 // fmla v21.4s, v31.4s, v29.s[0]
+	FMOVQ 32(R17), F30
+	WORD $0x3ce76a3f // ldr q31, [x17, x7]
+	WORD $0x4f9813c2 // fmla v2.4s, v30.4s, v24.s[0]
+	WORD $0x4f9813e3 // fmla v3.4s, v31.4s, v24.s[0]
+	WORD $0x4f9913c6 // fmla v6.4s, v30.4s, v25.s[0]
+	WORD $0x4f9913e7 // fmla v7.4s, v31.4s, v25.s[0]
+	WORD $0x4f9a13ca // fmla v10.4s, v30.4s, v26.s[0]
+	WORD $0x4f9a13eb // fmla v11.4s, v31.4s, v26.s[0]
+	WORD $0x4f9b13ce // fmla v14.4s, v30.4s, v27.s[0]
+	WORD $0x4f9b13ef // fmla v15.4s, v31.4s, v27.s[0]
+	WORD $0x4f9c13d2 // fmla v18.4s, v30.4s, v28.s[0]
+	WORD $0x4f9c13f3 // fmla v19.4s, v31.4s, v28.s[0]
+	WORD $0x4f9d13d6 // fmla v22.4s, v30.4s, v29.s[0]
+	WORD $0x4f9d13f7 // fmla v23.4s, v31.4s, v29.s[0]
+	MOVD.P 8(R16), R17
+	ADD R17<<2, R1, R17
+	FLDPQ 0(R17), (F30, F31)
+	WORD $0x4fb813c0 // fmla v0.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e1 // fmla v1.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c4 // fmla v4.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e5 // fmla v5.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13c8 // fmla v8.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13e9 // fmla v9.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13cc // fmla v12.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ed // fmla v13.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d0 // fmla v16.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f1 // fmla v17.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d4 // fmla v20.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f5 // fmla v21.4s, v31.4s, v29.s[1]
+	FMOVQ 32(R17), F30
+	WORD $0x3ce76a3f // ldr q31, [x17, x7]
+	WORD $0x4fb813c2 // fmla v2.4s, v30.4s, v24.s[1]
+	WORD $0x4fb813e3 // fmla v3.4s, v31.4s, v24.s[1]
+	WORD $0x4fb913c6 // fmla v6.4s, v30.4s, v25.s[1]
+	WORD $0x4fb913e7 // fmla v7.4s, v31.4s, v25.s[1]
+	WORD $0x4fba13ca // fmla v10.4s, v30.4s, v26.s[1]
+	WORD $0x4fba13eb // fmla v11.4s, v31.4s, v26.s[1]
+	WORD $0x4fbb13ce // fmla v14.4s, v30.4s, v27.s[1]
+	WORD $0x4fbb13ef // fmla v15.4s, v31.4s, v27.s[1]
+	WORD $0x4fbc13d2 // fmla v18.4s, v30.4s, v28.s[1]
+	WORD $0x4fbc13f3 // fmla v19.4s, v31.4s, v28.s[1]
+	WORD $0x4fbd13d6 // fmla v22.4s, v30.4s, v29.s[1]
+	WORD $0x4fbd13f7 // fmla v23.4s, v31.4s, v29.s[1]
+	MOVD.P 8(R16), R17
+	ADD R17<<2, R1, R17
+	FLDPQ 0(R17), (F30, F31)
+	WORD $0x4f981bc0 // fmla v0.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be1 // fmla v1.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc4 // fmla v4.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be5 // fmla v5.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bc8 // fmla v8.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1be9 // fmla v9.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bcc // fmla v12.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bed // fmla v13.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd0 // fmla v16.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf1 // fmla v17.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd4 // fmla v20.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf5 // fmla v21.4s, v31.4s, v29.s[2]
+	FMOVQ 32(R17), F30
+	WORD $0x3ce76a3f // ldr q31, [x17, x7]
+	WORD $0x4f981bc2 // fmla v2.4s, v30.4s, v24.s[2]
+	WORD $0x4f981be3 // fmla v3.4s, v31.4s, v24.s[2]
+	WORD $0x4f991bc6 // fmla v6.4s, v30.4s, v25.s[2]
+	WORD $0x4f991be7 // fmla v7.4s, v31.4s, v25.s[2]
+	WORD $0x4f9a1bca // fmla v10.4s, v30.4s, v26.s[2]
+	WORD $0x4f9a1beb // fmla v11.4s, v31.4s, v26.s[2]
+	WORD $0x4f9b1bce // fmla v14.4s, v30.4s, v27.s[2]
+	WORD $0x4f9b1bef // fmla v15.4s, v31.4s, v27.s[2]
+	WORD $0x4f9c1bd2 // fmla v18.4s, v30.4s, v28.s[2]
+	WORD $0x4f9c1bf3 // fmla v19.4s, v31.4s, v28.s[2]
+	WORD $0x4f9d1bd6 // fmla v22.4s, v30.4s, v29.s[2]
+	WORD $0x4f9d1bf7 // fmla v23.4s, v31.4s, v29.s[2]
+	MOVD.P 8(R16), R17
+	ADD R17<<2, R1, R17
+	FLDPQ 0(R17), (F30, F31)
+	WORD $0x4fb81bc0 // fmla v0.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be1 // fmla v1.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc4 // fmla v4.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be5 // fmla v5.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bc8 // fmla v8.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1be9 // fmla v9.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bcc // fmla v12.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bed // fmla v13.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd0 // fmla v16.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf1 // fmla v17.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd4 // fmla v20.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf5 // fmla v21.4s, v31.4s, v29.s[3]
+	FMOVQ 32(R17), F30
+	WORD $0x3ce76a3f // ldr q31, [x17, x7]
+	WORD $0x4fb81bc2 // fmla v2.4s, v30.4s, v24.s[3]
+	WORD $0x4fb81be3 // fmla v3.4s, v31.4s, v24.s[3]
+	WORD $0x4fb91bc6 // fmla v6.4s, v30.4s, v25.s[3]
+	WORD $0x4fb91be7 // fmla v7.4s, v31.4s, v25.s[3]
+	WORD $0x4fba1bca // fmla v10.4s, v30.4s, v26.s[3]
+	WORD $0x4fba1beb // fmla v11.4s, v31.4s, v26.s[3]
+	WORD $0x4fbb1bce // fmla v14.4s, v30.4s, v27.s[3]
+	WORD $0x4fbb1bef // fmla v15.4s, v31.4s, v27.s[3]
+	WORD $0x4fbc1bd2 // fmla v18.4s, v30.4s, v28.s[3]
+	WORD $0x4fbc1bf3 // fmla v19.4s, v31.4s, v28.s[3]
+	WORD $0x4fbd1bd6 // fmla v22.4s, v30.4s, v29.s[3]
+	WORD $0x4fbd1bf7 // fmla v23.4s, v31.4s, v29.s[3]
+	ADD $16, R15
+	SUB $4, R14
+	CMP $4, R14
+	BGE loop5
+skip4:
+skip3:
+	CMP $0, R14
+	BEQ skip6
+loop7:
+	MOVD.P 8(R16), R17
 	ADD R17<<2, R1, R17
 	FLDPQ 0(R17), (F24, F25)
 	FMOVQ 32(R17), F26
 	WORD $0x3ce76a3b // ldr q27, [x17, x7]
-	FMOVS (R8)(R14), F28
+	FMOVS (R8)(R15), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R9)(R14), F28
+	FMOVS (R9)(R15), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS (R10)(R14), F28
+	FMOVS (R10)(R15), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R11)(R14), F28
+	FMOVS (R11)(R15), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R12)(R14), F28
+	FMOVS (R12)(R15), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS (R13)(R14), F28
+	FMOVS (R13)(R15), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD R5, R14
-	SUBS $1, R16
-	BGT loop3
+	ADD R5, R15
+	SUBS $1, R14
+	BGT loop7
+skip6:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip8
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -10893,7 +11242,7 @@ loop3:
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	ADD R6, R8
-skip4:
+skip8:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10923,8 +11272,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -10941,49 +11295,47 @@ loop6:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD p+72(FP), R13
-	MOVD panel_offsets(R13), R13
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	MOVD.P 8(R13), R15
+	MOVD panel_offsets(R14), R14
+	CMP $0, R12
+	BEQ skip11
+loop12:
+	MOVD.P 8(R14), R15
 	ADD R15<<2, R1, R15
 	FLDPQ 0(R15), (F16, F17)
 	FMOVQ 32(R15), F18
 	WORD $0x3ce769f3 // ldr q19, [x15, x7]
-	FMOVS (R8)(R12), F20
+	FMOVS (R8)(R13), F20
 	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
 	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
 	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
 	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS (R9)(R12), F20
+	FMOVS (R9)(R13), F20
 	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
 	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
 	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
 	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS (R10)(R12), F20
+	FMOVS (R10)(R13), F20
 	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
 	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS (R11)(R12), F20
+	FMOVS (R11)(R13), F20
 	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
 	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
 	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD R5, R12
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop12
+skip11:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip13
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -11017,7 +11369,7 @@ loop7:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 	ADD R6, R8
-skip8:
+skip13:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -11036,11 +11388,14 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop10
+skip9:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip14
+loop15:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -11049,37 +11404,37 @@ loop10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD p+72(FP), R11
-	MOVD panel_offsets(R11), R11
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	MOVD.P 8(R11), R13
+	MOVD panel_offsets(R12), R12
+	CMP $0, R10
+	BEQ skip16
+loop17:
+	MOVD.P 8(R12), R13
 	ADD R13<<2, R1, R13
 	FLDPQ 0(R13), (F8, F9)
 	FMOVQ 32(R13), F10
 	WORD $0x3ce769ab // ldr q11, [x13, x7]
-	FMOVS (R8)(R10), F12
+	FMOVS (R8)(R11), F12
 	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS (R9)(R10), F12
+	FMOVS (R9)(R11), F12
 	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD R5, R10
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop17
+skip16:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip18
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -11097,7 +11452,7 @@ loop11:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R6, R8
-skip12:
+skip18:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -11108,40 +11463,43 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop15
+skip14:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip19
+loop20:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD p+72(FP), R10
-	MOVD panel_offsets(R10), R10
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	MOVD.P 8(R10), R12
+	MOVD panel_offsets(R11), R11
+	CMP $0, R9
+	BEQ skip21
+loop22:
+	MOVD.P 8(R11), R12
 	ADD R12<<2, R1, R12
 	FLDPQ 0(R12), (F4, F5)
 	FMOVQ 32(R12), F6
 	WORD $0x3ce76987 // ldr q7, [x12, x7]
-	FMOVS (R8)(R9), F8
+	FMOVS (R8)(R10), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD R5, R9
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop22
+skip21:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip23
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -11151,15 +11509,15 @@ loop15:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R6, R8
-skip16:
+skip23:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop20
+skip19:
 	RET
 
 // func neonPanels5F32(c, a, b []float32, p *byte)
@@ -11185,38 +11543,41 @@ TEXT ·neonPanels5F32(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F5, F6)
-	FLDPQ 32(R10), (F7, F8)
-	WORD $0x3ce76949 // ldr q9, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F10
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F5, F6)
+	FLDPQ 32(R11), (F7, F8)
+	WORD $0x3ce76969 // ldr q9, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F10
 	WORD $0x4f8a10a0 // fmla v0.4s, v5.4s, v10.s[0]
 	WORD $0x4f8a10c1 // fmla v1.4s, v6.4s, v10.s[0]
 	WORD $0x4f8a10e2 // fmla v2.4s, v7.4s, v10.s[0]
 	WORD $0x4f8a1103 // fmla v3.4s, v8.4s, v10.s[0]
 	WORD $0x4f8a1124 // fmla v4.4s, v9.4s, v10.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F5, F6)
 	FLDPQ 32(R8), (F7, F8)
@@ -11227,7 +11588,7 @@ loop3:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	WORD $0x3ca76804 // str q4, [x0, x7]
@@ -11261,41 +11622,44 @@ TEXT ·neonPanels6F32(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F6, F7)
-	FLDPQ 32(R10), (F8, F9)
-	FMOVQ 64(R10), F10
-	WORD $0x3ce7694b // ldr q11, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F12
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F6, F7)
+	FLDPQ 32(R11), (F8, F9)
+	FMOVQ 64(R11), F10
+	WORD $0x3ce7696b // ldr q11, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F12
 	WORD $0x4f8c10c0 // fmla v0.4s, v6.4s, v12.s[0]
 	WORD $0x4f8c10e1 // fmla v1.4s, v7.4s, v12.s[0]
 	WORD $0x4f8c1102 // fmla v2.4s, v8.4s, v12.s[0]
 	WORD $0x4f8c1123 // fmla v3.4s, v9.4s, v12.s[0]
 	WORD $0x4f8c1144 // fmla v4.4s, v10.4s, v12.s[0]
 	WORD $0x4f8c1165 // fmla v5.4s, v11.4s, v12.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	FLDPQ 32(R8), (F8, F9)
@@ -11308,7 +11672,7 @@ loop3:
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
 	WORD $0x4e2bd4a5 // fadd v5.4s, v5.4s, v11.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FMOVQ F4, 64(R0)
@@ -11343,6 +11707,8 @@ TEXT ·neonPanels7F32(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -11350,22 +11716,22 @@ loop2:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F7, F8)
-	FLDPQ 32(R10), (F9, F10)
-	FLDPQ 64(R10), (F11, F12)
-	WORD $0x3ce7694d // ldr q13, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F14
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F7, F8)
+	FLDPQ 32(R11), (F9, F10)
+	FLDPQ 64(R11), (F11, F12)
+	WORD $0x3ce7696d // ldr q13, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F14
 	WORD $0x4f8e10e0 // fmla v0.4s, v7.4s, v14.s[0]
 	WORD $0x4f8e1101 // fmla v1.4s, v8.4s, v14.s[0]
 	WORD $0x4f8e1122 // fmla v2.4s, v9.4s, v14.s[0]
@@ -11373,13 +11739,14 @@ loop3:
 	WORD $0x4f8e1164 // fmla v4.4s, v11.4s, v14.s[0]
 	WORD $0x4f8e1185 // fmla v5.4s, v12.4s, v14.s[0]
 	WORD $0x4f8e11a6 // fmla v6.4s, v13.4s, v14.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F7, F8)
 	FLDPQ 32(R8), (F9, F10)
@@ -11393,7 +11760,7 @@ loop3:
 	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
 	WORD $0x4e2dd4c6 // fadd v6.4s, v6.4s, v13.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
@@ -11428,6 +11795,8 @@ TEXT ·neonPanels8F32(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -11436,23 +11805,23 @@ loop2:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $2, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F8, F9)
-	FLDPQ 32(R10), (F10, F11)
-	FLDPQ 64(R10), (F12, F13)
-	FMOVQ 96(R10), F14
-	WORD $0x3ce7694f // ldr q15, [x10, x7]
-	ADD R11, R10
-	FMOVS (R8)(R9), F16
+	MOVD panel_bRow(R12), R12
+	LSL $2, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F8, F9)
+	FLDPQ 32(R11), (F10, F11)
+	FLDPQ 64(R11), (F12, F13)
+	FMOVQ 96(R11), F14
+	WORD $0x3ce7696f // ldr q15, [x11, x7]
+	ADD R12, R11
+	FMOVS (R8)(R10), F16
 	WORD $0x4f901100 // fmla v0.4s, v8.4s, v16.s[0]
 	WORD $0x4f901121 // fmla v1.4s, v9.4s, v16.s[0]
 	WORD $0x4f901142 // fmla v2.4s, v10.4s, v16.s[0]
@@ -11461,13 +11830,14 @@ loop3:
 	WORD $0x4f9011a5 // fmla v5.4s, v13.4s, v16.s[0]
 	WORD $0x4f9011c6 // fmla v6.4s, v14.4s, v16.s[0]
 	WORD $0x4f9011e7 // fmla v7.4s, v15.4s, v16.s[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FLDPQ 32(R8), (F10, F11)
@@ -11483,7 +11853,7 @@ loop3:
 	WORD $0x4e2ed4c6 // fadd v6.4s, v6.4s, v14.4s
 	WORD $0x4e2fd4e7 // fadd v7.4s, v7.4s, v15.4s
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
@@ -11628,22 +11998,22 @@ skip4:
 	CMP $1, R14
 	BLT skip6
 loop7:
-	FMOVS (R13), F8
-	FMOVS (R5), F9
+	FMOVS 0(R13), F8
+	FMOVS 0(R5), F9
 	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
-	FMOVS (R6), F9
+	FMOVS 0(R6), F9
 	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
-	FMOVS (R7), F9
+	FMOVS 0(R7), F9
 	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
-	FMOVS (R8), F9
+	FMOVS 0(R8), F9
 	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
-	FMOVS (R9), F9
+	FMOVS 0(R9), F9
 	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
-	FMOVS (R10), F9
+	FMOVS 0(R10), F9
 	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
-	FMOVS (R11), F9
+	FMOVS 0(R11), F9
 	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
-	FMOVS (R12), F9
+	FMOVS 0(R12), F9
 	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 	ADD $4, R5
 	ADD $4, R6
@@ -11842,7 +12212,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1296(R0), F1
 	WORD $0x6e211c00 // eor v0.16b, v0.16b, v1.16b
 	FMOVD F0, (R1)
@@ -11890,7 +12260,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1312(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVD F0, (R1)
@@ -11943,7 +12313,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1328(R0), F1
 	FMOVQ 1296(R0), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
@@ -11990,7 +12360,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R1), F0
+	FMOVD 0(R1), F0
 	WORD $0x4ee18800 // frintp v0.2d, v0.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -12034,7 +12404,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R1), F0
+	FMOVD 0(R1), F0
 	WORD $0x4e619800 // frintm v0.2d, v0.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -12078,7 +12448,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R1), F0
+	FMOVD 0(R1), F0
 	WORD $0x6e60dc00 // fmul v0.2d, v0.2d, v0.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -12125,7 +12495,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R1), F0
+	FMOVD 0(R1), F0
 	WORD $0x6e60dc01 // fmul v1.2d, v0.2d, v0.2d
 	WORD $0x6e60dc20 // fmul v0.2d, v1.2d, v0.2d
 	FMOVD F0, (R0)
@@ -12170,7 +12540,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R1), F0
+	FMOVD 0(R1), F0
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -12217,7 +12587,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1328(R0), F1
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
 	FMOVD F0, (R1)
@@ -12268,7 +12638,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1328(R0), F1
 	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
 	WORD $0x6e60fc20 // fdiv v0.2d, v1.2d, v0.2d
@@ -12476,7 +12846,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1312(R0), F1
 	WORD $0x4e211c01 // and v1.16b, v0.16b, v1.16b
 	FMOVQ 1344(R0), F2
@@ -12731,7 +13101,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1312(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
 	FMOVQ 1680(R0), F1
@@ -12963,7 +13333,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1696(R0), F1
 	FMOVQ 1712(R0), F2
 	WORD $0x4e60f440 // fmax v0.2d, v2.2d, v0.2d
@@ -13215,7 +13585,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1696(R0), F1
 	FMOVQ 1712(R0), F2
 	WORD $0x4e60f442 // fmax v2.2d, v2.2d, v0.2d
@@ -13488,7 +13858,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1904(R0), F1
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
 	FMOVQ 1920(R0), F2
@@ -13762,7 +14132,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1904(R0), F1
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
 	FMOVQ 1920(R0), F2
@@ -14066,7 +14436,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1328(R0), F1
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F2
@@ -14348,7 +14718,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 2256(R0), F1
 	FMOVQ 1312(R0), F2
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
@@ -14604,7 +14974,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1296(R0), F1
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 1696(R0), F2
@@ -15050,7 +15420,7 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R2), F0
+	FMOVD 0(R2), F0
 	FMOVQ 1296(R0), F1
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 1696(R0), F2
@@ -15284,7 +15654,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -15345,7 +15715,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x4e60d421 // fadd v1.2d, v1.2d, v0.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -15411,8 +15781,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R6), F0
-	FMOVD (R7), F1
+	FMOVD 0(R6), F0
+	FMOVD 0(R7), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -15525,7 +15895,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x4ee1d401 // fsub v1.2d, v0.2d, v1.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -15586,7 +15956,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -15652,8 +16022,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R6), F0
-	FMOVD (R7), F1
+	FMOVD 0(R6), F0
+	FMOVD 0(R7), F1
 	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -15766,7 +16136,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x6e61dc01 // fmul v1.2d, v0.2d, v1.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -15827,7 +16197,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -15893,8 +16263,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R6), F0
-	FMOVD (R7), F1
+	FMOVD 0(R6), F0
+	FMOVD 0(R7), F1
 	WORD $0x6e61dc00 // fmul v0.2d, v0.2d, v1.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -16007,7 +16377,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x6e61fc01 // fdiv v1.2d, v0.2d, v1.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -16068,7 +16438,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x6e60fc21 // fdiv v1.2d, v1.2d, v0.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -16134,8 +16504,8 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R6), F0
-	FMOVD (R7), F1
+	FMOVD 0(R6), F0
+	FMOVD 0(R7), F1
 	WORD $0x6e61fc00 // fdiv v0.2d, v0.2d, v1.2d
 	FMOVD F0, (R0)
 	ADD $8, R0
@@ -16263,7 +16633,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -16334,7 +16704,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6ee1e401 // fcmgt v1.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -16410,8 +16780,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x6ee0e420 // fcmgt v0.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -16541,7 +16911,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6e60e421 // fcmge v1.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -16612,7 +16982,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6e61e401 // fcmge v1.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -16688,8 +17058,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x6e60e420 // fcmge v0.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -16819,7 +17189,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6ee1e401 // fcmgt v1.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -16890,7 +17260,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6ee0e421 // fcmgt v1.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -16966,8 +17336,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x6ee1e400 // fcmgt v0.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -17097,7 +17467,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6e61e401 // fcmge v1.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -17168,7 +17538,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6e60e421 // fcmge v1.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -17244,8 +17614,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x6e61e400 // fcmge v0.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -17375,7 +17745,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x4e61e401 // fcmeq v1.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -17446,7 +17816,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x4e60e421 // fcmeq v1.2d, v1.2d, v0.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
@@ -17522,8 +17892,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
 	FMOVQ 1328(R0), F1
 	WORD $0x4e211c00 // and v0.16b, v0.16b, v1.16b
@@ -17661,7 +18031,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x4e61e401 // fcmeq v1.2d, v0.2d, v1.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	FMOVQ 1328(R0), F2
@@ -17738,7 +18108,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x4e60e421 // fcmeq v1.2d, v1.2d, v0.2d
 	WORD $0x6e205821 // mvn v1.16b, v1.16b
 	FMOVQ 1328(R0), F2
@@ -17820,8 +18190,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x4e61e400 // fcmeq v0.2d, v0.2d, v1.2d
 	WORD $0x6e205800 // mvn v0.16b, v0.16b
 	FMOVQ 1328(R0), F1
@@ -17965,7 +18335,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e62e421 // fcmge v1.2d, v1.2d, v2.2d
 	FMOVQ 1328(R0), F2
@@ -18039,7 +18409,7 @@ skip4:
 	CMP $1, R8
 	BLT skip6
 loop7:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e62e402 // fcmge v2.2d, v0.2d, v2.2d
 	FMOVQ 1328(R0), F3
@@ -18124,8 +18494,8 @@ skip4:
 	CMP $1, R9
 	BLT skip6
 loop7:
-	FMOVD (R7), F0
-	FMOVD (R8), F1
+	FMOVD 0(R7), F0
+	FMOVD 0(R8), F1
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6e62e421 // fcmge v1.2d, v1.2d, v2.2d
 	FMOVQ 1328(R0), F2
@@ -18215,7 +18585,7 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R1), F1
+	FMOVD 0(R1), F1
 	WORD $0x6e60dc21 // fmul v1.2d, v1.2d, v0.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -18266,8 +18636,8 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R1), F1
-	FMOVD (R2), F2
+	FMOVD 0(R1), F1
+	FMOVD 0(R2), F2
 	WORD $0x4e60cc41 // fmla v1.2d, v2.2d, v0.2d
 	FMOVD F1, (R0)
 	ADD $8, R0
@@ -18324,9 +18694,9 @@ skip3:
 	CMP $1, R3
 	BLT skip5
 loop6:
-	FMOVD (R1), F2
+	FMOVD 0(R1), F2
 	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FMOVD (R2), F3
+	FMOVD 0(R2), F3
 	WORD $0x4e61cc62 // fmla v2.2d, v3.2d, v1.2d
 	FMOVD F2, (R0)
 	ADD $8, R0
@@ -18391,8 +18761,8 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R0), F3
-	FMOVD (R1), F4
+	FMOVD 0(R0), F3
+	FMOVD 0(R1), F4
 	WORD $0x6e62dc84 // fmul v4.2d, v4.2d, v2.2d
 	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
 	WORD $0x6f00e405 // movi v5.2d, #0
@@ -18489,11 +18859,11 @@ skip3:
 	CMP $1, R4
 	BLT skip5
 loop6:
-	FMOVD (R1), F4
-	FMOVD (R3), F5
+	FMOVD 0(R1), F4
+	FMOVD 0(R3), F5
 	WORD $0x6e63dca5 // fmul v5.2d, v5.2d, v3.2d
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	FMOVD (R2), F6
+	FMOVD 0(R2), F6
 	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
 	FMOVQ 1312(R0), F6
 	WORD $0x4e261ca6 // and v6.16b, v5.16b, v6.16b
@@ -18603,11 +18973,11 @@ skip3:
 	CMP $1, R4
 	BLT skip5
 loop6:
-	FMOVD (R1), F4
-	FMOVD (R3), F5
+	FMOVD 0(R1), F4
+	FMOVD 0(R3), F5
 	WORD $0x6e63dca5 // fmul v5.2d, v5.2d, v3.2d
 	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
-	FMOVD (R2), F6
+	FMOVD 0(R2), F6
 	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
 	WORD $0x4e61ccc7 // fmla v7.2d, v6.2d, v1.2d
 	FMOVQ 1312(R0), F6
@@ -18785,8 +19155,8 @@ skip3:
 	CMP $1, R5
 	BLT skip5
 loop6:
-	FMOVD (R1), F4
-	FMOVD (R4), F5
+	FMOVD 0(R1), F4
+	FMOVD 0(R4), F5
 	FMOVD gradScale+152(FP), F6
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
 	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
@@ -18794,7 +19164,7 @@ loop6:
 	WORD $0x4e0804c6 // dup v6.2d, v6.d[0]
 	WORD $0x4e66cc85 // fmla v5.2d, v4.2d, v6.2d
 	WORD $0x6e65dc46 // fmul v6.2d, v2.2d, v5.2d
-	FMOVD (R2), F7
+	FMOVD 0(R2), F7
 	WORD $0x4e60cce6 // fmla v6.2d, v7.2d, v0.2d
 	FMOVQ 1312(R0), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
@@ -18804,7 +19174,7 @@ loop6:
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	WORD $0x6e65dc67 // fmul v7.2d, v3.2d, v5.2d
 	WORD $0x6e65dce5 // fmul v5.2d, v7.2d, v5.2d
-	FMOVD (R3), F7
+	FMOVD 0(R3), F7
 	WORD $0x4e61cce5 // fmla v5.2d, v7.2d, v1.2d
 	FMOVQ 1312(R0), F7
 	WORD $0x4e271ca7 // and v7.16b, v5.16b, v7.16b
@@ -18878,7 +19248,7 @@ skip4:
 	CMP $1, R3
 	BLT skip6
 loop7:
-	FMOVD (R1), F4
+	FMOVD 0(R1), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	ADD $8, R1
 	SUB $1, R3
@@ -18991,7 +19361,7 @@ loop12:
 	MOVD R4, R6
 	MOVD n+56(FP), R7
 loop13:
-	FMOVD (R6), F1
+	FMOVD 0(R6), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	ADD R2, R6
 	SUBS $1, R7
@@ -19162,7 +19532,7 @@ loop12:
 	MOVD R5, R7
 	MOVD n+56(FP), R8
 loop13:
-	FMOVD (R7), F1
+	FMOVD 0(R7), F1
 	WORD $0x4e61f400 // fmax v0.2d, v0.2d, v1.2d
 	ADD R3, R7
 	SUBS $1, R8
@@ -19221,8 +19591,8 @@ skip3:
 	CMP $1, R2
 	BLT skip5
 loop6:
-	FMOVD (R0), F4
-	FMOVD (R1), F5
+	FMOVD 0(R0), F4
+	FMOVD 0(R1), F5
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
 	ADD $8, R0
 	ADD $8, R1
@@ -19274,7 +19644,7 @@ skip3:
 	CMP $1, R1
 	BLT skip5
 loop6:
-	FMOVD (R0), F4
+	FMOVD 0(R0), F4
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x4e65cc80 // fmla v0.2d, v4.2d, v5.2d
 	ADD $8, R0
@@ -19324,7 +19694,7 @@ skip3:
 	CMP $1, R1
 	BLT skip5
 loop6:
-	FMOVD (R0), F4
+	FMOVD 0(R0), F4
 	WORD $0x4e64cc80 // fmla v0.2d, v4.2d, v4.2d
 	ADD $8, R0
 	SUB $1, R1
@@ -19378,7 +19748,7 @@ skip4:
 	CMP $1, R7
 	BLT skip6
 loop7:
-	FMOVD (R6), F0
+	FMOVD 0(R6), F0
 	FMOVD F0, (R5)
 	ADD $8, R5
 	ADD $8, R6
@@ -20409,14 +20779,6 @@ loop1:
 	CMP $8, R5
 	BLT skip2
 loop3:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD R4, R9
 	ADD R6, R9, R10
 	ADD R6, R10, R11
@@ -20425,66 +20787,77 @@ loop3:
 	ADD R6, R13, R14
 	ADD R6, R14, R15
 	ADD R6, R15, R16
-	MOVD $0, R17
-	MOVD R1, R19
-	MOVD p+72(FP), R20
-	MOVD panel_bRow(R20), R20
-	LSL $3, R20
 	ADD R6, R16, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD p+72(FP), R17
+	MOVD panel_k(R17), R17
+	MOVD $0, R19
+	MOVD R1, R20
 	MOVD p+72(FP), R21
-	MOVD panel_k(R21), R21
-loop4:
-	FMOVD (R19), F8
-	ADD R20, R19
-	FMOVD (R9)(R17), F9
+	MOVD panel_bRow(R21), R21
+	LSL $3, R21
+	CMP $0, R17
+	BEQ skip4
+loop5:
+	FMOVD 0(R20), F8
+	ADD R21, R20
+	FMOVD (R9)(R19), F9
 	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
-	FMOVD (R10)(R17), F9
+	FMOVD (R10)(R19), F9
 	WORD $0x4fc91101 // fmla v1.2d, v8.2d, v9.d[0]
-	FMOVD (R11)(R17), F9
+	FMOVD (R11)(R19), F9
 	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD (R12)(R17), F9
+	FMOVD (R12)(R19), F9
 	WORD $0x4fc91103 // fmla v3.2d, v8.2d, v9.d[0]
-	FMOVD (R13)(R17), F9
+	FMOVD (R13)(R19), F9
 	WORD $0x4fc91104 // fmla v4.2d, v8.2d, v9.d[0]
-	FMOVD (R14)(R17), F9
+	FMOVD (R14)(R19), F9
 	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	FMOVD (R15)(R17), F9
+	FMOVD (R15)(R19), F9
 	WORD $0x4fc91106 // fmla v6.2d, v8.2d, v9.d[0]
-	FMOVD (R16)(R17), F9
+	FMOVD (R16)(R19), F9
 	WORD $0x4fc91107 // fmla v7.2d, v8.2d, v9.d[0]
-	ADD R7, R17
-	SUBS $1, R21
-	BGT loop4
+	ADD R7, R19
+	SUBS $1, R17
+	BGT loop5
+skip4:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip5
+	BEQ skip6
 	MOVD R3, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d484 // fadd v4.2d, v4.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	ADD R8, R9
-	FMOVD (R9), F8
+	FMOVD 0(R9), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	ADD R8, R9
-skip5:
+skip6:
 	FMOVD F0, (R3)
 	ADD R8, R3
 	FMOVD F1, (R3)
@@ -20506,56 +20879,59 @@ skip5:
 	BGE loop3
 skip2:
 	CMP $4, R5
-	BLT skip6
-loop7:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	BLT skip7
+loop8:
 	MOVD R4, R9
 	ADD R6, R9, R10
 	ADD R6, R10, R11
 	ADD R6, R11, R12
-	MOVD $0, R13
-	MOVD R1, R14
-	MOVD p+72(FP), R15
-	MOVD panel_bRow(R15), R15
-	LSL $3, R15
 	ADD R6, R12, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD p+72(FP), R13
+	MOVD panel_k(R13), R13
+	MOVD $0, R14
+	MOVD R1, R15
 	MOVD p+72(FP), R16
-	MOVD panel_k(R16), R16
-loop8:
-	FMOVD (R14), F4
-	ADD R15, R14
-	FMOVD (R9)(R13), F5
+	MOVD panel_bRow(R16), R16
+	LSL $3, R16
+	CMP $0, R13
+	BEQ skip9
+loop10:
+	FMOVD 0(R15), F4
+	ADD R16, R15
+	FMOVD (R9)(R14), F5
 	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
-	FMOVD (R10)(R13), F5
+	FMOVD (R10)(R14), F5
 	WORD $0x4fc51081 // fmla v1.2d, v4.2d, v5.d[0]
-	FMOVD (R11)(R13), F5
+	FMOVD (R11)(R14), F5
 	WORD $0x4fc51082 // fmla v2.2d, v4.2d, v5.d[0]
-	FMOVD (R12)(R13), F5
+	FMOVD (R12)(R14), F5
 	WORD $0x4fc51083 // fmla v3.2d, v4.2d, v5.d[0]
-	ADD R7, R13
-	SUBS $1, R16
-	BGT loop8
+	ADD R7, R14
+	SUBS $1, R13
+	BGT loop10
+skip9:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip9
+	BEQ skip11
 	MOVD R3, R9
-	FMOVD (R9), F4
+	FMOVD 0(R9), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
 	ADD R8, R9
-	FMOVD (R9), F4
+	FMOVD 0(R9), F4
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	ADD R8, R9
-	FMOVD (R9), F4
+	FMOVD 0(R9), F4
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	ADD R8, R9
-	FMOVD (R9), F4
+	FMOVD 0(R9), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	ADD R8, R9
-skip9:
+skip11:
 	FMOVD F0, (R3)
 	ADD R8, R3
 	FMOVD F1, (R3)
@@ -20566,89 +20942,95 @@ skip9:
 	ADD R8, R3
 	SUB $4, R5
 	CMP $4, R5
-	BGE loop7
-skip6:
+	BGE loop8
+skip7:
 	CMP $2, R5
-	BLT skip10
-loop11:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	BLT skip12
+loop13:
 	MOVD R4, R9
 	ADD R6, R9, R10
-	MOVD $0, R11
-	MOVD R1, R12
-	MOVD p+72(FP), R13
-	MOVD panel_bRow(R13), R13
-	LSL $3, R13
 	ADD R6, R10, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD p+72(FP), R11
+	MOVD panel_k(R11), R11
+	MOVD $0, R12
+	MOVD R1, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop12:
-	FMOVD (R12), F2
-	ADD R13, R12
-	FMOVD (R9)(R11), F3
+	MOVD panel_bRow(R14), R14
+	LSL $3, R14
+	CMP $0, R11
+	BEQ skip14
+loop15:
+	FMOVD 0(R13), F2
+	ADD R14, R13
+	FMOVD (R9)(R12), F3
 	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD (R10)(R11), F3
+	FMOVD (R10)(R12), F3
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	ADD R7, R11
-	SUBS $1, R14
-	BGT loop12
+	ADD R7, R12
+	SUBS $1, R11
+	BGT loop15
+skip14:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip13
+	BEQ skip16
 	MOVD R3, R9
-	FMOVD (R9), F2
+	FMOVD 0(R9), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	ADD R8, R9
-	FMOVD (R9), F2
+	FMOVD 0(R9), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	ADD R8, R9
-skip13:
+skip16:
 	FMOVD F0, (R3)
 	ADD R8, R3
 	FMOVD F1, (R3)
 	ADD R8, R3
 	SUB $2, R5
 	CMP $2, R5
-	BGE loop11
-skip10:
+	BGE loop13
+skip12:
 	CMP $1, R5
-	BLT skip14
-loop15:
-	WORD $0x6f00e400 // movi v0.2d, #0
+	BLT skip17
+loop18:
 	MOVD R4, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $3, R12
 	ADD R6, R9, R4
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop16:
-	FMOVD (R11), F1
-	ADD R12, R11
-	FMOVD (R9)(R10), F2
+	MOVD panel_bRow(R13), R13
+	LSL $3, R13
+	CMP $0, R10
+	BEQ skip19
+loop20:
+	FMOVD 0(R12), F1
+	ADD R13, R12
+	FMOVD (R9)(R11), F2
 	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	ADD R7, R10
-	SUBS $1, R13
-	BGT loop16
+	ADD R7, R11
+	SUBS $1, R10
+	BGT loop20
+skip19:
 	MOVD p+72(FP), R9
 	MOVBU panel_add(R9), R9
 	CMP $0, R9
-	BEQ skip17
+	BEQ skip21
 	MOVD R3, R9
-	FMOVD (R9), F1
+	FMOVD 0(R9), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	ADD R8, R9
-skip17:
+skip21:
 	FMOVD F0, (R3)
 	ADD R8, R3
 	SUB $1, R5
 	CMP $1, R5
-	BGE loop15
-skip14:
+	BGE loop18
+skip17:
 	ADD $8, R0
 	ADD $8, R1
 	SUBS $1, R2
@@ -20678,14 +21060,6 @@ TEXT ·neonPanels1F64(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
-	WORD $0x6f00e404 // movi v4.2d, #0
-	WORD $0x6f00e405 // movi v5.2d, #0
-	WORD $0x6f00e406 // movi v6.2d, #0
-	WORD $0x6f00e407 // movi v7.2d, #0
 	MOVD R2, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
@@ -20694,40 +21068,51 @@ loop2:
 	ADD R4, R11, R12
 	ADD R4, R12, R13
 	ADD R4, R13, R14
-	MOVD $0, R15
-	MOVD R1, R16
-	MOVD p+72(FP), R17
-	MOVD panel_bRow(R17), R17
-	LSL $3, R17
 	ADD R4, R14, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD p+72(FP), R15
+	MOVD panel_k(R15), R15
+	MOVD $0, R16
+	MOVD R1, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	FMOVQ 0(R16), F8
-	ADD R17, R16
-	FMOVD (R7)(R15), F9
+	MOVD panel_bRow(R19), R19
+	LSL $3, R19
+	CMP $0, R15
+	BEQ skip3
+loop4:
+	FMOVQ 0(R17), F8
+	ADD R19, R17
+	FMOVD (R7)(R16), F9
 	WORD $0x4fc91100 // fmla v0.2d, v8.2d, v9.d[0]
-	FMOVD (R8)(R15), F9
+	FMOVD (R8)(R16), F9
 	WORD $0x4fc91101 // fmla v1.2d, v8.2d, v9.d[0]
-	FMOVD (R9)(R15), F9
+	FMOVD (R9)(R16), F9
 	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD (R10)(R15), F9
+	FMOVD (R10)(R16), F9
 	WORD $0x4fc91103 // fmla v3.2d, v8.2d, v9.d[0]
-	FMOVD (R11)(R15), F9
+	FMOVD (R11)(R16), F9
 	WORD $0x4fc91104 // fmla v4.2d, v8.2d, v9.d[0]
-	FMOVD (R12)(R15), F9
+	FMOVD (R12)(R16), F9
 	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	FMOVD (R13)(R15), F9
+	FMOVD (R13)(R16), F9
 	WORD $0x4fc91106 // fmla v6.2d, v8.2d, v9.d[0]
-	FMOVD (R14)(R15), F9
+	FMOVD (R14)(R16), F9
 	WORD $0x4fc91107 // fmla v7.2d, v8.2d, v9.d[0]
-	ADD R5, R15
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R16
+	SUBS $1, R15
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R7
 	FMOVQ 0(R7), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
@@ -20753,7 +21138,7 @@ loop3:
 	FMOVQ 0(R7), F8
 	WORD $0x4e68d4e7 // fadd v7.2d, v7.2d, v8.2d
 	ADD R6, R7
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
@@ -20775,42 +21160,45 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
-	WORD $0x6f00e402 // movi v2.2d, #0
-	WORD $0x6f00e403 // movi v3.2d, #0
+	BLT skip6
+loop7:
 	MOVD R2, R7
 	ADD R4, R7, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R10
-	MOVD $0, R11
-	MOVD R1, R12
-	MOVD p+72(FP), R13
-	MOVD panel_bRow(R13), R13
-	LSL $3, R13
 	ADD R4, R10, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	MOVD p+72(FP), R11
+	MOVD panel_k(R11), R11
+	MOVD $0, R12
+	MOVD R1, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	FMOVQ 0(R12), F4
-	ADD R13, R12
-	FMOVD (R7)(R11), F5
+	MOVD panel_bRow(R14), R14
+	LSL $3, R14
+	CMP $0, R11
+	BEQ skip8
+loop9:
+	FMOVQ 0(R13), F4
+	ADD R14, R13
+	FMOVD (R7)(R12), F5
 	WORD $0x4fc51080 // fmla v0.2d, v4.2d, v5.d[0]
-	FMOVD (R8)(R11), F5
+	FMOVD (R8)(R12), F5
 	WORD $0x4fc51081 // fmla v1.2d, v4.2d, v5.d[0]
-	FMOVD (R9)(R11), F5
+	FMOVD (R9)(R12), F5
 	WORD $0x4fc51082 // fmla v2.2d, v4.2d, v5.d[0]
-	FMOVD (R10)(R11), F5
+	FMOVD (R10)(R12), F5
 	WORD $0x4fc51083 // fmla v3.2d, v4.2d, v5.d[0]
-	ADD R5, R11
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R12
+	SUBS $1, R11
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R7
 	FMOVQ 0(R7), F4
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -20824,7 +21212,7 @@ loop7:
 	FMOVQ 0(R7), F4
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
 	ADD R6, R7
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
@@ -20835,37 +21223,40 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
-	WORD $0x6f00e400 // movi v0.2d, #0
-	WORD $0x6f00e401 // movi v1.2d, #0
+	BLT skip11
+loop12:
 	MOVD R2, R7
 	ADD R4, R7, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
 	ADD R4, R8, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	FMOVQ 0(R10), F2
-	ADD R11, R10
-	FMOVD (R7)(R9), F3
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip13
+loop14:
+	FMOVQ 0(R11), F2
+	ADD R12, R11
+	FMOVD (R7)(R10), F3
 	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD (R8)(R9), F3
+	FMOVD (R8)(R10), F3
 	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R7
 	FMOVQ 0(R7), F2
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
@@ -20873,51 +21264,54 @@ loop11:
 	FMOVQ 0(R7), F2
 	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
 	ADD R6, R7
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	FMOVQ F1, 0(R0)
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
-	WORD $0x6f00e400 // movi v0.2d, #0
+	BLT skip16
+loop17:
 	MOVD R2, R7
-	MOVD $0, R8
-	MOVD R1, R9
-	MOVD p+72(FP), R10
-	MOVD panel_bRow(R10), R10
-	LSL $3, R10
 	ADD R4, R7, R2
+	WORD $0x6f00e400 // movi v0.2d, #0
+	MOVD p+72(FP), R8
+	MOVD panel_k(R8), R8
+	MOVD $0, R9
+	MOVD R1, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	FMOVQ 0(R9), F1
-	ADD R10, R9
-	FMOVD (R7)(R8), F2
+	MOVD panel_bRow(R11), R11
+	LSL $3, R11
+	CMP $0, R8
+	BEQ skip18
+loop19:
+	FMOVQ 0(R10), F1
+	ADD R11, R10
+	FMOVD (R7)(R9), F2
 	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	ADD R5, R8
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R9
+	SUBS $1, R8
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R7
 	MOVBU panel_add(R7), R7
 	CMP $0, R7
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R7
 	FMOVQ 0(R7), F1
 	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
 	ADD R6, R7
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonPanels2F64(c, a, b []float64, p *byte)
@@ -20943,6 +21337,15 @@ TEXT ·neonPanels2F64(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -20959,57 +21362,51 @@ loop2:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD R1, R17
-	MOVD p+72(FP), R19
-	MOVD panel_bRow(R19), R19
-	LSL $3, R19
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
+	MOVD R1, R19
 	MOVD p+72(FP), R20
-	MOVD panel_k(R20), R20
-loop3:
-	FMOVQ 0(R17), F16
-	WORD $0x3ce76a31 // ldr q17, [x17, x7]
-	ADD R19, R17
-	FMOVD (R8)(R16), F18
+	MOVD panel_bRow(R20), R20
+	LSL $3, R20
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	FMOVQ 0(R19), F16
+	WORD $0x3ce76a71 // ldr q17, [x19, x7]
+	ADD R20, R19
+	FMOVD (R8)(R17), F18
 	WORD $0x4fd21200 // fmla v0.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21221 // fmla v1.2d, v17.2d, v18.d[0]
-	FMOVD (R9)(R16), F18
+	FMOVD (R9)(R17), F18
 	WORD $0x4fd21202 // fmla v2.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21223 // fmla v3.2d, v17.2d, v18.d[0]
-	FMOVD (R10)(R16), F18
+	FMOVD (R10)(R17), F18
 	WORD $0x4fd21204 // fmla v4.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21225 // fmla v5.2d, v17.2d, v18.d[0]
-	FMOVD (R11)(R16), F18
+	FMOVD (R11)(R17), F18
 	WORD $0x4fd21206 // fmla v6.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21227 // fmla v7.2d, v17.2d, v18.d[0]
-	FMOVD (R12)(R16), F18
+	FMOVD (R12)(R17), F18
 	WORD $0x4fd21208 // fmla v8.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21229 // fmla v9.2d, v17.2d, v18.d[0]
-	FMOVD (R13)(R16), F18
+	FMOVD (R13)(R17), F18
 	WORD $0x4fd2120a // fmla v10.2d, v16.2d, v18.d[0]
 	WORD $0x4fd2122b // fmla v11.2d, v17.2d, v18.d[0]
-	FMOVD (R14)(R16), F18
+	FMOVD (R14)(R17), F18
 	WORD $0x4fd2120c // fmla v12.2d, v16.2d, v18.d[0]
 	WORD $0x4fd2122d // fmla v13.2d, v17.2d, v18.d[0]
-	FMOVD (R15)(R16), F18
+	FMOVD (R15)(R17), F18
 	WORD $0x4fd2120e // fmla v14.2d, v16.2d, v18.d[0]
 	WORD $0x4fd2122f // fmla v15.2d, v17.2d, v18.d[0]
-	ADD R5, R16
-	SUBS $1, R20
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FMOVQ 0(R8), F16
 	WORD $0x3ce76911 // ldr q17, [x8, x7]
@@ -21051,7 +21448,7 @@ loop3:
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -21081,8 +21478,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21091,41 +21493,39 @@ loop6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $3, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FMOVQ 0(R13), F8
-	WORD $0x3ce769a9 // ldr q9, [x13, x7]
-	ADD R14, R13
-	FMOVD (R8)(R12), F10
+	MOVD panel_bRow(R15), R15
+	LSL $3, R15
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	FMOVQ 0(R14), F8
+	WORD $0x3ce769c9 // ldr q9, [x14, x7]
+	ADD R15, R14
+	FMOVD (R8)(R13), F10
 	WORD $0x4fca1100 // fmla v0.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1121 // fmla v1.2d, v9.2d, v10.d[0]
-	FMOVD (R9)(R12), F10
+	FMOVD (R9)(R13), F10
 	WORD $0x4fca1102 // fmla v2.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1123 // fmla v3.2d, v9.2d, v10.d[0]
-	FMOVD (R10)(R12), F10
+	FMOVD (R10)(R13), F10
 	WORD $0x4fca1104 // fmla v4.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1125 // fmla v5.2d, v9.2d, v10.d[0]
-	FMOVD (R11)(R12), F10
+	FMOVD (R11)(R13), F10
 	WORD $0x4fca1106 // fmla v6.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1127 // fmla v7.2d, v9.2d, v10.d[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FMOVQ 0(R8), F8
 	WORD $0x3ce76909 // ldr q9, [x8, x7]
@@ -21147,7 +21547,7 @@ loop7:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 	ADD R6, R8
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -21162,42 +21562,45 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $3, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FMOVQ 0(R11), F4
-	WORD $0x3ce76965 // ldr q5, [x11, x7]
-	ADD R12, R11
-	FMOVD (R8)(R10), F6
+	MOVD panel_bRow(R13), R13
+	LSL $3, R13
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	FMOVQ 0(R12), F4
+	WORD $0x3ce76985 // ldr q5, [x12, x7]
+	ADD R13, R12
+	FMOVD (R8)(R11), F6
 	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD (R9)(R10), F6
+	FMOVD (R9)(R11), F6
 	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FMOVQ 0(R8), F4
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -21209,7 +21612,7 @@ loop11:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	ADD R6, R8
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -21218,50 +21621,53 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FMOVQ 0(R10), F2
-	WORD $0x3ce76943 // ldr q3, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F4
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	FMOVQ 0(R11), F2
+	WORD $0x3ce76963 // ldr q3, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F4
 	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
 	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FMOVQ 0(R8), F2
 	WORD $0x3ce76903 // ldr q3, [x8, x7]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	ADD R6, R8
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonOffsetPanels2F64(c, a, b []float64, p *byte)
@@ -21287,6 +21693,15 @@ TEXT ·neonOffsetPanels2F64(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21303,56 +21718,50 @@ loop2:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD p+72(FP), R17
-	MOVD panel_offsets(R17), R17
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	MOVD.P 8(R17), R20
+	MOVD panel_offsets(R19), R19
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	MOVD.P 8(R19), R20
 	ADD R20<<3, R1, R20
 	FMOVQ 0(R20), F16
 	WORD $0x3ce76a91 // ldr q17, [x20, x7]
-	FMOVD (R8)(R16), F18
+	FMOVD (R8)(R17), F18
 	WORD $0x4fd21200 // fmla v0.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21221 // fmla v1.2d, v17.2d, v18.d[0]
-	FMOVD (R9)(R16), F18
+	FMOVD (R9)(R17), F18
 	WORD $0x4fd21202 // fmla v2.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21223 // fmla v3.2d, v17.2d, v18.d[0]
-	FMOVD (R10)(R16), F18
+	FMOVD (R10)(R17), F18
 	WORD $0x4fd21204 // fmla v4.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21225 // fmla v5.2d, v17.2d, v18.d[0]
-	FMOVD (R11)(R16), F18
+	FMOVD (R11)(R17), F18
 	WORD $0x4fd21206 // fmla v6.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21227 // fmla v7.2d, v17.2d, v18.d[0]
-	FMOVD (R12)(R16), F18
+	FMOVD (R12)(R17), F18
 	WORD $0x4fd21208 // fmla v8.2d, v16.2d, v18.d[0]
 	WORD $0x4fd21229 // fmla v9.2d, v17.2d, v18.d[0]
-	FMOVD (R13)(R16), F18
+	FMOVD (R13)(R17), F18
 	WORD $0x4fd2120a // fmla v10.2d, v16.2d, v18.d[0]
 	WORD $0x4fd2122b // fmla v11.2d, v17.2d, v18.d[0]
-	FMOVD (R14)(R16), F18
+	FMOVD (R14)(R17), F18
 	WORD $0x4fd2120c // fmla v12.2d, v16.2d, v18.d[0]
 	WORD $0x4fd2122d // fmla v13.2d, v17.2d, v18.d[0]
-	FMOVD (R15)(R16), F18
+	FMOVD (R15)(R17), F18
 	WORD $0x4fd2120e // fmla v14.2d, v16.2d, v18.d[0]
 	WORD $0x4fd2122f // fmla v15.2d, v17.2d, v18.d[0]
-	ADD R5, R16
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FMOVQ 0(R8), F16
 	WORD $0x3ce76911 // ldr q17, [x8, x7]
@@ -21394,7 +21803,7 @@ loop3:
 	WORD $0x4e70d5ce // fadd v14.2d, v14.2d, v16.2d
 	WORD $0x4e71d5ef // fadd v15.2d, v15.2d, v17.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -21424,8 +21833,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21434,40 +21848,38 @@ loop6:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD p+72(FP), R13
-	MOVD panel_offsets(R13), R13
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	MOVD.P 8(R13), R15
+	MOVD panel_offsets(R14), R14
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	MOVD.P 8(R14), R15
 	ADD R15<<3, R1, R15
 	FMOVQ 0(R15), F8
 	WORD $0x3ce769e9 // ldr q9, [x15, x7]
-	FMOVD (R8)(R12), F10
+	FMOVD (R8)(R13), F10
 	WORD $0x4fca1100 // fmla v0.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1121 // fmla v1.2d, v9.2d, v10.d[0]
-	FMOVD (R9)(R12), F10
+	FMOVD (R9)(R13), F10
 	WORD $0x4fca1102 // fmla v2.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1123 // fmla v3.2d, v9.2d, v10.d[0]
-	FMOVD (R10)(R12), F10
+	FMOVD (R10)(R13), F10
 	WORD $0x4fca1104 // fmla v4.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1125 // fmla v5.2d, v9.2d, v10.d[0]
-	FMOVD (R11)(R12), F10
+	FMOVD (R11)(R13), F10
 	WORD $0x4fca1106 // fmla v6.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1127 // fmla v7.2d, v9.2d, v10.d[0]
-	ADD R5, R12
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FMOVQ 0(R8), F8
 	WORD $0x3ce76909 // ldr q9, [x8, x7]
@@ -21489,7 +21901,7 @@ loop7:
 	WORD $0x4e68d4c6 // fadd v6.2d, v6.2d, v8.2d
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 	ADD R6, R8
-skip8:
+skip10:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -21504,41 +21916,44 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD p+72(FP), R11
-	MOVD panel_offsets(R11), R11
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	MOVD.P 8(R11), R13
+	MOVD panel_offsets(R12), R12
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	MOVD.P 8(R12), R13
 	ADD R13<<3, R1, R13
 	FMOVQ 0(R13), F4
 	WORD $0x3ce769a5 // ldr q5, [x13, x7]
-	FMOVD (R8)(R10), F6
+	FMOVD (R8)(R11), F6
 	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD (R9)(R10), F6
+	FMOVD (R9)(R11), F6
 	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	ADD R5, R10
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FMOVQ 0(R8), F4
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -21550,7 +21965,7 @@ loop11:
 	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
 	WORD $0x4e65d463 // fadd v3.2d, v3.2d, v5.2d
 	ADD R6, R8
-skip12:
+skip15:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
@@ -21559,49 +21974,52 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD p+72(FP), R10
-	MOVD panel_offsets(R10), R10
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	MOVD.P 8(R10), R12
+	MOVD panel_offsets(R11), R11
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	MOVD.P 8(R11), R12
 	ADD R12<<3, R1, R12
 	FMOVQ 0(R12), F2
 	WORD $0x3ce76983 // ldr q3, [x12, x7]
-	FMOVD (R8)(R9), F4
+	FMOVD (R8)(R10), F4
 	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
 	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	ADD R5, R9
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FMOVQ 0(R8), F2
 	WORD $0x3ce76903 // ldr q3, [x8, x7]
 	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
 	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
 	ADD R6, R8
-skip16:
+skip20:
 	FMOVQ F0, 0(R0)
 	WORD $0x3ca76801 // str q1, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonPanels3F64(c, a, b []float64, p *byte)
@@ -21627,6 +22045,15 @@ TEXT ·neonPanels3F64(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21651,65 +22078,59 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD R1, R17
-	MOVD p+72(FP), R19
-	MOVD panel_bRow(R19), R19
-	LSL $3, R19
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
+	MOVD R1, R19
 	MOVD p+72(FP), R20
-	MOVD panel_k(R20), R20
-loop3:
-	FLDPQ 0(R17), (F24, F25)
-	WORD $0x3ce76a3a // ldr q26, [x17, x7]
-	ADD R19, R17
-	FMOVD (R8)(R16), F27
+	MOVD panel_bRow(R20), R20
+	LSL $3, R20
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	FLDPQ 0(R19), (F24, F25)
+	WORD $0x3ce76a7a // ldr q26, [x19, x7]
+	ADD R20, R19
+	FMOVD (R8)(R17), F27
 	WORD $0x4fdb1300 // fmla v0.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1321 // fmla v1.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1342 // fmla v2.2d, v26.2d, v27.d[0]
-	FMOVD (R9)(R16), F27
+	FMOVD (R9)(R17), F27
 	WORD $0x4fdb1303 // fmla v3.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1324 // fmla v4.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1345 // fmla v5.2d, v26.2d, v27.d[0]
-	FMOVD (R10)(R16), F27
+	FMOVD (R10)(R17), F27
 	WORD $0x4fdb1306 // fmla v6.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1327 // fmla v7.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1348 // fmla v8.2d, v26.2d, v27.d[0]
-	FMOVD (R11)(R16), F27
+	FMOVD (R11)(R17), F27
 	WORD $0x4fdb1309 // fmla v9.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb132a // fmla v10.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb134b // fmla v11.2d, v26.2d, v27.d[0]
-	FMOVD (R12)(R16), F27
+	FMOVD (R12)(R17), F27
 	WORD $0x4fdb130c // fmla v12.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb132d // fmla v13.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb134e // fmla v14.2d, v26.2d, v27.d[0]
-	FMOVD (R13)(R16), F27
+	FMOVD (R13)(R17), F27
 	WORD $0x4fdb130f // fmla v15.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1330 // fmla v16.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1351 // fmla v17.2d, v26.2d, v27.d[0]
-	FMOVD (R14)(R16), F27
+	FMOVD (R14)(R17), F27
 	WORD $0x4fdb1312 // fmla v18.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1333 // fmla v19.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1354 // fmla v20.2d, v26.2d, v27.d[0]
-	FMOVD (R15)(R16), F27
+	FMOVD (R15)(R17), F27
 	WORD $0x4fdb1315 // fmla v21.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1336 // fmla v22.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1357 // fmla v23.2d, v26.2d, v27.d[0]
-	ADD R5, R16
-	SUBS $1, R20
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	WORD $0x3ce7691a // ldr q26, [x8, x7]
@@ -21759,7 +22180,7 @@ loop3:
 	WORD $0x4e79d6d6 // fadd v22.2d, v22.2d, v25.2d
 	WORD $0x4e7ad6f7 // fadd v23.2d, v23.2d, v26.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -21789,8 +22210,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -21803,45 +22229,43 @@ loop6:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $3, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FLDPQ 0(R13), (F12, F13)
-	WORD $0x3ce769ae // ldr q14, [x13, x7]
-	ADD R14, R13
-	FMOVD (R8)(R12), F15
+	MOVD panel_bRow(R15), R15
+	LSL $3, R15
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	FLDPQ 0(R14), (F12, F13)
+	WORD $0x3ce769ce // ldr q14, [x14, x7]
+	ADD R15, R14
+	FMOVD (R8)(R13), F15
 	WORD $0x4fcf1180 // fmla v0.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11a1 // fmla v1.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11c2 // fmla v2.2d, v14.2d, v15.d[0]
-	FMOVD (R9)(R12), F15
+	FMOVD (R9)(R13), F15
 	WORD $0x4fcf1183 // fmla v3.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11a4 // fmla v4.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11c5 // fmla v5.2d, v14.2d, v15.d[0]
-	FMOVD (R10)(R12), F15
+	FMOVD (R10)(R13), F15
 	WORD $0x4fcf1186 // fmla v6.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11a7 // fmla v7.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11c8 // fmla v8.2d, v14.2d, v15.d[0]
-	FMOVD (R11)(R12), F15
+	FMOVD (R11)(R13), F15
 	WORD $0x4fcf1189 // fmla v9.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11aa // fmla v10.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11cb // fmla v11.2d, v14.2d, v15.d[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FLDPQ 0(R8), (F12, F13)
 	WORD $0x3ce7690e // ldr q14, [x8, x7]
@@ -21867,7 +22291,7 @@ loop7:
 	WORD $0x4e6dd54a // fadd v10.2d, v10.2d, v13.2d
 	WORD $0x4e6ed56b // fadd v11.2d, v11.2d, v14.2d
 	ADD R6, R8
-skip8:
+skip10:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -21882,46 +22306,49 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $3, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FLDPQ 0(R11), (F6, F7)
-	WORD $0x3ce76968 // ldr q8, [x11, x7]
-	ADD R12, R11
-	FMOVD (R8)(R10), F9
+	MOVD panel_bRow(R13), R13
+	LSL $3, R13
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	FLDPQ 0(R12), (F6, F7)
+	WORD $0x3ce76988 // ldr q8, [x12, x7]
+	ADD R13, R12
+	FMOVD (R8)(R11), F9
 	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD (R9)(R10), F9
+	FMOVD (R9)(R11), F9
 	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	WORD $0x3ce76908 // ldr q8, [x8, x7]
@@ -21935,7 +22362,7 @@ loop11:
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	ADD R6, R8
-skip12:
+skip15:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -21944,38 +22371,41 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FLDPQ 0(R10), (F3, F4)
-	WORD $0x3ce76945 // ldr q5, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F6
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	FLDPQ 0(R11), (F3, F4)
+	WORD $0x3ce76965 // ldr q5, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F6
 	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
 	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FLDPQ 0(R8), (F3, F4)
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -21983,14 +22413,14 @@ loop15:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
 	ADD R6, R8
-skip16:
+skip20:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonOffsetPanels3F64(c, a, b []float64, p *byte)
@@ -22016,6 +22446,15 @@ TEXT ·neonOffsetPanels3F64(SB), NOSPLIT, $0-80
 	CMP $8, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R14
+	ADD R4, R14, R15
+	ADD R4, R15, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22040,64 +22479,58 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	ADD R4, R13, R14
-	ADD R4, R14, R15
-	MOVD $0, R16
-	MOVD p+72(FP), R17
-	MOVD panel_offsets(R17), R17
-	ADD R4, R15, R2
+	MOVD p+72(FP), R16
+	MOVD panel_k(R16), R16
+	MOVD $0, R17
 	MOVD p+72(FP), R19
-	MOVD panel_k(R19), R19
-loop3:
-	MOVD.P 8(R17), R20
+	MOVD panel_offsets(R19), R19
+	CMP $0, R16
+	BEQ skip3
+loop4:
+	MOVD.P 8(R19), R20
 	ADD R20<<3, R1, R20
 	FLDPQ 0(R20), (F24, F25)
 	WORD $0x3ce76a9a // ldr q26, [x20, x7]
-	FMOVD (R8)(R16), F27
+	FMOVD (R8)(R17), F27
 	WORD $0x4fdb1300 // fmla v0.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1321 // fmla v1.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1342 // fmla v2.2d, v26.2d, v27.d[0]
-	FMOVD (R9)(R16), F27
+	FMOVD (R9)(R17), F27
 	WORD $0x4fdb1303 // fmla v3.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1324 // fmla v4.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1345 // fmla v5.2d, v26.2d, v27.d[0]
-	FMOVD (R10)(R16), F27
+	FMOVD (R10)(R17), F27
 	WORD $0x4fdb1306 // fmla v6.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1327 // fmla v7.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1348 // fmla v8.2d, v26.2d, v27.d[0]
-	FMOVD (R11)(R16), F27
+	FMOVD (R11)(R17), F27
 	WORD $0x4fdb1309 // fmla v9.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb132a // fmla v10.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb134b // fmla v11.2d, v26.2d, v27.d[0]
-	FMOVD (R12)(R16), F27
+	FMOVD (R12)(R17), F27
 	WORD $0x4fdb130c // fmla v12.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb132d // fmla v13.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb134e // fmla v14.2d, v26.2d, v27.d[0]
-	FMOVD (R13)(R16), F27
+	FMOVD (R13)(R17), F27
 	WORD $0x4fdb130f // fmla v15.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1330 // fmla v16.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1351 // fmla v17.2d, v26.2d, v27.d[0]
-	FMOVD (R14)(R16), F27
+	FMOVD (R14)(R17), F27
 	WORD $0x4fdb1312 // fmla v18.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1333 // fmla v19.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1354 // fmla v20.2d, v26.2d, v27.d[0]
-	FMOVD (R15)(R16), F27
+	FMOVD (R15)(R17), F27
 	WORD $0x4fdb1315 // fmla v21.2d, v24.2d, v27.d[0]
 	WORD $0x4fdb1336 // fmla v22.2d, v25.2d, v27.d[0]
 	WORD $0x4fdb1357 // fmla v23.2d, v26.2d, v27.d[0]
-	ADD R5, R16
-	SUBS $1, R19
-	BGT loop3
+	ADD R5, R17
+	SUBS $1, R16
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	WORD $0x3ce7691a // ldr q26, [x8, x7]
@@ -22147,7 +22580,7 @@ loop3:
 	WORD $0x4e79d6d6 // fadd v22.2d, v22.2d, v25.2d
 	WORD $0x4e7ad6f7 // fadd v23.2d, v23.2d, v26.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -22177,8 +22610,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip6
+loop7:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22191,44 +22629,42 @@ loop6:
 	WORD $0x6f00e409 // movi v9.2d, #0
 	WORD $0x6f00e40a // movi v10.2d, #0
 	WORD $0x6f00e40b // movi v11.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD p+72(FP), R13
-	MOVD panel_offsets(R13), R13
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	MOVD.P 8(R13), R15
+	MOVD panel_offsets(R14), R14
+	CMP $0, R12
+	BEQ skip8
+loop9:
+	MOVD.P 8(R14), R15
 	ADD R15<<3, R1, R15
 	FLDPQ 0(R15), (F12, F13)
 	WORD $0x3ce769ee // ldr q14, [x15, x7]
-	FMOVD (R8)(R12), F15
+	FMOVD (R8)(R13), F15
 	WORD $0x4fcf1180 // fmla v0.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11a1 // fmla v1.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11c2 // fmla v2.2d, v14.2d, v15.d[0]
-	FMOVD (R9)(R12), F15
+	FMOVD (R9)(R13), F15
 	WORD $0x4fcf1183 // fmla v3.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11a4 // fmla v4.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11c5 // fmla v5.2d, v14.2d, v15.d[0]
-	FMOVD (R10)(R12), F15
+	FMOVD (R10)(R13), F15
 	WORD $0x4fcf1186 // fmla v6.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11a7 // fmla v7.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11c8 // fmla v8.2d, v14.2d, v15.d[0]
-	FMOVD (R11)(R12), F15
+	FMOVD (R11)(R13), F15
 	WORD $0x4fcf1189 // fmla v9.2d, v12.2d, v15.d[0]
 	WORD $0x4fcf11aa // fmla v10.2d, v13.2d, v15.d[0]
 	WORD $0x4fcf11cb // fmla v11.2d, v14.2d, v15.d[0]
-	ADD R5, R12
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop9
+skip8:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip10
 	MOVD R0, R8
 	FLDPQ 0(R8), (F12, F13)
 	WORD $0x3ce7690e // ldr q14, [x8, x7]
@@ -22254,7 +22690,7 @@ loop7:
 	WORD $0x4e6dd54a // fadd v10.2d, v10.2d, v13.2d
 	WORD $0x4e6ed56b // fadd v11.2d, v11.2d, v14.2d
 	ADD R6, R8
-skip8:
+skip10:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -22269,45 +22705,48 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop7
+skip6:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip11
+loop12:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD p+72(FP), R11
-	MOVD panel_offsets(R11), R11
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	MOVD.P 8(R11), R13
+	MOVD panel_offsets(R12), R12
+	CMP $0, R10
+	BEQ skip13
+loop14:
+	MOVD.P 8(R12), R13
 	ADD R13<<3, R1, R13
 	FLDPQ 0(R13), (F6, F7)
 	WORD $0x3ce769a8 // ldr q8, [x13, x7]
-	FMOVD (R8)(R10), F9
+	FMOVD (R8)(R11), F9
 	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD (R9)(R10), F9
+	FMOVD (R9)(R11), F9
 	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
 	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
 	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	ADD R5, R10
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop14
+skip13:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip15
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	WORD $0x3ce76908 // ldr q8, [x8, x7]
@@ -22321,7 +22760,7 @@ loop11:
 	WORD $0x4e67d484 // fadd v4.2d, v4.2d, v7.2d
 	WORD $0x4e68d4a5 // fadd v5.2d, v5.2d, v8.2d
 	ADD R6, R8
-skip12:
+skip15:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
@@ -22330,37 +22769,40 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop12
+skip11:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip16
+loop17:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD p+72(FP), R10
-	MOVD panel_offsets(R10), R10
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	MOVD.P 8(R10), R12
+	MOVD panel_offsets(R11), R11
+	CMP $0, R9
+	BEQ skip18
+loop19:
+	MOVD.P 8(R11), R12
 	ADD R12<<3, R1, R12
 	FLDPQ 0(R12), (F3, F4)
 	WORD $0x3ce76985 // ldr q5, [x12, x7]
-	FMOVD (R8)(R9), F6
+	FMOVD (R8)(R10), F6
 	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
 	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
 	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	ADD R5, R9
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop19
+skip18:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip20
 	MOVD R0, R8
 	FLDPQ 0(R8), (F3, F4)
 	WORD $0x3ce76905 // ldr q5, [x8, x7]
@@ -22368,14 +22810,14 @@ loop15:
 	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
 	WORD $0x4e65d442 // fadd v2.2d, v2.2d, v5.2d
 	ADD R6, R8
-skip16:
+skip20:
 	FSTPQ (F0, F1), 0(R0)
 	WORD $0x3ca76802 // str q2, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop17
+skip16:
 	RET
 
 // func neonPanels4F64(c, a, b []float64, p *byte)
@@ -22401,6 +22843,13 @@ TEXT ·neonPanels4F64(SB), NOSPLIT, $0-80
 	CMP $6, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22425,62 +22874,131 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	MOVD $0, R14
-	MOVD R1, R15
-	MOVD p+72(FP), R16
-	MOVD panel_bRow(R16), R16
-	LSL $3, R16
-	ADD R4, R13, R2
+	MOVD p+72(FP), R14
+	MOVD panel_k(R14), R14
+	MOVD $0, R15
+	MOVD R1, R16
 	MOVD p+72(FP), R17
-	MOVD panel_k(R17), R17
-loop3:
-	FLDPQ 0(R15), (F24, F25)
-	FMOVQ 32(R15), F26
-	WORD $0x3ce769fb // ldr q27, [x15, x7]
-	ADD R16, R15
-	FMOVD (R8)(R14), F28
+	MOVD panel_bRow(R17), R17
+	LSL $3, R17
+	CMP $8, R5
+	BNE skip3
+	CMP $2, R14
+	BLT skip4
+loop5:
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef6939 // ldr q25, [x9, x15]
+	WORD $0x3cef695a // ldr q26, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x3cef69bd // ldr q29, [x13, x15]
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd813e1 // fmla v1.2d, v31.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fd913e5 // fmla v5.2d, v31.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fda13e9 // fmla v9.2d, v31.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdb13ed // fmla v13.2d, v31.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdc13f1 // fmla v17.2d, v31.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x4fdd13f5 // fmla v21.2d, v31.2d, v29.d[0]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd813e3 // fmla v3.2d, v31.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fd913e7 // fmla v7.2d, v31.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fda13eb // fmla v11.2d, v31.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdb13ef // fmla v15.2d, v31.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdc13f3 // fmla v19.2d, v31.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x4fdd13f7 // fmla v23.2d, v31.2d, v29.d[0]
+	ADD R17, R16
+	FLDPQ 0(R16), (F30, F31)
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd81be1 // fmla v1.2d, v31.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fd91be5 // fmla v5.2d, v31.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fda1be9 // fmla v9.2d, v31.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdb1bed // fmla v13.2d, v31.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdc1bf1 // fmla v17.2d, v31.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x4fdd1bf5 // fmla v21.2d, v31.2d, v29.d[1]
+	FMOVQ 32(R16), F30
+	WORD $0x3ce76a1f // ldr q31, [x16, x7]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd81be3 // fmla v3.2d, v31.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fd91be7 // fmla v7.2d, v31.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fda1beb // fmla v11.2d, v31.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdb1bef // fmla v15.2d, v31.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdc1bf3 // fmla v19.2d, v31.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x4fdd1bf7 // fmla v23.2d, v31.2d, v29.d[1]
+	ADD R17, R16
+	ADD $16, R15
+	SUB $2, R14
+	CMP $2, R14
+	BGE loop5
+skip4:
+skip3:
+	CMP $0, R14
+	BEQ skip6
+loop7:
+	FLDPQ 0(R16), (F24, F25)
+	FMOVQ 32(R16), F26
+	WORD $0x3ce76a1b // ldr q27, [x16, x7]
+	ADD R17, R16
+	FMOVD (R8)(R15), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R9)(R14), F28
+	FMOVD (R9)(R15), F28
 	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
-	FMOVD (R10)(R14), F28
+	FMOVD (R10)(R15), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R11)(R14), F28
+	FMOVD (R11)(R15), F28
 	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
-	FMOVD (R12)(R14), F28
+	FMOVD (R12)(R15), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	FMOVD (R13)(R14), F28
+	FMOVD (R13)(R15), F28
 	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
-	ADD R5, R14
-	SUBS $1, R17
-	BGT loop3
+	ADD R5, R15
+	SUBS $1, R14
+	BGT loop7
+skip6:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip8
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -22530,7 +23048,7 @@ loop3:
 	WORD $0x4e7ad6d6 // fadd v22.2d, v22.2d, v26.2d
 	WORD $0x4e7bd6f7 // fadd v23.2d, v23.2d, v27.2d
 	ADD R6, R8
-skip4:
+skip8:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -22560,8 +23078,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22578,50 +23101,48 @@ loop6:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD R1, R13
-	MOVD p+72(FP), R14
-	MOVD panel_bRow(R14), R14
-	LSL $3, R14
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
+	MOVD R1, R14
 	MOVD p+72(FP), R15
-	MOVD panel_k(R15), R15
-loop7:
-	FLDPQ 0(R13), (F16, F17)
-	FMOVQ 32(R13), F18
-	WORD $0x3ce769b3 // ldr q19, [x13, x7]
-	ADD R14, R13
-	FMOVD (R8)(R12), F20
+	MOVD panel_bRow(R15), R15
+	LSL $3, R15
+	CMP $0, R12
+	BEQ skip11
+loop12:
+	FLDPQ 0(R14), (F16, F17)
+	FMOVQ 32(R14), F18
+	WORD $0x3ce769d3 // ldr q19, [x14, x7]
+	ADD R15, R14
+	FMOVD (R8)(R13), F20
 	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
 	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
 	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
 	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
-	FMOVD (R9)(R12), F20
+	FMOVD (R9)(R13), F20
 	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
 	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
 	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
 	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
-	FMOVD (R10)(R12), F20
+	FMOVD (R10)(R13), F20
 	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
 	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
 	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
 	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
-	FMOVD (R11)(R12), F20
+	FMOVD (R11)(R13), F20
 	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
 	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
 	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
 	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
-	ADD R5, R12
-	SUBS $1, R15
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop12
+skip11:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip13
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -22655,7 +23176,7 @@ loop7:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	WORD $0x4e73d5ef // fadd v15.2d, v15.2d, v19.2d
 	ADD R6, R8
-skip8:
+skip13:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -22674,11 +23195,14 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop10
+skip9:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip14
+loop15:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22687,38 +23211,38 @@ loop10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD R1, R11
-	MOVD p+72(FP), R12
-	MOVD panel_bRow(R12), R12
-	LSL $3, R12
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
+	MOVD R1, R12
 	MOVD p+72(FP), R13
-	MOVD panel_k(R13), R13
-loop11:
-	FLDPQ 0(R11), (F8, F9)
-	FMOVQ 32(R11), F10
-	WORD $0x3ce7696b // ldr q11, [x11, x7]
-	ADD R12, R11
-	FMOVD (R8)(R10), F12
+	MOVD panel_bRow(R13), R13
+	LSL $3, R13
+	CMP $0, R10
+	BEQ skip16
+loop17:
+	FLDPQ 0(R12), (F8, F9)
+	FMOVQ 32(R12), F10
+	WORD $0x3ce7698b // ldr q11, [x12, x7]
+	ADD R13, R12
+	FMOVD (R8)(R11), F12
 	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
-	FMOVD (R9)(R10), F12
+	FMOVD (R9)(R11), F12
 	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
-	ADD R5, R10
-	SUBS $1, R13
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop17
+skip16:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip18
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -22736,7 +23260,7 @@ loop11:
 	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
 	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
 	ADD R6, R8
-skip12:
+skip18:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -22747,41 +23271,44 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop15
+skip14:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip19
+loop20:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop15:
-	FLDPQ 0(R10), (F4, F5)
-	FMOVQ 32(R10), F6
-	WORD $0x3ce76947 // ldr q7, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F8
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip21
+loop22:
+	FLDPQ 0(R11), (F4, F5)
+	FMOVQ 32(R11), F6
+	WORD $0x3ce76967 // ldr q7, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F8
 	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
 	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop22
+skip21:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip23
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -22791,15 +23318,15 @@ loop15:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
 	ADD R6, R8
-skip16:
+skip23:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop20
+skip19:
 	RET
 
 // func neonOffsetPanels4F64(c, a, b []float64, p *byte)
@@ -22825,6 +23352,13 @@ TEXT ·neonOffsetPanels4F64(SB), NOSPLIT, $0-80
 	CMP $6, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R12
+	ADD R4, R12, R13
+	ADD R4, R13, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -22849,61 +23383,132 @@ loop2:
 	WORD $0x6f00e415 // movi v21.2d, #0
 	WORD $0x6f00e416 // movi v22.2d, #0
 	WORD $0x6f00e417 // movi v23.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	ADD R4, R11, R12
-	ADD R4, R12, R13
-	MOVD $0, R14
-	MOVD p+72(FP), R15
-	MOVD panel_offsets(R15), R15
-	ADD R4, R13, R2
+	MOVD p+72(FP), R14
+	MOVD panel_k(R14), R14
+	MOVD $0, R15
 	MOVD p+72(FP), R16
-	MOVD panel_k(R16), R16
-loop3:
-	MOVD.P 8(R15), R17
+	MOVD panel_offsets(R16), R16
+	CMP $8, R5
+	BNE skip3
+	CMP $2, R14
+	BLT skip4
+loop5:
+	WORD $0x3cef6918 // ldr q24, [x8, x15]
+	WORD $0x3cef6939 // ldr q25, [x9, x15]
+	WORD $0x3cef695a // ldr q26, [x10, x15]
+	WORD $0x3cef697b // ldr q27, [x11, x15]
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x3cef69bd // ldr q29, [x13, x15]
+	MOVD.P 8(R16), R17
+	ADD R17<<3, R1, R17
+	FLDPQ 0(R17), (F30, F31)
+	WORD $0x4fd813c0 // fmla v0.2d, v30.2d, v24.d[0]
+	WORD $0x4fd813e1 // fmla v1.2d, v31.2d, v24.d[0]
+	WORD $0x4fd913c4 // fmla v4.2d, v30.2d, v25.d[0]
+	WORD $0x4fd913e5 // fmla v5.2d, v31.2d, v25.d[0]
+	WORD $0x4fda13c8 // fmla v8.2d, v30.2d, v26.d[0]
+	WORD $0x4fda13e9 // fmla v9.2d, v31.2d, v26.d[0]
+	WORD $0x4fdb13cc // fmla v12.2d, v30.2d, v27.d[0]
+	WORD $0x4fdb13ed // fmla v13.2d, v31.2d, v27.d[0]
+	WORD $0x4fdc13d0 // fmla v16.2d, v30.2d, v28.d[0]
+	WORD $0x4fdc13f1 // fmla v17.2d, v31.2d, v28.d[0]
+	WORD $0x4fdd13d4 // fmla v20.2d, v30.2d, v29.d[0]
+	WORD $0x4fdd13f5 // fmla v21.2d, v31.2d, v29.d[0]
+	FMOVQ 32(R17), F30
+	WORD $0x3ce76a3f // ldr q31, [x17, x7]
+	WORD $0x4fd813c2 // fmla v2.2d, v30.2d, v24.d[0]
+	WORD $0x4fd813e3 // fmla v3.2d, v31.2d, v24.d[0]
+	WORD $0x4fd913c6 // fmla v6.2d, v30.2d, v25.d[0]
+	WORD $0x4fd913e7 // fmla v7.2d, v31.2d, v25.d[0]
+	WORD $0x4fda13ca // fmla v10.2d, v30.2d, v26.d[0]
+	WORD $0x4fda13eb // fmla v11.2d, v31.2d, v26.d[0]
+	WORD $0x4fdb13ce // fmla v14.2d, v30.2d, v27.d[0]
+	WORD $0x4fdb13ef // fmla v15.2d, v31.2d, v27.d[0]
+	WORD $0x4fdc13d2 // fmla v18.2d, v30.2d, v28.d[0]
+	WORD $0x4fdc13f3 // fmla v19.2d, v31.2d, v28.d[0]
+	WORD $0x4fdd13d6 // fmla v22.2d, v30.2d, v29.d[0]
+	WORD $0x4fdd13f7 // fmla v23.2d, v31.2d, v29.d[0]
+	MOVD.P 8(R16), R17
+	ADD R17<<3, R1, R17
+	FLDPQ 0(R17), (F30, F31)
+	WORD $0x4fd81bc0 // fmla v0.2d, v30.2d, v24.d[1]
+	WORD $0x4fd81be1 // fmla v1.2d, v31.2d, v24.d[1]
+	WORD $0x4fd91bc4 // fmla v4.2d, v30.2d, v25.d[1]
+	WORD $0x4fd91be5 // fmla v5.2d, v31.2d, v25.d[1]
+	WORD $0x4fda1bc8 // fmla v8.2d, v30.2d, v26.d[1]
+	WORD $0x4fda1be9 // fmla v9.2d, v31.2d, v26.d[1]
+	WORD $0x4fdb1bcc // fmla v12.2d, v30.2d, v27.d[1]
+	WORD $0x4fdb1bed // fmla v13.2d, v31.2d, v27.d[1]
+	WORD $0x4fdc1bd0 // fmla v16.2d, v30.2d, v28.d[1]
+	WORD $0x4fdc1bf1 // fmla v17.2d, v31.2d, v28.d[1]
+	WORD $0x4fdd1bd4 // fmla v20.2d, v30.2d, v29.d[1]
+	WORD $0x4fdd1bf5 // fmla v21.2d, v31.2d, v29.d[1]
+	FMOVQ 32(R17), F30
+	WORD $0x3ce76a3f // ldr q31, [x17, x7]
+	WORD $0x4fd81bc2 // fmla v2.2d, v30.2d, v24.d[1]
+	WORD $0x4fd81be3 // fmla v3.2d, v31.2d, v24.d[1]
+	WORD $0x4fd91bc6 // fmla v6.2d, v30.2d, v25.d[1]
+	WORD $0x4fd91be7 // fmla v7.2d, v31.2d, v25.d[1]
+	WORD $0x4fda1bca // fmla v10.2d, v30.2d, v26.d[1]
+	WORD $0x4fda1beb // fmla v11.2d, v31.2d, v26.d[1]
+	WORD $0x4fdb1bce // fmla v14.2d, v30.2d, v27.d[1]
+	WORD $0x4fdb1bef // fmla v15.2d, v31.2d, v27.d[1]
+	WORD $0x4fdc1bd2 // fmla v18.2d, v30.2d, v28.d[1]
+	WORD $0x4fdc1bf3 // fmla v19.2d, v31.2d, v28.d[1]
+	WORD $0x4fdd1bd6 // fmla v22.2d, v30.2d, v29.d[1]
+	WORD $0x4fdd1bf7 // fmla v23.2d, v31.2d, v29.d[1]
+	ADD $16, R15
+	SUB $2, R14
+	CMP $2, R14
+	BGE loop5
+skip4:
+skip3:
+	CMP $0, R14
+	BEQ skip6
+loop7:
+	MOVD.P 8(R16), R17
 	ADD R17<<3, R1, R17
 	FLDPQ 0(R17), (F24, F25)
 	FMOVQ 32(R17), F26
 	WORD $0x3ce76a3b // ldr q27, [x17, x7]
-	FMOVD (R8)(R14), F28
+	FMOVD (R8)(R15), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R9)(R14), F28
+	FMOVD (R9)(R15), F28
 	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
-	FMOVD (R10)(R14), F28
+	FMOVD (R10)(R15), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R11)(R14), F28
+	FMOVD (R11)(R15), F28
 	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
-	FMOVD (R12)(R14), F28
+	FMOVD (R12)(R15), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	FMOVD (R13)(R14), F28
+	FMOVD (R13)(R15), F28
 	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
-	ADD R5, R14
-	SUBS $1, R16
-	BGT loop3
+	ADD R5, R15
+	SUBS $1, R14
+	BGT loop7
+skip6:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip8
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -22953,7 +23558,7 @@ loop3:
 	WORD $0x4e7ad6d6 // fadd v22.2d, v22.2d, v26.2d
 	WORD $0x4e7bd6f7 // fadd v23.2d, v23.2d, v27.2d
 	ADD R6, R8
-skip4:
+skip8:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -22983,8 +23588,13 @@ skip4:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip5
-loop6:
+	BLT skip9
+loop10:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R10
+	ADD R4, R10, R11
+	ADD R4, R11, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23001,49 +23611,47 @@ loop6:
 	WORD $0x6f00e40d // movi v13.2d, #0
 	WORD $0x6f00e40e // movi v14.2d, #0
 	WORD $0x6f00e40f // movi v15.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	ADD R4, R9, R10
-	ADD R4, R10, R11
-	MOVD $0, R12
-	MOVD p+72(FP), R13
-	MOVD panel_offsets(R13), R13
-	ADD R4, R11, R2
+	MOVD p+72(FP), R12
+	MOVD panel_k(R12), R12
+	MOVD $0, R13
 	MOVD p+72(FP), R14
-	MOVD panel_k(R14), R14
-loop7:
-	MOVD.P 8(R13), R15
+	MOVD panel_offsets(R14), R14
+	CMP $0, R12
+	BEQ skip11
+loop12:
+	MOVD.P 8(R14), R15
 	ADD R15<<3, R1, R15
 	FLDPQ 0(R15), (F16, F17)
 	FMOVQ 32(R15), F18
 	WORD $0x3ce769f3 // ldr q19, [x15, x7]
-	FMOVD (R8)(R12), F20
+	FMOVD (R8)(R13), F20
 	WORD $0x4fd41200 // fmla v0.2d, v16.2d, v20.d[0]
 	WORD $0x4fd41221 // fmla v1.2d, v17.2d, v20.d[0]
 	WORD $0x4fd41242 // fmla v2.2d, v18.2d, v20.d[0]
 	WORD $0x4fd41263 // fmla v3.2d, v19.2d, v20.d[0]
-	FMOVD (R9)(R12), F20
+	FMOVD (R9)(R13), F20
 	WORD $0x4fd41204 // fmla v4.2d, v16.2d, v20.d[0]
 	WORD $0x4fd41225 // fmla v5.2d, v17.2d, v20.d[0]
 	WORD $0x4fd41246 // fmla v6.2d, v18.2d, v20.d[0]
 	WORD $0x4fd41267 // fmla v7.2d, v19.2d, v20.d[0]
-	FMOVD (R10)(R12), F20
+	FMOVD (R10)(R13), F20
 	WORD $0x4fd41208 // fmla v8.2d, v16.2d, v20.d[0]
 	WORD $0x4fd41229 // fmla v9.2d, v17.2d, v20.d[0]
 	WORD $0x4fd4124a // fmla v10.2d, v18.2d, v20.d[0]
 	WORD $0x4fd4126b // fmla v11.2d, v19.2d, v20.d[0]
-	FMOVD (R11)(R12), F20
+	FMOVD (R11)(R13), F20
 	WORD $0x4fd4120c // fmla v12.2d, v16.2d, v20.d[0]
 	WORD $0x4fd4122d // fmla v13.2d, v17.2d, v20.d[0]
 	WORD $0x4fd4124e // fmla v14.2d, v18.2d, v20.d[0]
 	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
-	ADD R5, R12
-	SUBS $1, R14
-	BGT loop7
+	ADD R5, R13
+	SUBS $1, R12
+	BGT loop12
+skip11:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip13
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -23077,7 +23685,7 @@ loop7:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	WORD $0x4e73d5ef // fadd v15.2d, v15.2d, v19.2d
 	ADD R6, R8
-skip8:
+skip13:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -23096,11 +23704,14 @@ skip8:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop6
-skip5:
+	BGE loop10
+skip9:
 	CMP $2, R3
-	BLT skip9
-loop10:
+	BLT skip14
+loop15:
+	MOVD R2, R8
+	ADD R4, R8, R9
+	ADD R4, R9, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23109,37 +23720,37 @@ loop10:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	ADD R4, R8, R9
-	MOVD $0, R10
-	MOVD p+72(FP), R11
-	MOVD panel_offsets(R11), R11
-	ADD R4, R9, R2
+	MOVD p+72(FP), R10
+	MOVD panel_k(R10), R10
+	MOVD $0, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop11:
-	MOVD.P 8(R11), R13
+	MOVD panel_offsets(R12), R12
+	CMP $0, R10
+	BEQ skip16
+loop17:
+	MOVD.P 8(R12), R13
 	ADD R13<<3, R1, R13
 	FLDPQ 0(R13), (F8, F9)
 	FMOVQ 32(R13), F10
 	WORD $0x3ce769ab // ldr q11, [x13, x7]
-	FMOVD (R8)(R10), F12
+	FMOVD (R8)(R11), F12
 	WORD $0x4fcc1100 // fmla v0.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1121 // fmla v1.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1142 // fmla v2.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1163 // fmla v3.2d, v11.2d, v12.d[0]
-	FMOVD (R9)(R10), F12
+	FMOVD (R9)(R11), F12
 	WORD $0x4fcc1104 // fmla v4.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1125 // fmla v5.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1146 // fmla v6.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
-	ADD R5, R10
-	SUBS $1, R12
-	BGT loop11
+	ADD R5, R11
+	SUBS $1, R10
+	BGT loop17
+skip16:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip12
+	BEQ skip18
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -23157,7 +23768,7 @@ loop11:
 	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
 	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
 	ADD R6, R8
-skip12:
+skip18:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -23168,40 +23779,43 @@ skip12:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop10
-skip9:
+	BGE loop15
+skip14:
 	CMP $1, R3
-	BLT skip13
-loop14:
+	BLT skip19
+loop20:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD p+72(FP), R10
-	MOVD panel_offsets(R10), R10
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
 	MOVD p+72(FP), R11
-	MOVD panel_k(R11), R11
-loop15:
-	MOVD.P 8(R10), R12
+	MOVD panel_offsets(R11), R11
+	CMP $0, R9
+	BEQ skip21
+loop22:
+	MOVD.P 8(R11), R12
 	ADD R12<<3, R1, R12
 	FLDPQ 0(R12), (F4, F5)
 	FMOVQ 32(R12), F6
 	WORD $0x3ce76987 // ldr q7, [x12, x7]
-	FMOVD (R8)(R9), F8
+	FMOVD (R8)(R10), F8
 	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
 	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
-	ADD R5, R9
-	SUBS $1, R11
-	BGT loop15
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop22
+skip21:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip23
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -23211,15 +23825,15 @@ loop15:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
 	ADD R6, R8
-skip16:
+skip23:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop14
-skip13:
+	BGE loop20
+skip19:
 	RET
 
 // func neonPanels5F64(c, a, b []float64, p *byte)
@@ -23245,38 +23859,41 @@ TEXT ·neonPanels5F64(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F5, F6)
-	FLDPQ 32(R10), (F7, F8)
-	WORD $0x3ce76949 // ldr q9, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F10
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F5, F6)
+	FLDPQ 32(R11), (F7, F8)
+	WORD $0x3ce76969 // ldr q9, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F10
 	WORD $0x4fca10a0 // fmla v0.2d, v5.2d, v10.d[0]
 	WORD $0x4fca10c1 // fmla v1.2d, v6.2d, v10.d[0]
 	WORD $0x4fca10e2 // fmla v2.2d, v7.2d, v10.d[0]
 	WORD $0x4fca1103 // fmla v3.2d, v8.2d, v10.d[0]
 	WORD $0x4fca1124 // fmla v4.2d, v9.2d, v10.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F5, F6)
 	FLDPQ 32(R8), (F7, F8)
@@ -23287,7 +23904,7 @@ loop3:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	WORD $0x3ca76804 // str q4, [x0, x7]
@@ -23321,41 +23938,44 @@ TEXT ·neonPanels6F64(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
 	WORD $0x6f00e403 // movi v3.2d, #0
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F6, F7)
-	FLDPQ 32(R10), (F8, F9)
-	FMOVQ 64(R10), F10
-	WORD $0x3ce7694b // ldr q11, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F12
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F6, F7)
+	FLDPQ 32(R11), (F8, F9)
+	FMOVQ 64(R11), F10
+	WORD $0x3ce7696b // ldr q11, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F12
 	WORD $0x4fcc10c0 // fmla v0.2d, v6.2d, v12.d[0]
 	WORD $0x4fcc10e1 // fmla v1.2d, v7.2d, v12.d[0]
 	WORD $0x4fcc1102 // fmla v2.2d, v8.2d, v12.d[0]
 	WORD $0x4fcc1123 // fmla v3.2d, v9.2d, v12.d[0]
 	WORD $0x4fcc1144 // fmla v4.2d, v10.2d, v12.d[0]
 	WORD $0x4fcc1165 // fmla v5.2d, v11.2d, v12.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F6, F7)
 	FLDPQ 32(R8), (F8, F9)
@@ -23368,7 +23988,7 @@ loop3:
 	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
 	WORD $0x4e6bd4a5 // fadd v5.2d, v5.2d, v11.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FMOVQ F4, 64(R0)
@@ -23403,6 +24023,8 @@ TEXT ·neonPanels7F64(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23410,22 +24032,22 @@ loop2:
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F7, F8)
-	FLDPQ 32(R10), (F9, F10)
-	FLDPQ 64(R10), (F11, F12)
-	WORD $0x3ce7694d // ldr q13, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F14
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F7, F8)
+	FLDPQ 32(R11), (F9, F10)
+	FLDPQ 64(R11), (F11, F12)
+	WORD $0x3ce7696d // ldr q13, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F14
 	WORD $0x4fce10e0 // fmla v0.2d, v7.2d, v14.d[0]
 	WORD $0x4fce1101 // fmla v1.2d, v8.2d, v14.d[0]
 	WORD $0x4fce1122 // fmla v2.2d, v9.2d, v14.d[0]
@@ -23433,13 +24055,14 @@ loop3:
 	WORD $0x4fce1164 // fmla v4.2d, v11.2d, v14.d[0]
 	WORD $0x4fce1185 // fmla v5.2d, v12.2d, v14.d[0]
 	WORD $0x4fce11a6 // fmla v6.2d, v13.2d, v14.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F7, F8)
 	FLDPQ 32(R8), (F9, F10)
@@ -23453,7 +24076,7 @@ loop3:
 	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
 	WORD $0x4e6dd4c6 // fadd v6.2d, v6.2d, v13.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
@@ -23488,6 +24111,8 @@ TEXT ·neonPanels8F64(SB), NOSPLIT, $0-80
 	CMP $1, R3
 	BLT skip1
 loop2:
+	MOVD R2, R8
+	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
 	WORD $0x6f00e401 // movi v1.2d, #0
 	WORD $0x6f00e402 // movi v2.2d, #0
@@ -23496,23 +24121,23 @@ loop2:
 	WORD $0x6f00e405 // movi v5.2d, #0
 	WORD $0x6f00e406 // movi v6.2d, #0
 	WORD $0x6f00e407 // movi v7.2d, #0
-	MOVD R2, R8
-	MOVD $0, R9
-	MOVD R1, R10
-	MOVD p+72(FP), R11
-	MOVD panel_bRow(R11), R11
-	LSL $3, R11
-	ADD R4, R8, R2
+	MOVD p+72(FP), R9
+	MOVD panel_k(R9), R9
+	MOVD $0, R10
+	MOVD R1, R11
 	MOVD p+72(FP), R12
-	MOVD panel_k(R12), R12
-loop3:
-	FLDPQ 0(R10), (F8, F9)
-	FLDPQ 32(R10), (F10, F11)
-	FLDPQ 64(R10), (F12, F13)
-	FMOVQ 96(R10), F14
-	WORD $0x3ce7694f // ldr q15, [x10, x7]
-	ADD R11, R10
-	FMOVD (R8)(R9), F16
+	MOVD panel_bRow(R12), R12
+	LSL $3, R12
+	CMP $0, R9
+	BEQ skip3
+loop4:
+	FLDPQ 0(R11), (F8, F9)
+	FLDPQ 32(R11), (F10, F11)
+	FLDPQ 64(R11), (F12, F13)
+	FMOVQ 96(R11), F14
+	WORD $0x3ce7696f // ldr q15, [x11, x7]
+	ADD R12, R11
+	FMOVD (R8)(R10), F16
 	WORD $0x4fd01100 // fmla v0.2d, v8.2d, v16.d[0]
 	WORD $0x4fd01121 // fmla v1.2d, v9.2d, v16.d[0]
 	WORD $0x4fd01142 // fmla v2.2d, v10.2d, v16.d[0]
@@ -23521,13 +24146,14 @@ loop3:
 	WORD $0x4fd011a5 // fmla v5.2d, v13.2d, v16.d[0]
 	WORD $0x4fd011c6 // fmla v6.2d, v14.2d, v16.d[0]
 	WORD $0x4fd011e7 // fmla v7.2d, v15.2d, v16.d[0]
-	ADD R5, R9
-	SUBS $1, R12
-	BGT loop3
+	ADD R5, R10
+	SUBS $1, R9
+	BGT loop4
+skip3:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip4
+	BEQ skip5
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FLDPQ 32(R8), (F10, F11)
@@ -23543,7 +24169,7 @@ loop3:
 	WORD $0x4e6ed4c6 // fadd v6.2d, v6.2d, v14.2d
 	WORD $0x4e6fd4e7 // fadd v7.2d, v7.2d, v15.2d
 	ADD R6, R8
-skip4:
+skip5:
 	FSTPQ (F0, F1), 0(R0)
 	FSTPQ (F2, F3), 32(R0)
 	FSTPQ (F4, F5), 64(R0)
@@ -23688,22 +24314,22 @@ skip4:
 	CMP $1, R14
 	BLT skip6
 loop7:
-	FMOVD (R13), F8
-	FMOVD (R5), F9
+	FMOVD 0(R13), F8
+	FMOVD 0(R5), F9
 	WORD $0x4e68cd20 // fmla v0.2d, v9.2d, v8.2d
-	FMOVD (R6), F9
+	FMOVD 0(R6), F9
 	WORD $0x4e68cd21 // fmla v1.2d, v9.2d, v8.2d
-	FMOVD (R7), F9
+	FMOVD 0(R7), F9
 	WORD $0x4e68cd22 // fmla v2.2d, v9.2d, v8.2d
-	FMOVD (R8), F9
+	FMOVD 0(R8), F9
 	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
-	FMOVD (R9), F9
+	FMOVD 0(R9), F9
 	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	FMOVD (R10), F9
+	FMOVD 0(R10), F9
 	WORD $0x4e68cd25 // fmla v5.2d, v9.2d, v8.2d
-	FMOVD (R11), F9
+	FMOVD 0(R11), F9
 	WORD $0x4e68cd26 // fmla v6.2d, v9.2d, v8.2d
-	FMOVD (R12), F9
+	FMOVD 0(R12), F9
 	WORD $0x4e68cd27 // fmla v7.2d, v9.2d, v8.2d
 	ADD $8, R5
 	ADD $8, R6

@@ -10,9 +10,10 @@ import (
 // A tile is the block of the result that stays in registers while k runs.
 type tile struct {
 	rows    int
-	width   width // the last vector may overlap the one before
-	offsets bool  // the rows of b start at the panel's offsets
-	pairs   bool  // the operands hold pairs of bfloat16
+	width   width
+	last    *register // the offset of the last vector, which may overlap the one before
+	offsets bool      // the rows of b start at the panel's offsets
+	pairs   bool      // the operands hold pairs of bfloat16
 }
 
 // tileRows is the height of the tile of each width. 24 sums keep four pipes busy, and leave registers for the operands.
@@ -56,77 +57,117 @@ func (t element) field(name string) *register { return t.fetch("panel_"+name+"(R
 // tiles runs down a panel in full tiles, then takes the rows left over in ever lower ones.
 func (t element) tiles(s tile, c, b *register) {
 	a, m, aRow, aCol := t.param("a"), t.field("m"), t.scaled(t.field("aRow")), t.scaled(t.field("aCol"))
-	cRow, last := t.scaled(t.field("cRow")), t.minus(t.scaled(t.field("n")), vectorBytes)
-	load := func(row *register) value {
-		if s.width < 2 {
-			return t.load(row, s.width)
-		}
-		return append(t.load(row, s.width-1), t.loadAt(row, last)...)
-	}
+	cRow := t.scaled(t.field("cRow"))
+	s.last = t.minus(t.scaled(t.field("n")), vectorBytes)
 	for _, height := range slices.Compact([]int{s.rows, min(s.rows, 4), min(s.rows, 2), 1}) {
 		t.take(m, height, func() {
-			var sums []value
-			for range height {
-				sums = append(sums, t.constants(0, max(1, int(s.width))))
-			}
-			left, column, nextRow := t.rows(a, aRow, height), t.fetch("$0"), t.rowsOfB(s, b, load)
+			left := t.rows(a, aRow, height)
 			t.op("ADD R@, R@, R@", aRow, left[height-1], a)
-			t.repeat(t.field("k"), 1, func() {
-				right := nextRow()
-				for i, row := range left {
-					x := vector()
-					t.op(t.moveSingle()+"(R@)(R@), F@", row, column, x)
-					t.multiplyAdd(s, sums[i], right, x)
-				}
-				t.advance(column, aCol)
-			})
-			add := general()
-			t.op("MOVBU panel_add(R@), R@", t.param("p"), add)
-			t.compare(add, 0)
-			t.unless("BEQ", func() {
-				p := t.clone(c)
-				for _, row := range sums {
-					t.update(row, "fadd", row, load(p))
-					t.advance(p, cRow)
-				}
-			})
-			for _, row := range sums {
-				if s.width < 2 {
-					t.store(row, c, s.width)
-				} else {
-					t.store(row, c, s.width-1)
-					t.word(0x3ca06800, "str q@, [x@, x@]", row[s.width-1], c, last)
-				}
-				t.advance(c, cRow)
-			}
+			t.storeTile(s, t.sumTile(s, left, aCol, b), c, cRow)
 		})
 	}
 }
 
-// multiplyAdd adds to sums the product of right and the first lane of x.
-func (t element) multiplyAdd(s tile, sums, right value, x *register) {
-	if s.pairs {
-		t.into(sums, 0x4f40f000, "bfdot v@.4s, v@.8h, v@.2h[0]", right, value{x})
-	} else {
-		t.into(sums, t.sized(0x4f801000), fmt.Sprintf("%s, v@.%s[0]", syntax("fmla", t.arrangement(), 1), t.arrangement()[1:]), right, value{x})
+// loadRow loads the vectors of a tile's row from one index to another.
+func (t element) loadRow(s tile, row *register, from, to width) value {
+	if s.width < 2 || to < s.width {
+		return t.loadFrom(row, int(from)*vectorBytes, to-from)
+	}
+	return append(t.loadFrom(row, int(from)*vectorBytes, to-from-1), t.loadAt(row, s.last)...)
+}
+
+// sumTile returns the products of b with the rows of a that start at left.
+func (t element) sumTile(s tile, left []*register, aCol, b *register) (sums []value) {
+	for range left {
+		sums = append(sums, t.constants(0, max(1, int(s.width))))
+	}
+	k, column, nextRow := t.field("k"), t.fetch("$0"), t.rowsOfB(s, b)
+	// Where a's rows are contiguous, one load serves several steps. A core that decodes few instructions needs that.
+	severalSteps := func() {
+		var xs value
+		for _, row := range left {
+			xs = append(xs, t.loadAt(row, column)...)
+		}
+		for lane := range t.lanes() {
+			nextRow(func(row *register) {
+				for j := width(0); j < s.width; j += 2 { // two registers are left
+					right := t.loadRow(s, row, j, j+2)
+					for i, x := range xs {
+						t.multiplyAdd(s, sums[i][j:j+2], right, x, lane)
+					}
+				}
+			})
+		}
+		t.skip(vectorBytes, column)
+	}
+	oneStep := func() {
+		var right value
+		nextRow(func(row *register) { right = t.loadRow(s, row, 0, s.width) })
+		for i, row := range left {
+			x := vector()
+			t.op(t.moveSingle()+"(R@)(R@), F@", row, column, x)
+			t.multiplyAdd(s, sums[i], right, x, 0)
+		}
+		t.advance(column, aCol)
+	}
+	if s.width == 4 && len(left) == s.rows {
+		t.compare(aCol, t.Size)
+		t.unless("BNE", func() { t.take(k, t.lanes(), severalSteps) })
+	}
+	t.compare(k, 0)
+	t.unless("BEQ", func() { t.repeat(k, 1, oneStep) })
+	return sums
+}
+
+// storeTile writes or adds the sums to c, and moves c past them.
+func (t element) storeTile(s tile, sums []value, c, cRow *register) {
+	add := general()
+	t.op("MOVBU panel_add(R@), R@", t.param("p"), add)
+	t.compare(add, 0)
+	t.unless("BEQ", func() {
+		p := t.clone(c)
+		for _, row := range sums {
+			t.update(row, "fadd", row, t.loadRow(s, p, 0, s.width))
+			t.advance(p, cRow)
+		}
+	})
+	for _, row := range sums {
+		if s.width < 2 {
+			t.store(row, c, s.width)
+		} else {
+			t.store(row, c, s.width-1)
+			t.word(0x3ca06800, "str q@, [x@, x@]", row[s.width-1], c, s.last)
+		}
+		t.advance(c, cRow)
 	}
 }
 
-// rowsOfB returns a function that loads the next row of b.
-func (t element) rowsOfB(s tile, b *register, load func(row *register) value) func() value {
+// multiplyAdd adds to sums the product of right and one lane of x.
+func (t element) multiplyAdd(s tile, sums, right value, x *register, lane int) {
+	word := uint32(lane * t.Size / 4)
+	index := word>>1<<11 | word&1<<21
+	if s.pairs {
+		t.into(sums, 0x4f40f000|index, fmt.Sprintf("bfdot v@.4s, v@.8h, v@.2h[%d]", lane), right, value{x})
+		return
+	}
+	text := fmt.Sprintf("%s, v@.%s[%d]", syntax("fmla", t.arrangement(), 1), t.arrangement()[1:], lane)
+	t.into(sums, t.sized(0x4f801000)|index, text, right, value{x})
+}
+
+// rowsOfB returns a function that emits its argument on the next row of b.
+func (t element) rowsOfB(s tile, b *register) func(use func(row *register)) {
 	if s.offsets {
 		offsets := t.field("offsets")
-		return func() value {
+		return func(use func(*register)) {
 			offset := general()
 			t.op("MOVD.P 8(R@), R@", offsets, offset)
-			return load(t.index(b, offset))
+			use(t.index(b, offset))
 		}
 	}
 	row, bRow := t.clone(b), t.scaled(t.field("bRow"))
-	return func() value {
-		v := load(row)
+	return func(use func(*register)) {
+		use(row)
 		t.advance(row, bRow)
-		return v
 	}
 }
 

@@ -39,16 +39,18 @@ func (t element) arrangement() string  { return table.Pick(t.Float, "4s", "2d") 
 func (t element) moveSingle() string   { return table.Pick(t.Float, "FMOVS ", "FMOVD ") }
 
 // load reads from the address in p.
-func (t element) load(p *register, w width) value {
+func (t element) load(p *register, w width) value { return t.loadFrom(p, 0, w) }
+
+func (t element) loadFrom(p *register, offset int, w width) value {
 	v := newValue(max(1, int(w)))
 	if w == single {
-		t.op(t.moveSingle()+"(R@), F@", p, v[0])
+		t.op(fmt.Sprintf("%s%d(R@), F@", t.moveSingle(), offset), p, v[0])
 	}
 	for i := 0; i < int(w); i += 2 {
 		if i+1 < int(w) {
-			t.op(fmt.Sprintf("FLDPQ %d(R@), (F@, F@)", i*vectorBytes), p, v[i], v[i+1])
+			t.op(fmt.Sprintf("FLDPQ %d(R@), (F@, F@)", offset+i*vectorBytes), p, v[i], v[i+1])
 		} else {
-			t.op(fmt.Sprintf("FMOVQ %d(R@), F@", i*vectorBytes), p, v[i])
+			t.op(fmt.Sprintf("FMOVQ %d(R@), F@", offset+i*vectorBytes), p, v[i])
 		}
 	}
 	return v
