@@ -14,7 +14,7 @@ func TestAccuracyFloat32(t *testing.T) { inEverySet(t, testAccuracyFloat32) }
 
 func testAccuracyFloat32(t *testing.T) {
 	stride := 4099
-	if isPortable() {
+	if isPortable() || testing.Short() {
 		stride *= 64
 	}
 	x := tabulate(1<<30/stride*4, func(i int) float32 { return math.Float32frombits(uint32(i) * uint32(stride)) })
@@ -33,7 +33,7 @@ func testAccuracyFloat64(t *testing.T) {
 		t.Skip("the portable functions are those of package math")
 	}
 	r := newRand()
-	x := tabulate(2000, func(i int) float64 {
+	x := tabulate(trials(2000), func(i int) float64 {
 		u := 2*r.Float64() - 1
 		return []float64{u, 3 * u, 40 * u, 745 * u, 1 + u/1000, math.Ldexp(u, r.IntN(2098)-1074), math.Ldexp(u, -r.IntN(60))}[i%7]
 	})

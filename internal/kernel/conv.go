@@ -6,6 +6,7 @@ package kernel
 // Padding is multiplied like any zero, so an operand that is not finite may spread NaN through a gradient.
 type Conv[T Float] struct {
 	planes
+	pixels        *pixels // if set, the layout for the filters' gradient
 	routines      *table[T]
 	filters, taps int     // taps counts those of all channels
 	offsets       []int   // of each tap's run, with spares to make a multiple of tapGroup
@@ -14,7 +15,7 @@ type Conv[T Float] struct {
 
 	pool            *Pool
 	threads, groups int
-	partials        []T // each group's filter gradient, transposed
+	partials        []T // each group's filter gradient, in the order that its layout gives
 	turned          []T // the filters by phase, as Channels × (filters, taps of the phase)
 
 	pass      func(c *Conv[T], worker, group int) // the running job
@@ -35,7 +36,7 @@ const (
 // NewConv plans a convolution.
 func NewConv[T Float](w Window, filters int, pool *Pool) *Conv[T] {
 	t := routines[T]()
-	c := &Conv[T]{planes: newPlanes(w, t.panelLanes), routines: t, filters: filters, taps: w.Channels * w.KernelH * w.KernelW, pool: pool.orSerial()}
+	c := &Conv[T]{planes: newPlanes(w, t.panelLanes), pixels: newPixels(w, t.panelLanes), routines: t, filters: filters, taps: w.Channels * w.KernelH * w.KernelW, pool: pool.orSerial()}
 	c.offsets = append(c.tapOffsets(), make([]int, roundUp(c.taps, tapGroup)-c.taps)...)
 	c.gradRow = roundUp(c.reach+c.size+2*c.lanes, c.lanes)
 	for _, ph := range c.phases {
@@ -58,9 +59,11 @@ func NewConv[T Float](w Window, filters int, pool *Pool) *Conv[T] {
 }
 
 func (c *Conv[T]) paddedFilters() int { return roundUp(c.filters, c.routines.filterGroup) }
-func (c *Conv[T]) imageSize() int     { return roundUp(c.plane(c.Channels, 0)+2*c.lanes, c.lanes) }
-func (c *Conv[T]) gradSize() int      { return c.paddedFilters() * c.gradRow }
-func (c *Conv[T]) partialSize() int   { return len(c.offsets) * c.paddedFilters() }
+func (c *Conv[T]) imageSize() int {
+	return roundUp(max(c.plane(c.Channels, 0)+2*c.lanes, c.pixels.size()), c.lanes)
+}
+func (c *Conv[T]) gradSize() int    { return c.paddedFilters() * c.gradRow }
+func (c *Conv[T]) partialSize() int { return len(c.offsets) * c.paddedFilters() }
 
 // workspace returns a worker's room for one image, one output gradient and one result.
 func (c *Conv[T]) workspace(worker int) (image, grad, result []T) {

@@ -46,8 +46,13 @@ func TestConv(t *testing.T) { everySet(t, testConv[float32], testConv[float64]) 
 func testConv[T Float](t *testing.T) {
 	r, pool := newRand(), NewPool(1)
 	windows := []Window{window(2, 1, 28, 28, 3, 1, 1, 1), window(1, 1, 50, 47, 3, 0, 1, 1), window(2, 5, 6, 7, 1, 0, 1, 1), window(1, 2, 9, 9, 5, 0, 1, 2)}
-	for range 200 {
-		windows = append(windows, randomWindow(r))
+	windows = append(windows, window(1, 8, 18, 17, 3, 1, 1, 1), window(1, 16, 2, 2, 1, 3, 9, 1)) // many positions; only padding
+	for i := range trials(200) {
+		w := randomWindow(r)
+		if i%4 == 0 { // enough channels for the layout of pixels
+			w.Batch, w.Channels = min(w.Batch, 2), 4+r.IntN(20)
+		}
+		windows = append(windows, w)
 	}
 	for _, w := range windows {
 		filters, size, area := 1+r.IntN(13), w.Channels*w.KernelH*w.KernelW, w.OutH*w.OutW
@@ -67,7 +72,7 @@ func testConv[T Float](t *testing.T) {
 		})
 		c, tolerance := NewConv[T](w, filters, pool), float64(64+w.Batch*area)
 		dirty := func() { Fill(scratch[T](pool, 0), T(math.NaN())) } // as another kernel of the pool may leave it
-		check(t, r, func(dst []T) { dirty(); c.Forward(dst, x, f) }, y, 64, "Forward", w)
+		check(t, r, func(dst []T) { dirty(); c.Forward(dst, x, f) }, y, float64(64+size), "Forward", w)
 		check(t, r, func(dst []T) { dirty(); c.FilterGrad(dst, x, dy) }, df, tolerance, "FilterGrad", w)
 		check(t, r, func(dst []T) { dirty(); c.InputGrad(dst, f, dy) }, dx, 64, "InputGrad", w)
 		check(t, r, func(dst []T) { dirty(); clear(dst); c.SampleFilterGrads(dst, len(f)+2, x, dy) }, each, tolerance, "SampleFilterGrads", w)

@@ -38,7 +38,13 @@ func (c *Conv[T]) sampleGrads(worker, group int) {
 func (c *Conv[T]) partial(group int) []T { return c.partials[group*c.partialSize():][:c.partialSize()] }
 
 func (c *Conv[T]) storeFilters(df, partial []T) {
-	Transpose(df, partial, c.taps, c.filters, c.paddedFilters())
+	if c.pixels == nil {
+		Transpose(df, partial, c.taps, c.filters, c.paddedFilters())
+		return
+	}
+	for i := 0; i < c.filters*c.taps; i += c.taps {
+		Transpose(df[i:], partial[i:], c.KernelH*c.KernelW, c.Channels, c.Channels)
+	}
 }
 
 func (c *Conv[T]) clearPadding(worker int) {
@@ -57,6 +63,10 @@ func (c *Conv[T]) spreadGrad(grad []T, i, zeros int) {
 func (c *Conv[T]) addFilterGrad(partial []T, worker, i int) {
 	const block = 2048 // of the run, so that its pieces stay in the cache
 	image, grad, _ := c.workspace(worker)
+	if c.pixels != nil {
+		c.addPixelsGrad(partial, image, c.input(c.a, i), c.output(c.b, i, 0))
+		return
+	}
 	spread(&c.planes, image, c.input(c.a, i))
 	c.spreadGrad(grad, i, 0)
 	m := c.paddedFilters()

@@ -35,6 +35,14 @@ func everySet[R runner[R]](r R, single, double func(R)) {
 
 func isPortable() bool { return InstructionSet() == "portable" }
 
+// trials is the number of random cases, of which a short run takes few, as it may be under emulation.
+func trials(n int) int {
+	if testing.Short() {
+		return n / 8
+	}
+	return n
+}
+
 func newRand() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
 func epsilon[T Float]() float64 { return math.Ldexp(1, -mantissaBits[T]()) }

@@ -7,7 +7,7 @@ import "math/bits"
 type panel struct {
 	m, n, k                int   // all positive; n is at most widestPanel(m)
 	cRow, aRow, aCol, bRow int   // strides
-	offsets                []int // if set, where each row of b starts, which is not checked; n is then two whole vectors or more
+	offsets                []int // if set, where each row of b starts, which is not checked; n is then more than one vector
 	pairs                  bool  // each element of a and b is two bfloat16s, which meet their counterparts
 	add                    bool  // add to c instead of overwriting it
 }
@@ -30,7 +30,8 @@ func (t *table[T]) nextPanel(n, widest int) int {
 	case n <= widest:
 		return n
 	case n <= 2*widest-t.panelLanes:
-		return (t.vectors(n) + 1) / 2 * t.panelLanes
+		half := (t.vectors(n) + 1) / 2
+		return (half + half&(t.panelStep-1)) * t.panelLanes
 	}
 	return widest
 }

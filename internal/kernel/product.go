@@ -67,7 +67,7 @@ func depthFor(k int) int { return ceilDiv(k, ceilDiv(k, blockDepth)) }
 
 // heightFor splits m rows into even blocks of whole tiles, each of about so many bytes at most.
 func heightFor[T Float](m, depth, bytes int) int {
-	return roundUp(ceilDiv(m, ceilDiv(m*depth*sizeOf[T](), bytes)), 12)
+	return roundUp(ceilDiv(m, ceilDiv(m*depth*sizeOf[T](), bytes)), 24)
 }
 
 func (p *Product[T]) block() {

@@ -59,6 +59,41 @@ func testProduct[T Float](t *testing.T) {
 	checkProduct[T](t, r, 21, 101, 70, Strides{1, 256}, Strides{101, 1}) // packs a
 }
 
+// Every panel routine meets every height of tile, adds or overwrites, and gives the bits of one fused sum in the order of k.
+func TestPanels(t *testing.T) { everySet(t, testPanels[float32], testPanels[float64]) }
+
+func testPanels[T Float](t *testing.T) {
+	r, table := newRand(), routines[T]()
+	for n := 1; n <= table.widestPanel(1); n++ {
+		for _, m := range []int{1, 3, 14, 23} {
+			if n > table.widestPanel(m) {
+				break
+			}
+			p := panel{m: m, n: n, k: 1 + r.IntN(9), cRow: n, aRow: 7, aCol: 1 + r.IntN(2), bRow: n + 1, add: r.IntN(2) == 0}
+			if m == 3 && n%8 == 0 {
+				p.k = 161 // long enough to prefetch
+			}
+			rowOfB := func(l int) int { return l * p.bRow }
+			if n >= 2*table.panelLanes && n <= table.widestPanel(2) && r.IntN(2) == 0 {
+				p.offsets = r.Perm(p.k)
+				rowOfB = func(l int) int { return p.offsets[l] }
+			}
+			a, b, start := matrix[T](r, m, p.k, Strides{p.aRow, p.aCol}), matrix[T](r, p.k, n, Strides{p.bRow, 1}), normals[T](r, m*n)
+			want := tabulate(m*n, func(e int) (sum T) {
+				for l := range p.k {
+					sum = T(math.FMA(float64(a[e/n*p.aRow+l*p.aCol]), float64(b[rowOfB(l)+e%n]), float64(sum)))
+				}
+				return sum + indicator[T](p.add)*start[e]
+			})
+			tolerance := 0.0
+			if isPortable() { // where the compiler need not fuse
+				tolerance = float64(4 + p.k)
+			}
+			check(t, r, func(c []T) { copy(c, start); table.multiplyPanel(c, a, b, &p) }, want, tolerance, p)
+		}
+	}
+}
+
 func TestProductKeepsNaNInItsRow(t *testing.T) { inEverySet(t, testProductKeepsNaNInItsRow) }
 
 func testProductKeepsNaNInItsRow(t *testing.T) {

@@ -40,8 +40,9 @@ type table[T Float] struct {
 
 	panelLanes   int // of a vector in the routines below
 	panelVectors int // the widest panel, from 3 up
+	panelStep    int // 1, or 2 if panels of an even number of vectors are the faster
 	// panels has a routine for each width up to panelVectors, and to rowVectors for a single row. Element 0 is for less
-	// than one vector. offsetPanels is for whole vectors, from two to panelVectors, of a panel with offsets.
+	// than one vector. offsetPanels, for a panel with offsets, goes from two vectors to panelVectors.
 	// pairPanels, which a set may lack, is like panels for operands that hold pairs of bfloat16.
 	panels, offsetPanels, pairPanels [rowVectors + 1]func(c, a, b []T, p *panel)
 	matVec                           func(c, a, x []T, aRow int) // c has at least matVecRows elements

@@ -28,6 +28,7 @@ func TestEncodings(t *testing.T) {
 	}
 	for architecture, flags := range map[string][]string{
 		"arm64": {"-triple=aarch64", "-mattr=+bf16"},
+		"amd64": {"-triple=x86_64", "-x86-asm-syntax=intel"},
 	} {
 		comments, emitted := encodedInstructions(t, architecture)
 		command := exec.Command(assembler, append(flags, "-show-encoding")...)

@@ -15,6 +15,8 @@ import (
 )
 
 //go:generate go run . AVX2
+//go:generate go run . AVX512
+//go:generate go run . AVX512BF16
 //go:generate go run . NEON
 //go:generate go run . BFDOT
 
@@ -22,9 +24,11 @@ var backEnds = map[string]struct {
 	architecture string
 	generate     func(*table.Set) ([]byte, error)
 }{
-	"AVX2":  {"amd64", x86.AVX2},
-	"NEON":  {"arm64", neon.NEON},
-	"BFDOT": {"arm64", neon.BFDOT},
+	"AVX2":       {"amd64", x86.AVX2},
+	"AVX512":     {"amd64", x86.AVX512},
+	"AVX512BF16": {"amd64", x86.AVX512BF16},
+	"NEON":       {"arm64", neon.NEON},
+	"BFDOT":      {"arm64", neon.BFDOT},
 }
 
 func main() {

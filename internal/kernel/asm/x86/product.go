@@ -2,7 +2,6 @@ package x86
 
 import (
 	"fmt"
-	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -16,20 +15,23 @@ type tile struct {
 	rows, vectors int
 	narrow        bool // the panel is narrower than one vector
 	offsets       bool // the rows of b start at offsets from a table
+	pairs         bool // the operands hold pairs of bfloat16
 }
 
-// panels emits c (+)= a·b for panels of each width, given the height of the tile for each number of vectors from 0 up.
-// The last vector of a panel may overlap the one before.
-func (t element) panels(heights []int) {
+// tileRows is the height of AVX2's tile for each number of vectors, from less than one up.
+var tileRows = []int{8, 8, 6, 4}
+
+// panels emits c (+)= a·b for panels of each width. The last vector of a panel may overlap the one before.
+func (t element) panels() {
 	set.Size(t.Float, "panelLanes", t.lanes())
-	set.Size(t.Float, "panelVectors", len(heights)-1)
+	set.Size(t.Float, "panelVectors", len(tileRows)-1)
 	for vectors := range table.RowVectors + 1 {
 		s := tile{rows: 1, vectors: max(vectors, 1), narrow: vectors == 0}
-		if vectors < len(heights) {
-			s.rows = heights[vectors]
+		if vectors < len(tileRows) {
+			s.rows = tileRows[vectors]
 		}
 		t.routine(fmt.Sprintf("panels[%d]", vectors), func() { s.panel(t) })
-		if s.offsets = true; vectors >= 2 && vectors < len(heights) {
+		if s.offsets = true; vectors >= 2 && vectors < len(tileRows) {
 			t.routine(fmt.Sprintf("offsetPanels[%d]", vectors), func() { s.panel(t) })
 		}
 	}
@@ -75,7 +77,7 @@ func (s tile) panel(t element) {
 				if height == 1 {
 					x := t.broadcast(left.row(0))
 					for j, sum := range sums[0] {
-						t.accumulate(sum, x, fetch(b, j))
+						s.accumulate(t, sum, x, fetch(b, j))
 					}
 					return
 				}
@@ -86,7 +88,7 @@ func (s tile) panel(t element) {
 				for i := range height {
 					x := t.broadcast(left.row(i))
 					for j, sum := range sums[i] {
-						t.accumulate(sum, x, right[j])
+						s.accumulate(t, sum, x, right[j])
 					}
 				}
 			})
@@ -130,6 +132,14 @@ func (s tile) panel(t element) {
 			SUBQ(U8(height), m)
 			JMP(loop)
 		})
+	}
+}
+
+func (s tile) accumulate(t element, sum, x, y vec) {
+	if s.pairs {
+		VPDPWSSD(y, x, sum) // see standIn
+	} else {
+		t.accumulate(sum, x, y)
 	}
 }
 
@@ -239,8 +249,9 @@ func (t element) matVec() {
 	})
 }
 
-// correlate emits c[j*m+i] += a[i*aRow:][:k] · b[offsets[j]:][:k] for j < 3. m is a multiple of height, and k of a vector.
-func (t element) correlate(height int) {
+// correlate emits c[j*m+i] += a[i*aRow:][:k] · b[offsets[j]:][:k] for j < 3. m is a multiple of 4, and k of a vector.
+func (t element) correlate() {
+	const height = 4
 	set.Size(t.Float, "filterGroup", height)
 	t.routine("correlate", func() {
 		c, a, aRow, k, groups := param("c"), param("a"), t.bytes("aRow"), t.bytes("k"), param("m")
@@ -249,7 +260,7 @@ func (t element) correlate(height int) {
 		for j := range 3 {
 			right = append(right, t.lookUp(b, at(offsets).Offset(8*j)))
 		}
-		SHRQ(U8(bits.TrailingZeros(uint(height))), groups)
+		SHRQ(U8(2), groups)
 		repeat(groups, func() {
 			left, sums, offset, loop := newRows(a, aRow, aRow3, height), zeros(3, height), zeroed(), label("loop")
 			here(loop)
@@ -269,15 +280,13 @@ func (t element) correlate(height int) {
 			JLT(loop)
 			p, cRow := clone(c), t.bytes("m")
 			for _, row := range sums {
-				for i := 0; i < height; i += 4 {
-					total, to := t.totals(row[i:]), at(p).Offset(i*t.Size)
-					pick(t, VADDPS, VADDPD)(to, total, total)
-					VMOVUPS(total, to)
-				}
+				total := t.totals(row)
+				pick(t, VADDPS, VADDPD)(at(p), total, total)
+				VMOVUPS(total, at(p))
 				ADDQ(cRow, p)
 			}
 			ADDQ(U8(height*t.Size), c)
-			LEAQ(Mem{Base: a, Index: aRow, Scale: uint8(height)}, a)
+			LEAQ(Mem{Base: a, Index: aRow, Scale: height}, a)
 		})
 	})
 }

@@ -12,8 +12,15 @@ import (
 	"github.com/basinopt/basin/internal/kernel/asm/table"
 )
 
-// width is the size of a vector in bytes.
-const width = 32
+// width is the size of a vector in bytes. Only panels are emitted with AVX-512's.
+var width = 32
+
+func newVector() vec {
+	if width == 64 {
+		return ZMM()
+	}
+	return YMM()
+}
 
 type vec = VecVirtual
 
@@ -44,7 +51,7 @@ func emit(instruction func(...Op), sources ...Op) vec {
 	if last := len(sources) - 1; last > 0 && !IsIMM8(sources[last-1]) {
 		sources[last] = inRegister(sources[last])
 	}
-	dst := YMM()
+	dst := newVector()
 	instruction(append(sources, dst)...)
 	return dst
 }
@@ -89,7 +96,7 @@ func (t element) compare(a Op, predicate int, b Op) vec {
 
 // choose takes yes in the lanes where the mask's sign bit is set.
 func (t element) choose(mask, yes, no Op) vec {
-	r := YMM()
+	r := newVector()
 	pick(t, VBLENDVPS, VBLENDVPD)(inRegister(mask), yes, inRegister(no), r)
 	return r
 }
@@ -108,13 +115,13 @@ func inRegister(a Op) vec {
 }
 
 func zero() vec {
-	r := YMM()
+	r := newVector()
 	VXORPS(r, r, r)
 	return r
 }
 
 func upperHalf(v vec) vec {
-	r := YMM()
+	r := newVector()
 	VEXTRACTF128(U8(1), v, r.AsX())
 	return r
 }
@@ -151,7 +158,7 @@ func firstBytes(n Register) vec {
 }
 
 func loadMasked(m Mem, mask vec) vec {
-	r := YMM()
+	r := newVector()
 	VMASKMOVPS(m, mask, r)
 	return r
 }

@@ -9,6 +9,7 @@ import (
 
 	. "github.com/mmcloughlin/avo/build"
 	"github.com/mmcloughlin/avo/ir"
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
 	"github.com/mmcloughlin/avo/printer"
 	"github.com/mmcloughlin/avo/reg"
@@ -29,9 +30,9 @@ func AVX2(s *table.Set) ([]byte, error) {
 		t.reductions()
 		t.moves()
 		t.noise()
-		t.panels([]int{8, 8, 6, 4})
+		t.panels()
 		t.matVec()
-		t.correlate(4)
+		t.correlate()
 	}
 	return assemble(pass.Concat(pass.InstructionPass(writeWholeVectors), pass.Compile, pass.InstructionPass(refuseAVX512)))
 }
@@ -59,7 +60,7 @@ func (p *printing) Execute(f *ir.File) error {
 // writeWholeVectors tells avo that writing half a vector clears the other half, whose old value it would keep alive.
 func writeWholeVectors(i *ir.Instruction) error {
 	for j, output := range i.Outputs {
-		if v, ok := output.(reg.Vec); ok {
+		if v, ok := output.(reg.Vec); ok && IsXMM(output) {
 			i.Outputs[j] = v.AsY()
 		}
 	}
