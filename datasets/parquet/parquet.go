@@ -25,7 +25,7 @@ func init() { table.ReadParquet = read }
 // A leaf is a column of the file that has one value a row.
 type leaf struct {
 	*parquet.Column
-	name  string
+	name string
 }
 
 func read(r io.Reader, o table.Options) (t *table.Table, err error) {
