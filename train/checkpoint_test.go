@@ -177,6 +177,44 @@ func TestAFolderOfAnotherRunIsRefused(t *testing.T) {
 	}
 }
 
+func TestACheckpointKnowsItsGenerator(t *testing.T) {
+	c := Checkpoint{Dir: t.TempDir()}
+	line := func(slope float64) error {
+		task := &Task{Model: must(models.NewNetwork[float64](models.Network{Shape: []int{1}}, 2, 1)),
+			Validation: &datasets.Set[float64]{X: []float64{1, 2}, Y: []float64{1, 2}, Features: 1},
+			Train: &datasets.Generator[float64]{Features: 1, Draw: func(x, y []float64, seed uint64) {
+				for i := range y {
+					x[i] = float64(seed >> i % 5)
+					y[i] = slope * x[i]
+				}
+			}}}
+		_, _, err := runUntil(-1, task, allSolvers["adam"], c)
+		return err
+	}
+	if err := errors.Join(line(1), line(1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := line(-5); err == nil || !strings.Contains(err.Error(), "generator: was") {
+		t.Errorf("error %v", err)
+	}
+	if err := c.changesSince(settings{}, settings{Found: map[string]string{"generator": "any"}}); err != nil {
+		t.Errorf("a checkpoint from before generators were known: %v", err)
+	}
+}
+
+func TestSettingsThatSufficeOutweighRounding(t *testing.T) {
+	c, task := interrupted(t), classifier[float32]()
+	c.SettingsSuffice = true
+	task.Train.(*datasets.Set[float32]).X[7] *= 1 + 1e-6
+	if r, _, err := runUntil(-1, task, allSolvers["adam"], c); err != nil || r.Resumed != 5 {
+		t.Errorf("result %+v, error %v", r, err)
+	}
+	c.Settings["rate"] = "0.2"
+	if _, _, err := runUntil(-1, task, allSolvers["adam"], c); err == nil {
+		t.Error("other settings were accepted")
+	}
+}
+
 func TestAFullDiskLeavesTheCheckpointWhole(t *testing.T) {
 	c := interrupted(t)
 	if _, err := os.Stat("/dev/full"); err != nil {

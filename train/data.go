@@ -55,6 +55,8 @@ type taskData[T graph.Float] struct {
 	train, validation, test examples[T] // train is nil with a generator
 	// show presents the batch of the given step, and returns the graph that has it.
 	show func(step int) (*feed[T], error)
+	// generator returns the fingerprint of the generator, and is nil without one.
+	generator func() string
 }
 
 func newTaskData[T graph.Float](task *Task, graphs *graphs[T]) (d taskData[T], err error) {
@@ -71,6 +73,9 @@ func newTaskData[T graph.Float](task *Task, graphs *graphs[T]) (d taskData[T], e
 	}
 	if d.show, err = batchesOf(task, d.train, graphs); err != nil {
 		return d, fmt.Errorf("train: Train: %w", err)
+	}
+	if generator, ok := task.Train.(*datasets.Generator[T]); ok {
+		d.generator = func() string { return generatorFingerprint(generator, f.batch) }
 	}
 	if d.validation, err = examplesOr(task.Validation, d.train, f); err != nil {
 		return d, fmt.Errorf("train: Validation: %w", err)

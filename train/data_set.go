@@ -71,5 +71,5 @@ func (e setExamples[T]) fingerprint() string {
 
 func checksum[T graph.Float](sum uint32, values []T) uint32 {
 	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
-	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), raw)
+	return crc32.Update(sum, castagnoli, raw)
 }

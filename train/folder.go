@@ -110,8 +110,8 @@ func (f *folder) read(name string, snapshot any) error {
 	var old settings
 	decoder := gob.NewDecoder(bytes.NewReader(file[len(magic)+4 : end]))
 	if err = decoder.Decode(&old); err == nil {
-		if changes := f.settings.difference(old); changes != "" {
-			return fmt.Errorf("train: %s holds a run with other settings; repeat those to carry on, or choose another folder:%s", f.Dir, changes)
+		if err := f.changesSince(old, f.settings); err != nil {
+			return err
 		}
 		err = decoder.Decode(snapshot)
 	}

@@ -96,8 +96,11 @@ type Checkpoint struct {
 	// One is also written at the start, at the end and when the context is cancelled.
 	Every time.Duration
 	// Settings are whatever else defines the run, such as a choice of activation. A folder written with other settings
-	// is refused. The budget, seed, data, shapes of the weights and fields of basin's solvers are always compared.
+	// is refused. The budget, seed, data, shapes of the weights and fields of basin's solvers are compared too.
 	Settings map[string]string
+	// SettingsSuffice says that Settings fix the data and the solver, as a generated problem's name and seed do.
+	// Checksums and the solver's fields are then not compared, so the run carries on where a processor rounds otherwise.
+	SettingsSuffice bool
 	// Warn is told when a damaged checkpoint was passed over for the previous one. The default is log.Print.
 	Warn func(error)
 }

@@ -194,6 +194,7 @@ func (f *trainFlags) train(ctx context.Context, stderr io.Writer, problem *catal
 	options.Watch = len(problem.Extras) > 0
 	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
 	data, model, _ := strings.Cut(problem.Canonical, " ")
+	options.Checkpoint.SettingsSuffice = true // Canonical has the hash of any file
 	options.Checkpoint.Settings = map[string]string{
 		"problem": data, "model": model, "solver": solver.Identity(), "seed": fmt.Sprint(f.seed),
 		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
