@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -59,9 +60,17 @@ func (c *comparison) run(command *cobra.Command) error {
 		return err
 	}
 	for _, spec := range c.problems {
-		c.Problems = append(c.Problems, study.Problem{Name: spec, Spec: spec, Model: c.model})
+		problem := study.Problem{Name: spec, Spec: spec, Model: c.model}
+		if catalog.TakesText(spec) {
+			problem.Data = c.data.File
+		}
+		c.Problems = append(c.Problems, problem)
 	}
-	if c.data.Path != "" {
+	if c.data.Path != "" && slices.ContainsFunc(c.problems, catalog.TakesText) {
+		if c.data.settings != "" {
+			return usage(errTextSettings)
+		}
+	} else if c.data.Path != "" {
 		c.Problems = append(c.Problems, study.Problem{Name: c.data.Path, Data: c.data.File, Spec: c.data.settings, Model: c.model})
 	} else if _, err := c.data.problem(command, c.model); err != nil {
 		return err

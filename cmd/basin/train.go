@@ -64,7 +64,6 @@ func newTrainCommand() *cobra.Command {
 	flags.IntVar(&f.options.Threads, "threads", 0, "cores to use; the result does not depend on it (default: all)")
 	flags.BoolVar(&f.json, "json", false, "print the result as one line of JSON")
 	f.data = addDataFlags(command)
-	command.MarkFlagsMutuallyExclusive("problem", "data")
 	command.MarkFlagsMutuallyExclusive("steps", "evaluations")
 	return command
 }
@@ -102,6 +101,8 @@ func (f *trainFlags) check(command *cobra.Command) error {
 	switch {
 	case f.problem == "" && !given("data"):
 		return errors.New("say what to train on, as in --problem digits or --data table.csv")
+	case given("problem") && given("data") && !catalog.TakesText(f.problem):
+		return errors.New("give --problem or --data; only the problem characters takes a file")
 	case given("validate-every") && (f.options.Steps+f.options.Evaluations)/f.options.ValidateEvery > maxValidations:
 		return fmt.Errorf("a run may validate at most %d times; raise --validate-every", maxValidations)
 	case f.options.Checkpoint.Every <= 0:
@@ -160,6 +161,9 @@ func (f *trainFlags) run(command *cobra.Command) error {
 }
 
 func (f *trainFlags) chosenProblem(command *cobra.Command) (*catalog.Problem, error) {
+	if catalog.TakesText(f.problem) && f.data.Path != "" {
+		return f.data.textProblem(command, f.problem, f.model)
+	}
 	if problem, err := f.data.problem(command, f.model); problem != nil || err != nil {
 		return problem, err
 	}

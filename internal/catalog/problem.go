@@ -77,11 +77,16 @@ type problemEntry struct {
 }
 
 func problemEntries() []problemEntry {
-	entries := slices.Concat(recoveryProblems(), networkProblems(), functionProblems())
+	entries := slices.Concat(recoveryProblems(), networkProblems(), []problemEntry{characters(datasets.Opticks)}, functionProblems())
 	for i := range entries {
-		entries[i].Settings = slices.Concat(entries[i].Settings, []Setting{iterateSetting()})
+		entries[i] = withSharedSettings(entries[i])
 	}
 	return entries
+}
+
+func withSharedSettings(e problemEntry) problemEntry {
+	e.Settings = slices.Concat(e.Settings, []Setting{iterateSetting()})
+	return e
 }
 
 // Problems describes the built-in problems.

@@ -37,6 +37,12 @@ func (s *Study) open(p Problem, log io.Writer) (source *catalog.Problem, err err
 		if source, err = p.own(); err != nil {
 			err = fmt.Errorf("%s: %w", p.name(), err)
 		}
+	case p.Data.Path != "" && catalog.TakesText(p.Spec):
+		text, readErr := catalog.ReadText(p.Data)
+		if readErr != nil {
+			return nil, s.locate(p.line, readErr)
+		}
+		source, err = catalog.TextProblem(text, p.Data.Path, p.Spec, p.Model)
 	case p.Data.Path != "":
 		table, readErr := p.Data.Read()
 		if readErr != nil {

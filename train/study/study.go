@@ -64,6 +64,7 @@ type Problem struct {
 	Name string
 
 	// Spec is as on the command line: "phase-retrieval:d=200". With Data it holds settings only: "batch=64".
+	// The exception is "characters", which reads Data as its text.
 	Spec string
 	Data datasets.File
 	// Model is as on the command line, for a problem that takes one: "mlp:widths=128x64".

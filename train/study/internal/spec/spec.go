@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
@@ -220,6 +221,7 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 	}
 	d := p.Data
 	switch {
+	case catalog.TakesText(p.Spec) && d.Path != "" && p.Settings == "":
 	case (p.Spec == "") == (d.Path == ""):
 		return p.Line.Errorf("a problem needs either \"problem: NAME\" or \"data: FILE\"")
 	case d.Path == "" && (p.Settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal+d.Separator != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows):
