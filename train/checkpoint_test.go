@@ -1,16 +1,20 @@
 package train
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,7 +26,7 @@ import (
 	"github.com/basinopt/basin/solvers"
 )
 
-var update = flag.Bool("update", false, "write the sample checkpoint anew")
+var update = flag.Bool("update", false, "write the sample of the latest format anew")
 
 type makeSolver = func(loss *gorgonia.Node, steps int) gorgonia.Solver
 
@@ -158,9 +162,9 @@ func TestAFolderOfAnotherRunIsRefused(t *testing.T) {
 		"solver.Rate: was not set, now [0.5 ": func(_ *Task, s *makeSolver, _ *Checkpoint) {
 			*s = func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.Adam{Rate: solvers.Constant(0.5)} }
 		},
-		"is in format 2 and this basi": func(_ *Task, _ *makeSolver, c *Checkpoint) {
+		"is in format 3 and this basi": func(_ *Task, _ *makeSolver, c *Checkpoint) {
 			edit(t, filepath.Join(c.Dir, latestFile), func(b []byte) []byte {
-				b[len(magic)], b = 2, b[:len(b)-4]
+				b[len(magic)], b = 3, b[:len(b)-4]
 				return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 			})
 		},
@@ -243,24 +247,96 @@ func TestOneRunAtATimeInAFolder(t *testing.T) {
 	}
 }
 
-// The sample stops a fit of a line at step 5. Checkpoints that users hold must keep opening.
-func TestTheSampleCheckpointOpens(t *testing.T) {
-	line := func() *Task {
-		return &Task{Model: must(models.NewNetwork[float64](models.Network{Shape: []int{1}}, 2, 1)),
-			Train: &datasets.Set[float64]{X: []float64{1, 2, 3}, Y: []float64{3, 5, 7}, Features: 1}}
+func TestAFileSystemWithoutLocks(t *testing.T) {
+	for cause, warns := range map[error]bool{syscall.ENOLCK: true, errors.ErrUnsupported: true, os.ErrPermission: false} {
+		var warning error
+		err := Checkpoint{Warn: func(err error) { warning = err }}.claim(func() (bool, error) { return false, cause })
+		if errors.Is(warning, cause) != warns || errors.Is(err, cause) == warns {
+			t.Errorf("%v: warning %v, error %v", cause, warning, err)
+		}
 	}
-	const sample = "testdata/checkpoint-v1"
-	c := Checkpoint{Dir: t.TempDir()}
-	from, to := sample, filepath.Join(c.Dir, latestFile)
+}
+
+func TestTheBestIterateInAFile(t *testing.T) {
+	run := func(o Options) string {
+		task := classifier[float32]()
+		o.ValidateEvery, o.WatchStart = 3, true
+		r := must(Run(t.Context(), task, &solvers.Adam{Rate: solvers.Constant(1)}, o))
+		if r.Best.Step == 0 || r.Best.Step == r.Last.Step || !finite(r.History[0].Metric) || finite(r.Last.Metric) {
+			t.Errorf("history %v", r.History)
+		}
+		return learnt(task)
+	}
+	want := run(Options{Steps: 60})
+	o := Options{Steps: 60, Scratch: t.TempDir(), Checkpoint: Checkpoint{Dir: t.TempDir()}}
+	if run(o) != want || run(o) != want || len(must(os.ReadDir(o.Scratch))) > 0 {
+		t.Error("the result differs, or a file was left")
+	}
+}
+
+func TestACheckpointMakesNoCopyOfTheModel(t *testing.T) {
+	allocated := func(c Checkpoint) uint64 {
+		task := &Task{Model: must(models.NewNetwork[float32](models.Network{Shape: []int{4}, Hidden: []int{512, 512}, Classes: 3}, 2, 1)),
+			Train: blobs[float32]().Sample(2, 1)}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		must(Run(t.Context(), task, &solvers.Adam{}, Options{Steps: 1, Threads: 1, Checkpoint: c}))
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	if without, with := allocated(Checkpoint{}), allocated(Checkpoint{Dir: t.TempDir()}); with > without+1<<20 {
+		t.Errorf("a run allocates %d bytes, and %d with two checkpoints of a 1 MiB model", without, with)
+	}
+}
+
+func lineFit() *Task {
+	return &Task{Model: must(models.NewNetwork[float64](models.Network{Shape: []int{1}}, 2, 1)),
+		Train: &datasets.Set[float64]{X: []float64{1, 2, 3}, Y: []float64{3, 5, 7}, Features: 1}}
+}
+
+// The samples stop lineFit at step 5. Checkpoints that users hold must keep opening.
+var samples = []string{"testdata/checkpoint-v1", "testdata/checkpoint-v2"}
+
+func TestTheSampleCheckpointsOpen(t *testing.T) {
 	if *update {
-		_, _, _ = runUntil(5, line(), allSolvers["adam"], c)
-		from, to = to, from
+		c := Checkpoint{Dir: t.TempDir()}
+		_, _, _ = runUntil(5, lineFit(), allSolvers["adam"], c)
+		if err := os.WriteFile(samples[formatVersion-1], must(os.ReadFile(filepath.Join(c.Dir, latestFile))), 0o666); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if err := os.WriteFile(to, must(os.ReadFile(from)), 0o666); err != nil {
-		t.Fatal(err)
+	want, _, _ := runUntil(-1, lineFit(), allSolvers["adam"], Checkpoint{})
+	for _, sample := range samples {
+		c := Checkpoint{Dir: t.TempDir()}
+		if err := os.WriteFile(filepath.Join(c.Dir, latestFile), must(os.ReadFile(sample)), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		if got, _, err := runUntil(-1, lineFit(), allSolvers["adam"], c); err != nil || got.Resumed != 5 || !scalar.EqualWithinRel(got.Test, want.Test, 1e-12) {
+			t.Errorf("%s: result %+v, error %v, want a test figure of %v", sample, got, err, want.Test)
+		}
 	}
-	want, _, _ := runUntil(-1, line(), allSolvers["adam"], Checkpoint{})
-	if got, _, err := runUntil(-1, line(), allSolvers["adam"], c); err != nil || got.Resumed != 5 || !scalar.EqualWithinRel(got.Test, want.Test, 1e-12) {
-		t.Errorf("result %+v, error %v, want a test figure of %v", got, err, want.Test)
+}
+
+// FuzzCheckpoint goes behind the checksum, which would otherwise refuse every change.
+func FuzzCheckpoint(f *testing.F) {
+	for i, sample := range samples {
+		file := must(os.ReadFile(sample))
+		f.Add(uint32(i+1), file[len(magic)+4:len(file)-4])
 	}
+	task := lineFit()
+	scorer := newScorer[float64](task.Model, 1)
+	data := must(newTaskData(task, &scorer.graphs))
+	f.Fuzz(func(t *testing.T, version uint32, body []byte) {
+		r := &runner[float64]{Options: Options{Steps: 10, ValidateEvery: 3}, task: task, solver: &solvers.Adam{},
+			scorer: scorer, evaluator: &Evaluator{scorer}, data: data, metric: metricFor(task, data.test, scorer.feed), folder: &folder{}}
+		r.folder.settings = r.settings()
+		if r.restore(&checkpointFile{version, io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))}) != nil {
+			return
+		}
+		r.folder = nil
+		_ = r.loop(t.Context(), must(newStepper(task, scorer.feed, r.solver, 1)))
+		if result, _ := r.finish(); len(result.History) == 0 {
+			t.Error("a checkpoint with no history was accepted")
+		}
+	})
 }

@@ -70,6 +70,10 @@ func (e setExamples[T]) fingerprint() string {
 }
 
 func checksum[T graph.Float](sum uint32, values []T) uint32 {
-	raw := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
-	return crc32.Update(sum, castagnoli, raw)
+	return crc32.Update(sum, castagnoli, raw(values))
+}
+
+// raw returns the memory of values.
+func raw[T graph.Float](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
 }

@@ -47,23 +47,17 @@ func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Option
 
 // progress is all that a run has to remember besides its weights and its solver.
 // The batches and the random nodes follow from the step. The fields are exported for the checkpoint.
-type progress[T graph.Float] struct {
-	Now      Point // the counts so far; the losses are not used
-	LastCost int   // evaluations in the last step
-	LossSum  float64
-	History  []Point
-	BestAt   int // in History; -1 until a validation loss is finite
-	Best     iterate[T]
-}
-
-// An iterate is a copy of all that a model has learnt.
-type iterate[T graph.Float] struct {
-	Weights    []T
-	Statistics map[string][]float64
+type progress struct {
+	Now       Point // the counts so far; the losses are not used
+	LastCost  int   // evaluations in the last step
+	LossSum   float64
+	History   []Point
+	BestAt    int // in History; -1 until a validation loss is finite
+	Restarted int // the step at which an extension last started the solver afresh
 }
 
 type runner[T graph.Float] struct {
-	progress[T]
+	progress
 	Options
 	task      *Task
 	solver    gorgonia.Solver
@@ -71,9 +65,10 @@ type runner[T graph.Float] struct {
 	evaluator *Evaluator
 	data      taskData[T]
 	metric    Metric
-	present   iterate[T] // set aside while an Averager's weights are scored
-	folder    *folder    // nil without checkpoints
-	stateless bool       // the graph is known to have no BatchNorm
+	best      iterate
+	present   iterate // set aside while an Averager's weights are scored
+	folder    *folder // nil without checkpoints
+	stateless bool    // the graph is known to have no BatchNorm
 }
 
 func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
@@ -93,9 +88,20 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 			return nil, err
 		}
 		defer r.folder.close()
+	}
+	if r.Scratch != "" {
+		file, discard, err := scratchFile(r.Scratch)
+		if err != nil {
+			return nil, err
+		}
+		defer discard()
+		r.best.weights = file
+	}
+	if r.folder != nil {
 		if err := r.resume(); err != nil {
 			return nil, err
 		}
+		defer shorten(solver, r.Restarted)()
 	}
 	step, err := newStepper(task, r.scorer.feed, solver, r.Threads)
 	if err != nil {
@@ -107,7 +113,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		return nil, err
 	}
 	result, scoreErr := r.finish()
-	result.Resumed = resumed
+	result.Resumed, result.Restarted = resumed, r.Restarted
 	return result, cmp.Or(err, scoreErr)
 }
 
@@ -127,19 +133,29 @@ func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 		}
 	}
 	if errors.Is(err, ErrStop) {
-		// The steps since the last validation get their chance to be the best.
-		if err = nil; r.History[len(r.History)-1].Step != r.Now.Step {
-			err = r.validate()
-		}
-		if errors.Is(err, ErrStop) {
-			err = nil
-		}
+		err = nil
 	}
 	// After a failure the weights may be spoilt, and the last checkpoint is the one to keep.
+	var saveErr error
 	if r.folder != nil && (err == nil || errors.Is(err, ctx.Err())) {
-		return cmp.Or(r.save(), err)
+		saveErr = r.save()
 	}
-	return err
+	// This comes after the save, as a longer run would not validate here.
+	if err == nil {
+		err = r.validateLastSteps()
+	}
+	return cmp.Or(saveErr, err)
+}
+
+// validateLastSteps gives the steps since the last validation their chance to be the best.
+func (r *runner[T]) validateLastSteps() error {
+	if r.History[len(r.History)-1].Step == r.Now.Step {
+		return nil
+	}
+	if err := r.validate(); !errors.Is(err, ErrStop) {
+		return err
+	}
+	return nil
 }
 
 // stretch makes steps until something else is due. It is the hot loop: no allocation, and no clock without Time.
@@ -183,8 +199,7 @@ func (r *runner[T]) used(p *Point) int {
 }
 
 func (r *runner[T]) spent() bool {
-	return r.Steps > 0 && r.Now.Step >= r.Steps || r.Evaluations > 0 && r.Now.Forward+r.LastCost > r.Evaluations ||
-		r.Time > 0 && r.Now.Elapsed >= r.Time
+	return r.budget().spentBy(&r.progress) || r.Time > 0 && r.Now.Elapsed >= r.Time
 }
 
 func (r *runner[T]) nextValidation() int {
@@ -192,10 +207,7 @@ func (r *runner[T]) nextValidation() int {
 }
 
 func (r *runner[T]) validationDue() bool {
-	if len(r.History) == 0 {
-		return true
-	}
-	return r.used(&r.Now) >= r.nextValidation() || r.spent() && r.History[len(r.History)-1].Step != r.Now.Step
+	return len(r.History) == 0 || r.used(&r.Now) >= r.nextValidation()
 }
 
 // here returns the present point, with nothing measured yet.
@@ -211,7 +223,9 @@ func (r *runner[T]) validate() error {
 	if !ok || r.Now.Step == 0 {
 		return r.score()
 	}
-	r.capture(&r.present)
+	if err := r.capture(&r.present); err != nil {
+		return err
+	}
 	err := averager.WriteScored(gorgonia.NodesToValueGrads(r.scorer.nodes))
 	if err == nil {
 		err = r.score()
@@ -232,7 +246,7 @@ func (r *runner[T]) score() (err error) {
 			return err
 		}
 	}
-	if r.Watch {
+	if r.Watch || r.WatchStart && p.Step == 0 {
 		if p.Metric, err = r.metric.Measure(r.evaluator, source(r.data.test)); err != nil {
 			return err
 		}
@@ -241,8 +255,11 @@ func (r *runner[T]) score() (err error) {
 		r.BestAt = -1
 	}
 	if p.Kept = finite(p.ValidationLoss) && (r.BestAt < 0 || r.better(p, r.History[r.BestAt])); p.Kept {
+		if err := r.capture(&r.best); err != nil {
+			r.BestAt = -1 // the one before is half overwritten
+			return fmt.Errorf("train: keeping the best iterate: %w", err)
+		}
 		r.BestAt = len(r.History)
-		r.capture(&r.Best)
 	}
 	r.History, r.LossSum = append(r.History, p), 0
 	if r.OnValidation != nil {
@@ -260,28 +277,6 @@ func (r *runner[T]) better(p, than Point) bool {
 	return cmp.Or(cmp.Compare(a, b), cmp.Compare(than.ValidationLoss, p.ValidationLoss)) > 0
 }
 
-func (r *runner[T]) capture(into *iterate[T]) {
-	into.Weights = into.Weights[:0]
-	for _, w := range r.scorer.nodes {
-		into.Weights = append(into.Weights, memory[T](w)...)
-	}
-	if !r.stateless {
-		into.Statistics = graph.Statistics(r.task.Model.Loss.Graph())
-		r.stateless = len(into.Statistics) == 0
-	}
-}
-
-func (r *runner[T]) install(from iterate[T]) error {
-	rest := from.Weights
-	for _, w := range r.scorer.nodes {
-		rest = rest[copy(memory[T](w), rest):]
-	}
-	if len(from.Statistics) == 0 {
-		return nil
-	}
-	return graph.SetStatistics(r.task.Model.Loss.Graph(), from.Statistics)
-}
-
 // finish gives the model its best iterate and scores it.
 func (r *runner[T]) finish() (result *Result, err error) {
 	result = &Result{History: r.History, Best: r.History[0], Last: r.History[len(r.History)-1], Metric: r.metric, Test: math.NaN()}
@@ -292,7 +287,7 @@ func (r *runner[T]) finish() (result *Result, err error) {
 		return result, fmt.Errorf("train: no iterate that could be returned had a finite validation loss: %w", solvers.ErrNotFinite)
 	}
 	result.Best = r.History[r.BestAt]
-	if err = r.install(r.Best); err == nil {
+	if err = r.install(r.best); err == nil {
 		result.Test, err = r.metric.Measure(r.evaluator, source(r.data.test))
 	}
 	return result, err

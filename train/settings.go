@@ -2,11 +2,12 @@ package train
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gorgonia.org/gorgonia"
@@ -43,26 +44,44 @@ func (r *runner[T]) settings() settings {
 	if r.task.TrainingLoss != nil {
 		found["training loss"] = "another than the model's"
 	}
+	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
+		found["byte order"] = "big-endian"
+	}
 	if r.data.generator != nil {
 		found["generator"] = r.data.generator()
 	}
-	describeSolver(found, "solver", r.solver, cmp.Or(r.Steps, r.Evaluations))
+	describeSolver(found, "solver", r.solver, cmp.Or(r.Steps, r.Evaluations), nil)
 	return settings{Given: r.Checkpoint.Settings, Found: found}
 }
 
-// describeSolver records a solver's type and, if it is one of ours, the fields that were set.
+// ownFields returns the fields of a solver of package solvers, and for any other the zero Value.
 // The exported fields of another's solver may be state, which changes from step to step.
-func describeSolver(into map[string]string, name string, solver gorgonia.Solver, horizon int) {
-	into[name] = fmt.Sprintf("%T", solver)
+func ownFields(solver gorgonia.Solver) reflect.Value {
 	fields := reflect.Indirect(reflect.ValueOf(solver))
 	if fields.Kind() != reflect.Struct || fields.Type().PkgPath() != reflect.TypeFor[solvers.SGD]().PkgPath() {
+		return reflect.Value{}
+	}
+	return fields
+}
+
+func isSolverField(key string) bool { return strings.HasPrefix(key, "solver.") }
+func isHorizon(key string) bool     { return strings.HasSuffix(key, ".Steps") }
+
+// describeSolver records a solver's type and, if it is one of ours, the fields that were set.
+// Where an earlier description has a field Steps, the solver is described as if it had that too.
+func describeSolver(into map[string]string, name string, solver gorgonia.Solver, horizon int, earlier map[string]string) {
+	into[name] = fmt.Sprintf("%T", solver)
+	fields := ownFields(solver)
+	if !fields.IsValid() {
 		return
 	}
 	if steps := fields.FieldByName("Steps"); steps.CanInt() && steps.Int() > 0 {
-		horizon = int(steps.Int())
+		was, _ := strconv.Atoi(earlier[name+".Steps"])
+		horizon = cmp.Or(was, int(steps.Int()))
+		into[name+".Steps"] = strconv.Itoa(horizon)
 	}
 	for field, value := range fields.Fields() {
-		if !field.IsExported() || value.IsZero() || field.Name == "Threads" {
+		if !field.IsExported() || value.IsZero() || field.Name == "Threads" || field.Name == "Steps" {
 			continue
 		}
 		key := name + "." + field.Name
@@ -75,7 +94,7 @@ func describeSolver(into map[string]string, name string, solver gorgonia.Solver,
 				into[fmt.Sprint(key, i)] = fmt.Sprintf("%s at rate %s and decay %s", weightNames(group.Weights), describeSchedule(group.Rate, horizon), describeSchedule(group.WeightDecay, horizon))
 			}
 		case gorgonia.Solver:
-			describeSolver(into, key, setting, horizon)
+			describeSolver(into, key, setting, horizon, earlier)
 		case solvers.Schedule:
 			into[key] = describeSchedule(setting, horizon)
 		default:
@@ -106,8 +125,6 @@ func weightNames(nodes gorgonia.Nodes) string {
 	return fmt.Sprintf("%q", names)
 }
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
 func fingerprint[T graph.Float](data examples[T]) string {
 	if data == nil {
 		return "none"
@@ -130,11 +147,15 @@ func generatorFingerprint[T graph.Float](generator *datasets.Generator[T], batch
 // settings are those the caller gave, and those found in the task and the options.
 type settings struct{ Given, Found map[string]string }
 
+type otherRunError string
+
+func (e otherRunError) Error() string { return "train: " + string(e) }
+
 // changesSince returns the error for a folder that holds another run, or nil.
 func (c Checkpoint) changesSince(old, now settings) error {
 	ignored := func(key string) bool {
 		// Sums of generated data, and rates that follow from the starting weights, round differently on another processor.
-		derived := key == "generator" || strings.HasSuffix(key, " data") || strings.HasPrefix(key, "solver.")
+		derived := key == "generator" || strings.HasSuffix(key, " data") || isSolverField(key)
 		return derived && c.SettingsSuffice || key == "generator" && old.Found[key] == "" // version 1 lacks it
 	}
 	// The caller's own words make the rest needless: another seed on a command line also means other data.
@@ -142,7 +163,7 @@ func (c Checkpoint) changesSince(old, now settings) error {
 	if changes == "" {
 		return nil
 	}
-	return fmt.Errorf("train: %s holds a run with other settings; repeat those to carry on, or choose another folder:%s", c.Dir, changes)
+	return otherRunError(c.Dir + " holds a run with other settings; repeat those to carry on, or choose another folder:" + changes)
 }
 
 // difference has a line for each key whose value has changed.

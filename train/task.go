@@ -71,6 +71,10 @@ type Options struct {
 	ValidateEvery int
 	// Watch measures the metric at every validation, for learning curves. It changes nothing else.
 	Watch bool
+	// WatchStart measures it at step 0 alone.
+	WatchStart bool
+	// Scratch is a folder in which to keep the best weights, in a temporary file, where memory is too scarce for a copy.
+	Scratch string
 	// Threads limits the cores used for large products; 0 means all. It does not change the result.
 	// A solver with a Loss has its own such field.
 	Threads int
@@ -90,6 +94,9 @@ var ErrStop = errors.New("train: stopped early")
 
 // Checkpoint says where and how often a run is saved. The solver must implement
 // encoding.BinaryMarshaler and encoding.BinaryUnmarshaler, as all of package solvers do.
+//
+// A finished run carries on under a larger budget. If one of basin's solvers has a schedule that depends on its
+// horizon, it starts afresh from the best weights, with its schedules fitted into the steps that remain.
 type Checkpoint struct {
 	Dir string
 	// Every is the time between checkpoints; the default is 30 seconds.
@@ -101,7 +108,8 @@ type Checkpoint struct {
 	// SettingsSuffice says that Settings fix the data and the solver, as a generated problem's name and seed do.
 	// Checksums and the solver's fields are then not compared, so the run carries on where a processor rounds otherwise.
 	SettingsSuffice bool
-	// Warn is told when a damaged checkpoint was passed over for the previous one. The default is log.Print.
+	// Warn is told when a damaged checkpoint was passed over for the previous one,
+	// and when the file system has no locks. The default is log.Print.
 	Warn func(error)
 }
 
@@ -123,6 +131,8 @@ type Result struct {
 	Best    Point   // the one that validated best (with Task.KeepLast, the last), whose weights the model now has
 	Last    Point   // where the run ended; its losses and metric are NaN if it was cut short between validations
 	Resumed int     // the step of the checkpoint that the run carried on from, or 0
+	// Restarted is the step at which a larger budget last made the solver start afresh from the best weights, or 0.
+	Restarted int
 
 	Metric Metric  // the task's, or the default that was chosen
 	Test   float64 // the metric of the best iterate

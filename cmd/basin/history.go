@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"image/color"
+	"io"
 	"math"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,8 @@ import (
 )
 
 // writeHistory leaves history.csv and curve.png in dir. They hold no timings, so equal runs give equal bytes.
-func writeHistory(dir string, result *train.Result) error {
+// A picture that cannot be made is only a warning on stderr.
+func writeHistory(stderr io.Writer, dir string, result *train.Result) error {
 	table := bytes.NewBufferString("step,evaluations,backward,train_loss,validation_loss")
 	withMetric := !math.IsNaN(result.Best.ValidationMetric)
 	if withMetric {
@@ -41,10 +43,13 @@ func writeHistory(dir string, result *train.Result) error {
 		return err
 	}
 	picture, err := learningCurve(result)
-	if err != nil {
-		return fmt.Errorf("drawing the learning curve: %w", err)
+	if err == nil {
+		err = replace.File(filepath.Join(dir, "curve.png"), picture)
 	}
-	return replace.File(filepath.Join(dir, "curve.png"), picture)
+	if err != nil {
+		fmt.Fprintln(stderr, "basin: warning: no learning curve:", printable(err.Error()))
+	}
+	return nil
 }
 
 // learningCurve draws the training and validation losses, and marks the iterate that was returned.

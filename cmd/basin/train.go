@@ -38,7 +38,8 @@ func newTrainCommand() *cobra.Command {
 		Use:   "train (--problem P | --data FILE)",
 		Short: "Train one model with one solver",
 		Long: "Train one model with one solver, and score the iterate that validated best on the test set.\n" +
-			"With --out the run is saved as it goes, and the same command carries on from there.",
+			"With --out the run is saved as it goes, and the same command carries on from there.\n" +
+			"A larger budget extends a run that has finished.",
 		Example: "  basin train --problem digits\n" +
 			"  basin train --problem digits --model mlp:widths=128x64 --solver adam:rate=0.003 --out run\n" +
 			"  basin train --data penguins.csv --target species --out run",
@@ -141,12 +142,12 @@ func (f *trainFlags) run(command *cobra.Command) error {
 
 	result, err := f.train(command.Context(), stderr, problem, instance, solver)
 	dir := f.options.Checkpoint.Dir
-	if result != nil && dir != "" {
-		// The history of a run that failed helps to see why.
-		err = cmp.Or(err, writeHistory(dir, result))
-	}
 	if err == nil && dir != "" {
 		err = saved.Model{Problem: problem.Canonical, Network: instance.Network, Schema: instance.Schema}.Save(dir, instance.Model.Weights)
+	}
+	if result != nil && dir != "" {
+		// The history of a run that failed helps to see why.
+		err = cmp.Or(err, writeHistory(stderr, dir, result))
 	}
 	switch {
 	case errors.Is(err, solvers.ErrNotFinite):
@@ -204,7 +205,11 @@ func (f *trainFlags) train(ctx context.Context, stderr io.Writer, problem *catal
 		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
 	}
 	result, err := train.Run(ctx, instance.Task, method, options)
-	if result != nil && result.Resumed > 0 {
+	switch {
+	case result == nil || result.Resumed == 0:
+	case result.Restarted == result.Resumed:
+		fmt.Fprintf(bar, "Carried on from step %d. The solver's schedules depend on the budget, so it began afresh from the best weights.\n", result.Resumed)
+	default:
 		fmt.Fprintf(bar, "Carried on from step %d.\n", result.Resumed)
 	}
 	return result, err
