@@ -34,6 +34,7 @@ type Objective[T Float] struct {
 	saved    []T // BatchNorm's statistics at the last Commit
 	last     point[T]
 	haveLast bool
+	held     bool // between Hold and Release
 }
 
 // A point is where Losses was called.
@@ -128,7 +129,7 @@ func (o *Objective[T]) Losses(w []T) ([]T, error) {
 			return nil, err
 		}
 	}
-	if err := o.main.Start(w, o.seed); err != nil {
+	if err := o.main.Start(w, o.seed, o.held); err != nil {
 		return nil, wrap(err)
 	}
 	o.passes.Forward.Add(1)
@@ -157,7 +158,7 @@ func (o *Objective[T]) Gradient(dst, c []T) error {
 		if err := o.compile(program.Gradient); err != nil {
 			return err
 		}
-		if err := o.main.Start(o.last.w, o.last.seed); err != nil {
+		if err := o.main.Start(o.last.w, o.last.seed, o.held); err != nil {
 			return wrap(err)
 		}
 	}

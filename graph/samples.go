@@ -50,7 +50,7 @@ func (o *Objective[T]) inOnePass(goal program.Goal, dst []T, size int) (done boo
 	if compiled == nil {
 		return false, err
 	}
-	if err := compiled.Start(o.last.w, o.last.seed); err != nil {
+	if err := compiled.Start(o.last.w, o.last.seed, o.held); err != nil {
 		return false, wrap(err)
 	}
 	o.passes.Backward.Add(1)

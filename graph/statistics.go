@@ -33,7 +33,7 @@ func (o *Objective[T]) moveStatistics() error {
 			if compiled, err = o.other(program.BatchStatistics); err != nil {
 				return err
 			}
-			if err := compiled.Start(nil, o.seed); err != nil {
+			if err := compiled.Start(nil, o.seed, o.held); err != nil {
 				return wrap(err)
 			}
 		}

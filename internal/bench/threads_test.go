@@ -19,7 +19,7 @@ func BenchmarkThreads(b *testing.B) {
 		compareThreads(b, func(threads graph.Option) func() { return smallTransformer().training(b, threads) })
 	})
 	b.Run("transformer-forward", func(b *testing.B) {
-		compareThreads(b, func(threads graph.Option) func() { return wideTransformer().forward(b, threads) })
+		compareThreads(b, func(threads graph.Option) func() { return wideTransformer().forward(b, nil, threads) })
 	})
 }
 

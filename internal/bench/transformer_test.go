@@ -130,9 +130,16 @@ func (t *transformer) training(b testing.TB, opts ...graph.Option) func() {
 	}
 }
 
-// forward returns one evaluation of the logits.
-func (t *transformer) forward(b testing.TB, opts ...graph.Option) func() {
+// forward returns one evaluation of the logits. With a packing, the matrices are frozen.
+func (t *transformer) forward(b testing.TB, packing *graph.Packing, opts ...graph.Option) func() {
 	t.logits()
+	for _, w := range t.weights {
+		if packing != nil && w.Shape()[0] > 1 {
+			frozen, err := graph.Freeze(w.Value(), *packing)
+			check(b, err)
+			check(b, G.Let(w, frozen))
+		}
+	}
 	vm, err := graph.NewMachine(t.graph, opts...)
 	check(b, err)
 	return func() { check(b, vm.RunAll()) }
@@ -141,5 +148,7 @@ func (t *transformer) forward(b testing.TB, opts ...graph.Option) func() {
 func BenchmarkTransformer(b *testing.B) {
 	b.Run("step", func(b *testing.B) { measure(b, smallTransformer().training(b)) })
 	b.Run("odd-step", func(b *testing.B) { measure(b, oddTransformer().training(b)) })
-	b.Run("forward", func(b *testing.B) { measure(b, wideTransformer().forward(b)) })
+	b.Run("forward", func(b *testing.B) { measure(b, wideTransformer().forward(b, nil)) })
+	b.Run("frozen", func(b *testing.B) { measure(b, wideTransformer().forward(b, &graph.Packing{})) })
+	b.Run("bfloat16", func(b *testing.B) { measure(b, wideTransformer().forward(b, &graph.Packing{BFloat16: true})) })
 }

@@ -2,6 +2,8 @@
 package cpu
 
 import (
+	"cmp"
+
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
@@ -16,7 +18,9 @@ type Program[T kernel.Float] struct {
 	of      map[*ir.Value]*[]T // pointers, because slots change
 	memory  []T                // allocated by the first run
 	threads []thread[T]
-	steps   [2][]func()
+	steps   [3][]func() // by phase
+	buffers []buffer[T]
+	lender  *ir.Frozen
 	pool    *kernel.Pool
 	seed    uint64
 	err     error // of the first step that failed in this run
@@ -38,18 +42,20 @@ func New[T kernel.Float](c *ir.Code, pool *kernel.Pool, host Host[T]) *Program[T
 		case v.Op == ir.OpConst:
 			p.of[v] = new(dense.Convert[T](v.Data))
 		default:
-			p.of[v] = &buffers[i]
+			p.of[v], p.buffers = &buffers[i], append(p.buffers, buffer[T]{&buffers[i], v.Offset, v.Size()})
 		}
 	}
 	for _, v := range c.Values {
+		p.lender = cmp.Or(p.lender, v.Frozen)
+		steps := &p.steps[v.Phase-ir.Setup]
 		switch {
 		case v.Op == ir.OpInput || v.Op == ir.OpConst || !v.Last():
 		case v.Chain != nil:
-			p.steps[v.Phase] = append(p.steps[v.Phase], p.chain(v.Chain))
+			*steps = append(*steps, p.chain(v.Chain))
 		case v.Op.Hosted():
-			p.steps[v.Phase] = append(p.steps[v.Phase], p.fallible(host(p, v)))
+			*steps = append(*steps, p.fallible(host(p, v)))
 		default:
-			p.steps[v.Phase] = append(p.steps[v.Phase], p.step(v))
+			*steps = append(*steps, p.step(v))
 		}
 	}
 	return p
@@ -64,24 +70,15 @@ func (p *Program[T]) fallible(step func() error) func() {
 	}
 }
 
-// settle gives each value its place in memory.
-func (p *Program[T]) settle(memory []T) {
-	p.memory = memory
-	for _, v := range p.code.Values {
-		if v.Buffered() && !v.Scratch {
-			*p.of[v] = memory[v.Offset:][:v.Size()]
-		}
-	}
-}
-
 // Run runs a phase, with the random draws of a seed.
 func (p *Program[T]) Run(phase ir.Phase, seed uint64) error {
-	if p.memory == nil {
-		p.settle(kernel.Allocate[T](p.code.Memory))
-	}
+	p.acquire()
 	p.seed, p.err = seed, nil
-	for _, step := range p.steps[phase] {
+	for _, step := range p.steps[phase-ir.Setup] {
 		step()
 	}
 	return p.err
 }
+
+// Has reports whether a phase does anything.
+func (p *Program[T]) Has(phase ir.Phase) bool { return len(p.steps[phase-ir.Setup]) > 0 }

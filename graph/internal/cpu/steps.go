@@ -46,6 +46,8 @@ func (p *Program[T]) step(v *ir.Value) func() {
 		return p.sparsemax(v)
 	case ir.OpCTC, ir.OpCTCGrad:
 		return p.fallible(p.ctc(v))
+	case ir.OpUnpack, ir.OpPackedProduct, ir.OpPackedTransposed, ir.OpPackedRows:
+		return packed(any(p).(*Program[float32]), v)
 	case ir.OpRandom:
 		return p.sampler(v)
 	case ir.OpIm2Col, ir.OpCol2Im, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput:

@@ -22,7 +22,7 @@ func (Target[T]) Accepts(v *ir.Value, w ir.View) bool {
 	switch v.Op {
 	case ir.OpCopy, ir.OpAssemble, ir.OpStore, ir.OpGather:
 		return true
-	case ir.OpProduct:
+	case ir.OpProduct, ir.OpPackedProduct, ir.OpPackedTransposed:
 		// A repeated or doubly strided matrix would miss the fast kernels.
 		rows, cols := w.Shape[1], w.Shape[2]
 		return (cols == 1 || w.Strides[2] == 1) && (rows == 1 || w.Strides[1] >= cols) ||

@@ -8,14 +8,14 @@ import (
 // Dump lists the instructions, one to a line.
 func (c *Code) Dump() string {
 	var out strings.Builder
-	phase := Phase(-1)
+	phase := Setup - 1
 	for _, v := range c.Values {
 		if v.Op == OpInput || v.Op == OpConst {
 			continue
 		}
 		if v.Phase != phase {
 			phase = v.Phase
-			out.WriteString([]string{"forward:\n", "backward:\n"}[phase])
+			out.WriteString([]string{"setup:\n", "forward:\n", "backward:\n"}[phase-Setup])
 		}
 		margin := "  "
 		if v.Chain != nil && len(v.Chain.Values) > 1 {

@@ -11,13 +11,14 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// A Phase is a part of a program that runs on its own. Backward reads what
-// Forward left, and may run any number of times after it.
+// A Phase is a part of a program that runs on its own. It reads what the
+// earlier ones left, and may run any number of times after them.
 type Phase int
 
 // The phases, in order.
 const (
-	Forward Phase = iota
+	Setup Phase = iota - 1 // what no tuned weight touches
+	Forward
 	Backward
 )
 
@@ -50,6 +51,7 @@ type Params struct {
 	Window  kernel.Window
 	Filters int
 	Draw    Draw
+	Frozen  *Frozen
 }
 
 // A Draw is a distribution and the label of its stream.
@@ -73,7 +75,8 @@ const (
 type Slot struct {
 	Index int
 	Name  string
-	Pitch int // if not zero, the distance between the rows stored there
+	Tuned bool // it holds weights that change from probe to probe
+	Pitch int  // if not zero, the distance between the rows stored there
 }
 
 // Size returns the number of elements.

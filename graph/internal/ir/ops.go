@@ -28,6 +28,11 @@ const (
 	OpCTC       // log-probabilities (frames, batch, classes), labels, frame counts, label counts → (batch)
 	OpCTCGrad   // the same operands → the derivative of each sequence's loss
 
+	OpUnpack           // the elements of a frozen matrix
+	OpPackedProduct    // (1, m, k) · the matrix as it is packed
+	OpPackedTransposed // (1, m, k) · the transpose of that
+	OpPackedRows       // the matrix's rows at indices (1, n)
+
 	OpIm2Col
 	OpCol2Im
 	OpConv        // image, filter
@@ -72,6 +77,11 @@ var ops = [...]opInfo{
 	OpSparsemax: {name: "sparsemax", operands: 1, fits: keepsSize},
 	OpCTC:       {name: "ctc", operands: 4, fits: func(v *Value) bool { return v.Size() == v.Args[0].Shape[1] }},
 	OpCTCGrad:   {name: "ctc-grad", operands: 4, fits: keepsSize},
+
+	OpUnpack:           {name: "unpack", fits: isFrozen},
+	OpPackedProduct:    {name: "packed-product", operands: 1, fits: isFrozen},
+	OpPackedTransposed: {name: "packed-transposed", operands: 1, fits: isFrozen},
+	OpPackedRows:       {name: "packed-rows", operands: 1, fits: isFrozen},
 
 	OpIm2Col:      {name: "im2col", operands: 1, fits: readsImage},
 	OpCol2Im:      {name: "col2im", operands: 1, fits: yieldsImage},

@@ -49,7 +49,7 @@ func (s *sketch) define(v *ir.Value, element func(i int) float64) *ir.Value {
 
 func (s *sketch) input(shape ...int) *ir.Value {
 	v := s.define(s.Input("x", shape), func(int) float64 { return s.rng.NormFloat64() })
-	s.inputs = append(s.inputs, v)
+	s.inputs, v.Slot.Tuned = append(s.inputs, v), s.rng.IntN(4) == 0
 	return v
 }
 
@@ -154,8 +154,8 @@ func (s *sketch) run(t *testing.T, tile, threads int) (results [][]float64) {
 	for _, v := range s.stores {
 		p.Slots[v.Slot.Index] = make([]float64, v.Size())
 	}
-	// The caller may overwrite one phase's results, and repeat the backward phase.
-	for _, phase := range []ir.Phase{ir.Forward, ir.Backward, ir.Backward, ir.Forward, ir.Backward} {
+	// The caller may overwrite one phase's results, and repeat the later phases.
+	for _, phase := range []ir.Phase{ir.Setup, ir.Forward, ir.Backward, ir.Backward, ir.Forward, ir.Backward} {
 		if err := p.Run(phase, 0); err != nil {
 			t.Fatal(err)
 		}

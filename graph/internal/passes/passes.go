@@ -48,6 +48,8 @@ func (p Pipeline) Optimize(c *ir.Code) error {
 // Layout decides where each value of optimised code lives.
 func (p Pipeline) Layout(c *ir.Code) error {
 	return p.run(c,
+		pass{"read packed matrices", readPacked},
+		pass{"separate setup", separateSetup},
 		pass{"reorder on write", reorderOnWrite},
 		pass{"place outputs", placeOutputs},
 		pass{"schedule", schedule},

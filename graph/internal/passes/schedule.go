@@ -117,12 +117,14 @@ func (s *stages) hoist(c *ir.Code) {
 // sink moves light instructions to the stage of their first reader.
 func (s *stages) sink(c *ir.Code) {
 	for _, v := range slices.Backward(c.Values) {
-		if s.heavy[v.ID] || len(v.Users) == 0 {
-			continue
-		}
 		needed := s.count
 		for _, user := range v.Users {
-			needed = min(needed, s.of[user.ID])
+			if user.Phase == v.Phase {
+				needed = min(needed, s.of[user.ID])
+			}
+		}
+		if s.heavy[v.ID] || needed == s.count {
+			continue
 		}
 		if needed <= s.of[v.ID]+patience || !freesMemory(v) {
 			s.of[v.ID] = needed

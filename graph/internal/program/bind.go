@@ -1,6 +1,7 @@
 package program
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -50,6 +51,9 @@ func (in *binding[T]) bind(results [][]T) (err error) {
 		*in.box = v
 	default:
 		if *in.slot, err = dense.Read(v, in.size, &in.spare); err != nil {
+			if frozenIn(in.node) != nil {
+				err = errors.New("a frozen matrix cannot be tuned, and must be bound before the graph is compiled")
+			}
 			return fmt.Errorf("input %q: %w", in.node.Name(), err)
 		}
 		in.detach(results)

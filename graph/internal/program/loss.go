@@ -49,6 +49,9 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	if err != nil {
 		return nil, err
 	}
+	for _, s := range code.Weights {
+		s.Tuned = true
+	}
 	coefficients := code.Coefficients.Slot
 	if goal == SampleGradients || goal == SampleNorms {
 		if err := pipeline[T](config).Optimize(&code.Code); err != nil {
@@ -82,7 +85,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 }
 
 // Start runs the forward phase at w or, if that is nil, at the weights' own values.
-func (l *Loss[T]) Start(w []T, seed uint64) error {
+func (l *Loss[T]) Start(w []T, seed uint64, held bool) error {
 	at := 0
 	for i := range l.weights {
 		weight := &l.weights[i]
@@ -93,7 +96,7 @@ func (l *Loss[T]) Start(w []T, seed uint64) error {
 			return err
 		}
 	}
-	return l.Program.Start(seed)
+	return l.Program.Start(seed, held)
 }
 
 // Finish runs the backward phase into dst. Only the Gradient goal reads c.

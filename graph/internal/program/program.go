@@ -33,7 +33,9 @@ type Program[T kernel.Float] struct {
 	boxes     map[*ir.Value]*gorgonia.Value
 	owned     [][]T // the results' memory, which a user may bind to an input
 	inputs    []binding[T]
+	frozen    []frozenInput
 	seed      uint64
+	setUp     bool // the Setup phase has run for that seed, and the inputs are held
 }
 
 func pipeline[T kernel.Float](config Config) passes.Pipeline {
@@ -42,13 +44,14 @@ func pipeline[T kernel.Float](config Config) passes.Pipeline {
 
 // generate optimises code, lays it out in memory and binds its kernels.
 func generate[T kernel.Float](unit *lower.Unit, config Config) (*Program[T], error) {
+	frozen := freeze(unit)
 	if err := pipeline[T](config).Optimize(&unit.Code); err != nil {
 		return nil, err
 	}
 	if err := pipeline[T](config).Layout(&unit.Code); err != nil {
 		return nil, err
 	}
-	p := &Program[T]{unit: unit, templates: map[int][]*tensor.Dense{}, boxes: map[*ir.Value]*gorgonia.Value{}}
+	p := &Program[T]{unit: unit, frozen: frozen, templates: map[int][]*tensor.Dense{}, boxes: map[*ir.Value]*gorgonia.Value{}}
 	for _, v := range unit.Values {
 		if v.Boxed() {
 			p.boxes[v] = new(gorgonia.Value)
@@ -78,20 +81,42 @@ func (p *Program[T]) adopt(s *ir.Slot, data []T) []T {
 }
 
 // Start runs the forward phase on the values bound to the inputs now, with the
-// random draws of a seed.
-func (p *Program[T]) Start(seed uint64) error {
+// random draws of a seed. If held, the inputs will not change before Release.
+func (p *Program[T]) Start(seed uint64, held bool) error {
+	if !p.setUp || seed != p.seed {
+		if err := p.runSetup(seed); err != nil {
+			return err
+		}
+	}
+	p.setUp = held
+	err := p.cpu.Run(ir.Forward, seed)
+	if !held && !p.cpu.Has(ir.Backward) {
+		p.cpu.Release()
+	}
+	return err
+}
+
+func (p *Program[T]) runSetup(seed uint64) error {
+	p.seed, p.setUp = seed, false
 	for i := range p.inputs {
 		if err := p.inputs[i].bind(p.owned); err != nil {
 			return err
 		}
 	}
-	p.seed = seed
-	return p.cpu.Run(ir.Forward, seed)
+	return p.cpu.Run(ir.Setup, seed)
 }
 
-// Stale reports whether a slice's range or a layer's mode has changed since the
-// program was compiled.
-func (p *Program[T]) Stale() bool { return p.unit.Stale() }
+// Release forgets the last run.
+func (p *Program[T]) Release() {
+	p.setUp = false
+	p.cpu.Release()
+}
+
+// Stale reports whether a slice's range, a layer's mode or a frozen input has changed
+// since the program was compiled.
+func (p *Program[T]) Stale() bool {
+	return p.unit.Stale() || slices.ContainsFunc(p.frozen, frozenInput.rebound)
+}
 
 // Fallbacks returns the names of the ops that run through Op.Do, sorted.
 func (p *Program[T]) Fallbacks() []string {

@@ -98,7 +98,7 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 	for _, data := range m.renewed {
 		*data = make([]T, len(*data))
 	}
-	if err := m.Start(seed); err != nil {
+	if err := m.Start(seed, false); err != nil {
 		return err
 	}
 	m.passes.Forward.Add(1)

@@ -55,6 +55,7 @@ func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
 	}
 	e.Objective, e.Pending = objective, e.done
 	e.Objective.Draw(random.Derive(s.Seed, uint64(e.Steps)))
+	e.Objective.Hold()
 	return NoiseSeed(s.Seed, e.Steps), nil
 }
 
@@ -105,6 +106,9 @@ func (e *Evaluator[T]) Finish(succeeded bool) {
 		e.done = e.Pending
 	} else if e.Objective != nil {
 		e.Objective.Rollback()
+	}
+	if e.Objective != nil {
+		e.Objective.Release()
 	}
 	e.Weights.Finish(succeeded)
 }
