@@ -76,8 +76,315 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x02, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R13)(DI*1), Z17
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z16, Z18, Z0
+	VFMADD231PS  Z17, Z18, Z1
+	VBROADCASTSS (R11)(BX*1), Z18
+	VFMADD231PS  Z16, Z18, Z2
+	VFMADD231PS  Z17, Z18, Z3
+	VBROADCASTSS (R11)(BX*2), Z18
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R11)(R8*1), Z18
+	VFMADD231PS  Z16, Z18, Z6
+	VFMADD231PS  Z17, Z18, Z7
+	VBROADCASTSS (R12), Z18
+	VFMADD231PS  Z16, Z18, Z8
+	VFMADD231PS  Z17, Z18, Z9
+	VBROADCASTSS (R12)(BX*1), Z18
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (R12)(BX*2), Z18
+	VFMADD231PS  Z16, Z18, Z12
+	VFMADD231PS  Z17, Z18, Z13
+	VBROADCASTSS (R12)(R8*1), Z18
+	VFMADD231PS  Z16, Z18, Z14
+	VFMADD231PS  Z17, Z18, Z15
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z0, Z0
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z1, Z1
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z2, Z2
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z3, Z3
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z6, Z6
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z7, Z7
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z8, Z8
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z9, Z9
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z11, Z11
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z12, Z12
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z13, Z13
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPS       Z16, Z14, Z14
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPS       Z16, Z15, Z15
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x08, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x04
+	JLT        skip8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z8
+	VMOVUPS      (R12)(DI*1), Z9
+	VBROADCASTSS (R11), Z10
+	VFMADD231PS  Z8, Z10, Z0
+	VFMADD231PS  Z9, Z10, Z1
+	VBROADCASTSS (R11)(BX*1), Z10
+	VFMADD231PS  Z8, Z10, Z2
+	VFMADD231PS  Z9, Z10, Z3
+	VBROADCASTSS (R11)(BX*2), Z10
+	VFMADD231PS  Z8, Z10, Z4
+	VFMADD231PS  Z9, Z10, Z5
+	VBROADCASTSS (R11)(R8*1), Z10
+	VFMADD231PS  Z8, Z10, Z6
+	VFMADD231PS  Z9, Z10, Z7
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip12
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z8
+	VADDPS       Z8, Z0, Z0
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPS       Z8, Z1, Z1
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z8
+	VADDPS       Z8, Z2, Z2
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPS       Z8, Z3, Z3
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z8
+	VADDPS       Z8, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPS       Z8, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z8
+	VADDPS       Z8, Z6, Z6
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPS       Z8, Z7, Z7
+	ADDQ         R9, R10
+
+skip12:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x03
+	JLT        skip14
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
 	MOVQ b_base+48(FP), R11
 	MOVQ p+72(FP), R12
 	MOVQ panel_bRow+0(R12), R12
@@ -85,37 +392,334 @@ skip3:
 	MOVQ p+72(FP), R13
 	MOVQ panel_k+0(R13), R13
 
-loop4:
-	VMOVUPS      (R11), Z16
-	VMOVUPS      (R11)(DI*1), Z17
-	VBROADCASTSS (R9), Z18
-	VFMADD231PS  Z16, Z18, Z0
-	VFMADD231PS  Z17, Z18, Z1
-	VBROADCASTSS (R9)(BX*1), Z18
-	VFMADD231PS  Z16, Z18, Z2
-	VFMADD231PS  Z17, Z18, Z3
-	VBROADCASTSS (R9)(BX*2), Z18
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R9)(R8*1), Z18
-	VFMADD231PS  Z16, Z18, Z6
-	VFMADD231PS  Z17, Z18, Z7
-	VBROADCASTSS (R10), Z18
-	VFMADD231PS  Z16, Z18, Z8
-	VFMADD231PS  Z17, Z18, Z9
-	VBROADCASTSS (R10)(BX*1), Z18
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R10)(BX*2), Z18
-	VFMADD231PS  Z16, Z18, Z12
-	VFMADD231PS  Z17, Z18, Z13
-	VBROADCASTSS (R10)(R8*1), Z18
-	VFMADD231PS  Z16, Z18, Z14
-	VFMADD231PS  Z17, Z18, Z15
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      (R11)(DI*1), Z7
+	VBROADCASTSS (R10), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS (R10)(BX*1), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS (R10)(BX*2), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
 	ADDQ         R12, R11
-	ADDQ         SI, R9
 	ADDQ         SI, R10
 	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z1, Z1
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z2, Z2
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z3, Z3
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z5, Z5
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x02
+	JLT        skip20
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z4
+	VMOVUPS      (R11)(DI*1), Z5
+	VBROADCASTSS (R10), Z6
+	VFMADD231PS  Z4, Z6, Z0
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (R10)(BX*1), Z6
+	VFMADD231PS  Z4, Z6, Z2
+	VFMADD231PS  Z5, Z6, Z3
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z4
+	VADDPS       Z4, Z0, Z0
+	VMOVUPS      (R9)(DI*1), Z4
+	VADDPS       Z4, Z1, Z1
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z4
+	VADDPS       Z4, Z2, Z2
+	VMOVUPS      (R9)(DI*1), Z4
+	VADDPS       Z4, Z3, Z3
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile19
+
+skip20:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Z2
+	VMOVUPS      (R11), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VMOVUPS      (R11)(DI*1), Z3
+	VFMADD231PS  Z3, Z2, Z1
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip30
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z2
+	VADDPS       Z2, Z0, Z0
+	VMOVUPS      (R9)(DI*1), Z2
+	VADDPS       Z2, Z1, Z1
+	ADDQ         R8, R9
+
+skip30:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
+// func avx512OffsetPanels4F32(c []float32, a []float32, b []float32, p *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·avx512OffsetPanels4F32(SB), NOSPLIT, $8-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x02, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x02, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x02, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x40, DI
+
+tile1:
+	CMPQ   DX, $0x08
+	JLT    skip2
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip3
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
+
+skip3:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_offsets+0(R14), R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop4:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R14), BP
+	LEAQ         (R13)(BP*4), BP
+	VMOVUPS      (BP), Z16
+	VMOVUPS      (BP)(DI*1), Z17
+	VBROADCASTSS (R11), Z18
+	VFMADD231PS  Z16, Z18, Z0
+	VFMADD231PS  Z17, Z18, Z1
+	VBROADCASTSS (R11)(BX*1), Z18
+	VFMADD231PS  Z16, Z18, Z2
+	VFMADD231PS  Z17, Z18, Z3
+	VBROADCASTSS (R11)(BX*2), Z18
+	VFMADD231PS  Z16, Z18, Z4
+	VFMADD231PS  Z17, Z18, Z5
+	VBROADCASTSS (R11)(R8*1), Z18
+	VFMADD231PS  Z16, Z18, Z6
+	VFMADD231PS  Z17, Z18, Z7
+	VBROADCASTSS (R12), Z18
+	VFMADD231PS  Z16, Z18, Z8
+	VFMADD231PS  Z17, Z18, Z9
+	VBROADCASTSS (R12)(BX*1), Z18
+	VFMADD231PS  Z16, Z18, Z10
+	VFMADD231PS  Z17, Z18, Z11
+	VBROADCASTSS (R12)(BX*2), Z18
+	VFMADD231PS  Z16, Z18, Z12
+	VFMADD231PS  Z17, Z18, Z13
+	VBROADCASTSS (R12)(R8*1), Z18
+	VFMADD231PS  Z16, Z18, Z14
+	VFMADD231PS  Z17, Z18, Z15
+	ADDQ         $0x08, R14
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
 	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -197,63 +801,62 @@ skip5:
 
 skip2:
 tile6:
-	CMPQ       DX, $0x04
-	JLT        skip7
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       p+72(FP), R9
-	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
-	MOVQ       AX, R9
-	MOVQ       p+72(FP), R10
-	MOVQ       panel_cRow+0(R10), R10
-	SHLQ       $0x02, R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
+	CMPQ   DX, $0x04
+	JLT    skip7
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
 
 skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x02, R11
-	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_offsets+0(R13), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
 
 loop9:
-	VMOVUPS      (R10), Z8
-	VMOVUPS      (R10)(DI*1), Z9
-	VBROADCASTSS (R9), Z10
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R13), R15
+	LEAQ         (R12)(R15*4), R15
+	VMOVUPS      (R15), Z8
+	VMOVUPS      (R15)(DI*1), Z9
+	VBROADCASTSS (R11), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (R9)(BX*1), Z10
+	VBROADCASTSS (R11)(BX*1), Z10
 	VFMADD231PS  Z8, Z10, Z2
 	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R9)(BX*2), Z10
+	VBROADCASTSS (R11)(BX*2), Z10
 	VFMADD231PS  Z8, Z10, Z4
 	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (R9)(R8*1), Z10
+	VBROADCASTSS (R11)(R8*1), Z10
 	VFMADD231PS  Z8, Z10, Z6
 	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
+	ADDQ         $0x08, R13
+	ADDQ         SI, R11
+	DECQ         R14
 	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -303,55 +906,57 @@ skip10:
 
 skip7:
 tile11:
-	CMPQ       DX, $0x03
-	JLT        skip12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x03
+	JLT    skip12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip13
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop14:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      (R9)(DI*1), Z7
-	VBROADCASTSS (R8), Z8
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VMOVUPS      (R14), Z6
+	VMOVUPS      (R14)(DI*1), Z7
+	VBROADCASTSS (R10), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (R8)(BX*1), Z8
+	VBROADCASTSS (R10)(BX*1), Z8
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (R8)(BX*2), Z8
+	VBROADCASTSS (R10)(BX*2), Z8
 	VFMADD231PS  Z6, Z8, Z4
 	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -393,47 +998,52 @@ skip15:
 
 skip12:
 tile16:
-	CMPQ       DX, $0x02
-	JLT        skip17
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x02
+	JLT    skip17
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip18
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop19:
-	VMOVUPS      (R9), Z4
-	VMOVUPS      (R9)(DI*1), Z5
-	VBROADCASTSS (R8), Z6
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VMOVUPS      (R14), Z4
+	VMOVUPS      (R14)(DI*1), Z5
+	VBROADCASTSS (R10), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R8)(BX*1), Z6
+	VBROADCASTSS (R10)(BX*1), Z6
 	VFMADD231PS  Z4, Z6, Z2
 	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -467,39 +1077,47 @@ skip20:
 
 skip17:
 tile21:
-	CMPQ       DX, $0x01
-	JLT        skip22
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x01
+	JLT    skip22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip23
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop24:
-	VBROADCASTSS (R8), Z2
-	VMOVUPS      (R9), Z3
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VBROADCASTSS (R10), Z2
+	VMOVUPS      (R14), Z3
 	VFMADD231PS  Z3, Z2, Z0
-	VMOVUPS      (R9)(DI*1), Z3
+	VMOVUPS      (R14)(DI*1), Z3
 	VFMADD231PS  Z3, Z2, Z1
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -524,434 +1142,6 @@ skip25:
 	JMP     tile21
 
 skip22:
-	VZEROUPPER
-	RET
-
-// func avx512OffsetPanels4F32(c []float32, a []float32, b []float32, p *byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OffsetPanels4F32(SB), NOSPLIT, $0-80
-	MOVQ c_base+0(FP), AX
-	MOVQ a_base+24(FP), CX
-	MOVQ p+72(FP), DX
-	MOVQ panel_m+0(DX), DX
-	MOVQ p+72(FP), BX
-	MOVQ panel_aRow+0(BX), BX
-	SHLQ $0x02, BX
-	MOVQ p+72(FP), SI
-	MOVQ panel_aCol+0(SI), SI
-	SHLQ $0x02, SI
-	MOVQ p+72(FP), DI
-	MOVQ panel_n+0(DI), DI
-	SHLQ $0x02, DI
-	LEAQ (BX)(BX*2), R8
-	SUBQ $0x40, DI
-
-tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_offsets+0(R12), R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
-
-loop3:
-	MOVQ         (R12), R14
-	LEAQ         (R11)(R14*4), R14
-	VMOVUPS      (R14), Z16
-	VMOVUPS      (R14)(DI*1), Z17
-	VBROADCASTSS (R9), Z18
-	VFMADD231PS  Z16, Z18, Z0
-	VFMADD231PS  Z17, Z18, Z1
-	VBROADCASTSS (R9)(BX*1), Z18
-	VFMADD231PS  Z16, Z18, Z2
-	VFMADD231PS  Z17, Z18, Z3
-	VBROADCASTSS (R9)(BX*2), Z18
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
-	VBROADCASTSS (R9)(R8*1), Z18
-	VFMADD231PS  Z16, Z18, Z6
-	VFMADD231PS  Z17, Z18, Z7
-	VBROADCASTSS (R10), Z18
-	VFMADD231PS  Z16, Z18, Z8
-	VFMADD231PS  Z17, Z18, Z9
-	VBROADCASTSS (R10)(BX*1), Z18
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (R10)(BX*2), Z18
-	VFMADD231PS  Z16, Z18, Z12
-	VFMADD231PS  Z17, Z18, Z13
-	VBROADCASTSS (R10)(R8*1), Z18
-	VFMADD231PS  Z16, Z18, Z14
-	VFMADD231PS  Z17, Z18, Z15
-	ADDQ         $0x08, R12
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop3
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x02, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z0, Z0
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z1, Z1
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z2, Z2
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z3, Z3
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z6, Z6
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z7, Z7
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z8, Z8
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z9, Z9
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z11, Z11
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z12, Z12
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z13, Z13
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPS       Z16, Z14, Z14
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPS       Z16, Z15, Z15
-	ADDQ         R9, R10
-
-skip4:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z14, (AX)
-	VMOVUPS Z15, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x08, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x08, DX
-	JMP     tile1
-
-skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_offsets+0(R11), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
-
-loop7:
-	MOVQ         (R11), R13
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      (R13), Z8
-	VMOVUPS      (R13)(DI*1), Z9
-	VBROADCASTSS (R9), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (R9)(BX*1), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
-	VBROADCASTSS (R9)(BX*2), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (R9)(R8*1), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         $0x08, R11
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop7
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x02, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z8
-	VADDPS       Z8, Z0, Z0
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPS       Z8, Z1, Z1
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z8
-	VADDPS       Z8, Z2, Z2
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPS       Z8, Z3, Z3
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z8
-	VADDPS       Z8, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPS       Z8, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z8
-	VADDPS       Z8, Z6, Z6
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPS       Z8, Z7, Z7
-	ADDQ         R9, R10
-
-skip8:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x04, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
-
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop11:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VMOVUPS      (R12), Z6
-	VMOVUPS      (R12)(DI*1), Z7
-	VBROADCASTSS (R8), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z1
-	VBROADCASTSS (R8)(BX*1), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (R8)(BX*2), Z8
-	VFMADD231PS  Z6, Z8, Z4
-	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop11
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z0, Z0
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z1, Z1
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z2, Z2
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z3, Z3
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z5, Z5
-	ADDQ         R8, R9
-
-skip12:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x03, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
-
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop15:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VMOVUPS      (R12), Z4
-	VMOVUPS      (R12)(DI*1), Z5
-	VBROADCASTSS (R8), Z6
-	VFMADD231PS  Z4, Z6, Z0
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (R8)(BX*1), Z6
-	VFMADD231PS  Z4, Z6, Z2
-	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop15
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z4
-	VADDPS       Z4, Z0, Z0
-	VMOVUPS      (R9)(DI*1), Z4
-	VADDPS       Z4, Z1, Z1
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z4
-	VADDPS       Z4, Z2, Z2
-	VMOVUPS      (R9)(DI*1), Z4
-	VADDPS       Z4, Z3, Z3
-	ADDQ         R8, R9
-
-skip16:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x02, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
-
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop19:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VBROADCASTSS (R8), Z2
-	VMOVUPS      (R12), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VMOVUPS      (R12)(DI*1), Z3
-	VFMADD231PS  Z3, Z2, Z1
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z2
-	VADDPS       Z2, Z0, Z0
-	VMOVUPS      (R9)(DI*1), Z2
-	VADDPS       Z2, Z1, Z1
-	ADDQ         R8, R9
-
-skip20:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x01, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
-
-skip18:
 	VZEROUPPER
 	RET
 
@@ -1042,8 +1232,379 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x02, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z24
+	VMOVUPS      64(R13), Z25
+	VMOVUPS      (R13)(DI*1), Z26
+	VBROADCASTSS (R11), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R11)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R11)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R11)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R12), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R12)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R12)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R12)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z0, Z0
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z3, Z3
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z9, Z9
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z11, Z11
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z14, Z14
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z15, Z15
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z17, Z17
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z18, Z18
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z19, Z19
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z20, Z20
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z21, Z21
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z22, Z22
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z23, Z23
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z15, (AX)
+	VMOVUPS Z16, 64(AX)
+	VMOVUPS Z17, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	VMOVUPS Z20, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z21, (AX)
+	VMOVUPS Z22, 64(AX)
+	VMOVUPS Z23, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x08, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x04
+	JLT        skip8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      (R12)(DI*1), Z14
+	VBROADCASTSS (R11), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (R11)(BX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (R11)(BX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (R11)(R8*1), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip12
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z11, Z11
+	ADDQ         R9, R10
+
+skip12:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x03
+	JLT        skip14
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
 	MOVQ b_base+48(FP), R11
 	MOVQ p+72(FP), R12
 	MOVQ panel_bRow+0(R12), R12
@@ -1051,46 +1612,384 @@ skip3:
 	MOVQ p+72(FP), R13
 	MOVQ panel_k+0(R13), R13
 
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z9
+	VMOVUPS      64(R11), Z10
+	VMOVUPS      (R11)(DI*1), Z11
+	VBROADCASTSS (R10), Z12
+	VFMADD231PS  Z9, Z12, Z0
+	VFMADD231PS  Z10, Z12, Z1
+	VFMADD231PS  Z11, Z12, Z2
+	VBROADCASTSS (R10)(BX*1), Z12
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R10)(BX*2), Z12
+	VFMADD231PS  Z9, Z12, Z6
+	VFMADD231PS  Z10, Z12, Z7
+	VFMADD231PS  Z11, Z12, Z8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z9
+	VADDPS       Z9, Z0, Z0
+	VMOVUPS      64(R9), Z9
+	VADDPS       Z9, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPS       Z9, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPS       Z9, Z3, Z3
+	VMOVUPS      64(R9), Z9
+	VADDPS       Z9, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPS       Z9, Z5, Z5
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPS       Z9, Z6, Z6
+	VMOVUPS      64(R9), Z9
+	VADDPS       Z9, Z7, Z7
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPS       Z9, Z8, Z8
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x02
+	JLT        skip20
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      (R11)(DI*1), Z8
+	VBROADCASTSS (R10), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VBROADCASTSS (R10)(BX*1), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      64(R9), Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      64(R9), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z5, Z5
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile19
+
+skip20:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R11), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VMOVUPS      64(R11), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VMOVUPS      (R11)(DI*1), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip30
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      64(R9), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z3
+	VADDPS       Z3, Z2, Z2
+	ADDQ         R8, R9
+
+skip30:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
+// func avx512OffsetPanels5F32(c []float32, a []float32, b []float32, p *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·avx512OffsetPanels5F32(SB), NOSPLIT, $8-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x02, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x02, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x02, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x40, DI
+
+tile1:
+	CMPQ   DX, $0x08
+	JLT    skip2
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip3
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
+
+skip3:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_offsets+0(R14), R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
 loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      (R11)(DI*1), Z26
-	VBROADCASTSS (R9), Z27
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R14), BP
+	LEAQ         (R13)(BP*4), BP
+	VMOVUPS      (BP), Z24
+	VMOVUPS      64(BP), Z25
+	VMOVUPS      (BP)(DI*1), Z26
+	VBROADCASTSS (R11), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
 	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS (R9)(BX*1), Z27
+	VBROADCASTSS (R11)(BX*1), Z27
 	VFMADD231PS  Z24, Z27, Z3
 	VFMADD231PS  Z25, Z27, Z4
 	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS (R9)(BX*2), Z27
+	VBROADCASTSS (R11)(BX*2), Z27
 	VFMADD231PS  Z24, Z27, Z6
 	VFMADD231PS  Z25, Z27, Z7
 	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS (R9)(R8*1), Z27
+	VBROADCASTSS (R11)(R8*1), Z27
 	VFMADD231PS  Z24, Z27, Z9
 	VFMADD231PS  Z25, Z27, Z10
 	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS (R10), Z27
+	VBROADCASTSS (R12), Z27
 	VFMADD231PS  Z24, Z27, Z12
 	VFMADD231PS  Z25, Z27, Z13
 	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS (R10)(BX*1), Z27
+	VBROADCASTSS (R12)(BX*1), Z27
 	VFMADD231PS  Z24, Z27, Z15
 	VFMADD231PS  Z25, Z27, Z16
 	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS (R10)(BX*2), Z27
+	VBROADCASTSS (R12)(BX*2), Z27
 	VFMADD231PS  Z24, Z27, Z18
 	VFMADD231PS  Z25, Z27, Z19
 	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS (R10)(R8*1), Z27
+	VBROADCASTSS (R12)(R8*1), Z27
 	VFMADD231PS  Z24, Z27, Z21
 	VFMADD231PS  Z25, Z27, Z22
 	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
+	ADDQ         $0x08, R14
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
 	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -1196,76 +2095,71 @@ skip5:
 
 skip2:
 tile6:
-	CMPQ       DX, $0x04
-	JLT        skip7
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       p+72(FP), R9
-	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
-	MOVQ       AX, R9
-	MOVQ       p+72(FP), R10
-	MOVQ       panel_cRow+0(R10), R10
-	SHLQ       $0x02, R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
+	CMPQ   DX, $0x04
+	JLT    skip7
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
 
 skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x02, R11
-	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_offsets+0(R13), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
 
 loop9:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      (R10)(DI*1), Z14
-	VBROADCASTSS (R9), Z15
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R13), R15
+	LEAQ         (R12)(R15*4), R15
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	VMOVUPS      (R15)(DI*1), Z14
+	VBROADCASTSS (R11), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R9)(BX*1), Z15
+	VBROADCASTSS (R11)(BX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R9)(BX*2), Z15
+	VBROADCASTSS (R11)(BX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R9)(R8*1), Z15
+	VBROADCASTSS (R11)(R8*1), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
+	ADDQ         $0x08, R13
+	ADDQ         SI, R11
+	DECQ         R14
 	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -1327,65 +2221,64 @@ skip10:
 
 skip7:
 tile11:
-	CMPQ       DX, $0x03
-	JLT        skip12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x03
+	JLT    skip12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip13
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop14:
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      (R9)(DI*1), Z11
-	VBROADCASTSS (R8), Z12
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VMOVUPS      (R14), Z9
+	VMOVUPS      64(R14), Z10
+	VMOVUPS      (R14)(DI*1), Z11
+	VBROADCASTSS (R10), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R8)(BX*1), Z12
+	VBROADCASTSS (R10)(BX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R8)(BX*2), Z12
+	VBROADCASTSS (R10)(BX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -1436,54 +2329,57 @@ skip15:
 
 skip12:
 tile16:
-	CMPQ       DX, $0x02
-	JLT        skip17
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x02
+	JLT    skip17
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip18
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop19:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      (R9)(DI*1), Z8
-	VBROADCASTSS (R8), Z9
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VMOVUPS      (R14), Z6
+	VMOVUPS      64(R14), Z7
+	VMOVUPS      (R14)(DI*1), Z8
+	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R8)(BX*1), Z9
+	VBROADCASTSS (R10)(BX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -1523,43 +2419,50 @@ skip20:
 
 skip17:
 tile21:
-	CMPQ       DX, $0x01
-	JLT        skip22
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x01
+	JLT    skip22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip23
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop24:
-	VBROADCASTSS (R8), Z3
-	VMOVUPS      (R9), Z4
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R14), Z4
 	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPS      64(R9), Z4
+	VMOVUPS      64(R14), Z4
 	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPS      (R9)(DI*1), Z4
+	VMOVUPS      (R14)(DI*1), Z4
 	VFMADD231PS  Z4, Z3, Z2
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -1587,529 +2490,6 @@ skip25:
 	JMP     tile21
 
 skip22:
-	VZEROUPPER
-	RET
-
-// func avx512OffsetPanels5F32(c []float32, a []float32, b []float32, p *byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OffsetPanels5F32(SB), NOSPLIT, $0-80
-	MOVQ c_base+0(FP), AX
-	MOVQ a_base+24(FP), CX
-	MOVQ p+72(FP), DX
-	MOVQ panel_m+0(DX), DX
-	MOVQ p+72(FP), BX
-	MOVQ panel_aRow+0(BX), BX
-	SHLQ $0x02, BX
-	MOVQ p+72(FP), SI
-	MOVQ panel_aCol+0(SI), SI
-	SHLQ $0x02, SI
-	MOVQ p+72(FP), DI
-	MOVQ panel_n+0(DI), DI
-	SHLQ $0x02, DI
-	LEAQ (BX)(BX*2), R8
-	SUBQ $0x40, DI
-
-tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_offsets+0(R12), R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
-
-loop3:
-	MOVQ         (R12), R14
-	LEAQ         (R11)(R14*4), R14
-	VMOVUPS      (R14), Z24
-	VMOVUPS      64(R14), Z25
-	VMOVUPS      (R14)(DI*1), Z26
-	VBROADCASTSS (R9), Z27
-	VFMADD231PS  Z24, Z27, Z0
-	VFMADD231PS  Z25, Z27, Z1
-	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS (R9)(BX*1), Z27
-	VFMADD231PS  Z24, Z27, Z3
-	VFMADD231PS  Z25, Z27, Z4
-	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS (R9)(BX*2), Z27
-	VFMADD231PS  Z24, Z27, Z6
-	VFMADD231PS  Z25, Z27, Z7
-	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS (R9)(R8*1), Z27
-	VFMADD231PS  Z24, Z27, Z9
-	VFMADD231PS  Z25, Z27, Z10
-	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS (R10), Z27
-	VFMADD231PS  Z24, Z27, Z12
-	VFMADD231PS  Z25, Z27, Z13
-	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS (R10)(BX*1), Z27
-	VFMADD231PS  Z24, Z27, Z15
-	VFMADD231PS  Z25, Z27, Z16
-	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS (R10)(BX*2), Z27
-	VFMADD231PS  Z24, Z27, Z18
-	VFMADD231PS  Z25, Z27, Z19
-	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS (R10)(R8*1), Z27
-	VFMADD231PS  Z24, Z27, Z21
-	VFMADD231PS  Z25, Z27, Z22
-	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         $0x08, R12
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop3
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x02, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z0, Z0
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z3, Z3
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z6, Z6
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z9, Z9
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z11, Z11
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z12, Z12
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z13, Z13
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z14, Z14
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z15, Z15
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z16, Z16
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z17, Z17
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z18, Z18
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z19, Z19
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z20, Z20
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z21, Z21
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z22, Z22
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z23, Z23
-	ADDQ         R9, R10
-
-skip4:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z15, (AX)
-	VMOVUPS Z16, 64(AX)
-	VMOVUPS Z17, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z18, (AX)
-	VMOVUPS Z19, 64(AX)
-	VMOVUPS Z20, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z21, (AX)
-	VMOVUPS Z22, 64(AX)
-	VMOVUPS Z23, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x08, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x08, DX
-	JMP     tile1
-
-skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_offsets+0(R11), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
-
-loop7:
-	MOVQ         (R11), R13
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      (R13), Z12
-	VMOVUPS      64(R13), Z13
-	VMOVUPS      (R13)(DI*1), Z14
-	VBROADCASTSS (R9), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R9)(BX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R9)(BX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R9)(R8*1), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         $0x08, R11
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop7
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x02, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z0, Z0
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z3, Z3
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z6, Z6
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z9, Z9
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z11, Z11
-	ADDQ         R9, R10
-
-skip8:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x04, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
-
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop11:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VMOVUPS      (R12), Z9
-	VMOVUPS      64(R12), Z10
-	VMOVUPS      (R12)(DI*1), Z11
-	VBROADCASTSS (R8), Z12
-	VFMADD231PS  Z9, Z12, Z0
-	VFMADD231PS  Z10, Z12, Z1
-	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R8)(BX*1), Z12
-	VFMADD231PS  Z9, Z12, Z3
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R8)(BX*2), Z12
-	VFMADD231PS  Z9, Z12, Z6
-	VFMADD231PS  Z10, Z12, Z7
-	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop11
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z9
-	VADDPS       Z9, Z0, Z0
-	VMOVUPS      64(R9), Z9
-	VADDPS       Z9, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPS       Z9, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPS       Z9, Z3, Z3
-	VMOVUPS      64(R9), Z9
-	VADDPS       Z9, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPS       Z9, Z5, Z5
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPS       Z9, Z6, Z6
-	VMOVUPS      64(R9), Z9
-	VADDPS       Z9, Z7, Z7
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPS       Z9, Z8, Z8
-	ADDQ         R8, R9
-
-skip12:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x03, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
-
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop15:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VMOVUPS      (R12), Z6
-	VMOVUPS      64(R12), Z7
-	VMOVUPS      (R12)(DI*1), Z8
-	VBROADCASTSS (R8), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R8)(BX*1), Z9
-	VFMADD231PS  Z6, Z9, Z3
-	VFMADD231PS  Z7, Z9, Z4
-	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop15
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z0, Z0
-	VMOVUPS      64(R9), Z6
-	VADDPS       Z6, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z3, Z3
-	VMOVUPS      64(R9), Z6
-	VADDPS       Z6, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z5, Z5
-	ADDQ         R8, R9
-
-skip16:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x02, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
-
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop19:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VBROADCASTSS (R8), Z3
-	VMOVUPS      (R12), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPS      64(R12), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPS      (R12)(DI*1), Z4
-	VFMADD231PS  Z4, Z3, Z2
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z3
-	VADDPS       Z3, Z0, Z0
-	VMOVUPS      64(R9), Z3
-	VADDPS       Z3, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z3
-	VADDPS       Z3, Z2, Z2
-	ADDQ         R8, R9
-
-skip20:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x01, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
-
-skip18:
 	VZEROUPPER
 	RET
 
@@ -2200,8 +2580,379 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x02, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z24
+	VMOVUPS      64(R13), Z25
+	VMOVUPS      (R13)(DI*1), Z26
+	VBROADCASTSS (R11), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R11)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R11)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R11)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R12), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R12)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R12)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R12)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z0, Z0
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z3, Z3
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z6, Z6
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z9, Z9
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z11, Z11
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z12, Z12
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z13, Z13
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z14, Z14
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z15, Z15
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z16, Z16
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z17, Z17
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z18, Z18
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z19, Z19
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z20, Z20
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPS       Z24, Z21, Z21
+	VMOVUPS      64(R10), Z24
+	VADDPS       Z24, Z22, Z22
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPS       Z24, Z23, Z23
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z15, (AX)
+	VMOVUPS Z16, 64(AX)
+	VMOVUPS Z17, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	VMOVUPS Z20, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z21, (AX)
+	VMOVUPS Z22, 64(AX)
+	VMOVUPS Z23, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x08, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x04
+	JLT        skip8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      (R12)(DI*1), Z14
+	VBROADCASTSS (R11), Z15
+	VFMADD231PS  Z12, Z15, Z0
+	VFMADD231PS  Z13, Z15, Z1
+	VFMADD231PS  Z14, Z15, Z2
+	VBROADCASTSS (R11)(BX*1), Z15
+	VFMADD231PS  Z12, Z15, Z3
+	VFMADD231PS  Z13, Z15, Z4
+	VFMADD231PS  Z14, Z15, Z5
+	VBROADCASTSS (R11)(BX*2), Z15
+	VFMADD231PS  Z12, Z15, Z6
+	VFMADD231PS  Z13, Z15, Z7
+	VFMADD231PS  Z14, Z15, Z8
+	VBROADCASTSS (R11)(R8*1), Z15
+	VFMADD231PS  Z12, Z15, Z9
+	VFMADD231PS  Z13, Z15, Z10
+	VFMADD231PS  Z14, Z15, Z11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip12
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z0, Z0
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z3, Z3
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z6, Z6
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPS       Z12, Z9, Z9
+	VMOVUPS      64(R10), Z12
+	VADDPS       Z12, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPS       Z12, Z11, Z11
+	ADDQ         R9, R10
+
+skip12:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x03
+	JLT        skip14
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
 	MOVQ b_base+48(FP), R11
 	MOVQ p+72(FP), R12
 	MOVQ panel_bRow+0(R12), R12
@@ -2209,46 +2960,384 @@ skip3:
 	MOVQ p+72(FP), R13
 	MOVQ panel_k+0(R13), R13
 
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z9
+	VMOVUPS      64(R11), Z10
+	VMOVUPS      (R11)(DI*1), Z11
+	VBROADCASTSS (R10), Z12
+	VFMADD231PS  Z9, Z12, Z0
+	VFMADD231PS  Z10, Z12, Z1
+	VFMADD231PS  Z11, Z12, Z2
+	VBROADCASTSS (R10)(BX*1), Z12
+	VFMADD231PS  Z9, Z12, Z3
+	VFMADD231PS  Z10, Z12, Z4
+	VFMADD231PS  Z11, Z12, Z5
+	VBROADCASTSS (R10)(BX*2), Z12
+	VFMADD231PS  Z9, Z12, Z6
+	VFMADD231PS  Z10, Z12, Z7
+	VFMADD231PS  Z11, Z12, Z8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z9
+	VADDPS       Z9, Z0, Z0
+	VMOVUPS      64(R9), Z9
+	VADDPS       Z9, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPS       Z9, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPS       Z9, Z3, Z3
+	VMOVUPS      64(R9), Z9
+	VADDPS       Z9, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPS       Z9, Z5, Z5
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPS       Z9, Z6, Z6
+	VMOVUPS      64(R9), Z9
+	VADDPS       Z9, Z7, Z7
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPS       Z9, Z8, Z8
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x02
+	JLT        skip20
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      (R11)(DI*1), Z8
+	VBROADCASTSS (R10), Z9
+	VFMADD231PS  Z6, Z9, Z0
+	VFMADD231PS  Z7, Z9, Z1
+	VFMADD231PS  Z8, Z9, Z2
+	VBROADCASTSS (R10)(BX*1), Z9
+	VFMADD231PS  Z6, Z9, Z3
+	VFMADD231PS  Z7, Z9, Z4
+	VFMADD231PS  Z8, Z9, Z5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z0, Z0
+	VMOVUPS      64(R9), Z6
+	VADDPS       Z6, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPS       Z6, Z3, Z3
+	VMOVUPS      64(R9), Z6
+	VADDPS       Z6, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPS       Z6, Z5, Z5
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile19
+
+skip20:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R11), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VMOVUPS      64(R11), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VMOVUPS      (R11)(DI*1), Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip30
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z3
+	VADDPS       Z3, Z0, Z0
+	VMOVUPS      64(R9), Z3
+	VADDPS       Z3, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z3
+	VADDPS       Z3, Z2, Z2
+	ADDQ         R8, R9
+
+skip30:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
+// func avx512OffsetPanels6F32(c []float32, a []float32, b []float32, p *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·avx512OffsetPanels6F32(SB), NOSPLIT, $8-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x02, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x02, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x02, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x40, DI
+
+tile1:
+	CMPQ   DX, $0x08
+	JLT    skip2
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip3
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
+
+skip3:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_offsets+0(R14), R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
 loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      (R11)(DI*1), Z26
-	VBROADCASTSS (R9), Z27
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R14), BP
+	LEAQ         (R13)(BP*4), BP
+	VMOVUPS      (BP), Z24
+	VMOVUPS      64(BP), Z25
+	VMOVUPS      (BP)(DI*1), Z26
+	VBROADCASTSS (R11), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
 	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS (R9)(BX*1), Z27
+	VBROADCASTSS (R11)(BX*1), Z27
 	VFMADD231PS  Z24, Z27, Z3
 	VFMADD231PS  Z25, Z27, Z4
 	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS (R9)(BX*2), Z27
+	VBROADCASTSS (R11)(BX*2), Z27
 	VFMADD231PS  Z24, Z27, Z6
 	VFMADD231PS  Z25, Z27, Z7
 	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS (R9)(R8*1), Z27
+	VBROADCASTSS (R11)(R8*1), Z27
 	VFMADD231PS  Z24, Z27, Z9
 	VFMADD231PS  Z25, Z27, Z10
 	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS (R10), Z27
+	VBROADCASTSS (R12), Z27
 	VFMADD231PS  Z24, Z27, Z12
 	VFMADD231PS  Z25, Z27, Z13
 	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS (R10)(BX*1), Z27
+	VBROADCASTSS (R12)(BX*1), Z27
 	VFMADD231PS  Z24, Z27, Z15
 	VFMADD231PS  Z25, Z27, Z16
 	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS (R10)(BX*2), Z27
+	VBROADCASTSS (R12)(BX*2), Z27
 	VFMADD231PS  Z24, Z27, Z18
 	VFMADD231PS  Z25, Z27, Z19
 	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS (R10)(R8*1), Z27
+	VBROADCASTSS (R12)(R8*1), Z27
 	VFMADD231PS  Z24, Z27, Z21
 	VFMADD231PS  Z25, Z27, Z22
 	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
+	ADDQ         $0x08, R14
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
 	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -2354,76 +3443,71 @@ skip5:
 
 skip2:
 tile6:
-	CMPQ       DX, $0x04
-	JLT        skip7
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       p+72(FP), R9
-	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
-	MOVQ       AX, R9
-	MOVQ       p+72(FP), R10
-	MOVQ       panel_cRow+0(R10), R10
-	SHLQ       $0x02, R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
+	CMPQ   DX, $0x04
+	JLT    skip7
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
 
 skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x02, R11
-	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_offsets+0(R13), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
 
 loop9:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      (R10)(DI*1), Z14
-	VBROADCASTSS (R9), Z15
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R13), R15
+	LEAQ         (R12)(R15*4), R15
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	VMOVUPS      (R15)(DI*1), Z14
+	VBROADCASTSS (R11), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
 	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R9)(BX*1), Z15
+	VBROADCASTSS (R11)(BX*1), Z15
 	VFMADD231PS  Z12, Z15, Z3
 	VFMADD231PS  Z13, Z15, Z4
 	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R9)(BX*2), Z15
+	VBROADCASTSS (R11)(BX*2), Z15
 	VFMADD231PS  Z12, Z15, Z6
 	VFMADD231PS  Z13, Z15, Z7
 	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R9)(R8*1), Z15
+	VBROADCASTSS (R11)(R8*1), Z15
 	VFMADD231PS  Z12, Z15, Z9
 	VFMADD231PS  Z13, Z15, Z10
 	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
+	ADDQ         $0x08, R13
+	ADDQ         SI, R11
+	DECQ         R14
 	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -2485,65 +3569,64 @@ skip10:
 
 skip7:
 tile11:
-	CMPQ       DX, $0x03
-	JLT        skip12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x03
+	JLT    skip12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip13
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop14:
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      (R9)(DI*1), Z11
-	VBROADCASTSS (R8), Z12
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VMOVUPS      (R14), Z9
+	VMOVUPS      64(R14), Z10
+	VMOVUPS      (R14)(DI*1), Z11
+	VBROADCASTSS (R10), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
 	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R8)(BX*1), Z12
+	VBROADCASTSS (R10)(BX*1), Z12
 	VFMADD231PS  Z9, Z12, Z3
 	VFMADD231PS  Z10, Z12, Z4
 	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R8)(BX*2), Z12
+	VBROADCASTSS (R10)(BX*2), Z12
 	VFMADD231PS  Z9, Z12, Z6
 	VFMADD231PS  Z10, Z12, Z7
 	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -2594,54 +3677,57 @@ skip15:
 
 skip12:
 tile16:
-	CMPQ       DX, $0x02
-	JLT        skip17
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x02
+	JLT    skip17
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip18
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop19:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      (R9)(DI*1), Z8
-	VBROADCASTSS (R8), Z9
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VMOVUPS      (R14), Z6
+	VMOVUPS      64(R14), Z7
+	VMOVUPS      (R14)(DI*1), Z8
+	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
 	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R8)(BX*1), Z9
+	VBROADCASTSS (R10)(BX*1), Z9
 	VFMADD231PS  Z6, Z9, Z3
 	VFMADD231PS  Z7, Z9, Z4
 	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -2681,43 +3767,50 @@ skip20:
 
 skip17:
 tile21:
-	CMPQ       DX, $0x01
-	JLT        skip22
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x02, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x01
+	JLT    skip22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip23
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop24:
-	VBROADCASTSS (R8), Z3
-	VMOVUPS      (R9), Z4
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*4), R14
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R14), Z4
 	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPS      64(R9), Z4
+	VMOVUPS      64(R14), Z4
 	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPS      (R9)(DI*1), Z4
+	VMOVUPS      (R14)(DI*1), Z4
 	VFMADD231PS  Z4, Z3, Z2
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -2745,529 +3838,6 @@ skip25:
 	JMP     tile21
 
 skip22:
-	VZEROUPPER
-	RET
-
-// func avx512OffsetPanels6F32(c []float32, a []float32, b []float32, p *byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OffsetPanels6F32(SB), NOSPLIT, $0-80
-	MOVQ c_base+0(FP), AX
-	MOVQ a_base+24(FP), CX
-	MOVQ p+72(FP), DX
-	MOVQ panel_m+0(DX), DX
-	MOVQ p+72(FP), BX
-	MOVQ panel_aRow+0(BX), BX
-	SHLQ $0x02, BX
-	MOVQ p+72(FP), SI
-	MOVQ panel_aCol+0(SI), SI
-	SHLQ $0x02, SI
-	MOVQ p+72(FP), DI
-	MOVQ panel_n+0(DI), DI
-	SHLQ $0x02, DI
-	LEAQ (BX)(BX*2), R8
-	SUBQ $0x40, DI
-
-tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_offsets+0(R12), R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
-
-loop3:
-	MOVQ         (R12), R14
-	LEAQ         (R11)(R14*4), R14
-	VMOVUPS      (R14), Z24
-	VMOVUPS      64(R14), Z25
-	VMOVUPS      (R14)(DI*1), Z26
-	VBROADCASTSS (R9), Z27
-	VFMADD231PS  Z24, Z27, Z0
-	VFMADD231PS  Z25, Z27, Z1
-	VFMADD231PS  Z26, Z27, Z2
-	VBROADCASTSS (R9)(BX*1), Z27
-	VFMADD231PS  Z24, Z27, Z3
-	VFMADD231PS  Z25, Z27, Z4
-	VFMADD231PS  Z26, Z27, Z5
-	VBROADCASTSS (R9)(BX*2), Z27
-	VFMADD231PS  Z24, Z27, Z6
-	VFMADD231PS  Z25, Z27, Z7
-	VFMADD231PS  Z26, Z27, Z8
-	VBROADCASTSS (R9)(R8*1), Z27
-	VFMADD231PS  Z24, Z27, Z9
-	VFMADD231PS  Z25, Z27, Z10
-	VFMADD231PS  Z26, Z27, Z11
-	VBROADCASTSS (R10), Z27
-	VFMADD231PS  Z24, Z27, Z12
-	VFMADD231PS  Z25, Z27, Z13
-	VFMADD231PS  Z26, Z27, Z14
-	VBROADCASTSS (R10)(BX*1), Z27
-	VFMADD231PS  Z24, Z27, Z15
-	VFMADD231PS  Z25, Z27, Z16
-	VFMADD231PS  Z26, Z27, Z17
-	VBROADCASTSS (R10)(BX*2), Z27
-	VFMADD231PS  Z24, Z27, Z18
-	VFMADD231PS  Z25, Z27, Z19
-	VFMADD231PS  Z26, Z27, Z20
-	VBROADCASTSS (R10)(R8*1), Z27
-	VFMADD231PS  Z24, Z27, Z21
-	VFMADD231PS  Z25, Z27, Z22
-	VFMADD231PS  Z26, Z27, Z23
-	ADDQ         $0x08, R12
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop3
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x02, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z0, Z0
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z3, Z3
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z6, Z6
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z9, Z9
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z11, Z11
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z12, Z12
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z13, Z13
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z14, Z14
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z15, Z15
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z16, Z16
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z17, Z17
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z18, Z18
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z19, Z19
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z20, Z20
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPS       Z24, Z21, Z21
-	VMOVUPS      64(R10), Z24
-	VADDPS       Z24, Z22, Z22
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPS       Z24, Z23, Z23
-	ADDQ         R9, R10
-
-skip4:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z15, (AX)
-	VMOVUPS Z16, 64(AX)
-	VMOVUPS Z17, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z18, (AX)
-	VMOVUPS Z19, 64(AX)
-	VMOVUPS Z20, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z21, (AX)
-	VMOVUPS Z22, 64(AX)
-	VMOVUPS Z23, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x08, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x08, DX
-	JMP     tile1
-
-skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_offsets+0(R11), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
-
-loop7:
-	MOVQ         (R11), R13
-	LEAQ         (R10)(R13*4), R13
-	VMOVUPS      (R13), Z12
-	VMOVUPS      64(R13), Z13
-	VMOVUPS      (R13)(DI*1), Z14
-	VBROADCASTSS (R9), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (R9)(BX*1), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
-	VBROADCASTSS (R9)(BX*2), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (R9)(R8*1), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         $0x08, R11
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop7
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x02, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z0, Z0
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z3, Z3
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z6, Z6
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPS       Z12, Z9, Z9
-	VMOVUPS      64(R10), Z12
-	VADDPS       Z12, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPS       Z12, Z11, Z11
-	ADDQ         R9, R10
-
-skip8:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x04, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
-
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop11:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VMOVUPS      (R12), Z9
-	VMOVUPS      64(R12), Z10
-	VMOVUPS      (R12)(DI*1), Z11
-	VBROADCASTSS (R8), Z12
-	VFMADD231PS  Z9, Z12, Z0
-	VFMADD231PS  Z10, Z12, Z1
-	VFMADD231PS  Z11, Z12, Z2
-	VBROADCASTSS (R8)(BX*1), Z12
-	VFMADD231PS  Z9, Z12, Z3
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (R8)(BX*2), Z12
-	VFMADD231PS  Z9, Z12, Z6
-	VFMADD231PS  Z10, Z12, Z7
-	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop11
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z9
-	VADDPS       Z9, Z0, Z0
-	VMOVUPS      64(R9), Z9
-	VADDPS       Z9, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPS       Z9, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPS       Z9, Z3, Z3
-	VMOVUPS      64(R9), Z9
-	VADDPS       Z9, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPS       Z9, Z5, Z5
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPS       Z9, Z6, Z6
-	VMOVUPS      64(R9), Z9
-	VADDPS       Z9, Z7, Z7
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPS       Z9, Z8, Z8
-	ADDQ         R8, R9
-
-skip12:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x03, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
-
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop15:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VMOVUPS      (R12), Z6
-	VMOVUPS      64(R12), Z7
-	VMOVUPS      (R12)(DI*1), Z8
-	VBROADCASTSS (R8), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (R8)(BX*1), Z9
-	VFMADD231PS  Z6, Z9, Z3
-	VFMADD231PS  Z7, Z9, Z4
-	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop15
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z0, Z0
-	VMOVUPS      64(R9), Z6
-	VADDPS       Z6, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPS       Z6, Z3, Z3
-	VMOVUPS      64(R9), Z6
-	VADDPS       Z6, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPS       Z6, Z5, Z5
-	ADDQ         R8, R9
-
-skip16:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x02, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
-
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop19:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*4), R12
-	VBROADCASTSS (R8), Z3
-	VMOVUPS      (R12), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPS      64(R12), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPS      (R12)(DI*1), Z4
-	VFMADD231PS  Z4, Z3, Z2
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x02, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z3
-	VADDPS       Z3, Z0, Z0
-	VMOVUPS      64(R9), Z3
-	VADDPS       Z3, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z3
-	VADDPS       Z3, Z2, Z2
-	ADDQ         R8, R9
-
-skip20:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x01, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
-
-skip18:
 	VZEROUPPER
 	RET
 
@@ -3342,8 +3912,315 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x03, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R13)(DI*1), Z17
+	VBROADCASTSD (R11), Z18
+	VFMADD231PD  Z16, Z18, Z0
+	VFMADD231PD  Z17, Z18, Z1
+	VBROADCASTSD (R11)(BX*1), Z18
+	VFMADD231PD  Z16, Z18, Z2
+	VFMADD231PD  Z17, Z18, Z3
+	VBROADCASTSD (R11)(BX*2), Z18
+	VFMADD231PD  Z16, Z18, Z4
+	VFMADD231PD  Z17, Z18, Z5
+	VBROADCASTSD (R11)(R8*1), Z18
+	VFMADD231PD  Z16, Z18, Z6
+	VFMADD231PD  Z17, Z18, Z7
+	VBROADCASTSD (R12), Z18
+	VFMADD231PD  Z16, Z18, Z8
+	VFMADD231PD  Z17, Z18, Z9
+	VBROADCASTSD (R12)(BX*1), Z18
+	VFMADD231PD  Z16, Z18, Z10
+	VFMADD231PD  Z17, Z18, Z11
+	VBROADCASTSD (R12)(BX*2), Z18
+	VFMADD231PD  Z16, Z18, Z12
+	VFMADD231PD  Z17, Z18, Z13
+	VBROADCASTSD (R12)(R8*1), Z18
+	VFMADD231PD  Z16, Z18, Z14
+	VFMADD231PD  Z17, Z18, Z15
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z0, Z0
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z1, Z1
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z2, Z2
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z3, Z3
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z6, Z6
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z7, Z7
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z8, Z8
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z9, Z9
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z11, Z11
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z12, Z12
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z13, Z13
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z16
+	VADDPD       Z16, Z14, Z14
+	VMOVUPS      (R10)(DI*1), Z16
+	VADDPD       Z16, Z15, Z15
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x08, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x04
+	JLT        skip8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x03, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z8
+	VMOVUPS      (R12)(DI*1), Z9
+	VBROADCASTSD (R11), Z10
+	VFMADD231PD  Z8, Z10, Z0
+	VFMADD231PD  Z9, Z10, Z1
+	VBROADCASTSD (R11)(BX*1), Z10
+	VFMADD231PD  Z8, Z10, Z2
+	VFMADD231PD  Z9, Z10, Z3
+	VBROADCASTSD (R11)(BX*2), Z10
+	VFMADD231PD  Z8, Z10, Z4
+	VFMADD231PD  Z9, Z10, Z5
+	VBROADCASTSD (R11)(R8*1), Z10
+	VFMADD231PD  Z8, Z10, Z6
+	VFMADD231PD  Z9, Z10, Z7
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip12
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z8
+	VADDPD       Z8, Z0, Z0
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPD       Z8, Z1, Z1
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z8
+	VADDPD       Z8, Z2, Z2
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPD       Z8, Z3, Z3
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z8
+	VADDPD       Z8, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPD       Z8, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z8
+	VADDPD       Z8, Z6, Z6
+	VMOVUPS      (R10)(DI*1), Z8
+	VADDPD       Z8, Z7, Z7
+	ADDQ         R9, R10
+
+skip12:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x03
+	JLT        skip14
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
 	MOVQ b_base+48(FP), R11
 	MOVQ p+72(FP), R12
 	MOVQ panel_bRow+0(R12), R12
@@ -3351,37 +4228,334 @@ skip3:
 	MOVQ p+72(FP), R13
 	MOVQ panel_k+0(R13), R13
 
-loop4:
-	VMOVUPS      (R11), Z16
-	VMOVUPS      (R11)(DI*1), Z17
-	VBROADCASTSD (R9), Z18
-	VFMADD231PD  Z16, Z18, Z0
-	VFMADD231PD  Z17, Z18, Z1
-	VBROADCASTSD (R9)(BX*1), Z18
-	VFMADD231PD  Z16, Z18, Z2
-	VFMADD231PD  Z17, Z18, Z3
-	VBROADCASTSD (R9)(BX*2), Z18
-	VFMADD231PD  Z16, Z18, Z4
-	VFMADD231PD  Z17, Z18, Z5
-	VBROADCASTSD (R9)(R8*1), Z18
-	VFMADD231PD  Z16, Z18, Z6
-	VFMADD231PD  Z17, Z18, Z7
-	VBROADCASTSD (R10), Z18
-	VFMADD231PD  Z16, Z18, Z8
-	VFMADD231PD  Z17, Z18, Z9
-	VBROADCASTSD (R10)(BX*1), Z18
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z17, Z18, Z11
-	VBROADCASTSD (R10)(BX*2), Z18
-	VFMADD231PD  Z16, Z18, Z12
-	VFMADD231PD  Z17, Z18, Z13
-	VBROADCASTSD (R10)(R8*1), Z18
-	VFMADD231PD  Z16, Z18, Z14
-	VFMADD231PD  Z17, Z18, Z15
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      (R11)(DI*1), Z7
+	VBROADCASTSD (R10), Z8
+	VFMADD231PD  Z6, Z8, Z0
+	VFMADD231PD  Z7, Z8, Z1
+	VBROADCASTSD (R10)(BX*1), Z8
+	VFMADD231PD  Z6, Z8, Z2
+	VFMADD231PD  Z7, Z8, Z3
+	VBROADCASTSD (R10)(BX*2), Z8
+	VFMADD231PD  Z6, Z8, Z4
+	VFMADD231PD  Z7, Z8, Z5
 	ADDQ         R12, R11
-	ADDQ         SI, R9
 	ADDQ         SI, R10
 	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z1, Z1
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z2, Z2
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z3, Z3
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z5, Z5
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x02
+	JLT        skip20
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z4
+	VMOVUPS      (R11)(DI*1), Z5
+	VBROADCASTSD (R10), Z6
+	VFMADD231PD  Z4, Z6, Z0
+	VFMADD231PD  Z5, Z6, Z1
+	VBROADCASTSD (R10)(BX*1), Z6
+	VFMADD231PD  Z4, Z6, Z2
+	VFMADD231PD  Z5, Z6, Z3
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z4
+	VADDPD       Z4, Z0, Z0
+	VMOVUPS      (R9)(DI*1), Z4
+	VADDPD       Z4, Z1, Z1
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z4
+	VADDPD       Z4, Z2, Z2
+	VMOVUPS      (R9)(DI*1), Z4
+	VADDPD       Z4, Z3, Z3
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z2, (AX)
+	VMOVUPS Z3, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile19
+
+skip20:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSD (R10), Z2
+	VMOVUPS      (R11), Z3
+	VFMADD231PD  Z3, Z2, Z0
+	VMOVUPS      (R11)(DI*1), Z3
+	VFMADD231PD  Z3, Z2, Z1
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip30
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z2
+	VADDPD       Z2, Z0, Z0
+	VMOVUPS      (R9)(DI*1), Z2
+	VADDPD       Z2, Z1, Z1
+	ADDQ         R8, R9
+
+skip30:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
+// func avx512OffsetPanels4F64(c []float64, a []float64, b []float64, p *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·avx512OffsetPanels4F64(SB), NOSPLIT, $8-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x03, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x03, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x03, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x40, DI
+
+tile1:
+	CMPQ   DX, $0x08
+	JLT    skip2
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip3
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
+
+skip3:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_offsets+0(R14), R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop4:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R14), BP
+	LEAQ         (R13)(BP*8), BP
+	VMOVUPS      (BP), Z16
+	VMOVUPS      (BP)(DI*1), Z17
+	VBROADCASTSD (R11), Z18
+	VFMADD231PD  Z16, Z18, Z0
+	VFMADD231PD  Z17, Z18, Z1
+	VBROADCASTSD (R11)(BX*1), Z18
+	VFMADD231PD  Z16, Z18, Z2
+	VFMADD231PD  Z17, Z18, Z3
+	VBROADCASTSD (R11)(BX*2), Z18
+	VFMADD231PD  Z16, Z18, Z4
+	VFMADD231PD  Z17, Z18, Z5
+	VBROADCASTSD (R11)(R8*1), Z18
+	VFMADD231PD  Z16, Z18, Z6
+	VFMADD231PD  Z17, Z18, Z7
+	VBROADCASTSD (R12), Z18
+	VFMADD231PD  Z16, Z18, Z8
+	VFMADD231PD  Z17, Z18, Z9
+	VBROADCASTSD (R12)(BX*1), Z18
+	VFMADD231PD  Z16, Z18, Z10
+	VFMADD231PD  Z17, Z18, Z11
+	VBROADCASTSD (R12)(BX*2), Z18
+	VFMADD231PD  Z16, Z18, Z12
+	VFMADD231PD  Z17, Z18, Z13
+	VBROADCASTSD (R12)(R8*1), Z18
+	VFMADD231PD  Z16, Z18, Z14
+	VFMADD231PD  Z17, Z18, Z15
+	ADDQ         $0x08, R14
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
 	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -3463,63 +4637,62 @@ skip5:
 
 skip2:
 tile6:
-	CMPQ       DX, $0x04
-	JLT        skip7
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	MOVQ       p+72(FP), R9
-	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
-	MOVQ       AX, R9
-	MOVQ       p+72(FP), R10
-	MOVQ       panel_cRow+0(R10), R10
-	SHLQ       $0x03, R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
+	CMPQ   DX, $0x04
+	JLT    skip7
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
 
 skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x03, R11
-	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_offsets+0(R13), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
 
 loop9:
-	VMOVUPS      (R10), Z8
-	VMOVUPS      (R10)(DI*1), Z9
-	VBROADCASTSD (R9), Z10
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R13), R15
+	LEAQ         (R12)(R15*8), R15
+	VMOVUPS      (R15), Z8
+	VMOVUPS      (R15)(DI*1), Z9
+	VBROADCASTSD (R11), Z10
 	VFMADD231PD  Z8, Z10, Z0
 	VFMADD231PD  Z9, Z10, Z1
-	VBROADCASTSD (R9)(BX*1), Z10
+	VBROADCASTSD (R11)(BX*1), Z10
 	VFMADD231PD  Z8, Z10, Z2
 	VFMADD231PD  Z9, Z10, Z3
-	VBROADCASTSD (R9)(BX*2), Z10
+	VBROADCASTSD (R11)(BX*2), Z10
 	VFMADD231PD  Z8, Z10, Z4
 	VFMADD231PD  Z9, Z10, Z5
-	VBROADCASTSD (R9)(R8*1), Z10
+	VBROADCASTSD (R11)(R8*1), Z10
 	VFMADD231PD  Z8, Z10, Z6
 	VFMADD231PD  Z9, Z10, Z7
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
+	ADDQ         $0x08, R13
+	ADDQ         SI, R11
+	DECQ         R14
 	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -3569,55 +4742,57 @@ skip10:
 
 skip7:
 tile11:
-	CMPQ       DX, $0x03
-	JLT        skip12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x03
+	JLT    skip12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip13
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop14:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      (R9)(DI*1), Z7
-	VBROADCASTSD (R8), Z8
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VMOVUPS      (R14), Z6
+	VMOVUPS      (R14)(DI*1), Z7
+	VBROADCASTSD (R10), Z8
 	VFMADD231PD  Z6, Z8, Z0
 	VFMADD231PD  Z7, Z8, Z1
-	VBROADCASTSD (R8)(BX*1), Z8
+	VBROADCASTSD (R10)(BX*1), Z8
 	VFMADD231PD  Z6, Z8, Z2
 	VFMADD231PD  Z7, Z8, Z3
-	VBROADCASTSD (R8)(BX*2), Z8
+	VBROADCASTSD (R10)(BX*2), Z8
 	VFMADD231PD  Z6, Z8, Z4
 	VFMADD231PD  Z7, Z8, Z5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -3659,47 +4834,52 @@ skip15:
 
 skip12:
 tile16:
-	CMPQ       DX, $0x02
-	JLT        skip17
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x02
+	JLT    skip17
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip18
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop19:
-	VMOVUPS      (R9), Z4
-	VMOVUPS      (R9)(DI*1), Z5
-	VBROADCASTSD (R8), Z6
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VMOVUPS      (R14), Z4
+	VMOVUPS      (R14)(DI*1), Z5
+	VBROADCASTSD (R10), Z6
 	VFMADD231PD  Z4, Z6, Z0
 	VFMADD231PD  Z5, Z6, Z1
-	VBROADCASTSD (R8)(BX*1), Z6
+	VBROADCASTSD (R10)(BX*1), Z6
 	VFMADD231PD  Z4, Z6, Z2
 	VFMADD231PD  Z5, Z6, Z3
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -3733,39 +4913,47 @@ skip20:
 
 skip17:
 tile21:
-	CMPQ       DX, $0x01
-	JLT        skip22
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x01
+	JLT    skip22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip23
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop24:
-	VBROADCASTSD (R8), Z2
-	VMOVUPS      (R9), Z3
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VBROADCASTSD (R10), Z2
+	VMOVUPS      (R14), Z3
 	VFMADD231PD  Z3, Z2, Z0
-	VMOVUPS      (R9)(DI*1), Z3
+	VMOVUPS      (R14)(DI*1), Z3
 	VFMADD231PD  Z3, Z2, Z1
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -3790,434 +4978,6 @@ skip25:
 	JMP     tile21
 
 skip22:
-	VZEROUPPER
-	RET
-
-// func avx512OffsetPanels4F64(c []float64, a []float64, b []float64, p *byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OffsetPanels4F64(SB), NOSPLIT, $0-80
-	MOVQ c_base+0(FP), AX
-	MOVQ a_base+24(FP), CX
-	MOVQ p+72(FP), DX
-	MOVQ panel_m+0(DX), DX
-	MOVQ p+72(FP), BX
-	MOVQ panel_aRow+0(BX), BX
-	SHLQ $0x03, BX
-	MOVQ p+72(FP), SI
-	MOVQ panel_aCol+0(SI), SI
-	SHLQ $0x03, SI
-	MOVQ p+72(FP), DI
-	MOVQ panel_n+0(DI), DI
-	SHLQ $0x03, DI
-	LEAQ (BX)(BX*2), R8
-	SUBQ $0x40, DI
-
-tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_offsets+0(R12), R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
-
-loop3:
-	MOVQ         (R12), R14
-	LEAQ         (R11)(R14*8), R14
-	VMOVUPS      (R14), Z16
-	VMOVUPS      (R14)(DI*1), Z17
-	VBROADCASTSD (R9), Z18
-	VFMADD231PD  Z16, Z18, Z0
-	VFMADD231PD  Z17, Z18, Z1
-	VBROADCASTSD (R9)(BX*1), Z18
-	VFMADD231PD  Z16, Z18, Z2
-	VFMADD231PD  Z17, Z18, Z3
-	VBROADCASTSD (R9)(BX*2), Z18
-	VFMADD231PD  Z16, Z18, Z4
-	VFMADD231PD  Z17, Z18, Z5
-	VBROADCASTSD (R9)(R8*1), Z18
-	VFMADD231PD  Z16, Z18, Z6
-	VFMADD231PD  Z17, Z18, Z7
-	VBROADCASTSD (R10), Z18
-	VFMADD231PD  Z16, Z18, Z8
-	VFMADD231PD  Z17, Z18, Z9
-	VBROADCASTSD (R10)(BX*1), Z18
-	VFMADD231PD  Z16, Z18, Z10
-	VFMADD231PD  Z17, Z18, Z11
-	VBROADCASTSD (R10)(BX*2), Z18
-	VFMADD231PD  Z16, Z18, Z12
-	VFMADD231PD  Z17, Z18, Z13
-	VBROADCASTSD (R10)(R8*1), Z18
-	VFMADD231PD  Z16, Z18, Z14
-	VFMADD231PD  Z17, Z18, Z15
-	ADDQ         $0x08, R12
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop3
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x03, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z0, Z0
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z1, Z1
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z2, Z2
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z3, Z3
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z6, Z6
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z7, Z7
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z8, Z8
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z9, Z9
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z11, Z11
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z12, Z12
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z13, Z13
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z16
-	VADDPD       Z16, Z14, Z14
-	VMOVUPS      (R10)(DI*1), Z16
-	VADDPD       Z16, Z15, Z15
-	ADDQ         R9, R10
-
-skip4:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z8, (AX)
-	VMOVUPS Z9, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z10, (AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z14, (AX)
-	VMOVUPS Z15, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x08, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x08, DX
-	JMP     tile1
-
-skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_offsets+0(R11), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
-
-loop7:
-	MOVQ         (R11), R13
-	LEAQ         (R10)(R13*8), R13
-	VMOVUPS      (R13), Z8
-	VMOVUPS      (R13)(DI*1), Z9
-	VBROADCASTSD (R9), Z10
-	VFMADD231PD  Z8, Z10, Z0
-	VFMADD231PD  Z9, Z10, Z1
-	VBROADCASTSD (R9)(BX*1), Z10
-	VFMADD231PD  Z8, Z10, Z2
-	VFMADD231PD  Z9, Z10, Z3
-	VBROADCASTSD (R9)(BX*2), Z10
-	VFMADD231PD  Z8, Z10, Z4
-	VFMADD231PD  Z9, Z10, Z5
-	VBROADCASTSD (R9)(R8*1), Z10
-	VFMADD231PD  Z8, Z10, Z6
-	VFMADD231PD  Z9, Z10, Z7
-	ADDQ         $0x08, R11
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop7
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x03, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z8
-	VADDPD       Z8, Z0, Z0
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPD       Z8, Z1, Z1
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z8
-	VADDPD       Z8, Z2, Z2
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPD       Z8, Z3, Z3
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z8
-	VADDPD       Z8, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPD       Z8, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z8
-	VADDPD       Z8, Z6, Z6
-	VMOVUPS      (R10)(DI*1), Z8
-	VADDPD       Z8, Z7, Z7
-	ADDQ         R9, R10
-
-skip8:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x04, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
-
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop11:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VMOVUPS      (R12), Z6
-	VMOVUPS      (R12)(DI*1), Z7
-	VBROADCASTSD (R8), Z8
-	VFMADD231PD  Z6, Z8, Z0
-	VFMADD231PD  Z7, Z8, Z1
-	VBROADCASTSD (R8)(BX*1), Z8
-	VFMADD231PD  Z6, Z8, Z2
-	VFMADD231PD  Z7, Z8, Z3
-	VBROADCASTSD (R8)(BX*2), Z8
-	VFMADD231PD  Z6, Z8, Z4
-	VFMADD231PD  Z7, Z8, Z5
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop11
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z0, Z0
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z1, Z1
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z2, Z2
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z3, Z3
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z5, Z5
-	ADDQ         R8, R9
-
-skip12:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z4, (AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x03, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
-
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop15:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VMOVUPS      (R12), Z4
-	VMOVUPS      (R12)(DI*1), Z5
-	VBROADCASTSD (R8), Z6
-	VFMADD231PD  Z4, Z6, Z0
-	VFMADD231PD  Z5, Z6, Z1
-	VBROADCASTSD (R8)(BX*1), Z6
-	VFMADD231PD  Z4, Z6, Z2
-	VFMADD231PD  Z5, Z6, Z3
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop15
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z4
-	VADDPD       Z4, Z0, Z0
-	VMOVUPS      (R9)(DI*1), Z4
-	VADDPD       Z4, Z1, Z1
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z4
-	VADDPD       Z4, Z2, Z2
-	VMOVUPS      (R9)(DI*1), Z4
-	VADDPD       Z4, Z3, Z3
-	ADDQ         R8, R9
-
-skip16:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z2, (AX)
-	VMOVUPS Z3, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x02, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
-
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop19:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VBROADCASTSD (R8), Z2
-	VMOVUPS      (R12), Z3
-	VFMADD231PD  Z3, Z2, Z0
-	VMOVUPS      (R12)(DI*1), Z3
-	VFMADD231PD  Z3, Z2, Z1
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z2
-	VADDPD       Z2, Z0, Z0
-	VMOVUPS      (R9)(DI*1), Z2
-	VADDPD       Z2, Z1, Z1
-	ADDQ         R8, R9
-
-skip20:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x01, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
-
-skip18:
 	VZEROUPPER
 	RET
 
@@ -4308,8 +5068,379 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x03, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z24
+	VMOVUPS      64(R13), Z25
+	VMOVUPS      (R13)(DI*1), Z26
+	VBROADCASTSD (R11), Z27
+	VFMADD231PD  Z24, Z27, Z0
+	VFMADD231PD  Z25, Z27, Z1
+	VFMADD231PD  Z26, Z27, Z2
+	VBROADCASTSD (R11)(BX*1), Z27
+	VFMADD231PD  Z24, Z27, Z3
+	VFMADD231PD  Z25, Z27, Z4
+	VFMADD231PD  Z26, Z27, Z5
+	VBROADCASTSD (R11)(BX*2), Z27
+	VFMADD231PD  Z24, Z27, Z6
+	VFMADD231PD  Z25, Z27, Z7
+	VFMADD231PD  Z26, Z27, Z8
+	VBROADCASTSD (R11)(R8*1), Z27
+	VFMADD231PD  Z24, Z27, Z9
+	VFMADD231PD  Z25, Z27, Z10
+	VFMADD231PD  Z26, Z27, Z11
+	VBROADCASTSD (R12), Z27
+	VFMADD231PD  Z24, Z27, Z12
+	VFMADD231PD  Z25, Z27, Z13
+	VFMADD231PD  Z26, Z27, Z14
+	VBROADCASTSD (R12)(BX*1), Z27
+	VFMADD231PD  Z24, Z27, Z15
+	VFMADD231PD  Z25, Z27, Z16
+	VFMADD231PD  Z26, Z27, Z17
+	VBROADCASTSD (R12)(BX*2), Z27
+	VFMADD231PD  Z24, Z27, Z18
+	VFMADD231PD  Z25, Z27, Z19
+	VFMADD231PD  Z26, Z27, Z20
+	VBROADCASTSD (R12)(R8*1), Z27
+	VFMADD231PD  Z24, Z27, Z21
+	VFMADD231PD  Z25, Z27, Z22
+	VFMADD231PD  Z26, Z27, Z23
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z0, Z0
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z3, Z3
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z6, Z6
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z9, Z9
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z11, Z11
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z12, Z12
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z13, Z13
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z14, Z14
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z15, Z15
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z16, Z16
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z17, Z17
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z18, Z18
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z19, Z19
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z20, Z20
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z21, Z21
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z22, Z22
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z23, Z23
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z15, (AX)
+	VMOVUPS Z16, 64(AX)
+	VMOVUPS Z17, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	VMOVUPS Z20, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z21, (AX)
+	VMOVUPS Z22, 64(AX)
+	VMOVUPS Z23, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x08, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x04
+	JLT        skip8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x03, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      (R12)(DI*1), Z14
+	VBROADCASTSD (R11), Z15
+	VFMADD231PD  Z12, Z15, Z0
+	VFMADD231PD  Z13, Z15, Z1
+	VFMADD231PD  Z14, Z15, Z2
+	VBROADCASTSD (R11)(BX*1), Z15
+	VFMADD231PD  Z12, Z15, Z3
+	VFMADD231PD  Z13, Z15, Z4
+	VFMADD231PD  Z14, Z15, Z5
+	VBROADCASTSD (R11)(BX*2), Z15
+	VFMADD231PD  Z12, Z15, Z6
+	VFMADD231PD  Z13, Z15, Z7
+	VFMADD231PD  Z14, Z15, Z8
+	VBROADCASTSD (R11)(R8*1), Z15
+	VFMADD231PD  Z12, Z15, Z9
+	VFMADD231PD  Z13, Z15, Z10
+	VFMADD231PD  Z14, Z15, Z11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip12
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z0, Z0
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z3, Z3
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z6, Z6
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z9, Z9
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z11, Z11
+	ADDQ         R9, R10
+
+skip12:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x03
+	JLT        skip14
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
 	MOVQ b_base+48(FP), R11
 	MOVQ p+72(FP), R12
 	MOVQ panel_bRow+0(R12), R12
@@ -4317,46 +5448,384 @@ skip3:
 	MOVQ p+72(FP), R13
 	MOVQ panel_k+0(R13), R13
 
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z9
+	VMOVUPS      64(R11), Z10
+	VMOVUPS      (R11)(DI*1), Z11
+	VBROADCASTSD (R10), Z12
+	VFMADD231PD  Z9, Z12, Z0
+	VFMADD231PD  Z10, Z12, Z1
+	VFMADD231PD  Z11, Z12, Z2
+	VBROADCASTSD (R10)(BX*1), Z12
+	VFMADD231PD  Z9, Z12, Z3
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (R10)(BX*2), Z12
+	VFMADD231PD  Z9, Z12, Z6
+	VFMADD231PD  Z10, Z12, Z7
+	VFMADD231PD  Z11, Z12, Z8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z9
+	VADDPD       Z9, Z0, Z0
+	VMOVUPS      64(R9), Z9
+	VADDPD       Z9, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPD       Z9, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPD       Z9, Z3, Z3
+	VMOVUPS      64(R9), Z9
+	VADDPD       Z9, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPD       Z9, Z5, Z5
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPD       Z9, Z6, Z6
+	VMOVUPS      64(R9), Z9
+	VADDPD       Z9, Z7, Z7
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPD       Z9, Z8, Z8
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x02
+	JLT        skip20
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      (R11)(DI*1), Z8
+	VBROADCASTSD (R10), Z9
+	VFMADD231PD  Z6, Z9, Z0
+	VFMADD231PD  Z7, Z9, Z1
+	VFMADD231PD  Z8, Z9, Z2
+	VBROADCASTSD (R10)(BX*1), Z9
+	VFMADD231PD  Z6, Z9, Z3
+	VFMADD231PD  Z7, Z9, Z4
+	VFMADD231PD  Z8, Z9, Z5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      64(R9), Z6
+	VADDPD       Z6, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      64(R9), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z5, Z5
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile19
+
+skip20:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSD (R10), Z3
+	VMOVUPS      (R11), Z4
+	VFMADD231PD  Z4, Z3, Z0
+	VMOVUPS      64(R11), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	VMOVUPS      (R11)(DI*1), Z4
+	VFMADD231PD  Z4, Z3, Z2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip30
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z3
+	VADDPD       Z3, Z0, Z0
+	VMOVUPS      64(R9), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z3
+	VADDPD       Z3, Z2, Z2
+	ADDQ         R8, R9
+
+skip30:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
+// func avx512OffsetPanels5F64(c []float64, a []float64, b []float64, p *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·avx512OffsetPanels5F64(SB), NOSPLIT, $8-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x03, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x03, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x03, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x40, DI
+
+tile1:
+	CMPQ   DX, $0x08
+	JLT    skip2
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip3
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
+
+skip3:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_offsets+0(R14), R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
 loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      (R11)(DI*1), Z26
-	VBROADCASTSD (R9), Z27
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R14), BP
+	LEAQ         (R13)(BP*8), BP
+	VMOVUPS      (BP), Z24
+	VMOVUPS      64(BP), Z25
+	VMOVUPS      (BP)(DI*1), Z26
+	VBROADCASTSD (R11), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
 	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD (R9)(BX*1), Z27
+	VBROADCASTSD (R11)(BX*1), Z27
 	VFMADD231PD  Z24, Z27, Z3
 	VFMADD231PD  Z25, Z27, Z4
 	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD (R9)(BX*2), Z27
+	VBROADCASTSD (R11)(BX*2), Z27
 	VFMADD231PD  Z24, Z27, Z6
 	VFMADD231PD  Z25, Z27, Z7
 	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD (R9)(R8*1), Z27
+	VBROADCASTSD (R11)(R8*1), Z27
 	VFMADD231PD  Z24, Z27, Z9
 	VFMADD231PD  Z25, Z27, Z10
 	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD (R10), Z27
+	VBROADCASTSD (R12), Z27
 	VFMADD231PD  Z24, Z27, Z12
 	VFMADD231PD  Z25, Z27, Z13
 	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD (R10)(BX*1), Z27
+	VBROADCASTSD (R12)(BX*1), Z27
 	VFMADD231PD  Z24, Z27, Z15
 	VFMADD231PD  Z25, Z27, Z16
 	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD (R10)(BX*2), Z27
+	VBROADCASTSD (R12)(BX*2), Z27
 	VFMADD231PD  Z24, Z27, Z18
 	VFMADD231PD  Z25, Z27, Z19
 	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD (R10)(R8*1), Z27
+	VBROADCASTSD (R12)(R8*1), Z27
 	VFMADD231PD  Z24, Z27, Z21
 	VFMADD231PD  Z25, Z27, Z22
 	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
+	ADDQ         $0x08, R14
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
 	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -4462,76 +5931,71 @@ skip5:
 
 skip2:
 tile6:
-	CMPQ       DX, $0x04
-	JLT        skip7
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       p+72(FP), R9
-	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
-	MOVQ       AX, R9
-	MOVQ       p+72(FP), R10
-	MOVQ       panel_cRow+0(R10), R10
-	SHLQ       $0x03, R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
+	CMPQ   DX, $0x04
+	JLT    skip7
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
 
 skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x03, R11
-	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_offsets+0(R13), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
 
 loop9:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      (R10)(DI*1), Z14
-	VBROADCASTSD (R9), Z15
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R13), R15
+	LEAQ         (R12)(R15*8), R15
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	VMOVUPS      (R15)(DI*1), Z14
+	VBROADCASTSD (R11), Z15
 	VFMADD231PD  Z12, Z15, Z0
 	VFMADD231PD  Z13, Z15, Z1
 	VFMADD231PD  Z14, Z15, Z2
-	VBROADCASTSD (R9)(BX*1), Z15
+	VBROADCASTSD (R11)(BX*1), Z15
 	VFMADD231PD  Z12, Z15, Z3
 	VFMADD231PD  Z13, Z15, Z4
 	VFMADD231PD  Z14, Z15, Z5
-	VBROADCASTSD (R9)(BX*2), Z15
+	VBROADCASTSD (R11)(BX*2), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
 	VFMADD231PD  Z14, Z15, Z8
-	VBROADCASTSD (R9)(R8*1), Z15
+	VBROADCASTSD (R11)(R8*1), Z15
 	VFMADD231PD  Z12, Z15, Z9
 	VFMADD231PD  Z13, Z15, Z10
 	VFMADD231PD  Z14, Z15, Z11
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
+	ADDQ         $0x08, R13
+	ADDQ         SI, R11
+	DECQ         R14
 	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -4593,65 +6057,64 @@ skip10:
 
 skip7:
 tile11:
-	CMPQ       DX, $0x03
-	JLT        skip12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x03
+	JLT    skip12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip13
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop14:
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      (R9)(DI*1), Z11
-	VBROADCASTSD (R8), Z12
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VMOVUPS      (R14), Z9
+	VMOVUPS      64(R14), Z10
+	VMOVUPS      (R14)(DI*1), Z11
+	VBROADCASTSD (R10), Z12
 	VFMADD231PD  Z9, Z12, Z0
 	VFMADD231PD  Z10, Z12, Z1
 	VFMADD231PD  Z11, Z12, Z2
-	VBROADCASTSD (R8)(BX*1), Z12
+	VBROADCASTSD (R10)(BX*1), Z12
 	VFMADD231PD  Z9, Z12, Z3
 	VFMADD231PD  Z10, Z12, Z4
 	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (R8)(BX*2), Z12
+	VBROADCASTSD (R10)(BX*2), Z12
 	VFMADD231PD  Z9, Z12, Z6
 	VFMADD231PD  Z10, Z12, Z7
 	VFMADD231PD  Z11, Z12, Z8
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -4702,54 +6165,57 @@ skip15:
 
 skip12:
 tile16:
-	CMPQ       DX, $0x02
-	JLT        skip17
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x02
+	JLT    skip17
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip18
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop19:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      (R9)(DI*1), Z8
-	VBROADCASTSD (R8), Z9
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VMOVUPS      (R14), Z6
+	VMOVUPS      64(R14), Z7
+	VMOVUPS      (R14)(DI*1), Z8
+	VBROADCASTSD (R10), Z9
 	VFMADD231PD  Z6, Z9, Z0
 	VFMADD231PD  Z7, Z9, Z1
 	VFMADD231PD  Z8, Z9, Z2
-	VBROADCASTSD (R8)(BX*1), Z9
+	VBROADCASTSD (R10)(BX*1), Z9
 	VFMADD231PD  Z6, Z9, Z3
 	VFMADD231PD  Z7, Z9, Z4
 	VFMADD231PD  Z8, Z9, Z5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -4789,43 +6255,50 @@ skip20:
 
 skip17:
 tile21:
-	CMPQ       DX, $0x01
-	JLT        skip22
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x01
+	JLT    skip22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip23
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop24:
-	VBROADCASTSD (R8), Z3
-	VMOVUPS      (R9), Z4
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VBROADCASTSD (R10), Z3
+	VMOVUPS      (R14), Z4
 	VFMADD231PD  Z4, Z3, Z0
-	VMOVUPS      64(R9), Z4
+	VMOVUPS      64(R14), Z4
 	VFMADD231PD  Z4, Z3, Z1
-	VMOVUPS      (R9)(DI*1), Z4
+	VMOVUPS      (R14)(DI*1), Z4
 	VFMADD231PD  Z4, Z3, Z2
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -4853,529 +6326,6 @@ skip25:
 	JMP     tile21
 
 skip22:
-	VZEROUPPER
-	RET
-
-// func avx512OffsetPanels5F64(c []float64, a []float64, b []float64, p *byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OffsetPanels5F64(SB), NOSPLIT, $0-80
-	MOVQ c_base+0(FP), AX
-	MOVQ a_base+24(FP), CX
-	MOVQ p+72(FP), DX
-	MOVQ panel_m+0(DX), DX
-	MOVQ p+72(FP), BX
-	MOVQ panel_aRow+0(BX), BX
-	SHLQ $0x03, BX
-	MOVQ p+72(FP), SI
-	MOVQ panel_aCol+0(SI), SI
-	SHLQ $0x03, SI
-	MOVQ p+72(FP), DI
-	MOVQ panel_n+0(DI), DI
-	SHLQ $0x03, DI
-	LEAQ (BX)(BX*2), R8
-	SUBQ $0x40, DI
-
-tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_offsets+0(R12), R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
-
-loop3:
-	MOVQ         (R12), R14
-	LEAQ         (R11)(R14*8), R14
-	VMOVUPS      (R14), Z24
-	VMOVUPS      64(R14), Z25
-	VMOVUPS      (R14)(DI*1), Z26
-	VBROADCASTSD (R9), Z27
-	VFMADD231PD  Z24, Z27, Z0
-	VFMADD231PD  Z25, Z27, Z1
-	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD (R9)(BX*1), Z27
-	VFMADD231PD  Z24, Z27, Z3
-	VFMADD231PD  Z25, Z27, Z4
-	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD (R9)(BX*2), Z27
-	VFMADD231PD  Z24, Z27, Z6
-	VFMADD231PD  Z25, Z27, Z7
-	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD (R9)(R8*1), Z27
-	VFMADD231PD  Z24, Z27, Z9
-	VFMADD231PD  Z25, Z27, Z10
-	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD (R10), Z27
-	VFMADD231PD  Z24, Z27, Z12
-	VFMADD231PD  Z25, Z27, Z13
-	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD (R10)(BX*1), Z27
-	VFMADD231PD  Z24, Z27, Z15
-	VFMADD231PD  Z25, Z27, Z16
-	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD (R10)(BX*2), Z27
-	VFMADD231PD  Z24, Z27, Z18
-	VFMADD231PD  Z25, Z27, Z19
-	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD (R10)(R8*1), Z27
-	VFMADD231PD  Z24, Z27, Z21
-	VFMADD231PD  Z25, Z27, Z22
-	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         $0x08, R12
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop3
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x03, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z0, Z0
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z3, Z3
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z6, Z6
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z9, Z9
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z11, Z11
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z12, Z12
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z13, Z13
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z14, Z14
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z15, Z15
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z16, Z16
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z17, Z17
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z18, Z18
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z19, Z19
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z20, Z20
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z21, Z21
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z22, Z22
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z23, Z23
-	ADDQ         R9, R10
-
-skip4:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z15, (AX)
-	VMOVUPS Z16, 64(AX)
-	VMOVUPS Z17, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z18, (AX)
-	VMOVUPS Z19, 64(AX)
-	VMOVUPS Z20, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z21, (AX)
-	VMOVUPS Z22, 64(AX)
-	VMOVUPS Z23, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x08, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x08, DX
-	JMP     tile1
-
-skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_offsets+0(R11), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
-
-loop7:
-	MOVQ         (R11), R13
-	LEAQ         (R10)(R13*8), R13
-	VMOVUPS      (R13), Z12
-	VMOVUPS      64(R13), Z13
-	VMOVUPS      (R13)(DI*1), Z14
-	VBROADCASTSD (R9), Z15
-	VFMADD231PD  Z12, Z15, Z0
-	VFMADD231PD  Z13, Z15, Z1
-	VFMADD231PD  Z14, Z15, Z2
-	VBROADCASTSD (R9)(BX*1), Z15
-	VFMADD231PD  Z12, Z15, Z3
-	VFMADD231PD  Z13, Z15, Z4
-	VFMADD231PD  Z14, Z15, Z5
-	VBROADCASTSD (R9)(BX*2), Z15
-	VFMADD231PD  Z12, Z15, Z6
-	VFMADD231PD  Z13, Z15, Z7
-	VFMADD231PD  Z14, Z15, Z8
-	VBROADCASTSD (R9)(R8*1), Z15
-	VFMADD231PD  Z12, Z15, Z9
-	VFMADD231PD  Z13, Z15, Z10
-	VFMADD231PD  Z14, Z15, Z11
-	ADDQ         $0x08, R11
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop7
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x03, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z0, Z0
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z3, Z3
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z6, Z6
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z9, Z9
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z11, Z11
-	ADDQ         R9, R10
-
-skip8:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x04, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
-
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop11:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VMOVUPS      (R12), Z9
-	VMOVUPS      64(R12), Z10
-	VMOVUPS      (R12)(DI*1), Z11
-	VBROADCASTSD (R8), Z12
-	VFMADD231PD  Z9, Z12, Z0
-	VFMADD231PD  Z10, Z12, Z1
-	VFMADD231PD  Z11, Z12, Z2
-	VBROADCASTSD (R8)(BX*1), Z12
-	VFMADD231PD  Z9, Z12, Z3
-	VFMADD231PD  Z10, Z12, Z4
-	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (R8)(BX*2), Z12
-	VFMADD231PD  Z9, Z12, Z6
-	VFMADD231PD  Z10, Z12, Z7
-	VFMADD231PD  Z11, Z12, Z8
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop11
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z9
-	VADDPD       Z9, Z0, Z0
-	VMOVUPS      64(R9), Z9
-	VADDPD       Z9, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPD       Z9, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPD       Z9, Z3, Z3
-	VMOVUPS      64(R9), Z9
-	VADDPD       Z9, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPD       Z9, Z5, Z5
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPD       Z9, Z6, Z6
-	VMOVUPS      64(R9), Z9
-	VADDPD       Z9, Z7, Z7
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPD       Z9, Z8, Z8
-	ADDQ         R8, R9
-
-skip12:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x03, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
-
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop15:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VMOVUPS      (R12), Z6
-	VMOVUPS      64(R12), Z7
-	VMOVUPS      (R12)(DI*1), Z8
-	VBROADCASTSD (R8), Z9
-	VFMADD231PD  Z6, Z9, Z0
-	VFMADD231PD  Z7, Z9, Z1
-	VFMADD231PD  Z8, Z9, Z2
-	VBROADCASTSD (R8)(BX*1), Z9
-	VFMADD231PD  Z6, Z9, Z3
-	VFMADD231PD  Z7, Z9, Z4
-	VFMADD231PD  Z8, Z9, Z5
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop15
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z0, Z0
-	VMOVUPS      64(R9), Z6
-	VADDPD       Z6, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z3, Z3
-	VMOVUPS      64(R9), Z6
-	VADDPD       Z6, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z5, Z5
-	ADDQ         R8, R9
-
-skip16:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x02, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
-
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop19:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VBROADCASTSD (R8), Z3
-	VMOVUPS      (R12), Z4
-	VFMADD231PD  Z4, Z3, Z0
-	VMOVUPS      64(R12), Z4
-	VFMADD231PD  Z4, Z3, Z1
-	VMOVUPS      (R12)(DI*1), Z4
-	VFMADD231PD  Z4, Z3, Z2
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z3
-	VADDPD       Z3, Z0, Z0
-	VMOVUPS      64(R9), Z3
-	VADDPD       Z3, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z3
-	VADDPD       Z3, Z2, Z2
-	ADDQ         R8, R9
-
-skip20:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x01, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
-
-skip18:
 	VZEROUPPER
 	RET
 
@@ -5466,8 +6416,379 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x03, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z24
+	VMOVUPS      64(R13), Z25
+	VMOVUPS      (R13)(DI*1), Z26
+	VBROADCASTSD (R11), Z27
+	VFMADD231PD  Z24, Z27, Z0
+	VFMADD231PD  Z25, Z27, Z1
+	VFMADD231PD  Z26, Z27, Z2
+	VBROADCASTSD (R11)(BX*1), Z27
+	VFMADD231PD  Z24, Z27, Z3
+	VFMADD231PD  Z25, Z27, Z4
+	VFMADD231PD  Z26, Z27, Z5
+	VBROADCASTSD (R11)(BX*2), Z27
+	VFMADD231PD  Z24, Z27, Z6
+	VFMADD231PD  Z25, Z27, Z7
+	VFMADD231PD  Z26, Z27, Z8
+	VBROADCASTSD (R11)(R8*1), Z27
+	VFMADD231PD  Z24, Z27, Z9
+	VFMADD231PD  Z25, Z27, Z10
+	VFMADD231PD  Z26, Z27, Z11
+	VBROADCASTSD (R12), Z27
+	VFMADD231PD  Z24, Z27, Z12
+	VFMADD231PD  Z25, Z27, Z13
+	VFMADD231PD  Z26, Z27, Z14
+	VBROADCASTSD (R12)(BX*1), Z27
+	VFMADD231PD  Z24, Z27, Z15
+	VFMADD231PD  Z25, Z27, Z16
+	VFMADD231PD  Z26, Z27, Z17
+	VBROADCASTSD (R12)(BX*2), Z27
+	VFMADD231PD  Z24, Z27, Z18
+	VFMADD231PD  Z25, Z27, Z19
+	VFMADD231PD  Z26, Z27, Z20
+	VBROADCASTSD (R12)(R8*1), Z27
+	VFMADD231PD  Z24, Z27, Z21
+	VFMADD231PD  Z25, Z27, Z22
+	VFMADD231PD  Z26, Z27, Z23
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z0, Z0
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z3, Z3
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z6, Z6
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z9, Z9
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z11, Z11
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z12, Z12
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z13, Z13
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z14, Z14
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z15, Z15
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z16, Z16
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z17, Z17
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z18, Z18
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z19, Z19
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z20, Z20
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z24
+	VADDPD       Z24, Z21, Z21
+	VMOVUPS      64(R10), Z24
+	VADDPD       Z24, Z22, Z22
+	VMOVUPS      (R10)(DI*1), Z24
+	VADDPD       Z24, Z23, Z23
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	VMOVUPS Z14, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z15, (AX)
+	VMOVUPS Z16, 64(AX)
+	VMOVUPS Z17, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	VMOVUPS Z20, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z21, (AX)
+	VMOVUPS Z22, 64(AX)
+	VMOVUPS Z23, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x08, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x08, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x04
+	JLT        skip8
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	VXORPS     Z9, Z9, Z9
+	VXORPS     Z10, Z10, Z10
+	VXORPS     Z11, Z11, Z11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x03, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 64(R9)
+	PREFETCHT0 63(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x03, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      (R12)(DI*1), Z14
+	VBROADCASTSD (R11), Z15
+	VFMADD231PD  Z12, Z15, Z0
+	VFMADD231PD  Z13, Z15, Z1
+	VFMADD231PD  Z14, Z15, Z2
+	VBROADCASTSD (R11)(BX*1), Z15
+	VFMADD231PD  Z12, Z15, Z3
+	VFMADD231PD  Z13, Z15, Z4
+	VFMADD231PD  Z14, Z15, Z5
+	VBROADCASTSD (R11)(BX*2), Z15
+	VFMADD231PD  Z12, Z15, Z6
+	VFMADD231PD  Z13, Z15, Z7
+	VFMADD231PD  Z14, Z15, Z8
+	VBROADCASTSD (R11)(R8*1), Z15
+	VFMADD231PD  Z12, Z15, Z9
+	VFMADD231PD  Z13, Z15, Z10
+	VFMADD231PD  Z14, Z15, Z11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x03, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip12
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z0, Z0
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z1, Z1
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z2, Z2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z3, Z3
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z4, Z4
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z5, Z5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z6, Z6
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z7, Z7
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z8, Z8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Z12
+	VADDPD       Z12, Z9, Z9
+	VMOVUPS      64(R10), Z12
+	VADDPD       Z12, Z10, Z10
+	VMOVUPS      (R10)(DI*1), Z12
+	VADDPD       Z12, Z11, Z11
+	ADDQ         R9, R10
+
+skip12:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Z9, (AX)
+	VMOVUPS Z10, 64(AX)
+	VMOVUPS Z11, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x03
+	JLT        skip14
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	VXORPS     Z6, Z6, Z6
+	VXORPS     Z7, Z7, Z7
+	VXORPS     Z8, Z8, Z8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
 	MOVQ b_base+48(FP), R11
 	MOVQ p+72(FP), R12
 	MOVQ panel_bRow+0(R12), R12
@@ -5475,46 +6796,384 @@ skip3:
 	MOVQ p+72(FP), R13
 	MOVQ panel_k+0(R13), R13
 
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z9
+	VMOVUPS      64(R11), Z10
+	VMOVUPS      (R11)(DI*1), Z11
+	VBROADCASTSD (R10), Z12
+	VFMADD231PD  Z9, Z12, Z0
+	VFMADD231PD  Z10, Z12, Z1
+	VFMADD231PD  Z11, Z12, Z2
+	VBROADCASTSD (R10)(BX*1), Z12
+	VFMADD231PD  Z9, Z12, Z3
+	VFMADD231PD  Z10, Z12, Z4
+	VFMADD231PD  Z11, Z12, Z5
+	VBROADCASTSD (R10)(BX*2), Z12
+	VFMADD231PD  Z9, Z12, Z6
+	VFMADD231PD  Z10, Z12, Z7
+	VFMADD231PD  Z11, Z12, Z8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z9
+	VADDPD       Z9, Z0, Z0
+	VMOVUPS      64(R9), Z9
+	VADDPD       Z9, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPD       Z9, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPD       Z9, Z3, Z3
+	VMOVUPS      64(R9), Z9
+	VADDPD       Z9, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPD       Z9, Z5, Z5
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z9
+	VADDPD       Z9, Z6, Z6
+	VMOVUPS      64(R9), Z9
+	VADDPD       Z9, Z7, Z7
+	VMOVUPS      (R9)(DI*1), Z9
+	VADDPD       Z9, Z8, Z8
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	VMOVUPS Z8, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x02
+	JLT        skip20
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	VXORPS     Z3, Z3, Z3
+	VXORPS     Z4, Z4, Z4
+	VXORPS     Z5, Z5, Z5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      (R11)(DI*1), Z8
+	VBROADCASTSD (R10), Z9
+	VFMADD231PD  Z6, Z9, Z0
+	VFMADD231PD  Z7, Z9, Z1
+	VFMADD231PD  Z8, Z9, Z2
+	VBROADCASTSD (R10)(BX*1), Z9
+	VFMADD231PD  Z6, Z9, Z3
+	VFMADD231PD  Z7, Z9, Z4
+	VFMADD231PD  Z8, Z9, Z5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z0, Z0
+	VMOVUPS      64(R9), Z6
+	VADDPD       Z6, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z2, Z2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Z6
+	VADDPD       Z6, Z3, Z3
+	VMOVUPS      64(R9), Z6
+	VADDPD       Z6, Z4, Z4
+	VMOVUPS      (R9)(DI*1), Z6
+	VADDPD       Z6, Z5, Z5
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Z3, (AX)
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS Z5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile19
+
+skip20:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Z0, Z0, Z0
+	VXORPS     Z1, Z1, Z1
+	VXORPS     Z2, Z2, Z2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x03, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 64(R8)
+	PREFETCHT0 63(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x03, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSD (R10), Z3
+	VMOVUPS      (R11), Z4
+	VFMADD231PD  Z4, Z3, Z0
+	VMOVUPS      64(R11), Z4
+	VFMADD231PD  Z4, Z3, Z1
+	VMOVUPS      (R11)(DI*1), Z4
+	VFMADD231PD  Z4, Z3, Z2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x03, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip30
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Z3
+	VADDPD       Z3, Z0, Z0
+	VMOVUPS      64(R9), Z3
+	VADDPD       Z3, Z1, Z1
+	VMOVUPS      (R9)(DI*1), Z3
+	VADDPD       Z3, Z2, Z2
+	ADDQ         R8, R9
+
+skip30:
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	VMOVUPS Z2, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
+// func avx512OffsetPanels6F64(c []float64, a []float64, b []float64, p *byte)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·avx512OffsetPanels6F64(SB), NOSPLIT, $8-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x03, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x03, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x03, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x40, DI
+
+tile1:
+	CMPQ   DX, $0x08
+	JLT    skip2
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip3
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
+
+skip3:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_offsets+0(R14), R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
 loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      (R11)(DI*1), Z26
-	VBROADCASTSD (R9), Z27
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R14), BP
+	LEAQ         (R13)(BP*8), BP
+	VMOVUPS      (BP), Z24
+	VMOVUPS      64(BP), Z25
+	VMOVUPS      (BP)(DI*1), Z26
+	VBROADCASTSD (R11), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
 	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD (R9)(BX*1), Z27
+	VBROADCASTSD (R11)(BX*1), Z27
 	VFMADD231PD  Z24, Z27, Z3
 	VFMADD231PD  Z25, Z27, Z4
 	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD (R9)(BX*2), Z27
+	VBROADCASTSD (R11)(BX*2), Z27
 	VFMADD231PD  Z24, Z27, Z6
 	VFMADD231PD  Z25, Z27, Z7
 	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD (R9)(R8*1), Z27
+	VBROADCASTSD (R11)(R8*1), Z27
 	VFMADD231PD  Z24, Z27, Z9
 	VFMADD231PD  Z25, Z27, Z10
 	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD (R10), Z27
+	VBROADCASTSD (R12), Z27
 	VFMADD231PD  Z24, Z27, Z12
 	VFMADD231PD  Z25, Z27, Z13
 	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD (R10)(BX*1), Z27
+	VBROADCASTSD (R12)(BX*1), Z27
 	VFMADD231PD  Z24, Z27, Z15
 	VFMADD231PD  Z25, Z27, Z16
 	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD (R10)(BX*2), Z27
+	VBROADCASTSD (R12)(BX*2), Z27
 	VFMADD231PD  Z24, Z27, Z18
 	VFMADD231PD  Z25, Z27, Z19
 	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD (R10)(R8*1), Z27
+	VBROADCASTSD (R12)(R8*1), Z27
 	VFMADD231PD  Z24, Z27, Z21
 	VFMADD231PD  Z25, Z27, Z22
 	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
+	ADDQ         $0x08, R14
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
 	JNZ          loop4
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -5620,76 +7279,71 @@ skip5:
 
 skip2:
 tile6:
-	CMPQ       DX, $0x04
-	JLT        skip7
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	VXORPS     Z9, Z9, Z9
-	VXORPS     Z10, Z10, Z10
-	VXORPS     Z11, Z11, Z11
-	MOVQ       p+72(FP), R9
-	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
-	MOVQ       AX, R9
-	MOVQ       p+72(FP), R10
-	MOVQ       panel_cRow+0(R10), R10
-	SHLQ       $0x03, R10
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
-	PREFETCHT0 (R9)
-	PREFETCHT0 64(R9)
-	PREFETCHT0 63(R9)(DI*1)
-	ADDQ       R10, R9
+	CMPQ   DX, $0x04
+	JLT    skip7
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_base+24(FP), R9
+	XORQ   R10, R10
+	MOVQ   p+72(FP), R11
+	CMPQ   panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ    skip8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_address+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_step+0(R10), R10
+	MOVQ   p+72(FP), R11
+	MOVQ   panel_ahead+ahead_tile+0(R11), R11
+	MOVQ   p+72(FP), R12
+	ADDQ   R11, panel_ahead+ahead_address+0(R12)
+	MOVQ   p+72(FP), R11
+	DECQ   panel_ahead+ahead_tiles+0(R11)
 
 skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x03, R11
-	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_offsets+0(R13), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
 
 loop9:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      (R10)(DI*1), Z14
-	VBROADCASTSD (R9), Z15
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	MOVQ         (R13), R15
+	LEAQ         (R12)(R15*8), R15
+	VMOVUPS      (R15), Z12
+	VMOVUPS      64(R15), Z13
+	VMOVUPS      (R15)(DI*1), Z14
+	VBROADCASTSD (R11), Z15
 	VFMADD231PD  Z12, Z15, Z0
 	VFMADD231PD  Z13, Z15, Z1
 	VFMADD231PD  Z14, Z15, Z2
-	VBROADCASTSD (R9)(BX*1), Z15
+	VBROADCASTSD (R11)(BX*1), Z15
 	VFMADD231PD  Z12, Z15, Z3
 	VFMADD231PD  Z13, Z15, Z4
 	VFMADD231PD  Z14, Z15, Z5
-	VBROADCASTSD (R9)(BX*2), Z15
+	VBROADCASTSD (R11)(BX*2), Z15
 	VFMADD231PD  Z12, Z15, Z6
 	VFMADD231PD  Z13, Z15, Z7
 	VFMADD231PD  Z14, Z15, Z8
-	VBROADCASTSD (R9)(R8*1), Z15
+	VBROADCASTSD (R11)(R8*1), Z15
 	VFMADD231PD  Z12, Z15, Z9
 	VFMADD231PD  Z13, Z15, Z10
 	VFMADD231PD  Z14, Z15, Z11
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
+	ADDQ         $0x08, R13
+	ADDQ         SI, R11
+	DECQ         R14
 	JNZ          loop9
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
@@ -5751,65 +7405,64 @@ skip10:
 
 skip7:
 tile11:
-	CMPQ       DX, $0x03
-	JLT        skip12
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	VXORPS     Z6, Z6, Z6
-	VXORPS     Z7, Z7, Z7
-	VXORPS     Z8, Z8, Z8
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x03
+	JLT    skip12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip13
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop14:
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      (R9)(DI*1), Z11
-	VBROADCASTSD (R8), Z12
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VMOVUPS      (R14), Z9
+	VMOVUPS      64(R14), Z10
+	VMOVUPS      (R14)(DI*1), Z11
+	VBROADCASTSD (R10), Z12
 	VFMADD231PD  Z9, Z12, Z0
 	VFMADD231PD  Z10, Z12, Z1
 	VFMADD231PD  Z11, Z12, Z2
-	VBROADCASTSD (R8)(BX*1), Z12
+	VBROADCASTSD (R10)(BX*1), Z12
 	VFMADD231PD  Z9, Z12, Z3
 	VFMADD231PD  Z10, Z12, Z4
 	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (R8)(BX*2), Z12
+	VBROADCASTSD (R10)(BX*2), Z12
 	VFMADD231PD  Z9, Z12, Z6
 	VFMADD231PD  Z10, Z12, Z7
 	VFMADD231PD  Z11, Z12, Z8
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop14
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -5860,54 +7513,57 @@ skip15:
 
 skip12:
 tile16:
-	CMPQ       DX, $0x02
-	JLT        skip17
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	VXORPS     Z3, Z3, Z3
-	VXORPS     Z4, Z4, Z4
-	VXORPS     Z5, Z5, Z5
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x02
+	JLT    skip17
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip18
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop19:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      (R9)(DI*1), Z8
-	VBROADCASTSD (R8), Z9
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VMOVUPS      (R14), Z6
+	VMOVUPS      64(R14), Z7
+	VMOVUPS      (R14)(DI*1), Z8
+	VBROADCASTSD (R10), Z9
 	VFMADD231PD  Z6, Z9, Z0
 	VFMADD231PD  Z7, Z9, Z1
 	VFMADD231PD  Z8, Z9, Z2
-	VBROADCASTSD (R8)(BX*1), Z9
+	VBROADCASTSD (R10)(BX*1), Z9
 	VFMADD231PD  Z6, Z9, Z3
 	VFMADD231PD  Z7, Z9, Z4
 	VFMADD231PD  Z8, Z9, Z5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop19
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -5947,43 +7603,50 @@ skip20:
 
 skip17:
 tile21:
-	CMPQ       DX, $0x01
-	JLT        skip22
-	VXORPS     Z0, Z0, Z0
-	VXORPS     Z1, Z1, Z1
-	VXORPS     Z2, Z2, Z2
-	MOVQ       p+72(FP), R8
-	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
-	MOVQ       AX, R8
-	MOVQ       p+72(FP), R9
-	MOVQ       panel_cRow+0(R9), R9
-	SHLQ       $0x03, R9
-	PREFETCHT0 (R8)
-	PREFETCHT0 64(R8)
-	PREFETCHT0 63(R8)(DI*1)
-	ADDQ       R9, R8
+	CMPQ   DX, $0x01
+	JLT    skip22
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_base+24(FP), R8
+	XORQ   R9, R9
+	MOVQ   p+72(FP), R10
+	CMPQ   panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ    skip23
+	MOVQ   p+72(FP), R8
+	MOVQ   panel_ahead+ahead_address+0(R8), R8
+	MOVQ   p+72(FP), R9
+	MOVQ   panel_ahead+ahead_step+0(R9), R9
+	MOVQ   p+72(FP), R10
+	MOVQ   panel_ahead+ahead_tile+0(R10), R10
+	MOVQ   p+72(FP), R11
+	ADDQ   R10, panel_ahead+ahead_address+0(R11)
+	MOVQ   p+72(FP), R10
+	DECQ   panel_ahead+ahead_tiles+0(R10)
 
 skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
-	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x03, R10
-	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_offsets+0(R12), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
 
 loop24:
-	VBROADCASTSD (R8), Z3
-	VMOVUPS      (R9), Z4
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	MOVQ         (R12), R14
+	LEAQ         (R11)(R14*8), R14
+	VBROADCASTSD (R10), Z3
+	VMOVUPS      (R14), Z4
 	VFMADD231PD  Z4, Z3, Z0
-	VMOVUPS      64(R9), Z4
+	VMOVUPS      64(R14), Z4
 	VFMADD231PD  Z4, Z3, Z1
-	VMOVUPS      (R9)(DI*1), Z4
+	VMOVUPS      (R14)(DI*1), Z4
 	VFMADD231PD  Z4, Z3, Z2
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
+	ADDQ         $0x08, R12
+	ADDQ         SI, R10
+	DECQ         R13
 	JNZ          loop24
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
@@ -6011,528 +7674,5 @@ skip25:
 	JMP     tile21
 
 skip22:
-	VZEROUPPER
-	RET
-
-// func avx512OffsetPanels6F64(c []float64, a []float64, b []float64, p *byte)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OffsetPanels6F64(SB), NOSPLIT, $0-80
-	MOVQ c_base+0(FP), AX
-	MOVQ a_base+24(FP), CX
-	MOVQ p+72(FP), DX
-	MOVQ panel_m+0(DX), DX
-	MOVQ p+72(FP), BX
-	MOVQ panel_aRow+0(BX), BX
-	SHLQ $0x03, BX
-	MOVQ p+72(FP), SI
-	MOVQ panel_aCol+0(SI), SI
-	SHLQ $0x03, SI
-	MOVQ p+72(FP), DI
-	MOVQ panel_n+0(DI), DI
-	SHLQ $0x03, DI
-	LEAQ (BX)(BX*2), R8
-	SUBQ $0x40, DI
-
-tile1:
-	CMPQ   DX, $0x08
-	JLT    skip2
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   CX, R9
-	LEAQ   (CX)(BX*4), R10
-	MOVQ   b_base+48(FP), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_offsets+0(R12), R12
-	MOVQ   p+72(FP), R13
-	MOVQ   panel_k+0(R13), R13
-
-loop3:
-	MOVQ         (R12), R14
-	LEAQ         (R11)(R14*8), R14
-	VMOVUPS      (R14), Z24
-	VMOVUPS      64(R14), Z25
-	VMOVUPS      (R14)(DI*1), Z26
-	VBROADCASTSD (R9), Z27
-	VFMADD231PD  Z24, Z27, Z0
-	VFMADD231PD  Z25, Z27, Z1
-	VFMADD231PD  Z26, Z27, Z2
-	VBROADCASTSD (R9)(BX*1), Z27
-	VFMADD231PD  Z24, Z27, Z3
-	VFMADD231PD  Z25, Z27, Z4
-	VFMADD231PD  Z26, Z27, Z5
-	VBROADCASTSD (R9)(BX*2), Z27
-	VFMADD231PD  Z24, Z27, Z6
-	VFMADD231PD  Z25, Z27, Z7
-	VFMADD231PD  Z26, Z27, Z8
-	VBROADCASTSD (R9)(R8*1), Z27
-	VFMADD231PD  Z24, Z27, Z9
-	VFMADD231PD  Z25, Z27, Z10
-	VFMADD231PD  Z26, Z27, Z11
-	VBROADCASTSD (R10), Z27
-	VFMADD231PD  Z24, Z27, Z12
-	VFMADD231PD  Z25, Z27, Z13
-	VFMADD231PD  Z26, Z27, Z14
-	VBROADCASTSD (R10)(BX*1), Z27
-	VFMADD231PD  Z24, Z27, Z15
-	VFMADD231PD  Z25, Z27, Z16
-	VFMADD231PD  Z26, Z27, Z17
-	VBROADCASTSD (R10)(BX*2), Z27
-	VFMADD231PD  Z24, Z27, Z18
-	VFMADD231PD  Z25, Z27, Z19
-	VFMADD231PD  Z26, Z27, Z20
-	VBROADCASTSD (R10)(R8*1), Z27
-	VFMADD231PD  Z24, Z27, Z21
-	VFMADD231PD  Z25, Z27, Z22
-	VFMADD231PD  Z26, Z27, Z23
-	ADDQ         $0x08, R12
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop3
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x03, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip4
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z0, Z0
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z3, Z3
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z6, Z6
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z9, Z9
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z11, Z11
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z12, Z12
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z13, Z13
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z14, Z14
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z15, Z15
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z16, Z16
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z17, Z17
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z18, Z18
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z19, Z19
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z20, Z20
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z24
-	VADDPD       Z24, Z21, Z21
-	VMOVUPS      64(R10), Z24
-	VADDPD       Z24, Z22, Z22
-	VMOVUPS      (R10)(DI*1), Z24
-	VADDPD       Z24, Z23, Z23
-	ADDQ         R9, R10
-
-skip4:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z12, (AX)
-	VMOVUPS Z13, 64(AX)
-	VMOVUPS Z14, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z15, (AX)
-	VMOVUPS Z16, 64(AX)
-	VMOVUPS Z17, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z18, (AX)
-	VMOVUPS Z19, 64(AX)
-	VMOVUPS Z20, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z21, (AX)
-	VMOVUPS Z22, 64(AX)
-	VMOVUPS Z23, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x08, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x08, DX
-	JMP     tile1
-
-skip2:
-tile5:
-	CMPQ   DX, $0x04
-	JLT    skip6
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	MOVQ   CX, R9
-	MOVQ   b_base+48(FP), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_offsets+0(R11), R11
-	MOVQ   p+72(FP), R12
-	MOVQ   panel_k+0(R12), R12
-
-loop7:
-	MOVQ         (R11), R13
-	LEAQ         (R10)(R13*8), R13
-	VMOVUPS      (R13), Z12
-	VMOVUPS      64(R13), Z13
-	VMOVUPS      (R13)(DI*1), Z14
-	VBROADCASTSD (R9), Z15
-	VFMADD231PD  Z12, Z15, Z0
-	VFMADD231PD  Z13, Z15, Z1
-	VFMADD231PD  Z14, Z15, Z2
-	VBROADCASTSD (R9)(BX*1), Z15
-	VFMADD231PD  Z12, Z15, Z3
-	VFMADD231PD  Z13, Z15, Z4
-	VFMADD231PD  Z14, Z15, Z5
-	VBROADCASTSD (R9)(BX*2), Z15
-	VFMADD231PD  Z12, Z15, Z6
-	VFMADD231PD  Z13, Z15, Z7
-	VFMADD231PD  Z14, Z15, Z8
-	VBROADCASTSD (R9)(R8*1), Z15
-	VFMADD231PD  Z12, Z15, Z9
-	VFMADD231PD  Z13, Z15, Z10
-	VFMADD231PD  Z14, Z15, Z11
-	ADDQ         $0x08, R11
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop7
-	MOVQ         p+72(FP), R9
-	MOVQ         panel_cRow+0(R9), R9
-	SHLQ         $0x03, R9
-	MOVQ         p+72(FP), R10
-	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip8
-	MOVQ         AX, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z0, Z0
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z1, Z1
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z2, Z2
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z3, Z3
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z4, Z4
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z5, Z5
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z6, Z6
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z7, Z7
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z8, Z8
-	ADDQ         R9, R10
-	VMOVUPS      (R10), Z12
-	VADDPD       Z12, Z9, Z9
-	VMOVUPS      64(R10), Z12
-	VADDPD       Z12, Z10, Z10
-	VMOVUPS      (R10)(DI*1), Z12
-	VADDPD       Z12, Z11, Z11
-	ADDQ         R9, R10
-
-skip8:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R9, AX
-	VMOVUPS Z9, (AX)
-	VMOVUPS Z10, 64(AX)
-	VMOVUPS Z11, (AX)(DI*1)
-	ADDQ    R9, AX
-	IMUL3Q  $0x04, BX, R9
-	ADDQ    R9, CX
-	SUBQ    $0x04, DX
-	JMP     tile5
-
-skip6:
-tile9:
-	CMPQ   DX, $0x03
-	JLT    skip10
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop11:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VMOVUPS      (R12), Z9
-	VMOVUPS      64(R12), Z10
-	VMOVUPS      (R12)(DI*1), Z11
-	VBROADCASTSD (R8), Z12
-	VFMADD231PD  Z9, Z12, Z0
-	VFMADD231PD  Z10, Z12, Z1
-	VFMADD231PD  Z11, Z12, Z2
-	VBROADCASTSD (R8)(BX*1), Z12
-	VFMADD231PD  Z9, Z12, Z3
-	VFMADD231PD  Z10, Z12, Z4
-	VFMADD231PD  Z11, Z12, Z5
-	VBROADCASTSD (R8)(BX*2), Z12
-	VFMADD231PD  Z9, Z12, Z6
-	VFMADD231PD  Z10, Z12, Z7
-	VFMADD231PD  Z11, Z12, Z8
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop11
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip12
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z9
-	VADDPD       Z9, Z0, Z0
-	VMOVUPS      64(R9), Z9
-	VADDPD       Z9, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPD       Z9, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPD       Z9, Z3, Z3
-	VMOVUPS      64(R9), Z9
-	VADDPD       Z9, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPD       Z9, Z5, Z5
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z9
-	VADDPD       Z9, Z6, Z6
-	VMOVUPS      64(R9), Z9
-	VADDPD       Z9, Z7, Z7
-	VMOVUPS      (R9)(DI*1), Z9
-	VADDPD       Z9, Z8, Z8
-	ADDQ         R8, R9
-
-skip12:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z6, (AX)
-	VMOVUPS Z7, 64(AX)
-	VMOVUPS Z8, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x03, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x03, DX
-	JMP     tile9
-
-skip10:
-tile13:
-	CMPQ   DX, $0x02
-	JLT    skip14
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop15:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VMOVUPS      (R12), Z6
-	VMOVUPS      64(R12), Z7
-	VMOVUPS      (R12)(DI*1), Z8
-	VBROADCASTSD (R8), Z9
-	VFMADD231PD  Z6, Z9, Z0
-	VFMADD231PD  Z7, Z9, Z1
-	VFMADD231PD  Z8, Z9, Z2
-	VBROADCASTSD (R8)(BX*1), Z9
-	VFMADD231PD  Z6, Z9, Z3
-	VFMADD231PD  Z7, Z9, Z4
-	VFMADD231PD  Z8, Z9, Z5
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop15
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip16
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z0, Z0
-	VMOVUPS      64(R9), Z6
-	VADDPD       Z6, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z2, Z2
-	ADDQ         R8, R9
-	VMOVUPS      (R9), Z6
-	VADDPD       Z6, Z3, Z3
-	VMOVUPS      64(R9), Z6
-	VADDPD       Z6, Z4, Z4
-	VMOVUPS      (R9)(DI*1), Z6
-	VADDPD       Z6, Z5, Z5
-	ADDQ         R8, R9
-
-skip16:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	VMOVUPS Z3, (AX)
-	VMOVUPS Z4, 64(AX)
-	VMOVUPS Z5, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x02, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x02, DX
-	JMP     tile13
-
-skip14:
-tile17:
-	CMPQ   DX, $0x01
-	JLT    skip18
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	MOVQ   CX, R8
-	MOVQ   b_base+48(FP), R9
-	MOVQ   p+72(FP), R10
-	MOVQ   panel_offsets+0(R10), R10
-	MOVQ   p+72(FP), R11
-	MOVQ   panel_k+0(R11), R11
-
-loop19:
-	MOVQ         (R10), R12
-	LEAQ         (R9)(R12*8), R12
-	VBROADCASTSD (R8), Z3
-	VMOVUPS      (R12), Z4
-	VFMADD231PD  Z4, Z3, Z0
-	VMOVUPS      64(R12), Z4
-	VFMADD231PD  Z4, Z3, Z1
-	VMOVUPS      (R12)(DI*1), Z4
-	VFMADD231PD  Z4, Z3, Z2
-	ADDQ         $0x08, R10
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
-	MOVQ         p+72(FP), R8
-	MOVQ         panel_cRow+0(R8), R8
-	SHLQ         $0x03, R8
-	MOVQ         p+72(FP), R9
-	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
-	MOVQ         AX, R9
-	VMOVUPS      (R9), Z3
-	VADDPD       Z3, Z0, Z0
-	VMOVUPS      64(R9), Z3
-	VADDPD       Z3, Z1, Z1
-	VMOVUPS      (R9)(DI*1), Z3
-	VADDPD       Z3, Z2, Z2
-	ADDQ         R8, R9
-
-skip20:
-	VMOVUPS Z0, (AX)
-	VMOVUPS Z1, 64(AX)
-	VMOVUPS Z2, (AX)(DI*1)
-	ADDQ    R8, AX
-	IMUL3Q  $0x01, BX, R8
-	ADDQ    R8, CX
-	SUBQ    $0x01, DX
-	JMP     tile17
-
-skip18:
 	VZEROUPPER
 	RET

@@ -2061,53 +2061,72 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
-	MOVQ b_base+48(FP), R11
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
 	MOVQ p+72(FP), R12
-	MOVQ panel_bRow+0(R12), R12
-	SHLQ $0x02, R12
-	MOVQ p+72(FP), R13
-	MOVQ panel_k+0(R13), R13
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
 
-loop4:
-	VMOVUPS      (R11), Z16
-	VMOVUPS      (R11)(DI*1), Z17
-	VBROADCASTSS (R9), Z18
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x02, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z16
+	VMOVUPS      (R13)(DI*1), Z17
+	VBROADCASTSS (R11), Z18
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xc0 // vdpbf16ps zmm0, zmm18, zmm16
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm18, zmm17
-	VBROADCASTSS (R9)(BX*1), Z18
+	VBROADCASTSS (R11)(BX*1), Z18
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm2, zmm18, zmm16
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm18, zmm17
-	VBROADCASTSS (R9)(BX*2), Z18
+	VBROADCASTSS (R11)(BX*2), Z18
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xe0 // vdpbf16ps zmm4, zmm18, zmm16
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm18, zmm17
-	VBROADCASTSS (R9)(R8*1), Z18
+	VBROADCASTSS (R11)(R8*1), Z18
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xf0 // vdpbf16ps zmm6, zmm18, zmm16
 	BYTE $0x62; BYTE $0xb2; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm18, zmm17
-	VBROADCASTSS (R10), Z18
+	VBROADCASTSS (R12), Z18
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xc0 // vdpbf16ps zmm8, zmm18, zmm16
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm9, zmm18, zmm17
-	VBROADCASTSS (R10)(BX*1), Z18
+	VBROADCASTSS (R12)(BX*1), Z18
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm10, zmm18, zmm16
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm11, zmm18, zmm17
-	VBROADCASTSS (R10)(BX*2), Z18
+	VBROADCASTSS (R12)(BX*2), Z18
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xe0 // vdpbf16ps zmm12, zmm18, zmm16
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm13, zmm18, zmm17
-	VBROADCASTSS (R10)(R8*1), Z18
+	VBROADCASTSS (R12)(R8*1), Z18
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xf0 // vdpbf16ps zmm14, zmm18, zmm16
 	BYTE $0x62; BYTE $0x32; BYTE $0x6e; BYTE $0x40; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm15, zmm18, zmm17
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop4
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip5
+	JEQ          skip6
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Z16
 	VADDPS       Z16, Z0, Z0
@@ -2150,7 +2169,7 @@ loop4:
 	VADDPS       Z16, Z15, Z15
 	ADDQ         R9, R10
 
-skip5:
+skip6:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, (AX)(DI*1)
 	ADDQ    R9, AX
@@ -2181,9 +2200,9 @@ skip5:
 	JMP     tile1
 
 skip2:
-tile6:
+tile7:
 	CMPQ       DX, $0x04
-	JLT        skip7
+	JLT        skip8
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2194,7 +2213,7 @@ tile6:
 	VXORPS     Z7, Z7, Z7
 	MOVQ       p+72(FP), R9
 	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
+	JLT        skip9
 	MOVQ       AX, R9
 	MOVQ       p+72(FP), R10
 	MOVQ       panel_cRow+0(R10), R10
@@ -2212,40 +2231,59 @@ tile6:
 	PREFETCHT0 63(R9)(DI*1)
 	ADDQ       R10, R9
 
-skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x02, R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
 	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
 
-loop9:
-	VMOVUPS      (R10), Z8
-	VMOVUPS      (R10)(DI*1), Z9
-	VBROADCASTSS (R9), Z10
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z8
+	VMOVUPS      (R12)(DI*1), Z9
+	VBROADCASTSS (R11), Z10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xc0 // vdpbf16ps zmm0, zmm10, zmm8
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm10, zmm9
-	VBROADCASTSS (R9)(BX*1), Z10
+	VBROADCASTSS (R11)(BX*1), Z10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm2, zmm10, zmm8
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm10, zmm9
-	VBROADCASTSS (R9)(BX*2), Z10
+	VBROADCASTSS (R11)(BX*2), Z10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xe0 // vdpbf16ps zmm4, zmm10, zmm8
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm10, zmm9
-	VBROADCASTSS (R9)(R8*1), Z10
+	VBROADCASTSS (R11)(R8*1), Z10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xf0 // vdpbf16ps zmm6, zmm10, zmm8
 	BYTE $0x62; BYTE $0xd2; BYTE $0x2e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm10, zmm9
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop9
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip10
+	JEQ          skip12
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Z8
 	VADDPS       Z8, Z0, Z0
@@ -2268,7 +2306,7 @@ loop9:
 	VADDPS       Z8, Z7, Z7
 	ADDQ         R9, R10
 
-skip10:
+skip12:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, (AX)(DI*1)
 	ADDQ    R9, AX
@@ -2284,12 +2322,12 @@ skip10:
 	IMUL3Q  $0x04, BX, R9
 	ADDQ    R9, CX
 	SUBQ    $0x04, DX
-	JMP     tile6
+	JMP     tile7
 
-skip7:
-tile11:
+skip8:
+tile13:
 	CMPQ       DX, $0x03
-	JLT        skip12
+	JLT        skip14
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2298,7 +2336,7 @@ tile11:
 	VXORPS     Z5, Z5, Z5
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
+	JLT        skip15
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -2313,37 +2351,56 @@ tile11:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop14:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      (R9)(DI*1), Z7
-	VBROADCASTSS (R8), Z8
+skip16:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      (R11)(DI*1), Z7
+	VBROADCASTSS (R10), Z8
 	BYTE $0x62; BYTE $0xf2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm8, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm8, zmm7
-	VBROADCASTSS (R8)(BX*1), Z8
+	VBROADCASTSS (R10)(BX*1), Z8
 	BYTE $0x62; BYTE $0xf2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm8, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm8, zmm7
-	VBROADCASTSS (R8)(BX*2), Z8
+	VBROADCASTSS (R10)(BX*2), Z8
 	BYTE $0x62; BYTE $0xf2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe6 // vdpbf16ps zmm4, zmm8, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm8, zmm7
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop14
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip15
+	JEQ          skip18
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z6
 	VADDPS       Z6, Z0, Z0
@@ -2361,7 +2418,7 @@ loop14:
 	VADDPS       Z6, Z5, Z5
 	ADDQ         R8, R9
 
-skip15:
+skip18:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, (AX)(DI*1)
 	ADDQ    R8, AX
@@ -2374,19 +2431,19 @@ skip15:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile11
+	JMP     tile13
 
-skip12:
-tile16:
+skip14:
+tile19:
 	CMPQ       DX, $0x02
-	JLT        skip17
+	JLT        skip20
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	VXORPS     Z3, Z3, Z3
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
+	JLT        skip21
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -2398,34 +2455,53 @@ tile16:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop19:
-	VMOVUPS      (R9), Z4
-	VMOVUPS      (R9)(DI*1), Z5
-	VBROADCASTSS (R8), Z6
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z4
+	VMOVUPS      (R11)(DI*1), Z5
+	VBROADCASTSS (R10), Z6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm6, zmm4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm6, zmm5
-	VBROADCASTSS (R8)(BX*1), Z6
+	VBROADCASTSS (R10)(BX*1), Z6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xd4 // vdpbf16ps zmm2, zmm6, zmm4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm6, zmm5
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
+	JEQ          skip24
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z4
 	VADDPS       Z4, Z0, Z0
@@ -2438,7 +2514,7 @@ loop19:
 	VADDPS       Z4, Z3, Z3
 	ADDQ         R8, R9
 
-skip20:
+skip24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, (AX)(DI*1)
 	ADDQ    R8, AX
@@ -2448,17 +2524,17 @@ skip20:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile16
+	JMP     tile19
 
-skip17:
-tile21:
+skip20:
+tile25:
 	CMPQ       DX, $0x01
-	JLT        skip22
+	JLT        skip26
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
+	JLT        skip27
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -2467,31 +2543,50 @@ tile21:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop24:
-	VBROADCASTSS (R8), Z2
-	VMOVUPS      (R9), Z3
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Z2
+	VMOVUPS      (R11), Z3
 	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm2, zmm3
-	VMOVUPS      (R9)(DI*1), Z3
+	VMOVUPS      (R11)(DI*1), Z3
 	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm2, zmm3
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop24
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip25
+	JEQ          skip30
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z2
 	VADDPS       Z2, Z0, Z0
@@ -2499,16 +2594,16 @@ loop24:
 	VADDPS       Z2, Z1, Z1
 	ADDQ         R8, R9
 
-skip25:
+skip30:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, (AX)(DI*1)
 	ADDQ    R8, AX
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile21
+	JMP     tile25
 
-skip22:
+skip26:
 	VZEROUPPER
 	RET
 
@@ -2599,62 +2694,81 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
-	MOVQ b_base+48(FP), R11
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
 	MOVQ p+72(FP), R12
-	MOVQ panel_bRow+0(R12), R12
-	SHLQ $0x02, R12
-	MOVQ p+72(FP), R13
-	MOVQ panel_k+0(R13), R13
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
 
-loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      (R11)(DI*1), Z26
-	VBROADCASTSS (R9), Z27
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x02, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z24
+	VMOVUPS      64(R13), Z25
+	VMOVUPS      (R13)(DI*1), Z26
+	VBROADCASTSS (R11), Z27
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc0 // vdpbf16ps zmm0, zmm27, zmm24
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm27, zmm25
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm27, zmm26
-	VBROADCASTSS (R9)(BX*1), Z27
+	VBROADCASTSS (R11)(BX*1), Z27
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd8 // vdpbf16ps zmm3, zmm27, zmm24
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm27, zmm25
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm27, zmm26
-	VBROADCASTSS (R9)(BX*2), Z27
+	VBROADCASTSS (R11)(BX*2), Z27
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf0 // vdpbf16ps zmm6, zmm27, zmm24
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm27, zmm25
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm27, zmm26
-	VBROADCASTSS (R9)(R8*1), Z27
+	VBROADCASTSS (R11)(R8*1), Z27
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc8 // vdpbf16ps zmm9, zmm27, zmm24
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm10, zmm27, zmm25
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm27, zmm26
-	VBROADCASTSS (R10), Z27
+	VBROADCASTSS (R12), Z27
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe0 // vdpbf16ps zmm12, zmm27, zmm24
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm13, zmm27, zmm25
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm27, zmm26
-	VBROADCASTSS (R10)(BX*1), Z27
+	VBROADCASTSS (R12)(BX*1), Z27
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf8 // vdpbf16ps zmm15, zmm27, zmm24
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm16, zmm27, zmm25
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm17, zmm27, zmm26
-	VBROADCASTSS (R10)(BX*2), Z27
+	VBROADCASTSS (R12)(BX*2), Z27
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm18, zmm27, zmm24
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm19, zmm27, zmm25
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm20, zmm27, zmm26
-	VBROADCASTSS (R10)(R8*1), Z27
+	VBROADCASTSS (R12)(R8*1), Z27
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe8 // vdpbf16ps zmm21, zmm27, zmm24
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm22, zmm27, zmm25
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm23, zmm27, zmm26
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop4
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip5
+	JEQ          skip6
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Z24
 	VADDPS       Z24, Z0, Z0
@@ -2713,7 +2827,7 @@ loop4:
 	VADDPS       Z24, Z23, Z23
 	ADDQ         R9, R10
 
-skip5:
+skip6:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -2752,9 +2866,9 @@ skip5:
 	JMP     tile1
 
 skip2:
-tile6:
+tile7:
 	CMPQ       DX, $0x04
-	JLT        skip7
+	JLT        skip8
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2769,7 +2883,7 @@ tile6:
 	VXORPS     Z11, Z11, Z11
 	MOVQ       p+72(FP), R9
 	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
+	JLT        skip9
 	MOVQ       AX, R9
 	MOVQ       p+72(FP), R10
 	MOVQ       panel_cRow+0(R10), R10
@@ -2791,45 +2905,64 @@ tile6:
 	PREFETCHT0 63(R9)(DI*1)
 	ADDQ       R10, R9
 
-skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x02, R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
 	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
 
-loop9:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      (R10)(DI*1), Z14
-	VBROADCASTSS (R9), Z15
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      (R12)(DI*1), Z14
+	VBROADCASTSS (R11), Z15
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm15, zmm12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm15, zmm13
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm15, zmm14
-	VBROADCASTSS (R9)(BX*1), Z15
+	VBROADCASTSS (R11)(BX*1), Z15
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xdc // vdpbf16ps zmm3, zmm15, zmm12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xe5 // vdpbf16ps zmm4, zmm15, zmm13
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xee // vdpbf16ps zmm5, zmm15, zmm14
-	VBROADCASTSS (R9)(BX*2), Z15
+	VBROADCASTSS (R11)(BX*2), Z15
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xf4 // vdpbf16ps zmm6, zmm15, zmm12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xfd // vdpbf16ps zmm7, zmm15, zmm13
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm8, zmm15, zmm14
-	VBROADCASTSS (R9)(R8*1), Z15
+	VBROADCASTSS (R11)(R8*1), Z15
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm9, zmm15, zmm12
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm10, zmm15, zmm13
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm11, zmm15, zmm14
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop9
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip10
+	JEQ          skip12
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Z12
 	VADDPS       Z12, Z0, Z0
@@ -2860,7 +2993,7 @@ loop9:
 	VADDPS       Z12, Z11, Z11
 	ADDQ         R9, R10
 
-skip10:
+skip12:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -2880,12 +3013,12 @@ skip10:
 	IMUL3Q  $0x04, BX, R9
 	ADDQ    R9, CX
 	SUBQ    $0x04, DX
-	JMP     tile6
+	JMP     tile7
 
-skip7:
-tile11:
+skip8:
+tile13:
 	CMPQ       DX, $0x03
-	JLT        skip12
+	JLT        skip14
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -2897,7 +3030,7 @@ tile11:
 	VXORPS     Z8, Z8, Z8
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
+	JLT        skip15
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -2915,41 +3048,60 @@ tile11:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop14:
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      (R9)(DI*1), Z11
-	VBROADCASTSS (R8), Z12
+skip16:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z9
+	VMOVUPS      64(R11), Z10
+	VMOVUPS      (R11)(DI*1), Z11
+	VBROADCASTSS (R10), Z12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm12, zmm9
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm12, zmm10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm12, zmm11
-	VBROADCASTSS (R8)(BX*1), Z12
+	VBROADCASTSS (R10)(BX*1), Z12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm12, zmm9
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm12, zmm10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm12, zmm11
-	VBROADCASTSS (R8)(BX*2), Z12
+	VBROADCASTSS (R10)(BX*2), Z12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm12, zmm9
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm12, zmm10
 	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm12, zmm11
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop14
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip15
+	JEQ          skip18
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z9
 	VADDPS       Z9, Z0, Z0
@@ -2973,7 +3125,7 @@ loop14:
 	VADDPS       Z9, Z8, Z8
 	ADDQ         R8, R9
 
-skip15:
+skip18:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -2989,12 +3141,12 @@ skip15:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile11
+	JMP     tile13
 
-skip12:
-tile16:
+skip14:
+tile19:
 	CMPQ       DX, $0x02
-	JLT        skip17
+	JLT        skip20
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3003,7 +3155,7 @@ tile16:
 	VXORPS     Z5, Z5, Z5
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
+	JLT        skip21
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -3017,37 +3169,56 @@ tile16:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop19:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      (R9)(DI*1), Z8
-	VBROADCASTSS (R8), Z9
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      (R11)(DI*1), Z8
+	VBROADCASTSS (R10), Z9
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm9, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm9, zmm7
 	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm2, zmm9, zmm8
-	VBROADCASTSS (R8)(BX*1), Z9
+	VBROADCASTSS (R10)(BX*1), Z9
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm3, zmm9, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm9, zmm7
 	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xe8 // vdpbf16ps zmm5, zmm9, zmm8
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
+	JEQ          skip24
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z6
 	VADDPS       Z6, Z0, Z0
@@ -3064,7 +3235,7 @@ loop19:
 	VADDPS       Z6, Z5, Z5
 	ADDQ         R8, R9
 
-skip20:
+skip24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3076,18 +3247,18 @@ skip20:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile16
+	JMP     tile19
 
-skip17:
-tile21:
+skip20:
+tile25:
 	CMPQ       DX, $0x01
-	JLT        skip22
+	JLT        skip26
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
+	JLT        skip27
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -3097,33 +3268,52 @@ tile21:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop24:
-	VBROADCASTSS (R8), Z3
-	VMOVUPS      (R9), Z4
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R11), Z4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm3, zmm4
-	VMOVUPS      64(R9), Z4
+	VMOVUPS      64(R11), Z4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm1, zmm3, zmm4
-	VMOVUPS      (R9)(DI*1), Z4
+	VMOVUPS      (R11)(DI*1), Z4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xd4 // vdpbf16ps zmm2, zmm3, zmm4
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop24
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip25
+	JEQ          skip30
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z3
 	VADDPS       Z3, Z0, Z0
@@ -3133,7 +3323,7 @@ loop24:
 	VADDPS       Z3, Z2, Z2
 	ADDQ         R8, R9
 
-skip25:
+skip30:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3141,9 +3331,9 @@ skip25:
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile21
+	JMP     tile25
 
-skip22:
+skip26:
 	VZEROUPPER
 	RET
 
@@ -3234,62 +3424,81 @@ tile1:
 	ADDQ       R10, R9
 
 skip3:
-	MOVQ CX, R9
-	LEAQ (CX)(BX*4), R10
-	MOVQ b_base+48(FP), R11
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
 	MOVQ p+72(FP), R12
-	MOVQ panel_bRow+0(R12), R12
-	SHLQ $0x02, R12
-	MOVQ p+72(FP), R13
-	MOVQ panel_k+0(R13), R13
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
 
-loop4:
-	VMOVUPS      (R11), Z24
-	VMOVUPS      64(R11), Z25
-	VMOVUPS      (R11)(DI*1), Z26
-	VBROADCASTSS (R9), Z27
+skip4:
+	MOVQ CX, R11
+	LEAQ (CX)(BX*4), R12
+	MOVQ b_base+48(FP), R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_bRow+0(R14), R14
+	SHLQ $0x02, R14
+	MOVQ p+72(FP), R15
+	MOVQ panel_k+0(R15), R15
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R13), Z24
+	VMOVUPS      64(R13), Z25
+	VMOVUPS      (R13)(DI*1), Z26
+	VBROADCASTSS (R11), Z27
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc0 // vdpbf16ps zmm0, zmm27, zmm24
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm27, zmm25
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm27, zmm26
-	VBROADCASTSS (R9)(BX*1), Z27
+	VBROADCASTSS (R11)(BX*1), Z27
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd8 // vdpbf16ps zmm3, zmm27, zmm24
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm27, zmm25
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm27, zmm26
-	VBROADCASTSS (R9)(BX*2), Z27
+	VBROADCASTSS (R11)(BX*2), Z27
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf0 // vdpbf16ps zmm6, zmm27, zmm24
 	BYTE $0x62; BYTE $0x92; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm27, zmm25
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm27, zmm26
-	VBROADCASTSS (R9)(R8*1), Z27
+	VBROADCASTSS (R11)(R8*1), Z27
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc8 // vdpbf16ps zmm9, zmm27, zmm24
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm10, zmm27, zmm25
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm27, zmm26
-	VBROADCASTSS (R10), Z27
+	VBROADCASTSS (R12), Z27
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe0 // vdpbf16ps zmm12, zmm27, zmm24
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm13, zmm27, zmm25
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm27, zmm26
-	VBROADCASTSS (R10)(BX*1), Z27
+	VBROADCASTSS (R12)(BX*1), Z27
 	BYTE $0x62; BYTE $0x12; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf8 // vdpbf16ps zmm15, zmm27, zmm24
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm16, zmm27, zmm25
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm17, zmm27, zmm26
-	VBROADCASTSS (R10)(BX*2), Z27
+	VBROADCASTSS (R12)(BX*2), Z27
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm18, zmm27, zmm24
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm19, zmm27, zmm25
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm20, zmm27, zmm26
-	VBROADCASTSS (R10)(R8*1), Z27
+	VBROADCASTSS (R12)(R8*1), Z27
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xe8 // vdpbf16ps zmm21, zmm27, zmm24
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm22, zmm27, zmm25
 	BYTE $0x62; BYTE $0x82; BYTE $0x26; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm23, zmm27, zmm26
-	ADDQ         R12, R11
-	ADDQ         SI, R9
-	ADDQ         SI, R10
-	DECQ         R13
-	JNZ          loop4
+	ADDQ         R14, R13
+	ADDQ         SI, R11
+	ADDQ         SI, R12
+	DECQ         R15
+	JNZ          loop5
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip5
+	JEQ          skip6
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Z24
 	VADDPS       Z24, Z0, Z0
@@ -3348,7 +3557,7 @@ loop4:
 	VADDPS       Z24, Z23, Z23
 	ADDQ         R9, R10
 
-skip5:
+skip6:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3387,9 +3596,9 @@ skip5:
 	JMP     tile1
 
 skip2:
-tile6:
+tile7:
 	CMPQ       DX, $0x04
-	JLT        skip7
+	JLT        skip8
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3404,7 +3613,7 @@ tile6:
 	VXORPS     Z11, Z11, Z11
 	MOVQ       p+72(FP), R9
 	CMPQ       panel_k+0(R9), $0x000000a0
-	JLT        skip8
+	JLT        skip9
 	MOVQ       AX, R9
 	MOVQ       p+72(FP), R10
 	MOVQ       panel_cRow+0(R10), R10
@@ -3426,45 +3635,64 @@ tile6:
 	PREFETCHT0 63(R9)(DI*1)
 	ADDQ       R10, R9
 
-skip8:
-	MOVQ CX, R9
-	MOVQ b_base+48(FP), R10
+skip9:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_bRow+0(R11), R11
-	SHLQ $0x02, R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
 	MOVQ p+72(FP), R12
-	MOVQ panel_k+0(R12), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
 
-loop9:
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS      (R10)(DI*1), Z14
-	VBROADCASTSS (R9), Z15
+skip10:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop11:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Z12
+	VMOVUPS      64(R12), Z13
+	VMOVUPS      (R12)(DI*1), Z14
+	VBROADCASTSS (R11), Z15
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm15, zmm12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm15, zmm13
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm15, zmm14
-	VBROADCASTSS (R9)(BX*1), Z15
+	VBROADCASTSS (R11)(BX*1), Z15
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xdc // vdpbf16ps zmm3, zmm15, zmm12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xe5 // vdpbf16ps zmm4, zmm15, zmm13
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xee // vdpbf16ps zmm5, zmm15, zmm14
-	VBROADCASTSS (R9)(BX*2), Z15
+	VBROADCASTSS (R11)(BX*2), Z15
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xf4 // vdpbf16ps zmm6, zmm15, zmm12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xfd // vdpbf16ps zmm7, zmm15, zmm13
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm8, zmm15, zmm14
-	VBROADCASTSS (R9)(R8*1), Z15
+	VBROADCASTSS (R11)(R8*1), Z15
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm9, zmm15, zmm12
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm10, zmm15, zmm13
 	BYTE $0x62; BYTE $0x52; BYTE $0x06; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm11, zmm15, zmm14
-	ADDQ         R11, R10
-	ADDQ         SI, R9
-	DECQ         R12
-	JNZ          loop9
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop11
 	MOVQ         p+72(FP), R9
 	MOVQ         panel_cRow+0(R9), R9
 	SHLQ         $0x02, R9
 	MOVQ         p+72(FP), R10
 	CMPB         panel_add+0(R10), $0x00
-	JEQ          skip10
+	JEQ          skip12
 	MOVQ         AX, R10
 	VMOVUPS      (R10), Z12
 	VADDPS       Z12, Z0, Z0
@@ -3495,7 +3723,7 @@ loop9:
 	VADDPS       Z12, Z11, Z11
 	ADDQ         R9, R10
 
-skip10:
+skip12:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3515,12 +3743,12 @@ skip10:
 	IMUL3Q  $0x04, BX, R9
 	ADDQ    R9, CX
 	SUBQ    $0x04, DX
-	JMP     tile6
+	JMP     tile7
 
-skip7:
-tile11:
+skip8:
+tile13:
 	CMPQ       DX, $0x03
-	JLT        skip12
+	JLT        skip14
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3532,7 +3760,7 @@ tile11:
 	VXORPS     Z8, Z8, Z8
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip13
+	JLT        skip15
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -3550,41 +3778,60 @@ tile11:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip13:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop14:
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS      (R9)(DI*1), Z11
-	VBROADCASTSS (R8), Z12
+skip16:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z9
+	VMOVUPS      64(R11), Z10
+	VMOVUPS      (R11)(DI*1), Z11
+	VBROADCASTSS (R10), Z12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm12, zmm9
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm12, zmm10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm12, zmm11
-	VBROADCASTSS (R8)(BX*1), Z12
+	VBROADCASTSS (R10)(BX*1), Z12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm12, zmm9
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm12, zmm10
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm12, zmm11
-	VBROADCASTSS (R8)(BX*2), Z12
+	VBROADCASTSS (R10)(BX*2), Z12
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm12, zmm9
 	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm12, zmm10
 	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm12, zmm11
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop14
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip15
+	JEQ          skip18
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z9
 	VADDPS       Z9, Z0, Z0
@@ -3608,7 +3855,7 @@ loop14:
 	VADDPS       Z9, Z8, Z8
 	ADDQ         R8, R9
 
-skip15:
+skip18:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3624,12 +3871,12 @@ skip15:
 	IMUL3Q  $0x03, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x03, DX
-	JMP     tile11
+	JMP     tile13
 
-skip12:
-tile16:
+skip14:
+tile19:
 	CMPQ       DX, $0x02
-	JLT        skip17
+	JLT        skip20
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
@@ -3638,7 +3885,7 @@ tile16:
 	VXORPS     Z5, Z5, Z5
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip18
+	JLT        skip21
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -3652,37 +3899,56 @@ tile16:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip18:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop19:
-	VMOVUPS      (R9), Z6
-	VMOVUPS      64(R9), Z7
-	VMOVUPS      (R9)(DI*1), Z8
-	VBROADCASTSS (R8), Z9
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Z6
+	VMOVUPS      64(R11), Z7
+	VMOVUPS      (R11)(DI*1), Z8
+	VBROADCASTSS (R10), Z9
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm9, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm9, zmm7
 	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xd0 // vdpbf16ps zmm2, zmm9, zmm8
-	VBROADCASTSS (R8)(BX*1), Z9
+	VBROADCASTSS (R10)(BX*1), Z9
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm3, zmm9, zmm6
 	BYTE $0x62; BYTE $0xf2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm9, zmm7
 	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xe8 // vdpbf16ps zmm5, zmm9, zmm8
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop19
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip20
+	JEQ          skip24
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z6
 	VADDPS       Z6, Z0, Z0
@@ -3699,7 +3965,7 @@ loop19:
 	VADDPS       Z6, Z5, Z5
 	ADDQ         R8, R9
 
-skip20:
+skip24:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3711,18 +3977,18 @@ skip20:
 	IMUL3Q  $0x02, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x02, DX
-	JMP     tile16
+	JMP     tile19
 
-skip17:
-tile21:
+skip20:
+tile25:
 	CMPQ       DX, $0x01
-	JLT        skip22
+	JLT        skip26
 	VXORPS     Z0, Z0, Z0
 	VXORPS     Z1, Z1, Z1
 	VXORPS     Z2, Z2, Z2
 	MOVQ       p+72(FP), R8
 	CMPQ       panel_k+0(R8), $0x000000a0
-	JLT        skip23
+	JLT        skip27
 	MOVQ       AX, R8
 	MOVQ       p+72(FP), R9
 	MOVQ       panel_cRow+0(R9), R9
@@ -3732,33 +3998,52 @@ tile21:
 	PREFETCHT0 63(R8)(DI*1)
 	ADDQ       R9, R8
 
-skip23:
-	MOVQ CX, R8
-	MOVQ b_base+48(FP), R9
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
 	MOVQ p+72(FP), R10
-	MOVQ panel_bRow+0(R10), R10
-	SHLQ $0x02, R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
 	MOVQ p+72(FP), R11
-	MOVQ panel_k+0(R11), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
 
-loop24:
-	VBROADCASTSS (R8), Z3
-	VMOVUPS      (R9), Z4
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Z3
+	VMOVUPS      (R11), Z4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm3, zmm4
-	VMOVUPS      64(R9), Z4
+	VMOVUPS      64(R11), Z4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm1, zmm3, zmm4
-	VMOVUPS      (R9)(DI*1), Z4
+	VMOVUPS      (R11)(DI*1), Z4
 	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xd4 // vdpbf16ps zmm2, zmm3, zmm4
-	ADDQ         R10, R9
-	ADDQ         SI, R8
-	DECQ         R11
-	JNZ          loop24
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
 	MOVQ         p+72(FP), R8
 	MOVQ         panel_cRow+0(R8), R8
 	SHLQ         $0x02, R8
 	MOVQ         p+72(FP), R9
 	CMPB         panel_add+0(R9), $0x00
-	JEQ          skip25
+	JEQ          skip30
 	MOVQ         AX, R9
 	VMOVUPS      (R9), Z3
 	VADDPS       Z3, Z0, Z0
@@ -3768,7 +4053,7 @@ loop24:
 	VADDPS       Z3, Z2, Z2
 	ADDQ         R8, R9
 
-skip25:
+skip30:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, (AX)(DI*1)
@@ -3776,8 +4061,8 @@ skip25:
 	IMUL3Q  $0x01, BX, R8
 	ADDQ    R8, CX
 	SUBQ    $0x01, DX
-	JMP     tile21
+	JMP     tile25
 
-skip22:
+skip26:
 	VZEROUPPER
 	RET

@@ -25,7 +25,7 @@ func benchProduct[T Float](b *testing.B) {
 		threads    int
 	}{
 		{512, 512, 512, "", 1}, {512, 512, 512, "A", 1}, {512, 512, 512, "B", 1}, {512, 512, 512, "", 2},
-		{511, 511, 511, "", 1}, {1536, 1536, 1536, "", 1},
+		{511, 511, 511, "", 1}, {333, 1001, 777, "", 1}, {1536, 1536, 1536, "", 1},
 		{128, 128, 784, "", 1}, {784, 128, 128, "A", 1}, {128, 128, 784, "", 2}, {784, 128, 128, "A", 2},
 		{128, 10, 128, "", 1}, {128, 128, 10, "B", 1}, {32, 64, 64, "", 1}, {32, 10, 64, "", 1},
 		{30, 19, 19, "", 1}, {30, 19, 19, "B", 1}, {19, 19, 30, "A", 1},
@@ -52,6 +52,24 @@ func benchProduct[T Float](b *testing.B) {
 			}
 			reportFlops(b, s.m*s.n*s.k)
 		})
+	}
+}
+
+func BenchmarkPackedProduct(b *testing.B) { inEverySet(b, benchPackedProduct) }
+
+func benchPackedProduct(b *testing.B) {
+	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16"} {
+		for _, s := range [][3]int{{512, 3072, 768}, {512, 768, 3072}, {101, 2304, 768}, {333, 1001, 777}} {
+			m, n, k := s[0], s[1], s[2]
+			b.Run(fmt.Sprintf("%s/%dx%dx%d", name, m, n, k), func(b *testing.B) {
+				a, c := values[float32](m*k), make([]float32, m*n)
+				p := NewPackedProduct(m, Strides{k, 1}, Pack(values[float32](k*n), k, n, Strides{n, 1}, Format(format)), nil)
+				for b.Loop() {
+					p.Run(c, a)
+				}
+				reportFlops(b, m*n*k)
+			})
+		}
 	}
 }
 

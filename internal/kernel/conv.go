@@ -74,9 +74,11 @@ func (c *Conv[T]) workspace(worker int) (image, grad, result []T) {
 func (c *Conv[T]) inputs(x []T) []T  { return x[:c.Batch*c.Channels*c.Height*c.Width] }
 func (c *Conv[T]) outputs(y []T) []T { return y[:c.Batch*c.filters*c.OutH*c.OutW] }
 
-func (c *Conv[T]) input(x []T, i int) []T { return x[i*c.Channels*c.Height*c.Width:] }
+func (c *Conv[T]) input(x []T, i int) []T  { return nth(x, i, c.Channels*c.Height*c.Width) }
+func (c *Conv[T]) output(y []T, i int) []T { return nth(y, i, c.filters*c.OutH*c.OutW) }
+func (c *Conv[T]) outputStack() stack      { return stack{c.OutH * c.OutW, c.OutW} }
 
-func (c *Conv[T]) output(y []T, i, filter int) []T { return y[(i*c.filters+filter)*c.OutH*c.OutW:] }
+func nth[T Float](x []T, i, size int) []T { return x[i*size:][:size] }
 
 func (c *Conv[T]) start(pass func(*Conv[T], int, int), dst, a, b []T) {
 	c.pass, c.dst, c.a, c.b = pass, dst, a, b
@@ -95,17 +97,20 @@ func (c *Conv[T]) forward(worker, group int) {
 	clear(image)
 	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
 		spread(&c.planes, image, c.input(c.a, i))
-		c.routines.multiplyRuns(result, c.b, image, c.offsets[:c.taps], c.filters, c.run)
-		for f := range c.filters {
-			gather(c.output(c.dst, i, f), c.OutW, result[f*c.run:], Strides{c.row, 1}, c.OutH, c.OutW)
-		}
+		y := c.output(c.dst, i)
+		c.routines.multiplyRuns(result, c.b, image, c.offsets[:c.taps], c.filters, c.run, y, c.input(c.a, min(i+1, end-1)))
+		c.routines.copyStack(y, c.outputStack(), result, stack{c.run, c.row}, c.filters, c.OutH, c.OutW)
 	}
 }
 
 // multiplyRuns sets the m×n matrix c to a times the matrix whose rows start at the offsets in b.
-func (t *table[T]) multiplyRuns(c, a, b []T, offsets []int, m, n int) {
-	s := panel{m: m, k: len(offsets), cRow: n, aRow: len(offsets), aCol: 1, offsets: offsets}
+// The caller will want soon and then later.
+func (t *table[T]) multiplyRuns(c, a, b []T, offsets []int, m, n int, soon, later []T) {
+	s := panel{m: m, k: len(offsets), cRow: n, aRow: len(offsets), aCol: 1, offsets: offsets, ahead: aheadAll(soon, len(offsets))}
 	for j := 0; j < n; j += s.n {
+		if s.ahead.tiles == 0 && later != nil {
+			s.ahead, later = aheadAll(later, s.k), nil
+		}
 		s.n = t.nextPanel(n-j, t.panelVectors*t.panelLanes)
 		t.multiplyPanel(c[j:], a, b[j:], &s)
 	}

@@ -55,16 +55,14 @@ func (c *Conv[T]) clearPadding(worker int) {
 
 // spreadGrad writes image i's output gradient in rows as long as those of the planes, after some zeros.
 func (c *Conv[T]) spreadGrad(grad []T, i, zeros int) {
-	for f := range c.filters {
-		gather(grad[f*c.gradRow+zeros:], c.row, c.output(c.b, i, f), Strides{c.OutW, 1}, c.OutH, c.OutW)
-	}
+	c.routines.copyStack(grad[zeros:], stack{c.gradRow, c.row}, c.output(c.b, i), c.outputStack(), c.filters, c.OutH, c.OutW)
 }
 
 func (c *Conv[T]) addFilterGrad(partial []T, worker, i int) {
 	const block = 2048 // of the run, so that its pieces stay in the cache
 	image, grad, _ := c.workspace(worker)
 	if c.pixels != nil {
-		c.addPixelsGrad(partial, image, c.input(c.a, i), c.output(c.b, i, 0))
+		c.addPixelsGrad(partial, image, c.input(c.a, i), c.output(c.b, i), c.output(c.b, min(i+1, c.Batch-1)))
 		return
 	}
 	spread(&c.planes, image, c.input(c.a, i))
@@ -101,19 +99,29 @@ func (c *Conv[T]) inputGrad(worker, group int) {
 	area := c.Height * c.Width
 	for i, end := share(c.Batch, c.groups, group); i < end; i++ {
 		c.spreadGrad(grad, i, c.reach)
-		dx, filters := c.input(c.dst, i)[:c.Channels*area], c.a
+		dx, filters := c.input(c.dst, i), c.a
 		if c.phases[0].rows*c.phases[0].cols < area {
 			clear(dx) // some pixels may meet no tap
 		}
 		for p, ph := range c.phases {
 			if ph.rows > 0 {
 				run := runLength(ph.rows, ph.cols, c.row, c.lanes)
-				c.routines.multiplyRuns(result, filters, grad, c.back[p], c.Channels, run)
-				for channel := range c.Channels {
-					scatter(dx[channel*area+ph.pixel:], c.pixelStrides(), result[channel*run:], c.row, ph.rows, ph.cols)
-				}
+				c.routines.multiplyRuns(result, filters, grad, c.back[p], c.Channels, run, dx, c.output(c.b, min(i+1, end-1)))
+				c.collect(dx, result, run, &c.phases[p])
 			}
 			filters = filters[c.Channels*len(c.back[p]):]
 		}
+	}
+}
+
+// collect writes one phase of an image from a plane for each channel, which start run apart.
+func (c *Conv[T]) collect(image, planes []T, run int, ph *phase) {
+	area, to := c.Height*c.Width, c.pixelStrides()
+	if to.Col == 1 {
+		c.routines.copyStack(image[ph.pixel:], stack{area, to.Row}, planes, stack{run, c.row}, c.Channels, ph.rows, ph.cols)
+		return
+	}
+	for channel := range c.Channels {
+		copyMatrix(image[channel*area+ph.pixel:], to, planes[channel*run:], Strides{c.row, 1}, ph.rows, ph.cols)
 	}
 }

@@ -21,7 +21,7 @@ func inEverySet[R runner[R]](r R, f func(R)) {
 		r.Run(chosen.name, f)
 	}
 	for _, e := range extensions[len(sets)-1:] {
-		r.Run(e.name, func(r R) { r.Skipf("this processor has no %s", e.name) })
+		r.Run(e.name, func(r R) { r.Skipf("this processor lacks %s, or gains nothing by it", e.name) })
 	}
 }
 

@@ -3,7 +3,7 @@ package kernel
 // Allocate returns n zeros that start a cache line.
 func Allocate[T Float](n int) []T { return aligned[T](n) }
 
-// CopyMatrix copies between any two layouts. The slices must not overlap.
+// CopyMatrix copies between any two layouts. The slices must not overlap, and no stride may be negative.
 func CopyMatrix[T Float](dst []T, d Strides, x []T, s Strides, rows, cols int) {
 	// Blocks keep the lines of both matrices in the cache until they are used up.
 	const block = 64

@@ -27,13 +27,38 @@ func gather[T Float](dst []T, dstRow int, x []T, s Strides, rows, cols int) {
 	}
 }
 
+// A stack places element (i, j) of matrix p at p*matrix + i*row + j.
+type stack struct{ matrix, row int }
+
+// copyStack copies count matrices, none of them empty.
+func (t *table[T]) copyStack(dst []T, d stack, x []T, s stack, count, rows, cols int) {
+	if d.matrix == rows*d.row && s.matrix == rows*s.row { // they join up into a tall one
+		count, rows = 1, count*rows
+	}
+	to, from := span(rows, cols, d.row, 1), span(rows, cols, s.row, 1)
+	for p := range count {
+		t.copyRows(operand(dst[p*d.matrix:], to), operand(x[p*s.matrix:], from), rows, cols, d.row, s.row)
+	}
+}
+
 // copyMatrix copies between any two layouts.
 func copyMatrix[T Float](dst []T, d Strides, x []T, s Strides, rows, cols int) {
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	to, from := &operand(dst, span(rows, cols, d.Row, d.Col))[0], &operand(x, span(rows, cols, s.Row, s.Col))[0]
 	for r := range rows {
-		to, from := dst[r*d.Row:], x[r*s.Row:]
-		for c := range cols {
-			to[c*d.Col] = from[c*s.Col]
-		}
+		copyStrided(at(to, r*d.Row), at(from, r*s.Row), d.Col, s.Col, cols)
+	}
+}
+
+func copyStrided[T Float](dst, x *T, dstStep, xStep, n int) {
+	i, j := 0, 0
+	for ; n >= 2; n, i, j = n-2, i+2*dstStep, j+2*xStep {
+		*at(dst, i), *at(dst, i+dstStep) = *at(x, j), *at(x, j+xStep)
+	}
+	if n > 0 {
+		*at(dst, i) = *at(x, j)
 	}
 }
 

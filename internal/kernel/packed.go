@@ -33,6 +33,9 @@ func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 		panic("kernel: only float32 packs to bfloat16")
 	}
 	p := &Packed[T]{routines: t, k: k, n: n, format: format, edges: t.panelEdges(n), depth: depthFor(max(k, 1))}
+	if format == BFloat16 && t.pairPanels[0] != nil {
+		p.depth = 2 * depthFor(max(p.storedRows(k), 1)) // a pair is one step of a panel
+	}
 	p.data = aligned[T](p.start(k) + p.storedRows(k%p.depth)*t.padded(n))
 	return p
 }
@@ -111,8 +114,10 @@ func (p *Packed[T]) start(l int) int {
 	return l / p.depth * p.storedRows(p.depth) * p.routines.padded(p.n)
 }
 
-// panel is the data of panel i in the block from row l.
-func (p *Packed[T]) panel(l, i int) []T {
-	rows := p.storedRows(p.rows(l))
-	return p.data[p.start(l)+rows*p.edges[i]:][:rows*p.routines.padded(p.edges[i+1]-p.edges[i])]
+// offset is where panel i of the block from row l begins, or with i past the last panel, the next block.
+func (p *Packed[T]) offset(l, i int) int {
+	return p.start(l) + p.storedRows(p.rows(l))*p.routines.padded(p.edges[i])
 }
+
+// panel is the data of panel i in the block from row l.
+func (p *Packed[T]) panel(l, i int) []T { return p.data[p.offset(l, i):p.offset(l, i+1)] }

@@ -41,7 +41,7 @@ func TestPacked(t *testing.T) { everySet(t, testPacked[float32], testPacked[floa
 
 func testPacked[T Float](t *testing.T) {
 	r := newRand()
-	shapes := [][3]int{{7, 29, 257}, {3, 70, 515}, {530, 5, 255}, {4, 301, 9}}
+	shapes := [][3]int{{7, 29, 257}, {3, 70, 515}, {530, 5, 255}, {4, 301, 9}, {9, 100, 1031}, {17, 50, 600}}
 	for size := range 71 {
 		shapes = append(shapes, [3]int{size, 1 + r.IntN(70), 3}, [3]int{1 + r.IntN(12), size, 6}, [3]int{9, 19, size})
 	}

@@ -40,7 +40,7 @@ func (p *PackedProduct[T]) plan(blockBytes int) {
 	if min(p.m, p.n, p.k) == 0 {
 		return
 	}
-	p.height, p.copyA = heightFor[T](p.m, p.depth, blockBytes), p.b.format == BFloat16 || p.a.Col != 1
+	p.height, p.copyA = heightFor[T](p.m, min(p.depth, blockDepth), blockBytes), p.b.format == BFloat16 || p.a.Col != 1
 	// Parts of the columns come first, so that each thread reads only its own share of b.
 	const leastPanels = 16 // of a further part, which pay for its copy of a
 	threads, panels := p.pool.threadsFor(p.m*p.n*p.k), len(p.edges)-1
@@ -93,6 +93,10 @@ func (p *PackedProduct[T]) task(worker, part int) {
 				default:
 					right = p.b.panel(l, j)
 				}
+				if !p.transposed {
+					rest := p.b.data[p.b.offset(l, j+1):]
+					s.ahead = aheadAll(rest[:min(len(rest), s.k*s.bRow)], s.k)
+				}
 				t.multiplyPanel(p.operands.c[i*p.n+p.edges[j]:], left, right, &s)
 			}
 		}
@@ -103,19 +107,25 @@ func (p *PackedProduct[T]) task(worker, part int) {
 func (p *PackedProduct[T]) prepare(dst, a []T, s *panel) []T {
 	t, k := p.b.routines, s.k
 	s.aRow, s.aCol = packedRow[T](p.depth+1), 1
-	gather(dst, s.aRow, a, p.a, s.m, k)
+	if s.pairs = p.b.format == BFloat16 && t.pairPanels[0] != nil && !p.transposed; s.pairs {
+		s.k = p.b.storedRows(k)
+	}
+	aRow := p.a.Row
+	if odd := s.pairs && k%2 == 1; odd || p.a.Col != 1 {
+		gather(dst, s.aRow, a, p.a, s.m, k)
+		a, aRow = dst, s.aRow
+		for i := 0; odd && i < s.m; i++ {
+			a[i*aRow+k] = 0 // the partner of the one left over
+		}
+	}
 	if p.b.format == Exact {
 		return dst
 	}
-	if s.pairs = t.pairPanels[0] != nil && !p.transposed; s.pairs {
-		s.k = p.b.storedRows(k)
-	}
 	for i := range s.m {
 		if row := dst[i*s.aRow:]; s.pairs {
-			row[k] = 0 // the partner of an odd one out
-			t.pairHalves(row[:s.k], row)
+			t.pairHalves(row[:s.k], a[i*aRow:])
 		} else {
-			t.round(operand(row, k), operand(row, k))
+			t.round(operand(row, k), operand(a[i*aRow:], k))
 		}
 	}
 	return dst

@@ -1,6 +1,9 @@
 package kernel
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // A panel is the product of an m×k matrix a of any layout and a few columns of a matrix b with contiguous rows.
 // Each element of the result is summed in the order of k, whichever panel it falls in.
@@ -10,6 +13,27 @@ type panel struct {
 	offsets                []int // if set, where each row of b starts, which is not checked; n is then more than one vector
 	pairs                  bool  // each element of a and b is two bfloat16s, which meet their counterparts
 	add                    bool  // add to c instead of overwriting it
+	ahead                  ahead
+}
+
+// An ahead is memory that is wanted soon, and that a routine may fetch into the cache while it multiplies, one line
+// in each step of k. Several panels may work through one. Nothing is read through the address.
+type ahead struct {
+	address    uintptr
+	step, tile int // the bytes from one step's line to the next, and from one tile's first line to the next
+	tiles      int // that are still to fetch
+}
+
+func addressOf[T Float](x []T) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(x))) }
+
+// aheadAll asks for all of x during panels of depth k.
+func aheadAll[T Float](x []T, k int) ahead {
+	return ahead{addressOf(x), cacheLine, k * cacheLine, ceilDiv(len(x), k*lineLength[T]())}
+}
+
+// aheadColumns asks for the first columns of k rows that start xRow apart, and need not start a line.
+func aheadColumns[T Float](x []T, xRow, cols int) ahead {
+	return ahead{addressOf(x), xRow * sizeOf[T](), cacheLine, ceilDiv(cols, lineLength[T]()) + 1}
 }
 
 // rowVectors is the width of a panel of a single row, which needs more sums in flight.

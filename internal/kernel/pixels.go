@@ -32,7 +32,7 @@ func (p *pixels) size() int {
 
 // addPixelsGrad adds the filters' gradient from one image to partial, as (filters, KernelH, KernelW, Channels).
 // It leaves the padding of room as it is.
-func (c *Conv[T]) addPixelsGrad(partial, room, image, dy []T) {
+func (c *Conv[T]) addPixelsGrad(partial, room, image, dy, nextDy []T) {
 	p, t := c.pixels, c.routines
 	if cols := min(p.Width, p.cols-p.PadW); cols > 0 {
 		for row := range min(p.Height, p.rows-p.PadH) {
@@ -42,6 +42,7 @@ func (c *Conv[T]) addPixelsGrad(partial, room, image, dy []T) {
 	run, area := p.KernelW*p.Channels, len(p.positions)
 	for l, depth := 0, depthFor(area); l < area; l += depth {
 		s := panel{m: c.filters, k: min(depth, area-l), cRow: c.taps, aRow: area, aCol: 1, offsets: p.positions[l:], add: true}
+		s.ahead = aheadAll(nextDy[l*c.filters:][:s.k*c.filters], s.k)
 		for row := range p.KernelH {
 			for j := 0; j < run; j += s.n {
 				s.n = t.nextPanel(run-j, t.widestPanel(2))

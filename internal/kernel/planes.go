@@ -80,10 +80,16 @@ func (p *planes) tapOffsets() []int {
 
 // spread writes one image to the planes dst, and leaves their padding as it is.
 func spread[T Float](p *planes, dst, image []T) {
-	for channel := range p.Channels {
-		for i := range p.phases {
-			ph := &p.phases[i]
-			gather(dst[p.plane(channel, i)+ph.place:], p.row, image[channel*p.Height*p.Width+ph.pixel:], p.pixelStrides(), ph.rows, ph.cols)
+	area, from := p.Height*p.Width, p.pixelStrides()
+	for i := range p.phases {
+		switch ph := &p.phases[i]; {
+		case ph.rows == 0:
+		case from.Col == 1:
+			routines[T]().copyStack(dst[p.plane(0, i)+ph.place:], stack{p.plane(1, 0), p.row}, image[ph.pixel:], stack{area, from.Row}, p.Channels, ph.rows, ph.cols)
+		default:
+			for channel := range p.Channels {
+				copyMatrix(dst[p.plane(channel, i)+ph.place:], Strides{p.row, 1}, image[channel*area+ph.pixel:], from, ph.rows, ph.cols)
+			}
 		}
 	}
 }

@@ -170,6 +170,9 @@ func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
 					s.bRow = t.padded(s.n)
 					gather(packed, s.bRow, right, p.b, s.k, s.n)
 					right = packed
+					if p.b.Col == 1 && j+s.n < n {
+						s.ahead = aheadColumns(b[l*p.b.Row+j+s.n:], p.b.Row, s.n)
+					}
 				}
 				t.multiplyPanel(c[i*p.n+j:], left, right, &s)
 			}

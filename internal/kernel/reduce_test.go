@@ -94,3 +94,21 @@ func testTranspose[T Float](t *testing.T) {
 		}
 	}
 }
+
+func TestCopyMatrix(t *testing.T) { everySet(t, testCopyMatrix[float32], testCopyMatrix[float64]) }
+
+func testCopyMatrix[T Float](t *testing.T) {
+	r := newRand()
+	for n := range 71 {
+		for _, shape := range [][2]int{{n, 1 + r.IntN(70)}, {1 + r.IntN(9), n}} {
+			rows, cols := shape[0], shape[1]
+			for _, s := range append(layouts(rows, cols), Strides{1, 0}) {
+				x := matrix[T](r, rows, cols, s)
+				byRows := tabulate(rows*cols, func(i int) T { return x[i/cols*s.Row+i%cols*s.Col] })
+				byColumns := tabulate(rows*cols, func(i int) T { return byRows[i%rows*cols+i/rows] })
+				check(t, r, func(dst []T) { CopyMatrix(dst, Strides{cols, 1}, x, s, rows, cols) }, byRows, 0, shape, s)
+				check(t, r, func(dst []T) { CopyMatrix(dst, Strides{1, rows}, x, s, rows, cols) }, byColumns, 0, shape, s)
+			}
+		}
+	}
+}

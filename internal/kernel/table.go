@@ -60,7 +60,7 @@ type set struct {
 // An extension is an instruction set that replaces some routines of the one before it.
 type extension struct {
 	name    string
-	present bool // in this processor
+	present bool // in this processor, and faster there
 	install func(*set)
 }
 

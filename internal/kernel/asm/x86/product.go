@@ -71,8 +71,10 @@ func (s tile) panel(t element) {
 		if !s.offsets && s.rows > 1 && !s.narrow {
 			s.prefetch(t, c, last, height)
 		}
+		fetchAhead := s.ahead()
 		left, nextRow := newRows(a, aRow, aRow3, height), s.rowsOfB(t)
 		repeat(clone(field("k")), func() {
+			fetchAhead()
 			nextRow(func(b Register) {
 				if height == 1 {
 					x := t.broadcast(left.row(0))
@@ -157,6 +159,27 @@ func (s tile) prefetch(t element, c, last Register, height int) {
 			ADDQ(cRow, p)
 		}
 	})
+}
+
+// ahead claims a tile's share of the panel's ahead, and returns a function that emits a request for its next line.
+// Only AVX-512's steps are long enough to hide that.
+func (s tile) ahead() func() {
+	if width < 64 {
+		return func() {}
+	}
+	part := func(name string) Mem { return field("ahead+ahead_" + name) }
+	address, step := param("a"), zeroed() // with nothing left, a line that is at hand
+	CMPQ(part("tiles"), U8(0))
+	unless(JEQ, func() {
+		MOVQ(part("address"), address)
+		MOVQ(part("step"), step)
+		ADDQ(clone(part("tile")), part("address"))
+		DECQ(part("tiles"))
+	})
+	return func() {
+		PREFETCHT1(at(address))
+		ADDQ(step, address)
+	}
 }
 
 // rowsOfB returns a function that emits its argument on the next row of b.
