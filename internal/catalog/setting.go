@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -62,7 +63,7 @@ func choice(name, help string, choices ...string) Setting {
 func boolean(name, help string) Setting {
 	return newSetting(name, help, "false", "true or false",
 		func(text string) (string, bool) {
-			v, err := strconv.ParseBool(text)
+			v, err := strconv.ParseBool(cmp.Or(map[string]string{"yes": "true", "on": "true", "no": "false", "off": "false"}[strings.ToLower(text)], text))
 			return strconv.FormatBool(v), err == nil
 		})
 }

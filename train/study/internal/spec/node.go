@@ -33,7 +33,10 @@ func (k keys) read(what string, n *yaml.Node) error {
 		return Line(n.Line).Errorf("%s needs lines of the form \"key: value\"; the keys are %s", what, valid)
 	}
 	return eachPair(n, func(key, value *yaml.Node) error {
-		if k[key.Value] != nil {
+		switch {
+		case k[key.Value] != nil && isNull(value), strings.HasPrefix(key.Value, "x-"):
+			return nil
+		case k[key.Value] != nil:
 			return k[key.Value](key.Value, value)
 		}
 		hint := ""
@@ -52,19 +55,61 @@ func (k keys) read(what string, n *yaml.Node) error {
 // QuoteHint explains the commonest surprise of YAML's short forms.
 const QuoteHint = `inside [ ] or { }, put quotes around a name whose settings hold a comma`
 
+// isNull is true of null and ~, which mean that a key is left out. A key with nothing after it is more likely a slip.
+func isNull(n *yaml.Node) bool { return n.Tag == "!!null" && n.Value != "" }
+
+// eachPair visits a mapping's own pairs, and then those that it merges with << and does not override.
 func eachPair(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
-	seen := map[string]int{}
+	return eachNewPair(n, map[string]bool{}, visit)
+}
+
+func eachNewPair(n *yaml.Node, visited map[string]bool, visit func(key, value *yaml.Node) error) error {
+	lines := map[string]int{}
+	var merged []*yaml.Node
 	for pair := range slices.Chunk(n.Content, 2) {
-		key := pair[0]
-		if first, ok := seen[key.Value]; ok {
+		key, value := resolve(pair[0]), resolve(pair[1])
+		if first, ok := lines[key.Value]; ok {
 			return Line(key.Line).Errorf("%q was already given on line %d", key.Value, first)
 		}
-		seen[key.Value] = key.Line
-		if err := visit(key, resolve(pair[1])); err != nil {
+		switch lines[key.Value] = key.Line; {
+		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = value.Content
+		case key.Tag == "!!merge":
+			merged = pair[1:]
+		case !visited[key.Value]:
+			visited[key.Value] = true
+			if err := visit(key, value); err != nil {
+				return err
+			}
+		}
+	}
+	for _, other := range merged {
+		if resolve(other).Kind != yaml.MappingNode {
+			return Line(other.Line).Errorf("<< merges a mapping, or a list of mappings")
+		}
+		if err := eachNewPair(resolve(other), visited, visit); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// mostNodes bounds a file with its aliases written out.
+const mostNodes = 2 * MaxBytes
+
+// expandedSize counts the nodes under n with every alias written out, up to just past mostNodes.
+func expandedSize(n *yaml.Node, known map[*yaml.Node]int) int {
+	n = resolve(n)
+	if size, ok := known[n]; ok {
+		return size
+	}
+	known[n] = mostNodes + 1 // an alias inside its own anchor has no end
+	size := 1
+	for _, child := range n.Content {
+		size = min(size+expandedSize(child, known), mostNodes+1)
+	}
+	known[n] = size
+	return size
 }
 
 func resolve(n *yaml.Node) *yaml.Node {
@@ -99,7 +144,7 @@ func scalar(wanted string, parse func(string) bool) reader {
 		switch {
 		case n.Kind != yaml.ScalarNode:
 			return Line(n.Line).Errorf("%s needs %s, not a list or a mapping", key, wanted)
-		case value == "":
+		case value == "" || isNull(n):
 			return Line(n.Line).Errorf("%s needs %s, and has no value", key, wanted)
 		case !parse(value):
 			return Line(n.Line).Errorf("%s needs %s, not %q", key, wanted, value)
@@ -130,6 +175,18 @@ func boolean(dst *bool) reader {
 		*dst = slices.Contains([]string{"true", "yes", "on"}, s)
 		return *dst || slices.Contains([]string{"false", "no", "off"}, s)
 	})
+}
+
+// yesOrNo reads a boolean into a field that is empty when it is not given.
+func yesOrNo(dst *string) reader {
+	return func(key string, n *yaml.Node) error {
+		var yes bool
+		if boolean(&yes)(key, n) != nil {
+			return text(dst)(key, n) // the data's reader says what it takes
+		}
+		*dst = map[bool]string{true: "yes", false: "no"}[yes]
+		return nil
+	}
 }
 
 // wholeNumber leaves out 5.000 and 5,000, which mean different things in different countries.

@@ -17,6 +17,9 @@ func ranges(dst *[]search.Range, lines Lines) reader {
 			return Line(n.Line).Errorf("search needs a range for each setting, such as {rate: [1e-4, 1]}")
 		}
 		return eachPair(n, func(key, value *yaml.Node) error {
+			if isNull(value) {
+				return nil
+			}
 			r, err := parseRange(key.Value, value)
 			*dst, lines[key.Value] = append(*dst, r), Line(key.Line)
 			return err
@@ -31,6 +34,9 @@ func (p *Problem) readSearch(_ string, n *yaml.Node) error {
 	}
 	p.Search, p.SearchLines = map[string][]search.Range{}, map[string]Lines{}
 	return eachPair(n, func(solver, value *yaml.Node) error {
+		if isNull(value) {
+			return nil
+		}
 		if value.Kind != yaml.MappingNode {
 			return Line(value.Line).Errorf(form)
 		}

@@ -8,9 +8,13 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/catalog"
@@ -67,17 +71,28 @@ type Solver struct {
 	SearchLines Lines
 }
 
+// versionLine matches a directive for YAML 1.2, which the parser refuses though it reads such files.
+var versionLine = regexp.MustCompile(`(?m)^(%YAML[ \t]+)1\.2\b`)
+
 // Parse reads a study file.
 func Parse(content []byte) (*File, error) {
 	if len(content) > MaxBytes {
 		return nil, fmt.Errorf("a study file holds at most %d bytes", MaxBytes)
 	}
+	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, err
+	}
+	content = versionLine.ReplaceAll(content, []byte("${1}1.1"))
 	var document, second yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(content))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return nil, errors.New("the file is empty: a study needs at least problems and solvers")
 	} else if err != nil {
 		return nil, syntaxError(content, err)
+	}
+	if expandedSize(&document, map[*yaml.Node]int{}) > mostNodes {
+		return nil, fmt.Errorf("with its aliases written out, the file would have over %d values", mostNodes)
 	}
 	for {
 		if err := decoder.Decode(&second); errors.Is(err, io.EOF) {
@@ -213,7 +228,7 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 		"search": p.readSearch,
 		"data":   text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
 		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
-		"encoding": text(&p.Data.Encoding), "header": text(&p.Data.Header), "decimal": text(&p.Data.Decimal),
+		"encoding": text(&p.Data.Encoding), "header": yesOrNo(&p.Data.Header), "decimal": text(&p.Data.Decimal),
 		"separator": text(&p.Data.Separator), "missing": texts(&p.Data.Missing), "categories": texts(&p.Data.Categories), "all-rows": boolean(&p.Data.AllRows),
 	})
 	if err := k.read("a problem", n); err != nil {
