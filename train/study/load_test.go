@@ -2,6 +2,7 @@ package study
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -41,25 +42,32 @@ func planOf(t *testing.T, content string) (*plan.Plan, error) {
 func TestMistakesNameTheirLineAndTheChoices(t *testing.T) {
 	const both, tuned = "problems: [quadratic]\nsolvers: [sgd]\n", "problems: [quadratic]\ntune: true\nsolvers:\n- solver: sgd\n  search:\n"
 	for content, want := range map[string][]string{
-		"":                                {"empty"},
-		"solvers: [sgd]":                  {"line 1", "both problems and solvers"},
-		both + "trails: 3":                {"line 3", `"trails"`, "trials"},
-		both + "steps: 5,000":             {"line 3", "whole number"},
-		both + "steps: 5.000":             {"line 3", "whole number"},
-		both + "steps:":                   {"line 3", "no value"},
-		both + "trials: 0":                {"line 3", "from 1"},
-		both + "seed: -1":                 {"line 3", "0 or more"},
-		both + "version: 2":               {"line 3", "only version"},
-		both + "solvers: [adam]":          {"line 3", "line 2"},
-		both + "---\nsteps: 3":            {"line 3", "second"},
-		both + "tune: 16":                 {"line 3", "candidates: 16"},
-		both + "tune: {candidates:16}":    {"line 3", "space after the colon"},
-		both + "tune:\n\ttrials: 3":       {"line 4", "tabs"},
-		"```yaml\n" + both + "```":        {"remove the lines"},
-		both + "focus: adam":              {"line 3", "choose from sgd"},
-		both + "reach: 0,1":               {"line 3", "a number or a solver"},
-		both + "trials: 2e6":              {"2000000 trials", "limit is 1000000"},
-		both + "steps: 1\nevaluations: 1": {"line 4", "not both"},
+		"":                                    {"empty"},
+		"solvers: [sgd]":                      {"line 1", "both problems and solvers"},
+		both + "trails: 3":                    {"line 3", `"trails"`, "trials"},
+		both + "steps: 5,000":                 {"line 3", "whole number"},
+		both + "steps: 5.000":                 {"line 3", "whole number"},
+		both + "steps:":                       {"line 3", "no value"},
+		both + "<<: 3":                        {"line 3", "merges a mapping"},
+		both + "tune: &t {<<: *t}":            {"aliases written out"},
+		both + "trails: ~":                    {"line 3", `"trails"`},
+		both + "seconds: 0":                   {"line 3", "above 0"},
+		"problems: digits\nsolvers: [sgd, ~]": {"line 2", "no value"},
+		"problems: digits\nsolvers: [\"sgd:loss=huber\"]":     {"line 2", "does not suit"},
+		tuned + "    clip: {low: 1, high: 2, when: nesterov}": {"line 6", "no other range"},
+		both + "trials: 0":                                                   {"line 3", "from 1"},
+		both + "seed: -1":                                                    {"line 3", "0 or more"},
+		both + "version: 2":                                                  {"line 3", "only version"},
+		both + "solvers: [adam]":                                             {"line 3", "line 2"},
+		both + "---\nsteps: 3":                                               {"line 3", "second"},
+		both + "tune: 16":                                                    {"line 3", "candidates: 16"},
+		both + "tune: {candidates:16}":                                       {"line 3", "space after the colon"},
+		both + "tune:\n\ttrials: 3":                                          {"line 4", "tabs"},
+		"```yaml\n" + both + "```":                                           {"remove the lines"},
+		both + "focus: adam":                                                 {"line 3", "choose from sgd"},
+		both + "reach: 0,1":                                                  {"line 3", "a number or a solver"},
+		both + "trials: 2e6":                                                 {"2000000 trials", "limit is 1000000"},
+		both + "steps: 1\nevaluations: 1":                                    {"line 4", "not both"},
 		"solvers: sgd\nproblems:\n- quadratic\n- digit":                      {"line 4", `"digit"`, "digits"},
 		"solvers: sgd\nproblems: [phase-retrieval:d=9,m=40]":                 {"line 2", "quotes"},
 		"solvers: sgd\nproblems: [{problem: digits, target: .9}]":            {"line 2", "use reach"},
@@ -93,6 +101,10 @@ func TestFilesAsPeopleTypeThem(t *testing.T) {
 	for _, content := range []string{
 		wide, "\ufeff" + strings.ReplaceAll(clean, "\n", " \r\n"), "---\n# a comment\nversion: 1\n" + clean + "---\n",
 		"tune: true\ntrials: 010\nsteps: 5e3\nproblems: quadratic\nsolvers:\n  - sgd\n  - solver: adam",
+		"%YAML 1.2\n---\n" + clean, "%YAML 1.1\n---\n" + clean + "...\n", clean + "focus: null\nevaluations: ~\nreach: NULL\n",
+		"problems: quadratic\nsolvers: [{solver: sgd, tune: yes, name: ~, search: {rate: null}}, {solver: adam, tune: True}]\nsteps: 5000\ntrials: 10\ntune: Yes",
+		"x-size: &size {steps: 5000, trials: 3}\nx-more: &more {steps: 1, focus: adam, tune: on}\n<<: [*size, *more]\ntrials: 10\nfocus: ~\n" +
+			"problems: quadratic\nsolvers: [&first {solver: sgd, tune: true}, {<<: *first, solver: adam}]",
 		`{"problems": ["quadratic"], "solvers": ["sgd", "adam"], "steps": "5_000", "trials": 10, "seed": 1, "tune": {}}`,
 	} {
 		if got, err := planOf(t, content); err != nil || !reflect.DeepEqual(got, want) {
@@ -132,11 +144,22 @@ tune: {candidates: 12}`)
 	}
 }
 
+func TestAliasesCannotBlowUp(t *testing.T) {
+	content := "problems: quadratic\nsolvers: sgd\nx-0: &a0 {seed: 1}\n"
+	for i := range 60 {
+		content += fmt.Sprintf("x-%d: &a%[1]d {<<: [*a%d, *a%[2]d]}\n", i+1, i)
+	}
+	if _, err := planOf(t, content+"<<: *a60"); !errors.Is(err, ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestBuiltInStudiesAreValid(t *testing.T) {
 	for _, name := range BuiltIn() {
 		s, err := Load(name)
 		if err == nil && !s.landscape {
 			s.Problems = slices.DeleteFunc(s.Problems, func(p Problem) bool { return p.Optional }) // slow to read
+			s.Trials = 1                                                                           // and so one tuning
 			_, err = s.prepare(io.Discard)
 		}
 		if err != nil {
@@ -152,6 +175,41 @@ func TestFolderOfFormat1(t *testing.T) {
 		t.Fatal(err)
 	}
 	if row := results.Rows[1]; results.Done != 6 || results.Failed != 2 || results.Left != 0 || row.Failed != 2 || !(row.Mean > results.Rows[0].Mean) {
+		t.Errorf("got %+v", results)
+	}
+}
+
+// The study file and its folder were written by the first version of basin.
+func TestAReleasedStudyKeepsItsTrialsAndItsReport(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/v1-untuned")); err != nil {
+		t.Fatal(err)
+	}
+	results, err := Open(dir)
+	if err == nil {
+		err = results.WriteReport(dir)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if read(t, dir, "trials.csv") != read(t, "testdata/v1-untuned", "trials.csv") {
+		t.Error("the trials are reported differently")
+	}
+	s, err := Load(filepath.Join(dir, "study.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if again, ran := run(t, *s, Options{Dir: dir}); ran != 0 || again.Done != results.Done {
+		t.Errorf("%d trials ran again", ran)
+	}
+}
+
+func TestFolderOfFormat2(t *testing.T) {
+	results, err := Open("testdata/v2")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if row := results.Rows[0]; results.Done != 10 || results.Left != 0 || !strings.HasPrefix(row.Label, "sgd") || len(results.analysis.Problems[0].Cells[0].Tunings) != 2 {
 		t.Errorf("got %+v", results)
 	}
 }
