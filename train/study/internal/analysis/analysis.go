@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/store"
@@ -17,6 +16,8 @@ import (
 type Study struct {
 	Plan             *plan.Plan
 	Problems         []*Problem
+	Solvers          []Solver
+	Contests         int // the trials that every solver has ended, on all problems
 	Tuning, Reported Count
 	Origins          []store.Origin // what produced the records
 }
@@ -87,37 +88,21 @@ func New(p *plan.Plan, records *store.Store) *Study {
 		cell.add(cell.Trials[t.Index])
 	}
 	for _, problem := range s.Problems {
-		problem.label()
 		problem.survey()
 		problem.findTarget()
 		for _, cell := range problem.Cells {
+			cell.Label = label(s.Tuning != Count{}, cell)
 			cell.summarize(problem)
 		}
 		problem.compare()
 		problem.Verdict = problem.verdict(p.Focus)
 	}
+	s.overview()
 	return s
 }
 
 // Finished reports whether every trial has ended.
 func (s *Study) Finished() bool { return s.Tuning.Left+s.Reported.Left == 0 }
-
-// label names each solver with what a reader must know of it.
-func (p *Problem) label() {
-	anyTuned := slices.ContainsFunc(p.Cells, func(c *Cell) bool { return c.Tuned() })
-	for _, c := range p.Cells {
-		var notes []string
-		if c.Variant {
-			notes = append(notes, "basin's variant")
-		}
-		if anyTuned && !c.Tuned() {
-			notes = append(notes, "untuned")
-		}
-		if c.Label = strings.Join(append([]string{c.Solver}, c.Additions()...), " + "); notes != nil {
-			c.Label += " (" + strings.Join(notes, ", ") + ")"
-		}
-	}
-}
 
 // survey finds Worst and Extras.
 func (p *Problem) survey() {

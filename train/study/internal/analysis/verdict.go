@@ -17,6 +17,15 @@ func (p *Problem) Ranking() []*Cell {
 	return cells
 }
 
+// Subject returns the cell that the others are set against: the focus, or else the leader. It is nil without two results.
+func (p *Problem) Subject(focus string) *Cell {
+	ranking := p.Ranking()
+	if len(ranking) < 2 {
+		return nil
+	}
+	return ranking[max(0, slices.IndexFunc(ranking, func(c *Cell) bool { return c.Solver == focus }))]
+}
+
 func (p *Problem) verdict(focus string) string {
 	ranking := p.Ranking()
 	if !slices.ContainsFunc(p.Cells, func(c *Cell) bool { return c.Done > 0 }) {
@@ -28,8 +37,8 @@ func (p *Problem) verdict(focus string) string {
 	if len(ranking) == 1 {
 		return fmt.Sprintf("Only %s has results (%s): there is nothing to compare.", ranking[0].Solver, p.headline(ranking[0]))
 	}
-	subject := max(0, slices.IndexFunc(ranking, func(c *Cell) bool { return c.Solver == focus }))
-	first, others := ranking[subject], slices.Delete(slices.Clone(ranking), subject, subject+1)
+	first := p.Subject(focus)
+	others := slices.DeleteFunc(ranking, func(c *Cell) bool { return c == first })
 	verdict := p.leaderVerdict(first, others)
 	if first.Solver == focus {
 		verdict = p.duelVerdict(first, others[0])
@@ -82,8 +91,12 @@ func (p *Problem) duelVerdict(focus, rival *Cell) string {
 	} else if pair.Significant() {
 		outcome = "is significantly worse than"
 	}
-	return fmt.Sprintf("%s (%s) %s the best of the others, %s (%s); p = %.2g.",
+	text := fmt.Sprintf("%s (%s) %s the best of the others, %s (%s); p = %.2g.",
 		focus.Solver, p.headline(focus), outcome, rival.Solver, p.headline(rival), pair.P)
+	if d := pair.Difference; !math.IsNaN(d.High) {
+		text += fmt.Sprintf(" The difference is %.2g ± %.2g.", d.Value, d.High-d.Value)
+	}
+	return text
 }
 
 func (p *Problem) headline(c *Cell) string {

@@ -38,15 +38,6 @@ func (c *Cell) chosen(setting int) (values []string) {
 	return values
 }
 
-// Additions names what any of the winners adds to the plain method.
-func (c *Cell) Additions() (names []string) {
-	for _, winner := range c.winners() {
-		names = append(names, winner.Adds...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // Edges names the settings that most tunings put at the same edge of their range.
 func (c *Cell) Edges() (names []string) {
 	for i, r := range c.Space {

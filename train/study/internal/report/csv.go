@@ -179,9 +179,9 @@ func tuningCSV(s *analysis.Study) []byte {
 
 func spacesCSV(s *analysis.Study) []byte {
 	out := newSheet("problem solver setting range chosen")
-	for p, c := range cells(s) {
-		for i, r := range c.Space {
-			out.text(p.Name, c.Solver, r.Name, r.String(), c.Spread(i)).end()
+	for _, p := range s.Problems {
+		for _, row := range spaceRows(p) {
+			out.text(p.Name).text(row...).end()
 		}
 	}
 	return out.Bytes()

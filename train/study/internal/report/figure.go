@@ -39,6 +39,9 @@ type key struct {
 	style draw.LineStyle
 }
 
+// text fits the width of a figure.
+func (k key) text() string { return short(k.label, 58) }
+
 // lineStyle gives each solver its colour, from Okabe and Ito's palette for
 // colour-blind readers and then Tol's. Dashes help to tell apart solvers beyond the seventh.
 func lineStyle(solver int) draw.LineStyle {
@@ -88,7 +91,7 @@ func (f *figure) layOut(style text.Style) (places []vg.Point, height vg.Length) 
 	const left, sample, gap = 6, 16, 8
 	at := vg.Point{X: left, Y: legendRow}
 	for _, k := range f.legend {
-		width := sample + style.Width(k.label)
+		width := sample + style.Width(k.text())
 		if at.X > left && at.X+width > figureWidth {
 			at = vg.Point{X: left, Y: at.Y + legendRow}
 		}
@@ -112,7 +115,7 @@ func render[C vg.CanvasSizer](f *figure, newCanvas func(w, h vg.Length) C, withL
 	f.drawWithLabels(draw.Crop(c, 2, -4, below+2, -4))
 	for i, at := range places {
 		c.StrokeLine2(f.legend[i].style, at.X, below-at.Y, at.X+13, below-at.Y)
-		c.FillText(style, vg.Point{X: at.X + 16, Y: below - at.Y}, f.legend[i].label)
+		c.FillText(style, vg.Point{X: at.X + 16, Y: below - at.Y}, f.legend[i].text())
 	}
 	return canvas
 }

@@ -18,6 +18,8 @@ var pageText string
 type page struct {
 	*analysis.Study
 	Sections []section
+	Overview overview
+	Profile  []picture
 }
 
 // A section is one problem's part of the page.
@@ -45,6 +47,7 @@ func newSection(dir, anchor string, p *analysis.Problem, focus string) (s sectio
 func savePage(dir, name string, data any) error {
 	pages, err := template.New("").Funcs(template.FuncMap{
 		"caption": caption, "warnings": warnings, "number": number, "swatch": swatch, "paste": paste, "shade": shade,
+		"difference": difference, "spaces": spaceRows, "overviewCaption": func() string { return overviewCaption },
 		"p": func(v float64) string { return digits(v, 2) },
 	}).Parse(pageText)
 	if err != nil {
@@ -79,7 +82,7 @@ func shade(p analysis.Pair) string {
 
 var plainYAML = regexp.MustCompile(`^[\w:=,.+-]+$`)
 
-// paste lists the chosen settings in the form of a study file.
+// paste lists the first tuning's settings in the form of a study file.
 func paste(p *analysis.Problem) string {
 	text := "solvers:"
 	for _, c := range p.Cells {

@@ -25,7 +25,8 @@ func Write(dir string, s *analysis.Study) error {
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for name, render := range map[string]func(*analysis.Study) []byte{
 		"trials.csv": trialsCSV, "summary.csv": summaryCSV, "timings.csv": timingsCSV, "tuning.csv": tuningCSV, "tests.csv": testsCSV,
-		"curves.csv": curvesCSV, "spaces.csv": spacesCSV, "summary.md": markdown, "summary.tex": latex,
+		"curves.csv": curvesCSV, "spaces.csv": spacesCSV, "overview.csv": overviewCSV, "profile.csv": profileCSV,
+		"summary.md": markdown, "summary.tex": latex,
 	} {
 		work.Go(func() error { return save(dir, name, render(s)) })
 	}
@@ -39,10 +40,18 @@ func Write(dir string, s *analysis.Study) error {
 	if err := work.Wait(); err != nil {
 		return err
 	}
-	if err := removeOldFigures(dir, sections); err != nil {
+	whole := page{Study: s, Sections: sections, Overview: newOverview(s)}
+	if f := profile(s); f != nil {
+		saved, err := f.save(dir, f.name)
+		if err != nil {
+			return err
+		}
+		whole.Profile = []picture{saved}
+	}
+	if err := removeOldFigures(dir, whole); err != nil {
 		return err
 	}
-	return savePage(dir, "study", page{s, sections})
+	return savePage(dir, "study", whole)
 }
 
 func save(dir, name string, content []byte) error {
@@ -51,7 +60,7 @@ func save(dir, name string, content []byte) error {
 
 var (
 	notInSlug  = regexp.MustCompile(`[^a-z0-9]+`)
-	figureFile = regexp.MustCompile(`^(\d+-[a-z0-9-]*-(results|steps|evaluations|seconds|loss|solved|tuning(-\d+)?))\.(svg|pdf)$`)
+	figureFile = regexp.MustCompile(`^(profile|\d+-[a-z0-9-]*-(results|steps|evaluations|seconds|loss|solved|tuning(-\d+)?))\.(svg|pdf)$`)
 )
 
 // slug makes part of a file name from a user's text.
@@ -62,9 +71,9 @@ func slug(name string) string {
 
 // removeOldFigures deletes the figures of an earlier report that this one
 // lacks, lest someone take them for current.
-func removeOldFigures(dir string, sections []section) error {
-	current := map[string]bool{}
-	for _, s := range sections {
+func removeOldFigures(dir string, p page) error {
+	current := map[string]bool{"profile": p.Profile != nil}
+	for _, s := range p.Sections {
 		for _, f := range append(s.Figures, s.Tuning...) {
 			current[f.File] = true
 		}

@@ -98,7 +98,7 @@ func TestNamesStayText(t *testing.T) {
 	files := written(t, analyse(t, plan.Problem{Name: "../<i>"}, "", names, []float64{1}, []float64{2}, []float64{3}))
 	for name, want := range map[string]string{
 		"report.html": "&lt;b&gt;x&lt;/b&gt;", "1-i-steps.svg": "&lt;b&gt;x&lt;/b&gt;", "summary.csv": ",'=1+1,", "trials.csv": ",'=1+1,",
-		"summary.md": `| \[a\]\|\\input{b}\_\$%&amp; |`, "summary.tex": `{[}a{]}\textbar{}\textbackslash{}input\{b\}\_\$\%\& &`,
+		"summary.md": `| \[a\]\|\\input{b}\_\$%&amp; |`, "summary.tex": `\textbar{}\textbackslash{}i\penalty5000{}npu\penalty5000{}t\{b\penalty5000{}\}\_\allowbreak{}\$\%\&`,
 	} {
 		if !strings.Contains(files[name], want) {
 			t.Errorf("%s lacks %s", name, want)

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -57,9 +56,8 @@ func resultTable(p *analysis.Problem, focus string) *table {
 		}
 		return fmt.Sprintf("%.0f%% (%.0f–%.0f)", 100*c.Success.Value, 100*c.Success.Low, 100*c.Success.High)
 	})
-	if ranking := p.Ranking(); len(ranking) > 1 {
-		t.Best = ranking[0].Index
-		subject := ranking[max(0, slices.IndexFunc(ranking, func(c *analysis.Cell) bool { return c.Solver == focus }))]
+	if subject := p.Subject(focus); subject != nil {
+		t.Best = p.Ranking()[0].Index
 		column("difference (95%)", func(c *analysis.Cell) string { return difference(p.Pairs[c.Index][subject.Index].Difference) })
 		column("p vs "+subject.Solver, func(c *analysis.Cell) string {
 			pair := p.Pairs[subject.Index][c.Index]
@@ -83,6 +81,16 @@ func speedTable(p *analysis.Problem) *table {
 	return t
 }
 
+// spaceRows lists each range that was searched: the solver, the setting, its values, and what the tunings chose.
+func spaceRows(p *analysis.Problem) (rows [][]string) {
+	for _, c := range p.Cells {
+		for i, r := range c.Space {
+			rows = append(rows, []string{c.Solver, r.Name, r.String(), c.Spread(i)})
+		}
+	}
+	return rows
+}
+
 // difference shows a paired difference with its interval.
 func difference(d stats.Estimate) string {
 	if math.IsNaN(d.High) {
@@ -94,21 +102,13 @@ func difference(d stats.Estimate) string {
 func number(v float64) string { return digits(v, 4) }
 
 func digits(v float64, n int) string {
-	if math.IsNaN(v) {
-		return blank
-	}
 	if size := math.Abs(v); size >= math.Pow10(n) && size < 1e5 {
 		return whole(v)
 	}
-	return strings.NewReplacer("e+0", "e", "e+", "e", "e-0", "e-").Replace(strconv.FormatFloat(v, 'g', n, 64))
+	return formatted(v, 'g', n)
 }
 
-func whole(v float64) string {
-	if math.IsNaN(v) {
-		return blank
-	}
-	return strconv.FormatFloat(v, 'f', 0, 64)
-}
+func whole(v float64) string { return formatted(v, 'f', 0) }
 
 func caption(p *analysis.Problem) string {
 	direction := "lower"
@@ -149,61 +149,12 @@ func Text(s *analysis.Study) string {
 			fmt.Fprintln(&out, line)
 		}
 	}
+	if len(s.Problems) > 1 && len(s.Solvers) > 1 && !math.IsNaN(s.Solvers[0].MeanRank) {
+		var ranks []string
+		for i, solver := range s.Solvers {
+			ranks = append(ranks, fmt.Sprintf("%s %.2f", s.Problems[0].Cells[i].Solver, solver.MeanRank))
+		}
+		fmt.Fprintf(&out, "\nMean ranks: %s.\n", strings.Join(ranks, "; "))
+	}
 	return out.String()
-}
-
-// escaper replaces each of the characters by what spell makes of it.
-func escaper(characters string, spell func(rune) string, pairs ...string) *strings.Replacer {
-	for _, r := range characters {
-		pairs = append(pairs, string(r), spell(r))
-	}
-	return strings.NewReplacer(pairs...)
-}
-
-func markdown(s *analysis.Study) []byte {
-	escape := escaper("\\`*_[]|#~$!", func(r rune) string { return `\` + string(r) }, "<", "&lt;", ">", "&gt;", "&", "&amp;")
-	var out bytes.Buffer
-	for _, p := range s.Problems {
-		fmt.Fprintf(&out, "## %s\n\n%s.\n\nVerdict: %s\n\n", escape.Replace(p.Name), escape.Replace(caption(p)), escape.Replace(p.Verdict))
-		for _, t := range []*table{resultTable(p, s.Plan.Focus), speedTable(p)} {
-			fmt.Fprintf(&out, "| %s |\n|---%s|\n", t.line(-1, escape, "%s", " | "), strings.Repeat("|--:", len(t.Header)-1))
-			for i := range t.Rows {
-				fmt.Fprintf(&out, "| %s |\n", t.line(i, escape, "**%s**", " | "))
-			}
-			out.WriteString("\n")
-		}
-	}
-	return out.Bytes()
-}
-
-func latex(s *analysis.Study) []byte {
-	// Braces keep a [ or * that starts a row from being read as part of the \\ before it.
-	escape := escaper("[]*", func(r rune) string { return "{" + string(r) + "}" },
-		`\`, `\textbackslash{}`, "{", `\{`, "}", `\}`, "&", `\&`, "%", `\%`, "$", `\$`, "#", `\#`, "_", `\_`, "^", `\textasciicircum{}`,
-		"~", `\textasciitilde{}`, "<", `\textless{}`, ">", `\textgreater{}`, "|", `\textbar{}`, "–", "--", "±", `$\pm$`)
-	out := bytes.NewBufferString("% Needs \\usepackage{booktabs}.\n")
-	for _, p := range s.Problems {
-		t := resultTable(p, s.Plan.Focus)
-		fmt.Fprintf(out, "\\begin{table}\n\\centering\n\\caption{%s}\n", escape.Replace(p.Name+": "+caption(p)+"."))
-		fmt.Fprintf(out, "\\begin{tabular}{l%s}\n\\toprule\n%s \\\\\n\\midrule\n", strings.Repeat("r", len(t.Header)-1), t.line(-1, escape, "%s", " & "))
-		for i := range t.Rows {
-			fmt.Fprintf(out, "%s \\\\\n", t.line(i, escape, `\textbf{%s}`, " & "))
-		}
-		out.WriteString("\\bottomrule\n\\end{tabular}\n\\end{table}\n\n")
-	}
-	return out.Bytes()
-}
-
-// line joins the escaped fields of a row, or of the header for -1.
-func (t *table) line(row int, escape *strings.Replacer, bold, separator string) string {
-	fields := slices.Clone(t.Header)
-	if row >= 0 {
-		copy(fields, t.Rows[row])
-	}
-	for i := range fields {
-		if fields[i] = escape.Replace(fields[i]); row == t.Best {
-			fields[i] = fmt.Sprintf(bold, fields[i])
-		}
-	}
-	return strings.Join(fields, separator)
 }
