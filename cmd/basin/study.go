@@ -29,7 +29,7 @@ or a file such as:
   steps: 5000
   trials: 20
   seed: 1
-  tune: {candidates: 16, trials: 3}   # leave out to use the defaults`,
+  tune: {candidates: 16, repeats: 12}   # leave out to use the defaults`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			return usage(fmt.Errorf("study needs one of run, submit, status and report, not %q", strings.Join(args, " ")))
 		},
@@ -44,7 +44,7 @@ func addOutFlag(command *cobra.Command, dir *string) {
 		if *dir == "" {
 			return errors.New("give a folder for the results with --out")
 		}
-		return checkPositive(command, "workers", "tasks", "trials")
+		return checkPositive(command, "workers", "tasks", "trials", "concurrent")
 	}
 }
 
@@ -132,6 +132,7 @@ func newStudySubmitCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.IntVar(&cluster.Workers, "workers", 1, "cores in a task")
 	flags.IntVar(&cluster.Tasks, "tasks", 0, "tasks in an array (default one for ten trials a core, up to 200)")
+	flags.IntVar(&cluster.Concurrent, "concurrent", 0, "tasks of an array that may run at a time (default no limit)")
 	flags.BoolVar(&cluster.Wait, "wait", false, "return when the report is written")
 	flags.BoolVar(&dryRun, "dry-run", false, "print the sbatch commands, and submit nothing")
 	return command

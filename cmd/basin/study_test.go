@@ -99,13 +99,71 @@ func TestSlurm(t *testing.T) {
 	if config, _ := os.ReadFile(os.Getenv("SLURM_CONF")); !bytes.HasPrefix(config, []byte("ClusterName=basin\n")) {
 		t.Skip("no local Slurm")
 	}
+	t.Run("chain", slurmChain)
+	t.Run("options", slurmOptions)
+	t.Run("refusal", slurmRefusal)
+}
+
+// slurmOptions submits from where "go run" keeps a program, which is gone when the jobs start.
+func slurmOptions(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "go-build123", "basin")
+	installed, _ := exec.LookPath("basin")
+	if err := os.Mkdir(filepath.Dir(program), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	outputOf(t, "cp", "-L", installed, program)
+	first := strings.TrimSpace(outputOf(t, "sbatch", "--parsable", "--hold", "--output=/dev/null", "--wrap=true"))
+	spec, dir := studyFile(t, smallStudy), t.TempDir()
+	outputOf(t, program, "study", "submit", spec, "--out", dir, "--tasks", "2", "--concurrent", "1", "--", "--dependency", "afterok:"+first)
+	if err := os.Remove(program); err != nil {
+		t.Fatal(err)
+	}
+	queue := outputOf(t, "squeue", "--noheader", "--format=%i %E")
+	if strings.Count(queue, "afterok:"+first) != 3 || strings.Count(queue, "afterany:") != 2 || strings.Count(queue, "[1-2%1]") != 2 {
+		t.Errorf("want both dependencies, and one task at a time:\n%s", queue)
+	}
+	outputOf(t, "scontrol", "release", first)
+	if out := outputOf(t, "basin", "study", "submit", spec, "--out", dir, "--wait"); strings.Contains(out, "Submitted") {
+		t.Errorf("waiting submitted more:\n%s", out)
+	}
+	wantTablesOf(t, spec, dir)
+}
+
+// slurmRefusal has an sbatch of its own refuse the second job, since a real limit needs an accounting database.
+func slurmRefusal(t *testing.T) {
+	sbatch, _ := exec.LookPath("sbatch")
+	shims := t.TempDir()
+	script := "#!/bin/sh\ncase $* in *basin-trials*) echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1;; esac\nexec " + sbatch + ` "$@"`
+	if err := os.WriteFile(filepath.Join(shims, "sbatch"), []byte(script), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", shims+":"+os.Getenv("PATH"))
+	out, err := exec.Command("basin", "study", "submit", studyFile(t, smallStudy), "--out", t.TempDir(), "--", "--hold").CombinedOutput()
+	if queue := outputOf(t, "squeue", "--noheader"); err == nil || queue != "" || !bytes.Contains(out, []byte("--tasks below")) {
+		t.Errorf("%v: %s\nqueue: %s", err, out, queue)
+	}
+}
+
+func slurmChain(t *testing.T) {
 	spec, dir := studyFile(t, smallStudy), filepath.Join(t.TempDir(), `it's 100%j $(false)`)
 	submitted := outputOf(t, "basin", "study", "submit", spec, "--out", dir, "--tasks", "3", "--", "--hold", "--time=5")
 	jobs := regexp.MustCompile(`as job (\d+)`).FindAllStringSubmatch(submitted, -1)
 	if len(jobs) != 3 {
 		t.Fatalf("want jobs for tuning, trials and the report:\n%s", submitted)
 	}
+	queue := func() string { return outputOf(t, "squeue", "--noheader", "--array", "--format=%j %K %E") }
+	before := queue()
+	if again := outputOf(t, "basin", "study", "submit", spec, "--out", dir); !strings.Contains(again, "Already queued") || queue() != before {
+		t.Errorf("a second submit changed the queue:\n%s%s", again, queue())
+	}
+	if out, err := exec.Command("basin", "study", "submit", studyFile(t, smallStudy+"seed: 2"), "--out", dir).CombinedOutput(); err == nil || !bytes.Contains(out, []byte("scancel")) {
+		t.Errorf("another study joined the queue: %s", out)
+	}
 	outputOf(t, "scancel", jobs[0][1]+"_1", jobs[1][1]+"_2")
+	if plan := outputOf(t, "basin", "study", "submit", spec, "--out", dir, "--dry-run"); strings.Count(plan, "sbatch") != 2 ||
+		!strings.Contains(plan, "--array=1)") || !strings.Contains(plan, "--array=2)") || !strings.Contains(plan, "afterany:"+jobs[0][1]+":") {
+		t.Errorf("want only the cancelled tasks, the trials after all tuning:\n%s", plan)
+	}
 	outputOf(t, "scontrol", "release", jobs[0][1], jobs[1][1], jobs[2][1])
 	for deadline := time.Now().Add(3 * time.Minute); outputOf(t, "squeue", "--noheader") != ""; time.Sleep(200 * time.Millisecond) {
 		if time.Now().After(deadline) {

@@ -10,8 +10,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/train/study/internal/plan"
@@ -28,12 +30,15 @@ const (
 // Slurm says how Submit uses a cluster.
 type Slurm struct {
 	// Dir keeps the results, and Program is the basin command. Every node must see both, and any data files.
+	// A Program that "go run" built is copied into Dir, as it may be gone before the jobs start.
 	Dir, Program string
 	// Workers is the number of cores in a task. The default is 1.
 	Workers int
 	// Tasks is the size of each array, within the cluster's limit. The default is a task for ten trials a core, up to 200.
 	Tasks int
-	// Options are further arguments for sbatch, such as "--partition=short".
+	// Concurrent limits the tasks of an array that run at a time. The default is no limit.
+	Concurrent int
+	// Options are further arguments for sbatch, such as "--partition=short". A dependency joins basin's own.
 	Options []string
 	// Wait makes Submit return only when the report is written.
 	Wait bool
@@ -44,7 +49,8 @@ type Slurm struct {
 }
 
 // Submit queues what is missing of a study file or built-in study: an array of tuning trials, then one
-// of reported trials, then the report. To spread a study with code of your own, use Options.Shard.
+// of reported trials, then the report. It leaves out tasks that are pending or running, and if the cluster
+// refuses a job it cancels those that it had queued. To spread a study with code of your own, use Options.Shard.
 func Submit(ctx context.Context, name string, cluster Slurm) error {
 	s, file, err := load(name)
 	switch {
@@ -52,7 +58,7 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 		return err
 	case s.landscape:
 		return invalidError{fmt.Errorf("%s has no trials to submit: run it instead", name)}
-	case cluster.Dir == "" || cluster.Program == "" || min(cluster.Workers, cluster.Tasks) < 0:
+	case cluster.Dir == "" || cluster.Program == "" || min(cluster.Workers, cluster.Tasks, cluster.Concurrent) < 0:
 		return invalidError{errors.New("submitting needs a folder and the basin command, and no negative number of workers or tasks")}
 	}
 	cluster.Workers, cluster.Log = max(cluster.Workers, 1), cmp.Or(cluster.Log, io.Discard)
@@ -66,52 +72,132 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 	if cluster.Dir, err = filepath.Abs(cluster.Dir); err != nil {
 		return err
 	}
-	records, err := openRecords(cluster.Dir)
-	if err != nil {
-		return err
-	}
 	// Tasks read a copy, so that editing the file does not change jobs that are still queued.
 	snapshot, err := file.Snapshot()
 	if err != nil {
 		return err
 	}
-	chain := slurm.Chain{Dir: filepath.Join(cluster.Dir, "slurm"), Options: cluster.Options, Wait: cluster.Wait}
-	copyPath := filepath.Join(chain.Dir, fmt.Sprintf("study-%.12s.yaml", store.Identify(snapshot)))
-	chain.Jobs = cluster.jobs(p.Plan, records, copyPath, slurm.MaxTask(ctx))
-	if chain.Jobs == nil {
-		fmt.Fprintln(cluster.Log, "Every trial has a result: there is nothing to submit.")
-	}
-	if cluster.DryRun != nil {
-		return chain.Print(cluster.DryRun)
-	}
-	if err := cmp.Or(p.Save(cluster.Dir), os.MkdirAll(chain.Dir, 0o777)); err != nil {
-		return err
-	}
-	if chain.Jobs == nil {
-		return newResults(p.Plan, records).WriteReport(cluster.Dir)
-	}
-	if err := replace.File(copyPath, snapshot); err != nil {
-		return err
-	}
-	return chain.Submit(ctx, cluster.Log)
+	return cluster.submit(ctx, p.Plan, snapshot)
 }
 
-func (c Slurm) jobs(p *plan.Plan, records *store.Store, file string, limit int) (jobs []slurm.Job) {
-	array := func(name string, trials iter.Seq[plan.Trial], flags ...string) {
-		missing := len(p.Missing(trials, records, 1)[1])
-		if missing == 0 {
-			return
+func (c Slurm) submit(ctx context.Context, p *plan.Plan, snapshot []byte) error {
+	chain := slurm.Chain{Dir: filepath.Join(c.Dir, "slurm"), Options: c.Options, Concurrent: c.Concurrent}
+	studyPath := filepath.Join(chain.Dir, fmt.Sprintf("study-%.12s.yaml", store.Identify(snapshot)))
+	copies := map[string][]byte{studyPath: snapshot}
+	if builtByGoRun.MatchString(filepath.ToSlash(c.Program)) {
+		program, err := os.ReadFile(c.Program)
+		if err != nil {
+			return err
 		}
+		c.Program = filepath.Join(chain.Dir, fmt.Sprintf("program-%.12s", store.Identify(program)), filepath.Base(c.Program))
+		copies[c.Program] = program
+	}
+	// The queue is read before the records, so that a task which ends in between is in one of them.
+	queue, err := queuedStages(ctx, chain, studyPath)
+	if err != nil {
+		return err
+	}
+	records, err := openRecords(c.Dir)
+	if err != nil {
+		return err
+	}
+	switch chain.Jobs = c.jobs(p, records, queue, studyPath, slurm.MaxTask(ctx)); {
+	case len(queue) > 0:
+		fmt.Fprintf(c.Log, "Already queued, and not submitted again: job %s.\n", strings.Join(ids(queue[tuneStage], queue[trialsStage], queue[reportStage]), ", "))
+	case chain.Jobs == nil:
+		fmt.Fprintln(c.Log, "Every trial has a result: there is nothing to submit.")
+	}
+	if c.DryRun != nil {
+		return chain.Print(c.DryRun)
+	}
+	if err := p.Save(c.Dir); err != nil {
+		return err
+	}
+	if chain.Jobs == nil && len(queue) == 0 {
+		return newResults(p, records).WriteReport(c.Dir)
+	}
+	for path, content := range copies {
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), replace.File(path, content)); err != nil {
+			return err
+		}
+	}
+	if copies[c.Program] != nil {
+		if err := os.Chmod(c.Program, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := chain.Submit(ctx, c.Log); err != nil || !c.Wait {
+		return err
+	}
+	return chain.Wait(ctx)
+}
+
+// builtByGoRun matches a program in go's temporary folder or in its cache.
+var builtByGoRun = regexp.MustCompile(`/go-build\d+/|/[0-9a-f]{64}-d/`)
+
+// The jobs of a study, in their order.
+const (
+	tuneStage   = "tune"
+	trialsStage = "trials"
+	reportStage = "report"
+)
+
+// queuedStages returns the folder's unfinished jobs by stage. Those of another study would overwrite this one's plan.
+func queuedStages(ctx context.Context, chain slurm.Chain, studyPath string) (map[string][]slurm.Queued, error) {
+	if slurm.Installed() != nil {
+		return nil, nil // a dry run
+	}
+	jobs, err := chain.Queue(ctx)
+	stages := map[string][]slurm.Queued{}
+	for _, job := range jobs {
+		stage := trialsStage
+		switch {
+		case job.Shards == 0:
+			stage = reportStage
+		case !job.Mentions(filepath.Base(studyPath)):
+			return nil, fmt.Errorf("%s has jobs of another study, or of this one before it was edited: let them end, or run scancel %s",
+				filepath.Dir(chain.Dir), strings.Join(ids(jobs), " "))
+		case job.Mentions(" --tune-only --shard "):
+			stage = tuneStage
+		}
+		stages[stage] = append(stages[stage], job)
+	}
+	return stages, err
+}
+
+func ids(groups ...[]slurm.Queued) (all []string) {
+	for _, job := range slices.Concat(groups...) {
+		all = append(all, job.ID)
+	}
+	return all
+}
+
+// jobs returns what is neither done nor queued.
+func (c Slurm) jobs(p *plan.Plan, records *store.Store, queue map[string][]slurm.Queued, file string, limit int) (jobs []slurm.Job) {
+	var earlier []string // the queued jobs of the stages so far
+	anyMissing := false
+	array := func(stage string, trials iter.Seq[plan.Trial], flags ...string) {
+		missing := len(p.Missing(trials, records, 1)[1])
+		anyMissing = anyMissing || missing > 0
 		shards := min(limit, cmp.Or(c.Tasks, min(defaultTasks, max(1, missing/(trialsPerWorker*c.Workers)))))
-		jobs = append(jobs, slurm.Job{
-			Name: name, CPUs: c.Workers, Shards: shards, Tasks: slices.Sorted(maps.Keys(p.Missing(trials, records, shards))),
-			Command: append([]string{c.Program, "study", "run", file, "--out", c.Dir, "--workers", strconv.Itoa(c.Workers)}, flags...),
-		})
+		var queued []int
+		for _, job := range queue[stage] {
+			shards, queued = job.Shards, append(queued, job.Tasks...)
+		}
+		tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Missing(trials, records, shards))), func(task int) bool { return slices.Contains(queued, task) })
+		if len(tasks) > 0 {
+			jobs = append(jobs, slurm.Job{
+				Name: stage, CPUs: c.Workers, Shards: shards, Tasks: tasks, After: earlier,
+				Command: append([]string{c.Program, "study", "run", file, "--out", c.Dir, "--workers", strconv.Itoa(c.Workers)}, flags...),
+			})
+		}
+		earlier = slices.Concat(earlier, ids(queue[stage]))
 	}
-	array("tune", p.TuningTrials(), "--tune-only")
-	array("trials", p.ReportedTrials(records))
-	if jobs == nil {
-		return nil
+	array(tuneStage, p.TuningTrials(), "--tune-only")
+	array(trialsStage, p.ReportedTrials(records))
+	// A queued report may come too soon for these tasks, but the last of them writes one too.
+	if !anyMissing || queue[reportStage] != nil {
+		return jobs
 	}
-	return append(jobs, slurm.Job{Name: "report", CPUs: 1, Command: []string{c.Program, "study", "report", c.Dir}})
+	return append(jobs, slurm.Job{Name: reportStage, CPUs: 1, After: earlier, Command: []string{c.Program, "study", "report", c.Dir}})
 }

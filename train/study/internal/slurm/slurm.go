@@ -3,6 +3,7 @@ package slurm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -27,14 +29,17 @@ type Job struct {
 	// In an array, task i runs Command with "--shard i/Shards" added.
 	Tasks  []int // ascending
 	Shards int
+
+	After []string // jobs of earlier chains that it must wait for too
 }
 
 // A Chain runs its jobs one after another, each however the one before ended.
 type Chain struct {
 	Jobs    []Job
 	Dir     string   // an absolute path, for scripts and logs
-	Options []string // the user's own arguments for sbatch; they override ours
-	Wait    bool     // return only when the last job has ended
+	Options []string // the user's own arguments for sbatch; they override ours, but for the folder and dependencies
+	// Concurrent limits the tasks of an array that run at a time; 0 for no limit.
+	Concurrent int
 }
 
 // Installed returns an error that explains what to do if there is no sbatch.
@@ -64,56 +69,107 @@ func MaxTask(ctx context.Context) int {
 func (c Chain) Print(w io.Writer) error {
 	var text strings.Builder
 	for i, job := range c.Jobs {
-		after := ""
 		if i > 0 {
-			after = `--dependency=afterany:"${job%%;*}" `
+			job.After = append(slices.Clone(job.After), "") // the shell fills it in
 		}
-		fmt.Fprintf(&text, "job=$(printf %%s %s |\n  sbatch %s%s)\n", quote(job.script()), after, quote(c.arguments(i)...))
+		args := c.arguments(job)
+		words := quote(args...)
+		if i > 0 {
+			words = quote(args[0]) + `"${job%%;*}" ` + quote(args[1:]...)
+		}
+		fmt.Fprintf(&text, "job=$(printf %%s %s |\n  sbatch %s)\n", quote(job.script()), words)
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }
 
-// Submit hands the chain to Slurm, and tells each job's number.
+// Submit hands the chain to Slurm, whole or not at all, and tells each job's number.
 func (c Chain) Submit(ctx context.Context, log io.Writer) error {
 	if err := os.MkdirAll(c.Dir, 0o777); err != nil {
 		return err
 	}
-	var after []string
+	var ids []string
+	for _, job := range c.Jobs {
+		if ids != nil {
+			job.After = append(slices.Clone(job.After), ids[len(ids)-1])
+		}
+		id, err := c.submit(ctx, job)
+		if err != nil {
+			return c.withdraw(ctx, ids, err)
+		}
+		ids = append(ids, id)
+	}
 	for i, job := range c.Jobs {
-		if err := os.WriteFile(filepath.Join(c.Dir, job.Name+".sh"), []byte(job.script()), 0o666); err != nil {
-			return err
-		}
-		var complaint bytes.Buffer
-		sbatch := exec.CommandContext(ctx, "sbatch", append(after, c.arguments(i)...)...)
-		sbatch.Stdin, sbatch.Stderr = strings.NewReader(job.script()), &complaint
-		out, err := sbatch.Output()
-		id := regexp.MustCompile(`(?m)^(\d+)(;.*)?$`).FindSubmatch(out)
-		switch {
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case id == nil:
-			return fmt.Errorf("sbatch did not accept the job %s: %s", job.Name, bytes.TrimSpace(append(out, complaint.Bytes()...)))
-		case err != nil:
-			return fmt.Errorf("job %s (%s) failed: %w; its log is in %s", id[1], job.Name, err, c.Dir)
-		}
-		fmt.Fprintf(log, "Submitted %s as job %s, %d task(s).\n", job.Name, id[1], max(len(job.Tasks), 1))
-		after = []string{"--dependency=afterany:" + string(id[1])}
+		fmt.Fprintf(log, "Submitted %s as job %s, %d task(s).\n", job.Name, ids[i], max(len(job.Tasks), 1))
 	}
 	return nil
 }
 
-func (c Chain) arguments(i int) []string {
-	job := c.Jobs[i]
-	args := []string{"--parsable", "--job-name=basin-" + job.Name, "--chdir=" + c.Dir, "--cpus-per-task=" + strconv.Itoa(job.CPUs)}
-	args = append(args, "--output="+c.logPattern(job), "--open-mode=append")
+var (
+	jobNumber   = regexp.MustCompile(`(?m)^(\d+)(;.*)?$`)
+	tooManyJobs = regexp.MustCompile(`(?i)submit.?job|submit limit|queue full|temporarily unable`)
+)
+
+func (c Chain) submit(ctx context.Context, job Job) (id string, err error) {
+	if err := os.WriteFile(filepath.Join(c.Dir, job.Name+".sh"), []byte(job.script()), 0o666); err != nil {
+		return "", err
+	}
+	var complaint bytes.Buffer
+	sbatch := exec.CommandContext(ctx, "sbatch", c.arguments(job)...)
+	sbatch.Stdin, sbatch.Stderr = strings.NewReader(job.script()), &complaint
+	out, _ := sbatch.Output() // a job that got a number is queued, however sbatch ended
+	if m := jobNumber.FindSubmatch(out); m != nil {
+		return string(m[1]), nil
+	}
+	advice := "Put that right and submit again."
+	if tooManyJobs.Match(complaint.Bytes()) {
+		tasks := 0
+		for _, job := range c.Jobs {
+			tasks += max(len(job.Tasks), 1)
+		}
+		advice = fmt.Sprintf("Every task counts towards the cluster's limit on jobs, and this study has %d. "+
+			"Submit again with --tasks below half of what the limit leaves you.", tasks)
+	}
+	return "", cmp.Or(ctx.Err(), fmt.Errorf("sbatch did not accept the job %s: %s\n%s", job.Name, bytes.TrimSpace(append(out, complaint.Bytes()...)), advice))
+}
+
+// withdraw cancels the start of a chain whose rest could not be submitted.
+func (c Chain) withdraw(ctx context.Context, ids []string, cause error) error {
+	if ids == nil {
+		return cause
+	}
+	// The last goes first, or the end of the one before would start it.
+	slices.Reverse(ids)
+	if _, err := c.call(context.WithoutCancel(ctx), "scancel", ids...); err != nil {
+		return fmt.Errorf("%w\nThe jobs before it are still queued (%w): run scancel %s", cause, err, strings.Join(ids, " "))
+	}
+	return fmt.Errorf("%w\nThe jobs before it (%s) were cancelled; any trials that they finished are kept", cause, strings.Join(ids, ", "))
+}
+
+// arguments start with the dependency, if there is one, and that ends with the last of job.After.
+func (c Chain) arguments(job Job) (args []string) {
+	dependency, options := cutOption(c.Options, "--dependency", len("--dep"), "-d")
+	if ours := "afterany:" + strings.Join(job.After, ":"); job.After != nil {
+		// Slurm cannot mix "any of" with "all of". The chain's first job has waited for the user's choice.
+		if dependency == "" || strings.Contains(dependency, "?") {
+			dependency = ours
+		} else {
+			dependency += "," + ours
+		}
+	}
+	if dependency != "" {
+		args = append(args, "--dependency="+dependency)
+	}
+	args = append(args, "--parsable", "--job-name=basin-"+job.Name, "--cpus-per-task="+strconv.Itoa(job.CPUs), "--output="+c.logPattern(job), "--open-mode=append")
+	// The folder is how a later submit finds these jobs.
+	_, options = cutOption(options, "--chdir", len("--chd"), "-D")
+	args = append(args, "--chdir="+c.Dir)
 	if job.Tasks != nil {
-		args = append(args, "--array="+ranges(job.Tasks))
+		if args = append(args, "--array="+ranges(job.Tasks)); c.Concurrent > 0 {
+			args[len(args)-1] += "%" + strconv.Itoa(c.Concurrent)
+		}
 	}
-	if c.Wait && i == len(c.Jobs)-1 {
-		args = append(args, "--wait")
-	}
-	return append(args, c.Options...)
+	return append(args, options...)
 }
 
 // logPattern follows sbatch's rules for file names: a backslash anywhere turns

@@ -20,6 +20,22 @@ func TestWordsReachTheCommandUnchanged(t *testing.T) {
 	}
 }
 
+func TestTheUsersDependencyJoinsOurs(t *testing.T) {
+	for options, want := range map[string]string{
+		"":                             "--dependency=afterany:7:8",
+		"--dependency=afterok:1":       "--dependency=afterok:1,afterany:7:8",
+		"--time=5 --depend singleton":  "--dependency=singleton,afterany:7:8",
+		"-d afterok:1":                 "--dependency=afterok:1,afterany:7:8",
+		"-dafterok:1 --deadline=never": "--dependency=afterok:1,afterany:7:8",
+		"-d afterok:1?afterok:2":       "--dependency=afterany:7:8",
+	} {
+		args := Chain{Options: strings.Fields(options)}.arguments(Job{After: []string{"7", "8"}})
+		if rest := strings.Join(args[1:], " "); args[0] != want || strings.Contains(rest, "after") || strings.Contains(rest, "singleton") {
+			t.Errorf("%q: got %q", options, args)
+		}
+	}
+}
+
 func TestRanges(t *testing.T) {
 	if got, want := ranges([]int{1, 2, 3, 5, 8, 9}), "1-3,5,8-9"; got != want {
 		t.Errorf("got %s, want %s", got, want)
