@@ -44,20 +44,25 @@ Solvers run at their defaults, with the rates that the problem presets, unless y
 	flags.StringVar(&c.model, "model", "", "the `model` for problems that take one")
 	flags.IntVar(&c.Steps, "steps", 0, "steps in a trial (default the problem's own)")
 	flags.IntVar(&c.Evaluations, "evaluations", 0, "forward passes in a trial, in place of --steps")
+	flags.Float64Var(&c.Seconds, "seconds", 0, "time of a trial's training steps, in place of --steps")
 	flags.IntVar(&c.Trials, "trials", 0, "trials for each problem and solver (default 12)")
 	flags.Uint64Var(&c.Seed, "seed", 1, "seed of the data, starts and batches")
 	flags.IntVar(&c.Tune.Candidates, "tune", 0, "first tune each solver, with this many `candidates`")
+	flags.IntVar(&c.TuneRepeats, "tune-repeats", 0, "independent tunings, which the trials take in turn (default 12)")
 	flags.StringVar(&c.out, "out", "", "`folder` to keep the results in, with a report")
 	flags.IntVar(&c.workers, "workers", 0, "trials at a time (default the number of cores)")
 	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each problem and solver")
 	c.data = addDataFlags(command)
-	command.MarkFlagsMutuallyExclusive("steps", "evaluations")
+	command.MarkFlagsMutuallyExclusive("steps", "evaluations", "seconds")
 	return command
 }
 
 func (c *comparison) run(command *cobra.Command) error {
-	if err := checkPositive(command, "steps", "evaluations", "trials", "tune", "workers"); err != nil {
+	if err := checkPositive(command, "steps", "evaluations", "trials", "tune", "tune-repeats", "workers"); err != nil {
 		return err
+	}
+	if command.Flags().Changed("seconds") && !(c.Seconds > 0) {
+		return usage(errors.New("--seconds must be above 0"))
 	}
 	for _, spec := range c.problems {
 		problem := study.Problem{Name: spec, Spec: spec, Model: c.model}
@@ -146,6 +151,13 @@ func printResults(out io.Writer, results *study.Results, asJSON bool) error {
 		_, err := io.WriteString(out, printable(results.String()))
 		return err
 	}
+	type difference struct {
+		Against string `json:"against"`
+		Mean    figure `json:"mean"`
+		Low     figure `json:"low"`
+		High    figure `json:"high"`
+		P       figure `json:"p"`
+	}
 	known := func(v float64) *float64 {
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return nil
@@ -155,22 +167,28 @@ func printResults(out io.Writer, results *study.Results, asJSON bool) error {
 	lines := json.NewEncoder(out)
 	lines.SetEscapeHTML(false)
 	for _, r := range results.Rows {
+		differences := []difference{}
+		for _, d := range r.Differences {
+			differences = append(differences, difference{d.Against, figure(d.Mean), figure(d.Low), figure(d.High), figure(d.P)})
+		}
 		if err := lines.Encode(struct {
-			Problem     string   `json:"problem"`
-			Solver      string   `json:"solver"`
-			Settings    string   `json:"settings"`
-			Trials      int      `json:"trials"`
-			Failed      int      `json:"failed"`
-			Metric      string   `json:"metric"`
-			Mean        *float64 `json:"mean"`
-			Low         *float64 `json:"mean_low"`
-			High        *float64 `json:"mean_high"`
-			Median      *float64 `json:"median"`
-			SuccessRate *float64 `json:"success_rate,omitempty"`
-			Beats       []string `json:"beats"`
-			Seconds     float64  `json:"seconds"`
-		}{r.Problem, r.Solver, r.Settings, r.Done + r.Failed, r.Failed, r.Metric,
-			known(r.Mean), known(r.Low), known(r.High), known(r.Median), known(r.SuccessRate), append([]string{}, r.Beats...), r.Seconds}); err != nil {
+			Problem     string       `json:"problem"`
+			Solver      string       `json:"solver"`
+			Label       string       `json:"label"`
+			Settings    string       `json:"settings"`
+			Trials      int          `json:"trials"`
+			Failed      int          `json:"failed"`
+			Metric      string       `json:"metric"`
+			Mean        *float64     `json:"mean"`
+			Low         *float64     `json:"mean_low"`
+			High        *float64     `json:"mean_high"`
+			Median      *float64     `json:"median"`
+			SuccessRate *float64     `json:"success_rate,omitempty"`
+			Beats       []string     `json:"beats"`
+			Differences []difference `json:"differences"`
+			Seconds     float64      `json:"seconds"`
+		}{r.Problem, r.Solver, r.Label, r.Settings, r.Done + r.Failed, r.Failed, r.Metric,
+			known(r.Mean), known(r.Low), known(r.High), known(r.Median), known(r.SuccessRate), append([]string{}, r.Beats...), differences, r.Seconds}); err != nil {
 			return err
 		}
 	}

@@ -18,16 +18,21 @@ import (
 type listed struct {
 	Kind string `json:"kind"`
 	catalog.Entry
+	Search []catalog.Range `json:"search,omitempty"`
 }
 
 func newListCommand() *cobra.Command {
 	var asJSON bool
+	var problem string
 	command := &cobra.Command{
 		Use:     "list [NAME]...",
 		Short:   "Show the problems, models and solvers, and their settings",
-		Example: "  basin list\n  basin list solvers\n  basin list phase-retrieval sgd",
+		Example: "  basin list\n  basin list solvers\n  basin list phase-retrieval sgd\n  basin list adam --problem digits",
 		RunE: func(command *cobra.Command, names []string) error {
 			entries, err := selectEntries(names)
+			if err == nil {
+				err = addSearch(entries, problem)
+			}
 			if err != nil {
 				return usage(err)
 			}
@@ -47,7 +52,28 @@ func newListCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print a line of JSON for each")
+	command.Flags().StringVar(&problem, "problem", "", "show the solvers' search spaces as they are on this `problem`")
 	return command
+}
+
+// addSearch gives each solver its default search space, on a problem if one is named.
+func addSearch(entries []listed, problemText string) (err error) {
+	problem := new(catalog.Problem)
+	if problemText != "" {
+		if problem, err = catalog.ParseProblem(problemText, ""); err != nil {
+			return err
+		}
+	}
+	for i, e := range entries {
+		if e.Kind == "solver" {
+			solver, err := catalog.ParseSolver(e.Name)
+			if err != nil {
+				return err
+			}
+			entries[i].Search = solver.For(problem).Search()
+		}
+	}
+	return nil
 }
 
 // selectEntries returns the entries with the given names or kinds, or all of them.
@@ -56,7 +82,7 @@ func selectEntries(names []string) (chosen []listed, err error) {
 	valid := []string{"problems", "models", "solvers"}
 	for i, entries := range [][]catalog.Entry{catalog.Problems(), catalog.Models(), catalog.Solvers()} {
 		for _, e := range entries {
-			all, valid = append(all, listed{strings.TrimSuffix(valid[i], "s"), e}), append(valid, e.Name)
+			all, valid = append(all, listed{strings.TrimSuffix(valid[i], "s"), e, nil}), append(valid, e.Name)
 		}
 	}
 	if len(names) == 0 {
@@ -90,7 +116,7 @@ func printOverview(out io.Writer, entries []listed) error {
 			fmt.Fprintf(table, "  \t  [%s]\n", strings.Join(line, " "))
 		}
 	}
-	fmt.Fprintln(table, "\nSettings follow a name, as in phase-retrieval:d=200,m=400. 'basin list NAME' explains them.")
+	fmt.Fprintln(table, "\nSettings follow a name, as in phase-retrieval:d=200,m=400. 'basin list NAME' explains them, and what tuning searches.")
 	return table.Flush()
 }
 
@@ -103,6 +129,12 @@ func printSettings(out io.Writer, entries []listed) error {
 		fmt.Fprintf(table, "--%s %s: %s\n", e.Kind, e.Name, e.Help)
 		for _, s := range e.Settings {
 			fmt.Fprintf(table, "  %s\t%s\t%s (%s)\n", s.Name, cmp.Or(s.Default, "-"), s.Help, s.Valid)
+		}
+		if len(e.Search) > 0 {
+			fmt.Fprintln(table, "  Tuning searches these; a range around a preset moves with --problem:")
+		}
+		for _, r := range e.Search {
+			fmt.Fprintf(table, "    %s\t%s\n", r.Name, r)
 		}
 	}
 	return table.Flush()
