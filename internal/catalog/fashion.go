@@ -44,11 +44,12 @@ func fashion[T kernel.Float](v values, m *Model) (*Problem, error) {
 			return nil, err
 		}
 		// The files are in random order, so the first rows are a fair sample.
-		for name, part := range map[string]datasets.Source{"validation": instance.Validation, "test": instance.Test} {
-			set := part.(*datasets.Set[T])
+		for name, part := range map[string]*datasets.Source{"validation": &instance.Validation, "test": &instance.Test} {
+			set := *(*part).(*datasets.Set[T]) // a copy, as instances share their sets
 			rows := min(set.Rows(), v.int(name))
 			instance.Rows -= set.Rows() - rows
 			set.X, set.Y = set.X[:rows*set.Features], set.Y[:rows]
+			*part = &set
 		}
 		return instance, nil
 	}

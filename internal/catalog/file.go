@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/kernel"
@@ -70,12 +71,18 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 	if p.FixedTest = table.HasTest(); !p.FixedTest {
 		p.Overlap = fifthForTest
 	}
-	p.New = func(seed uint64) (*Instance, error) {
+	splitFor := keepLatest(func(seed uint64) (*datasets.Parts[T], error) {
 		split, err := datasets.Split[T](table, seed)
+		if err == nil {
+			orderByName(split)
+		}
+		return split, err
+	})
+	p.New = func(seed uint64) (*Instance, error) {
+		split, err := splitFor(seed)
 		if err != nil {
 			return nil, err
 		}
-		orderByName(split)
 		set := split.Train
 		fitted, err := on(layout{set.Features, set.Shape, set.Classes, split.Schema}, parts[T]{set, split.Validation, split.Test})
 		if err != nil {
@@ -98,6 +105,23 @@ func onTable[T kernel.Float](table *datasets.Table, v values, m *Model) (*Proble
 		p.Metric.Measure = nil // it depends on the scale of each instance's targets
 	}
 	return p, nil
+}
+
+// keepLatest shares the result for the latest seed. A study runs the trials of a seed in a row,
+// and encoding a large table can take longer than a short trial.
+func keepLatest[V any](compute func(seed uint64) (V, error)) func(seed uint64) (V, error) {
+	var mu sync.Mutex
+	var latest uint64
+	var result func() (V, error)
+	return func(seed uint64) (V, error) {
+		mu.Lock()
+		if result == nil || seed != latest {
+			latest, result = seed, sync.OnceValues(func() (V, error) { return compute(seed) })
+		}
+		get := result
+		mu.Unlock()
+		return get()
+	}
 }
 
 // orderByName sorts the inputs by their columns' names. Then each meets the same starting weights,

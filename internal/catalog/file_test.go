@@ -84,3 +84,19 @@ func TestPublicDataTrains(t *testing.T) {
 		})
 	}
 }
+
+func TestTheTrialsOfASeedShareOneSplit(t *testing.T) {
+	var computed []uint64
+	double := keepLatest(func(seed uint64) (uint64, error) {
+		computed = append(computed, seed)
+		return 2 * seed, nil
+	})
+	for _, seed := range []uint64{0, 0, 3, 3, 3, 0} {
+		if got, err := double(seed); got != 2*seed || err != nil {
+			t.Errorf("seed %d: got %d, %v", seed, got, err)
+		}
+	}
+	if !slices.Equal(computed, []uint64{0, 3, 0}) {
+		t.Errorf("computed %v", computed)
+	}
+}
