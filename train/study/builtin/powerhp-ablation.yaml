@@ -13,5 +13,5 @@ solvers:
   - {name: "paper, fixed power", solver: "powerhp-paper:power=fixed"}
   - {name: "paper, no power", solver: "powerhp-paper:power=off"}
   - {name: "paper, no smoothing", solver: "powerhp-paper:sigma0=0,b=0"}
-trials: 100
+trials: 60
 seed: 2601

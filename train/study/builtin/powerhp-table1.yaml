@@ -14,6 +14,6 @@ solvers:
   - sam
   - slgh
 steps: 60000
-trials: 60
+trials: 40
 seed: 2601
-tune: {candidates: 16, repeats: 6}
+tune: {candidates: 16, repeats: 5}

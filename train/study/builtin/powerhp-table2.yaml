@@ -15,6 +15,6 @@ solvers:
   - sam
   - slgh
 steps: 35000
-trials: 60
+trials: 20
 seed: 2601
-tune: {candidates: 16, repeats: 6}
+tune: {candidates: 16, repeats: 5}
