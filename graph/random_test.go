@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph"
 )
@@ -113,6 +114,55 @@ func matchGorgonia[T graph.Float](t *testing.T, seed uint64, rows int, tolerance
 	}
 	near(t, "objective's gradient", gotGradient, want, tolerance)
 	near(t, "machine's gradient", s.gradients(t), want, tolerance)
+}
+
+// Machines of each kind take turns on a recurrent graph and on its subgraph, and the state is fed back uncopied.
+func TestRandomGraphsUnderAProgramsHabits(t *testing.T) {
+	for seed := range uint64(40) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			s, rows := newSketch[float64](seed), []int{3, 4, 5, 301}[seed%4]
+			state := s.input(rows, 3)
+			layers := G.Nodes{steppedSlice(s, s.dense(state, 3))}
+			for range 1 + s.rng.IntN(4) {
+				layers = append(layers, grow(s, layers[len(layers)-1], layers))
+			}
+			next := must(G.Tanh(s.dense(must(G.Concat(1, layers...)), 3)))
+			labels := G.NewMatrix(s.g, G.Float64, G.WithShape(rows, 3), G.WithName("labels"))
+			cost := must(G.Mean(must(G.Square(must(G.Sub(next, labels))))))
+			_, err := G.Grad(cost, s.weights...)
+			check(t, err)
+			compiled := func(g *G.ExprGraph) G.VM {
+				vm, err := graph.NewMachine(g, graph.Verified())
+				check(t, err)
+				return vm
+			}
+			part := s.g.SubgraphRoots(next)
+			predictors, trainers := []G.VM{compiled(part), graph.NewTapeMachine(part)}, []G.VM{compiled(s.g), graph.NewTapeMachine(s.g)}
+			check(t, predictors[0].RunAll())
+			check(t, G.Let(labels, tensor.New(tensor.WithShape(rows, 3), tensor.WithBacking(s.normals(3*rows)))))
+
+			o := s.objective(t, cost)
+			for range 8 {
+				check(t, G.Let(state, next.Value()))
+				want, wantGradient := map[*G.Node]G.Value{}, meanGradient(t, o)
+				interpret(t, cost, want)
+				trains := s.rng.IntN(2) == 0
+				if trains {
+					check(t, pick(s, trainers...).RunAll())
+					near(t, "cost", numbers[float64](cost.Value()), numbers[float64](want[cost]), 1e-10)
+					near(t, "gradient", s.gradients(t), wantGradient, 1e-10)
+				} else {
+					check(t, pick(s, predictors...).RunAll())
+				}
+				near(t, "state", numbers[float64](next.Value()), numbers[float64](want[next]), 1e-10)
+				for _, n := range layers {
+					if n.Value() != nil {
+						near(t, "an inner value", numbers[float64](n.Value()), numbers[float64](want[n]), 1e-10)
+					}
+				}
+			}
+		})
+	}
 }
 
 // interpret is the tape without its sharing of memory, which makes it wrong on

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/tally"
 	"github.com/basinopt/basin/models"
 )
 
@@ -86,5 +88,34 @@ func TestTransformerRefusesImpossibleSizes(t *testing.T) {
 		if _, err := models.NewTransformer[float32](spec, 2, 1); err == nil {
 			t.Errorf("%+v was built", spec)
 		}
+	}
+}
+
+func TestATransformersSampleGradientsTakeOnePass(t *testing.T) {
+	const batch = 3
+	m, err := models.NewTransformer[float64](models.Transformer{Vocabulary: 5, Length: 4, Width: 6, Heads: 2, Blocks: 2}, batch, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for node, ids := range map[*gorgonia.Node][]int{m.Input: {0, 1, 1, 4, 2, 2, 3, 0, 4, 3, 1, 0}, m.Target: {1, 1, 4, 2, 2, 3, 0, 4, 3, 1, 0, 2}} {
+		err = errors.Join(err, gorgonia.Let(node, tensor.New(tensor.WithShape(node.Shape()...), tensor.WithBacking(ids))))
+	}
+	o, compileErr := graph.NewObjective[float64](m.Loss, m.Weights)
+	if err := errors.Join(err, compileErr); err != nil {
+		t.Fatal(err)
+	}
+	_, err = o.Losses(nil)
+	rows, want := make([]float64, batch*o.Dim()), make([]float64, batch*o.Dim())
+	err = errors.Join(err, o.SampleGradients(rows))
+	if passes := tally.Of(m.Loss.Graph()).Backward.Load(); passes != 1 {
+		t.Errorf("%d backward passes", passes)
+	}
+	for j := range batch {
+		c := make([]float64, batch)
+		c[j] = 1
+		err = errors.Join(err, o.Gradient(want[j*o.Dim():][:o.Dim()], c))
+	}
+	if err != nil || !floats.EqualApprox(rows, want, 1e-12) {
+		t.Errorf("the rows differ from the gradients taken one by one (%v)", err)
 	}
 }
