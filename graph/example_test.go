@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 
@@ -17,6 +18,44 @@ func leastSquares() (w, errors *gorgonia.Node) {
 	y := gorgonia.NodeFromAny(g, tensor.New(tensor.WithBacking([]float64{1, 2, 3})), gorgonia.WithName("y"))
 	w = gorgonia.NewVector(g, gorgonia.Float64, gorgonia.WithShape(2), gorgonia.WithName("w"), gorgonia.WithInit(gorgonia.Zeroes()))
 	return w, gorgonia.Must(gorgonia.Square(gorgonia.Must(gorgonia.Sub(gorgonia.Must(gorgonia.Mul(x, w)), y))))
+}
+
+func ExampleNewLispMachine() {
+	w, errors := leastSquares()
+	cost := gorgonia.Must(gorgonia.Mean(errors))
+	vm := graph.NewLispMachine(w.Graph()) // was gorgonia.NewLispMachine
+	if err := vm.RunAll(); err != nil {
+		log.Fatal(err)
+	}
+	gradient, err := w.Grad()
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%.3f %.3f\n", cost.Value().Data(), gradient.Data())
+	// Output: 4.667 [-2.667 -3.333]
+}
+
+// Two costs get a graph each, over the same tensors. Here a chases b + 1, and b chases a / 2.
+func Example_twoOptimisers() {
+	a, b := tensor.New(tensor.WithBacking([]float64{0, 0})), tensor.New(tensor.WithBacking([]float64{0, 0}))
+	player := func(own, other *tensor.Dense, times, plus float64) func() error {
+		g, must := gorgonia.NewGraph(), gorgonia.Must
+		w, rival := gorgonia.NodeFromAny(g, own, gorgonia.WithName("own")), gorgonia.NodeFromAny(g, other, gorgonia.WithName("other"))
+		goal := must(gorgonia.Add(must(gorgonia.Mul(rival, gorgonia.NewConstant(times))), gorgonia.NewConstant(plus)))
+		if _, err := gorgonia.Grad(must(gorgonia.Sum(must(gorgonia.Square(must(gorgonia.Sub(w, goal)))))), w); err != nil {
+			log.Fatal(err)
+		}
+		vm, solver := graph.NewTapeMachine(g), gorgonia.NewVanillaSolver(gorgonia.WithLearnRate(0.25))
+		return func() error { return cmp.Or(vm.RunAll(), solver.Step([]gorgonia.ValueGrad{w})) }
+	}
+	first, second := player(a, b, 1, 1), player(b, a, 0.5, 0)
+	for range 100 {
+		if err := cmp.Or(first(), second()); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Printf("%.3f %.3f\n", a.Data(), b.Data())
+	// Output: [2.000 2.000] [1.000 1.000]
 }
 
 func ExampleMachine() {
