@@ -14,10 +14,36 @@ type routine[T kernel.Float] func(thread int, dst, x, y []T)
 
 // divisible binds an instruction that could be in a chain, and is not.
 func (p *Program[T]) divisible(v *ir.Value) func() {
+	if flat := p.flat(v); flat != nil {
+		return flat
+	}
 	views := v.Loop().Views
 	run := newRoutine[T](v, views, []*kernel.Pool{p.pool})
 	dst, x, y := p.operand(views[0]), p.operand(views[1]), p.operand(views[len(views)-1])
 	return func() { run(0, dst.data(), x.data(), y.data()) }
+}
+
+// flat binds an elementwise instruction whose operands are dense or repeat one element,
+// and returns nil for any other. Most instructions of a recurrent model are such.
+func (p *Program[T]) flat(v *ir.Value) func() {
+	if !v.Elementwise() {
+		return nil
+	}
+	var steps [2]int
+	for i, w := range v.Args {
+		if w.Dense() {
+			steps[i] = 1
+		} else if !w.Uniform() {
+			return nil
+		}
+	}
+	size, dst, x := v.Size(), operand[T]{buffer: p.of[v]}, p.operand(v.Args[0])
+	if v.Op == ir.OpUnary {
+		f := kernel.UnaryFunc[T](v.Unary)
+		return func() { f(dst.data()[:size], x.data()) }
+	}
+	f, y := kernel.BinaryFunc[T](v.Binary, steps[0], steps[1]), p.operand(v.Args[1])
+	return func() { f(dst.data(), x.data(), y.data(), 1, size, 0, 0) }
 }
 
 // newRoutine picks v's kernel for the views of its Loop, or of a part of it along the
@@ -111,7 +137,7 @@ func matrixStrides(w ir.View) kernel.Strides {
 }
 
 func pooler[T kernel.Float](v *ir.Value, planes int) routine[T] {
-	w := v.Window
+	w := *v.Window
 	w.Batch, w.Channels = planes, 1
 	if v.Op == ir.OpMaxPool {
 		return func(_ int, dst, x, _ []T) { kernel.MaxPool(dst, x, w) }

@@ -57,7 +57,7 @@ func (p *Program[T]) step(v *ir.Value) func() {
 }
 
 func (p *Program[T]) windowed(v *ir.Value) func() {
-	w, dst, x := v.Window, p.Dense(v.Whole()), p.Dense(v.Args[0])
+	w, dst, x := *v.Window, p.Dense(v.Whole()), p.Dense(v.Args[0])
 	switch v.Op {
 	case ir.OpIm2Col:
 		return func() { kernel.Im2Col(dst(), x(), w) }

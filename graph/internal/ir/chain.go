@@ -60,9 +60,7 @@ func (v *Value) Loop() Loop {
 	case OpSum, OpMax:
 		return Loop{[]View{v.As(x.Shape[0], x.Shape[2]), x}, 1}
 	case OpProduct:
-		result = v.Whole()
-		result.Strides[0] = v.Pitch()
-		return Loop{[]View{result, x, v.Args[1]}, 1}
+		return Loop{[]View{v.Whole().WithStride(0, v.Pitch()), x, v.Args[1]}, 1}
 	case OpMaxPool, OpMaxPoolGrad:
 		return byImage(v, v.Window.Batch*v.Window.Channels)
 	case OpAssemble:
@@ -70,7 +68,7 @@ func (v *Value) Loop() Loop {
 		result.Base = v
 	case OpStore:
 		if v.Slot.Pitch != 0 {
-			result.Strides[0] = v.Slot.Pitch
+			result = result.WithStride(0, v.Slot.Pitch)
 		}
 	}
 	return copying(result, x)

@@ -85,7 +85,7 @@ func (c *Code) Product(a, b View) *Value {
 
 // Convolve emits one of the convolutions.
 func (c *Code) Convolve(op Op, w kernel.Window, filters int, shape []int, args ...View) *Value {
-	return c.Emit(&Value{Op: op, Shape: shape, Args: args, Params: Params{Window: w, Filters: filters}})
+	return c.Emit(&Value{Op: op, Shape: shape, Args: args, Params: Params{Window: &w, Filters: filters}})
 }
 
 // Rewrite visits each value in order. The visitor may change the value and emit

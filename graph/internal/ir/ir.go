@@ -48,7 +48,7 @@ type Value struct {
 type Params struct {
 	Unary   kernel.Unary
 	Binary  kernel.Binary
-	Window  kernel.Window
+	Window  *kernel.Window
 	Filters int
 	Draw    Draw
 	Frozen  *Frozen

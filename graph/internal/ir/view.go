@@ -24,13 +24,22 @@ func (v *Value) As(shape ...int) View {
 
 // Spread is as, except that a scalar is repeated to fill the shape.
 func (v *Value) Spread(shape []int) View {
-	if v.Size() == 1 {
-		return View{Base: v, Shape: shape, Strides: make([]int, len(shape))}
+	switch {
+	case v.Size() != 1:
+		return v.As(shape...)
+	case len(shape) == 1:
+		return View{Base: v, Shape: shape, Strides: repeating}
 	}
-	return v.As(shape...)
+	return View{Base: v, Shape: shape, Strides: make([]int, len(shape))}
 }
 
+// Most views are of vectors, and share these strides.
+var consecutive, repeating = []int{1}, []int{0}
+
 func rowMajor(shape []int) []int {
+	if len(shape) == 1 {
+		return consecutive
+	}
 	strides := make([]int, len(shape))
 	for i, n := len(shape)-1, 1; i >= 0; i-- {
 		strides[i] = n
@@ -50,12 +59,31 @@ func (w View) Entire() bool { return w.Dense() && w.Size() == w.Base.Size() }
 
 // Uniform reports whether w repeats one element.
 func (w View) Uniform() bool {
-	return !slices.ContainsFunc(w.Squeeze().Strides, func(s int) bool { return s != 0 })
+	for axis, n := range w.Shape {
+		if n != 1 && w.Strides[axis] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// emptied returns w without axes, and with room for so many.
+func (w View) emptied(room int) View {
+	ints := make([]int, 2*room)
+	w.Shape, w.Strides = ints[:0:room], ints[room:room]
+	return w
+}
+
+// WithStride changes the stride of one axis.
+func (w View) WithStride(axis, stride int) View {
+	w.Strides = slices.Clone(w.Strides)
+	w.Strides[axis] = stride
+	return w
 }
 
 // Permute keeps the given axes, in that order.
 func (w View) Permute(axes ...int) View {
-	out := View{Base: w.Base, Offset: w.Offset}
+	out := w.emptied(len(axes))
 	for _, axis := range axes {
 		out.Shape = append(out.Shape, w.Shape[axis])
 		out.Strides = append(out.Strides, w.Strides[axis])
@@ -68,20 +96,21 @@ func (w View) Squeeze() View {
 	if !slices.Contains(w.Shape, 1) {
 		return w
 	}
-	var axes []int
+	out := w.emptied(len(w.Shape) - 1)
 	for axis, n := range w.Shape {
 		if n != 1 {
-			axes = append(axes, axis)
+			out.Shape, out.Strides = append(out.Shape, n), append(out.Strides, w.Strides[axis])
 		}
 	}
-	return w.Permute(axes...)
+	return out
 }
 
 // Insert adds an axis before the given one. A stride of zero repeats.
 func (w View) Insert(axis, extent, stride int) View {
-	w.Shape = slices.Concat(w.Shape[:axis], []int{extent}, w.Shape[axis:])
-	w.Strides = slices.Concat(w.Strides[:axis], []int{stride}, w.Strides[axis:])
-	return w
+	out := w.emptied(len(w.Shape) + 1)
+	out.Shape = slices.Insert(append(out.Shape, w.Shape...), axis, extent)
+	out.Strides = slices.Insert(append(out.Strides, w.Strides...), axis, stride)
+	return out
 }
 
 // Slice keeps count positions along an axis.
@@ -123,7 +152,7 @@ func (w View) Through(source View) (View, bool) {
 func Coalesce(views ...View) []View {
 	out := make([]View, len(views))
 	for i, w := range views {
-		out[i] = View{Base: w.Base, Offset: w.Offset}
+		out[i] = w.emptied(len(w.Shape))
 	}
 	for axis, n := range views[0].Shape {
 		if n == 1 {

@@ -132,7 +132,7 @@ type rule struct {
 func (b *builder) rule(n node) (r *rule, err error) {
 	defer Recovered(&err, "SymDiff")
 	key := b.ruleKey(n)
-	if r := b.rules[key]; r != nil {
+	if r := b.rules[string(key)]; r != nil {
 		return r, nil
 	}
 	op, ok := n.Op().(gorgonia.SDOp)
@@ -163,26 +163,34 @@ func (b *builder) rule(n node) (r *rule, err error) {
 			*groupField.of(p) = "gradients" // as Grad marks it
 		}
 	}
-	if key != "" {
-		b.rules[key] = r
+	if key != nil {
+		b.rules[string(key)] = r
 	}
 	return r, nil
 }
 
 // ruleKey is equal for nodes that share a rule, and empty for ops with a state
-// or with settings that String leaves out.
-func (b *builder) ruleKey(n node) string {
-	switch n.op.kind {
-	case "elemUnaryOp", "elemBinOp", "linAlgBinOp", "softmaxOp":
+// or with settings that String leaves out. The next call overwrites it.
+func (b *builder) ruleKey(n node) []byte {
+	key := append(append(b.key[:0], n.op.kind...), n.Dtype().Name()...)
+	switch f, isBinary := n.op.binary(); {
+	case isBinary: // its String is slow
+		key = append(key, byte(f))
+	case n.op.kind == "elemUnaryOp" || n.op.kind == "linAlgBinOp" || n.op.kind == "softmaxOp":
+		key = append(key, n.Op().String()...)
 	default:
-		return ""
+		return nil
 	}
-	key := append([]byte(n.op.kind), n.Op().String()+n.Dtype().Name()...)
-	for _, each := range slices.Concat(operands(n.Node), gorgonia.Nodes{n.Node}) {
-		key = strconv.AppendBool(strconv.AppendBool(key, each.IsVector()), each.IsScalar())
-		for _, extent := range b.shape(each) {
+	describe := func(n *gorgonia.Node) {
+		key = strconv.AppendBool(strconv.AppendBool(key, n.IsVector()), n.IsScalar())
+		for _, extent := range b.shape(n) {
 			key = strconv.AppendInt(append(key, ' '), int64(extent), 10)
 		}
 	}
-	return string(key)
+	for _, operand := range operands(n.Node) {
+		describe(operand)
+	}
+	describe(n.Node)
+	b.key = key
+	return key
 }

@@ -13,7 +13,7 @@ func (b *builder) image(n node) *ir.Value {
 	}
 	op, shape, x := n.op, n.shape, n.args[0]
 	windowed := func(code ir.Op, w kernel.Window, args ...ir.View) *ir.Value {
-		return b.Emit(&ir.Value{Op: code, Shape: shape, Args: args, Params: ir.Params{Window: w}})
+		return b.Emit(&ir.Value{Op: code, Shape: shape, Args: args, Params: ir.Params{Window: &w}})
 	}
 	switch op.kind {
 	case "im2colOp":

@@ -2,7 +2,7 @@ package lower
 
 import (
 	"reflect"
-	"strings"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -55,31 +55,32 @@ func (b builtin) ints(name string) []int {
 
 func (b builtin) constant() bool { return b.kind == "constantScalar" || b.kind == "constantTensor" }
 
+// unaryNames holds what each function's op prints.
+var unaryNames = [...]string{
+	kernel.Abs: "abs", kernel.Sign: "sign", kernel.Ceil: "ceil", kernel.Floor: "floor",
+	kernel.Sin: "sin", kernel.Cos: "cos", kernel.Exp: "exp", kernel.Log: "ln", kernel.Log2: "log2",
+	kernel.Neg: "neg", kernel.Square: "square", kernel.Sqrt: "sqrt", kernel.Inverse: "inv",
+	kernel.InverseSqrt: "invSqrt", kernel.Cube: "cube", kernel.Tanh: "tanh", kernel.Sigmoid: "sigmoid",
+	kernel.Log1p: "log1p", kernel.Expm1: "expm1", kernel.Softplus: "softplus",
+}
+
 func (b builtin) unary() (kernel.Unary, bool) {
 	if b.kind != "elemUnaryOp" {
 		return 0, false
 	}
-	op, ok := map[string]kernel.Unary{
-		"abs": kernel.Abs, "sign": kernel.Sign, "ceil": kernel.Ceil, "floor": kernel.Floor,
-		"sin": kernel.Sin, "cos": kernel.Cos, "exp": kernel.Exp, "ln": kernel.Log, "log2": kernel.Log2,
-		"neg": kernel.Neg, "square": kernel.Square, "sqrt": kernel.Sqrt, "inv": kernel.Inverse,
-		"invSqrt": kernel.InverseSqrt, "cube": kernel.Cube, "tanh": kernel.Tanh, "sigmoid": kernel.Sigmoid,
-		"log1p": kernel.Log1p, "expm1": kernel.Expm1, "softplus": kernel.Softplus,
-	}[b.op.String()]
-	return op, ok
+	op := slices.Index(unaryNames[:], b.op.String())
+	return kernel.Unary(op), op >= 0
 }
 
 func (b builtin) binary() (kernel.Binary, bool) {
 	if b.kind != "elemBinOp" {
 		return 0, false
 	}
-	symbol, _, _ := strings.Cut(b.op.String(), " ")
-	op, ok := map[string]kernel.Binary{
-		"+": kernel.Add, "-": kernel.Sub, "⊙": kernel.Mul, "÷": kernel.Div, "^": kernel.Pow,
-		"<": kernel.Less, "<=": kernel.LessEq, ">": kernel.Greater, ">=": kernel.GreaterEq,
-		"==": kernel.Equal, "!=": kernel.NotEqual,
-	}[symbol]
-	return op, ok
+	inGorgoniasOrder := [...]kernel.Binary{
+		kernel.Add, kernel.Sub, kernel.Mul, kernel.Div, kernel.Pow,
+		kernel.Less, kernel.Greater, kernel.LessEq, kernel.GreaterEq, kernel.Equal, kernel.NotEqual,
+	}
+	return inGorgoniasOrder[b.fields.Field(0).Elem().Field(0).Uint()], true
 }
 
 // productKind follows the order of Gorgonia's own list.

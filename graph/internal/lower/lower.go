@@ -17,6 +17,7 @@ type builder struct {
 
 	lowered    scope
 	rules      map[string]*rule
+	key        []byte                   // ruleKey's memory
 	reshaped   map[*gorgonia.Node][]int // true shapes that are not the declared ones
 	twins      map[*ir.Value]*ir.Value  // boxed values as floats
 	sparseAxes map[*ir.Value]int        // each Sparsemax's axis, by its output

@@ -110,7 +110,7 @@ func unreduce(v *ir.Value, shape, axes []int) ir.View {
 	}
 	w := v.As(kept...)
 	for _, axis := range axes {
-		w.Strides[axis] = 0
+		w = w.WithStride(axis, 0)
 	}
 	w.Shape = shape
 	return w

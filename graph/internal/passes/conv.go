@@ -23,7 +23,7 @@ func formConvolutions(c *ir.Code, _ Target) {
 					b.Base.Args[0], channelsFirst(c, a.Permute(0, 2, 1), w)).Whole())
 			}
 		case v.Op == ir.OpCol2Im && v.Args[0].Entire():
-			p, w := v.Args[0].Base, v.Window
+			p, w := v.Args[0].Base, *v.Window
 			if p.Op == ir.OpProduct && p.Shape[0] == 1 && p.Shape[1] == w.Batch*w.OutH*w.OutW {
 				v.Become(c.Convolve(ir.OpConvInput, w, p.Args[0].Shape[2], v.Shape,
 					c.Copy(p.Args[1]).Whole(), channelsFirst(c, p.Args[0], w)).Whole())
@@ -34,8 +34,11 @@ func formConvolutions(c *ir.Code, _ Target) {
 
 // patches reports whether a product's operand is an im2col matrix, a patch to a row.
 func patches(w ir.View) (kernel.Window, bool) {
-	window := w.Base.Window
-	return window, w.Base.Op == ir.OpIm2Col && w.Entire() && w.Shape[1] == window.Batch*window.OutH*window.OutW
+	if w.Base.Op != ir.OpIm2Col {
+		return kernel.Window{}, false
+	}
+	window := *w.Base.Window
+	return window, w.Entire() && w.Shape[1] == window.Batch*window.OutH*window.OutW
 }
 
 // channelsFirst reorders a matrix with a row for each position as (batch, channel, position).

@@ -1,12 +1,16 @@
 package passes
 
-import "github.com/basinopt/basin/graph/internal/ir"
+import (
+	"slices"
+
+	"github.com/basinopt/basin/graph/internal/ir"
+)
 
 // foldConstants runs now what reads constants alone. A constant that repeats one
 // number stays one number.
 func foldConstants(c *ir.Code, t Target) {
 	c.Rewrite(func(v *ir.Value) {
-		if !v.Op.Foldable() {
+		if !v.Op.Foldable() || slices.ContainsFunc(v.Args, varies) {
 			return
 		}
 		folded, repeats := *v, v.Elementwise()
@@ -32,12 +36,23 @@ func foldConstants(c *ir.Code, t Target) {
 	})
 }
 
+// varies reports whether w is, through any copies, a view of something other than a constant.
+func varies(w ir.View) bool {
+	for w.Base.Op == ir.OpCopy {
+		w = w.Base.Args[0]
+	}
+	return w.Base.Op != ir.OpConst
+}
+
 // constantUnder returns w as a view of a constant, if it is one.
 func constantUnder(w ir.View) (_ ir.View, ok bool) {
+	if varies(w) {
+		return w, false
+	}
 	for w.Base.Op == ir.OpCopy {
 		if w, ok = w.Through(w.Base.Args[0]); !ok {
 			return w, false
 		}
 	}
-	return w, w.Base.Op == ir.OpConst
+	return w, true
 }

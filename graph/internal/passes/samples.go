@@ -156,7 +156,7 @@ func (s *separator) follow(v *ir.Value, operand int) bool {
 		if v.Op != ir.OpConvFilter {
 			s.stride[v] = v.Size() / s.samples
 		} else {
-			s.addends[v] = s.Convolve(ir.OpConvSamples, v.Window, v.Filters, []int{s.samples, v.Size()}, v.Args...)
+			s.addends[v] = s.Convolve(ir.OpConvSamples, *v.Window, v.Filters, []int{s.samples, v.Size()}, v.Args...)
 		}
 	}
 	return s.stride[v] != 0 || s.addends[v] != nil

@@ -27,9 +27,5 @@ func separateSetup(c *ir.Code, _ Target) {
 			v.Phase = ir.Forward
 		}
 	}
-	var phases [3][]*ir.Value
-	for _, v := range c.Values {
-		phases[v.Phase-ir.Setup] = append(phases[v.Phase-ir.Setup], v)
-	}
-	c.Values = slices.Concat(phases[:]...)
+	sortByPhase(c)
 }
