@@ -136,8 +136,12 @@ func (s *Solver) Cost() int {
 	return s.entry.cost(s.values())
 }
 
-// Search returns the default search space, without the settings that the user fixed. Call For first.
-func (s *Solver) Search() []Range {
+// Given returns a setting's value in its canonical spelling, or nothing if the user gave none.
+func (s *Solver) Given(setting string) string { return s.given[setting] }
+
+// Search returns the default search space, without the settings that the user gave and the ranges that those rule out.
+// The varied settings will take other values too, so the ranges that depend on them stay. Call For first.
+func (s *Solver) Search(varied ...string) []Range {
 	if s.entry.search == nil {
 		return nil
 	}
@@ -154,7 +158,8 @@ func (s *Solver) Search() []Range {
 		absolute := func(name string) bool {
 			return name != "relative-rate" && strings.HasPrefix(name, "relative-") && fixed.has(name[len("relative-"):])
 		}
-		return fixed.has(r.Name) || absolute(r.Name) || !exact && absolute(key) || fixed.has(key) && (exact && fixed[key] != value || fixed[key] == "0")
+		unmet := fixed.has(key) && !slices.Contains(varied, key) && (exact && fixed[key] != value || fixed[key] == "0")
+		return fixed.has(r.Name) || absolute(r.Name) || !exact && absolute(key) || unmet
 	})
 }
 

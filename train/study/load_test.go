@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
@@ -211,5 +212,19 @@ func TestFolderOfFormat2(t *testing.T) {
 	}
 	if row := results.Rows[0]; results.Done != 10 || results.Left != 0 || !strings.HasPrefix(row.Label, "sgd") || len(results.analysis.Problems[0].Cells[0].Tunings) != 2 {
 		t.Errorf("got %+v", results)
+	}
+}
+
+func TestAChoiceKeepsTheRangesThatDependOnIt(t *testing.T) {
+	p, err := planOf(t, "problems: digits\ntrials: 1\ntune: true\nsolvers: [{solver: sgd, search: {normalize: {choices: [no, Yes]}}}]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	cell := p.Problems[0].Cells[0]
+	for _, c := range cell.Candidates {
+		has := func(name string) bool { return c.Values[search.Index(cell.Space, name)] != "" }
+		if normalized := c.Values[0] == "true"; has("rate") == normalized || has("relative-rate") != normalized || slices.Contains(c.Adds, "normalised step") != normalized {
+			t.Errorf("%s adds %v", c.Text, c.Adds)
+		}
 	}
 }

@@ -116,7 +116,13 @@ func (s *Study) space(solver Solver, source *catalog.Problem) (space []Range, bu
 		}
 		space = append(space, r)
 	}
-	space = append(space, narrowed.Search()...)
+	var varied []string
+	for _, r := range space {
+		if len(r.Choices) != 1 {
+			varied = append(varied, r.Name)
+		}
+	}
+	space = append(space, narrowed.Search(varied...)...)
 	for _, r := range slices.Concat(solver.Search, solver.Training) {
 		if name, _, _ := strings.Cut(r.When, "="); r.When != "" && (name == r.Name || search.Index(space, name) < 0) {
 			return nil, nil, s.invalid(solver.searchLines[r.Name], fmt.Errorf("the range of %s depends on %q, which is no other range of %s", r.Name, name, solver.name()))
@@ -134,9 +140,13 @@ func narrow(solver *catalog.Solver, r *Range) (narrowed *catalog.Solver, err err
 		_, fractionErr := with(fmt.Sprint(r.Low + min(0.5, (r.High-r.Low)/math.Pi)))
 		r.Whole = r.Whole || fractionErr != nil
 	}
-	for _, value := range values {
+	r.Choices = slices.Clone(r.Choices)
+	for i, value := range values {
 		if narrowed, err = with(value); err != nil {
 			return nil, err
+		}
+		if given := narrowed.Given(r.Name); len(r.Choices) > 0 && (given == "true" || given == "false") {
+			r.Choices[i] = given // other ranges depend on this spelling, and not on "yes"
 		}
 	}
 	return narrowed, nil
