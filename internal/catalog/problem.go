@@ -36,6 +36,8 @@ type Problem struct {
 	FixedTest bool
 	// Loss is the kind of the problem's own loss.
 	Loss LossKind
+	// Fitted is a validation loss below which tuning prefers no candidate to another, or 0.
+	Fitted float64
 
 	// presets has, by solver name, the settings that suit this problem, such as "rate=0.01".
 	presets map[string]string

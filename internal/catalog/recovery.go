@@ -92,6 +92,8 @@ func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
 	// Noise bounds the error from below; with much of it, finding the right basin no longer shows in the error.
 	if noise <= 0.1 {
 		p.Metric.Goal = new(max(0.001, 3*noise))
+		// The mean loss at a relative error e is about (2e)² times the fourth power of a typical signal's norm. This is at half the goal.
+		p.Fitted = math.Pow(*p.Metric.Goal*0.1*float64(d)*units*units, 2)
 	}
 	p.New = func(seed uint64) (*Instance, error) {
 		model, err := models.PhaseRetrieval[T](d, batch, random.Named(seed, "start"))

@@ -115,7 +115,7 @@ func (s *Study) budget(problem Problem, defaultSteps int) (steps, evaluations in
 
 func (s *Study) add(p *prepared, problem Problem, source *source) error {
 	described := plan.Problem{
-		Name: problem.name(), Key: source.Canonical, Reach: problem.Reach, Overlap: source.Overlap, FixedTest: source.FixedTest,
+		Name: problem.name(), Key: source.Canonical, Reach: problem.Reach, Overlap: source.Overlap, FixedTest: source.FixedTest, Fitted: source.Fitted,
 		Metric: printable(source.Metric.Name), Maximize: source.Metric.HigherIsBetter, Success: source.Metric.Goal,
 	}
 	var err error

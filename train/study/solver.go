@@ -80,7 +80,7 @@ func (s *Study) draw(space []Range, known [][]string) (points [][]string) {
 	return points
 }
 
-// knownPoints are the solver's defaults, so that tuning does no harm, and the problem's recipe if the space allows it.
+// knownPoints are the problem's recipe, if the space allows it, and the solver's defaults. They come first, and so win ties.
 func knownPoints(solver *catalog.Solver, space []Range) [][]string {
 	recipe, point := solver.Recipe(), make([]string, len(space))
 	for name, value := range recipe {
@@ -93,7 +93,7 @@ func knownPoints(solver *catalog.Solver, space []Range) [][]string {
 	if len(recipe) == 0 {
 		return [][]string{nil}
 	}
-	return [][]string{nil, point}
+	return [][]string{point, nil}
 }
 
 // space returns the user's ranges, followed by the default ranges that still apply. builtIn is nil for one's own solver.

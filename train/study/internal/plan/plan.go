@@ -47,6 +47,10 @@ type Problem struct {
 	Overlap   float64 `json:"overlap,omitempty"`    // test rows over the other rows, if every trial splits the same data
 	FixedTest bool    `json:"fixed_test,omitempty"` // every trial has the same test rows
 
+	// Fitted is a validation loss below which tuning trials tie. Among candidates that all fit the data,
+	// the lowest loss belongs to the one that settles soonest, and so is the likeliest to get stuck on other seeds.
+	Fitted float64 `json:"fitted,omitempty"`
+
 	Metric   string   `json:"metric"`
 	Maximize bool     `json:"maximize,omitempty"`
 	Success  *float64 `json:"success,omitempty"` // the metric at which it is solved

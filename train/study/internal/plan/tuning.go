@@ -29,7 +29,7 @@ type Tuning struct {
 	Scores []Score // from First on; nil if the cell is not tuned
 }
 
-// Choose returns each tuning of a cell. It never sees a test result.
+// Choose returns each tuning of a cell. The earlier candidate wins a tie. It never sees a test result.
 func (p *Plan) Choose(problem, solver int, records *store.Store) []Tuning {
 	cell := &p.Problems[problem].Cells[solver]
 	if !cell.Tuned() {
@@ -64,8 +64,11 @@ func (p *Plan) score(t Trial, records *store.Store) (s Score) {
 			s.Failed++
 			continue
 		}
-		n := float64(s.Done - s.Failed)
-		if s.Loss += (r.Validation - s.Loss) / n; r.ValidationMetric != nil {
+		n, loss := float64(s.Done-s.Failed), r.Validation
+		if fitted := p.Problems[t.Problem].Fitted; fitted > 0 {
+			loss = max(loss, fitted)
+		}
+		if s.Loss += (loss - s.Loss) / n; r.ValidationMetric != nil {
 			s.Cost += (p.Problems[t.Problem].Cost(*r.ValidationMetric) - s.Cost) / n
 			s.ByMetric = true
 		}
