@@ -144,6 +144,9 @@ func (t *Table) describe(w io.Writer, f File) {
 	if unusual := slices.DeleteFunc(slices.Clone(t.schema.Missing), table.Missing); len(unusual) > 0 || f.AllRows || f.Separator != "" {
 		fmt.Fprintf(w, " %q %t %q", unusual, f.AllRows, f.Separator)
 	}
+	if t.data.rounded != nil {
+		fmt.Fprintf(w, " constant %d", t.data.rounded)
+	}
 }
 
 // readTest reads the separate test rows, if there are any, and lines their columns up with the data's.

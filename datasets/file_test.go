@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -306,6 +307,30 @@ func TestArraysAndTheirLabels(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// FuzzSchema checks that a damaged model.json is refused, or encodes rows to the width that it states.
+func FuzzSchema(f *testing.F) {
+	for _, path := range []string{"testdata/na-is-a-value.csv", "testdata/comments.svm", "testdata/pandas-index.csv"} {
+		table, err := File{Path: path}.Read()
+		if err != nil {
+			f.Fatal(err)
+		}
+		parts, _ := Split[float64](table, 1)
+		text, _ := json.Marshal(parts.Schema)
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		var schema Schema
+		if json.Unmarshal(text, &schema) != nil {
+			return
+		}
+		for _, path := range []string{"testdata/na-is-a-value.csv", "testdata/comments.svm", "testdata/pandas-index.csv"} {
+			if set, _, err := Encode[float64](&schema, File{Path: path}); err == nil && len(set.X) != set.Rows()*schema.inputs() {
+				t.Fatalf("%d values in %d rows of %d", len(set.X), set.Rows(), schema.inputs())
+			}
+		}
+	})
 }
 
 // FuzzFile checks that whatever is accepted gives finite sets, and can be read again for predictions.

@@ -103,7 +103,7 @@ func (s *sheet) chooseFeatures(ignored, kept, listed map[int]bool) (features []C
 
 // judge returns the categories of column j, or nil if it holds numbers, or else the reason to leave it out.
 func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err error) {
-	words, _ := s.words(j)
+	words, distinct := s.words(j)
 	numbers := s.profiles[j].numbers
 	switch {
 	case numbers == 0 && words == 0:
@@ -117,12 +117,16 @@ func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err
 	}
 	if words == 0 || !keep && !s.isText(j) {
 		if p := s.profiles[j]; p.low != p.high && p.isConstant() {
+			s.rounded = append(s.rounded, j)
 			s.Notice("column %s differs only by rounding, and counts as constant", s.quote(j))
 		}
 		return nil, "", s.checkNumbers(j)
 	}
 	if example := s.measurement(j); example != "" && !keep {
-		return nil, "", fmt.Errorf("column %s holds numbers with a unit, such as %.40q; move the unit to the header", s.quote(j), example)
+		if distinct > fewValues {
+			return nil, "", fmt.Errorf("column %s holds numbers with a unit, such as %.40q; move the unit to the header", s.quote(j), example)
+		}
+		s.Notice("column %s: %.40q and the like are taken as categories; if they are quantities, move the unit to the header", s.quote(j), example)
 	}
 	if reason := s.wordsMeanNothing(j); reason != "" && !keep {
 		return nil, reason, nil
@@ -153,9 +157,9 @@ func (s *sheet) isText(j int) bool {
 
 var withUnit = regexp.MustCompile(`^-?\d[\d.,]* ?([\pL°][\pL/²³]{0,7})$`)
 
-// measurement returns one of the words of column j if they are many, and all numbers followed by the same unit.
+// measurement returns one of the words of column j if they are several, and all numbers followed by the same unit.
 func (s *sheet) measurement(j int) (example string) {
-	if _, distinct := s.words(j); distinct <= fewValues {
+	if _, distinct := s.words(j); distinct < 2 {
 		return ""
 	}
 	unit := ""

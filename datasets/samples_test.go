@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -40,6 +41,26 @@ func TestSamplesThatInviteAWrongGuess(t *testing.T) {
 		}
 		if set, _, err := Encode[float64](mustSplit(t, c.File, 1).Schema, c.File); err != nil || set.Rows() != len(table.data.rows) {
 			t.Errorf("%s: %d rows to predict, %v", c.Path, set.Rows(), err)
+		}
+	}
+}
+
+func TestTheSamplesAsOthersSaveThem(t *testing.T) {
+	for _, c := range []struct {
+		sample, old, new string
+		times            int
+		want             string
+	}{
+		{"na-is-a-value.csv", "ZA", "za", 1, `"NA" is taken as a code`},
+		{"na-is-a-value.csv", "ZA", "no", 1, "15 missing cells"},
+		{"pandas-index.csv", "\n", ",\n", -1, "40 rows, 2 features"},
+		{"last-row-total.csv", "23.5,71.2\n", "23.5,71.2\nTotal,120.6,-3.9,1421.1\n", 1, "skipped line 33"},
+		{"nearly-constant.csv", "2,0.", "2 mm,0.", -1, "mm\" and the like are taken as categories"},
+	} {
+		content, _ := os.ReadFile("testdata/" + c.sample)
+		table, err := File{Path: write(t, c.sample, strings.Replace(string(content), c.old, c.new, c.times))}.Read()
+		if err != nil || !strings.Contains(table.String(), c.want) {
+			t.Errorf("%s with %q: got %v, %v; want %q", c.sample, c.new, table, err, c.want)
 		}
 	}
 }

@@ -27,6 +27,7 @@ type sheet struct {
 	rows     []int             // those that have a target
 	targets  []float64         // for each of rows, its value or class
 	plain    map[string]string // for Hash: the categories that are numbers, in their shortest spelling
+	rounded  []int             // for Hash: the features that differ only by rounding
 }
 
 // A profile counts what a column holds.
@@ -70,14 +71,17 @@ func newSheet(t *table.Table, missing []string) *sheet {
 
 var twoCapitals = regexp.MustCompile(`^[A-Z]{2}$`)
 
-// holdsCodes reports whether all the values of column j are two capitals, as countries' codes are.
-func (s *sheet) holdsCodes(j int) (codes bool) {
+// holdsCodes reports whether all the values of column j are two capitals, as countries' codes are, or misspell those.
+func (s *sheet) holdsCodes(j int) bool {
+	codes, others := map[string]bool{}, []string(nil)
 	for word := range s.texts(j) {
-		if codes = twoCapitals.MatchString(word.Text); !codes {
-			break
+		if folded := spelling.Fold(word.Text); twoCapitals.MatchString(word.Text) {
+			codes[folded] = true
+		} else if others = append(others, folded); len(folded) != 2 {
+			return false
 		}
 	}
-	return codes && s.profiles[j].numbers == 0
+	return len(codes) > 0 && s.profiles[j].numbers == 0 && !slices.ContainsFunc(others, func(word string) bool { return !codes[word] })
 }
 
 // number returns the value of a cell of column j, or NaN if it is a word or is missing.

@@ -90,10 +90,10 @@ func (b *builder) isNote(i int, ragged bool) bool {
 func (b *builder) isSummary(i int, above []tally, o Options) bool {
 	words, numbers, fresh := b.labels(i)
 	label := strings.Join(words, "")
-	if len(words) > 1 || !fresh || o.Categories[label] {
+	named, category := summaryWord.FindStringSubmatch(label), !fresh || o.Categories[label]
+	if len(words) > 1 || category && named == nil {
 		return false
 	}
-	named := summaryWord.FindStringSubmatch(label)
 	sums, means, long, decisive := 0, 0, false, false
 	for j, c := range b.Row(nil, i) {
 		t, v := above[j], b.Columns[j].Number(c)
@@ -109,7 +109,9 @@ func (b *builder) isSummary(i int, above []tally, o Options) bool {
 			means++
 		}
 	}
-	if named != nil {
+	if category { // "Total" is also a value of its column
+		return decisive && sums == numbers
+	} else if named != nil {
 		return decisive || numbers > 0 && sums+means == numbers && (named[1] == "" || sums > 0 || means > 1)
 	}
 	return label != "" && decisive && 2*(sums+means) > numbers || long && sums == numbers && (numbers > 1 || slices.Contains(b.texts(i), ""))

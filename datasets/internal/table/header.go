@@ -99,18 +99,21 @@ func (r *sampleRow) recurrence(below sample) (fresh, recurring int) {
 // and the less regular their run, the more it takes: words that are unlike those below, or numbers that are.
 func (r *sampleRow) isAxis(below sample, unlike, wordAboveNumbers bool) bool {
 	run, ordered, even := r.run()
-	n, apart, alike := len(run), r.apart(below), 0
+	n, apart, alike, width := len(run), r.apart(below), 0, len(r.fields)
+	for width > 1 && r.fields[width-1] == "" && !slices.ContainsFunc(below, func(other *sampleRow) bool { return other.filled >= width }) {
+		width-- // a separator ends each line
+	}
 	for _, other := range below {
 		if otherRun, _, otherEven := other.run(); len(otherRun) > 1 && otherEven {
 			alike++
 		}
 	}
 	switch counts := n >= 2 && even && run[1]-run[0] == 1; {
-	case len(below) == 0 || slices.Contains(r.kinds[1:], absent):
+	case len(below) == 0 || slices.Contains(r.kinds[1:width], absent):
 		return false
 	case !ordered:
 		return n >= 4 && distinct(run) == n && len(below) >= 5 && apart == 1
-	case counts && run[0] >= 1000 && apart >= 0.5, counts && run[0] == 0 && r.fields[0] == "" && n == len(r.fields)-1: // as pandas writes
+	case counts && run[0] >= 1000 && apart >= 0.5, counts && run[0] == 0 && r.fields[0] == "" && n == width-1: // as pandas writes
 		return true
 	case 2*alike > len(below) || n < 3:
 		return false

@@ -29,31 +29,27 @@ func (n number) cell() Cell {
 
 // parsePlain reads a sign, digits with at most one mark, and an exponent.
 func parsePlain(text []byte) (n number, ok bool) {
-	body, sign, mantissa, at, others := text, 1.0, int64(0), -1, 0
-	if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
-		body, sign = text[1:], float64(','-int(text[0])) // ',' lies between '+' and '-'
-	}
-	for i, b := range body {
+	at, exponent := -1, false
+	for i, b := range text {
 		switch {
-		case b-'0' < 10:
-			mantissa = 10*mantissa + int64(b-'0')
+		case b-'0' < 10 || b == '-' || b == '+':
 		case (b == '.' || b == ',') && at < 0:
 			at, n.mark = i, b
-		case b == 'e' || b == 'E' || b == '-' || b == '+':
-			others++
+		case b == 'e' || b == 'E':
+			exponent = true
 		default:
-			return n, false
+			return n, false // strconv would take Inf, 0x1p3 and 1_000
 		}
 	}
-	n.doubt = others == 0 && at >= 1 && at <= 3 && len(body) == at+4 && body[0] != '0'
-	if others == 0 && at > 0 && len(body) <= 16 { // the quotient of exact numbers is rounded as strconv would, in half the time
-		n.value = sign * float64(mantissa) / math.Pow10(len(body)-at-1)
-		return n, true
-	} else if n.mark == ',' {
+	if n.mark == ',' {
 		text = bytes.Replace(text, []byte(","), []byte("."), 1)
 	}
 	v, err := strconv.ParseFloat(string(text), 64)
-	return number{value: v, mark: n.mark}, err == nil
+	if n.value = v; at > 0 && len(text) == at+4 && !exponent {
+		whole := bytes.TrimLeft(text[:at], "+-")
+		n.doubt = len(whole) >= 1 && len(whole) <= 3 && whole[0] != '0'
+	}
+	return n, err == nil
 }
 
 var (
