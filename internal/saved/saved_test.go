@@ -58,6 +58,14 @@ func TestVersion1StillPredicts(t *testing.T) {
 	compare(t, got, string(want))
 }
 
+// The model was trained with --missing=-999, which holds for its predictions too.
+func TestVersion2StillPredicts(t *testing.T) {
+	got, err := predictions("testdata/v2", "testdata/v2/rows.csv")
+	if rows := strings.Fields(got); err != nil || len(rows) != 4 || rows[1] != rows[2] || rows[1] == rows[3] {
+		t.Errorf("-999 must predict as an empty cell does, and 9 not: got %q, %v", got, err)
+	}
+}
+
 func TestDamagedModels(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
 		{descriptionFile, `"version": 1`, `"version": 3, "network": 0`, "upgrade basin"},
