@@ -1,7 +1,7 @@
 """Simulates the inner loops of the NEON product in llvm-mca, and compares them with each core's modelled peak.
 
 The loops are read back from a compiled binary. The peak is the most multiply-adds that the model's pipes can start.
-It fails if a float32 loop over contiguous rows is under 85% of that. Needs llvm-objdump and llvm-mca from LLVM 22.
+It fails if a float32 loop is under 85% of that. Needs llvm-objdump and llvm-mca from LLVM 22.
 """
 
 import os
@@ -12,11 +12,11 @@ import tempfile
 from pathlib import Path
 
 CORES = ["neoverse-n1", "neoverse-v1", "neoverse-v2", "apple-m1"]
-# A routine's longest loop is for a left operand with contiguous rows, and the next for any other layout.
+# A routine's longest loop is for a left operand with contiguous rows, and the next for contiguous columns.
 LOOPS = [
     ("Product, float32", "neonPanels4F32", 0, True),
     ("Convolution, float32", "neonOffsetPanels4F32", 0, True),
-    ("Product with a transposed left operand, float32", "neonPanels4F32", 1, False),
+    ("Product with a transposed left operand, float32", "neonPanels4F32", 1, True),
     ("Product, float64", "neonPanels4F64", 0, False),
 ]
 TARGET = 0.85

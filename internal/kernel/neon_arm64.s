@@ -10580,9 +10580,50 @@ loop5:
 	BGE loop5
 skip4:
 skip3:
+	CMP $4, R4
+	BNE skip6
+	CMP $1, R14
+	BLT skip7
+loop8:
+	FLDPQ 0(R16), (F24, F25)
+	FMOVQ 32(R16), F26
+	WORD $0x3ce76a1b // ldr q27, [x16, x7]
+	ADD R17, R16
+	WORD $0x3cef691c // ldr q28, [x8, x15]
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	WORD $0x4fbc1304 // fmla v4.4s, v24.4s, v28.s[1]
+	WORD $0x4fbc1325 // fmla v5.4s, v25.4s, v28.s[1]
+	WORD $0x4fbc1346 // fmla v6.4s, v26.4s, v28.s[1]
+	WORD $0x4fbc1367 // fmla v7.4s, v27.4s, v28.s[1]
+	WORD $0x4f9c1b08 // fmla v8.4s, v24.4s, v28.s[2]
+	WORD $0x4f9c1b29 // fmla v9.4s, v25.4s, v28.s[2]
+	WORD $0x4f9c1b4a // fmla v10.4s, v26.4s, v28.s[2]
+	WORD $0x4f9c1b6b // fmla v11.4s, v27.4s, v28.s[2]
+	WORD $0x4fbc1b0c // fmla v12.4s, v24.4s, v28.s[3]
+	WORD $0x4fbc1b2d // fmla v13.4s, v25.4s, v28.s[3]
+	WORD $0x4fbc1b4e // fmla v14.4s, v26.4s, v28.s[3]
+	WORD $0x4fbc1b6f // fmla v15.4s, v27.4s, v28.s[3]
+	WORD $0x3cef695c // ldr q28, [x10, x15]
+	WORD $0x4f9c1b10 // fmla v16.4s, v24.4s, v28.s[2]
+	WORD $0x4f9c1b31 // fmla v17.4s, v25.4s, v28.s[2]
+	WORD $0x4f9c1b52 // fmla v18.4s, v26.4s, v28.s[2]
+	WORD $0x4f9c1b73 // fmla v19.4s, v27.4s, v28.s[2]
+	WORD $0x4fbc1b14 // fmla v20.4s, v24.4s, v28.s[3]
+	WORD $0x4fbc1b35 // fmla v21.4s, v25.4s, v28.s[3]
+	WORD $0x4fbc1b56 // fmla v22.4s, v26.4s, v28.s[3]
+	WORD $0x4fbc1b77 // fmla v23.4s, v27.4s, v28.s[3]
+	ADD R5, R15
+	SUB $1, R14
+	CMP $1, R14
+	BGE loop8
+skip7:
+skip6:
 	CMP $0, R14
-	BEQ skip6
-loop7:
+	BEQ skip9
+loop10:
 	FLDPQ 0(R16), (F24, F25)
 	FMOVQ 32(R16), F26
 	WORD $0x3ce76a1b // ldr q27, [x16, x7]
@@ -10619,12 +10660,12 @@ loop7:
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD R5, R15
 	SUBS $1, R14
-	BGT loop7
-skip6:
+	BGT loop10
+skip9:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip11
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -10674,7 +10715,7 @@ skip6:
 	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
 	WORD $0x4e3bd6f7 // fadd v23.4s, v23.4s, v27.4s
 	ADD R6, R8
-skip8:
+skip11:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10704,8 +10745,8 @@ skip8:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip9
-loop10:
+	BLT skip12
+loop13:
 	MOVD R2, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R10
@@ -10735,8 +10776,8 @@ loop10:
 	MOVD panel_bRow(R15), R15
 	LSL $2, R15
 	CMP $0, R12
-	BEQ skip11
-loop12:
+	BEQ skip14
+loop15:
 	FLDPQ 0(R14), (F16, F17)
 	FMOVQ 32(R14), F18
 	WORD $0x3ce769d3 // ldr q19, [x14, x7]
@@ -10763,12 +10804,12 @@ loop12:
 	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
 	ADD R5, R13
 	SUBS $1, R12
-	BGT loop12
-skip11:
+	BGT loop15
+skip14:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip13
+	BEQ skip16
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -10802,7 +10843,7 @@ skip11:
 	WORD $0x4e32d5ce // fadd v14.4s, v14.4s, v18.4s
 	WORD $0x4e33d5ef // fadd v15.4s, v15.4s, v19.4s
 	ADD R6, R8
-skip13:
+skip16:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10821,11 +10862,11 @@ skip13:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop10
-skip9:
+	BGE loop13
+skip12:
 	CMP $2, R3
-	BLT skip14
-loop15:
+	BLT skip17
+loop18:
 	MOVD R2, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R2
@@ -10845,8 +10886,8 @@ loop15:
 	MOVD panel_bRow(R13), R13
 	LSL $2, R13
 	CMP $0, R10
-	BEQ skip16
-loop17:
+	BEQ skip19
+loop20:
 	FLDPQ 0(R12), (F8, F9)
 	FMOVQ 32(R12), F10
 	WORD $0x3ce7698b // ldr q11, [x12, x7]
@@ -10863,12 +10904,12 @@ loop17:
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	ADD R5, R11
 	SUBS $1, R10
-	BGT loop17
-skip16:
+	BGT loop20
+skip19:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip18
+	BEQ skip21
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -10886,7 +10927,7 @@ skip16:
 	WORD $0x4e2ad4c6 // fadd v6.4s, v6.4s, v10.4s
 	WORD $0x4e2bd4e7 // fadd v7.4s, v7.4s, v11.4s
 	ADD R6, R8
-skip18:
+skip21:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -10897,11 +10938,11 @@ skip18:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop15
-skip14:
+	BGE loop18
+skip17:
 	CMP $1, R3
-	BLT skip19
-loop20:
+	BLT skip22
+loop23:
 	MOVD R2, R8
 	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
@@ -10916,8 +10957,8 @@ loop20:
 	MOVD panel_bRow(R12), R12
 	LSL $2, R12
 	CMP $0, R9
-	BEQ skip21
-loop22:
+	BEQ skip24
+loop25:
 	FLDPQ 0(R11), (F4, F5)
 	FMOVQ 32(R11), F6
 	WORD $0x3ce76967 // ldr q7, [x11, x7]
@@ -10929,12 +10970,12 @@ loop22:
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD R5, R10
 	SUBS $1, R9
-	BGT loop22
-skip21:
+	BGT loop25
+skip24:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip23
+	BEQ skip26
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -10944,15 +10985,15 @@ skip21:
 	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
 	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
 	ADD R6, R8
-skip23:
+skip26:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop20
-skip19:
+	BGE loop23
+skip22:
 	RET
 
 // func neonOffsetPanels4F32(c, a, b []float32, p *byte)
@@ -22954,9 +22995,51 @@ loop5:
 	BGE loop5
 skip4:
 skip3:
+	CMP $8, R4
+	BNE skip6
+	CMP $1, R14
+	BLT skip7
+loop8:
+	FLDPQ 0(R16), (F24, F25)
+	FMOVQ 32(R16), F26
+	WORD $0x3ce76a1b // ldr q27, [x16, x7]
+	ADD R17, R16
+	WORD $0x3cef691c // ldr q28, [x8, x15]
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	WORD $0x4fdc1b04 // fmla v4.2d, v24.2d, v28.d[1]
+	WORD $0x4fdc1b25 // fmla v5.2d, v25.2d, v28.d[1]
+	WORD $0x4fdc1b46 // fmla v6.2d, v26.2d, v28.d[1]
+	WORD $0x4fdc1b67 // fmla v7.2d, v27.2d, v28.d[1]
+	WORD $0x3cef695c // ldr q28, [x10, x15]
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	WORD $0x4fdc1b0c // fmla v12.2d, v24.2d, v28.d[1]
+	WORD $0x4fdc1b2d // fmla v13.2d, v25.2d, v28.d[1]
+	WORD $0x4fdc1b4e // fmla v14.2d, v26.2d, v28.d[1]
+	WORD $0x4fdc1b6f // fmla v15.2d, v27.2d, v28.d[1]
+	WORD $0x3cef699c // ldr q28, [x12, x15]
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	WORD $0x4fdc1b14 // fmla v20.2d, v24.2d, v28.d[1]
+	WORD $0x4fdc1b35 // fmla v21.2d, v25.2d, v28.d[1]
+	WORD $0x4fdc1b56 // fmla v22.2d, v26.2d, v28.d[1]
+	WORD $0x4fdc1b77 // fmla v23.2d, v27.2d, v28.d[1]
+	ADD R5, R15
+	SUB $1, R14
+	CMP $1, R14
+	BGE loop8
+skip7:
+skip6:
 	CMP $0, R14
-	BEQ skip6
-loop7:
+	BEQ skip9
+loop10:
 	FLDPQ 0(R16), (F24, F25)
 	FMOVQ 32(R16), F26
 	WORD $0x3ce76a1b // ldr q27, [x16, x7]
@@ -22993,12 +23076,12 @@ loop7:
 	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
 	ADD R5, R15
 	SUBS $1, R14
-	BGT loop7
-skip6:
+	BGT loop10
+skip9:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip8
+	BEQ skip11
 	MOVD R0, R8
 	FLDPQ 0(R8), (F24, F25)
 	FMOVQ 32(R8), F26
@@ -23048,7 +23131,7 @@ skip6:
 	WORD $0x4e7ad6d6 // fadd v22.2d, v22.2d, v26.2d
 	WORD $0x4e7bd6f7 // fadd v23.2d, v23.2d, v27.2d
 	ADD R6, R8
-skip8:
+skip11:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -23078,8 +23161,8 @@ skip8:
 	BGE loop2
 skip1:
 	CMP $4, R3
-	BLT skip9
-loop10:
+	BLT skip12
+loop13:
 	MOVD R2, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R10
@@ -23109,8 +23192,8 @@ loop10:
 	MOVD panel_bRow(R15), R15
 	LSL $3, R15
 	CMP $0, R12
-	BEQ skip11
-loop12:
+	BEQ skip14
+loop15:
 	FLDPQ 0(R14), (F16, F17)
 	FMOVQ 32(R14), F18
 	WORD $0x3ce769d3 // ldr q19, [x14, x7]
@@ -23137,12 +23220,12 @@ loop12:
 	WORD $0x4fd4126f // fmla v15.2d, v19.2d, v20.d[0]
 	ADD R5, R13
 	SUBS $1, R12
-	BGT loop12
-skip11:
+	BGT loop15
+skip14:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip13
+	BEQ skip16
 	MOVD R0, R8
 	FLDPQ 0(R8), (F16, F17)
 	FMOVQ 32(R8), F18
@@ -23176,7 +23259,7 @@ skip11:
 	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
 	WORD $0x4e73d5ef // fadd v15.2d, v15.2d, v19.2d
 	ADD R6, R8
-skip13:
+skip16:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -23195,11 +23278,11 @@ skip13:
 	ADD R6, R0
 	SUB $4, R3
 	CMP $4, R3
-	BGE loop10
-skip9:
+	BGE loop13
+skip12:
 	CMP $2, R3
-	BLT skip14
-loop15:
+	BLT skip17
+loop18:
 	MOVD R2, R8
 	ADD R4, R8, R9
 	ADD R4, R9, R2
@@ -23219,8 +23302,8 @@ loop15:
 	MOVD panel_bRow(R13), R13
 	LSL $3, R13
 	CMP $0, R10
-	BEQ skip16
-loop17:
+	BEQ skip19
+loop20:
 	FLDPQ 0(R12), (F8, F9)
 	FMOVQ 32(R12), F10
 	WORD $0x3ce7698b // ldr q11, [x12, x7]
@@ -23237,12 +23320,12 @@ loop17:
 	WORD $0x4fcc1167 // fmla v7.2d, v11.2d, v12.d[0]
 	ADD R5, R11
 	SUBS $1, R10
-	BGT loop17
-skip16:
+	BGT loop20
+skip19:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip18
+	BEQ skip21
 	MOVD R0, R8
 	FLDPQ 0(R8), (F8, F9)
 	FMOVQ 32(R8), F10
@@ -23260,7 +23343,7 @@ skip16:
 	WORD $0x4e6ad4c6 // fadd v6.2d, v6.2d, v10.2d
 	WORD $0x4e6bd4e7 // fadd v7.2d, v7.2d, v11.2d
 	ADD R6, R8
-skip18:
+skip21:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
@@ -23271,11 +23354,11 @@ skip18:
 	ADD R6, R0
 	SUB $2, R3
 	CMP $2, R3
-	BGE loop15
-skip14:
+	BGE loop18
+skip17:
 	CMP $1, R3
-	BLT skip19
-loop20:
+	BLT skip22
+loop23:
 	MOVD R2, R8
 	ADD R4, R8, R2
 	WORD $0x6f00e400 // movi v0.2d, #0
@@ -23290,8 +23373,8 @@ loop20:
 	MOVD panel_bRow(R12), R12
 	LSL $3, R12
 	CMP $0, R9
-	BEQ skip21
-loop22:
+	BEQ skip24
+loop25:
 	FLDPQ 0(R11), (F4, F5)
 	FMOVQ 32(R11), F6
 	WORD $0x3ce76967 // ldr q7, [x11, x7]
@@ -23303,12 +23386,12 @@ loop22:
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
 	ADD R5, R10
 	SUBS $1, R9
-	BGT loop22
-skip21:
+	BGT loop25
+skip24:
 	MOVD p+72(FP), R8
 	MOVBU panel_add(R8), R8
 	CMP $0, R8
-	BEQ skip23
+	BEQ skip26
 	MOVD R0, R8
 	FLDPQ 0(R8), (F4, F5)
 	FMOVQ 32(R8), F6
@@ -23318,15 +23401,15 @@ skip21:
 	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
 	WORD $0x4e67d463 // fadd v3.2d, v3.2d, v7.2d
 	ADD R6, R8
-skip23:
+skip26:
 	FSTPQ (F0, F1), 0(R0)
 	FMOVQ F2, 32(R0)
 	WORD $0x3ca76803 // str q3, [x0, x7]
 	ADD R6, R0
 	SUB $1, R3
 	CMP $1, R3
-	BGE loop20
-skip19:
+	BGE loop23
+skip22:
 	RET
 
 // func neonOffsetPanels4F64(c, a, b []float64, p *byte)

@@ -70,6 +70,9 @@ func testPanels[T Float](t *testing.T) {
 				break
 			}
 			p := panel{m: m, n: n, k: 1 + r.IntN(9), cRow: n, aRow: 7, aCol: 1 + r.IntN(2), bRow: n + 1, add: r.IntN(2) == 0}
+			if m == 23 && n%2 == 0 {
+				p.aRow, p.aCol = 1, m
+			}
 			if m == 3 && n%8 == 0 {
 				p.k = 161 // long enough to prefetch
 			}

@@ -63,7 +63,7 @@ func (t element) tiles(s tile, c, b *register) {
 		t.take(m, height, func() {
 			left := t.rows(a, aRow, height)
 			t.op("ADD R@, R@, R@", aRow, left[height-1], a)
-			t.storeTile(s, t.sumTile(s, left, aCol, b), c, cRow)
+			t.storeTile(s, t.sumTile(s, left, aRow, aCol, b), c, cRow)
 		})
 	}
 }
@@ -77,7 +77,7 @@ func (t element) loadRow(s tile, row *register, from, to width) value {
 }
 
 // sumTile returns the products of b with the rows of a that start at left.
-func (t element) sumTile(s tile, left []*register, aCol, b *register) (sums []value) {
+func (t element) sumTile(s tile, left []*register, aRow, aCol, b *register) (sums []value) {
 	for range left {
 		sums = append(sums, t.constants(0, max(1, int(s.width))))
 	}
@@ -100,6 +100,19 @@ func (t element) sumTile(s tile, left []*register, aCol, b *register) (sums []va
 		}
 		t.skip(vectorBytes, column)
 	}
+	// Where its columns are, one load serves several rows.
+	severalRows := func() {
+		var right value
+		nextRow(func(row *register) { right = t.loadRow(s, row, 0, s.width) })
+		for i := 0; i < len(left); i += t.lanes() {
+			top := min(i, len(left)-t.lanes())
+			x := t.loadAt(left[top], column)[0]
+			for row := i; row < top+t.lanes(); row++ {
+				t.multiplyAdd(s, sums[row], right, x, row-top)
+			}
+		}
+		t.advance(column, aCol)
+	}
 	oneStep := func() {
 		var right value
 		nextRow(func(row *register) { right = t.loadRow(s, row, 0, s.width) })
@@ -113,6 +126,10 @@ func (t element) sumTile(s tile, left []*register, aCol, b *register) (sums []va
 	if s.width == 4 && len(left) == s.rows {
 		t.compare(aCol, t.Size)
 		t.unless("BNE", func() { t.take(k, t.lanes(), severalSteps) })
+		if !s.offsets && !s.pairs { // whose left operands never lie so
+			t.compare(aRow, t.Size)
+			t.unless("BNE", func() { t.take(k, 1, severalRows) })
+		}
 	}
 	t.compare(k, 0)
 	t.unless("BEQ", func() { t.repeat(k, 1, oneStep) })
