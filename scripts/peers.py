@@ -29,7 +29,7 @@ PEERS = ("PyTorch", "torch.compile", "JAX")
 class Row:
     work: str
     job: str  # its function in peers_torch.py and peers_jax.py
-    benchmark: str  # basin's package and benchmark; {} stands for the float type
+    benchmark: str  # basin's package and benchmark; {} stands for the float type, and * for the instruction set
     tape: bool = False  # whether the benchmark has a twin on Gorgonia's tape
 
 
@@ -43,7 +43,9 @@ ROWS = [
     Row("SGD step, MLP", "mlp", "bench Step/{}/mlp/sgd", tape=True),
     Row("SGD step, student", "student", "bench Step/{}/student/sgd", tape=True),
     Row("SGD step, phase retrieval", "phase", "bench Step/{}/phase/sgd", tape=True),
-    Row("512×512 product", "product", "kernel Product/{}/512"),
+    Row("512×512 product", "product", "kernel Product/*/{}/512"),
+    Row("Product at odd sizes", "odd_product", "kernel Product/*/{}/333x1001x777"),
+    Row("The same product by packed bfloat16", "bfloat16_product", "kernel PackedProduct/*/bfloat16/333x1001x777"),
     Row("The MLP's per-sample gradients", "sample_gradients", "bench SampleGradients/{}/mlp"),
 ]
 
@@ -66,10 +68,12 @@ class Basin:
 
     def metrics(self, benchmark: str, cores: int, seconds: float) -> dict[str, float]:
         package, name = benchmark.format(self.dtype).split()
-        pattern = "/".join(f"^{part}$" for part in ("Benchmark" + name).split("/"))
+        pattern = "/".join("." if part == "*" else f"^{part}$" for part in ("Benchmark" + name).split("/"))
         flags = ["-test.run=^$", f"-test.cpu={cores}", f"-test.bench={pattern}", f"-test.benchtime={seconds}s"]
         output = output_of(self.binaries[package], *flags)
         results = [line for line in output.splitlines() if "ns/op" in line]
+        if "*" in name:
+            results = results[-1:]  # the sets run in order, up to the one that basin chooses
         if len(results) != 1:
             sys.exit(f"expected one result from Benchmark{name}, got:\n{output}")
         return {unit: float(value) for value, unit in re.findall(r"([\d.]+) ([a-zA-Z]\S*)", results[0])}

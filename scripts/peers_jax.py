@@ -106,6 +106,15 @@ def product() -> list[Way]:
     return [once(jnp.matmul, normal(512, 512), normal(512, 512))]
 
 
+def odd_product() -> list[Way]:
+    return [once(jnp.matmul, normal(333, 777), normal(777, 1001))]
+
+
+def bfloat16_product() -> list[Way]:
+    a, b = normal(333, 777).astype("bfloat16"), normal(777, 1001).astype("bfloat16")
+    return [once(jnp.matmul, a, b), once(lambda a, b: jnp.matmul(a, b, preferred_element_type="float32"), a, b)]
+
+
 def sample_gradients() -> list[Way]:
     weights, batch = mlp_problem()
     return [once(jax.vmap(jax.grad(mlp_loss), in_axes=(None, 0, 0)), weights, *batch)]

@@ -100,9 +100,24 @@ def cnn() -> Ways:
     return first[0] + last[0], first[1] + last[1]
 
 
-def product() -> Ways:
-    a, b, c = torch.randn(3, 512, 512)
+def product(m: int = 512, n: int = 512, k: int = 512) -> Ways:
+    a, b, c = torch.randn(m, k), torch.randn(k, n), torch.empty(m, n)
     return [functools.partial(torch.mm, a, b, out=c)], [torch.compile(lambda: a @ b)]
+
+
+def odd_product() -> Ways:
+    return product(333, 1001, 777)
+
+
+def bfloat16_product() -> Ways:
+    a, layer = torch.randn(333, 777).bfloat16(), nn.Linear(777, 1001, bias=False).bfloat16().eval()
+    compiled = torch.compile(layer, dynamic=False)
+
+    def run(f: Callable[[Tensor], Tensor]) -> None:
+        with torch.no_grad(), torch._inductor.config.patch(freezing=True):  # which packs the weights
+            f(a)
+
+    return [functools.partial(run, layer)], [functools.partial(run, compiled)]
 
 
 def sample_gradients() -> Ways:
