@@ -160,6 +160,7 @@ func teacherStudent[T kernel.Float](v values) *Problem {
 		Metric:  train.Metric{Name: "error", Goal: new(0.001), Measure: (*train.Evaluator).Loss},
 		Extras:  []Extra{{"least error", leastOverRun}, everBelow(0.001)},
 		presets: rates(1.6/stiffness, 0.35/stiffness, 0.06),
+		recipes: teacherStudentRecipes(),
 	}
 	p.presets["powerhp-paper"] = fmt.Sprintf("n0=0.3,delta=0.6,alpha=%.3g,alpha-fall=0.023,sigma0=0.1,b=0.0002", 10/stiffness)
 	p.New = func(seed uint64) (*Instance, error) {
@@ -178,6 +179,16 @@ func teacherStudent[T kernel.Float](v values) *Problem {
 		}}, nil
 	}
 	return p
+}
+
+// teacherStudentRecipes hold a long step for most of the run, whose noise shakes the units out of poor minima.
+func teacherStudentRecipes() map[string]string {
+	const shared = "normalize=true,decay=tail,relative-clip=0.02,weight-decay-until=0.7,"
+	plain, adaptive := shared+"relative-rate=0.15,relative-weight-decay=0.004", shared+"relative-rate=0.15,relative-weight-decay=0.001"
+	return map[string]string{
+		"sgd": plain, "sam": plain, "slgh": plain, "adam": adaptive, "adamw": adaptive,
+		"momentum": shared + "relative-rate=0.015,relative-weight-decay=0.001",
+	}
 }
 
 // teacher labels normal inputs with the sum of k rectified units whose weights are orthonormal.

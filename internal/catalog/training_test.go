@@ -64,15 +64,17 @@ func TestASolversBatchIsTheProblemsAtThatSize(t *testing.T) {
 }
 
 func TestRecipesLieInTheirSpace(t *testing.T) {
-	p, _ := parsed(t, "phase-retrieval", "sgd")
-	for name := range p.recipes {
-		_, s := parsed(t, p.Name, name)
-		if len(s.Recipe()) == 0 {
-			t.Errorf("the recipe of %s does not parse", name)
-		}
-		for setting := range s.Recipe() {
-			if !slices.ContainsFunc(s.Search(), func(r Range) bool { return r.Name == setting }) {
-				t.Errorf("%s does not search %s", name, setting)
+	for _, problem := range []string{"phase-retrieval", "teacher-student"} {
+		p, _ := parsed(t, problem, "sgd")
+		for name := range p.recipes {
+			_, s := parsed(t, p.Name, name)
+			if len(s.Recipe()) == 0 {
+				t.Errorf("the recipe of %s does not parse", name)
+			}
+			for setting := range s.Recipe() {
+				if !slices.ContainsFunc(s.Search(), func(r Range) bool { return r.Name == setting }) {
+					t.Errorf("%s does not search %s", name, setting)
+				}
 			}
 		}
 	}
