@@ -1,7 +1,6 @@
 # Which half of Prog-PowerHP does the work, in basin's variant and in the paper's form? Nothing is retuned.
 title: Prog-PowerHP without its power, its smoothing, or both
 problems:
-  - phase-retrieval:d=150
   - phase-retrieval:d=200
   - teacher-student:n=20,k=20
 solvers:
@@ -13,5 +12,5 @@ solvers:
   - {name: "paper, fixed power", solver: "powerhp-paper:power=fixed"}
   - {name: "paper, no power", solver: "powerhp-paper:power=off"}
   - {name: "paper, no smoothing", solver: "powerhp-paper:sigma0=0,b=0"}
-trials: 60
+trials: 30
 seed: 2601

@@ -9,11 +9,10 @@ solvers:
   - powerhp-paper
   - sgd
   - momentum
-  - adam
-  - adamw
+  - adam # its space holds decoupled weight decay, and so AdamW
   - sam
   - slgh
 steps: 60000
-trials: 40
+trials: 20
 seed: 2601
-tune: {candidates: 16, repeats: 5}
+tune: {candidates: 4, repeats: 4}

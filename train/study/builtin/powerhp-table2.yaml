@@ -10,11 +10,10 @@ solvers:
   - powerhp-paper
   - sgd
   - momentum
-  - adam
-  - adamw
+  - adam # its space holds decoupled weight decay, and so AdamW
   - sam
   - slgh
 steps: 35000
 trials: 20
 seed: 2601
-tune: {candidates: 16, repeats: 5}
+tune: {candidates: 4, repeats: 4}

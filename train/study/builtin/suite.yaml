@@ -38,6 +38,6 @@ solvers:
     solver: adam:decay=cosine,warm-up=0,normalize=false,relative-clip=0
     search: {loss: {choices: [gce, label-smoothing]}, loss-scale: [0.1, 0.9]}
 evaluations: 10000
-trials: 20
+trials: 12
 seed: 7001
-tune: {candidates: 16, repeats: 5}
+tune: {candidates: 6, repeats: 4}
