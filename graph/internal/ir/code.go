@@ -1,11 +1,16 @@
 package ir
 
-import "github.com/basinopt/basin/internal/kernel"
+import (
+	"slices"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
 
 // Code is a list of instructions, each after those it reads.
 type Code struct {
 	Values []*Value
 	Slots  []*Slot
+	spare  []*Value // memory for the next Rewrite
 
 	// The elements that the values need, once they are laid out.
 	Memory int
@@ -93,16 +98,16 @@ func (c *Code) Convolve(op Op, w kernel.Window, filters int, shape []int, args .
 // rewrite can build on the last.
 func (c *Code) Rewrite(visit func(v *Value)) {
 	values := c.Values
-	c.Values = make([]*Value, 0, len(values))
+	c.Values, c.spare = slices.Grow(c.spare[:0], len(values)), values
 	for _, v := range values {
-		for i, w := range v.Args {
-			for w.Base.Op == OpCopy && w.Base.Args[0].Dense() {
+		for i := range v.Args {
+			for w := &v.Args[i]; w.Base.Op == OpCopy && w.Base.Args[0].Dense(); {
 				source := w.Base.Args[0]
 				w.Base, w.Offset = source.Base, w.Offset+source.Offset
 			}
-			v.Args[i] = w
 		}
 		visit(v)
 		c.Emit(v)
 	}
+	clear(values)
 }

@@ -31,7 +31,7 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 	if err := checkLoss(loss, weights, dtype); err != nil {
 		return nil, err
 	}
-	b := newBuilder(dtype, evaluation)
+	b := newBuilder(dtype, evaluation, len(loss.Graph().AllNodes()))
 	output := b.lower(loss, b.lowered)
 	s := b.split(loss, weights)
 	losses, common := b.losses(s)

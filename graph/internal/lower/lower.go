@@ -28,19 +28,18 @@ type builder struct {
 // A scope maps nodes to values of the same size.
 type scope map[*gorgonia.Node]*ir.Value
 
-func newBuilder(dtype tensor.Dtype, evaluation bool) *builder {
+func newBuilder(dtype tensor.Dtype, evaluation bool, nodes int) *builder {
 	return &builder{
 		Unit:  &Unit{Calls: map[*ir.Value]Call{}},
 		dtype: dtype, evaluation: evaluation,
-		lowered: scope{}, rules: map[string]*rule{}, masks: map[*ir.Value]*ir.Value{},
+		lowered: make(scope, nodes), rules: map[string]*rule{}, masks: map[*ir.Value]*ir.Value{},
 		reshaped: map[*gorgonia.Node][]int{}, twins: map[*ir.Value]*ir.Value{}, sparseAxes: map[*ir.Value]int{},
 	}
 }
 
 // ancestry returns the roots and all they read, each node after its operands.
 func ancestry(roots ...*gorgonia.Node) gorgonia.Nodes {
-	var order gorgonia.Nodes
-	seen := map[*gorgonia.Node]bool{}
+	order, seen := make(gorgonia.Nodes, 0, len(roots)), make(set, len(roots))
 	var visit func(*gorgonia.Node)
 	visit = func(n *gorgonia.Node) {
 		if seen[n] {

@@ -2,6 +2,7 @@ package lower
 
 import (
 	"reflect"
+	"sync"
 	"unsafe"
 
 	"gorgonia.org/gorgonia"
@@ -66,6 +67,23 @@ func Bind(n *gorgonia.Node, v gorgonia.Value, keepGradient bool) {
 		at = pointerTo[gorgonia.Value](reflect.ValueOf(*at).Elem().Field(0))
 	}
 	*at = v
+}
+
+// dualType is that of a value with its gradient, which Gorgonia does not export.
+var dualType = sync.OnceValue(func() reflect.Type {
+	n := gorgonia.NewScalar(gorgonia.NewGraph(), tensor.Float64, gorgonia.WithValue(0.0), gorgonia.WithGrad(0.0))
+	return reflect.TypeOf(*valueField.of(n)).Elem()
+})
+
+// BindGradient gives a node that has a value a gradient of its own. WithGrad would
+// too, after inferring both their types.
+func BindGradient(n *gorgonia.Node, gradient gorgonia.Value) {
+	at := valueField.of(n)
+	if !HasOwnGradient(n) {
+		dual := reflect.New(dualType())
+		*pointerTo[gorgonia.Value](dual.Elem().Field(0)), *at = *at, dual.Interface().(gorgonia.Value)
+	}
+	*pointerTo[gorgonia.Value](reflect.ValueOf(*at).Elem().Field(1)) = gradient
 }
 
 // Holds reports whether a computed node has a value.

@@ -31,7 +31,7 @@ func survey(plan Plan) outline {
 	o := outline{nodes: ancestry(plan.Nodes...)}
 	o.inside = setOf(o.nodes)
 	costs := costsAmong(plan.Nodes)
-	isCost, asked, used := setOf(costs), setOf(plan.Roots), set{}
+	isCost, asked, used := setOf(costs), setOf(plan.Roots), make(set, len(o.nodes))
 	for _, n := range o.nodes {
 		for _, operand := range operands(n) {
 			used[operand] = used[operand] || !isStatement(n)

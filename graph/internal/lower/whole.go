@@ -82,8 +82,12 @@ type wholeBuilder struct {
 // NewWhole lowers a graph.
 func NewWhole(plan Plan) (_ *Whole, err error) {
 	defer Recovered(&err, "cannot compile the graph")
-	b := wholeBuilder{builder: newBuilder(leadingType(plan.Nodes), plan.Evaluation), outline: survey(plan), plan: plan, slots: map[*ir.Value]*ir.Slot{}}
-	b.whole = &Whole{Unit: b.Unit, Dtype: b.dtype}
+	b := wholeBuilder{builder: newBuilder(leadingType(plan.Nodes), plan.Evaluation, len(plan.Nodes)), outline: survey(plan), plan: plan}
+	shown := 0
+	if plan.Everything {
+		shown = len(plan.Nodes)
+	}
+	b.whole, b.slots = &Whole{Unit: b.Unit, Dtype: b.dtype, Values: make([]Result, 0, shown)}, make(map[*ir.Value]*ir.Slot, 2*shown)
 	for _, n := range b.roots {
 		if !b.backward[n] {
 			b.lower(n, b.lowered)

@@ -143,13 +143,13 @@ func (b *builder) filled(x float64, n *gorgonia.Node) *ir.Value {
 // differentiate gives every float node the gradient of the sum of the roots, as
 // Gorgonia's Lisp machine does. Those of the inputs add up across runs.
 func (b *wholeBuilder) differentiate() error {
-	read := set{}
+	read := make(set, len(b.nodes))
 	for _, n := range b.nodes {
 		for _, operand := range operands(n) {
 			read[operand] = read[operand] || b.forward[n] && !isStatement(n)
 		}
 	}
-	gradients := scope{}
+	gradients := make(scope, len(b.nodes))
 	for _, n := range b.roots {
 		switch {
 		case read[n] || !b.forward[n]:
@@ -163,6 +163,7 @@ func (b *wholeBuilder) differentiate() error {
 	if err := b.propagate(b.nodes, gradients, func(n *gorgonia.Node) bool { return n.Op() == nil || computed(n) }); err != nil {
 		return err
 	}
+	b.whole.Gradients = make([]Gradient, 0, len(b.nodes))
 	for _, n := range b.nodes {
 		switch {
 		case !b.forward[n] && n.Op() != nil || isStatement(n) || !isFloat(n):

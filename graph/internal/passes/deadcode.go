@@ -41,16 +41,7 @@ func removeDeadCode(c *ir.Code, _ Target) {
 
 // sortByPhase keeps the order within each phase.
 func sortByPhase(c *ir.Code) {
-	if slices.IsSortedFunc(c.Values, func(a, b *ir.Value) int { return int(a.Phase - b.Phase) }) {
-		return
+	if !slices.IsSortedFunc(c.Values, func(a, b *ir.Value) int { return int(a.Phase - b.Phase) }) {
+		sortBy(c, int(ir.Backward-ir.Setup)+1, func(v *ir.Value) int { return int(v.Phase - ir.Setup) })
 	}
-	sorted := make([]*ir.Value, 0, len(c.Values))
-	for phase := ir.Setup; phase <= ir.Backward; phase++ {
-		for _, v := range c.Values {
-			if v.Phase == phase {
-				sorted = append(sorted, v)
-			}
-		}
-	}
-	c.Values = sorted
 }

@@ -39,16 +39,31 @@ func schedule(c *ir.Code, t Target) {
 	s.sink(c)
 	s.recompute(c)
 
-	order := make([][]*ir.Value, 2*s.count)
-	for _, v := range c.Values {
-		place := 2 * s.of[v.ID]
+	sortBy(c, 2*s.count, func(v *ir.Value) int {
 		if s.heavy[v.ID] {
-			place++
+			return 2*s.of[v.ID] + 1
 		}
-		order[place] = append(order[place], v)
-	}
-	c.Values = slices.Concat(order...)
+		return 2 * s.of[v.ID]
+	})
 	number(c)
+}
+
+// sortBy is a stable sort by ranks that are below a count.
+func sortBy(c *ir.Code, count int, rank func(*ir.Value) int) {
+	next := make([]int, count+1)
+	for _, v := range c.Values {
+		next[rank(v)+1]++
+	}
+	for r := range count {
+		next[r+1] += next[r]
+	}
+	sorted := make([]*ir.Value, len(c.Values))
+	for _, v := range c.Values {
+		r := rank(v)
+		sorted[next[r]] = v
+		next[r]++
+	}
+	c.Values = sorted
 }
 
 func number(c *ir.Code) {

@@ -1,10 +1,12 @@
 package program
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
+	"sort"
+	"unsafe"
 
 	"gorgonia.org/gorgonia"
 
@@ -24,11 +26,11 @@ type binding[T kernel.Float] struct {
 
 // detach copies an input that shares memory with a result, since the run would
 // overwrite it while still reading it.
-func (in *binding[T]) detach(results [][]T) {
+func (in *binding[T]) detach(results *regions[T]) {
 	data := *in.slot
 	switch {
 	case len(data) == 0 || &data[0] == in.apart:
-	case slices.ContainsFunc(results, func(result []T) bool { return overlap(data, result) }):
+	case results.overlap(data):
 		in.spare = append(in.spare[:0], data...)
 		*in.slot = in.spare
 	default:
@@ -36,13 +38,30 @@ func (in *binding[T]) detach(results [][]T) {
 	}
 }
 
-func overlap[T kernel.Float](x, y []T) bool {
-	address := func(p *T) uintptr { return reflect.ValueOf(p).Pointer() }
-	return len(x) > 0 && len(y) > 0 &&
-		address(&x[0]) <= address(&y[len(y)-1]) && address(&y[0]) <= address(&x[len(x)-1])
+// regions are pieces of the heap, none of which overlaps another.
+type regions[T kernel.Float] struct {
+	list   [][]T
+	sorted bool
 }
 
-func (in *binding[T]) bind(results [][]T) (err error) {
+func (r *regions[T]) add(data []T) {
+	if len(data) > 0 {
+		r.list, r.sorted = append(r.list, data), false
+	}
+}
+
+func (r *regions[T]) overlap(data []T) bool {
+	first := func(x []T) uintptr { return uintptr(unsafe.Pointer(&x[0])) }
+	last := func(x []T) uintptr { return first(x[len(x)-1:]) }
+	if !r.sorted {
+		slices.SortFunc(r.list, func(x, y []T) int { return cmp.Compare(first(x), first(y)) })
+		r.sorted = true
+	}
+	i := sort.Search(len(r.list), func(i int) bool { return last(r.list[i]) >= first(data) })
+	return i < len(r.list) && first(r.list[i]) <= last(data)
+}
+
+func (in *binding[T]) bind(results *regions[T]) (err error) {
 	v := in.node.Value()
 	switch {
 	case v == nil:

@@ -92,7 +92,7 @@ func (l *Loss[T]) Start(w []T, seed uint64, held bool) error {
 		if w != nil {
 			*weight.slot = w[at : at+weight.size]
 			at += weight.size
-		} else if err := weight.bind(l.owned); err != nil {
+		} else if err := weight.bind(&l.owned); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ type Program[T kernel.Float] struct {
 	engine    tensor.Engine           // of the results, if not the default
 	templates map[int][]*tensor.Dense // by size
 	boxes     map[*ir.Value]*gorgonia.Value
-	owned     [][]T // the results' memory, which a user may bind to an input
+	owned     regions[T] // the results' memory, which a user may bind to an input
 	inputs    []binding[T]
 	frozen    []frozenInput
 	seed      uint64
@@ -76,7 +76,8 @@ func (p *Program[T]) own(s *ir.Slot, size int) []T {
 
 // adopt makes data an output slot's memory for good, and returns it.
 func (p *Program[T]) adopt(s *ir.Slot, data []T) []T {
-	*p.slot(s), p.owned = data, append(p.owned, data)
+	*p.slot(s) = data
+	p.owned.add(data)
 	return data
 }
 
@@ -99,7 +100,7 @@ func (p *Program[T]) Start(seed uint64, held bool) error {
 func (p *Program[T]) runSetup(seed uint64) error {
 	p.seed, p.setUp = seed, false
 	for i := range p.inputs {
-		if err := p.inputs[i].bind(p.owned); err != nil {
+		if err := p.inputs[i].bind(&p.owned); err != nil {
 			return err
 		}
 	}

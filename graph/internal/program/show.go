@@ -34,13 +34,11 @@ func (g *shownGradient[T]) show() error {
 		return nil
 	case g.Accumulate:
 		if !dual {
-			gorgonia.WithGrad(zeroLike(n.Value()))(n)
+			lower.BindGradient(n, zeroLike(n.Value()))
 		}
 		return lower.AddTo(gradientOf(n), result)
 	case n.Op() != nil:
-		if !dual || gradientOf(n) != result {
-			gorgonia.WithGrad(result)(n)
-		}
+		lower.BindGradient(n, result)
 		return nil
 	case g.Holder != nil && !g.Shared && !dual:
 		return nil
@@ -48,9 +46,7 @@ func (g *shownGradient[T]) show() error {
 	if g.own == nil {
 		g.own = zeroLike(n.Value())
 	}
-	if !dual || gradientOf(n) != g.own {
-		gorgonia.WithGrad(g.own)(n)
-	}
+	lower.BindGradient(n, g.own)
 	return assign(g.own, result)
 }
 

@@ -70,6 +70,7 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 	}
 	p.engine = habits.Engine
 	m := &whole[T]{Program: p, Habits: habits, passes: passes, hidden: code.Hidden}
+	m.values, m.gradients = slices.Grow(m.values, len(code.Values)), slices.Grow(m.gradients, len(code.Gradients))
 	renewed := map[*ir.Slot]bool{}
 	place := func(r lower.Result) *output[T] {
 		o := p.output(r)
