@@ -42,9 +42,8 @@ func (s sample) findHeader(width int, o Options) (at int, guessed bool) {
 	if next := at + 1; next < len(top) && top[next].filled > top[at].filled && top[next].line > top[at].line+1 {
 		at = next // what came before the blank line was about the file
 	}
-	_, words := s[at].above(lead)
 	fresh, recurring := s[at].recurrence(s[at+1:])
-	if unlike := fresh > 0 && recurring == 0; o.Header == "yes" || !o.Unnamed && (slices.Max(lead) <= 0 && unlike || s[at].isAxis(s[at+1:], unlike, words > 0)) {
+	if unlike := fresh > 0 && recurring == 0; o.Header == "yes" || !o.Unnamed && (slices.Max(lead) <= 0 && unlike || s[at].isAxis(s[at+1:], lead, unlike)) {
 		return at, o.Header != "yes"
 	}
 	return -1, false
@@ -97,7 +96,8 @@ func (r *sampleRow) recurrence(below sample) (fresh, recurring int) {
 
 // isAxis reports whether the row's numbers name their columns, as years, wavelengths and 0, 1, 2 do. The shorter
 // and the less regular their run, the more it takes: words that are unlike those below, or numbers that are.
-func (r *sampleRow) isAxis(below sample, unlike, wordAboveNumbers bool) bool {
+func (r *sampleRow) isAxis(below sample, lead []int, unlike bool) bool {
+	_, words := r.above(lead)
 	run, ordered, even := r.run()
 	n, apart, alike, width := len(run), r.apart(below), 0, len(r.fields)
 	for width > 1 && r.fields[width-1] == "" && !slices.ContainsFunc(below, func(other *sampleRow) bool { return other.filled >= width }) {
@@ -113,14 +113,18 @@ func (r *sampleRow) isAxis(below sample, unlike, wordAboveNumbers bool) bool {
 		return false
 	case !ordered:
 		return n >= 4 && distinct(run) == n && len(below) >= 5 && apart == 1
-	case counts && run[0] >= 1000 && apart >= 0.5, counts && run[0] == 0 && r.fields[0] == "" && n == width-1: // as pandas writes
+	case counts && run[0] >= 1000 && apart >= 0.5:
+		return true
+	case counts && run[0] == 0 && (n == width-1 && r.fields[0] == "" || n == width && slices.Min(lead) < 0): // as pandas writes
 		return true
 	case 2*alike > len(below) || n < 3:
 		return false
 	case counts && (run[0] == 0 || run[0] == 1):
-		return n >= 6 || unlike || apart >= 0.5
+		return n >= 6 || unlike || apart >= 0.5 || apart > 0 && n == width && n >= 4
+	case even && slices.Min(run) >= 1900 && slices.Max(run) <= 2100: // years, whatever the size of the numbers below
+		return true
 	}
-	return wordAboveNumbers && (even || n >= 8) || !wordAboveNumbers && n >= 4 && ((even || n >= 8) && apart >= 0.5 || apart == 1)
+	return words > 0 && (even || n >= 8) || words == 0 && n >= 4 && ((even || n >= 8) && apart >= 0.5 || apart == 1)
 }
 
 // run returns the row's numbers, whether they strictly rise or fall, and whether they do so in equal steps.
