@@ -24,13 +24,13 @@ type split struct {
 	own, common []term
 }
 
-// split finds the per-sample losses in a loss node.
-func (b *builder) split(loss *gorgonia.Node, weights gorgonia.Nodes) split {
+// split finds the per-sample losses in a loss node, given its ancestry.
+func (b *builder) split(order, weights gorgonia.Nodes) split {
+	loss := order[len(order)-1]
 	one, shape := b.Constant(1), b.shape(loss)
 	if size := ir.Size(shape); size > 1 {
 		return split{samples: shape[0], own: []term{{node: loss, times: one, over: b.Constant(float64(size))}}}
 	}
-	order := ancestry(loss)
 	trained := dependents(order, weights, readsElements)
 	whole := term{node: loss, times: one, over: one}
 	terms := b.terms(whole, trained)
@@ -160,7 +160,7 @@ func (b *builder) losses(s split) (losses, common *ir.Value) {
 
 // seeds lowers the gradients of Σ cⱼ·lossⱼ in the terms' nodes.
 func (b *builder) seeds(s split, c *ir.Value) scope {
-	seeds := scope{}
+	seeds := make(scope, len(b.lowered)) // the other gradients will join them
 	for _, t := range s.own {
 		each := b.Arithmetic(kernel.Mul, c, b.factor(t, s.samples))
 		width := b.lowered[t.node].Size() / s.samples

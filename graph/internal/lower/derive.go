@@ -11,9 +11,8 @@ import (
 	"github.com/basinopt/basin/internal/construct"
 )
 
-// derive returns the weights' gradients, given those of some nodes above them.
-func (b *builder) derive(root *gorgonia.Node, gradients scope, weights gorgonia.Nodes) ([]*ir.Value, error) {
-	order := ancestry(root)
+// derive returns the weights' gradients, given those of some nodes above them in order.
+func (b *builder) derive(order gorgonia.Nodes, gradients scope, weights gorgonia.Nodes) ([]*ir.Value, error) {
 	active := dependents(order, weights, differentiable)
 	if err := b.propagate(order, gradients, func(n *gorgonia.Node) bool { return active[n] }); err != nil {
 		return nil, err
@@ -62,7 +61,7 @@ func hasDerivative(n *gorgonia.Node) bool {
 
 // dependents finds the nodes that some source reaches along the accepted edges.
 func dependents(order, sources gorgonia.Nodes, accept func(n *gorgonia.Node, operand int) bool) map[*gorgonia.Node]bool {
-	reached := map[*gorgonia.Node]bool{}
+	reached := make(set, len(order))
 	for _, n := range sources {
 		reached[n] = true
 	}

@@ -3,6 +3,7 @@ package lower
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -34,10 +35,11 @@ func inspect(op gorgonia.Op) builtin {
 		return builtin{}
 	}
 	fields := reflect.Indirect(reflect.ValueOf(op))
-	if fields.Type().PkgPath() != reflect.TypeFor[gorgonia.Node]().PkgPath() {
+	kind, named := strings.CutPrefix(fields.Type().String(), "gorgonia.")
+	if !named || fields.Type().PkgPath() != "gorgonia.org/gorgonia" {
 		return builtin{op: op}
 	}
-	return builtin{op, fields.Type().Name(), fields}
+	return builtin{op, kind, fields}
 }
 
 func (b builtin) int(name string) int       { return int(b.fields.FieldByName(name).Int()) }

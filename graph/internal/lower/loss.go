@@ -28,12 +28,13 @@ type Wanted struct{ Losses, Gradients, Reads bool }
 // NewLoss lowers a loss node. The weights must be distinct inputs.
 func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Wanted) (_ *Loss, err error) {
 	defer Recovered(&err, "cannot compile the loss")
-	if err := checkLoss(loss, weights, dtype); err != nil {
+	order := ancestry(loss)
+	if err := checkLoss(order, weights, dtype); err != nil {
 		return nil, err
 	}
-	b := newBuilder(dtype, evaluation, len(loss.Graph().AllNodes()))
+	b := newBuilder(dtype, evaluation, len(order))
 	output := b.lower(loss, b.lowered)
-	s := b.split(loss, weights)
+	s := b.split(order, weights)
 	losses, common := b.losses(s)
 
 	l := &Loss{Samples: s.samples, Size: output.Size()}
@@ -50,7 +51,7 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 	}
 	l.Coefficients = b.Input("coefficients", []int{s.samples})
 	if want.Gradients {
-		gradients, err := b.derive(loss, b.seeds(s, l.Coefficients), weights)
+		gradients, err := b.derive(order, b.seeds(s, l.Coefficients), weights)
 		if err != nil {
 			return nil, err
 		}
@@ -67,12 +68,15 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 	return l, nil
 }
 
-func checkLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype) error {
+// checkLoss takes a loss's ancestry.
+func checkLoss(order, weights gorgonia.Nodes, dtype tensor.Dtype) error {
+	loss := order[len(order)-1]
 	if loss.Dtype() != dtype {
 		return fmt.Errorf("the loss is %v, want %v", loss.Dtype(), dtype)
 	}
-	used := map[*gorgonia.Node]bool{loss: true}
-	for _, n := range slices.Backward(ancestry(loss)) {
+	used := make(set, len(order))
+	used[loss] = true
+	for _, n := range slices.Backward(order) {
 		for i, operand := range operands(n) {
 			used[operand] = used[operand] || used[n] && readsElements(n, i)
 		}

@@ -28,8 +28,11 @@ func NewTapeGuard[T kernel.Float](loss *gorgonia.Node) (guard TapeGuard[T]) {
 			shares[n] = n
 		}
 		for _, operand := range operands(n) {
-			switch kind, input := inspect(n.Op()).kind, shares[operand]; {
-			case input == nil:
+			input := shares[operand]
+			if input == nil {
+				continue
+			}
+			switch kind := kindOf(n); {
 			case kind == "reshapeOp" || kind == "Iop" || kind == "dropoutOp" || kind == "repeatOp" || kind == "concatOp":
 				shares[n] = input
 			case operand != input && (kind == "elemUnaryOp" || kind == "elemBinOp"):
