@@ -13,35 +13,76 @@ import (
 // shape or, for grouped-query attention, fewer heads of the same d: each then serves a run of neighbouring query heads.
 func CausalAttention(query, key, value *gorgonia.Node, heads int) (*gorgonia.Node, error) {
 	b := begin("CausalAttention", query, key, value)
+	if !b.attends(query, key, value, heads) || !b.shaped(key, withWidth(query, width(key))...) {
+		return b.result(nil)
+	}
+	batch, length := query.Shape()[0], query.Shape()[1]
+	return b.result(b.attention(query, key, value, heads, func(scores *gorgonia.Node) *gorgonia.Node {
+		scores = b.reshape(scores, batch*heads, length*length)
+		future := b.constant("causal mask", 1, length*length, func(_, i int) float64 {
+			if i%length > i/length {
+				return math.Inf(-1)
+			}
+			return 0
+		})
+		return b.add(scores, b.repeat(future, 0, scores))
+	}))
+}
+
+// Attention is [CausalAttention] with any pattern: it adds bias, of shape (batch, queries, keys), to each head's scores.
+// A large negative bias hides a key. The query may have another length than the key and the value.
+func Attention(query, key, value, bias *gorgonia.Node, heads int) (*gorgonia.Node, error) {
+	b := begin("Attention", query, key, value, bias)
+	if !b.attends(query, key, value, heads) || !b.shaped(bias, withWidth(query, key.Shape()[1])...) {
+		return b.result(nil)
+	}
+	return b.result(b.attention(query, key, value, heads, func(scores *gorgonia.Node) *gorgonia.Node {
+		bias = b.forEachHead(b.reshape(bias, bias.Shape()[0], bias.Shape()[1]*bias.Shape()[2]), heads)
+		if b.err != nil {
+			return nil
+		}
+		return b.add(b.reshape(scores, bias.Shape()...), bias)
+	}))
+}
+
+// attends checks the shapes that any attention needs.
+func (b *builder) attends(query, key, value *gorgonia.Node, heads int) bool {
 	if b.err != nil ||
 		!b.require(len(query.Shape()) == 3, "the query has shape %v, want (batch, length, features)", query.Shape()) ||
+		!b.require(len(key.Shape()) == 3, "the key has shape %v, want (batch, length, features)", key.Shape()) ||
 		!b.require(heads > 0 && width(query)%heads == 0, "%d features do not divide into %d heads", width(query), heads) {
-		return b.result(nil)
+		return false
 	}
-	batch, length, d := query.Shape()[0], query.Shape()[1], width(query)/heads
-	groups := width(key) / d
-	if !b.shaped(key, batch, length, width(key)) || !b.shaped(value, key.Shape()...) ||
-		!b.require(width(key)%d == 0 && heads%groups == 0, "a key of %d features cannot serve %d heads of %d", width(key), heads, d) {
-		return b.result(nil)
-	}
+	d := width(query) / heads
+	return b.shaped(key, query.Shape()[0], key.Shape()[1], width(key)) && b.shaped(value, key.Shape()...) &&
+		b.require(width(key)%d == 0 && heads%(width(key)/d) == 0, "a key of %d features cannot serve %d heads of %d", width(key), heads, d)
+}
 
+// attention passes the scores through mask. They are in the order batch, head, query, key.
+func (b *builder) attention(query, key, value *gorgonia.Node, heads int, mask func(scores *gorgonia.Node) *gorgonia.Node) *gorgonia.Node {
+	batch, queries, keys, d := query.Shape()[0], query.Shape()[1], key.Shape()[1], width(query)/heads
+	groups := width(key) / d
 	// The heads of a group are stacked as further rows of one product, so their keys are not copied.
-	byGroup := func(x *gorgonia.Node, heads int) *gorgonia.Node {
+	byGroup := func(x *gorgonia.Node, length, heads int) *gorgonia.Node {
 		x = b.transpose(b.reshape(x, batch, length, heads, d), 0, 2, 1, 3)
 		return b.reshape(x, batch*groups, heads/groups*length, d)
 	}
-	q := byGroup(b.mul(query, b.scalar(1/math.Sqrt(float64(d)))), heads)
-	scores := b.reshape(b.batched(q, b.transpose(byGroup(key, groups), 0, 2, 1)), batch*heads, length*length)
-	future := b.constant("causal mask", 1, length*length, func(_, i int) float64 {
-		if i%length > i/length {
-			return math.Inf(-1)
-		}
-		return 0
-	})
-	scores = b.add(scores, b.repeat(future, 0, scores))
-	shares := b.softMax(b.reshape(scores, batch*heads*length, length))
-	y := b.batched(b.reshape(shares, batch*groups, heads/groups*length, length), byGroup(value, groups))
-	return b.result(b.reshape(b.transpose(b.reshape(y, batch, heads, length, d), 0, 2, 1, 3), query.Shape()...))
+	q := byGroup(b.mul(query, b.scalar(1/math.Sqrt(float64(d)))), queries, heads)
+	scores := mask(b.batched(q, b.transpose(byGroup(key, keys, groups), 0, 2, 1)))
+	shares := b.softMax(b.reshape(scores, batch*heads*queries, keys))
+	y := b.batched(b.reshape(shares, batch*groups, heads/groups*queries, keys), byGroup(value, keys, groups))
+	return b.reshape(b.transpose(b.reshape(y, batch, heads, queries, d), 0, 2, 1, 3), query.Shape()...)
+}
+
+// forEachHead turns a matrix (rows, n) into (rows, heads, n).
+func (b *builder) forEachHead(x *gorgonia.Node, heads int) *gorgonia.Node {
+	if b.err != nil {
+		return nil
+	}
+	rows, n := x.Shape()[0], width(x)
+	// Broadcast takes the extent from another node, whose value nothing reads.
+	like := b.constant("heads", 1, heads, func(int, int) float64 { return 0 })
+	return b.reshape(b.repeat(b.reshape(x, rows, 1, n), 1, b.view(like, 1, heads, 1)), rows, heads, n)
 }
 
 func (b *builder) batched(x, y *gorgonia.Node) *gorgonia.Node {

@@ -2,6 +2,7 @@ package layers_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -41,6 +42,11 @@ func TestLayersOnTheLastAxis(t *testing.T) {
 			trial{fmt.Sprint("GELU", shape),
 				func(s *sketch) (*gorgonia.Node, error) { return layers.GELU(s.scaled(3, shape...)) },
 				func(in [][]float64) []float64 { return gelu(in[0]) }},
+			trial{fmt.Sprint("SiLU", shape),
+				func(s *sketch) (*gorgonia.Node, error) { return layers.SiLU(s.scaled(3, shape...)) },
+				func(in [][]float64) []float64 {
+					return each(in[0], func(_ int, x float64) float64 { return x / (1 + math.Exp(-x)) })
+				}},
 			trial{fmt.Sprint("SoftMax", shape),
 				func(s *sketch) (*gorgonia.Node, error) { return layers.SoftMax(s.weight(shape...)) },
 				func(in [][]float64) []float64 { return byRow(in[0], n, softMax) }},
@@ -139,6 +145,47 @@ func TestCausalAttention(t *testing.T) {
 				return layers.CausalAttention(part(c.heads), part(c.groups), part(c.groups), c.heads)
 			},
 			func(in [][]float64) []float64 { return attention(in[0], in[1], in[2], c.length, c.heads, c.d) }})
+	}
+}
+
+func TestAttention(t *testing.T) {
+	for _, c := range []struct{ batch, queries, keys, heads, groups, d int }{
+		{2, 3, 5, 3, 3, 4}, {2, 1, 3, 4, 2, 3}, {1, 2, 2, 1, 1, 3}, {1, 1, 1, 2, 1, 2}, {3, 4, 2, 2, 1, 2},
+	} {
+		check(t, trial{fmt.Sprint(c),
+			func(s *sketch) (*gorgonia.Node, error) {
+				part := func(length, heads int) *gorgonia.Node { return s.weight(c.batch, length, heads*c.d) }
+				query, key, value := part(c.queries, c.heads), part(c.keys, c.groups), part(c.keys, c.groups)
+				return layers.Attention(query, key, value, s.weight(c.batch, c.queries, c.keys), c.heads)
+			},
+			func(in [][]float64) []float64 {
+				return each(in[0], func(i int, _ float64) float64 {
+					row, group := i/(c.heads*c.d), i/c.d%c.heads/(c.heads/c.groups)
+					at := func(key int) int { return ((row/c.queries*c.keys+key)*c.groups + group) * c.d }
+					shares := softMax(each(in[3][row*c.keys:][:c.keys], func(key int, bias float64) float64 {
+						return dot(in[0][i-i%c.d:][:c.d], in[1][at(key):])/math.Sqrt(float64(c.d)) + bias
+					}))
+					return dot(shares, each(shares, func(key int, _ float64) float64 { return in[2][at(key)+i%c.d] }))
+				})
+			}})
+	}
+}
+
+func TestRotary(t *testing.T) {
+	for _, c := range []struct{ batch, length, heads, half int }{{2, 3, 2, 2}, {1, 1, 3, 2}, {2, 1, 1, 3}, {1, 2, 2, 1}} {
+		check(t, trial{fmt.Sprint(c),
+			func(s *sketch) (*gorgonia.Node, error) {
+				return layers.Rotary(s.weight(c.batch, c.length, c.heads*2*c.half), s.weight(c.batch, c.length, c.half))
+			},
+			func(in [][]float64) []float64 {
+				return each(in[0], func(i int, x float64) float64 {
+					sin, cos := math.Sincos(in[1][i/(c.heads*2*c.half)*c.half+i%c.half])
+					if i/c.half%2 == 0 {
+						return x*cos - in[0][i+c.half]*sin
+					}
+					return x*cos + in[0][i-c.half]*sin
+				})
+			}})
 	}
 }
 

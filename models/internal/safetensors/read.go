@@ -173,33 +173,49 @@ func (t *Tensor) IsFloat() bool { return floatSizes[t.Type] > 0 }
 
 // Read passes the tensor's elements to use, row by row and some thousands at a time.
 func Read[T float32 | float64](t *Tensor, use func([]T)) error {
-	size, order := floatSizes[t.Type], binary.LittleEndian
-	raw := make([]byte, min(int64(piece*size), t.data.Size()))
-	values := make([]T, len(raw)/size)
-	for at := int64(0); at < t.data.Size(); at += int64(len(raw)) {
-		values = values[:min(int64(len(raw)), t.data.Size()-at)/int64(size)]
-		if n, err := t.data.ReadAt(raw[:len(values)*size], at); n < len(values)*size {
+	count := t.data.Size() / int64(floatSizes[t.Type])
+	reader, values := Reader[T]{Tensor: t}, make([]T, min(piece, count))
+	for at := int64(0); at < count; at += piece {
+		values = values[:min(piece, count-at)]
+		if err := reader.ReadAt(values, at); err != nil {
 			return err
 		}
-		switch t.Type {
-		case "F16":
-			for i := range values {
-				values[i] = T(float16.Frombits(order.Uint16(raw[2*i:])).Float32())
-			}
-		case "BF16":
-			for i := range values {
-				values[i] = T(math.Float32frombits(uint32(order.Uint16(raw[2*i:])) << 16))
-			}
-		case "F32":
-			for i := range values {
-				values[i] = T(math.Float32frombits(order.Uint32(raw[4*i:])))
-			}
-		default:
-			for i := range values {
-				values[i] = T(math.Float64frombits(order.Uint64(raw[8*i:])))
-			}
-		}
 		use(values)
+	}
+	return nil
+}
+
+// A Reader reads any stretch of a tensor whose type [Tensor.IsFloat].
+type Reader[T float32 | float64] struct {
+	*Tensor
+	raw []byte
+}
+
+// ReadAt fills values with the elements from the given one on.
+func (r *Reader[T]) ReadAt(values []T, first int64) error {
+	size, order := floatSizes[r.Type], binary.LittleEndian
+	r.raw = slices.Grow(r.raw[:0], len(values)*size)
+	raw := r.raw[:len(values)*size]
+	if n, err := r.data.ReadAt(raw, first*int64(size)); n < len(raw) {
+		return err
+	}
+	switch r.Type {
+	case "F16":
+		for i := range values {
+			values[i] = T(float16.Frombits(order.Uint16(raw[2*i:])).Float32())
+		}
+	case "BF16":
+		for i := range values {
+			values[i] = T(math.Float32frombits(uint32(order.Uint16(raw[2*i:])) << 16))
+		}
+	case "F32":
+		for i := range values {
+			values[i] = T(math.Float32frombits(order.Uint32(raw[4*i:])))
+		}
+	default:
+		for i := range values {
+			values[i] = T(math.Float64frombits(order.Uint64(raw[8*i:])))
+		}
 	}
 	return nil
 }

@@ -14,3 +14,9 @@ func GELU(x *gorgonia.Node) (*gorgonia.Node, error) {
 	gate := b.add(b.mul(b.unary(gorgonia.Tanh, b.mul(slope, x)), b.scalar(0.5)), b.scalar(0.5))
 	return b.result(b.mul(gate, x))
 }
+
+// SiLU returns x·sigmoid(x), which gates the feed-forward layers of Llama.
+func SiLU(x *gorgonia.Node) (*gorgonia.Node, error) {
+	b := begin("SiLU", x)
+	return b.result(b.mul(b.unary(gorgonia.Sigmoid, x), x))
+}
