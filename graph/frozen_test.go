@@ -159,6 +159,27 @@ func TestProgramsOverOneFrozenMatrixShareMemory(t *testing.T) {
 	group.Wait()
 }
 
+func TestOutgrownMemoryIsFreed(t *testing.T) {
+	const rows, columns = 128, 4096
+	frozen := freeze(t, newSketch[float32](4).input(4, columns), graph.Packing{})
+	live := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	var objectives []*graph.Objective[float32]
+	before := live()
+	for n := rows / 8; n <= rows; n += rows / 8 {
+		objectives = append(objectives, wideModel(t, frozen, n))
+		losses(t, objectives[len(objectives)-1], nil)
+	}
+	if blocks := (live() - before) / (4 * rows * columns); blocks > 2.5 {
+		t.Errorf("eight growing programs hold %.1f times the size of the largest activation", blocks)
+	}
+	runtime.KeepAlive(objectives)
+}
+
 func TestRebindingAFrozenInput(t *testing.T) {
 	s := newSketch[float32](5)
 	w, other := s.input(3, 4), s.input(3, 4)

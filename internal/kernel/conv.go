@@ -83,6 +83,7 @@ func nth[T Float](x []T, i, size int) []T { return x[i*size:][:size] }
 func (c *Conv[T]) start(pass func(*Conv[T], int, int), dst, a, b []T) {
 	c.pass, c.dst, c.a, c.b = pass, dst, a, b
 	c.pool.run(c, c.groups, c.threads)
+	c.dst, c.a, c.b = nil, nil, nil
 }
 
 func (c *Conv[T]) task(worker, group int) { c.pass(c, worker, group) }

@@ -68,6 +68,7 @@ func (p *PackedProduct[T]) Run(c, a []T) {
 	// Slicing here makes a short operand panic in the caller's goroutine.
 	p.operands.c, p.operands.a = c, a[:span(p.m, p.k, p.a.Row, p.a.Col)]
 	p.pool.run(p, p.rowParts*p.colParts, p.threads)
+	p.operands.c, p.operands.a = nil, nil // or they would keep alive a block of memory that was only lent
 }
 
 func (p *PackedProduct[T]) task(worker, part int) {

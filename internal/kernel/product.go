@@ -129,6 +129,7 @@ func (p *Product[T]) Run(c, a, b []T) {
 		// Slicing here makes a short operand panic in the caller's goroutine.
 		p.operands.c, p.operands.a, p.operands.b = c[:p.m*p.n], a[:span(p.m, p.k, p.a.Row, p.a.Col)], b[:span(p.k, p.n, p.b.Row, p.b.Col)]
 		p.pool.run(p, p.rowParts*p.colParts, p.threads)
+		p.operands.c, p.operands.a, p.operands.b = nil, nil, nil
 	}
 }
 

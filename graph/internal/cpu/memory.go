@@ -1,6 +1,13 @@
 package cpu
 
-import "github.com/basinopt/basin/internal/kernel"
+import (
+	"runtime/debug"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// largeBlock is the number of values from which an outgrown block is worth a collection.
+const largeBlock = 1 << 21
 
 // acquire finds the program its memory, unless it has it. A program over frozen
 // matrices borrows it from the first.
@@ -16,6 +23,9 @@ func (p *Program[T]) acquire() {
 			return
 		}
 		size = max(size, len(block)+len(block)/4) // so that few blocks become garbage while batches grow
+		if len(block) >= largeBlock {
+			debug.FreeOSMemory() // the new block does not fit where the old one lay, which would stay resident beside it
+		}
 	}
 	p.settle(kernel.Allocate[T](size))
 }
