@@ -1,0 +1,166 @@
+package language
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/internal/replace"
+	"github.com/basinopt/basin/models/internal/safetensors"
+)
+
+const (
+	adapterFile       = "adapter_model.safetensors"
+	adapterConfigFile = "adapter_config.json"
+
+	// The names of an adapter's A (rank, inputs) and B (outputs, rank) end so, in the graph as in PEFT's files.
+	downward = ".lora_A.weight"
+	upward   = ".lora_B.weight"
+)
+
+// adapted lists the projections that have adapters, module by module.
+func (p *Pretrained) adapted() (modules [][]projection) {
+	for block := range p.blocks {
+		for _, q := range p.projections(block) {
+			switch last := len(modules) - 1; {
+			case !slices.Contains(p.Tuning.Projections, q.role):
+			case last >= 0 && modules[last][0].module == q.module:
+				modules[last] = append(modules[last], q)
+			default:
+				modules = append(modules, []projection{q})
+			}
+		}
+	}
+	return modules
+}
+
+// addAdapters starts them as PEFT does: A uniform within ±1/√inputs, and B at zero.
+func (m *Model) addAdapters(seed uint64) {
+	rank := m.Tuning.Rank
+	for _, q := range slices.Concat(m.adapted()...) {
+		a := make([]float32, rank*q.inputs)
+		random.Uniform(a, random.Named(seed, q.name()), 0)
+		for i, u := range a {
+			a[i] = (2*u - 1) / float32(math.Sqrt(float64(q.inputs)))
+		}
+		m.values[q.name()+downward] = newTensor(a, rank, q.inputs)
+		m.values[q.name()+upward] = newTensor(make([]float32, q.outputs*rank), q.outputs, rank)
+		m.trained = append(m.trained, q.name()+downward, q.name()+upward)
+	}
+}
+
+// A storedAdapter is a module's A or B as PEFT keeps it.
+//
+// PEFT has one adapter for a module, and GPT-2 has its query, key and value in one. Their adapters then lie side by side
+// in one of a higher rank, whose B is zero outside their blocks.
+type storedAdapter struct {
+	name   string
+	shape  []int
+	blocks []adapterBlock
+}
+
+// An adapterBlock is a matrix of the model, and where it starts in a storedAdapter.
+type adapterBlock struct {
+	elements     []float32
+	width, start int
+}
+
+// storedAdapters returns the tensors of PEFT's file, and their rank.
+func (m *Model) storedAdapters() (all []storedAdapter, storedRank int) {
+	rank, modules := m.Tuning.Rank, m.adapted()
+	for _, parts := range modules {
+		storedRank = max(storedRank, rank*len(parts))
+	}
+	for _, parts := range modules {
+		name := "base_model.model." + parts[0].module
+		a := storedAdapter{name: name + downward, shape: []int{storedRank, parts[0].inputs}}
+		b := storedAdapter{name: name + upward, shape: []int{parts[0].parts * parts[0].outputs, storedRank}}
+		for i, q := range parts {
+			a.blocks = append(a.blocks, adapterBlock{m.elements(q.name() + downward), q.inputs, i * rank * q.inputs})
+			b.blocks = append(b.blocks, adapterBlock{m.elements(q.name() + upward), rank, q.part*q.outputs*storedRank + i*rank})
+		}
+		all = append(all, a, b)
+	}
+	return all, storedRank
+}
+
+// pair calls visit with each row of each block, and with its place among the stored elements.
+func (s storedAdapter) pair(elements []float32, visit func(own, stored []float32)) {
+	for _, b := range s.blocks {
+		for row := range len(b.elements) / b.width {
+			visit(b.elements[row*b.width:][:b.width], elements[b.start+row*s.shape[1]:][:b.width])
+		}
+	}
+}
+
+func (m *Model) saveAdapters(dir string) error {
+	stored, rank := m.storedAdapters()
+	sources := map[string]safetensors.Source{}
+	for _, s := range stored {
+		elements := make([]float32, s.shape[0]*s.shape[1])
+		s.pair(elements, func(own, stored []float32) { copy(stored, own) })
+		sources[s.name] = safetensors.NewSource(s.shape, func(piece []float32) { elements = elements[copy(piece, elements):] })
+	}
+	var targets []string
+	for _, role := range m.Tuning.Projections {
+		targets = append(targets, m.modules[role])
+	}
+	config := map[string]any{
+		"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": m.Name, "inference_mode": true,
+		"r": rank, "lora_alpha": m.Tuning.Alpha * float64(rank/m.Tuning.Rank), "lora_dropout": 0, "bias": "none",
+		"target_modules": slices.Compact(targets), "fan_in_fan_out": !m.outputsFirst,
+	}
+	if !filepath.IsAbs(m.Name) {
+		config["base_model_name_or_path"], config["revision"], _ = strings.Cut(m.Name, "@")
+	}
+	text, err := json.MarshalIndent(config, "", "  ")
+	return cmp.Or(err, writeTensors(filepath.Join(dir, adapterFile), sources), replace.File(filepath.Join(dir, adapterConfigFile), append(text, '\n')))
+}
+
+// LoadAdapters reads what Save wrote for the same model and Tuning. After an error nothing has changed.
+func (m *Model) LoadAdapters(dir string) error {
+	path := filepath.Join(dir, adapterFile)
+	if err := m.loadAdapters(path); err != nil {
+		return fmt.Errorf("loading %s: %w", path, err)
+	}
+	return nil
+}
+
+func (m *Model) loadAdapters(path string) error {
+	file, err := safetensors.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stored, _ := m.storedAdapters()
+	if len(file.Tensors) != len(stored) {
+		return fmt.Errorf("it has %d tensors, and this model's adapters have %d", len(file.Tensors), len(stored))
+	}
+	var copies [][2][]float32
+	for _, s := range stored {
+		if err := checkTensor(file.Tensors[s.name], s.name, s.shape); err != nil {
+			return err
+		}
+		elements := make([]float32, s.shape[0]*s.shape[1])
+		reader := safetensors.Reader[float32]{Tensor: file.Tensors[s.name]}
+		if err := reader.ReadAt(elements, 0); err != nil {
+			return err
+		}
+		outside := slices.Clone(elements)
+		s.pair(outside, func(_, stored []float32) { clear(stored) })
+		if !kernel.Finite(elements) || slices.ContainsFunc(outside, func(v float32) bool { return v != 0 }) {
+			return fmt.Errorf("%s is not finite, or adapts more than the projections %q", s.name, m.Tuning.Projections)
+		}
+		s.pair(elements, func(own, stored []float32) { copies = append(copies, [2][]float32{own, stored}) })
+	}
+	for _, c := range copies {
+		copy(c[0], c[1])
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package language
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/models/layers"
+)
+
+// An Example is a prompt with the one answer that should follow it, or with several to choose from.
+type Example struct {
+	Prompt  []int
+	Answers [][]int
+	Right   int // the index of the right answer
+}
+
+// Length returns the tokens that an example takes in a batch. The prompt is there once, and then each answer
+// but for its last token, which is only predicted.
+func (e Example) Length() int { return len(e.Prompt) + e.later() }
+
+// later counts the answers' tokens after their first.
+func (e Example) later() (n int) {
+	for _, answer := range e.Answers {
+		n += len(answer) - 1
+	}
+	return n
+}
+
+// Answers builds a model for package train, and returns it with each set of examples as its data.
+// Every example must have the same number of answers.
+//
+// With one answer, a sample's loss is the mean cross-entropy of its tokens. With several, Output has each answer's
+// log-probability, up to a constant for the row, and the loss is the cross-entropy of the choice among them.
+// The whole vocabulary is scored only where it must be: for a choice, only after an answer's first token.
+func (m *Model) Answers(batch int, sets ...[]Example) (*models.Model, []datasets.Fields, error) {
+	all := slices.Concat(sets...)
+	if len(all) == 0 {
+		return nil, nil, errors.New("language: there are no examples")
+	}
+	t := answerTask{Model: m, answers: len(all[0].Answers)}
+	for i, e := range all {
+		if err := t.note(e); err != nil {
+			return nil, nil, fmt.Errorf("language: example %d: %w", i, err)
+		}
+	}
+	data := make([]datasets.Fields, len(sets))
+	for i, set := range sets {
+		data[i] = t.fields(set)
+	}
+	model, err := t.model(batch, all[0].Length())
+	return model, data, err
+}
+
+type answerTask struct {
+	*Model
+	answers int
+	later   []int // by length, the most of any example
+}
+
+func (t *answerTask) note(e Example) error {
+	switch {
+	case len(e.Answers) != t.answers:
+		return fmt.Errorf("it has %d answers, and the first has %d", len(e.Answers), t.answers)
+	case e.Right < 0 || e.Right >= t.answers:
+		return fmt.Errorf("it has %d answers, and the right one is %d", t.answers, e.Right)
+	case len(e.Prompt) == 0 || slices.ContainsFunc(e.Answers, func(answer []int) bool { return len(answer) == 0 }):
+		return errors.New("its prompt or an answer is empty")
+	case e.Length() > t.context:
+		return fmt.Errorf("it has %d tokens, and the model takes %d", e.Length(), t.context)
+	}
+	t.later = append(t.later, make([]int, max(0, e.Length()+1-len(t.later)))...)
+	t.later[e.Length()] = max(t.later[e.Length()], e.later())
+	return errors.Join(t.checkTokens(e.Prompt), t.checkTokens(slices.Concat(e.Answers...)))
+}
+
+// branched reports whether the answers of a choice need tokens of their own, which must not see each other.
+func (t *answerTask) branched() bool { return t.answers > 1 && slices.Max(t.later) > 0 }
+
+// A packedRow has a number for each token of an example. Zeros pad it.
+type packedRow struct {
+	tokens, positions []int
+	places            []int // from 1 for the tokens whose results are wanted, which are the last of the prompt and all after it
+	branches          []int // 0 in the prompt, and from 1 in the answers
+	next              []int // the token that should follow
+}
+
+func pack(e Example) packedRow {
+	n := len(e.Prompt)
+	r := packedRow{slices.Clone(e.Prompt), make([]int, n), make([]int, n), make([]int, n), make([]int, n)}
+	for i := range r.positions {
+		r.positions[i] = i
+	}
+	r.places[n-1], r.next[n-1] = 1, e.Answers[0][0]
+	for branch, answer := range e.Answers {
+		for i, next := range answer[1:] {
+			r.tokens, r.positions, r.next = append(r.tokens, answer[i]), append(r.positions, n+i), append(r.next, next)
+			r.places, r.branches = append(r.places, len(r.places)-n+2), append(r.branches, branch+1)
+		}
+	}
+	return r
+}
+
+func (t *answerTask) fields(set []Example) datasets.Fields {
+	var tokens, positions, places, branches, next datasets.Sequences[int]
+	firsts, right := make(datasets.Vectors[int], len(set)), make(datasets.Values[int], len(set))
+	for i, e := range set {
+		r := pack(e)
+		tokens, positions, places = append(tokens, r.tokens), append(positions, r.positions), append(places, r.places)
+		branches, next, right[i] = append(branches, r.branches), append(next, r.next), e.Right
+		for _, answer := range e.Answers {
+			firsts[i] = append(firsts[i], answer[0])
+		}
+	}
+	switch {
+	case t.answers == 1:
+		return datasets.Fields{"tokens": tokens, "places": places, "next": next}
+	case !t.branched():
+		return datasets.Fields{"tokens": tokens, "places": places, "firsts": firsts, "right": right}
+	}
+	return datasets.Fields{"tokens": tokens, "places": places, "firsts": firsts, "right": right, "positions": positions, "branches": branches, "next": next}
+}
+
+func (t *answerTask) model(batch, length int) (*models.Model, error) {
+	return t.build(batch, length, func(n *network) *models.Model {
+		places := n.input("places", tensor.Float32, batch, length)
+		// The Mask lets rows of different lengths share a batch. No place is in the padding, so nothing reads it.
+		model := &models.Model{Inputs: gorgonia.Nodes{n.tokens, places}, Mask: n.input("mask", tensor.Float32, batch, length), Resize: t.model}
+		later := slices.Max(t.later[:min(length+1, len(t.later))])
+		n.inOrder()
+		n.chosen = n.matching(places, 1, 1+later)
+		if t.answers == 1 {
+			t.addCompletion(n, model)
+		} else {
+			t.addChoice(n, model, later)
+		}
+		return model
+	})
+}
+
+func (t *answerTask) addCompletion(n *network, model *models.Model) {
+	model.Target = n.input("next", tensor.Int, n.batch, n.length)
+	surprise := n.surprise(n.hidden(), n.chosen, model.Target)
+	model.Loss = n.binary(gorgonia.HadamardDiv, n.sumRows(surprise, n.batch), n.sumRows(n.chosen, n.batch))
+}
+
+func (t *answerTask) addChoice(n *network, model *models.Model, later int) {
+	firsts := n.input("firsts", tensor.Int, n.batch, t.answers)
+	model.Inputs, model.Target = append(model.Inputs, firsts), n.input("right", tensor.Int, n.batch)
+	var branches, next node
+	if t.branched() {
+		branches, next = n.input("branches", tensor.Float32, n.batch, n.length), n.input("next", tensor.Int, n.batch, n.length)
+		n.positions = n.input("positions", tensor.Int, n.batch, n.length)
+		model.Inputs = append(model.Inputs, n.positions, branches, next)
+		own, keys := n.spread(branches, 2, n.batch, n.length, n.length), n.spread(branches, 1, n.batch, n.length, n.length)
+		// A key is in the prompt or in the token's own answer exactly where key·(key − own) is 0.
+		n.visible = n.mul(n.visible, n.equal(n.mul(keys, n.sub(keys, own)), scalar(0)))
+	}
+	hidden := n.byRow(n.hidden())
+	// All first tokens follow the same position, so their softmax has one divisor, which a choice does not need.
+	scores := n.batched(n.lookup(n.outputTable(), firsts), n.transpose(n.places(hidden, 0, 1), 0, 2, 1))
+	if later > 0 {
+		chosen := n.places(n.chosen, 1, 1+later)
+		surprise := n.surprise(n.byToken(n.places(hidden, 1, 1+later)), chosen, next)
+		owners := n.batched(n.matching(branches, 1, t.answers), n.transpose(chosen, 0, 2, 1))
+		scores = n.sub(scores, n.batched(owners, n.reshape(surprise, n.batch, later, 1)))
+	}
+	model.Output = n.reshape(scores, n.batch, t.answers)
+	model.Loss = n.do(func() (node, error) { return layers.CrossEntropy(model.Output, model.Target, nil) })
+}
+
+// matching returns (batch, count, length), with a 1 in row i wherever numbers, (batch, length), has first + i.
+func (n *network) matching(numbers node, first, count int) node {
+	wanted := n.spread(n.spread(n.counting(first, count), 0, n.batch, count, 1), 2, n.batch, count, n.length)
+	return n.equal(n.spread(numbers, 1, n.batch, count, n.length), wanted)
+}
+
+// places returns x[:, from:to, :].
+func (n *network) places(x node, from, to int) node {
+	if n.err != nil || to-from == x.Shape()[1] {
+		return x
+	}
+	return n.reshape(n.do(func() (node, error) { return gorgonia.Slice(x, nil, gorgonia.S(from, to)) }), n.batch, to-from, x.Shape()[2])
+}
+
+// surprise returns −log p of the next token after each chosen one, or 0 for a place that is not used.
+// It takes that token's logit from its own row of the output layer, which spares a one-hot row as wide as the vocabulary.
+func (n *network) surprise(hidden, chosen, next node) node {
+	if n.err != nil {
+		return nil
+	}
+	rows, logits := hidden.Shape()[0], n.logits(hidden)
+	own := n.sumRows(n.mul(hidden, n.byToken(n.batched(chosen, n.lookup(n.outputTable(), next)))), rows)
+	total := n.do(func() (node, error) { return layers.LogSumExp(logits, 1) })
+	return n.mul(n.sub(total, own), n.sumRows(chosen, rows))
+}

@@ -1,0 +1,266 @@
+// Package language builds pretrained language models of the GPT-2 and Llama families as ordinary Gorgonia graphs.
+//
+// [Open] finds a model in a folder or on the Hugging Face hub. Each [Model] made from it has adapters of its own over
+// the same frozen weights, and builds graphs for package train. Package train/finetune does all that from a file of text.
+package language
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/models/language/internal/hub"
+	"github.com/basinopt/basin/models/language/internal/tokenizer"
+)
+
+// Tuning says what is trained. Its zero value is the usual: adapters of rank 8 on the query and value projections.
+type Tuning struct {
+	// AllWeights trains the model itself, with no adapters.
+	AllWeights bool `json:"all_weights,omitempty"`
+	// Rank is that of each adapter, which adds Alpha/Rank · B·A to a frozen matrix. The defaults are 8, and twice the rank.
+	Rank  int     `json:"rank,omitempty"`
+	Alpha float64 `json:"alpha,omitempty"`
+	// Projections get adapters in each block: any of query, key, value, output, gate (Llama only), up and down.
+	Projections []string `json:"projections,omitempty"`
+	// BFloat16 holds the frozen matrices in half the memory, and rounds what they are multiplied by.
+	BFloat16 bool `json:"bfloat16,omitempty"`
+}
+
+// settle checks t and fills in its defaults.
+func (t Tuning) settle(a *architecture) (Tuning, error) {
+	if t.AllWeights {
+		if t.Rank != 0 || t.Alpha != 0 || t.Projections != nil || t.BFloat16 {
+			return t, errors.New("tuning all weights leaves nothing frozen, so it takes no settings of adapters and no bfloat16")
+		}
+		return t, nil
+	}
+	if len(t.Projections) == 0 {
+		t.Projections = []string{query, value}
+	}
+	known := slices.DeleteFunc(projectionNames(), func(role string) bool { return a.modules[role] == "" })
+	for _, role := range t.Projections {
+		if !slices.Contains(known, role) {
+			return t, fmt.Errorf("it has no projection %q; choose from %s", role, strings.Join(known, ", "))
+		}
+	}
+	asked := t.Projections
+	t.Projections = slices.DeleteFunc(known, func(role string) bool { return !slices.Contains(asked, role) })
+	t.Rank = cmp.Or(t.Rank, min(8, a.width))
+	if t.Alpha = cmp.Or(t.Alpha, 2*float64(t.Rank)); t.Rank > 0 && (!(t.Alpha > 0) || math.IsInf(t.Alpha, 0)) {
+		return t, fmt.Errorf("alpha must be a number above 0, not %v", t.Alpha)
+	}
+	return t, within("the rank", t.Rank, a.width)
+}
+
+// A Pretrained is a model's files, checked, with its tokenizer. It is safe for concurrent use.
+type Pretrained struct {
+	// Name finds the same files again: a folder's absolute path, or a name on the hub with its commit.
+	Name string
+	// Checksum is a SHA-256 over the configuration, the tokenizer and the weights.
+	Checksum string
+	// Tuning has its defaults filled in.
+	Tuning Tuning
+
+	*architecture
+	tokenizer *tokenizer.Tokenizer
+	folder    string
+	frozen    func() (map[string]gorgonia.Value, error)
+}
+
+const (
+	configFile    = "config.json"
+	tokenizerFile = "tokenizer.json"
+	settingsFile  = "tokenizer_config.json" // only transformers reads it
+	weightsFile   = "model.safetensors"
+	indexFile     = weightsFile + ".index.json"
+)
+
+// Open finds a model, which name gives as a folder or as a name on the hub, such as distilbert/distilgpt2.
+//
+// A name may end in @revision. Its files go to Hugging Face's own cache, as HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN
+// and HF_HUB_OFFLINE direct, and what is there needs no network. progress may be nil, or is told of each download.
+// A model that is not implemented or cannot fit in memory is refused before its weights are fetched.
+func Open(ctx context.Context, name string, tuning Tuning, progress func(file string, done, total int64)) (*Pretrained, error) {
+	p, err := open(ctx, name, tuning, progress)
+	if err != nil {
+		return nil, fmt.Errorf("the model %s: %w", name, err)
+	}
+	return p, nil
+}
+
+func open(ctx context.Context, name string, tuning Tuning, progress func(string, int64, int64)) (*Pretrained, error) {
+	from, err := locate(name, progress)
+	if err != nil {
+		return nil, err
+	}
+	p, sum := new(Pretrained), sha256.New()
+	read := func(file string, parse func(content []byte) error) error {
+		path, err := from.File(ctx, file)
+		if err != nil {
+			return err
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		sum.Write(content)
+		p.folder = filepath.Dir(path)
+		if err := parse(content); err != nil {
+			return fmt.Errorf("%s: %w", file, err)
+		}
+		return nil
+	}
+	if err := read(configFile, func(content []byte) (err error) { p.architecture, err = parseConfig(content); return err }); err != nil {
+		return nil, err
+	}
+	if p.Tuning, err = tuning.settle(p.architecture); err != nil {
+		return nil, err
+	}
+	if err := p.CheckMemory(Load{}); err != nil {
+		return nil, err
+	}
+	if err := read(tokenizerFile, func(content []byte) (err error) { p.tokenizer, err = tokenizer.Parse(content); return err }); err != nil {
+		return nil, err
+	}
+	shards, err := fetchWeights(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkWeights(); err != nil {
+		return nil, err
+	}
+	for _, shard := range shards {
+		part, err := hub.Checksum(shard)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		sum.Write([]byte(part))
+	}
+	if p.Tuning.AllWeights {
+		_, _ = from.File(ctx, settingsFile) // Save passes it on, if there is one
+	}
+	p.Checksum, p.frozen = fmt.Sprintf("%x", sum.Sum(nil)), sync.OnceValues(p.readWeights)
+	if repository, ok := from.(*hub.Repository); ok {
+		p.Name = repository.Name + "@" + repository.Commit
+		return p, nil
+	}
+	p.Name, err = filepath.Abs(name)
+	return p, err
+}
+
+// A source has a model's files.
+type source interface {
+	// File returns the path of the first that it has. If there is none, the error matches fs.ErrNotExist.
+	File(ctx context.Context, names ...string) (string, error)
+}
+
+func locate(name string, progress func(string, int64, int64)) (source, error) {
+	switch info, err := os.Stat(name); {
+	case err == nil && info.IsDir():
+		return folder(name), nil
+	case err == nil:
+		return nil, errors.New("it is a file; give the folder that has config.json, tokenizer.json and model.safetensors")
+	case !hub.IsName(name):
+		return nil, errors.New("there is no such folder, and it is not a name on the hub, such as distilbert/distilgpt2")
+	}
+	client := hub.FromEnvironment()
+	client.Progress = progress
+	return client.Repository(name)
+}
+
+type folder string
+
+func (f folder) File(_ context.Context, names ...string) (string, error) {
+	for _, name := range names {
+		if _, err := os.Stat(filepath.Join(string(f), name)); !errors.Is(err, fs.ErrNotExist) {
+			return filepath.Join(string(f), name), err
+		}
+	}
+	return "", fmt.Errorf("%s: %w", names[0], fs.ErrNotExist)
+}
+
+// fetchWeights returns the paths of the file, or of all the shards.
+func fetchWeights(ctx context.Context, from source) (paths []string, err error) {
+	path, err := from.File(ctx, weightsFile, indexFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("it has neither %s nor an index of shards; save_pretrained in transformers writes them from other formats", weightsFile)
+	} else if err != nil || filepath.Base(path) == weightsFile {
+		return []string{path}, err
+	}
+	var index struct {
+		Shards map[string]string `json:"weight_map"`
+	}
+	content, err := os.ReadFile(path)
+	if err = cmp.Or(err, json.Unmarshal(content, &index)); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", indexFile, err)
+	}
+	for _, shard := range slices.Compact(slices.Sorted(maps.Values(index.Shards))) {
+		if path, err = from.File(ctx, shard); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// Context returns the most tokens that the model takes.
+func (p *Pretrained) Context() int { return p.context }
+
+// A Part is a stretch of one text:
+//
+//	Text  string
+//	Plain bool // keeps what looks like a special token, such as <|endoftext|>, as ordinary text
+type Part = tokenizer.Part
+
+// Encode returns the ids of the text that the parts make together, after any that the tokenizer puts before every text.
+// An empty text gives the model's token for a beginning.
+func (p *Pretrained) Encode(parts ...Part) ([]int, error) {
+	ids, err := p.tokenizer.Encode(parts...)
+	if err != nil {
+		return nil, err
+	}
+	if ids = slices.Concat(p.tokenizer.Prefix, ids); len(ids) == 0 && len(p.begin) > 0 {
+		ids = append(ids, p.begin[0])
+	}
+	return ids, p.checkTokens(ids)
+}
+
+func (p *Pretrained) checkTokens(ids []int) error {
+	if i := slices.IndexFunc(ids, func(id int) bool { return id < 0 || id >= p.vocabulary }); i >= 0 {
+		return fmt.Errorf("the token %d is outside the model's vocabulary of %d", ids[i], p.vocabulary)
+	}
+	return nil
+}
+
+// Decode returns the text of ids.
+func (p *Pretrained) Decode(ids []int) string { return p.tokenizer.Decode(ids) }
+
+// Cut returns at most n of the ids that Encode gave. It drops tokens from the left, but not those that begin every text.
+func (p *Pretrained) Cut(ids []int, n int) []int {
+	if len(ids) <= n {
+		return ids
+	}
+	kept := max(0, min(len(p.tokenizer.Prefix), n-1))
+	return slices.Concat(ids[:kept], ids[len(ids)-n+kept:])
+}
+
+// End returns the token that ends a text, if the model has one.
+func (p *Pretrained) End() (id int, ok bool) {
+	if len(p.end) == 0 {
+		return 0, false
+	}
+	return p.end[0], true
+}
