@@ -77,9 +77,9 @@ func (s *Schema) read(f File) (*sheet, error) {
 
 // WritePredictions writes a model's outputs, given row after row, as CSV that is safe to open in a spreadsheet.
 // For regression the one column is the target in its original units. For classification the outputs are
-// logits, and the columns are the most probable label and then the probability of each class.
+// logits, and the columns are the most probable label and then the probability of each class; that needs only Header and Target.
 func (s *Schema) WritePredictions(w io.Writer, outputs []float64) error {
-	if err := s.check(); err != nil {
+	if err := s.check(); err != nil && (s == nil || len(s.Target.Categories) == 0) {
 		return err
 	}
 	return s.write(w, outputs, 0)
