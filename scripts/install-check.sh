@@ -35,7 +35,7 @@ check() {
 	go get "$module/solvers@$2"
 	go run .
 	linked=$(go list -deps .)
-	if grep -E 'gonum.org/v1/plot|yaml|spf13' <<<"$linked"; then
+	if grep -E 'gonum.org/v1/plot|yaml|spf13|models/language|regexp2|memlimit' <<<"$linked"; then
 		fail "a program that imports only solvers links the packages above"
 	fi
 }

@@ -20,12 +20,18 @@ import (
 func addReadingFlags(command *cobra.Command, file *datasets.File) {
 	flags := command.Flags()
 	flags.StringVar(&file.Path, "data", "", "`file` of rows: CSV, TSV, JSON Lines, Parquet, npy, npz, IDX or LIBSVM, each also gzipped")
-	flags.StringVar(&file.Encoding, "encoding", "", "`name` of the text encoding, such as windows-1252 (default UTF-8)")
-	flags.Var(choiceFlag{&file.Header, []string{"yes", "no"}}, "header", "whether a row names the columns (default inferred)")
+	addTextFlags(command, file, "inferred")
 	flags.Var(choiceFlag{&file.Decimal, []string{"point", "comma"}}, "decimal", "the decimal mark (default inferred)")
-	flags.Var(choiceFlag{&file.Separator, []string{"comma", "semicolon", "tab", "bar", "space"}}, "separator", "what separates the cells (default inferred)")
 	flags.StringArrayVar(&file.Missing, "missing", nil, "`words` and numbers that stand for no value, in place of NA, null and the like")
 	flags.BoolVar(&file.AllRows, "all-rows", false, "keep the rows that look like units, totals, notes or the header again")
+}
+
+// addTextFlags adds those that say how to find the cells of a text file.
+func addTextFlags(command *cobra.Command, file *datasets.File, header string) {
+	flags := command.Flags()
+	flags.StringVar(&file.Encoding, "encoding", "", "`name` of the text encoding, such as windows-1252 (default UTF-8)")
+	flags.Var(choiceFlag{&file.Header, []string{"yes", "no"}}, "header", "whether a row names the columns (default "+header+")")
+	flags.Var(choiceFlag{&file.Separator, []string{"comma", "semicolon", "tab", "bar", "space"}}, "separator", "what separates the cells (default inferred)")
 }
 
 // dataFlags make a problem of a user's file.

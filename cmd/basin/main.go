@@ -39,6 +39,7 @@ func newRootCommand() *cobra.Command {
 		newCompareCommand(),
 		newStudyCommand(),
 		newTrainCommand(),
+		newFinetuneCommand(),
 		newPredictCommand(),
 		newListCommand(),
 	)

@@ -11,7 +11,7 @@ import (
 	"github.com/basinopt/basin/train"
 )
 
-// An outcome is what "basin train" prints.
+// An outcome is what "basin train" and "basin finetune" print.
 type outcome struct {
 	Problem        string            `json:"problem"`
 	Solver         string            `json:"solver"`
@@ -24,6 +24,7 @@ type outcome struct {
 	BestStep       int               `json:"best_step"`
 	ValidationLoss figure            `json:"validation_loss"`
 	Metric         string            `json:"metric"`
+	Start          *figure           `json:"start,omitempty"`
 	Test           figure            `json:"test"`
 	Success        *bool             `json:"success,omitempty"`
 	Extras         map[string]figure `json:"extras,omitempty"`
@@ -62,12 +63,15 @@ func printOutcome(out io.Writer, o outcome, asJSON bool) error {
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "problem\t%s", printable(o.Problem))
-	if o.Rows > 0 {
+	if o.Rows > 0 && o.Start == nil {
 		fmt.Fprintf(table, " (%d rows, %d features)", o.Rows, o.Features)
 	}
 	fmt.Fprintf(table, "\nsolver\t%s\n", printable(o.Solver))
 	fmt.Fprintf(table, "steps\t%d (%d forward and %d backward passes, %.3g s)\n", o.Steps, o.Evaluations, o.Backward, o.Seconds)
 	fmt.Fprintf(table, "best iterate\tstep %d, validation loss %.4g\n", o.BestStep, o.ValidationLoss)
+	if o.Start != nil {
+		fmt.Fprintf(table, "at the start\t%.4g\n", *o.Start)
+	}
 	fmt.Fprintf(table, "test %s\t%.4g\n", o.Metric, o.Test)
 	if o.Success != nil {
 		fmt.Fprintf(table, "success\t%t\n", *o.Success)

@@ -8,21 +8,29 @@ import (
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/saved"
+	"github.com/basinopt/basin/train/finetune"
 )
 
 func newPredictCommand() *cobra.Command {
 	var file datasets.File
+	var language languageFlags
 	command := &cobra.Command{
 		Use:   "predict DIR --data FILE",
-		Short: "Predict with a model that train saved",
+		Short: "Predict with a model that train or finetune saved",
 		Long: `Predict writes CSV to standard output, with one row for each row of the file, in order: the label and the
-probability of each class, or the value in the target's units. Columns are matched by name; others are ignored.`,
+probability of each class, the value in the target's units, or a language model's completion.
+Columns are matched by name; others are ignored.`,
 		Example: `  basin train --data penguins.csv --target species --out model
   basin predict model --data new.csv > predictions.csv`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if file.Path == "" {
 				return usage(errors.New("give the rows to predict with --data FILE"))
+			}
+			if finetune.IsSaved(args[0]) {
+				return language.predict(command, args[0], file)
+			} else if err := language.refuse(command); err != nil {
+				return usage(err)
 			}
 			model, err := saved.Open(args[0])
 			if err != nil {
@@ -36,5 +44,6 @@ probability of each class, or the value in the target's units. Columns are match
 		},
 	}
 	addReadingFlags(command, &file)
+	language.addTo(command)
 	return command
 }

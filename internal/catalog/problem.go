@@ -34,6 +34,8 @@ type Problem struct {
 	Overlap float64
 	// FixedTest tells that every seed has the same test rows.
 	FixedTest bool
+	// ValidateEvery is the interval in evaluations, where train's default would cost too much; otherwise it is 0.
+	ValidateEvery int
 	// Loss is the kind of the problem's own loss.
 	Loss LossKind
 	// Fitted is a validation loss below which tuning prefers no candidate to another, or 0.
@@ -43,6 +45,8 @@ type Problem struct {
 	presets map[string]string
 	// recipes has, likewise, settings that work together but that a search of a few candidates would seldom draw.
 	recipes map[string]string
+	// fits, if it is set, refuses a solver for which there is too little memory.
+	fits func(*Solver) error
 	// withBatch returns the problem with another batch size. It is nil where that cannot be changed.
 	withBatch func(rows int) (*Problem, error)
 }
@@ -58,6 +62,8 @@ type Instance struct {
 	Network *models.Network
 	// Schema turns the rows of a file into the Network's inputs.
 	Schema *datasets.Schema
+	// Save is set where the result has a format of its own.
+	Save func(dir string) error
 }
 
 // An Extra is a figure that a paper reports but that cannot choose an iterate, as it looks at the truth or the test set.

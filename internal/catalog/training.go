@@ -62,7 +62,7 @@ func Outside(name string) *Solver {
 	return &Solver{Name: name, entry: solverEntry{Entry: Entry{Name: name, Settings: trainingSettings()}}, given: values{}}
 }
 
-// Suits returns an error if the solver's loss or batch size cannot be had on p.
+// Suits returns an error if the solver's loss, batch size or memory cannot be had on p.
 func (s *Solver) Suits(p *Problem) error {
 	v := s.values()
 	loss, replaced := surrogates()[v["loss"]]
@@ -74,6 +74,8 @@ func (s *Solver) Suits(p *Problem) error {
 		return fmt.Errorf("%s: with loss=%s, loss-scale must be at most %g", s.entry.Name, v["loss"], loss.limit)
 	case v.has("batch") && p.withBatch == nil:
 		return fmt.Errorf("%s: the batch size of %s cannot be changed", s.entry.Name, p.Name)
+	case p.fits != nil:
+		return p.fits(s)
 	}
 	return nil
 }

@@ -95,10 +95,10 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 			if rate := v.float("raw-rate"); rawStep(v) && !v.has("rate") {
 				space = append(space, Range{Name: "raw-rate", Low: rate / 100, High: rate * 5, Log: true})
 			} else if !v.has("rate") {
-				space = append(space, Range{Name: "relative-rate", Low: 0.001, High: 0.1, Log: true})
+				space = append(space, aroundPreset(v, Range{Name: "relative-rate", Low: 0.001, High: 0.1, Log: true}))
 			}
 			if !v.has("radius") {
-				space = append(space, Range{Name: "relative-radius", Low: 0.0003, High: 0.3, Log: true})
+				space = append(space, aroundPreset(v, Range{Name: "relative-radius", Low: 0.0003, High: 0.3, Log: true}))
 			}
 			return append(space, search...)
 		},
@@ -116,11 +116,19 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 		make: func(v values, run Run) (gorgonia.Solver, error) {
 			var radius solvers.Schedule
 			if v.has("radius") || v.has("relative-radius") {
-				radius = solvers.Constant(v.float("radius") + v.float("relative-radius")*run.scale())
+				radius = solvers.Constant(cmp.Or(v.float("radius"), v.float("relative-radius")*run.scale()))
 			}
 			return build(v, run, zerothOrderRate(v, run), radius), nil
 		},
 	}
+}
+
+// aroundPreset narrows a range to a factor of 10 either side of the problem's preset, if there is one.
+func aroundPreset(v values, r Range) Range {
+	if preset := v.float(r.Name); preset > 0 {
+		r.Low, r.High = preset/10, preset*10
+	}
+	return r
 }
 
 func rawStep(v values) bool { return v.bool("raw") || v.bool("literal") }

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/finetune"
+)
+
+const defaultFinetuneEvaluations = 2000
+
+type finetuneFlags struct {
+	runFlags
+	job   finetune.Job
+	words []string
+}
+
+// finetuneSettings are the flags that pass their text to the catalog, which checks it.
+func finetuneSettings() [][2]string {
+	return [][2]string{
+		{"rank", "`rank` of the adapters; 0 tunes all weights (default 8)"},
+		{"alpha", "an adapter counts `alpha`/rank times (default twice the rank)"},
+		{"adapt", "`projections` that get adapters, from query, key, value, output, gate, up and down (default query,value)"},
+		{"batch", "`rows` in a batch (default 16)"},
+		{"max-length", "`tokens` in a row; a longer one is cut from the left (default 512, or the model's context)"},
+		{"precision", "`float32|bfloat16` for the frozen weights; the second takes half the memory (default float32)"},
+	}
+}
+
+func newFinetuneCommand() *cobra.Command {
+	var f finetuneFlags
+	command := &cobra.Command{
+		Use:   "finetune MODEL --data FILE --prompt TEXT",
+		Short: "Fine-tune a pretrained language model",
+		Long: `Fine-tune a GPT-2 or Llama model, from a folder or by its name on the Hugging Face hub.
+With --words it learns to choose among them, and without to continue the prompt with the target column.
+With --out the run is saved as it goes, the same command carries on, and the adapters are left in PEFT's format.`,
+		Example: `  basin finetune distilbert/distilgpt2 --data train.csv --test dev.csv --target label \
+      --prompt '{text} It was' --words negative=terrible,positive=great --evaluations 2000 --out run
+  basin predict run --data new.csv`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			f.job.Model = args[0]
+			return f.run(command)
+		},
+	}
+	flags, data := command.Flags(), &f.job.Data
+	flags.SortFlags = false
+	flags.StringVar(&data.Path, "data", "", "`file` of rows: CSV, TSV, JSON Lines or Parquet, each also gzipped")
+	flags.StringVar(&data.Test, "test", "", "`file` of test rows (default a fifth of --data, and at most 1,000)")
+	flags.StringVar(&data.Target, "target", "", "`column` with the class or the completion, by name or position from 1 (default the last)")
+	flags.Var(once(&f.job.Prompt), "prompt", `the text of a row, in which {column} is that cell, {{ and }} are braces, and \n is a new line`)
+	flags.StringArrayVar(&f.words, "words", nil, "`class=word` for each class, with commas between; a word may be several, or hold a {column}")
+	flags.Var(once(&f.solver), "solver", "a solver, with settings (default zovh)")
+	for _, setting := range finetuneSettings() {
+		flags.String(setting[0], "", setting[1])
+	}
+	f.addTo(command, fmt.Sprint(defaultFinetuneEvaluations, " evaluations"), "twelve times the passes that one takes")
+	addTextFlags(command, data, "yes")
+	return command
+}
+
+// unescape reads the escapes that are hard to type in a shell.
+func unescape(text string) string {
+	return strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\t`, "\t").Replace(text)
+}
+
+// parseWords reads lists of class=word. A pair that has a comma is put in double quotes, or given alone.
+func parseWords(lists []string) (words []finetune.Word, err error) {
+	for _, list := range lists {
+		reader := csv.NewReader(strings.NewReader(strings.ReplaceAll(list, "\n", `\n`)))
+		reader.TrimLeadingSpace, reader.LazyQuotes = true, true
+		pairs, err := reader.Read()
+		if err != nil || len(lists) > 1 && strings.Count(list, "=") == 1 && !strings.HasPrefix(list, `"`) {
+			pairs = []string{list}
+		}
+		for _, pair := range pairs {
+			class, text, ok := strings.Cut(pair, "=")
+			if !ok {
+				return nil, fmt.Errorf(`--words takes pairs such as negative=terrible,positive=great, and has %q; put a pair with a comma in double quotes`, pair)
+			}
+			words = append(words, finetune.Word{Class: strings.TrimSpace(class), Text: unescape(strings.Trim(text, " "))})
+		}
+	}
+	return words, nil
+}
+
+// parse finds every mistake on the command line.
+func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob, solver *catalog.Solver, err error) {
+	if f.job.Data.Path == "" || f.job.Prompt == "" {
+		return nil, nil, errors.New("give the rows and the text to make of each, as in --data reviews.csv --prompt '{text} It was'")
+	}
+	if f.options.Steps == 0 && !command.Flags().Changed("evaluations") {
+		f.options.Evaluations = defaultFinetuneEvaluations
+	}
+	f.job.Prompt = unescape(f.job.Prompt)
+	f.job.Words, err = parseWords(f.words)
+	if err = cmp.Or(err, f.check(command)); err != nil {
+		return nil, nil, err
+	}
+	var settings []string
+	for _, setting := range finetuneSettings() {
+		if flag := command.Flags().Lookup(setting[0]); flag.Changed {
+			settings = append(settings, flag.Name+"="+strings.ReplaceAll(flag.Value.String(), ",", "+"))
+		}
+	}
+	if job, err = catalog.NewLanguageJob(f.job, strings.Join(settings, ",")); err != nil {
+		return nil, nil, err
+	}
+	solver, err = catalog.ParseSolver(cmp.Or(f.solver, "zovh"))
+	return job, solver, err
+}
+
+func (f *finetuneFlags) run(command *cobra.Command) error {
+	job, solver, err := f.parse(command)
+	if err != nil {
+		return usage(err)
+	}
+	collectEarly()
+	status := &downloads{out: command.ErrOrStderr()}
+	job.Notify, job.Progress = status.notify, status.progress
+	var opened *finetune.Problem
+	if err := interruptible(command.Context(), func() (err error) {
+		defer status.close()
+		opened, err = finetune.Open(command.Context(), job.Job)
+		return err
+	}); err != nil {
+		return err
+	}
+	dir := f.options.Checkpoint.Dir
+	if err := opened.Pretrained().CheckDestination(dir); err != nil {
+		return usage(err)
+	}
+	problem, err := job.Problem(opened)
+	if err != nil {
+		return err
+	}
+	training, validation, test := opened.Sizes()
+	status.notify(fmt.Sprintf("%s: %d rows to train on, %d to validate on and %d to test on.", opened.Pretrained().Name, training, validation, test))
+	if f.options.WatchStart = true; job.Tuning.AllWeights {
+		f.options.Scratch = cmp.Or(dir, os.TempDir())
+		if !command.Flags().Changed("checkpoint-every") {
+			f.options.Checkpoint.Every *= 20 // each is twice the size of the model
+		}
+	}
+	return f.fit(command, problem, solver)
+}
+
+// collectEarly keeps the heap near the size of a model. By default Go lets garbage grow as large as all that is live.
+// Weights hold no pointers, so collecting more often costs little.
+func collectEarly() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(3)
+	}
+}
+
+// downloads shows a bar for the file that is coming, or a line where there is no terminal.
+type downloads struct {
+	out  io.Writer
+	file string
+	bar  *progress
+}
+
+func (d *downloads) progress(file string, done, total int64) {
+	const megabyte = 1_000_000
+	if file != d.file {
+		d.close()
+		fmt.Fprintf(d.out, "Downloading %s (%.1f MB).\n", printable(file), float64(total)/megabyte)
+		d.file, d.bar = file, newProgress(d.out, "MB", int(total/megabyte))
+	}
+	if d.bar.set(int(done/megabyte), int(total/megabyte)); done == total {
+		d.close()
+	}
+}
+
+func (d *downloads) notify(notice string) { fmt.Fprintln(d.out, printable(inFlags(notice))) }
+
+func (d *downloads) close() {
+	if d.bar != nil {
+		d.bar.close()
+	}
+	d.file, d.bar = "", nil
+}

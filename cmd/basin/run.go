@@ -1,0 +1,176 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/internal/saved"
+	"github.com/basinopt/basin/solvers"
+	"github.com/basinopt/basin/train"
+)
+
+// The most steps or evaluations in one run, and the most points in its history.
+const (
+	maxBudget      = 1_000_000_000
+	maxValidations = 1_000_000
+)
+
+// runFlags are those that "train" and "finetune" share.
+type runFlags struct {
+	solver  string
+	seed    uint64
+	options train.Options
+	json    bool
+}
+
+// addTo adds all but --solver. Its other arguments describe the defaults.
+func (f *runFlags) addTo(command *cobra.Command, budget, interval string) {
+	flags := command.Flags()
+	flags.IntVar(&f.options.Steps, "steps", 0, "budget in steps (default: "+budget+")")
+	flags.IntVar(&f.options.Evaluations, "evaluations", 0, "budget in forward passes, in place of --steps")
+	flags.Uint64Var(&f.seed, "seed", 1, "fixes the data, the start, the batches and the solver's noise")
+	flags.StringVar(&f.options.Checkpoint.Dir, "out", "", "folder for the checkpoints, the model, the history and the learning curve")
+	flags.DurationVar(&f.options.Checkpoint.Every, "checkpoint-every", 30*time.Second, "time between checkpoints")
+	flags.IntVar(&f.options.ValidateEvery, "validate-every", 0, "interval between validations (default: "+interval+")")
+	flags.IntVar(&f.options.Threads, "threads", 0, "cores to use; the result does not depend on it (default: all)")
+	flags.BoolVar(&f.json, "json", false, "print the result as one line of JSON")
+	command.MarkFlagsMutuallyExclusive("steps", "evaluations")
+}
+
+// onceFlag is a string flag that refuses a second value, which "compare" would take as one more to run.
+type onceFlag struct{ value *string }
+
+func once(value *string) onceFlag { return onceFlag{value} }
+func (onceFlag) Type() string     { return "string" }
+func (f onceFlag) String() string { return *f.value }
+
+func (f onceFlag) Set(text string) error {
+	if *f.value != "" {
+		return errors.New("it may be given only once; to run several, use 'basin compare'")
+	}
+	*f.value = text
+	return nil
+}
+
+func (f *runFlags) check(command *cobra.Command) error {
+	given := command.Flags().Changed
+	for _, count := range []struct {
+		flag             string
+		value, low, high int
+	}{
+		{"steps", f.options.Steps, 1, maxBudget},
+		{"evaluations", f.options.Evaluations, 1, maxBudget},
+		{"validate-every", f.options.ValidateEvery, 1, maxBudget},
+		{"threads", f.options.Threads, 0, 1024},
+	} {
+		if given(count.flag) && (count.value < count.low || count.value > count.high) {
+			return fmt.Errorf("--%s must be from %d to %d, not %d", count.flag, count.low, count.high, count.value)
+		}
+	}
+	switch {
+	case given("validate-every") && (f.options.Steps+f.options.Evaluations)/f.options.ValidateEvery > maxValidations:
+		return fmt.Errorf("a run may validate at most %d times; raise --validate-every", maxValidations)
+	case f.options.Checkpoint.Every <= 0:
+		return errors.New("--checkpoint-every must be a positive time, such as 30s")
+	case f.options.Checkpoint.Dir == "" && (given("out") || given("checkpoint-every")):
+		return errors.New("--out needs a folder, and checkpoints need --out")
+	}
+	return nil
+}
+
+// fit trains, saves the result and prints it.
+func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver *catalog.Solver) error {
+	stderr := command.ErrOrStderr()
+	solver = solver.For(problem)
+	if err := solver.Suits(problem); err != nil {
+		return usage(err)
+	}
+	if n := f.options.Evaluations; n > 0 && n < solver.Cost() {
+		return usage(fmt.Errorf("one step of %s takes %d evaluations, and --evaluations is %d", solver.Name, solver.Cost(), n))
+	}
+	instance, err := solver.Instance(problem, f.seed)
+	if err != nil {
+		return err
+	}
+
+	result, err := f.train(command.Context(), stderr, problem, instance, solver)
+	dir := f.options.Checkpoint.Dir
+	if err == nil && dir != "" && instance.Save != nil {
+		err = instance.Save(dir)
+	} else if err == nil && dir != "" {
+		err = saved.Model{Problem: problem.Canonical, Network: instance.Network, Schema: instance.Schema}.Save(dir, instance.Model.Weights)
+	}
+	if result != nil && dir != "" {
+		// The history of a run that failed helps to see why.
+		err = cmp.Or(err, writeHistory(stderr, dir, result))
+	}
+	switch {
+	case errors.Is(err, solvers.ErrNotFinite):
+		return fmt.Errorf("%w\nThe run diverged. Try a lower rate or a clip; 'basin list solvers' shows the settings", err)
+	case errors.Is(err, context.Canceled) && dir != "" && result != nil:
+		fmt.Fprintf(stderr, "Saved at step %d. Run the same command to carry on.\n", result.Last.Step)
+		return err
+	case err != nil:
+		return err
+	}
+	outcome := newOutcome(problem, instance, solver, f.seed, result)
+	if f.options.WatchStart {
+		outcome.Start = new(figure(result.History[0].Metric))
+	}
+	return printOutcome(command.OutOrStdout(), outcome, f.json)
+}
+
+// train runs the solver under a progress bar.
+func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog.Problem, instance *catalog.Instance, solver *catalog.Solver) (*train.Result, error) {
+	options := f.options
+	steps := options.Evaluations / solver.Cost()
+	if steps == 0 {
+		steps = cmp.Or(options.Steps, problem.Steps)
+		options.Steps = steps
+	}
+	if every := problem.ValidateEvery; options.ValidateEvery == 0 && every > 0 {
+		if options.Evaluations == 0 {
+			every = (every + solver.Cost() - 1) / solver.Cost()
+		}
+		options.ValidateEvery = max(every, (options.Steps+options.Evaluations)/maxValidations)
+	}
+	method, err := solver.New(catalog.Run{Model: instance.Trained(), Steps: steps, Seed: random.Named(f.seed, "solver"), Threads: options.Threads})
+	if err != nil {
+		return nil, usage(err)
+	}
+
+	bar := newProgress(stderr, solver.Name, steps)
+	defer bar.close()
+	options.OnStep = func(done int, _ float64) error {
+		if done%(steps/1000+1) == 0 {
+			bar.set(done, steps)
+		}
+		return nil
+	}
+	options.Watch = len(problem.Extras) > 0
+	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
+	data, model, _ := strings.Cut(problem.Canonical, " ")
+	options.Checkpoint.SettingsSuffice = true // Canonical has the hash of any file
+	options.Checkpoint.Settings = map[string]string{
+		"problem": data, "model": model, "solver": solver.Identity(), "seed": fmt.Sprint(f.seed),
+		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
+	}
+	result, err := train.Run(ctx, instance.Task, method, options)
+	switch {
+	case result == nil || result.Resumed == 0:
+	case result.Restarted == result.Resumed:
+		fmt.Fprintf(bar, "Carried on from step %d. The solver's schedules depend on the budget, so it began afresh from the best weights.\n", result.Resumed)
+	default:
+		fmt.Fprintf(bar, "Carried on from step %d.\n", result.Resumed)
+	}
+	return result, err
+}

@@ -1,0 +1,112 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	"github.com/basinopt/basin/internal/pretrained"
+	"github.com/basinopt/basin/models/language"
+	"github.com/basinopt/basin/train/finetune"
+)
+
+// languageEntry holds the settings of fine-tuning.
+func languageEntry() Entry {
+	projections := newSetting("adapt", "projections that get adapters", "query+value", "names joined by +, from query, key, value, output, gate, up and down",
+		func(text string) (string, bool) { return text, text != "" })
+	return Entry{"finetune", "a pretrained language model on the rows of a file", []Setting{
+		integer("rank", 8, 0, 4096, "of the adapters; 0 tunes all weights"),
+		number("alpha", 0, 1e-6, 1e6, "an adapter counts alpha/rank times (twice the rank)").optional(),
+		projections.optional(),
+		batchSetting(16),
+		integer("max-length", 0, 1, 1<<24, "tokens in a row; a longer one is cut from the left (512, or the model's context)").optional(),
+		choice("precision", "of the frozen weights", "float32", "bfloat16"),
+		iterateSetting(),
+	}}
+}
+
+// A LanguageJob is a job with its settings.
+type LanguageJob struct {
+	finetune.Job
+	settings values
+}
+
+// NewLanguageJob applies settings, as in "rank=4,batch=8", to a job. It reads no file.
+func NewLanguageJob(job finetune.Job, settings string) (*LanguageJob, error) {
+	e := languageEntry()
+	given, err := e.parse(settings)
+	if err != nil {
+		return nil, err
+	}
+	v := e.complete(given)
+	job.MaxLength = v.int("max-length")
+	job.Tuning = language.Tuning{AllWeights: v.int("rank") == 0, Rank: given.int("rank"), Alpha: v.float("alpha"), BFloat16: v["precision"] == "bfloat16"}
+	if v.has("adapt") {
+		job.Tuning.Projections = strings.Split(v["adapt"], "+")
+	}
+	return &LanguageJob{job, v}, nil
+}
+
+// Problem takes what finetune.Open made of the job. Its Canonical depends on the model's content and the tokens, and on no path.
+func (j *LanguageJob) Problem(opened *finetune.Problem) (*Problem, error) {
+	// The identity has all the other settings.
+	v := values{"batch": j.settings["batch"], "iterate": j.settings["iterate"], "of": opened.Identity}
+	e := Entry{Name: "finetune", Settings: []Setting{iterateSetting()}}
+	p, err := problemEntry{Entry: e, make: func(v values, _ *Model) (*Problem, error) { return j.problem(opened, v.int("batch")), nil }}.build(v, nil)
+	if err == nil {
+		p.Name = j.Model
+	}
+	return p, err
+}
+
+func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
+	training, validation, test := opened.Sizes()
+	p := &Problem{Steps: 1000, Metric: opened.Metric(), FixedTest: j.Data.Test != "", presets: languagePresets(opened)}
+	if !p.FixedTest {
+		p.Overlap = float64(test) / float64(training+validation)
+	}
+	// Validating then takes about a twelfth as long as training.
+	p.ValidateEvery = 12 * ((validation + batch - 1) / batch)
+	p.fits = func(s *Solver) error {
+		load := opened.Load(batch)
+		load.Gradients, load.Copies = !s.ZerothOrder(), s.copies()
+		if err := opened.Pretrained().CheckMemory(load); err != nil {
+			return fmt.Errorf("%s with %s: %w", j.Model, s.entry.Name, err)
+		}
+		return nil
+	}
+	p.New = func(seed uint64) (*Instance, error) {
+		task, err := opened.NewTask(batch, seed)
+		if err != nil {
+			return nil, err
+		}
+		return &Instance{Task: task.Task, Rows: training + validation + test, Features: opened.Load(batch).Length, Save: task.Save}, nil
+	}
+	return p
+}
+
+// copies is the least number of copies of the weights that the solver keeps.
+func (s *Solver) copies() int {
+	if many, ok := map[string]int{"zodiag": 9, "hizoo": 5, "adam": 3, "adamw": 3, "powerhp": 3}[s.entry.Name]; ok {
+		return many
+	}
+	return 1
+}
+
+// languagePresets has each solver take steps that suit a pretrained model. docs/finetuning.md tells which were measured.
+func languagePresets(opened *finetune.Problem) map[string]string {
+	all := opened.Pretrained().Tuning.AllWeights
+	presets, gentle := rates(0.03, 0.003, 5e-4), map[string]string{"zodiag": "radius=0.01"}
+	if all {
+		presets = rates(3e-4, 3e-5, 2e-5)
+		gentle = map[string]string{
+			"zodiag": "radius=0.001", "powerhp": "relative-rate=1e-4,relative-radius=1e-3", "slgh": presets["slgh"] + ",relative-radius=1e-3",
+		}
+	}
+	maps.Copy(presets, gentle)
+	step := pretrained.StepFor(all)
+	for name, factor := range map[string]float64{"zovh": 1, "zoar": 1, "zoo": 2, "mezo": 2, "fzoo": 2, "hizoo": 2} {
+		presets[name] = fmt.Sprintf("raw-rate=%.2g,relative-rate=%g,relative-radius=%g", step.Rate/1000, factor*step.Rate, step.Radius)
+	}
+	return presets
+}
