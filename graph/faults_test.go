@@ -306,6 +306,11 @@ func TestGraphsBuiltWronglyGetAWarning(t *testing.T) {
 	}{
 		{func(s *sketch64) *G.Node { return must(G.BinaryXent(must(G.SoftMax(s.weight(2, 3))), s.input(2, 3))) }, "log-softmax"},
 		{func(s *sketch64) *G.Node { return must(G.Log(must(G.SoftMax(s.weight(2, 3))))) }, ""},
+		{func(s *sketch64) *G.Node {
+			p := must(G.SoftMax(s.weight(2, 3)))
+			return must(G.Add(must(G.Log2(p)), must(G.Log(p))))
+		}, "log-softmax"},
+		{func(s *sketch64) *G.Node { return must(G.Log2(must(G.SoftMax(s.weight(2, 3))))) }, ""},
 		{func(s *sketch64) *G.Node { return must(G.LogSumExp(s.weight(3), 0)) }, "LogSumExp"},
 		{func(s *sketch64) *G.Node { return gates(s, 128, 4) }, "multiple of 256"},
 		{func(s *sketch64) *G.Node { return gates(s, 100, 4) }, ""},

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -17,8 +18,8 @@ func Warnings(roots ...*gorgonia.Node) (warnings []string) {
 	order := ancestry(roots...)
 	for _, n := range order {
 		switch op := inspect(n.Op()); {
-		case op.kind == "elemUnaryOp" && logOfOneMinusLogSoftMax(n):
-			warnings = append(warnings, "Log has turned a SoftMax node into a log-softmax for its other readers too, as it does in BinaryXent; use layers.SoftMax or layers.CrossEntropy")
+		case op.kind == "elemUnaryOp" && takesLogSoftMaxForProbability(n):
+			warnings = append(warnings, "Log has turned a SoftMax node into a log-softmax for its other readers too, such as Log2 or the other half of BinaryXent; use layers.SoftMax or layers.CrossEntropy")
 		case op.kind == "elemUnaryOp" && gorgoniasLogSumExp(n):
 			warnings = append(warnings, "Gorgonia's LogSumExp adds the maximum inside the logarithm, which is wrong; use layers.LogSumExp")
 		case op.kind == "sliceOp" && declared(operands(n)[0])[op.axis()] > 256 && !madeByGrad(n):
@@ -84,8 +85,9 @@ func kindOf(n *gorgonia.Node) string {
 	return inspect(n.Op()).kind
 }
 
-func logOfOneMinusLogSoftMax(n *gorgonia.Node) bool {
-	p := under(under(n, kernel.Log1p), kernel.Neg)
+// takesLogSoftMaxForProbability matches log(1 − p) and log₂ p.
+func takesLogSoftMaxForProbability(n *gorgonia.Node) bool {
+	p := cmp.Or(under(under(n, kernel.Log1p), kernel.Neg), under(n, kernel.Log2))
 	if kindOf(p) != "softmaxOp" {
 		return false
 	}
