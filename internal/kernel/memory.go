@@ -1,7 +1,11 @@
 package kernel
 
-// Allocate returns n zeros that start a cache line.
-func Allocate[T Float](n int) []T { return aligned[T](n) }
+// Allocate returns n zeros that start a cache line, for long and heavy use.
+func Allocate[T Float](n int) []T {
+	x := aligned[T](n)
+	preferHugePages(x)
+	return x
+}
 
 // CopyMatrix copies between any two layouts. The slices must not overlap, and no stride may be negative.
 func CopyMatrix[T Float](dst []T, d Strides, x []T, s Strides, rows, cols int) {

@@ -36,7 +36,7 @@ func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 	if format == BFloat16 && t.pairPanels[0] != nil {
 		p.depth = 2 * depthFor(max(p.storedRows(k), 1)) // a pair is one step of a panel
 	}
-	p.data = aligned[T](p.start(k) + p.storedRows(k%p.depth)*t.padded(n))
+	p.data = Allocate[T](p.start(k) + p.storedRows(k%p.depth)*t.padded(n))
 	return p
 }
 
