@@ -93,7 +93,7 @@ func TestRandomGraphsMatchFiniteDifferences(t *testing.T) {
 func TestRandomGraphsMatchGorgonia(t *testing.T) {
 	for seed := range uint64(80) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			rows := []int{3, 701}[seed%2]
+			rows := []int{3, 1401}[seed%2]
 			matchGorgonia[float64](t, seed, rows, 1e-10)
 			matchGorgonia[float32](t, seed, rows, 2e-3)
 		})

@@ -3,6 +3,7 @@ package kernel
 import (
 	"math"
 	"math/big"
+	"slices"
 	"testing"
 )
 
@@ -81,8 +82,9 @@ func TestSpecialValues(t *testing.T) {
 
 func testSpecialValues[T Float](t *testing.T) {
 	for op := range Softplus + 1 {
-		for _, v := range []float64{0, 1, 1e30, math.Inf(1), math.NaN()} {
-			x, got, want := []T{T(v), T(-v)}, make([]T, 2), make([]T, 2)
+		for i, v := range slices.Repeat([]float64{0, 1, 1e30, math.Inf(1), math.NaN()}, 2) {
+			x := slices.Repeat([]T{T(v), T(-v)}, 1+i%2*35) // short and long rows have routines of their own
+			got, want := make([]T, len(x)), make([]T, len(x))
 			UnaryFunc[T](op)(got, x)
 			unaryGo[T](op)(want, x)
 			agree(t, got, want, 2, op, x)

@@ -97,6 +97,7 @@ func installAVX2(s *set) {
 	s.single.uniform = avx2UniformF32
 	s.single.panelLanes = 8
 	s.single.panelVectors = 3
+	s.single.panelRows = 12
 	s.single.panels[0] = avx2Panels0F32
 	s.single.panels[1] = avx2Panels1F32
 	s.single.panels[2] = avx2Panels2F32
@@ -200,6 +201,7 @@ func installAVX2(s *set) {
 	s.double.uniform = avx2UniformF64
 	s.double.panelLanes = 4
 	s.double.panelVectors = 3
+	s.double.panelRows = 12
 	s.double.panels[0] = avx2Panels0F64
 	s.double.panels[1] = avx2Panels1F64
 	s.double.panels[2] = avx2Panels2F64

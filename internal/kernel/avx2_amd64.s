@@ -1025,32 +1025,34 @@ TEXT ·avx2UnaryExpF32(SB), NOSPLIT, $0-48
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
 	VMOVUPS      constant20<>+0(SB), Y1
-	VMAXPS       Y0, Y1, Y0
-	VMOVUPS      constant19<>+0(SB), Y1
-	VMINPS       Y0, Y1, Y0
-	VMOVUPS      constant22<>+0(SB), Y1
-	VFMADD213PS  constant21<>+0(SB), Y0, Y1
-	VSUBPS       constant21<>+0(SB), Y1, Y2
-	VFMADD231PS  constant23<>+0(SB), Y2, Y0
-	VFMADD231PS  constant24<>+0(SB), Y2, Y0
-	VMOVUPS      constant25<>+0(SB), Y3
-	VFMADD213PS  constant26<>+0(SB), Y0, Y3
-	VFMADD213PS  constant11<>+0(SB), Y0, Y3
-	VFMADD213PS  constant16<>+0(SB), Y0, Y3
-	VFMADD213PS  constant27<>+0(SB), Y0, Y3
-	VFMADD213PS  constant28<>+0(SB), Y0, Y3
-	VMOVUPS      constant28<>+0(SB), Y4
-	VFMADD213PS  constant21<>+0(SB), Y2, Y4
-	VMULPS       Y0, Y0, Y2
-	VMOVUPS      Y3, Y3
-	VFMADD213PS  Y0, Y2, Y3
-	VPSLLD       $0x17, Y4, Y0
-	VPSUBD       Y4, Y1, Y1
+	VMAXPS       Y0, Y1, Y1
+	VMOVUPS      constant19<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      constant21<>+0(SB), Y2
+	VFMADD213PS  constant22<>+0(SB), Y1, Y2
+	VSUBPS       constant22<>+0(SB), Y2, Y3
+	VFMADD231PS  constant23<>+0(SB), Y3, Y1
+	VFMADD231PS  constant24<>+0(SB), Y3, Y1
+	VMOVUPS      constant25<>+0(SB), Y4
+	VFMADD213PS  constant26<>+0(SB), Y1, Y4
+	VFMADD213PS  constant11<>+0(SB), Y1, Y4
+	VFMADD213PS  constant16<>+0(SB), Y1, Y4
+	VFMADD213PS  constant27<>+0(SB), Y1, Y4
+	VFMADD213PS  constant28<>+0(SB), Y1, Y4
+	VMULPS       Y1, Y1, Y5
+	VMOVUPS      Y4, Y4
+	VFMADD213PS  Y1, Y5, Y4
+	VMOVUPS      constant28<>+0(SB), Y1
+	VFMADD213PS  constant22<>+0(SB), Y3, Y1
+	VPSUBD       Y1, Y2, Y2
+	VPSLLD       $0x17, Y2, Y2
+	VPADDD       constant3<>+0(SB), Y2, Y2
 	VPSLLD       $0x17, Y1, Y1
-	VPADDD       constant3<>+0(SB), Y1, Y1
-	VMOVUPS      Y3, Y2
-	VFMADD213PS  Y0, Y0, Y2
-	VMULPS       Y1, Y2, Y0
+	VCMPPS       $0x15, constant20<>+0(SB), Y0, Y0
+	VANDPS       Y0, Y2, Y0
+	VMOVUPS      Y4, Y2
+	VFMADD213PS  Y1, Y1, Y2
+	VMULPS       Y0, Y2, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
@@ -1079,45 +1081,12 @@ skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
 	VMOVUPS     constant20<>+0(SB), Y1
-	VMAXPS      Y0, Y1, Y0
-	VMOVUPS     constant19<>+0(SB), Y1
-	VMINPS      Y0, Y1, Y0
-	VMOVUPS     constant22<>+0(SB), Y1
-	VFMADD213PS constant21<>+0(SB), Y0, Y1
-	VSUBPS      constant21<>+0(SB), Y1, Y2
-	VFMADD231PS constant23<>+0(SB), Y2, Y0
-	VFMADD231PS constant24<>+0(SB), Y2, Y0
-	VMOVUPS     constant25<>+0(SB), Y3
-	VFMADD213PS constant26<>+0(SB), Y0, Y3
-	VFMADD213PS constant11<>+0(SB), Y0, Y3
-	VFMADD213PS constant16<>+0(SB), Y0, Y3
-	VFMADD213PS constant27<>+0(SB), Y0, Y3
-	VFMADD213PS constant28<>+0(SB), Y0, Y3
-	VMOVUPS     constant28<>+0(SB), Y4
-	VFMADD213PS constant21<>+0(SB), Y2, Y4
-	VMULPS      Y0, Y0, Y2
-	VMOVUPS     Y3, Y3
-	VFMADD213PS Y0, Y2, Y3
-	VPSLLD      $0x17, Y4, Y0
-	VPSUBD      Y4, Y1, Y1
-	VPSLLD      $0x17, Y1, Y1
-	VPADDD      constant3<>+0(SB), Y1, Y1
-	VMOVUPS     Y3, Y2
-	VFMADD213PS Y0, Y0, Y2
-	VMULPS      Y1, Y2, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip6
-
-loop5:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant20<>+0(SB), Y2
-	VMAXPS      Y1, Y2, Y1
+	VMAXPS      Y0, Y1, Y1
 	VMOVUPS     constant19<>+0(SB), Y2
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PS constant21<>+0(SB), Y1, Y2
-	VSUBPS      constant21<>+0(SB), Y2, Y3
+	VMOVUPS     constant21<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y1, Y2
+	VSUBPS      constant22<>+0(SB), Y2, Y3
 	VFMADD231PS constant23<>+0(SB), Y3, Y1
 	VFMADD231PS constant24<>+0(SB), Y3, Y1
 	VMOVUPS     constant25<>+0(SB), Y4
@@ -1126,18 +1095,55 @@ loop5:
 	VFMADD213PS constant16<>+0(SB), Y1, Y4
 	VFMADD213PS constant27<>+0(SB), Y1, Y4
 	VFMADD213PS constant28<>+0(SB), Y1, Y4
-	VMOVUPS     constant28<>+0(SB), Y5
-	VFMADD213PS constant21<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
+	VMULPS      Y1, Y1, Y5
 	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
+	VFMADD213PS Y1, Y5, Y4
+	VMOVUPS     constant28<>+0(SB), Y1
+	VFMADD213PS constant22<>+0(SB), Y3, Y1
+	VPSUBD      Y1, Y2, Y2
 	VPSLLD      $0x17, Y2, Y2
 	VPADDD      constant3<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PS Y1, Y1, Y3
-	VMULPS      Y2, Y3, Y1
+	VPSLLD      $0x17, Y1, Y1
+	VCMPPS      $0x15, constant20<>+0(SB), Y0, Y0
+	VANDPS      Y0, Y2, Y0
+	VMOVUPS     Y4, Y2
+	VFMADD213PS Y1, Y1, Y2
+	VMULPS      Y0, Y2, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip6
+
+loop5:
+	VMOVUPS     (AX)(BX*1), Y1
+	VMOVUPS     constant20<>+0(SB), Y2
+	VMAXPS      Y1, Y2, Y2
+	VMOVUPS     constant19<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y2
+	VMOVUPS     constant21<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y2, Y3
+	VSUBPS      constant22<>+0(SB), Y3, Y4
+	VFMADD231PS constant23<>+0(SB), Y4, Y2
+	VFMADD231PS constant24<>+0(SB), Y4, Y2
+	VMOVUPS     constant25<>+0(SB), Y5
+	VFMADD213PS constant26<>+0(SB), Y2, Y5
+	VFMADD213PS constant11<>+0(SB), Y2, Y5
+	VFMADD213PS constant16<>+0(SB), Y2, Y5
+	VFMADD213PS constant27<>+0(SB), Y2, Y5
+	VFMADD213PS constant28<>+0(SB), Y2, Y5
+	VMULPS      Y2, Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y2, Y6, Y5
+	VMOVUPS     constant28<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y4, Y2
+	VPSUBD      Y2, Y3, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VPADDD      constant3<>+0(SB), Y3, Y3
+	VPSLLD      $0x17, Y2, Y2
+	VCMPPS      $0x15, constant20<>+0(SB), Y1, Y1
+	VANDPS      Y1, Y3, Y1
+	VMOVUPS     Y5, Y3
+	VFMADD213PS Y2, Y2, Y3
+	VMULPS      Y1, Y3, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
@@ -1148,28 +1154,28 @@ skip6:
 	VZEROUPPER
 	RET
 
-DATA constant19<>+0(SB)/8, $0x42dc000042dc0000
-DATA constant19<>+8(SB)/8, $0x42dc000042dc0000
-DATA constant19<>+16(SB)/8, $0x42dc000042dc0000
-DATA constant19<>+24(SB)/8, $0x42dc000042dc0000
+DATA constant19<>+0(SB)/8, $0x42d0000042d00000
+DATA constant19<>+8(SB)/8, $0x42d0000042d00000
+DATA constant19<>+16(SB)/8, $0x42d0000042d00000
+DATA constant19<>+24(SB)/8, $0x42d0000042d00000
 GLOBL constant19<>(SB), RODATA|NOPTR, $32
 
-DATA constant20<>+0(SB)/8, $0xc2dc0000c2dc0000
-DATA constant20<>+8(SB)/8, $0xc2dc0000c2dc0000
-DATA constant20<>+16(SB)/8, $0xc2dc0000c2dc0000
-DATA constant20<>+24(SB)/8, $0xc2dc0000c2dc0000
+DATA constant20<>+0(SB)/8, $0xc2d00000c2d00000
+DATA constant20<>+8(SB)/8, $0xc2d00000c2d00000
+DATA constant20<>+16(SB)/8, $0xc2d00000c2d00000
+DATA constant20<>+24(SB)/8, $0xc2d00000c2d00000
 GLOBL constant20<>(SB), RODATA|NOPTR, $32
 
-DATA constant21<>+0(SB)/8, $0x4b40007f4b40007f
-DATA constant21<>+8(SB)/8, $0x4b40007f4b40007f
-DATA constant21<>+16(SB)/8, $0x4b40007f4b40007f
-DATA constant21<>+24(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant21<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant21<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant21<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
 GLOBL constant21<>(SB), RODATA|NOPTR, $32
 
-DATA constant22<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant22<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant22<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constant22<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant22<>+0(SB)/8, $0x4b40007f4b40007f
+DATA constant22<>+8(SB)/8, $0x4b40007f4b40007f
+DATA constant22<>+16(SB)/8, $0x4b40007f4b40007f
+DATA constant22<>+24(SB)/8, $0x4b40007f4b40007f
 GLOBL constant22<>(SB), RODATA|NOPTR, $32
 
 DATA constant23<>+0(SB)/8, $0xbf317200bf317200
@@ -1225,9 +1231,9 @@ TEXT ·avx2UnaryExpm1F32(SB), NOSPLIT, $0-48
 	VMAXPS       Y0, Y1, Y1
 	VMOVUPS      constant19<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PS  constant21<>+0(SB), Y1, Y2
-	VSUBPS       constant21<>+0(SB), Y2, Y3
+	VMOVUPS      constant21<>+0(SB), Y2
+	VFMADD213PS  constant22<>+0(SB), Y1, Y2
+	VSUBPS       constant22<>+0(SB), Y2, Y3
 	VFMADD231PS  constant23<>+0(SB), Y3, Y1
 	VFMADD231PS  constant24<>+0(SB), Y3, Y1
 	VMOVUPS      constant25<>+0(SB), Y4
@@ -1236,15 +1242,17 @@ TEXT ·avx2UnaryExpm1F32(SB), NOSPLIT, $0-48
 	VFMADD213PS  constant16<>+0(SB), Y1, Y4
 	VFMADD213PS  constant27<>+0(SB), Y1, Y4
 	VFMADD213PS  constant28<>+0(SB), Y1, Y4
-	VMOVUPS      constant28<>+0(SB), Y5
-	VFMADD213PS  constant21<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
+	VMULPS       Y1, Y1, Y5
 	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
+	VFMADD213PS  Y1, Y5, Y4
+	VMOVUPS      constant28<>+0(SB), Y1
+	VFMADD213PS  constant22<>+0(SB), Y3, Y1
+	VPSUBD       Y1, Y2, Y2
 	VPSLLD       $0x17, Y2, Y2
 	VPADDD       constant3<>+0(SB), Y2, Y2
+	VPSLLD       $0x17, Y1, Y1
+	VCMPPS       $0x15, constant20<>+0(SB), Y0, Y3
+	VANDPS       Y3, Y2, Y2
 	VCMPPS       $0x1e, constant29<>+0(SB), Y0, Y3
 	VMOVUPS      Y4, Y5
 	VFMADD213PS  Y1, Y1, Y5
@@ -1287,9 +1295,9 @@ skip1:
 	VMAXPS      Y0, Y1, Y1
 	VMOVUPS     constant19<>+0(SB), Y2
 	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PS constant21<>+0(SB), Y1, Y2
-	VSUBPS      constant21<>+0(SB), Y2, Y3
+	VMOVUPS     constant21<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y1, Y2
+	VSUBPS      constant22<>+0(SB), Y2, Y3
 	VFMADD231PS constant23<>+0(SB), Y3, Y1
 	VFMADD231PS constant24<>+0(SB), Y3, Y1
 	VMOVUPS     constant25<>+0(SB), Y4
@@ -1298,15 +1306,17 @@ skip1:
 	VFMADD213PS constant16<>+0(SB), Y1, Y4
 	VFMADD213PS constant27<>+0(SB), Y1, Y4
 	VFMADD213PS constant28<>+0(SB), Y1, Y4
-	VMOVUPS     constant28<>+0(SB), Y5
-	VFMADD213PS constant21<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
+	VMULPS      Y1, Y1, Y5
 	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
+	VFMADD213PS Y1, Y5, Y4
+	VMOVUPS     constant28<>+0(SB), Y1
+	VFMADD213PS constant22<>+0(SB), Y3, Y1
+	VPSUBD      Y1, Y2, Y2
 	VPSLLD      $0x17, Y2, Y2
 	VPADDD      constant3<>+0(SB), Y2, Y2
+	VPSLLD      $0x17, Y1, Y1
+	VCMPPS      $0x15, constant20<>+0(SB), Y0, Y3
+	VANDPS      Y3, Y2, Y2
 	VCMPPS      $0x1e, constant29<>+0(SB), Y0, Y3
 	VMOVUPS     Y4, Y5
 	VFMADD213PS Y1, Y1, Y5
@@ -1328,9 +1338,9 @@ loop5:
 	VMAXPS      Y1, Y2, Y2
 	VMOVUPS     constant19<>+0(SB), Y3
 	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PS constant21<>+0(SB), Y2, Y3
-	VSUBPS      constant21<>+0(SB), Y3, Y4
+	VMOVUPS     constant21<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y2, Y3
+	VSUBPS      constant22<>+0(SB), Y3, Y4
 	VFMADD231PS constant23<>+0(SB), Y4, Y2
 	VFMADD231PS constant24<>+0(SB), Y4, Y2
 	VMOVUPS     constant25<>+0(SB), Y5
@@ -1339,15 +1349,17 @@ loop5:
 	VFMADD213PS constant16<>+0(SB), Y2, Y5
 	VFMADD213PS constant27<>+0(SB), Y2, Y5
 	VFMADD213PS constant28<>+0(SB), Y2, Y5
-	VMOVUPS     constant28<>+0(SB), Y6
-	VFMADD213PS constant21<>+0(SB), Y4, Y6
-	VMULPS      Y2, Y2, Y4
+	VMULPS      Y2, Y2, Y6
 	VMOVUPS     Y5, Y5
-	VFMADD213PS Y2, Y4, Y5
-	VPSLLD      $0x17, Y6, Y2
-	VPSUBD      Y6, Y3, Y3
+	VFMADD213PS Y2, Y6, Y5
+	VMOVUPS     constant28<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y4, Y2
+	VPSUBD      Y2, Y3, Y3
 	VPSLLD      $0x17, Y3, Y3
 	VPADDD      constant3<>+0(SB), Y3, Y3
+	VPSLLD      $0x17, Y2, Y2
+	VCMPPS      $0x15, constant20<>+0(SB), Y1, Y4
+	VANDPS      Y4, Y3, Y3
 	VCMPPS      $0x1e, constant29<>+0(SB), Y1, Y4
 	VMOVUPS     Y5, Y6
 	VFMADD213PS Y2, Y2, Y6
@@ -1666,7 +1678,7 @@ TEXT ·avx2UnaryLog2F32(SB), NOSPLIT, $0-48
 	VFMADD213PS  Y6, Y4, Y5
 	VMOVUPS      Y5, Y4
 	VFMADD213PS  Y2, Y3, Y4
-	VFMADD231PS  constant22<>+0(SB), Y4, Y1
+	VFMADD231PS  constant21<>+0(SB), Y4, Y1
 	VCMPPS       $0x15, constant44<>+0(SB), Y0, Y2
 	VBLENDVPS    Y2, Y0, Y1, Y1
 	VCMPPS       $0x00, constant45<>+0(SB), Y0, Y2
@@ -1724,7 +1736,7 @@ skip1:
 	VFMADD213PS Y6, Y4, Y5
 	VMOVUPS     Y5, Y4
 	VFMADD213PS Y2, Y3, Y4
-	VFMADD231PS constant22<>+0(SB), Y4, Y1
+	VFMADD231PS constant21<>+0(SB), Y4, Y1
 	VCMPPS      $0x15, constant44<>+0(SB), Y0, Y2
 	VBLENDVPS   Y2, Y0, Y1, Y1
 	VCMPPS      $0x00, constant45<>+0(SB), Y0, Y2
@@ -1761,7 +1773,7 @@ loop5:
 	VFMADD213PS Y7, Y5, Y6
 	VMOVUPS     Y6, Y5
 	VFMADD213PS Y3, Y4, Y5
-	VFMADD231PS constant22<>+0(SB), Y5, Y2
+	VFMADD231PS constant21<>+0(SB), Y5, Y2
 	VCMPPS      $0x15, constant44<>+0(SB), Y1, Y3
 	VBLENDVPS   Y3, Y1, Y2, Y2
 	VCMPPS      $0x00, constant45<>+0(SB), Y1, Y3
@@ -1968,33 +1980,23 @@ TEXT ·avx2UnaryTanhF32(SB), NOSPLIT, $0-48
 	VMOVUPS      constant47<>+0(SB), Y2
 	VMINPS       Y1, Y2, Y1
 	VADDPS       Y1, Y1, Y1
-	VMOVUPS      constant20<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      constant19<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PS  constant21<>+0(SB), Y1, Y2
-	VSUBPS       constant21<>+0(SB), Y2, Y3
+	VMOVUPS      constant21<>+0(SB), Y2
+	VFMADD213PS  constant22<>+0(SB), Y1, Y2
+	VSUBPS       constant22<>+0(SB), Y2, Y3
 	VFMADD231PS  constant23<>+0(SB), Y3, Y1
 	VFMADD231PS  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PS  constant26<>+0(SB), Y1, Y4
-	VFMADD213PS  constant11<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant27<>+0(SB), Y1, Y4
-	VFMADD213PS  constant28<>+0(SB), Y1, Y4
-	VMOVUPS      constant28<>+0(SB), Y5
-	VFMADD213PS  constant21<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
-	VPSLLD       $0x17, Y2, Y2
-	VPADDD       constant3<>+0(SB), Y2, Y2
-	VMULPS       Y2, Y1, Y1
+	VMOVUPS      constant25<>+0(SB), Y3
+	VFMADD213PS  constant26<>+0(SB), Y1, Y3
+	VFMADD213PS  constant11<>+0(SB), Y1, Y3
+	VFMADD213PS  constant16<>+0(SB), Y1, Y3
+	VFMADD213PS  constant27<>+0(SB), Y1, Y3
+	VFMADD213PS  constant28<>+0(SB), Y1, Y3
+	VMULPS       Y1, Y1, Y4
+	VMOVUPS      Y3, Y3
+	VFMADD213PS  Y1, Y4, Y3
+	VPSLLD       $0x17, Y2, Y1
 	VSUBPS       constant3<>+0(SB), Y1, Y2
-	VMOVUPS      Y4, Y3
+	VMOVUPS      Y3, Y3
 	VFMADD213PS  Y2, Y1, Y3
 	VADDPS       constant37<>+0(SB), Y3, Y1
 	VDIVPS       Y1, Y3, Y1
@@ -2031,33 +2033,23 @@ skip1:
 	VMOVUPS     constant47<>+0(SB), Y2
 	VMINPS      Y1, Y2, Y1
 	VADDPS      Y1, Y1, Y1
-	VMOVUPS     constant20<>+0(SB), Y2
-	VMAXPS      Y1, Y2, Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PS constant21<>+0(SB), Y1, Y2
-	VSUBPS      constant21<>+0(SB), Y2, Y3
+	VMOVUPS     constant21<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y1, Y2
+	VSUBPS      constant22<>+0(SB), Y2, Y3
 	VFMADD231PS constant23<>+0(SB), Y3, Y1
 	VFMADD231PS constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PS constant26<>+0(SB), Y1, Y4
-	VFMADD213PS constant11<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant27<>+0(SB), Y1, Y4
-	VFMADD213PS constant28<>+0(SB), Y1, Y4
-	VMOVUPS     constant28<>+0(SB), Y5
-	VFMADD213PS constant21<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
-	VPSLLD      $0x17, Y2, Y2
-	VPADDD      constant3<>+0(SB), Y2, Y2
-	VMULPS      Y2, Y1, Y1
+	VMOVUPS     constant25<>+0(SB), Y3
+	VFMADD213PS constant26<>+0(SB), Y1, Y3
+	VFMADD213PS constant11<>+0(SB), Y1, Y3
+	VFMADD213PS constant16<>+0(SB), Y1, Y3
+	VFMADD213PS constant27<>+0(SB), Y1, Y3
+	VFMADD213PS constant28<>+0(SB), Y1, Y3
+	VMULPS      Y1, Y1, Y4
+	VMOVUPS     Y3, Y3
+	VFMADD213PS Y1, Y4, Y3
+	VPSLLD      $0x17, Y2, Y1
 	VSUBPS      constant3<>+0(SB), Y1, Y2
-	VMOVUPS     Y4, Y3
+	VMOVUPS     Y3, Y3
 	VFMADD213PS Y2, Y1, Y3
 	VADDPS      constant37<>+0(SB), Y3, Y1
 	VDIVPS      Y1, Y3, Y1
@@ -2073,33 +2065,23 @@ loop5:
 	VMOVUPS     constant47<>+0(SB), Y3
 	VMINPS      Y2, Y3, Y2
 	VADDPS      Y2, Y2, Y2
-	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     constant19<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PS constant21<>+0(SB), Y2, Y3
-	VSUBPS      constant21<>+0(SB), Y3, Y4
+	VMOVUPS     constant21<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y2, Y3
+	VSUBPS      constant22<>+0(SB), Y3, Y4
 	VFMADD231PS constant23<>+0(SB), Y4, Y2
 	VFMADD231PS constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PS constant26<>+0(SB), Y2, Y5
-	VFMADD213PS constant11<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant27<>+0(SB), Y2, Y5
-	VFMADD213PS constant28<>+0(SB), Y2, Y5
-	VMOVUPS     constant28<>+0(SB), Y6
-	VFMADD213PS constant21<>+0(SB), Y4, Y6
-	VMULPS      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y2, Y4, Y5
-	VPSLLD      $0x17, Y6, Y2
-	VPSUBD      Y6, Y3, Y3
-	VPSLLD      $0x17, Y3, Y3
-	VPADDD      constant3<>+0(SB), Y3, Y3
-	VMULPS      Y3, Y2, Y2
+	VMOVUPS     constant25<>+0(SB), Y4
+	VFMADD213PS constant26<>+0(SB), Y2, Y4
+	VFMADD213PS constant11<>+0(SB), Y2, Y4
+	VFMADD213PS constant16<>+0(SB), Y2, Y4
+	VFMADD213PS constant27<>+0(SB), Y2, Y4
+	VFMADD213PS constant28<>+0(SB), Y2, Y4
+	VMULPS      Y2, Y2, Y5
+	VMOVUPS     Y4, Y4
+	VFMADD213PS Y2, Y5, Y4
+	VPSLLD      $0x17, Y3, Y2
 	VSUBPS      constant3<>+0(SB), Y2, Y3
-	VMOVUPS     Y5, Y4
+	VMOVUPS     Y4, Y4
 	VFMADD213PS Y3, Y2, Y4
 	VADDPS      constant37<>+0(SB), Y4, Y2
 	VDIVPS      Y2, Y4, Y2
@@ -2136,32 +2118,34 @@ TEXT ·avx2UnarySigmoidF32(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (AX), Y0, Y0
 	VORPS        constant1<>+0(SB), Y0, Y1
 	VMOVUPS      constant20<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      constant19<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PS  constant21<>+0(SB), Y1, Y2
-	VSUBPS       constant21<>+0(SB), Y2, Y3
-	VFMADD231PS  constant23<>+0(SB), Y3, Y1
-	VFMADD231PS  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PS  constant26<>+0(SB), Y1, Y4
-	VFMADD213PS  constant11<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant27<>+0(SB), Y1, Y4
-	VFMADD213PS  constant28<>+0(SB), Y1, Y4
-	VMOVUPS      constant28<>+0(SB), Y5
-	VFMADD213PS  constant21<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
+	VMAXPS       Y1, Y2, Y2
+	VMOVUPS      constant19<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      constant21<>+0(SB), Y3
+	VFMADD213PS  constant22<>+0(SB), Y2, Y3
+	VSUBPS       constant22<>+0(SB), Y3, Y4
+	VFMADD231PS  constant23<>+0(SB), Y4, Y2
+	VFMADD231PS  constant24<>+0(SB), Y4, Y2
+	VMOVUPS      constant25<>+0(SB), Y5
+	VFMADD213PS  constant26<>+0(SB), Y2, Y5
+	VFMADD213PS  constant11<>+0(SB), Y2, Y5
+	VFMADD213PS  constant16<>+0(SB), Y2, Y5
+	VFMADD213PS  constant27<>+0(SB), Y2, Y5
+	VFMADD213PS  constant28<>+0(SB), Y2, Y5
+	VMULPS       Y2, Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PS  Y2, Y6, Y5
+	VMOVUPS      constant28<>+0(SB), Y2
+	VFMADD213PS  constant22<>+0(SB), Y4, Y2
+	VPSUBD       Y2, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       constant3<>+0(SB), Y3, Y3
 	VPSLLD       $0x17, Y2, Y2
-	VPADDD       constant3<>+0(SB), Y2, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PS  Y1, Y1, Y3
-	VMULPS       Y2, Y3, Y1
+	VCMPPS       $0x15, constant20<>+0(SB), Y1, Y1
+	VANDPS       Y1, Y3, Y1
+	VMOVUPS      Y5, Y3
+	VFMADD213PS  Y2, Y2, Y3
+	VMULPS       Y1, Y3, Y1
 	VMOVUPS      constant3<>+0(SB), Y2
 	VBLENDVPS    Y0, Y1, Y2, Y0
 	VADDPS       constant3<>+0(SB), Y1, Y1
@@ -2195,32 +2179,34 @@ skip1:
 	VMOVUPS     (AX)(CX*1), Y0
 	VORPS       constant1<>+0(SB), Y0, Y1
 	VMOVUPS     constant20<>+0(SB), Y2
-	VMAXPS      Y1, Y2, Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PS constant21<>+0(SB), Y1, Y2
-	VSUBPS      constant21<>+0(SB), Y2, Y3
-	VFMADD231PS constant23<>+0(SB), Y3, Y1
-	VFMADD231PS constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PS constant26<>+0(SB), Y1, Y4
-	VFMADD213PS constant11<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant27<>+0(SB), Y1, Y4
-	VFMADD213PS constant28<>+0(SB), Y1, Y4
-	VMOVUPS     constant28<>+0(SB), Y5
-	VFMADD213PS constant21<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
+	VMAXPS      Y1, Y2, Y2
+	VMOVUPS     constant19<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y2
+	VMOVUPS     constant21<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y2, Y3
+	VSUBPS      constant22<>+0(SB), Y3, Y4
+	VFMADD231PS constant23<>+0(SB), Y4, Y2
+	VFMADD231PS constant24<>+0(SB), Y4, Y2
+	VMOVUPS     constant25<>+0(SB), Y5
+	VFMADD213PS constant26<>+0(SB), Y2, Y5
+	VFMADD213PS constant11<>+0(SB), Y2, Y5
+	VFMADD213PS constant16<>+0(SB), Y2, Y5
+	VFMADD213PS constant27<>+0(SB), Y2, Y5
+	VFMADD213PS constant28<>+0(SB), Y2, Y5
+	VMULPS      Y2, Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y2, Y6, Y5
+	VMOVUPS     constant28<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y4, Y2
+	VPSUBD      Y2, Y3, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VPADDD      constant3<>+0(SB), Y3, Y3
 	VPSLLD      $0x17, Y2, Y2
-	VPADDD      constant3<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PS Y1, Y1, Y3
-	VMULPS      Y2, Y3, Y1
+	VCMPPS      $0x15, constant20<>+0(SB), Y1, Y1
+	VANDPS      Y1, Y3, Y1
+	VMOVUPS     Y5, Y3
+	VFMADD213PS Y2, Y2, Y3
+	VMULPS      Y1, Y3, Y1
 	VMOVUPS     constant3<>+0(SB), Y2
 	VBLENDVPS   Y0, Y1, Y2, Y0
 	VADDPS      constant3<>+0(SB), Y1, Y1
@@ -2233,32 +2219,34 @@ loop5:
 	VMOVUPS     (AX)(BX*1), Y1
 	VORPS       constant1<>+0(SB), Y1, Y2
 	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     constant19<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PS constant21<>+0(SB), Y2, Y3
-	VSUBPS      constant21<>+0(SB), Y3, Y4
-	VFMADD231PS constant23<>+0(SB), Y4, Y2
-	VFMADD231PS constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PS constant26<>+0(SB), Y2, Y5
-	VFMADD213PS constant11<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant27<>+0(SB), Y2, Y5
-	VFMADD213PS constant28<>+0(SB), Y2, Y5
-	VMOVUPS     constant28<>+0(SB), Y6
-	VFMADD213PS constant21<>+0(SB), Y4, Y6
-	VMULPS      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y2, Y4, Y5
-	VPSLLD      $0x17, Y6, Y2
-	VPSUBD      Y6, Y3, Y3
+	VMAXPS      Y2, Y3, Y3
+	VMOVUPS     constant19<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
+	VMOVUPS     constant21<>+0(SB), Y4
+	VFMADD213PS constant22<>+0(SB), Y3, Y4
+	VSUBPS      constant22<>+0(SB), Y4, Y5
+	VFMADD231PS constant23<>+0(SB), Y5, Y3
+	VFMADD231PS constant24<>+0(SB), Y5, Y3
+	VMOVUPS     constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y3, Y6
+	VFMADD213PS constant11<>+0(SB), Y3, Y6
+	VFMADD213PS constant16<>+0(SB), Y3, Y6
+	VFMADD213PS constant27<>+0(SB), Y3, Y6
+	VFMADD213PS constant28<>+0(SB), Y3, Y6
+	VMULPS      Y3, Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PS Y3, Y7, Y6
+	VMOVUPS     constant28<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y5, Y3
+	VPSUBD      Y3, Y4, Y4
+	VPSLLD      $0x17, Y4, Y4
+	VPADDD      constant3<>+0(SB), Y4, Y4
 	VPSLLD      $0x17, Y3, Y3
-	VPADDD      constant3<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PS Y2, Y2, Y4
-	VMULPS      Y3, Y4, Y2
+	VCMPPS      $0x15, constant20<>+0(SB), Y2, Y2
+	VANDPS      Y2, Y4, Y2
+	VMOVUPS     Y6, Y4
+	VFMADD213PS Y3, Y3, Y4
+	VMULPS      Y2, Y4, Y2
 	VMOVUPS     constant3<>+0(SB), Y3
 	VBLENDVPS   Y1, Y2, Y3, Y1
 	VADDPS      constant3<>+0(SB), Y2, Y2
@@ -2288,32 +2276,34 @@ TEXT ·avx2UnarySoftplusF32(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (AX), Y0, Y0
 	VORPS        constant1<>+0(SB), Y0, Y1
 	VMOVUPS      constant20<>+0(SB), Y2
-	VMAXPS       Y1, Y2, Y1
-	VMOVUPS      constant19<>+0(SB), Y2
-	VMINPS       Y1, Y2, Y1
-	VMOVUPS      constant22<>+0(SB), Y2
-	VFMADD213PS  constant21<>+0(SB), Y1, Y2
-	VSUBPS       constant21<>+0(SB), Y2, Y3
-	VFMADD231PS  constant23<>+0(SB), Y3, Y1
-	VFMADD231PS  constant24<>+0(SB), Y3, Y1
-	VMOVUPS      constant25<>+0(SB), Y4
-	VFMADD213PS  constant26<>+0(SB), Y1, Y4
-	VFMADD213PS  constant11<>+0(SB), Y1, Y4
-	VFMADD213PS  constant16<>+0(SB), Y1, Y4
-	VFMADD213PS  constant27<>+0(SB), Y1, Y4
-	VFMADD213PS  constant28<>+0(SB), Y1, Y4
-	VMOVUPS      constant28<>+0(SB), Y5
-	VFMADD213PS  constant21<>+0(SB), Y3, Y5
-	VMULPS       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PS  Y1, Y3, Y4
-	VPSLLD       $0x17, Y5, Y1
-	VPSUBD       Y5, Y2, Y2
+	VMAXPS       Y1, Y2, Y2
+	VMOVUPS      constant19<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      constant21<>+0(SB), Y3
+	VFMADD213PS  constant22<>+0(SB), Y2, Y3
+	VSUBPS       constant22<>+0(SB), Y3, Y4
+	VFMADD231PS  constant23<>+0(SB), Y4, Y2
+	VFMADD231PS  constant24<>+0(SB), Y4, Y2
+	VMOVUPS      constant25<>+0(SB), Y5
+	VFMADD213PS  constant26<>+0(SB), Y2, Y5
+	VFMADD213PS  constant11<>+0(SB), Y2, Y5
+	VFMADD213PS  constant16<>+0(SB), Y2, Y5
+	VFMADD213PS  constant27<>+0(SB), Y2, Y5
+	VFMADD213PS  constant28<>+0(SB), Y2, Y5
+	VMULPS       Y2, Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PS  Y2, Y6, Y5
+	VMOVUPS      constant28<>+0(SB), Y2
+	VFMADD213PS  constant22<>+0(SB), Y4, Y2
+	VPSUBD       Y2, Y3, Y3
+	VPSLLD       $0x17, Y3, Y3
+	VPADDD       constant3<>+0(SB), Y3, Y3
 	VPSLLD       $0x17, Y2, Y2
-	VPADDD       constant3<>+0(SB), Y2, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PS  Y1, Y1, Y3
-	VMULPS       Y2, Y3, Y1
+	VCMPPS       $0x15, constant20<>+0(SB), Y1, Y1
+	VANDPS       Y1, Y3, Y1
+	VMOVUPS      Y5, Y3
+	VFMADD213PS  Y2, Y2, Y3
+	VMULPS       Y1, Y3, Y1
 	VADDPS       constant3<>+0(SB), Y1, Y2
 	VSUBPS       constant3<>+0(SB), Y2, Y3
 	VSUBPS       Y3, Y1, Y3
@@ -2384,32 +2374,34 @@ skip1:
 	VMOVUPS     (AX)(CX*1), Y0
 	VORPS       constant1<>+0(SB), Y0, Y1
 	VMOVUPS     constant20<>+0(SB), Y2
-	VMAXPS      Y1, Y2, Y1
-	VMOVUPS     constant19<>+0(SB), Y2
-	VMINPS      Y1, Y2, Y1
-	VMOVUPS     constant22<>+0(SB), Y2
-	VFMADD213PS constant21<>+0(SB), Y1, Y2
-	VSUBPS      constant21<>+0(SB), Y2, Y3
-	VFMADD231PS constant23<>+0(SB), Y3, Y1
-	VFMADD231PS constant24<>+0(SB), Y3, Y1
-	VMOVUPS     constant25<>+0(SB), Y4
-	VFMADD213PS constant26<>+0(SB), Y1, Y4
-	VFMADD213PS constant11<>+0(SB), Y1, Y4
-	VFMADD213PS constant16<>+0(SB), Y1, Y4
-	VFMADD213PS constant27<>+0(SB), Y1, Y4
-	VFMADD213PS constant28<>+0(SB), Y1, Y4
-	VMOVUPS     constant28<>+0(SB), Y5
-	VFMADD213PS constant21<>+0(SB), Y3, Y5
-	VMULPS      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PS Y1, Y3, Y4
-	VPSLLD      $0x17, Y5, Y1
-	VPSUBD      Y5, Y2, Y2
+	VMAXPS      Y1, Y2, Y2
+	VMOVUPS     constant19<>+0(SB), Y3
+	VMINPS      Y2, Y3, Y2
+	VMOVUPS     constant21<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y2, Y3
+	VSUBPS      constant22<>+0(SB), Y3, Y4
+	VFMADD231PS constant23<>+0(SB), Y4, Y2
+	VFMADD231PS constant24<>+0(SB), Y4, Y2
+	VMOVUPS     constant25<>+0(SB), Y5
+	VFMADD213PS constant26<>+0(SB), Y2, Y5
+	VFMADD213PS constant11<>+0(SB), Y2, Y5
+	VFMADD213PS constant16<>+0(SB), Y2, Y5
+	VFMADD213PS constant27<>+0(SB), Y2, Y5
+	VFMADD213PS constant28<>+0(SB), Y2, Y5
+	VMULPS      Y2, Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PS Y2, Y6, Y5
+	VMOVUPS     constant28<>+0(SB), Y2
+	VFMADD213PS constant22<>+0(SB), Y4, Y2
+	VPSUBD      Y2, Y3, Y3
+	VPSLLD      $0x17, Y3, Y3
+	VPADDD      constant3<>+0(SB), Y3, Y3
 	VPSLLD      $0x17, Y2, Y2
-	VPADDD      constant3<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PS Y1, Y1, Y3
-	VMULPS      Y2, Y3, Y1
+	VCMPPS      $0x15, constant20<>+0(SB), Y1, Y1
+	VANDPS      Y1, Y3, Y1
+	VMOVUPS     Y5, Y3
+	VFMADD213PS Y2, Y2, Y3
+	VMULPS      Y1, Y3, Y1
 	VADDPS      constant3<>+0(SB), Y1, Y2
 	VSUBPS      constant3<>+0(SB), Y2, Y3
 	VSUBPS      Y3, Y1, Y3
@@ -2459,32 +2451,34 @@ loop5:
 	VMOVUPS     (AX)(BX*1), Y1
 	VORPS       constant1<>+0(SB), Y1, Y2
 	VMOVUPS     constant20<>+0(SB), Y3
-	VMAXPS      Y2, Y3, Y2
-	VMOVUPS     constant19<>+0(SB), Y3
-	VMINPS      Y2, Y3, Y2
-	VMOVUPS     constant22<>+0(SB), Y3
-	VFMADD213PS constant21<>+0(SB), Y2, Y3
-	VSUBPS      constant21<>+0(SB), Y3, Y4
-	VFMADD231PS constant23<>+0(SB), Y4, Y2
-	VFMADD231PS constant24<>+0(SB), Y4, Y2
-	VMOVUPS     constant25<>+0(SB), Y5
-	VFMADD213PS constant26<>+0(SB), Y2, Y5
-	VFMADD213PS constant11<>+0(SB), Y2, Y5
-	VFMADD213PS constant16<>+0(SB), Y2, Y5
-	VFMADD213PS constant27<>+0(SB), Y2, Y5
-	VFMADD213PS constant28<>+0(SB), Y2, Y5
-	VMOVUPS     constant28<>+0(SB), Y6
-	VFMADD213PS constant21<>+0(SB), Y4, Y6
-	VMULPS      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PS Y2, Y4, Y5
-	VPSLLD      $0x17, Y6, Y2
-	VPSUBD      Y6, Y3, Y3
+	VMAXPS      Y2, Y3, Y3
+	VMOVUPS     constant19<>+0(SB), Y4
+	VMINPS      Y3, Y4, Y3
+	VMOVUPS     constant21<>+0(SB), Y4
+	VFMADD213PS constant22<>+0(SB), Y3, Y4
+	VSUBPS      constant22<>+0(SB), Y4, Y5
+	VFMADD231PS constant23<>+0(SB), Y5, Y3
+	VFMADD231PS constant24<>+0(SB), Y5, Y3
+	VMOVUPS     constant25<>+0(SB), Y6
+	VFMADD213PS constant26<>+0(SB), Y3, Y6
+	VFMADD213PS constant11<>+0(SB), Y3, Y6
+	VFMADD213PS constant16<>+0(SB), Y3, Y6
+	VFMADD213PS constant27<>+0(SB), Y3, Y6
+	VFMADD213PS constant28<>+0(SB), Y3, Y6
+	VMULPS      Y3, Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PS Y3, Y7, Y6
+	VMOVUPS     constant28<>+0(SB), Y3
+	VFMADD213PS constant22<>+0(SB), Y5, Y3
+	VPSUBD      Y3, Y4, Y4
+	VPSLLD      $0x17, Y4, Y4
+	VPADDD      constant3<>+0(SB), Y4, Y4
 	VPSLLD      $0x17, Y3, Y3
-	VPADDD      constant3<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PS Y2, Y2, Y4
-	VMULPS      Y3, Y4, Y2
+	VCMPPS      $0x15, constant20<>+0(SB), Y2, Y2
+	VANDPS      Y2, Y4, Y2
+	VMOVUPS     Y6, Y4
+	VFMADD213PS Y3, Y3, Y4
+	VMULPS      Y2, Y4, Y2
 	VADDPS      constant3<>+0(SB), Y2, Y3
 	VSUBPS      constant3<>+0(SB), Y3, Y4
 	VSUBPS      Y4, Y2, Y4
@@ -14520,38 +14514,40 @@ TEXT ·avx2UnaryExpF64(SB), NOSPLIT, $0-48
 	VMOVUPS      (BX), Y0
 	VMASKMOVPS   (AX), Y0, Y0
 	VMOVUPS      constant106<>+0(SB), Y1
-	VMAXPD       Y0, Y1, Y0
-	VMOVUPS      constant105<>+0(SB), Y1
-	VMINPD       Y0, Y1, Y0
-	VMOVUPS      constant108<>+0(SB), Y1
-	VFMADD213PD  constant107<>+0(SB), Y0, Y1
-	VSUBPD       constant107<>+0(SB), Y1, Y2
-	VFMADD231PD  constant109<>+0(SB), Y2, Y0
-	VFMADD231PD  constant110<>+0(SB), Y2, Y0
-	VMOVUPS      constant90<>+0(SB), Y3
-	VFMADD213PD  constant98<>+0(SB), Y0, Y3
-	VFMADD213PD  constant111<>+0(SB), Y0, Y3
-	VFMADD213PD  constant112<>+0(SB), Y0, Y3
-	VFMADD213PD  constant92<>+0(SB), Y0, Y3
-	VFMADD213PD  constant100<>+0(SB), Y0, Y3
-	VFMADD213PD  constant113<>+0(SB), Y0, Y3
-	VFMADD213PD  constant114<>+0(SB), Y0, Y3
-	VFMADD213PD  constant94<>+0(SB), Y0, Y3
-	VFMADD213PD  constant102<>+0(SB), Y0, Y3
-	VFMADD213PD  constant115<>+0(SB), Y0, Y3
-	VFMADD213PD  constant116<>+0(SB), Y0, Y3
-	VMOVUPS      constant116<>+0(SB), Y4
-	VFMADD213PD  constant107<>+0(SB), Y2, Y4
-	VMULPD       Y0, Y0, Y2
-	VMOVUPS      Y3, Y3
-	VFMADD213PD  Y0, Y2, Y3
-	VPSLLQ       $0x34, Y4, Y0
-	VPSUBQ       Y4, Y1, Y1
+	VMAXPD       Y0, Y1, Y1
+	VMOVUPS      constant105<>+0(SB), Y2
+	VMINPD       Y1, Y2, Y1
+	VMOVUPS      constant107<>+0(SB), Y2
+	VFMADD213PD  constant108<>+0(SB), Y1, Y2
+	VSUBPD       constant108<>+0(SB), Y2, Y3
+	VFMADD231PD  constant109<>+0(SB), Y3, Y1
+	VFMADD231PD  constant110<>+0(SB), Y3, Y1
+	VMOVUPS      constant90<>+0(SB), Y4
+	VFMADD213PD  constant98<>+0(SB), Y1, Y4
+	VFMADD213PD  constant111<>+0(SB), Y1, Y4
+	VFMADD213PD  constant112<>+0(SB), Y1, Y4
+	VFMADD213PD  constant92<>+0(SB), Y1, Y4
+	VFMADD213PD  constant100<>+0(SB), Y1, Y4
+	VFMADD213PD  constant113<>+0(SB), Y1, Y4
+	VFMADD213PD  constant114<>+0(SB), Y1, Y4
+	VFMADD213PD  constant94<>+0(SB), Y1, Y4
+	VFMADD213PD  constant102<>+0(SB), Y1, Y4
+	VFMADD213PD  constant115<>+0(SB), Y1, Y4
+	VFMADD213PD  constant116<>+0(SB), Y1, Y4
+	VMULPD       Y1, Y1, Y5
+	VMOVUPS      Y4, Y4
+	VFMADD213PD  Y1, Y5, Y4
+	VMOVUPS      constant116<>+0(SB), Y1
+	VFMADD213PD  constant108<>+0(SB), Y3, Y1
+	VPSUBQ       Y1, Y2, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VPADDQ       constant82<>+0(SB), Y2, Y2
 	VPSLLQ       $0x34, Y1, Y1
-	VPADDQ       constant82<>+0(SB), Y1, Y1
-	VMOVUPS      Y3, Y2
-	VFMADD213PD  Y0, Y0, Y2
-	VMULPD       Y1, Y2, Y0
+	VCMPPD       $0x15, constant106<>+0(SB), Y0, Y0
+	VANDPS       Y0, Y2, Y0
+	VMOVUPS      Y4, Y2
+	VFMADD213PD  Y1, Y1, Y2
+	VMULPD       Y0, Y2, Y0
 	VMOVUPS      Y0, Y0
 	LEAQ         (DX), AX
 	TESTQ        $0x00000010, CX
@@ -14573,51 +14569,12 @@ skip1:
 	LEAQ        -32(CX), CX
 	VMOVUPS     (AX)(CX*1), Y0
 	VMOVUPS     constant106<>+0(SB), Y1
-	VMAXPD      Y0, Y1, Y0
-	VMOVUPS     constant105<>+0(SB), Y1
-	VMINPD      Y0, Y1, Y0
-	VMOVUPS     constant108<>+0(SB), Y1
-	VFMADD213PD constant107<>+0(SB), Y0, Y1
-	VSUBPD      constant107<>+0(SB), Y1, Y2
-	VFMADD231PD constant109<>+0(SB), Y2, Y0
-	VFMADD231PD constant110<>+0(SB), Y2, Y0
-	VMOVUPS     constant90<>+0(SB), Y3
-	VFMADD213PD constant98<>+0(SB), Y0, Y3
-	VFMADD213PD constant111<>+0(SB), Y0, Y3
-	VFMADD213PD constant112<>+0(SB), Y0, Y3
-	VFMADD213PD constant92<>+0(SB), Y0, Y3
-	VFMADD213PD constant100<>+0(SB), Y0, Y3
-	VFMADD213PD constant113<>+0(SB), Y0, Y3
-	VFMADD213PD constant114<>+0(SB), Y0, Y3
-	VFMADD213PD constant94<>+0(SB), Y0, Y3
-	VFMADD213PD constant102<>+0(SB), Y0, Y3
-	VFMADD213PD constant115<>+0(SB), Y0, Y3
-	VFMADD213PD constant116<>+0(SB), Y0, Y3
-	VMOVUPS     constant116<>+0(SB), Y4
-	VFMADD213PD constant107<>+0(SB), Y2, Y4
-	VMULPD      Y0, Y0, Y2
-	VMOVUPS     Y3, Y3
-	VFMADD213PD Y0, Y2, Y3
-	VPSLLQ      $0x34, Y4, Y0
-	VPSUBQ      Y4, Y1, Y1
-	VPSLLQ      $0x34, Y1, Y1
-	VPADDQ      constant82<>+0(SB), Y1, Y1
-	VMOVUPS     Y3, Y2
-	VFMADD213PD Y0, Y0, Y2
-	VMULPD      Y1, Y2, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip5
-
-loop4:
-	VMOVUPS     (AX)(BX*1), Y1
-	VMOVUPS     constant106<>+0(SB), Y2
-	VMAXPD      Y1, Y2, Y1
+	VMAXPD      Y0, Y1, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
 	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant108<>+0(SB), Y2
-	VFMADD213PD constant107<>+0(SB), Y1, Y2
-	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VMOVUPS     constant107<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y1, Y2
+	VSUBPD      constant108<>+0(SB), Y2, Y3
 	VFMADD231PD constant109<>+0(SB), Y3, Y1
 	VFMADD231PD constant110<>+0(SB), Y3, Y1
 	VMOVUPS     constant90<>+0(SB), Y4
@@ -14632,18 +14589,61 @@ loop4:
 	VFMADD213PD constant102<>+0(SB), Y1, Y4
 	VFMADD213PD constant115<>+0(SB), Y1, Y4
 	VFMADD213PD constant116<>+0(SB), Y1, Y4
-	VMOVUPS     constant116<>+0(SB), Y5
-	VFMADD213PD constant107<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
+	VMULPD      Y1, Y1, Y5
 	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
+	VFMADD213PD Y1, Y5, Y4
+	VMOVUPS     constant116<>+0(SB), Y1
+	VFMADD213PD constant108<>+0(SB), Y3, Y1
+	VPSUBQ      Y1, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
 	VPADDQ      constant82<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PD Y1, Y1, Y3
-	VMULPD      Y2, Y3, Y1
+	VPSLLQ      $0x34, Y1, Y1
+	VCMPPD      $0x15, constant106<>+0(SB), Y0, Y0
+	VANDPS      Y0, Y2, Y0
+	VMOVUPS     Y4, Y2
+	VFMADD213PD Y1, Y1, Y2
+	VMULPD      Y0, Y2, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip5
+
+loop4:
+	VMOVUPS     (AX)(BX*1), Y1
+	VMOVUPS     constant106<>+0(SB), Y2
+	VMAXPD      Y1, Y2, Y2
+	VMOVUPS     constant105<>+0(SB), Y3
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant107<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y2, Y3
+	VSUBPD      constant108<>+0(SB), Y3, Y4
+	VFMADD231PD constant109<>+0(SB), Y4, Y2
+	VFMADD231PD constant110<>+0(SB), Y4, Y2
+	VMOVUPS     constant90<>+0(SB), Y5
+	VFMADD213PD constant98<>+0(SB), Y2, Y5
+	VFMADD213PD constant111<>+0(SB), Y2, Y5
+	VFMADD213PD constant112<>+0(SB), Y2, Y5
+	VFMADD213PD constant92<>+0(SB), Y2, Y5
+	VFMADD213PD constant100<>+0(SB), Y2, Y5
+	VFMADD213PD constant113<>+0(SB), Y2, Y5
+	VFMADD213PD constant114<>+0(SB), Y2, Y5
+	VFMADD213PD constant94<>+0(SB), Y2, Y5
+	VFMADD213PD constant102<>+0(SB), Y2, Y5
+	VFMADD213PD constant115<>+0(SB), Y2, Y5
+	VFMADD213PD constant116<>+0(SB), Y2, Y5
+	VMULPD      Y2, Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y2, Y6, Y5
+	VMOVUPS     constant116<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y4, Y2
+	VPSUBQ      Y2, Y3, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VPADDQ      constant82<>+0(SB), Y3, Y3
+	VPSLLQ      $0x34, Y2, Y2
+	VCMPPD      $0x15, constant106<>+0(SB), Y1, Y1
+	VANDPS      Y1, Y3, Y1
+	VMOVUPS     Y5, Y3
+	VFMADD213PD Y2, Y2, Y3
+	VMULPD      Y1, Y3, Y1
 	VMOVUPS     Y1, (DX)(BX*1)
 	ADDQ        $0x20, BX
 	CMPQ        BX, CX
@@ -14654,28 +14654,28 @@ skip5:
 	VZEROUPPER
 	RET
 
-DATA constant105<>+0(SB)/8, $0x4087700000000000
-DATA constant105<>+8(SB)/8, $0x4087700000000000
-DATA constant105<>+16(SB)/8, $0x4087700000000000
-DATA constant105<>+24(SB)/8, $0x4087700000000000
+DATA constant105<>+0(SB)/8, $0x4087500000000000
+DATA constant105<>+8(SB)/8, $0x4087500000000000
+DATA constant105<>+16(SB)/8, $0x4087500000000000
+DATA constant105<>+24(SB)/8, $0x4087500000000000
 GLOBL constant105<>(SB), RODATA|NOPTR, $32
 
-DATA constant106<>+0(SB)/8, $0xc087700000000000
-DATA constant106<>+8(SB)/8, $0xc087700000000000
-DATA constant106<>+16(SB)/8, $0xc087700000000000
-DATA constant106<>+24(SB)/8, $0xc087700000000000
+DATA constant106<>+0(SB)/8, $0xc087500000000000
+DATA constant106<>+8(SB)/8, $0xc087500000000000
+DATA constant106<>+16(SB)/8, $0xc087500000000000
+DATA constant106<>+24(SB)/8, $0xc087500000000000
 GLOBL constant106<>(SB), RODATA|NOPTR, $32
 
-DATA constant107<>+0(SB)/8, $0x43380000000003ff
-DATA constant107<>+8(SB)/8, $0x43380000000003ff
-DATA constant107<>+16(SB)/8, $0x43380000000003ff
-DATA constant107<>+24(SB)/8, $0x43380000000003ff
+DATA constant107<>+0(SB)/8, $0x3ff71547652b82fe
+DATA constant107<>+8(SB)/8, $0x3ff71547652b82fe
+DATA constant107<>+16(SB)/8, $0x3ff71547652b82fe
+DATA constant107<>+24(SB)/8, $0x3ff71547652b82fe
 GLOBL constant107<>(SB), RODATA|NOPTR, $32
 
-DATA constant108<>+0(SB)/8, $0x3ff71547652b82fe
-DATA constant108<>+8(SB)/8, $0x3ff71547652b82fe
-DATA constant108<>+16(SB)/8, $0x3ff71547652b82fe
-DATA constant108<>+24(SB)/8, $0x3ff71547652b82fe
+DATA constant108<>+0(SB)/8, $0x43380000000003ff
+DATA constant108<>+8(SB)/8, $0x43380000000003ff
+DATA constant108<>+16(SB)/8, $0x43380000000003ff
+DATA constant108<>+24(SB)/8, $0x43380000000003ff
 GLOBL constant108<>(SB), RODATA|NOPTR, $32
 
 DATA constant109<>+0(SB)/8, $0xbfe62e42fee00000
@@ -14743,9 +14743,9 @@ TEXT ·avx2UnaryExpm1F64(SB), NOSPLIT, $0-48
 	VMAXPD       Y0, Y1, Y1
 	VMOVUPS      constant105<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant108<>+0(SB), Y2
-	VFMADD213PD  constant107<>+0(SB), Y1, Y2
-	VSUBPD       constant107<>+0(SB), Y2, Y3
+	VMOVUPS      constant107<>+0(SB), Y2
+	VFMADD213PD  constant108<>+0(SB), Y1, Y2
+	VSUBPD       constant108<>+0(SB), Y2, Y3
 	VFMADD231PD  constant109<>+0(SB), Y3, Y1
 	VFMADD231PD  constant110<>+0(SB), Y3, Y1
 	VMOVUPS      constant90<>+0(SB), Y4
@@ -14760,15 +14760,17 @@ TEXT ·avx2UnaryExpm1F64(SB), NOSPLIT, $0-48
 	VFMADD213PD  constant102<>+0(SB), Y1, Y4
 	VFMADD213PD  constant115<>+0(SB), Y1, Y4
 	VFMADD213PD  constant116<>+0(SB), Y1, Y4
-	VMOVUPS      constant116<>+0(SB), Y5
-	VFMADD213PD  constant107<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
+	VMULPD       Y1, Y1, Y5
 	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
+	VFMADD213PD  Y1, Y5, Y4
+	VMOVUPS      constant116<>+0(SB), Y1
+	VFMADD213PD  constant108<>+0(SB), Y3, Y1
+	VPSUBQ       Y1, Y2, Y2
 	VPSLLQ       $0x34, Y2, Y2
 	VPADDQ       constant82<>+0(SB), Y2, Y2
+	VPSLLQ       $0x34, Y1, Y1
+	VCMPPD       $0x15, constant106<>+0(SB), Y0, Y3
+	VANDPS       Y3, Y2, Y2
 	VCMPPD       $0x1e, constant117<>+0(SB), Y0, Y3
 	VMOVUPS      Y4, Y5
 	VFMADD213PD  Y1, Y1, Y5
@@ -14804,9 +14806,9 @@ skip1:
 	VMAXPD      Y0, Y1, Y1
 	VMOVUPS     constant105<>+0(SB), Y2
 	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant108<>+0(SB), Y2
-	VFMADD213PD constant107<>+0(SB), Y1, Y2
-	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VMOVUPS     constant107<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y1, Y2
+	VSUBPD      constant108<>+0(SB), Y2, Y3
 	VFMADD231PD constant109<>+0(SB), Y3, Y1
 	VFMADD231PD constant110<>+0(SB), Y3, Y1
 	VMOVUPS     constant90<>+0(SB), Y4
@@ -14821,15 +14823,17 @@ skip1:
 	VFMADD213PD constant102<>+0(SB), Y1, Y4
 	VFMADD213PD constant115<>+0(SB), Y1, Y4
 	VFMADD213PD constant116<>+0(SB), Y1, Y4
-	VMOVUPS     constant116<>+0(SB), Y5
-	VFMADD213PD constant107<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
+	VMULPD      Y1, Y1, Y5
 	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
+	VFMADD213PD Y1, Y5, Y4
+	VMOVUPS     constant116<>+0(SB), Y1
+	VFMADD213PD constant108<>+0(SB), Y3, Y1
+	VPSUBQ      Y1, Y2, Y2
 	VPSLLQ      $0x34, Y2, Y2
 	VPADDQ      constant82<>+0(SB), Y2, Y2
+	VPSLLQ      $0x34, Y1, Y1
+	VCMPPD      $0x15, constant106<>+0(SB), Y0, Y3
+	VANDPS      Y3, Y2, Y2
 	VCMPPD      $0x1e, constant117<>+0(SB), Y0, Y3
 	VMOVUPS     Y4, Y5
 	VFMADD213PD Y1, Y1, Y5
@@ -14851,9 +14855,9 @@ loop4:
 	VMAXPD      Y1, Y2, Y2
 	VMOVUPS     constant105<>+0(SB), Y3
 	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant108<>+0(SB), Y3
-	VFMADD213PD constant107<>+0(SB), Y2, Y3
-	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VMOVUPS     constant107<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y2, Y3
+	VSUBPD      constant108<>+0(SB), Y3, Y4
 	VFMADD231PD constant109<>+0(SB), Y4, Y2
 	VFMADD231PD constant110<>+0(SB), Y4, Y2
 	VMOVUPS     constant90<>+0(SB), Y5
@@ -14868,15 +14872,17 @@ loop4:
 	VFMADD213PD constant102<>+0(SB), Y2, Y5
 	VFMADD213PD constant115<>+0(SB), Y2, Y5
 	VFMADD213PD constant116<>+0(SB), Y2, Y5
-	VMOVUPS     constant116<>+0(SB), Y6
-	VFMADD213PD constant107<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
+	VMULPD      Y2, Y2, Y6
 	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
+	VFMADD213PD Y2, Y6, Y5
+	VMOVUPS     constant116<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y4, Y2
+	VPSUBQ      Y2, Y3, Y3
 	VPSLLQ      $0x34, Y3, Y3
 	VPADDQ      constant82<>+0(SB), Y3, Y3
+	VPSLLQ      $0x34, Y2, Y2
+	VCMPPD      $0x15, constant106<>+0(SB), Y1, Y4
+	VANDPS      Y4, Y3, Y3
 	VCMPPD      $0x1e, constant117<>+0(SB), Y1, Y4
 	VMOVUPS     Y5, Y6
 	VFMADD213PD Y2, Y2, Y6
@@ -15242,7 +15248,7 @@ TEXT ·avx2UnaryLog2F64(SB), NOSPLIT, $0-48
 	VFMADD213PD  Y6, Y4, Y5
 	VMOVUPS      Y5, Y4
 	VFMADD213PD  Y2, Y3, Y4
-	VFMADD231PD  constant108<>+0(SB), Y4, Y1
+	VFMADD231PD  constant107<>+0(SB), Y4, Y1
 	VCMPPD       $0x15, constant138<>+0(SB), Y0, Y2
 	VBLENDVPD    Y2, Y0, Y1, Y1
 	VCMPPD       $0x00, constant45<>+0(SB), Y0, Y2
@@ -15299,7 +15305,7 @@ skip1:
 	VFMADD213PD Y6, Y4, Y5
 	VMOVUPS     Y5, Y4
 	VFMADD213PD Y2, Y3, Y4
-	VFMADD231PD constant108<>+0(SB), Y4, Y1
+	VFMADD231PD constant107<>+0(SB), Y4, Y1
 	VCMPPD      $0x15, constant138<>+0(SB), Y0, Y2
 	VBLENDVPD   Y2, Y0, Y1, Y1
 	VCMPPD      $0x00, constant45<>+0(SB), Y0, Y2
@@ -15342,7 +15348,7 @@ loop4:
 	VFMADD213PD Y7, Y5, Y6
 	VMOVUPS     Y6, Y5
 	VFMADD213PD Y3, Y4, Y5
-	VFMADD231PD constant108<>+0(SB), Y5, Y2
+	VFMADD231PD constant107<>+0(SB), Y5, Y2
 	VCMPPD      $0x15, constant138<>+0(SB), Y1, Y3
 	VBLENDVPD   Y3, Y1, Y2, Y2
 	VCMPPD      $0x00, constant45<>+0(SB), Y1, Y3
@@ -15560,39 +15566,29 @@ TEXT ·avx2UnaryTanhF64(SB), NOSPLIT, $0-48
 	VMOVUPS      constant140<>+0(SB), Y2
 	VMINPD       Y1, Y2, Y1
 	VADDPD       Y1, Y1, Y1
-	VMOVUPS      constant106<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVUPS      constant105<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant108<>+0(SB), Y2
-	VFMADD213PD  constant107<>+0(SB), Y1, Y2
-	VSUBPD       constant107<>+0(SB), Y2, Y3
+	VMOVUPS      constant107<>+0(SB), Y2
+	VFMADD213PD  constant108<>+0(SB), Y1, Y2
+	VSUBPD       constant108<>+0(SB), Y2, Y3
 	VFMADD231PD  constant109<>+0(SB), Y3, Y1
 	VFMADD231PD  constant110<>+0(SB), Y3, Y1
-	VMOVUPS      constant90<>+0(SB), Y4
-	VFMADD213PD  constant98<>+0(SB), Y1, Y4
-	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant112<>+0(SB), Y1, Y4
-	VFMADD213PD  constant92<>+0(SB), Y1, Y4
-	VFMADD213PD  constant100<>+0(SB), Y1, Y4
-	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VFMADD213PD  constant114<>+0(SB), Y1, Y4
-	VFMADD213PD  constant94<>+0(SB), Y1, Y4
-	VFMADD213PD  constant102<>+0(SB), Y1, Y4
-	VFMADD213PD  constant115<>+0(SB), Y1, Y4
-	VFMADD213PD  constant116<>+0(SB), Y1, Y4
-	VMOVUPS      constant116<>+0(SB), Y5
-	VFMADD213PD  constant107<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
-	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant82<>+0(SB), Y2, Y2
-	VMULPD       Y2, Y1, Y1
+	VMOVUPS      constant90<>+0(SB), Y3
+	VFMADD213PD  constant98<>+0(SB), Y1, Y3
+	VFMADD213PD  constant111<>+0(SB), Y1, Y3
+	VFMADD213PD  constant112<>+0(SB), Y1, Y3
+	VFMADD213PD  constant92<>+0(SB), Y1, Y3
+	VFMADD213PD  constant100<>+0(SB), Y1, Y3
+	VFMADD213PD  constant113<>+0(SB), Y1, Y3
+	VFMADD213PD  constant114<>+0(SB), Y1, Y3
+	VFMADD213PD  constant94<>+0(SB), Y1, Y3
+	VFMADD213PD  constant102<>+0(SB), Y1, Y3
+	VFMADD213PD  constant115<>+0(SB), Y1, Y3
+	VFMADD213PD  constant116<>+0(SB), Y1, Y3
+	VMULPD       Y1, Y1, Y4
+	VMOVUPS      Y3, Y3
+	VFMADD213PD  Y1, Y4, Y3
+	VPSLLQ       $0x34, Y2, Y1
 	VSUBPD       constant82<>+0(SB), Y1, Y2
-	VMOVUPS      Y4, Y3
+	VMOVUPS      Y3, Y3
 	VFMADD213PD  Y2, Y1, Y3
 	VADDPD       constant125<>+0(SB), Y3, Y1
 	VDIVPD       Y1, Y3, Y1
@@ -15622,39 +15618,29 @@ skip1:
 	VMOVUPS     constant140<>+0(SB), Y2
 	VMINPD      Y1, Y2, Y1
 	VADDPD      Y1, Y1, Y1
-	VMOVUPS     constant106<>+0(SB), Y2
-	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant105<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant108<>+0(SB), Y2
-	VFMADD213PD constant107<>+0(SB), Y1, Y2
-	VSUBPD      constant107<>+0(SB), Y2, Y3
+	VMOVUPS     constant107<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y1, Y2
+	VSUBPD      constant108<>+0(SB), Y2, Y3
 	VFMADD231PD constant109<>+0(SB), Y3, Y1
 	VFMADD231PD constant110<>+0(SB), Y3, Y1
-	VMOVUPS     constant90<>+0(SB), Y4
-	VFMADD213PD constant98<>+0(SB), Y1, Y4
-	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant112<>+0(SB), Y1, Y4
-	VFMADD213PD constant92<>+0(SB), Y1, Y4
-	VFMADD213PD constant100<>+0(SB), Y1, Y4
-	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VFMADD213PD constant114<>+0(SB), Y1, Y4
-	VFMADD213PD constant94<>+0(SB), Y1, Y4
-	VFMADD213PD constant102<>+0(SB), Y1, Y4
-	VFMADD213PD constant115<>+0(SB), Y1, Y4
-	VFMADD213PD constant116<>+0(SB), Y1, Y4
-	VMOVUPS     constant116<>+0(SB), Y5
-	VFMADD213PD constant107<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
-	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant82<>+0(SB), Y2, Y2
-	VMULPD      Y2, Y1, Y1
+	VMOVUPS     constant90<>+0(SB), Y3
+	VFMADD213PD constant98<>+0(SB), Y1, Y3
+	VFMADD213PD constant111<>+0(SB), Y1, Y3
+	VFMADD213PD constant112<>+0(SB), Y1, Y3
+	VFMADD213PD constant92<>+0(SB), Y1, Y3
+	VFMADD213PD constant100<>+0(SB), Y1, Y3
+	VFMADD213PD constant113<>+0(SB), Y1, Y3
+	VFMADD213PD constant114<>+0(SB), Y1, Y3
+	VFMADD213PD constant94<>+0(SB), Y1, Y3
+	VFMADD213PD constant102<>+0(SB), Y1, Y3
+	VFMADD213PD constant115<>+0(SB), Y1, Y3
+	VFMADD213PD constant116<>+0(SB), Y1, Y3
+	VMULPD      Y1, Y1, Y4
+	VMOVUPS     Y3, Y3
+	VFMADD213PD Y1, Y4, Y3
+	VPSLLQ      $0x34, Y2, Y1
 	VSUBPD      constant82<>+0(SB), Y1, Y2
-	VMOVUPS     Y4, Y3
+	VMOVUPS     Y3, Y3
 	VFMADD213PD Y2, Y1, Y3
 	VADDPD      constant125<>+0(SB), Y3, Y1
 	VDIVPD      Y1, Y3, Y1
@@ -15670,39 +15656,29 @@ loop4:
 	VMOVUPS     constant140<>+0(SB), Y3
 	VMINPD      Y2, Y3, Y2
 	VADDPD      Y2, Y2, Y2
-	VMOVUPS     constant106<>+0(SB), Y3
-	VMAXPD      Y2, Y3, Y2
-	VMOVUPS     constant105<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant108<>+0(SB), Y3
-	VFMADD213PD constant107<>+0(SB), Y2, Y3
-	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VMOVUPS     constant107<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y2, Y3
+	VSUBPD      constant108<>+0(SB), Y3, Y4
 	VFMADD231PD constant109<>+0(SB), Y4, Y2
 	VFMADD231PD constant110<>+0(SB), Y4, Y2
-	VMOVUPS     constant90<>+0(SB), Y5
-	VFMADD213PD constant98<>+0(SB), Y2, Y5
-	VFMADD213PD constant111<>+0(SB), Y2, Y5
-	VFMADD213PD constant112<>+0(SB), Y2, Y5
-	VFMADD213PD constant92<>+0(SB), Y2, Y5
-	VFMADD213PD constant100<>+0(SB), Y2, Y5
-	VFMADD213PD constant113<>+0(SB), Y2, Y5
-	VFMADD213PD constant114<>+0(SB), Y2, Y5
-	VFMADD213PD constant94<>+0(SB), Y2, Y5
-	VFMADD213PD constant102<>+0(SB), Y2, Y5
-	VFMADD213PD constant115<>+0(SB), Y2, Y5
-	VFMADD213PD constant116<>+0(SB), Y2, Y5
-	VMOVUPS     constant116<>+0(SB), Y6
-	VFMADD213PD constant107<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
-	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant82<>+0(SB), Y3, Y3
-	VMULPD      Y3, Y2, Y2
+	VMOVUPS     constant90<>+0(SB), Y4
+	VFMADD213PD constant98<>+0(SB), Y2, Y4
+	VFMADD213PD constant111<>+0(SB), Y2, Y4
+	VFMADD213PD constant112<>+0(SB), Y2, Y4
+	VFMADD213PD constant92<>+0(SB), Y2, Y4
+	VFMADD213PD constant100<>+0(SB), Y2, Y4
+	VFMADD213PD constant113<>+0(SB), Y2, Y4
+	VFMADD213PD constant114<>+0(SB), Y2, Y4
+	VFMADD213PD constant94<>+0(SB), Y2, Y4
+	VFMADD213PD constant102<>+0(SB), Y2, Y4
+	VFMADD213PD constant115<>+0(SB), Y2, Y4
+	VFMADD213PD constant116<>+0(SB), Y2, Y4
+	VMULPD      Y2, Y2, Y5
+	VMOVUPS     Y4, Y4
+	VFMADD213PD Y2, Y5, Y4
+	VPSLLQ      $0x34, Y3, Y2
 	VSUBPD      constant82<>+0(SB), Y2, Y3
-	VMOVUPS     Y5, Y4
+	VMOVUPS     Y4, Y4
 	VFMADD213PD Y3, Y2, Y4
 	VADDPD      constant125<>+0(SB), Y4, Y2
 	VDIVPD      Y2, Y4, Y2
@@ -15739,38 +15715,40 @@ TEXT ·avx2UnarySigmoidF64(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (AX), Y0, Y0
 	VORPS        constant80<>+0(SB), Y0, Y1
 	VMOVUPS      constant106<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVUPS      constant105<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant108<>+0(SB), Y2
-	VFMADD213PD  constant107<>+0(SB), Y1, Y2
-	VSUBPD       constant107<>+0(SB), Y2, Y3
-	VFMADD231PD  constant109<>+0(SB), Y3, Y1
-	VFMADD231PD  constant110<>+0(SB), Y3, Y1
-	VMOVUPS      constant90<>+0(SB), Y4
-	VFMADD213PD  constant98<>+0(SB), Y1, Y4
-	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant112<>+0(SB), Y1, Y4
-	VFMADD213PD  constant92<>+0(SB), Y1, Y4
-	VFMADD213PD  constant100<>+0(SB), Y1, Y4
-	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VFMADD213PD  constant114<>+0(SB), Y1, Y4
-	VFMADD213PD  constant94<>+0(SB), Y1, Y4
-	VFMADD213PD  constant102<>+0(SB), Y1, Y4
-	VFMADD213PD  constant115<>+0(SB), Y1, Y4
-	VFMADD213PD  constant116<>+0(SB), Y1, Y4
-	VMOVUPS      constant116<>+0(SB), Y5
-	VFMADD213PD  constant107<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
+	VMAXPD       Y1, Y2, Y2
+	VMOVUPS      constant105<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPS      constant107<>+0(SB), Y3
+	VFMADD213PD  constant108<>+0(SB), Y2, Y3
+	VSUBPD       constant108<>+0(SB), Y3, Y4
+	VFMADD231PD  constant109<>+0(SB), Y4, Y2
+	VFMADD231PD  constant110<>+0(SB), Y4, Y2
+	VMOVUPS      constant90<>+0(SB), Y5
+	VFMADD213PD  constant98<>+0(SB), Y2, Y5
+	VFMADD213PD  constant111<>+0(SB), Y2, Y5
+	VFMADD213PD  constant112<>+0(SB), Y2, Y5
+	VFMADD213PD  constant92<>+0(SB), Y2, Y5
+	VFMADD213PD  constant100<>+0(SB), Y2, Y5
+	VFMADD213PD  constant113<>+0(SB), Y2, Y5
+	VFMADD213PD  constant114<>+0(SB), Y2, Y5
+	VFMADD213PD  constant94<>+0(SB), Y2, Y5
+	VFMADD213PD  constant102<>+0(SB), Y2, Y5
+	VFMADD213PD  constant115<>+0(SB), Y2, Y5
+	VFMADD213PD  constant116<>+0(SB), Y2, Y5
+	VMULPD       Y2, Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PD  Y2, Y6, Y5
+	VMOVUPS      constant116<>+0(SB), Y2
+	VFMADD213PD  constant108<>+0(SB), Y4, Y2
+	VPSUBQ       Y2, Y3, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VPADDQ       constant82<>+0(SB), Y3, Y3
 	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant82<>+0(SB), Y2, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PD  Y1, Y1, Y3
-	VMULPD       Y2, Y3, Y1
+	VCMPPD       $0x15, constant106<>+0(SB), Y1, Y1
+	VANDPS       Y1, Y3, Y1
+	VMOVUPS      Y5, Y3
+	VFMADD213PD  Y2, Y2, Y3
+	VMULPD       Y1, Y3, Y1
 	VMOVUPS      constant82<>+0(SB), Y2
 	VBLENDVPD    Y0, Y1, Y2, Y0
 	VADDPD       constant82<>+0(SB), Y1, Y1
@@ -15797,56 +15775,12 @@ skip1:
 	VMOVUPS     (AX)(CX*1), Y0
 	VORPS       constant80<>+0(SB), Y0, Y1
 	VMOVUPS     constant106<>+0(SB), Y2
-	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant105<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant108<>+0(SB), Y2
-	VFMADD213PD constant107<>+0(SB), Y1, Y2
-	VSUBPD      constant107<>+0(SB), Y2, Y3
-	VFMADD231PD constant109<>+0(SB), Y3, Y1
-	VFMADD231PD constant110<>+0(SB), Y3, Y1
-	VMOVUPS     constant90<>+0(SB), Y4
-	VFMADD213PD constant98<>+0(SB), Y1, Y4
-	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant112<>+0(SB), Y1, Y4
-	VFMADD213PD constant92<>+0(SB), Y1, Y4
-	VFMADD213PD constant100<>+0(SB), Y1, Y4
-	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VFMADD213PD constant114<>+0(SB), Y1, Y4
-	VFMADD213PD constant94<>+0(SB), Y1, Y4
-	VFMADD213PD constant102<>+0(SB), Y1, Y4
-	VFMADD213PD constant115<>+0(SB), Y1, Y4
-	VFMADD213PD constant116<>+0(SB), Y1, Y4
-	VMOVUPS     constant116<>+0(SB), Y5
-	VFMADD213PD constant107<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
-	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant82<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PD Y1, Y1, Y3
-	VMULPD      Y2, Y3, Y1
-	VMOVUPS     constant82<>+0(SB), Y2
-	VBLENDVPD   Y0, Y1, Y2, Y0
-	VADDPD      constant82<>+0(SB), Y1, Y1
-	VDIVPD      Y1, Y0, Y0
-	XORQ        BX, BX
-	TESTQ       CX, CX
-	JZ          skip5
-
-loop4:
-	VMOVUPS     (AX)(BX*1), Y1
-	VORPS       constant80<>+0(SB), Y1, Y2
-	VMOVUPS     constant106<>+0(SB), Y3
-	VMAXPD      Y2, Y3, Y2
+	VMAXPD      Y1, Y2, Y2
 	VMOVUPS     constant105<>+0(SB), Y3
 	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant108<>+0(SB), Y3
-	VFMADD213PD constant107<>+0(SB), Y2, Y3
-	VSUBPD      constant107<>+0(SB), Y3, Y4
+	VMOVUPS     constant107<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y2, Y3
+	VSUBPD      constant108<>+0(SB), Y3, Y4
 	VFMADD231PD constant109<>+0(SB), Y4, Y2
 	VFMADD231PD constant110<>+0(SB), Y4, Y2
 	VMOVUPS     constant90<>+0(SB), Y5
@@ -15861,18 +15795,66 @@ loop4:
 	VFMADD213PD constant102<>+0(SB), Y2, Y5
 	VFMADD213PD constant115<>+0(SB), Y2, Y5
 	VFMADD213PD constant116<>+0(SB), Y2, Y5
-	VMOVUPS     constant116<>+0(SB), Y6
-	VFMADD213PD constant107<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
+	VMULPD      Y2, Y2, Y6
 	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
+	VFMADD213PD Y2, Y6, Y5
+	VMOVUPS     constant116<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y4, Y2
+	VPSUBQ      Y2, Y3, Y3
 	VPSLLQ      $0x34, Y3, Y3
 	VPADDQ      constant82<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PD Y2, Y2, Y4
-	VMULPD      Y3, Y4, Y2
+	VPSLLQ      $0x34, Y2, Y2
+	VCMPPD      $0x15, constant106<>+0(SB), Y1, Y1
+	VANDPS      Y1, Y3, Y1
+	VMOVUPS     Y5, Y3
+	VFMADD213PD Y2, Y2, Y3
+	VMULPD      Y1, Y3, Y1
+	VMOVUPS     constant82<>+0(SB), Y2
+	VBLENDVPD   Y0, Y1, Y2, Y0
+	VADDPD      constant82<>+0(SB), Y1, Y1
+	VDIVPD      Y1, Y0, Y0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip5
+
+loop4:
+	VMOVUPS     (AX)(BX*1), Y1
+	VORPS       constant80<>+0(SB), Y1, Y2
+	VMOVUPS     constant106<>+0(SB), Y3
+	VMAXPD      Y2, Y3, Y3
+	VMOVUPS     constant105<>+0(SB), Y4
+	VMINPD      Y3, Y4, Y3
+	VMOVUPS     constant107<>+0(SB), Y4
+	VFMADD213PD constant108<>+0(SB), Y3, Y4
+	VSUBPD      constant108<>+0(SB), Y4, Y5
+	VFMADD231PD constant109<>+0(SB), Y5, Y3
+	VFMADD231PD constant110<>+0(SB), Y5, Y3
+	VMOVUPS     constant90<>+0(SB), Y6
+	VFMADD213PD constant98<>+0(SB), Y3, Y6
+	VFMADD213PD constant111<>+0(SB), Y3, Y6
+	VFMADD213PD constant112<>+0(SB), Y3, Y6
+	VFMADD213PD constant92<>+0(SB), Y3, Y6
+	VFMADD213PD constant100<>+0(SB), Y3, Y6
+	VFMADD213PD constant113<>+0(SB), Y3, Y6
+	VFMADD213PD constant114<>+0(SB), Y3, Y6
+	VFMADD213PD constant94<>+0(SB), Y3, Y6
+	VFMADD213PD constant102<>+0(SB), Y3, Y6
+	VFMADD213PD constant115<>+0(SB), Y3, Y6
+	VFMADD213PD constant116<>+0(SB), Y3, Y6
+	VMULPD      Y3, Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PD Y3, Y7, Y6
+	VMOVUPS     constant116<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y5, Y3
+	VPSUBQ      Y3, Y4, Y4
+	VPSLLQ      $0x34, Y4, Y4
+	VPADDQ      constant82<>+0(SB), Y4, Y4
+	VPSLLQ      $0x34, Y3, Y3
+	VCMPPD      $0x15, constant106<>+0(SB), Y2, Y2
+	VANDPS      Y2, Y4, Y2
+	VMOVUPS     Y6, Y4
+	VFMADD213PD Y3, Y3, Y4
+	VMULPD      Y2, Y4, Y2
 	VMOVUPS     constant82<>+0(SB), Y3
 	VBLENDVPD   Y1, Y2, Y3, Y1
 	VADDPD      constant82<>+0(SB), Y2, Y2
@@ -15902,38 +15884,40 @@ TEXT ·avx2UnarySoftplusF64(SB), NOSPLIT, $0-48
 	VMASKMOVPS   (AX), Y0, Y0
 	VORPS        constant80<>+0(SB), Y0, Y1
 	VMOVUPS      constant106<>+0(SB), Y2
-	VMAXPD       Y1, Y2, Y1
-	VMOVUPS      constant105<>+0(SB), Y2
-	VMINPD       Y1, Y2, Y1
-	VMOVUPS      constant108<>+0(SB), Y2
-	VFMADD213PD  constant107<>+0(SB), Y1, Y2
-	VSUBPD       constant107<>+0(SB), Y2, Y3
-	VFMADD231PD  constant109<>+0(SB), Y3, Y1
-	VFMADD231PD  constant110<>+0(SB), Y3, Y1
-	VMOVUPS      constant90<>+0(SB), Y4
-	VFMADD213PD  constant98<>+0(SB), Y1, Y4
-	VFMADD213PD  constant111<>+0(SB), Y1, Y4
-	VFMADD213PD  constant112<>+0(SB), Y1, Y4
-	VFMADD213PD  constant92<>+0(SB), Y1, Y4
-	VFMADD213PD  constant100<>+0(SB), Y1, Y4
-	VFMADD213PD  constant113<>+0(SB), Y1, Y4
-	VFMADD213PD  constant114<>+0(SB), Y1, Y4
-	VFMADD213PD  constant94<>+0(SB), Y1, Y4
-	VFMADD213PD  constant102<>+0(SB), Y1, Y4
-	VFMADD213PD  constant115<>+0(SB), Y1, Y4
-	VFMADD213PD  constant116<>+0(SB), Y1, Y4
-	VMOVUPS      constant116<>+0(SB), Y5
-	VFMADD213PD  constant107<>+0(SB), Y3, Y5
-	VMULPD       Y1, Y1, Y3
-	VMOVUPS      Y4, Y4
-	VFMADD213PD  Y1, Y3, Y4
-	VPSLLQ       $0x34, Y5, Y1
-	VPSUBQ       Y5, Y2, Y2
+	VMAXPD       Y1, Y2, Y2
+	VMOVUPS      constant105<>+0(SB), Y3
+	VMINPD       Y2, Y3, Y2
+	VMOVUPS      constant107<>+0(SB), Y3
+	VFMADD213PD  constant108<>+0(SB), Y2, Y3
+	VSUBPD       constant108<>+0(SB), Y3, Y4
+	VFMADD231PD  constant109<>+0(SB), Y4, Y2
+	VFMADD231PD  constant110<>+0(SB), Y4, Y2
+	VMOVUPS      constant90<>+0(SB), Y5
+	VFMADD213PD  constant98<>+0(SB), Y2, Y5
+	VFMADD213PD  constant111<>+0(SB), Y2, Y5
+	VFMADD213PD  constant112<>+0(SB), Y2, Y5
+	VFMADD213PD  constant92<>+0(SB), Y2, Y5
+	VFMADD213PD  constant100<>+0(SB), Y2, Y5
+	VFMADD213PD  constant113<>+0(SB), Y2, Y5
+	VFMADD213PD  constant114<>+0(SB), Y2, Y5
+	VFMADD213PD  constant94<>+0(SB), Y2, Y5
+	VFMADD213PD  constant102<>+0(SB), Y2, Y5
+	VFMADD213PD  constant115<>+0(SB), Y2, Y5
+	VFMADD213PD  constant116<>+0(SB), Y2, Y5
+	VMULPD       Y2, Y2, Y6
+	VMOVUPS      Y5, Y5
+	VFMADD213PD  Y2, Y6, Y5
+	VMOVUPS      constant116<>+0(SB), Y2
+	VFMADD213PD  constant108<>+0(SB), Y4, Y2
+	VPSUBQ       Y2, Y3, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VPADDQ       constant82<>+0(SB), Y3, Y3
 	VPSLLQ       $0x34, Y2, Y2
-	VPADDQ       constant82<>+0(SB), Y2, Y2
-	VMOVUPS      Y4, Y3
-	VFMADD213PD  Y1, Y1, Y3
-	VMULPD       Y2, Y3, Y1
+	VCMPPD       $0x15, constant106<>+0(SB), Y1, Y1
+	VANDPS       Y1, Y3, Y1
+	VMOVUPS      Y5, Y3
+	VFMADD213PD  Y2, Y2, Y3
+	VMULPD       Y1, Y3, Y1
 	VADDPD       constant82<>+0(SB), Y1, Y2
 	VSUBPD       constant82<>+0(SB), Y2, Y3
 	VSUBPD       Y3, Y1, Y3
@@ -16003,38 +15987,40 @@ skip1:
 	VMOVUPS     (AX)(CX*1), Y0
 	VORPS       constant80<>+0(SB), Y0, Y1
 	VMOVUPS     constant106<>+0(SB), Y2
-	VMAXPD      Y1, Y2, Y1
-	VMOVUPS     constant105<>+0(SB), Y2
-	VMINPD      Y1, Y2, Y1
-	VMOVUPS     constant108<>+0(SB), Y2
-	VFMADD213PD constant107<>+0(SB), Y1, Y2
-	VSUBPD      constant107<>+0(SB), Y2, Y3
-	VFMADD231PD constant109<>+0(SB), Y3, Y1
-	VFMADD231PD constant110<>+0(SB), Y3, Y1
-	VMOVUPS     constant90<>+0(SB), Y4
-	VFMADD213PD constant98<>+0(SB), Y1, Y4
-	VFMADD213PD constant111<>+0(SB), Y1, Y4
-	VFMADD213PD constant112<>+0(SB), Y1, Y4
-	VFMADD213PD constant92<>+0(SB), Y1, Y4
-	VFMADD213PD constant100<>+0(SB), Y1, Y4
-	VFMADD213PD constant113<>+0(SB), Y1, Y4
-	VFMADD213PD constant114<>+0(SB), Y1, Y4
-	VFMADD213PD constant94<>+0(SB), Y1, Y4
-	VFMADD213PD constant102<>+0(SB), Y1, Y4
-	VFMADD213PD constant115<>+0(SB), Y1, Y4
-	VFMADD213PD constant116<>+0(SB), Y1, Y4
-	VMOVUPS     constant116<>+0(SB), Y5
-	VFMADD213PD constant107<>+0(SB), Y3, Y5
-	VMULPD      Y1, Y1, Y3
-	VMOVUPS     Y4, Y4
-	VFMADD213PD Y1, Y3, Y4
-	VPSLLQ      $0x34, Y5, Y1
-	VPSUBQ      Y5, Y2, Y2
+	VMAXPD      Y1, Y2, Y2
+	VMOVUPS     constant105<>+0(SB), Y3
+	VMINPD      Y2, Y3, Y2
+	VMOVUPS     constant107<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y2, Y3
+	VSUBPD      constant108<>+0(SB), Y3, Y4
+	VFMADD231PD constant109<>+0(SB), Y4, Y2
+	VFMADD231PD constant110<>+0(SB), Y4, Y2
+	VMOVUPS     constant90<>+0(SB), Y5
+	VFMADD213PD constant98<>+0(SB), Y2, Y5
+	VFMADD213PD constant111<>+0(SB), Y2, Y5
+	VFMADD213PD constant112<>+0(SB), Y2, Y5
+	VFMADD213PD constant92<>+0(SB), Y2, Y5
+	VFMADD213PD constant100<>+0(SB), Y2, Y5
+	VFMADD213PD constant113<>+0(SB), Y2, Y5
+	VFMADD213PD constant114<>+0(SB), Y2, Y5
+	VFMADD213PD constant94<>+0(SB), Y2, Y5
+	VFMADD213PD constant102<>+0(SB), Y2, Y5
+	VFMADD213PD constant115<>+0(SB), Y2, Y5
+	VFMADD213PD constant116<>+0(SB), Y2, Y5
+	VMULPD      Y2, Y2, Y6
+	VMOVUPS     Y5, Y5
+	VFMADD213PD Y2, Y6, Y5
+	VMOVUPS     constant116<>+0(SB), Y2
+	VFMADD213PD constant108<>+0(SB), Y4, Y2
+	VPSUBQ      Y2, Y3, Y3
+	VPSLLQ      $0x34, Y3, Y3
+	VPADDQ      constant82<>+0(SB), Y3, Y3
 	VPSLLQ      $0x34, Y2, Y2
-	VPADDQ      constant82<>+0(SB), Y2, Y2
-	VMOVUPS     Y4, Y3
-	VFMADD213PD Y1, Y1, Y3
-	VMULPD      Y2, Y3, Y1
+	VCMPPD      $0x15, constant106<>+0(SB), Y1, Y1
+	VANDPS      Y1, Y3, Y1
+	VMOVUPS     Y5, Y3
+	VFMADD213PD Y2, Y2, Y3
+	VMULPD      Y1, Y3, Y1
 	VADDPD      constant82<>+0(SB), Y1, Y2
 	VSUBPD      constant82<>+0(SB), Y2, Y3
 	VSUBPD      Y3, Y1, Y3
@@ -16090,38 +16076,40 @@ loop4:
 	VMOVUPS     (AX)(BX*1), Y1
 	VORPS       constant80<>+0(SB), Y1, Y2
 	VMOVUPS     constant106<>+0(SB), Y3
-	VMAXPD      Y2, Y3, Y2
-	VMOVUPS     constant105<>+0(SB), Y3
-	VMINPD      Y2, Y3, Y2
-	VMOVUPS     constant108<>+0(SB), Y3
-	VFMADD213PD constant107<>+0(SB), Y2, Y3
-	VSUBPD      constant107<>+0(SB), Y3, Y4
-	VFMADD231PD constant109<>+0(SB), Y4, Y2
-	VFMADD231PD constant110<>+0(SB), Y4, Y2
-	VMOVUPS     constant90<>+0(SB), Y5
-	VFMADD213PD constant98<>+0(SB), Y2, Y5
-	VFMADD213PD constant111<>+0(SB), Y2, Y5
-	VFMADD213PD constant112<>+0(SB), Y2, Y5
-	VFMADD213PD constant92<>+0(SB), Y2, Y5
-	VFMADD213PD constant100<>+0(SB), Y2, Y5
-	VFMADD213PD constant113<>+0(SB), Y2, Y5
-	VFMADD213PD constant114<>+0(SB), Y2, Y5
-	VFMADD213PD constant94<>+0(SB), Y2, Y5
-	VFMADD213PD constant102<>+0(SB), Y2, Y5
-	VFMADD213PD constant115<>+0(SB), Y2, Y5
-	VFMADD213PD constant116<>+0(SB), Y2, Y5
-	VMOVUPS     constant116<>+0(SB), Y6
-	VFMADD213PD constant107<>+0(SB), Y4, Y6
-	VMULPD      Y2, Y2, Y4
-	VMOVUPS     Y5, Y5
-	VFMADD213PD Y2, Y4, Y5
-	VPSLLQ      $0x34, Y6, Y2
-	VPSUBQ      Y6, Y3, Y3
+	VMAXPD      Y2, Y3, Y3
+	VMOVUPS     constant105<>+0(SB), Y4
+	VMINPD      Y3, Y4, Y3
+	VMOVUPS     constant107<>+0(SB), Y4
+	VFMADD213PD constant108<>+0(SB), Y3, Y4
+	VSUBPD      constant108<>+0(SB), Y4, Y5
+	VFMADD231PD constant109<>+0(SB), Y5, Y3
+	VFMADD231PD constant110<>+0(SB), Y5, Y3
+	VMOVUPS     constant90<>+0(SB), Y6
+	VFMADD213PD constant98<>+0(SB), Y3, Y6
+	VFMADD213PD constant111<>+0(SB), Y3, Y6
+	VFMADD213PD constant112<>+0(SB), Y3, Y6
+	VFMADD213PD constant92<>+0(SB), Y3, Y6
+	VFMADD213PD constant100<>+0(SB), Y3, Y6
+	VFMADD213PD constant113<>+0(SB), Y3, Y6
+	VFMADD213PD constant114<>+0(SB), Y3, Y6
+	VFMADD213PD constant94<>+0(SB), Y3, Y6
+	VFMADD213PD constant102<>+0(SB), Y3, Y6
+	VFMADD213PD constant115<>+0(SB), Y3, Y6
+	VFMADD213PD constant116<>+0(SB), Y3, Y6
+	VMULPD      Y3, Y3, Y7
+	VMOVUPS     Y6, Y6
+	VFMADD213PD Y3, Y7, Y6
+	VMOVUPS     constant116<>+0(SB), Y3
+	VFMADD213PD constant108<>+0(SB), Y5, Y3
+	VPSUBQ      Y3, Y4, Y4
+	VPSLLQ      $0x34, Y4, Y4
+	VPADDQ      constant82<>+0(SB), Y4, Y4
 	VPSLLQ      $0x34, Y3, Y3
-	VPADDQ      constant82<>+0(SB), Y3, Y3
-	VMOVUPS     Y5, Y4
-	VFMADD213PD Y2, Y2, Y4
-	VMULPD      Y3, Y4, Y2
+	VCMPPD      $0x15, constant106<>+0(SB), Y2, Y2
+	VANDPS      Y2, Y4, Y2
+	VMOVUPS     Y6, Y4
+	VFMADD213PD Y3, Y3, Y4
+	VMULPD      Y2, Y4, Y2
 	VADDPD      constant82<>+0(SB), Y2, Y3
 	VSUBPD      constant82<>+0(SB), Y3, Y4
 	VSUBPD      Y4, Y2, Y4

@@ -6,6 +6,7 @@ package kernel
 
 func installAVX512(s *set) {
 	s.single.panelVectors = 6
+	s.single.panelRows = 8
 	s.single.panelStep = 2
 	s.single.panels[4] = avx512Panels4F32
 	s.single.offsetPanels[4] = avx512OffsetPanels4F32
@@ -14,6 +15,7 @@ func installAVX512(s *set) {
 	s.single.panels[6] = avx512Panels6F32
 	s.single.offsetPanels[6] = avx512OffsetPanels6F32
 	s.double.panelVectors = 6
+	s.double.panelRows = 8
 	s.double.panelStep = 2
 	s.double.panels[4] = avx512Panels4F64
 	s.double.offsetPanels[4] = avx512OffsetPanels4F64
@@ -21,6 +23,134 @@ func installAVX512(s *set) {
 	s.double.offsetPanels[5] = avx512OffsetPanels5F64
 	s.double.panels[6] = avx512Panels6F64
 	s.double.offsetPanels[6] = avx512OffsetPanels6F64
+	s.single.unary[Neg] = avx512UnaryNegF32
+	s.single.unary[Abs] = avx512UnaryAbsF32
+	s.single.unary[Sign] = avx512UnarySignF32
+	s.single.unary[Ceil] = avx512UnaryCeilF32
+	s.single.unary[Floor] = avx512UnaryFloorF32
+	s.single.unary[Square] = avx512UnarySquareF32
+	s.single.unary[Cube] = avx512UnaryCubeF32
+	s.single.unary[Sqrt] = avx512UnarySqrtF32
+	s.single.unary[Inverse] = avx512UnaryInverseF32
+	s.single.unary[InverseSqrt] = avx512UnaryInverseSqrtF32
+	s.single.unary[Sin] = avx512UnarySinF32
+	s.single.unary[Cos] = avx512UnaryCosF32
+	s.single.unary[Exp] = avx512UnaryExpF32
+	s.single.unary[Expm1] = avx512UnaryExpm1F32
+	s.single.unary[Log] = avx512UnaryLogF32
+	s.single.unary[Log2] = avx512UnaryLog2F32
+	s.single.unary[Log1p] = avx512UnaryLog1pF32
+	s.single.unary[Tanh] = avx512UnaryTanhF32
+	s.single.unary[Sigmoid] = avx512UnarySigmoidF32
+	s.single.unary[Softplus] = avx512UnarySoftplusF32
+	s.single.binary[Add][0][0] = avx512BinaryAdd00F32
+	s.single.binary[Add][0][1] = avx512BinaryAdd01F32
+	s.single.binary[Add][1][0] = avx512BinaryAdd10F32
+	s.single.binary[Add][1][1] = avx512BinaryAdd11F32
+	s.single.binary[Sub][0][0] = avx512BinarySub00F32
+	s.single.binary[Sub][0][1] = avx512BinarySub01F32
+	s.single.binary[Sub][1][0] = avx512BinarySub10F32
+	s.single.binary[Sub][1][1] = avx512BinarySub11F32
+	s.single.binary[Mul][0][0] = avx512BinaryMul00F32
+	s.single.binary[Mul][0][1] = avx512BinaryMul01F32
+	s.single.binary[Mul][1][0] = avx512BinaryMul10F32
+	s.single.binary[Mul][1][1] = avx512BinaryMul11F32
+	s.single.binary[Div][0][0] = avx512BinaryDiv00F32
+	s.single.binary[Div][0][1] = avx512BinaryDiv01F32
+	s.single.binary[Div][1][0] = avx512BinaryDiv10F32
+	s.single.binary[Div][1][1] = avx512BinaryDiv11F32
+	s.single.binary[Less][0][0] = avx512BinaryLess00F32
+	s.single.binary[Less][0][1] = avx512BinaryLess01F32
+	s.single.binary[Less][1][0] = avx512BinaryLess10F32
+	s.single.binary[Less][1][1] = avx512BinaryLess11F32
+	s.single.binary[LessEq][0][0] = avx512BinaryLessEq00F32
+	s.single.binary[LessEq][0][1] = avx512BinaryLessEq01F32
+	s.single.binary[LessEq][1][0] = avx512BinaryLessEq10F32
+	s.single.binary[LessEq][1][1] = avx512BinaryLessEq11F32
+	s.single.binary[Greater][0][0] = avx512BinaryGreater00F32
+	s.single.binary[Greater][0][1] = avx512BinaryGreater01F32
+	s.single.binary[Greater][1][0] = avx512BinaryGreater10F32
+	s.single.binary[Greater][1][1] = avx512BinaryGreater11F32
+	s.single.binary[GreaterEq][0][0] = avx512BinaryGreaterEq00F32
+	s.single.binary[GreaterEq][0][1] = avx512BinaryGreaterEq01F32
+	s.single.binary[GreaterEq][1][0] = avx512BinaryGreaterEq10F32
+	s.single.binary[GreaterEq][1][1] = avx512BinaryGreaterEq11F32
+	s.single.binary[Equal][0][0] = avx512BinaryEqual00F32
+	s.single.binary[Equal][0][1] = avx512BinaryEqual01F32
+	s.single.binary[Equal][1][0] = avx512BinaryEqual10F32
+	s.single.binary[Equal][1][1] = avx512BinaryEqual11F32
+	s.single.binary[NotEqual][0][0] = avx512BinaryNotEqual00F32
+	s.single.binary[NotEqual][0][1] = avx512BinaryNotEqual01F32
+	s.single.binary[NotEqual][1][0] = avx512BinaryNotEqual10F32
+	s.single.binary[NotEqual][1][1] = avx512BinaryNotEqual11F32
+	s.single.binary[Gate][0][0] = avx512BinaryGate00F32
+	s.single.binary[Gate][0][1] = avx512BinaryGate01F32
+	s.single.binary[Gate][1][0] = avx512BinaryGate10F32
+	s.single.binary[Gate][1][1] = avx512BinaryGate11F32
+	s.double.unary[Neg] = avx512UnaryNegF64
+	s.double.unary[Abs] = avx512UnaryAbsF64
+	s.double.unary[Sign] = avx512UnarySignF64
+	s.double.unary[Ceil] = avx512UnaryCeilF64
+	s.double.unary[Floor] = avx512UnaryFloorF64
+	s.double.unary[Square] = avx512UnarySquareF64
+	s.double.unary[Cube] = avx512UnaryCubeF64
+	s.double.unary[Sqrt] = avx512UnarySqrtF64
+	s.double.unary[Inverse] = avx512UnaryInverseF64
+	s.double.unary[InverseSqrt] = avx512UnaryInverseSqrtF64
+	s.double.unary[Sin] = avx512UnarySinF64
+	s.double.unary[Cos] = avx512UnaryCosF64
+	s.double.unary[Exp] = avx512UnaryExpF64
+	s.double.unary[Expm1] = avx512UnaryExpm1F64
+	s.double.unary[Log] = avx512UnaryLogF64
+	s.double.unary[Log2] = avx512UnaryLog2F64
+	s.double.unary[Log1p] = avx512UnaryLog1pF64
+	s.double.unary[Tanh] = avx512UnaryTanhF64
+	s.double.unary[Sigmoid] = avx512UnarySigmoidF64
+	s.double.unary[Softplus] = avx512UnarySoftplusF64
+	s.double.binary[Add][0][0] = avx512BinaryAdd00F64
+	s.double.binary[Add][0][1] = avx512BinaryAdd01F64
+	s.double.binary[Add][1][0] = avx512BinaryAdd10F64
+	s.double.binary[Add][1][1] = avx512BinaryAdd11F64
+	s.double.binary[Sub][0][0] = avx512BinarySub00F64
+	s.double.binary[Sub][0][1] = avx512BinarySub01F64
+	s.double.binary[Sub][1][0] = avx512BinarySub10F64
+	s.double.binary[Sub][1][1] = avx512BinarySub11F64
+	s.double.binary[Mul][0][0] = avx512BinaryMul00F64
+	s.double.binary[Mul][0][1] = avx512BinaryMul01F64
+	s.double.binary[Mul][1][0] = avx512BinaryMul10F64
+	s.double.binary[Mul][1][1] = avx512BinaryMul11F64
+	s.double.binary[Div][0][0] = avx512BinaryDiv00F64
+	s.double.binary[Div][0][1] = avx512BinaryDiv01F64
+	s.double.binary[Div][1][0] = avx512BinaryDiv10F64
+	s.double.binary[Div][1][1] = avx512BinaryDiv11F64
+	s.double.binary[Less][0][0] = avx512BinaryLess00F64
+	s.double.binary[Less][0][1] = avx512BinaryLess01F64
+	s.double.binary[Less][1][0] = avx512BinaryLess10F64
+	s.double.binary[Less][1][1] = avx512BinaryLess11F64
+	s.double.binary[LessEq][0][0] = avx512BinaryLessEq00F64
+	s.double.binary[LessEq][0][1] = avx512BinaryLessEq01F64
+	s.double.binary[LessEq][1][0] = avx512BinaryLessEq10F64
+	s.double.binary[LessEq][1][1] = avx512BinaryLessEq11F64
+	s.double.binary[Greater][0][0] = avx512BinaryGreater00F64
+	s.double.binary[Greater][0][1] = avx512BinaryGreater01F64
+	s.double.binary[Greater][1][0] = avx512BinaryGreater10F64
+	s.double.binary[Greater][1][1] = avx512BinaryGreater11F64
+	s.double.binary[GreaterEq][0][0] = avx512BinaryGreaterEq00F64
+	s.double.binary[GreaterEq][0][1] = avx512BinaryGreaterEq01F64
+	s.double.binary[GreaterEq][1][0] = avx512BinaryGreaterEq10F64
+	s.double.binary[GreaterEq][1][1] = avx512BinaryGreaterEq11F64
+	s.double.binary[Equal][0][0] = avx512BinaryEqual00F64
+	s.double.binary[Equal][0][1] = avx512BinaryEqual01F64
+	s.double.binary[Equal][1][0] = avx512BinaryEqual10F64
+	s.double.binary[Equal][1][1] = avx512BinaryEqual11F64
+	s.double.binary[NotEqual][0][0] = avx512BinaryNotEqual00F64
+	s.double.binary[NotEqual][0][1] = avx512BinaryNotEqual01F64
+	s.double.binary[NotEqual][1][0] = avx512BinaryNotEqual10F64
+	s.double.binary[NotEqual][1][1] = avx512BinaryNotEqual11F64
+	s.double.binary[Gate][0][0] = avx512BinaryGate00F64
+	s.double.binary[Gate][0][1] = avx512BinaryGate01F64
+	s.double.binary[Gate][1][0] = avx512BinaryGate10F64
+	s.double.binary[Gate][1][1] = avx512BinaryGate11F64
 }
 
 func avx512Panels4F32(c, a, b []float32, p *panel)
@@ -46,3 +176,259 @@ func avx512OffsetPanels5F64(c, a, b []float64, p *panel)
 func avx512Panels6F64(c, a, b []float64, p *panel)
 
 func avx512OffsetPanels6F64(c, a, b []float64, p *panel)
+
+func avx512UnaryNegF32(dst, x []float32)
+
+func avx512UnaryAbsF32(dst, x []float32)
+
+func avx512UnarySignF32(dst, x []float32)
+
+func avx512UnaryCeilF32(dst, x []float32)
+
+func avx512UnaryFloorF32(dst, x []float32)
+
+func avx512UnarySquareF32(dst, x []float32)
+
+func avx512UnaryCubeF32(dst, x []float32)
+
+func avx512UnarySqrtF32(dst, x []float32)
+
+func avx512UnaryInverseF32(dst, x []float32)
+
+func avx512UnaryInverseSqrtF32(dst, x []float32)
+
+func avx512UnarySinF32(dst, x []float32)
+
+func avx512UnaryCosF32(dst, x []float32)
+
+func avx512UnaryExpF32(dst, x []float32)
+
+func avx512UnaryExpm1F32(dst, x []float32)
+
+func avx512UnaryLogF32(dst, x []float32)
+
+func avx512UnaryLog2F32(dst, x []float32)
+
+func avx512UnaryLog1pF32(dst, x []float32)
+
+func avx512UnaryTanhF32(dst, x []float32)
+
+func avx512UnarySigmoidF32(dst, x []float32)
+
+func avx512UnarySoftplusF32(dst, x []float32)
+
+func avx512BinaryAdd00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryAdd01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryAdd10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryAdd11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinarySub00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinarySub01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinarySub10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinarySub11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate00F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate01F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate10F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate11F32(dst, x, y []float32, rows, cols, xRow, yRow int)
+
+func avx512UnaryNegF64(dst, x []float64)
+
+func avx512UnaryAbsF64(dst, x []float64)
+
+func avx512UnarySignF64(dst, x []float64)
+
+func avx512UnaryCeilF64(dst, x []float64)
+
+func avx512UnaryFloorF64(dst, x []float64)
+
+func avx512UnarySquareF64(dst, x []float64)
+
+func avx512UnaryCubeF64(dst, x []float64)
+
+func avx512UnarySqrtF64(dst, x []float64)
+
+func avx512UnaryInverseF64(dst, x []float64)
+
+func avx512UnaryInverseSqrtF64(dst, x []float64)
+
+func avx512UnarySinF64(dst, x []float64)
+
+func avx512UnaryCosF64(dst, x []float64)
+
+func avx512UnaryExpF64(dst, x []float64)
+
+func avx512UnaryExpm1F64(dst, x []float64)
+
+func avx512UnaryLogF64(dst, x []float64)
+
+func avx512UnaryLog2F64(dst, x []float64)
+
+func avx512UnaryLog1pF64(dst, x []float64)
+
+func avx512UnaryTanhF64(dst, x []float64)
+
+func avx512UnarySigmoidF64(dst, x []float64)
+
+func avx512UnarySoftplusF64(dst, x []float64)
+
+func avx512BinaryAdd00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryAdd01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryAdd10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryAdd11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinarySub00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinarySub01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinarySub10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinarySub11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryMul11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryDiv11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLess11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryLessEq11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreater11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGreaterEq11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryEqual11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryNotEqual11F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate00F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate01F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate10F64(dst, x, y []float64, rows, cols, xRow, yRow int)
+
+func avx512BinaryGate11F64(dst, x, y []float64, rows, cols, xRow, yRow int)

@@ -106,7 +106,9 @@ loop5:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R13), Z16
+	PREFETCHT0   1024(R13)
 	VMOVUPS      (R13)(DI*1), Z17
+	PREFETCHT0   1088(R13)
 	VBROADCASTSS (R11), Z18
 	VFMADD231PS  Z16, Z18, Z0
 	VFMADD231PS  Z17, Z18, Z1
@@ -276,7 +278,9 @@ loop11:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R12), Z8
+	PREFETCHT0   1024(R12)
 	VMOVUPS      (R12)(DI*1), Z9
+	PREFETCHT0   1088(R12)
 	VBROADCASTSS (R11), Z10
 	VFMADD231PS  Z8, Z10, Z0
 	VFMADD231PS  Z9, Z10, Z1
@@ -396,7 +400,9 @@ loop17:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z6
+	PREFETCHT0   1024(R11)
 	VMOVUPS      (R11)(DI*1), Z7
+	PREFETCHT0   1088(R11)
 	VBROADCASTSS (R10), Z8
 	VFMADD231PS  Z6, Z8, Z0
 	VFMADD231PS  Z7, Z8, Z1
@@ -500,7 +506,9 @@ loop23:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z4
+	PREFETCHT0   1024(R11)
 	VMOVUPS      (R11)(DI*1), Z5
+	PREFETCHT0   1088(R11)
 	VBROADCASTSS (R10), Z6
 	VFMADD231PS  Z4, Z6, Z0
 	VFMADD231PS  Z5, Z6, Z1
@@ -1262,8 +1270,11 @@ loop5:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R13), Z24
+	PREFETCHT0   1536(R13)
 	VMOVUPS      64(R13), Z25
+	PREFETCHT0   1600(R13)
 	VMOVUPS      (R13)(DI*1), Z26
+	PREFETCHT0   1664(R13)
 	VBROADCASTSS (R11), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
@@ -1473,8 +1484,11 @@ loop11:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R12), Z12
+	PREFETCHT0   1536(R12)
 	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1600(R12)
 	VMOVUPS      (R12)(DI*1), Z14
+	PREFETCHT0   1664(R12)
 	VBROADCASTSS (R11), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
@@ -1616,8 +1630,11 @@ loop17:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z9
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z11
+	PREFETCHT0   1664(R11)
 	VBROADCASTSS (R10), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
@@ -1737,8 +1754,11 @@ loop23:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z6
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z8
+	PREFETCHT0   1664(R11)
 	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
@@ -2610,8 +2630,11 @@ loop5:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R13), Z24
+	PREFETCHT0   1536(R13)
 	VMOVUPS      64(R13), Z25
+	PREFETCHT0   1600(R13)
 	VMOVUPS      (R13)(DI*1), Z26
+	PREFETCHT0   1664(R13)
 	VBROADCASTSS (R11), Z27
 	VFMADD231PS  Z24, Z27, Z0
 	VFMADD231PS  Z25, Z27, Z1
@@ -2821,8 +2844,11 @@ loop11:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R12), Z12
+	PREFETCHT0   1536(R12)
 	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1600(R12)
 	VMOVUPS      (R12)(DI*1), Z14
+	PREFETCHT0   1664(R12)
 	VBROADCASTSS (R11), Z15
 	VFMADD231PS  Z12, Z15, Z0
 	VFMADD231PS  Z13, Z15, Z1
@@ -2964,8 +2990,11 @@ loop17:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z9
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z11
+	PREFETCHT0   1664(R11)
 	VBROADCASTSS (R10), Z12
 	VFMADD231PS  Z9, Z12, Z0
 	VFMADD231PS  Z10, Z12, Z1
@@ -3085,8 +3114,11 @@ loop23:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z6
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z8
+	PREFETCHT0   1664(R11)
 	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z6, Z9, Z0
 	VFMADD231PS  Z7, Z9, Z1
@@ -3942,7 +3974,9 @@ loop5:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R13), Z16
+	PREFETCHT0   1024(R13)
 	VMOVUPS      (R13)(DI*1), Z17
+	PREFETCHT0   1088(R13)
 	VBROADCASTSD (R11), Z18
 	VFMADD231PD  Z16, Z18, Z0
 	VFMADD231PD  Z17, Z18, Z1
@@ -4112,7 +4146,9 @@ loop11:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R12), Z8
+	PREFETCHT0   1024(R12)
 	VMOVUPS      (R12)(DI*1), Z9
+	PREFETCHT0   1088(R12)
 	VBROADCASTSD (R11), Z10
 	VFMADD231PD  Z8, Z10, Z0
 	VFMADD231PD  Z9, Z10, Z1
@@ -4232,7 +4268,9 @@ loop17:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z6
+	PREFETCHT0   1024(R11)
 	VMOVUPS      (R11)(DI*1), Z7
+	PREFETCHT0   1088(R11)
 	VBROADCASTSD (R10), Z8
 	VFMADD231PD  Z6, Z8, Z0
 	VFMADD231PD  Z7, Z8, Z1
@@ -4336,7 +4374,9 @@ loop23:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z4
+	PREFETCHT0   1024(R11)
 	VMOVUPS      (R11)(DI*1), Z5
+	PREFETCHT0   1088(R11)
 	VBROADCASTSD (R10), Z6
 	VFMADD231PD  Z4, Z6, Z0
 	VFMADD231PD  Z5, Z6, Z1
@@ -5098,8 +5138,11 @@ loop5:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R13), Z24
+	PREFETCHT0   1536(R13)
 	VMOVUPS      64(R13), Z25
+	PREFETCHT0   1600(R13)
 	VMOVUPS      (R13)(DI*1), Z26
+	PREFETCHT0   1664(R13)
 	VBROADCASTSD (R11), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
@@ -5309,8 +5352,11 @@ loop11:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R12), Z12
+	PREFETCHT0   1536(R12)
 	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1600(R12)
 	VMOVUPS      (R12)(DI*1), Z14
+	PREFETCHT0   1664(R12)
 	VBROADCASTSD (R11), Z15
 	VFMADD231PD  Z12, Z15, Z0
 	VFMADD231PD  Z13, Z15, Z1
@@ -5452,8 +5498,11 @@ loop17:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z9
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z11
+	PREFETCHT0   1664(R11)
 	VBROADCASTSD (R10), Z12
 	VFMADD231PD  Z9, Z12, Z0
 	VFMADD231PD  Z10, Z12, Z1
@@ -5573,8 +5622,11 @@ loop23:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z6
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z8
+	PREFETCHT0   1664(R11)
 	VBROADCASTSD (R10), Z9
 	VFMADD231PD  Z6, Z9, Z0
 	VFMADD231PD  Z7, Z9, Z1
@@ -6446,8 +6498,11 @@ loop5:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R13), Z24
+	PREFETCHT0   1536(R13)
 	VMOVUPS      64(R13), Z25
+	PREFETCHT0   1600(R13)
 	VMOVUPS      (R13)(DI*1), Z26
+	PREFETCHT0   1664(R13)
 	VBROADCASTSD (R11), Z27
 	VFMADD231PD  Z24, Z27, Z0
 	VFMADD231PD  Z25, Z27, Z1
@@ -6657,8 +6712,11 @@ loop11:
 	PREFETCHT1   (R9)
 	ADDQ         R10, R9
 	VMOVUPS      (R12), Z12
+	PREFETCHT0   1536(R12)
 	VMOVUPS      64(R12), Z13
+	PREFETCHT0   1600(R12)
 	VMOVUPS      (R12)(DI*1), Z14
+	PREFETCHT0   1664(R12)
 	VBROADCASTSD (R11), Z15
 	VFMADD231PD  Z12, Z15, Z0
 	VFMADD231PD  Z13, Z15, Z1
@@ -6800,8 +6858,11 @@ loop17:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z9
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z10
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z11
+	PREFETCHT0   1664(R11)
 	VBROADCASTSD (R10), Z12
 	VFMADD231PD  Z9, Z12, Z0
 	VFMADD231PD  Z10, Z12, Z1
@@ -6921,8 +6982,11 @@ loop23:
 	PREFETCHT1   (R8)
 	ADDQ         R9, R8
 	VMOVUPS      (R11), Z6
+	PREFETCHT0   1536(R11)
 	VMOVUPS      64(R11), Z7
+	PREFETCHT0   1600(R11)
 	VMOVUPS      (R11)(DI*1), Z8
+	PREFETCHT0   1664(R11)
 	VBROADCASTSD (R10), Z9
 	VFMADD231PD  Z6, Z9, Z0
 	VFMADD231PD  Z7, Z9, Z1
@@ -7674,5 +7738,8429 @@ skip25:
 	JMP     tile21
 
 skip22:
+	VZEROUPPER
+	RET
+
+// func avx512UnaryNegF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryNegF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryNegF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VXORPS  constant0<>+0(SB), Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VXORPS  constant0<>+0(SB), Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant0<>+0(SB)/8, $0x8000000080000000
+DATA constant0<>+8(SB)/8, $0x8000000080000000
+DATA constant0<>+16(SB)/8, $0x8000000080000000
+DATA constant0<>+24(SB)/8, $0x8000000080000000
+DATA constant0<>+32(SB)/8, $0x8000000080000000
+DATA constant0<>+40(SB)/8, $0x8000000080000000
+DATA constant0<>+48(SB)/8, $0x8000000080000000
+DATA constant0<>+56(SB)/8, $0x8000000080000000
+GLOBL constant0<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryAbsF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryAbsF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryAbsF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VANDPS  constant1<>+0(SB), Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VANDPS  constant1<>+0(SB), Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant1<>+0(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+8(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+16(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+24(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+32(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+40(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+48(SB)/8, $0x7fffffff7fffffff
+DATA constant1<>+56(SB)/8, $0x7fffffff7fffffff
+GLOBL constant1<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnarySignF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySignF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySignF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VANDPS  constant0<>+0(SB), Z0, Z0
+	VMOVUPS constant2<>+0(SB), Z1
+	VORPS   Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VANDPS  constant0<>+0(SB), Z1, Z1
+	VMOVUPS constant2<>+0(SB), Z2
+	VORPS   Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant2<>+0(SB)/8, $0x3f8000003f800000
+DATA constant2<>+8(SB)/8, $0x3f8000003f800000
+DATA constant2<>+16(SB)/8, $0x3f8000003f800000
+DATA constant2<>+24(SB)/8, $0x3f8000003f800000
+DATA constant2<>+32(SB)/8, $0x3f8000003f800000
+DATA constant2<>+40(SB)/8, $0x3f8000003f800000
+DATA constant2<>+48(SB)/8, $0x3f8000003f800000
+DATA constant2<>+56(SB)/8, $0x3f8000003f800000
+GLOBL constant2<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryCeilF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryCeilF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryCeilF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VRNDSCALEPS $0x0a, Z0, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VRNDSCALEPS $0x0a, Z1, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryFloorF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryFloorF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryFloorF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VRNDSCALEPS $0x09, Z0, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VRNDSCALEPS $0x09, Z1, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySquareF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnarySquareF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySquareF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VMULPS  Z0, Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VMULPS  Z1, Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryCubeF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryCubeF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryCubeF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VMULPS  Z0, Z0, Z1
+	VMULPS  Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VMULPS  Z1, Z1, Z2
+	VMULPS  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySqrtF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnarySqrtF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySqrtF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VSQRTPS Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VSQRTPS Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryInverseF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryInverseF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryInverseF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VMOVUPS constant2<>+0(SB), Z1
+	VDIVPS  Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VMOVUPS constant2<>+0(SB), Z2
+	VDIVPS  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryInverseSqrtF32(dst []float32, x []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryInverseSqrtF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryInverseSqrtF32+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS constant2<>+0(SB), Z1
+	VDIVPS  Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VSQRTPS Z1, Z1
+	VMOVUPS constant2<>+0(SB), Z2
+	VDIVPS  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySinF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySinF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySinF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VANDPS      constant1<>+0(SB), Z0, Z1
+	VMOVUPS     constant4<>+0(SB), Z2
+	VFMADD213PS constant3<>+0(SB), Z1, Z2
+	VSUBPS      constant3<>+0(SB), Z2, Z3
+	VFMADD231PS constant5<>+0(SB), Z3, Z1
+	VFMADD231PS constant6<>+0(SB), Z3, Z1
+	VFMADD231PS constant7<>+0(SB), Z3, Z1
+	VMULPS      Z1, Z1, Z3
+	VMOVUPS     constant8<>+0(SB), Z6
+	VFMADD213PS constant9<>+0(SB), Z3, Z6
+	VFMADD213PS constant10<>+0(SB), Z3, Z6
+	VFMADD213PS constant11<>+0(SB), Z3, Z6
+	VMULPS      Z1, Z3, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PS Z1, Z7, Z6
+	VMOVUPS     constant12<>+0(SB), Z1
+	VFMADD213PS constant13<>+0(SB), Z3, Z1
+	VFMADD213PS constant14<>+0(SB), Z3, Z1
+	VFMADD213PS constant15<>+0(SB), Z3, Z1
+	VFMADD213PS constant16<>+0(SB), Z3, Z1
+	VMOVUPS     Z1, Z1
+	VFMADD213PS constant2<>+0(SB), Z3, Z1
+	VPSLLD      $0x1f, Z2, Z3
+	VPSLLD      $0x1e, Z2, Z2
+	VPMOVD2M    Z3, K1
+	VBLENDMPS   Z1, Z6, K1, Z4
+	VANDPS      constant0<>+0(SB), Z2, Z1
+	VXORPS      Z1, Z4, Z1
+	VANDPS      constant0<>+0(SB), Z0, Z0
+	VXORPS      Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VANDPS      constant1<>+0(SB), Z1, Z2
+	VMOVUPS     constant4<>+0(SB), Z3
+	VFMADD213PS constant3<>+0(SB), Z2, Z3
+	VSUBPS      constant3<>+0(SB), Z3, Z4
+	VFMADD231PS constant5<>+0(SB), Z4, Z2
+	VFMADD231PS constant6<>+0(SB), Z4, Z2
+	VFMADD231PS constant7<>+0(SB), Z4, Z2
+	VMULPS      Z2, Z2, Z4
+	VMOVUPS     constant8<>+0(SB), Z6
+	VFMADD213PS constant9<>+0(SB), Z4, Z6
+	VFMADD213PS constant10<>+0(SB), Z4, Z6
+	VFMADD213PS constant11<>+0(SB), Z4, Z6
+	VMULPS      Z2, Z4, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PS Z2, Z7, Z6
+	VMOVUPS     constant12<>+0(SB), Z2
+	VFMADD213PS constant13<>+0(SB), Z4, Z2
+	VFMADD213PS constant14<>+0(SB), Z4, Z2
+	VFMADD213PS constant15<>+0(SB), Z4, Z2
+	VFMADD213PS constant16<>+0(SB), Z4, Z2
+	VMOVUPS     Z2, Z2
+	VFMADD213PS constant2<>+0(SB), Z4, Z2
+	VPSLLD      $0x1f, Z3, Z4
+	VPSLLD      $0x1e, Z3, Z3
+	VPMOVD2M    Z4, K1
+	VBLENDMPS   Z2, Z6, K1, Z5
+	VANDPS      constant0<>+0(SB), Z3, Z2
+	VXORPS      Z2, Z5, Z2
+	VANDPS      constant0<>+0(SB), Z1, Z1
+	VXORPS      Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant3<>+0(SB)/8, $0x4b4000004b400000
+DATA constant3<>+8(SB)/8, $0x4b4000004b400000
+DATA constant3<>+16(SB)/8, $0x4b4000004b400000
+DATA constant3<>+24(SB)/8, $0x4b4000004b400000
+DATA constant3<>+32(SB)/8, $0x4b4000004b400000
+DATA constant3<>+40(SB)/8, $0x4b4000004b400000
+DATA constant3<>+48(SB)/8, $0x4b4000004b400000
+DATA constant3<>+56(SB)/8, $0x4b4000004b400000
+GLOBL constant3<>(SB), RODATA|NOPTR, $64
+
+DATA constant4<>+0(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+8(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+16(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+24(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+32(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+40(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+48(SB)/8, $0x3f22f9833f22f983
+DATA constant4<>+56(SB)/8, $0x3f22f9833f22f983
+GLOBL constant4<>(SB), RODATA|NOPTR, $64
+
+DATA constant5<>+0(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+8(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+16(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+24(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+32(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+40(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+48(SB)/8, $0xbfc90fdbbfc90fdb
+DATA constant5<>+56(SB)/8, $0xbfc90fdbbfc90fdb
+GLOBL constant5<>(SB), RODATA|NOPTR, $64
+
+DATA constant6<>+0(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+8(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+16(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+24(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+32(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+40(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+48(SB)/8, $0x333bbd2e333bbd2e
+DATA constant6<>+56(SB)/8, $0x333bbd2e333bbd2e
+GLOBL constant6<>(SB), RODATA|NOPTR, $64
+
+DATA constant7<>+0(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+8(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+16(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+24(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+32(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+40(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+48(SB)/8, $0x26f72ced26f72ced
+DATA constant7<>+56(SB)/8, $0x26f72ced26f72ced
+GLOBL constant7<>(SB), RODATA|NOPTR, $64
+
+DATA constant8<>+0(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+8(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+16(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+24(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+32(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+40(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+48(SB)/8, $0x3638ef1d3638ef1d
+DATA constant8<>+56(SB)/8, $0x3638ef1d3638ef1d
+GLOBL constant8<>(SB), RODATA|NOPTR, $64
+
+DATA constant9<>+0(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+8(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+16(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+24(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+32(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+40(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+48(SB)/8, $0xb9500d01b9500d01
+DATA constant9<>+56(SB)/8, $0xb9500d01b9500d01
+GLOBL constant9<>(SB), RODATA|NOPTR, $64
+
+DATA constant10<>+0(SB)/8, $0x3c0888893c088889
+DATA constant10<>+8(SB)/8, $0x3c0888893c088889
+DATA constant10<>+16(SB)/8, $0x3c0888893c088889
+DATA constant10<>+24(SB)/8, $0x3c0888893c088889
+DATA constant10<>+32(SB)/8, $0x3c0888893c088889
+DATA constant10<>+40(SB)/8, $0x3c0888893c088889
+DATA constant10<>+48(SB)/8, $0x3c0888893c088889
+DATA constant10<>+56(SB)/8, $0x3c0888893c088889
+GLOBL constant10<>(SB), RODATA|NOPTR, $64
+
+DATA constant11<>+0(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+8(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+16(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+24(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+32(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+40(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+48(SB)/8, $0xbe2aaaabbe2aaaab
+DATA constant11<>+56(SB)/8, $0xbe2aaaabbe2aaaab
+GLOBL constant11<>(SB), RODATA|NOPTR, $64
+
+DATA constant12<>+0(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+8(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+16(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+24(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+32(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+40(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+48(SB)/8, $0xb493f27eb493f27e
+DATA constant12<>+56(SB)/8, $0xb493f27eb493f27e
+GLOBL constant12<>(SB), RODATA|NOPTR, $64
+
+DATA constant13<>+0(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+8(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+16(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+24(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+32(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+40(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+48(SB)/8, $0x37d00d0137d00d01
+DATA constant13<>+56(SB)/8, $0x37d00d0137d00d01
+GLOBL constant13<>(SB), RODATA|NOPTR, $64
+
+DATA constant14<>+0(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+8(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+16(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+24(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+32(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+40(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+48(SB)/8, $0xbab60b61bab60b61
+DATA constant14<>+56(SB)/8, $0xbab60b61bab60b61
+GLOBL constant14<>(SB), RODATA|NOPTR, $64
+
+DATA constant15<>+0(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+8(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+16(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+24(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+32(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+40(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+48(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constant15<>+56(SB)/8, $0x3d2aaaab3d2aaaab
+GLOBL constant15<>(SB), RODATA|NOPTR, $64
+
+DATA constant16<>+0(SB)/8, $0xbf000000bf000000
+DATA constant16<>+8(SB)/8, $0xbf000000bf000000
+DATA constant16<>+16(SB)/8, $0xbf000000bf000000
+DATA constant16<>+24(SB)/8, $0xbf000000bf000000
+DATA constant16<>+32(SB)/8, $0xbf000000bf000000
+DATA constant16<>+40(SB)/8, $0xbf000000bf000000
+DATA constant16<>+48(SB)/8, $0xbf000000bf000000
+DATA constant16<>+56(SB)/8, $0xbf000000bf000000
+GLOBL constant16<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryCosF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryCosF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryCosF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VANDPS      constant1<>+0(SB), Z0, Z0
+	VMOVUPS     constant4<>+0(SB), Z3
+	VFMADD213PS constant17<>+0(SB), Z0, Z3
+	VSUBPS      constant17<>+0(SB), Z3, Z4
+	VFMADD231PS constant5<>+0(SB), Z4, Z0
+	VFMADD231PS constant6<>+0(SB), Z4, Z0
+	VFMADD231PS constant7<>+0(SB), Z4, Z0
+	VMULPS      Z0, Z0, Z4
+	VMOVUPS     constant8<>+0(SB), Z5
+	VFMADD213PS constant9<>+0(SB), Z4, Z5
+	VFMADD213PS constant10<>+0(SB), Z4, Z5
+	VFMADD213PS constant11<>+0(SB), Z4, Z5
+	VMULPS      Z0, Z4, Z6
+	VMOVUPS     Z5, Z5
+	VFMADD213PS Z0, Z6, Z5
+	VMOVUPS     constant12<>+0(SB), Z0
+	VFMADD213PS constant13<>+0(SB), Z4, Z0
+	VFMADD213PS constant14<>+0(SB), Z4, Z0
+	VFMADD213PS constant15<>+0(SB), Z4, Z0
+	VFMADD213PS constant16<>+0(SB), Z4, Z0
+	VMOVUPS     Z0, Z0
+	VFMADD213PS constant2<>+0(SB), Z4, Z0
+	VPSLLD      $0x1f, Z3, Z4
+	VPSLLD      $0x1e, Z3, Z3
+	VPMOVD2M    Z4, K1
+	VBLENDMPS   Z0, Z5, K1, Z1
+	VANDPS      constant0<>+0(SB), Z3, Z0
+	VXORPS      Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VANDPS      constant1<>+0(SB), Z1, Z1
+	VMOVUPS     constant4<>+0(SB), Z3
+	VFMADD213PS constant17<>+0(SB), Z1, Z3
+	VSUBPS      constant17<>+0(SB), Z3, Z4
+	VFMADD231PS constant5<>+0(SB), Z4, Z1
+	VFMADD231PS constant6<>+0(SB), Z4, Z1
+	VFMADD231PS constant7<>+0(SB), Z4, Z1
+	VMULPS      Z1, Z1, Z4
+	VMOVUPS     constant8<>+0(SB), Z5
+	VFMADD213PS constant9<>+0(SB), Z4, Z5
+	VFMADD213PS constant10<>+0(SB), Z4, Z5
+	VFMADD213PS constant11<>+0(SB), Z4, Z5
+	VMULPS      Z1, Z4, Z6
+	VMOVUPS     Z5, Z5
+	VFMADD213PS Z1, Z6, Z5
+	VMOVUPS     constant12<>+0(SB), Z1
+	VFMADD213PS constant13<>+0(SB), Z4, Z1
+	VFMADD213PS constant14<>+0(SB), Z4, Z1
+	VFMADD213PS constant15<>+0(SB), Z4, Z1
+	VFMADD213PS constant16<>+0(SB), Z4, Z1
+	VMOVUPS     Z1, Z1
+	VFMADD213PS constant2<>+0(SB), Z4, Z1
+	VPSLLD      $0x1f, Z3, Z4
+	VPSLLD      $0x1e, Z3, Z3
+	VPMOVD2M    Z4, K1
+	VBLENDMPS   Z1, Z5, K1, Z2
+	VANDPS      constant0<>+0(SB), Z3, Z1
+	VXORPS      Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant17<>+0(SB)/8, $0x4b4000014b400001
+DATA constant17<>+8(SB)/8, $0x4b4000014b400001
+DATA constant17<>+16(SB)/8, $0x4b4000014b400001
+DATA constant17<>+24(SB)/8, $0x4b4000014b400001
+DATA constant17<>+32(SB)/8, $0x4b4000014b400001
+DATA constant17<>+40(SB)/8, $0x4b4000014b400001
+DATA constant17<>+48(SB)/8, $0x4b4000014b400001
+DATA constant17<>+56(SB)/8, $0x4b4000014b400001
+GLOBL constant17<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryExpF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryExpF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryExpF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VMOVUPS     constant19<>+0(SB), Z1
+	VMAXPS      Z0, Z1, Z1
+	VMOVUPS     constant18<>+0(SB), Z2
+	VMINPS      Z1, Z2, Z1
+	VMOVUPS     constant20<>+0(SB), Z2
+	VFMADD213PS constant21<>+0(SB), Z1, Z2
+	VSUBPS      constant21<>+0(SB), Z2, Z3
+	VFMADD231PS constant22<>+0(SB), Z3, Z1
+	VFMADD231PS constant23<>+0(SB), Z3, Z1
+	VMOVUPS     constant24<>+0(SB), Z4
+	VFMADD213PS constant25<>+0(SB), Z1, Z4
+	VFMADD213PS constant10<>+0(SB), Z1, Z4
+	VFMADD213PS constant15<>+0(SB), Z1, Z4
+	VFMADD213PS constant26<>+0(SB), Z1, Z4
+	VFMADD213PS constant27<>+0(SB), Z1, Z4
+	VMULPS      Z1, Z1, Z5
+	VMOVUPS     Z4, Z4
+	VFMADD213PS Z1, Z5, Z4
+	VMOVUPS     constant27<>+0(SB), Z1
+	VFMADD213PS constant21<>+0(SB), Z3, Z1
+	VPSUBD      Z1, Z2, Z2
+	VPSLLD      $0x17, Z2, Z2
+	VPADDD      constant2<>+0(SB), Z2, Z2
+	VPSLLD      $0x17, Z1, Z1
+	VCMPPS      $0x15, constant19<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z0
+	VANDPS      Z0, Z2, Z0
+	VMOVUPS     Z4, Z2
+	VFMADD213PS Z1, Z1, Z2
+	VMULPS      Z0, Z2, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VMOVUPS     constant19<>+0(SB), Z2
+	VMAXPS      Z1, Z2, Z2
+	VMOVUPS     constant18<>+0(SB), Z3
+	VMINPS      Z2, Z3, Z2
+	VMOVUPS     constant20<>+0(SB), Z3
+	VFMADD213PS constant21<>+0(SB), Z2, Z3
+	VSUBPS      constant21<>+0(SB), Z3, Z4
+	VFMADD231PS constant22<>+0(SB), Z4, Z2
+	VFMADD231PS constant23<>+0(SB), Z4, Z2
+	VMOVUPS     constant24<>+0(SB), Z5
+	VFMADD213PS constant25<>+0(SB), Z2, Z5
+	VFMADD213PS constant10<>+0(SB), Z2, Z5
+	VFMADD213PS constant15<>+0(SB), Z2, Z5
+	VFMADD213PS constant26<>+0(SB), Z2, Z5
+	VFMADD213PS constant27<>+0(SB), Z2, Z5
+	VMULPS      Z2, Z2, Z6
+	VMOVUPS     Z5, Z5
+	VFMADD213PS Z2, Z6, Z5
+	VMOVUPS     constant27<>+0(SB), Z2
+	VFMADD213PS constant21<>+0(SB), Z4, Z2
+	VPSUBD      Z2, Z3, Z3
+	VPSLLD      $0x17, Z3, Z3
+	VPADDD      constant2<>+0(SB), Z3, Z3
+	VPSLLD      $0x17, Z2, Z2
+	VCMPPS      $0x15, constant19<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z1
+	VANDPS      Z1, Z3, Z1
+	VMOVUPS     Z5, Z3
+	VFMADD213PS Z2, Z2, Z3
+	VMULPS      Z1, Z3, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant18<>+0(SB)/8, $0x42d0000042d00000
+DATA constant18<>+8(SB)/8, $0x42d0000042d00000
+DATA constant18<>+16(SB)/8, $0x42d0000042d00000
+DATA constant18<>+24(SB)/8, $0x42d0000042d00000
+DATA constant18<>+32(SB)/8, $0x42d0000042d00000
+DATA constant18<>+40(SB)/8, $0x42d0000042d00000
+DATA constant18<>+48(SB)/8, $0x42d0000042d00000
+DATA constant18<>+56(SB)/8, $0x42d0000042d00000
+GLOBL constant18<>(SB), RODATA|NOPTR, $64
+
+DATA constant19<>+0(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+8(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+16(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+24(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+32(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+40(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+48(SB)/8, $0xc2d00000c2d00000
+DATA constant19<>+56(SB)/8, $0xc2d00000c2d00000
+GLOBL constant19<>(SB), RODATA|NOPTR, $64
+
+DATA constant20<>+0(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+8(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+16(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+24(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+32(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+40(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constant20<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+GLOBL constant20<>(SB), RODATA|NOPTR, $64
+
+DATA constant21<>+0(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+8(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+16(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+24(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+32(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+40(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+48(SB)/8, $0x4b40007f4b40007f
+DATA constant21<>+56(SB)/8, $0x4b40007f4b40007f
+GLOBL constant21<>(SB), RODATA|NOPTR, $64
+
+DATA constant22<>+0(SB)/8, $0xbf317200bf317200
+DATA constant22<>+8(SB)/8, $0xbf317200bf317200
+DATA constant22<>+16(SB)/8, $0xbf317200bf317200
+DATA constant22<>+24(SB)/8, $0xbf317200bf317200
+DATA constant22<>+32(SB)/8, $0xbf317200bf317200
+DATA constant22<>+40(SB)/8, $0xbf317200bf317200
+DATA constant22<>+48(SB)/8, $0xbf317200bf317200
+DATA constant22<>+56(SB)/8, $0xbf317200bf317200
+GLOBL constant22<>(SB), RODATA|NOPTR, $64
+
+DATA constant23<>+0(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+8(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+16(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+24(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+32(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+40(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+48(SB)/8, $0xb5bfbe8eb5bfbe8e
+DATA constant23<>+56(SB)/8, $0xb5bfbe8eb5bfbe8e
+GLOBL constant23<>(SB), RODATA|NOPTR, $64
+
+DATA constant24<>+0(SB)/8, $0x39500d0139500d01
+DATA constant24<>+8(SB)/8, $0x39500d0139500d01
+DATA constant24<>+16(SB)/8, $0x39500d0139500d01
+DATA constant24<>+24(SB)/8, $0x39500d0139500d01
+DATA constant24<>+32(SB)/8, $0x39500d0139500d01
+DATA constant24<>+40(SB)/8, $0x39500d0139500d01
+DATA constant24<>+48(SB)/8, $0x39500d0139500d01
+DATA constant24<>+56(SB)/8, $0x39500d0139500d01
+GLOBL constant24<>(SB), RODATA|NOPTR, $64
+
+DATA constant25<>+0(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+8(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+16(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+24(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+32(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+40(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+48(SB)/8, $0x3ab60b613ab60b61
+DATA constant25<>+56(SB)/8, $0x3ab60b613ab60b61
+GLOBL constant25<>(SB), RODATA|NOPTR, $64
+
+DATA constant26<>+0(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+8(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+16(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+24(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+32(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+40(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+48(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constant26<>+56(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL constant26<>(SB), RODATA|NOPTR, $64
+
+DATA constant27<>+0(SB)/8, $0x3f0000003f000000
+DATA constant27<>+8(SB)/8, $0x3f0000003f000000
+DATA constant27<>+16(SB)/8, $0x3f0000003f000000
+DATA constant27<>+24(SB)/8, $0x3f0000003f000000
+DATA constant27<>+32(SB)/8, $0x3f0000003f000000
+DATA constant27<>+40(SB)/8, $0x3f0000003f000000
+DATA constant27<>+48(SB)/8, $0x3f0000003f000000
+DATA constant27<>+56(SB)/8, $0x3f0000003f000000
+GLOBL constant27<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryExpm1F32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryExpm1F32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryExpm1F32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VMOVUPS     constant19<>+0(SB), Z1
+	VMAXPS      Z0, Z1, Z1
+	VMOVUPS     constant18<>+0(SB), Z4
+	VMINPS      Z1, Z4, Z1
+	VMOVUPS     constant20<>+0(SB), Z4
+	VFMADD213PS constant21<>+0(SB), Z1, Z4
+	VSUBPS      constant21<>+0(SB), Z4, Z5
+	VFMADD231PS constant22<>+0(SB), Z5, Z1
+	VFMADD231PS constant23<>+0(SB), Z5, Z1
+	VMOVUPS     constant24<>+0(SB), Z6
+	VFMADD213PS constant25<>+0(SB), Z1, Z6
+	VFMADD213PS constant10<>+0(SB), Z1, Z6
+	VFMADD213PS constant15<>+0(SB), Z1, Z6
+	VFMADD213PS constant26<>+0(SB), Z1, Z6
+	VFMADD213PS constant27<>+0(SB), Z1, Z6
+	VMULPS      Z1, Z1, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PS Z1, Z7, Z6
+	VMOVUPS     constant27<>+0(SB), Z1
+	VFMADD213PS constant21<>+0(SB), Z5, Z1
+	VPSUBD      Z1, Z4, Z4
+	VPSLLD      $0x17, Z4, Z4
+	VPADDD      constant2<>+0(SB), Z4, Z4
+	VPSLLD      $0x17, Z1, Z1
+	VCMPPS      $0x15, constant19<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z5
+	VANDPS      Z5, Z4, Z4
+	VCMPPS      $0x1e, constant28<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z5
+	VMOVUPS     Z6, Z7
+	VFMADD213PS Z1, Z1, Z7
+	VMULPS      Z4, Z7, Z7
+	VMULPS      Z4, Z1, Z1
+	VSUBPS      constant2<>+0(SB), Z1, Z4
+	VMOVUPS     Z6, Z6
+	VFMADD213PS Z4, Z1, Z6
+	VPMOVD2M    Z5, K1
+	VBLENDMPS   Z7, Z6, K1, Z2
+	VANDPS      constant0<>+0(SB), Z0, Z0
+	VORPS       Z0, Z2, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VMOVUPS     constant19<>+0(SB), Z2
+	VMAXPS      Z1, Z2, Z2
+	VMOVUPS     constant18<>+0(SB), Z4
+	VMINPS      Z2, Z4, Z2
+	VMOVUPS     constant20<>+0(SB), Z4
+	VFMADD213PS constant21<>+0(SB), Z2, Z4
+	VSUBPS      constant21<>+0(SB), Z4, Z5
+	VFMADD231PS constant22<>+0(SB), Z5, Z2
+	VFMADD231PS constant23<>+0(SB), Z5, Z2
+	VMOVUPS     constant24<>+0(SB), Z6
+	VFMADD213PS constant25<>+0(SB), Z2, Z6
+	VFMADD213PS constant10<>+0(SB), Z2, Z6
+	VFMADD213PS constant15<>+0(SB), Z2, Z6
+	VFMADD213PS constant26<>+0(SB), Z2, Z6
+	VFMADD213PS constant27<>+0(SB), Z2, Z6
+	VMULPS      Z2, Z2, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PS Z2, Z7, Z6
+	VMOVUPS     constant27<>+0(SB), Z2
+	VFMADD213PS constant21<>+0(SB), Z5, Z2
+	VPSUBD      Z2, Z4, Z4
+	VPSLLD      $0x17, Z4, Z4
+	VPADDD      constant2<>+0(SB), Z4, Z4
+	VPSLLD      $0x17, Z2, Z2
+	VCMPPS      $0x15, constant19<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z5
+	VANDPS      Z5, Z4, Z4
+	VCMPPS      $0x1e, constant28<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z5
+	VMOVUPS     Z6, Z7
+	VFMADD213PS Z2, Z2, Z7
+	VMULPS      Z4, Z7, Z7
+	VMULPS      Z4, Z2, Z2
+	VSUBPS      constant2<>+0(SB), Z2, Z4
+	VMOVUPS     Z6, Z6
+	VFMADD213PS Z4, Z2, Z6
+	VPMOVD2M    Z5, K1
+	VBLENDMPS   Z7, Z6, K1, Z3
+	VANDPS      constant0<>+0(SB), Z1, Z1
+	VORPS       Z1, Z3, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant28<>+0(SB)/8, $0x4220000042200000
+DATA constant28<>+8(SB)/8, $0x4220000042200000
+DATA constant28<>+16(SB)/8, $0x4220000042200000
+DATA constant28<>+24(SB)/8, $0x4220000042200000
+DATA constant28<>+32(SB)/8, $0x4220000042200000
+DATA constant28<>+40(SB)/8, $0x4220000042200000
+DATA constant28<>+48(SB)/8, $0x4220000042200000
+DATA constant28<>+56(SB)/8, $0x4220000042200000
+GLOBL constant28<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryLogF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryLogF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryLogF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VCMPPS      $0x11, constant29<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z1
+	VMULPS      constant30<>+0(SB), Z0, Z2
+	VPMOVD2M    Z1, K1
+	VBLENDMPS   Z2, Z0, K1, Z3
+	VPADDD      constant31<>+0(SB), Z3, Z2
+	VPSRLD      $0x17, Z2, Z3
+	VORPS       constant30<>+0(SB), Z3, Z3
+	VSUBPS      constant32<>+0(SB), Z3, Z3
+	VANDPS      constant33<>+0(SB), Z1, Z1
+	VSUBPS      Z1, Z3, Z1
+	VANDPS      constant34<>+0(SB), Z2, Z2
+	VPADDD      constant35<>+0(SB), Z2, Z2
+	VSUBPS      constant2<>+0(SB), Z2, Z2
+	VADDPS      constant36<>+0(SB), Z2, Z3
+	VDIVPS      Z3, Z2, Z3
+	VMULPS      Z3, Z3, Z9
+	VMOVUPS     constant37<>+0(SB), Z10
+	VFMADD213PS constant38<>+0(SB), Z9, Z10
+	VFMADD213PS constant39<>+0(SB), Z9, Z10
+	VFMADD213PS constant40<>+0(SB), Z9, Z10
+	VXORPS      constant0<>+0(SB), Z2, Z11
+	VMOVUPS     Z10, Z10
+	VFMADD213PS Z11, Z9, Z10
+	VMOVUPS     Z10, Z9
+	VFMADD213PS Z2, Z3, Z9
+	VFMADD231PS constant41<>+0(SB), Z1, Z9
+	VFMADD231PS constant42<>+0(SB), Z1, Z9
+	VCMPPS      $0x15, constant43<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z1
+	VPMOVD2M    Z1, K1
+	VBLENDMPS   Z0, Z9, K1, Z4
+	VCMPPS      $0x00, constant44<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z1
+	VPMOVD2M    Z1, K1
+	VBLENDMPS   constant45<>+0(SB), Z4, K1, Z5
+	VCMPPS      $0x11, constant44<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z0
+	VORPS       Z0, Z5, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VCMPPS      $0x11, constant29<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z2
+	VMULPS      constant30<>+0(SB), Z1, Z3
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   Z3, Z1, K1, Z6
+	VPADDD      constant31<>+0(SB), Z6, Z3
+	VPSRLD      $0x17, Z3, Z4
+	VORPS       constant30<>+0(SB), Z4, Z4
+	VSUBPS      constant32<>+0(SB), Z4, Z4
+	VANDPS      constant33<>+0(SB), Z2, Z2
+	VSUBPS      Z2, Z4, Z2
+	VANDPS      constant34<>+0(SB), Z3, Z3
+	VPADDD      constant35<>+0(SB), Z3, Z3
+	VSUBPS      constant2<>+0(SB), Z3, Z3
+	VADDPS      constant36<>+0(SB), Z3, Z4
+	VDIVPS      Z4, Z3, Z4
+	VMULPS      Z4, Z4, Z5
+	VMOVUPS     constant37<>+0(SB), Z9
+	VFMADD213PS constant38<>+0(SB), Z5, Z9
+	VFMADD213PS constant39<>+0(SB), Z5, Z9
+	VFMADD213PS constant40<>+0(SB), Z5, Z9
+	VXORPS      constant0<>+0(SB), Z3, Z10
+	VMOVUPS     Z9, Z9
+	VFMADD213PS Z10, Z5, Z9
+	VMOVUPS     Z9, Z5
+	VFMADD213PS Z3, Z4, Z5
+	VFMADD231PS constant41<>+0(SB), Z2, Z5
+	VFMADD231PS constant42<>+0(SB), Z2, Z5
+	VCMPPS      $0x15, constant43<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z2
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   Z1, Z5, K1, Z7
+	VCMPPS      $0x00, constant44<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z2
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   constant45<>+0(SB), Z7, K1, Z8
+	VCMPPS      $0x11, constant44<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z1
+	VORPS       Z1, Z8, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant29<>+0(SB)/8, $0x0080000000800000
+DATA constant29<>+8(SB)/8, $0x0080000000800000
+DATA constant29<>+16(SB)/8, $0x0080000000800000
+DATA constant29<>+24(SB)/8, $0x0080000000800000
+DATA constant29<>+32(SB)/8, $0x0080000000800000
+DATA constant29<>+40(SB)/8, $0x0080000000800000
+DATA constant29<>+48(SB)/8, $0x0080000000800000
+DATA constant29<>+56(SB)/8, $0x0080000000800000
+GLOBL constant29<>(SB), RODATA|NOPTR, $64
+
+DATA constant30<>+0(SB)/8, $0x4b0000004b000000
+DATA constant30<>+8(SB)/8, $0x4b0000004b000000
+DATA constant30<>+16(SB)/8, $0x4b0000004b000000
+DATA constant30<>+24(SB)/8, $0x4b0000004b000000
+DATA constant30<>+32(SB)/8, $0x4b0000004b000000
+DATA constant30<>+40(SB)/8, $0x4b0000004b000000
+DATA constant30<>+48(SB)/8, $0x4b0000004b000000
+DATA constant30<>+56(SB)/8, $0x4b0000004b000000
+GLOBL constant30<>(SB), RODATA|NOPTR, $64
+
+DATA constant31<>+0(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+8(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+16(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+24(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+32(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+40(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+48(SB)/8, $0x004afb0d004afb0d
+DATA constant31<>+56(SB)/8, $0x004afb0d004afb0d
+GLOBL constant31<>(SB), RODATA|NOPTR, $64
+
+DATA constant32<>+0(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+8(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+16(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+24(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+32(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+40(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+48(SB)/8, $0x4b00007f4b00007f
+DATA constant32<>+56(SB)/8, $0x4b00007f4b00007f
+GLOBL constant32<>(SB), RODATA|NOPTR, $64
+
+DATA constant33<>+0(SB)/8, $0x41b8000041b80000
+DATA constant33<>+8(SB)/8, $0x41b8000041b80000
+DATA constant33<>+16(SB)/8, $0x41b8000041b80000
+DATA constant33<>+24(SB)/8, $0x41b8000041b80000
+DATA constant33<>+32(SB)/8, $0x41b8000041b80000
+DATA constant33<>+40(SB)/8, $0x41b8000041b80000
+DATA constant33<>+48(SB)/8, $0x41b8000041b80000
+DATA constant33<>+56(SB)/8, $0x41b8000041b80000
+GLOBL constant33<>(SB), RODATA|NOPTR, $64
+
+DATA constant34<>+0(SB)/8, $0x007fffff007fffff
+DATA constant34<>+8(SB)/8, $0x007fffff007fffff
+DATA constant34<>+16(SB)/8, $0x007fffff007fffff
+DATA constant34<>+24(SB)/8, $0x007fffff007fffff
+DATA constant34<>+32(SB)/8, $0x007fffff007fffff
+DATA constant34<>+40(SB)/8, $0x007fffff007fffff
+DATA constant34<>+48(SB)/8, $0x007fffff007fffff
+DATA constant34<>+56(SB)/8, $0x007fffff007fffff
+GLOBL constant34<>(SB), RODATA|NOPTR, $64
+
+DATA constant35<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+24(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+32(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+40(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+48(SB)/8, $0x3f3504f33f3504f3
+DATA constant35<>+56(SB)/8, $0x3f3504f33f3504f3
+GLOBL constant35<>(SB), RODATA|NOPTR, $64
+
+DATA constant36<>+0(SB)/8, $0x4000000040000000
+DATA constant36<>+8(SB)/8, $0x4000000040000000
+DATA constant36<>+16(SB)/8, $0x4000000040000000
+DATA constant36<>+24(SB)/8, $0x4000000040000000
+DATA constant36<>+32(SB)/8, $0x4000000040000000
+DATA constant36<>+40(SB)/8, $0x4000000040000000
+DATA constant36<>+48(SB)/8, $0x4000000040000000
+DATA constant36<>+56(SB)/8, $0x4000000040000000
+GLOBL constant36<>(SB), RODATA|NOPTR, $64
+
+DATA constant37<>+0(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+8(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+16(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+24(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+32(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+40(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+48(SB)/8, $0x3e638e393e638e39
+DATA constant37<>+56(SB)/8, $0x3e638e393e638e39
+GLOBL constant37<>(SB), RODATA|NOPTR, $64
+
+DATA constant38<>+0(SB)/8, $0x3e9249253e924925
+DATA constant38<>+8(SB)/8, $0x3e9249253e924925
+DATA constant38<>+16(SB)/8, $0x3e9249253e924925
+DATA constant38<>+24(SB)/8, $0x3e9249253e924925
+DATA constant38<>+32(SB)/8, $0x3e9249253e924925
+DATA constant38<>+40(SB)/8, $0x3e9249253e924925
+DATA constant38<>+48(SB)/8, $0x3e9249253e924925
+DATA constant38<>+56(SB)/8, $0x3e9249253e924925
+GLOBL constant38<>(SB), RODATA|NOPTR, $64
+
+DATA constant39<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+24(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+32(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+40(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+48(SB)/8, $0x3ecccccd3ecccccd
+DATA constant39<>+56(SB)/8, $0x3ecccccd3ecccccd
+GLOBL constant39<>(SB), RODATA|NOPTR, $64
+
+DATA constant40<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+32(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+40(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+48(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constant40<>+56(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL constant40<>(SB), RODATA|NOPTR, $64
+
+DATA constant41<>+0(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+8(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+16(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+24(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+32(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+40(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+48(SB)/8, $0x35bfbe8e35bfbe8e
+DATA constant41<>+56(SB)/8, $0x35bfbe8e35bfbe8e
+GLOBL constant41<>(SB), RODATA|NOPTR, $64
+
+DATA constant42<>+0(SB)/8, $0x3f3172003f317200
+DATA constant42<>+8(SB)/8, $0x3f3172003f317200
+DATA constant42<>+16(SB)/8, $0x3f3172003f317200
+DATA constant42<>+24(SB)/8, $0x3f3172003f317200
+DATA constant42<>+32(SB)/8, $0x3f3172003f317200
+DATA constant42<>+40(SB)/8, $0x3f3172003f317200
+DATA constant42<>+48(SB)/8, $0x3f3172003f317200
+DATA constant42<>+56(SB)/8, $0x3f3172003f317200
+GLOBL constant42<>(SB), RODATA|NOPTR, $64
+
+DATA constant43<>+0(SB)/8, $0x7f8000007f800000
+DATA constant43<>+8(SB)/8, $0x7f8000007f800000
+DATA constant43<>+16(SB)/8, $0x7f8000007f800000
+DATA constant43<>+24(SB)/8, $0x7f8000007f800000
+DATA constant43<>+32(SB)/8, $0x7f8000007f800000
+DATA constant43<>+40(SB)/8, $0x7f8000007f800000
+DATA constant43<>+48(SB)/8, $0x7f8000007f800000
+DATA constant43<>+56(SB)/8, $0x7f8000007f800000
+GLOBL constant43<>(SB), RODATA|NOPTR, $64
+
+DATA constant44<>+0(SB)/8, $0x0000000000000000
+DATA constant44<>+8(SB)/8, $0x0000000000000000
+DATA constant44<>+16(SB)/8, $0x0000000000000000
+DATA constant44<>+24(SB)/8, $0x0000000000000000
+DATA constant44<>+32(SB)/8, $0x0000000000000000
+DATA constant44<>+40(SB)/8, $0x0000000000000000
+DATA constant44<>+48(SB)/8, $0x0000000000000000
+DATA constant44<>+56(SB)/8, $0x0000000000000000
+GLOBL constant44<>(SB), RODATA|NOPTR, $64
+
+DATA constant45<>+0(SB)/8, $0xff800000ff800000
+DATA constant45<>+8(SB)/8, $0xff800000ff800000
+DATA constant45<>+16(SB)/8, $0xff800000ff800000
+DATA constant45<>+24(SB)/8, $0xff800000ff800000
+DATA constant45<>+32(SB)/8, $0xff800000ff800000
+DATA constant45<>+40(SB)/8, $0xff800000ff800000
+DATA constant45<>+48(SB)/8, $0xff800000ff800000
+DATA constant45<>+56(SB)/8, $0xff800000ff800000
+GLOBL constant45<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryLog2F32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryLog2F32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryLog2F32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VCMPPS      $0x11, constant29<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z1
+	VMULPS      constant30<>+0(SB), Z0, Z2
+	VPMOVD2M    Z1, K1
+	VBLENDMPS   Z2, Z0, K1, Z3
+	VPADDD      constant31<>+0(SB), Z3, Z2
+	VPSRLD      $0x17, Z2, Z3
+	VORPS       constant30<>+0(SB), Z3, Z3
+	VSUBPS      constant32<>+0(SB), Z3, Z3
+	VANDPS      constant33<>+0(SB), Z1, Z1
+	VSUBPS      Z1, Z3, Z1
+	VANDPS      constant34<>+0(SB), Z2, Z2
+	VPADDD      constant35<>+0(SB), Z2, Z2
+	VSUBPS      constant2<>+0(SB), Z2, Z2
+	VADDPS      constant36<>+0(SB), Z2, Z3
+	VDIVPS      Z3, Z2, Z3
+	VMULPS      Z3, Z3, Z9
+	VMOVUPS     constant37<>+0(SB), Z10
+	VFMADD213PS constant38<>+0(SB), Z9, Z10
+	VFMADD213PS constant39<>+0(SB), Z9, Z10
+	VFMADD213PS constant40<>+0(SB), Z9, Z10
+	VXORPS      constant0<>+0(SB), Z2, Z11
+	VMOVUPS     Z10, Z10
+	VFMADD213PS Z11, Z9, Z10
+	VMOVUPS     Z10, Z9
+	VFMADD213PS Z2, Z3, Z9
+	VFMADD231PS constant20<>+0(SB), Z9, Z1
+	VCMPPS      $0x15, constant43<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z2
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   Z0, Z1, K1, Z4
+	VCMPPS      $0x00, constant44<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z1
+	VPMOVD2M    Z1, K1
+	VBLENDMPS   constant45<>+0(SB), Z4, K1, Z5
+	VCMPPS      $0x11, constant44<>+0(SB), Z0, K1
+	VPMOVM2D    K1, Z0
+	VORPS       Z0, Z5, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VCMPPS      $0x11, constant29<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z2
+	VMULPS      constant30<>+0(SB), Z1, Z3
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   Z3, Z1, K1, Z6
+	VPADDD      constant31<>+0(SB), Z6, Z3
+	VPSRLD      $0x17, Z3, Z4
+	VORPS       constant30<>+0(SB), Z4, Z4
+	VSUBPS      constant32<>+0(SB), Z4, Z4
+	VANDPS      constant33<>+0(SB), Z2, Z2
+	VSUBPS      Z2, Z4, Z2
+	VANDPS      constant34<>+0(SB), Z3, Z3
+	VPADDD      constant35<>+0(SB), Z3, Z3
+	VSUBPS      constant2<>+0(SB), Z3, Z3
+	VADDPS      constant36<>+0(SB), Z3, Z4
+	VDIVPS      Z4, Z3, Z4
+	VMULPS      Z4, Z4, Z5
+	VMOVUPS     constant37<>+0(SB), Z9
+	VFMADD213PS constant38<>+0(SB), Z5, Z9
+	VFMADD213PS constant39<>+0(SB), Z5, Z9
+	VFMADD213PS constant40<>+0(SB), Z5, Z9
+	VXORPS      constant0<>+0(SB), Z3, Z10
+	VMOVUPS     Z9, Z9
+	VFMADD213PS Z10, Z5, Z9
+	VMOVUPS     Z9, Z5
+	VFMADD213PS Z3, Z4, Z5
+	VFMADD231PS constant20<>+0(SB), Z5, Z2
+	VCMPPS      $0x15, constant43<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z3
+	VPMOVD2M    Z3, K1
+	VBLENDMPS   Z1, Z2, K1, Z7
+	VCMPPS      $0x00, constant44<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z2
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   constant45<>+0(SB), Z7, K1, Z8
+	VCMPPS      $0x11, constant44<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z1
+	VORPS       Z1, Z8, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryLog1pF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryLog1pF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryLog1pF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VADDPS      constant2<>+0(SB), Z0, Z1
+	VSUBPS      constant2<>+0(SB), Z1, Z2
+	VSUBPS      Z2, Z0, Z2
+	VDIVPS      Z1, Z2, Z2
+	VCMPPS      $0x11, constant29<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z9
+	VMULPS      constant30<>+0(SB), Z1, Z10
+	VPMOVD2M    Z9, K1
+	VBLENDMPS   Z10, Z1, K1, Z3
+	VPADDD      constant31<>+0(SB), Z3, Z3
+	VPSRLD      $0x17, Z3, Z10
+	VORPS       constant30<>+0(SB), Z10, Z10
+	VSUBPS      constant32<>+0(SB), Z10, Z10
+	VANDPS      constant33<>+0(SB), Z9, Z9
+	VSUBPS      Z9, Z10, Z9
+	VANDPS      constant34<>+0(SB), Z3, Z3
+	VPADDD      constant35<>+0(SB), Z3, Z3
+	VSUBPS      constant2<>+0(SB), Z3, Z3
+	VADDPS      constant36<>+0(SB), Z3, Z10
+	VDIVPS      Z10, Z3, Z10
+	VMULPS      Z10, Z10, Z11
+	VMOVUPS     constant37<>+0(SB), Z12
+	VFMADD213PS constant38<>+0(SB), Z11, Z12
+	VFMADD213PS constant39<>+0(SB), Z11, Z12
+	VFMADD213PS constant40<>+0(SB), Z11, Z12
+	VXORPS      constant0<>+0(SB), Z3, Z13
+	VMOVUPS     Z12, Z12
+	VFMADD213PS Z13, Z11, Z12
+	VMOVUPS     Z12, Z11
+	VFMADD213PS Z3, Z10, Z11
+	VADDPS      Z2, Z11, Z2
+	VFMADD231PS constant41<>+0(SB), Z9, Z2
+	VFMADD231PS constant42<>+0(SB), Z9, Z2
+	VCMPPS      $0x15, constant43<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z3
+	VPMOVD2M    Z3, K1
+	VBLENDMPS   Z1, Z2, K1, Z4
+	VCMPPS      $0x00, constant44<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z2
+	VPMOVD2M    Z2, K1
+	VBLENDMPS   constant45<>+0(SB), Z4, K1, Z5
+	VCMPPS      $0x11, constant44<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z1
+	VORPS       Z1, Z5, Z1
+	VANDPS      constant0<>+0(SB), Z0, Z0
+	VORPS       Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VADDPS      constant2<>+0(SB), Z1, Z2
+	VSUBPS      constant2<>+0(SB), Z2, Z3
+	VSUBPS      Z3, Z1, Z3
+	VDIVPS      Z2, Z3, Z3
+	VCMPPS      $0x11, constant29<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z4
+	VMULPS      constant30<>+0(SB), Z2, Z5
+	VPMOVD2M    Z4, K1
+	VBLENDMPS   Z5, Z2, K1, Z6
+	VPADDD      constant31<>+0(SB), Z6, Z5
+	VPSRLD      $0x17, Z5, Z9
+	VORPS       constant30<>+0(SB), Z9, Z9
+	VSUBPS      constant32<>+0(SB), Z9, Z9
+	VANDPS      constant33<>+0(SB), Z4, Z4
+	VSUBPS      Z4, Z9, Z4
+	VANDPS      constant34<>+0(SB), Z5, Z5
+	VPADDD      constant35<>+0(SB), Z5, Z5
+	VSUBPS      constant2<>+0(SB), Z5, Z5
+	VADDPS      constant36<>+0(SB), Z5, Z9
+	VDIVPS      Z9, Z5, Z9
+	VMULPS      Z9, Z9, Z10
+	VMOVUPS     constant37<>+0(SB), Z11
+	VFMADD213PS constant38<>+0(SB), Z10, Z11
+	VFMADD213PS constant39<>+0(SB), Z10, Z11
+	VFMADD213PS constant40<>+0(SB), Z10, Z11
+	VXORPS      constant0<>+0(SB), Z5, Z12
+	VMOVUPS     Z11, Z11
+	VFMADD213PS Z12, Z10, Z11
+	VMOVUPS     Z11, Z10
+	VFMADD213PS Z5, Z9, Z10
+	VADDPS      Z3, Z10, Z3
+	VFMADD231PS constant41<>+0(SB), Z4, Z3
+	VFMADD231PS constant42<>+0(SB), Z4, Z3
+	VCMPPS      $0x15, constant43<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z4
+	VPMOVD2M    Z4, K1
+	VBLENDMPS   Z2, Z3, K1, Z7
+	VCMPPS      $0x00, constant44<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z3
+	VPMOVD2M    Z3, K1
+	VBLENDMPS   constant45<>+0(SB), Z7, K1, Z8
+	VCMPPS      $0x11, constant44<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z2
+	VORPS       Z2, Z8, Z2
+	VANDPS      constant0<>+0(SB), Z1, Z1
+	VORPS       Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryTanhF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryTanhF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryTanhF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VANDPS      constant1<>+0(SB), Z0, Z1
+	VMOVUPS     constant46<>+0(SB), Z2
+	VMINPS      Z1, Z2, Z1
+	VADDPS      Z1, Z1, Z1
+	VMOVUPS     constant20<>+0(SB), Z2
+	VFMADD213PS constant21<>+0(SB), Z1, Z2
+	VSUBPS      constant21<>+0(SB), Z2, Z3
+	VFMADD231PS constant22<>+0(SB), Z3, Z1
+	VFMADD231PS constant23<>+0(SB), Z3, Z1
+	VMOVUPS     constant24<>+0(SB), Z3
+	VFMADD213PS constant25<>+0(SB), Z1, Z3
+	VFMADD213PS constant10<>+0(SB), Z1, Z3
+	VFMADD213PS constant15<>+0(SB), Z1, Z3
+	VFMADD213PS constant26<>+0(SB), Z1, Z3
+	VFMADD213PS constant27<>+0(SB), Z1, Z3
+	VMULPS      Z1, Z1, Z4
+	VMOVUPS     Z3, Z3
+	VFMADD213PS Z1, Z4, Z3
+	VPSLLD      $0x17, Z2, Z1
+	VSUBPS      constant2<>+0(SB), Z1, Z2
+	VMOVUPS     Z3, Z3
+	VFMADD213PS Z2, Z1, Z3
+	VADDPS      constant36<>+0(SB), Z3, Z1
+	VDIVPS      Z1, Z3, Z1
+	VANDPS      constant0<>+0(SB), Z0, Z0
+	VORPS       Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VANDPS      constant1<>+0(SB), Z1, Z2
+	VMOVUPS     constant46<>+0(SB), Z3
+	VMINPS      Z2, Z3, Z2
+	VADDPS      Z2, Z2, Z2
+	VMOVUPS     constant20<>+0(SB), Z3
+	VFMADD213PS constant21<>+0(SB), Z2, Z3
+	VSUBPS      constant21<>+0(SB), Z3, Z4
+	VFMADD231PS constant22<>+0(SB), Z4, Z2
+	VFMADD231PS constant23<>+0(SB), Z4, Z2
+	VMOVUPS     constant24<>+0(SB), Z4
+	VFMADD213PS constant25<>+0(SB), Z2, Z4
+	VFMADD213PS constant10<>+0(SB), Z2, Z4
+	VFMADD213PS constant15<>+0(SB), Z2, Z4
+	VFMADD213PS constant26<>+0(SB), Z2, Z4
+	VFMADD213PS constant27<>+0(SB), Z2, Z4
+	VMULPS      Z2, Z2, Z5
+	VMOVUPS     Z4, Z4
+	VFMADD213PS Z2, Z5, Z4
+	VPSLLD      $0x17, Z3, Z2
+	VSUBPS      constant2<>+0(SB), Z2, Z3
+	VMOVUPS     Z4, Z4
+	VFMADD213PS Z3, Z2, Z4
+	VADDPS      constant36<>+0(SB), Z4, Z2
+	VDIVPS      Z2, Z4, Z2
+	VANDPS      constant0<>+0(SB), Z1, Z1
+	VORPS       Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant46<>+0(SB)/8, $0x41a0000041a00000
+DATA constant46<>+8(SB)/8, $0x41a0000041a00000
+DATA constant46<>+16(SB)/8, $0x41a0000041a00000
+DATA constant46<>+24(SB)/8, $0x41a0000041a00000
+DATA constant46<>+32(SB)/8, $0x41a0000041a00000
+DATA constant46<>+40(SB)/8, $0x41a0000041a00000
+DATA constant46<>+48(SB)/8, $0x41a0000041a00000
+DATA constant46<>+56(SB)/8, $0x41a0000041a00000
+GLOBL constant46<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnarySigmoidF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySigmoidF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySigmoidF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VORPS       constant0<>+0(SB), Z0, Z1
+	VMOVUPS     constant19<>+0(SB), Z2
+	VMAXPS      Z1, Z2, Z2
+	VMOVUPS     constant18<>+0(SB), Z5
+	VMINPS      Z2, Z5, Z2
+	VMOVUPS     constant20<>+0(SB), Z5
+	VFMADD213PS constant21<>+0(SB), Z2, Z5
+	VSUBPS      constant21<>+0(SB), Z5, Z6
+	VFMADD231PS constant22<>+0(SB), Z6, Z2
+	VFMADD231PS constant23<>+0(SB), Z6, Z2
+	VMOVUPS     constant24<>+0(SB), Z7
+	VFMADD213PS constant25<>+0(SB), Z2, Z7
+	VFMADD213PS constant10<>+0(SB), Z2, Z7
+	VFMADD213PS constant15<>+0(SB), Z2, Z7
+	VFMADD213PS constant26<>+0(SB), Z2, Z7
+	VFMADD213PS constant27<>+0(SB), Z2, Z7
+	VMULPS      Z2, Z2, Z8
+	VMOVUPS     Z7, Z7
+	VFMADD213PS Z2, Z8, Z7
+	VMOVUPS     constant27<>+0(SB), Z2
+	VFMADD213PS constant21<>+0(SB), Z6, Z2
+	VPSUBD      Z2, Z5, Z5
+	VPSLLD      $0x17, Z5, Z5
+	VPADDD      constant2<>+0(SB), Z5, Z5
+	VPSLLD      $0x17, Z2, Z2
+	VCMPPS      $0x15, constant19<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z1
+	VANDPS      Z1, Z5, Z1
+	VMOVUPS     Z7, Z5
+	VFMADD213PS Z2, Z2, Z5
+	VMULPS      Z1, Z5, Z1
+	VPMOVD2M    Z0, K1
+	VMOVUPS     constant2<>+0(SB), Z0
+	VBLENDMPS   Z1, Z0, K1, Z3
+	VADDPS      constant2<>+0(SB), Z1, Z0
+	VDIVPS      Z0, Z3, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VORPS       constant0<>+0(SB), Z1, Z2
+	VMOVUPS     constant19<>+0(SB), Z3
+	VMAXPS      Z2, Z3, Z3
+	VMOVUPS     constant18<>+0(SB), Z5
+	VMINPS      Z3, Z5, Z3
+	VMOVUPS     constant20<>+0(SB), Z5
+	VFMADD213PS constant21<>+0(SB), Z3, Z5
+	VSUBPS      constant21<>+0(SB), Z5, Z6
+	VFMADD231PS constant22<>+0(SB), Z6, Z3
+	VFMADD231PS constant23<>+0(SB), Z6, Z3
+	VMOVUPS     constant24<>+0(SB), Z7
+	VFMADD213PS constant25<>+0(SB), Z3, Z7
+	VFMADD213PS constant10<>+0(SB), Z3, Z7
+	VFMADD213PS constant15<>+0(SB), Z3, Z7
+	VFMADD213PS constant26<>+0(SB), Z3, Z7
+	VFMADD213PS constant27<>+0(SB), Z3, Z7
+	VMULPS      Z3, Z3, Z8
+	VMOVUPS     Z7, Z7
+	VFMADD213PS Z3, Z8, Z7
+	VMOVUPS     constant27<>+0(SB), Z3
+	VFMADD213PS constant21<>+0(SB), Z6, Z3
+	VPSUBD      Z3, Z5, Z5
+	VPSLLD      $0x17, Z5, Z5
+	VPADDD      constant2<>+0(SB), Z5, Z5
+	VPSLLD      $0x17, Z3, Z3
+	VCMPPS      $0x15, constant19<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z2
+	VANDPS      Z2, Z5, Z2
+	VMOVUPS     Z7, Z5
+	VFMADD213PS Z3, Z3, Z5
+	VMULPS      Z2, Z5, Z2
+	VPMOVD2M    Z1, K1
+	VMOVUPS     constant2<>+0(SB), Z1
+	VBLENDMPS   Z2, Z1, K1, Z4
+	VADDPS      constant2<>+0(SB), Z2, Z1
+	VDIVPS      Z1, Z4, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySoftplusF32(dst []float32, x []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySoftplusF32(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x02, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySoftplusF32+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VORPS       constant0<>+0(SB), Z0, Z1
+	VMOVUPS     constant19<>+0(SB), Z2
+	VMAXPS      Z1, Z2, Z2
+	VMOVUPS     constant18<>+0(SB), Z9
+	VMINPS      Z2, Z9, Z2
+	VMOVUPS     constant20<>+0(SB), Z9
+	VFMADD213PS constant21<>+0(SB), Z2, Z9
+	VSUBPS      constant21<>+0(SB), Z9, Z10
+	VFMADD231PS constant22<>+0(SB), Z10, Z2
+	VFMADD231PS constant23<>+0(SB), Z10, Z2
+	VMOVUPS     constant24<>+0(SB), Z11
+	VFMADD213PS constant25<>+0(SB), Z2, Z11
+	VFMADD213PS constant10<>+0(SB), Z2, Z11
+	VFMADD213PS constant15<>+0(SB), Z2, Z11
+	VFMADD213PS constant26<>+0(SB), Z2, Z11
+	VFMADD213PS constant27<>+0(SB), Z2, Z11
+	VMULPS      Z2, Z2, Z12
+	VMOVUPS     Z11, Z11
+	VFMADD213PS Z2, Z12, Z11
+	VMOVUPS     constant27<>+0(SB), Z2
+	VFMADD213PS constant21<>+0(SB), Z10, Z2
+	VPSUBD      Z2, Z9, Z9
+	VPSLLD      $0x17, Z9, Z9
+	VPADDD      constant2<>+0(SB), Z9, Z9
+	VPSLLD      $0x17, Z2, Z2
+	VCMPPS      $0x15, constant19<>+0(SB), Z1, K1
+	VPMOVM2D    K1, Z1
+	VANDPS      Z1, Z9, Z1
+	VMOVUPS     Z11, Z9
+	VFMADD213PS Z2, Z2, Z9
+	VMULPS      Z1, Z9, Z1
+	VADDPS      constant2<>+0(SB), Z1, Z2
+	VSUBPS      constant2<>+0(SB), Z2, Z9
+	VSUBPS      Z9, Z1, Z9
+	VDIVPS      Z2, Z9, Z9
+	VCMPPS      $0x11, constant29<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z10
+	VMULPS      constant30<>+0(SB), Z2, Z11
+	VPMOVD2M    Z10, K1
+	VBLENDMPS   Z11, Z2, K1, Z3
+	VPADDD      constant31<>+0(SB), Z3, Z3
+	VPSRLD      $0x17, Z3, Z11
+	VORPS       constant30<>+0(SB), Z11, Z11
+	VSUBPS      constant32<>+0(SB), Z11, Z11
+	VANDPS      constant33<>+0(SB), Z10, Z10
+	VSUBPS      Z10, Z11, Z10
+	VANDPS      constant34<>+0(SB), Z3, Z3
+	VPADDD      constant35<>+0(SB), Z3, Z3
+	VSUBPS      constant2<>+0(SB), Z3, Z3
+	VADDPS      constant36<>+0(SB), Z3, Z11
+	VDIVPS      Z11, Z3, Z11
+	VMULPS      Z11, Z11, Z12
+	VMOVUPS     constant37<>+0(SB), Z13
+	VFMADD213PS constant38<>+0(SB), Z12, Z13
+	VFMADD213PS constant39<>+0(SB), Z12, Z13
+	VFMADD213PS constant40<>+0(SB), Z12, Z13
+	VXORPS      constant0<>+0(SB), Z3, Z14
+	VMOVUPS     Z13, Z13
+	VFMADD213PS Z14, Z12, Z13
+	VMOVUPS     Z13, Z12
+	VFMADD213PS Z3, Z11, Z12
+	VADDPS      Z9, Z12, Z3
+	VFMADD231PS constant41<>+0(SB), Z10, Z3
+	VFMADD231PS constant42<>+0(SB), Z10, Z3
+	VCMPPS      $0x15, constant43<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z9
+	VPMOVD2M    Z9, K1
+	VBLENDMPS   Z2, Z3, K1, Z4
+	VCMPPS      $0x00, constant44<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z3
+	VPMOVD2M    Z3, K1
+	VBLENDMPS   constant45<>+0(SB), Z4, K1, Z5
+	VCMPPS      $0x11, constant44<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z2
+	VORPS       Z2, Z5, Z2
+	VANDPS      constant0<>+0(SB), Z1, Z1
+	VORPS       Z1, Z2, Z1
+	VMAXPS      constant44<>+0(SB), Z0, Z0
+	VADDPS      Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VORPS       constant0<>+0(SB), Z1, Z2
+	VMOVUPS     constant19<>+0(SB), Z3
+	VMAXPS      Z2, Z3, Z3
+	VMOVUPS     constant18<>+0(SB), Z4
+	VMINPS      Z3, Z4, Z3
+	VMOVUPS     constant20<>+0(SB), Z4
+	VFMADD213PS constant21<>+0(SB), Z3, Z4
+	VSUBPS      constant21<>+0(SB), Z4, Z5
+	VFMADD231PS constant22<>+0(SB), Z5, Z3
+	VFMADD231PS constant23<>+0(SB), Z5, Z3
+	VMOVUPS     constant24<>+0(SB), Z9
+	VFMADD213PS constant25<>+0(SB), Z3, Z9
+	VFMADD213PS constant10<>+0(SB), Z3, Z9
+	VFMADD213PS constant15<>+0(SB), Z3, Z9
+	VFMADD213PS constant26<>+0(SB), Z3, Z9
+	VFMADD213PS constant27<>+0(SB), Z3, Z9
+	VMULPS      Z3, Z3, Z10
+	VMOVUPS     Z9, Z9
+	VFMADD213PS Z3, Z10, Z9
+	VMOVUPS     constant27<>+0(SB), Z3
+	VFMADD213PS constant21<>+0(SB), Z5, Z3
+	VPSUBD      Z3, Z4, Z4
+	VPSLLD      $0x17, Z4, Z4
+	VPADDD      constant2<>+0(SB), Z4, Z4
+	VPSLLD      $0x17, Z3, Z3
+	VCMPPS      $0x15, constant19<>+0(SB), Z2, K1
+	VPMOVM2D    K1, Z2
+	VANDPS      Z2, Z4, Z2
+	VMOVUPS     Z9, Z4
+	VFMADD213PS Z3, Z3, Z4
+	VMULPS      Z2, Z4, Z2
+	VADDPS      constant2<>+0(SB), Z2, Z3
+	VSUBPS      constant2<>+0(SB), Z3, Z4
+	VSUBPS      Z4, Z2, Z4
+	VDIVPS      Z3, Z4, Z4
+	VCMPPS      $0x11, constant29<>+0(SB), Z3, K1
+	VPMOVM2D    K1, Z5
+	VMULPS      constant30<>+0(SB), Z3, Z9
+	VPMOVD2M    Z5, K1
+	VBLENDMPS   Z9, Z3, K1, Z6
+	VPADDD      constant31<>+0(SB), Z6, Z9
+	VPSRLD      $0x17, Z9, Z10
+	VORPS       constant30<>+0(SB), Z10, Z10
+	VSUBPS      constant32<>+0(SB), Z10, Z10
+	VANDPS      constant33<>+0(SB), Z5, Z5
+	VSUBPS      Z5, Z10, Z5
+	VANDPS      constant34<>+0(SB), Z9, Z9
+	VPADDD      constant35<>+0(SB), Z9, Z9
+	VSUBPS      constant2<>+0(SB), Z9, Z9
+	VADDPS      constant36<>+0(SB), Z9, Z10
+	VDIVPS      Z10, Z9, Z10
+	VMULPS      Z10, Z10, Z11
+	VMOVUPS     constant37<>+0(SB), Z12
+	VFMADD213PS constant38<>+0(SB), Z11, Z12
+	VFMADD213PS constant39<>+0(SB), Z11, Z12
+	VFMADD213PS constant40<>+0(SB), Z11, Z12
+	VXORPS      constant0<>+0(SB), Z9, Z13
+	VMOVUPS     Z12, Z12
+	VFMADD213PS Z13, Z11, Z12
+	VMOVUPS     Z12, Z11
+	VFMADD213PS Z9, Z10, Z11
+	VADDPS      Z4, Z11, Z4
+	VFMADD231PS constant41<>+0(SB), Z5, Z4
+	VFMADD231PS constant42<>+0(SB), Z5, Z4
+	VCMPPS      $0x15, constant43<>+0(SB), Z3, K1
+	VPMOVM2D    K1, Z5
+	VPMOVD2M    Z5, K1
+	VBLENDMPS   Z3, Z4, K1, Z7
+	VCMPPS      $0x00, constant44<>+0(SB), Z3, K1
+	VPMOVM2D    K1, Z4
+	VPMOVD2M    Z4, K1
+	VBLENDMPS   constant45<>+0(SB), Z7, K1, Z8
+	VCMPPS      $0x11, constant44<>+0(SB), Z3, K1
+	VPMOVM2D    K1, Z3
+	VORPS       Z3, Z8, Z3
+	VANDPS      constant0<>+0(SB), Z2, Z2
+	VORPS       Z2, Z3, Z2
+	VMAXPS      constant44<>+0(SB), Z1, Z1
+	VADDPS      Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VADDPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VADDPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VADDPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VADDPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VADDPS  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VADDPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VSUBPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VSUBPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VSUBPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VSUBPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VSUBPS  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VSUBPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VMULPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VMULPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VMULPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VMULPS  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VMULPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VDIVPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VDIVPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VDIVPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VDIVPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VDIVPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VDIVPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VDIVPS  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VDIVPS  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x11, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VANDPS   constant2<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x11, Z2, Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x12, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x12, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x12, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x12, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x12, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x12, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x12, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VANDPS   constant2<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x12, Z2, Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x1e, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x1e, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x1e, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x1e, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x1e, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x1e, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x1e, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VANDPS   constant2<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x1e, Z2, Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x1d, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x1d, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x1d, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x1d, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x1d, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VANDPS   constant2<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x1d, Z2, Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x00, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x00, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x00, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VANDPS   constant2<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x00, Z2, Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x04, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x04, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x04, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x04, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x04, Z1, Z0, K1
+	VPMOVM2D     K1, Z0
+	VANDPS       constant2<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x04, Z2, Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x04, Z1, Z0, K1
+	VPMOVM2D K1, Z0
+	VANDPS   constant2<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x04, Z2, Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate00F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate00F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate00F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2D     K1, Z2
+	VANDPS       constant2<>+0(SB), Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate01F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate01F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate01F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSS (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPS       $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPS       $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2D     K1, Z2
+	VANDPS       constant2<>+0(SB), Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate10F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate10F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate10F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSS (DX), Z1
+	VCMPPS       $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2D     K1, Z1
+	VANDPS       constant2<>+0(SB), Z1, Z1
+	VMULPS       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSS (DX), Z2
+	VCMPPS       $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2D     K1, Z2
+	VANDPS       constant2<>+0(SB), Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate11F32(dst []float32, x []float32, y []float32, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate11F32(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x02, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x02, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x02, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate11F32+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPS   $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2D K1, Z1
+	VANDPS   constant2<>+0(SB), Z1, Z1
+	VMULPS   Z1, Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPS   $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2D K1, Z2
+	VANDPS   constant2<>+0(SB), Z2, Z2
+	VMULPS   Z2, Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512UnaryNegF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryNegF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryNegF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VXORPS  constant47<>+0(SB), Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VXORPS  constant47<>+0(SB), Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant47<>+0(SB)/8, $0x8000000000000000
+DATA constant47<>+8(SB)/8, $0x8000000000000000
+DATA constant47<>+16(SB)/8, $0x8000000000000000
+DATA constant47<>+24(SB)/8, $0x8000000000000000
+DATA constant47<>+32(SB)/8, $0x8000000000000000
+DATA constant47<>+40(SB)/8, $0x8000000000000000
+DATA constant47<>+48(SB)/8, $0x8000000000000000
+DATA constant47<>+56(SB)/8, $0x8000000000000000
+GLOBL constant47<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryAbsF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryAbsF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryAbsF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VANDPS  constant48<>+0(SB), Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VANDPS  constant48<>+0(SB), Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant48<>+0(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+8(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+16(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+24(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+32(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+40(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+48(SB)/8, $0x7fffffffffffffff
+DATA constant48<>+56(SB)/8, $0x7fffffffffffffff
+GLOBL constant48<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnarySignF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySignF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySignF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VANDPS  constant47<>+0(SB), Z0, Z0
+	VMOVUPS constant49<>+0(SB), Z1
+	VORPS   Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VANDPS  constant47<>+0(SB), Z1, Z1
+	VMOVUPS constant49<>+0(SB), Z2
+	VORPS   Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant49<>+0(SB)/8, $0x3ff0000000000000
+DATA constant49<>+8(SB)/8, $0x3ff0000000000000
+DATA constant49<>+16(SB)/8, $0x3ff0000000000000
+DATA constant49<>+24(SB)/8, $0x3ff0000000000000
+DATA constant49<>+32(SB)/8, $0x3ff0000000000000
+DATA constant49<>+40(SB)/8, $0x3ff0000000000000
+DATA constant49<>+48(SB)/8, $0x3ff0000000000000
+DATA constant49<>+56(SB)/8, $0x3ff0000000000000
+GLOBL constant49<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryCeilF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryCeilF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryCeilF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VRNDSCALEPD $0x0a, Z0, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VRNDSCALEPD $0x0a, Z1, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryFloorF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryFloorF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryFloorF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VRNDSCALEPD $0x09, Z0, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VRNDSCALEPD $0x09, Z1, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySquareF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnarySquareF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySquareF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VMULPD  Z0, Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VMULPD  Z1, Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryCubeF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryCubeF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryCubeF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VMULPD  Z0, Z0, Z1
+	VMULPD  Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VMULPD  Z1, Z1, Z2
+	VMULPD  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySqrtF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnarySqrtF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySqrtF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VSQRTPD Z0, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VSQRTPD Z1, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryInverseF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryInverseF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryInverseF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VMOVUPS constant49<>+0(SB), Z1
+	VDIVPD  Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VMOVUPS constant49<>+0(SB), Z2
+	VDIVPD  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryInverseSqrtF64(dst []float64, x []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512UnaryInverseSqrtF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryInverseSqrtF64+0(SB)
+
+skip1:
+	LEAQ    -64(CX), CX
+	VMOVUPS (AX)(CX*1), Z0
+	VSQRTPD Z0, Z0
+	VMOVUPS constant49<>+0(SB), Z1
+	VDIVPD  Z0, Z1, Z0
+	XORQ    BX, BX
+	TESTQ   CX, CX
+	JZ      skip3
+
+loop2:
+	VMOVUPS (AX)(BX*1), Z1
+	VSQRTPD Z1, Z1
+	VMOVUPS constant49<>+0(SB), Z2
+	VDIVPD  Z1, Z2, Z1
+	VMOVUPS Z1, (DX)(BX*1)
+	ADDQ    $0x40, BX
+	CMPQ    BX, CX
+	JLT     loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySinF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySinF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySinF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VANDPS      constant48<>+0(SB), Z0, Z1
+	VMOVUPS     constant51<>+0(SB), Z2
+	VFMADD213PD constant50<>+0(SB), Z1, Z2
+	VSUBPD      constant50<>+0(SB), Z2, Z3
+	VFMADD231PD constant52<>+0(SB), Z3, Z1
+	VFMADD231PD constant53<>+0(SB), Z3, Z1
+	VFMADD231PD constant54<>+0(SB), Z3, Z1
+	VMULPD      Z1, Z1, Z3
+	VMOVUPS     constant55<>+0(SB), Z6
+	VFMADD213PD constant56<>+0(SB), Z3, Z6
+	VFMADD213PD constant57<>+0(SB), Z3, Z6
+	VFMADD213PD constant58<>+0(SB), Z3, Z6
+	VFMADD213PD constant59<>+0(SB), Z3, Z6
+	VFMADD213PD constant60<>+0(SB), Z3, Z6
+	VFMADD213PD constant61<>+0(SB), Z3, Z6
+	VFMADD213PD constant62<>+0(SB), Z3, Z6
+	VMULPD      Z1, Z3, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PD Z1, Z7, Z6
+	VMOVUPS     constant63<>+0(SB), Z1
+	VFMADD213PD constant64<>+0(SB), Z3, Z1
+	VFMADD213PD constant65<>+0(SB), Z3, Z1
+	VFMADD213PD constant66<>+0(SB), Z3, Z1
+	VFMADD213PD constant67<>+0(SB), Z3, Z1
+	VFMADD213PD constant68<>+0(SB), Z3, Z1
+	VFMADD213PD constant69<>+0(SB), Z3, Z1
+	VFMADD213PD constant70<>+0(SB), Z3, Z1
+	VMOVUPS     Z1, Z1
+	VFMADD213PD constant49<>+0(SB), Z3, Z1
+	VPSLLQ      $0x3f, Z2, Z3
+	VPSLLQ      $0x3e, Z2, Z2
+	VPMOVQ2M    Z3, K1
+	VBLENDMPD   Z1, Z6, K1, Z4
+	VANDPS      constant47<>+0(SB), Z2, Z1
+	VXORPS      Z1, Z4, Z1
+	VANDPS      constant47<>+0(SB), Z0, Z0
+	VXORPS      Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VANDPS      constant48<>+0(SB), Z1, Z2
+	VMOVUPS     constant51<>+0(SB), Z3
+	VFMADD213PD constant50<>+0(SB), Z2, Z3
+	VSUBPD      constant50<>+0(SB), Z3, Z4
+	VFMADD231PD constant52<>+0(SB), Z4, Z2
+	VFMADD231PD constant53<>+0(SB), Z4, Z2
+	VFMADD231PD constant54<>+0(SB), Z4, Z2
+	VMULPD      Z2, Z2, Z4
+	VMOVUPS     constant55<>+0(SB), Z6
+	VFMADD213PD constant56<>+0(SB), Z4, Z6
+	VFMADD213PD constant57<>+0(SB), Z4, Z6
+	VFMADD213PD constant58<>+0(SB), Z4, Z6
+	VFMADD213PD constant59<>+0(SB), Z4, Z6
+	VFMADD213PD constant60<>+0(SB), Z4, Z6
+	VFMADD213PD constant61<>+0(SB), Z4, Z6
+	VFMADD213PD constant62<>+0(SB), Z4, Z6
+	VMULPD      Z2, Z4, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PD Z2, Z7, Z6
+	VMOVUPS     constant63<>+0(SB), Z2
+	VFMADD213PD constant64<>+0(SB), Z4, Z2
+	VFMADD213PD constant65<>+0(SB), Z4, Z2
+	VFMADD213PD constant66<>+0(SB), Z4, Z2
+	VFMADD213PD constant67<>+0(SB), Z4, Z2
+	VFMADD213PD constant68<>+0(SB), Z4, Z2
+	VFMADD213PD constant69<>+0(SB), Z4, Z2
+	VFMADD213PD constant70<>+0(SB), Z4, Z2
+	VMOVUPS     Z2, Z2
+	VFMADD213PD constant49<>+0(SB), Z4, Z2
+	VPSLLQ      $0x3f, Z3, Z4
+	VPSLLQ      $0x3e, Z3, Z3
+	VPMOVQ2M    Z4, K1
+	VBLENDMPD   Z2, Z6, K1, Z5
+	VANDPS      constant47<>+0(SB), Z3, Z2
+	VXORPS      Z2, Z5, Z2
+	VANDPS      constant47<>+0(SB), Z1, Z1
+	VXORPS      Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant50<>+0(SB)/8, $0x4338000000000000
+DATA constant50<>+8(SB)/8, $0x4338000000000000
+DATA constant50<>+16(SB)/8, $0x4338000000000000
+DATA constant50<>+24(SB)/8, $0x4338000000000000
+DATA constant50<>+32(SB)/8, $0x4338000000000000
+DATA constant50<>+40(SB)/8, $0x4338000000000000
+DATA constant50<>+48(SB)/8, $0x4338000000000000
+DATA constant50<>+56(SB)/8, $0x4338000000000000
+GLOBL constant50<>(SB), RODATA|NOPTR, $64
+
+DATA constant51<>+0(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+8(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+16(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+24(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+32(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+40(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+48(SB)/8, $0x3fe45f306dc9c883
+DATA constant51<>+56(SB)/8, $0x3fe45f306dc9c883
+GLOBL constant51<>(SB), RODATA|NOPTR, $64
+
+DATA constant52<>+0(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+8(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+16(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+24(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+32(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+40(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+48(SB)/8, $0xbff921fb54442d18
+DATA constant52<>+56(SB)/8, $0xbff921fb54442d18
+GLOBL constant52<>(SB), RODATA|NOPTR, $64
+
+DATA constant53<>+0(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+8(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+16(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+24(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+32(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+40(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+48(SB)/8, $0xbc91a62633145c07
+DATA constant53<>+56(SB)/8, $0xbc91a62633145c07
+GLOBL constant53<>(SB), RODATA|NOPTR, $64
+
+DATA constant54<>+0(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+8(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+16(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+24(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+32(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+40(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+48(SB)/8, $0x391f1976b7ed8fbc
+DATA constant54<>+56(SB)/8, $0x391f1976b7ed8fbc
+GLOBL constant54<>(SB), RODATA|NOPTR, $64
+
+DATA constant55<>+0(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+8(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+16(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+24(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+32(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+40(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+48(SB)/8, $0x3ce952c77030ad4a
+DATA constant55<>+56(SB)/8, $0x3ce952c77030ad4a
+GLOBL constant55<>(SB), RODATA|NOPTR, $64
+
+DATA constant56<>+0(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+8(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+16(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+24(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+32(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+40(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+48(SB)/8, $0xbd6ae7f3e733b81f
+DATA constant56<>+56(SB)/8, $0xbd6ae7f3e733b81f
+GLOBL constant56<>(SB), RODATA|NOPTR, $64
+
+DATA constant57<>+0(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+8(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+16(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+24(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+32(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+40(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+48(SB)/8, $0x3de6124613a86d09
+DATA constant57<>+56(SB)/8, $0x3de6124613a86d09
+GLOBL constant57<>(SB), RODATA|NOPTR, $64
+
+DATA constant58<>+0(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+8(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+16(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+24(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+32(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+40(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+48(SB)/8, $0xbe5ae64567f544e4
+DATA constant58<>+56(SB)/8, $0xbe5ae64567f544e4
+GLOBL constant58<>(SB), RODATA|NOPTR, $64
+
+DATA constant59<>+0(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+8(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+16(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+24(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+32(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+40(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+48(SB)/8, $0x3ec71de3a556c734
+DATA constant59<>+56(SB)/8, $0x3ec71de3a556c734
+GLOBL constant59<>(SB), RODATA|NOPTR, $64
+
+DATA constant60<>+0(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+8(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+16(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+24(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+32(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+40(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+48(SB)/8, $0xbf2a01a01a01a01a
+DATA constant60<>+56(SB)/8, $0xbf2a01a01a01a01a
+GLOBL constant60<>(SB), RODATA|NOPTR, $64
+
+DATA constant61<>+0(SB)/8, $0x3f81111111111111
+DATA constant61<>+8(SB)/8, $0x3f81111111111111
+DATA constant61<>+16(SB)/8, $0x3f81111111111111
+DATA constant61<>+24(SB)/8, $0x3f81111111111111
+DATA constant61<>+32(SB)/8, $0x3f81111111111111
+DATA constant61<>+40(SB)/8, $0x3f81111111111111
+DATA constant61<>+48(SB)/8, $0x3f81111111111111
+DATA constant61<>+56(SB)/8, $0x3f81111111111111
+GLOBL constant61<>(SB), RODATA|NOPTR, $64
+
+DATA constant62<>+0(SB)/8, $0xbfc5555555555555
+DATA constant62<>+8(SB)/8, $0xbfc5555555555555
+DATA constant62<>+16(SB)/8, $0xbfc5555555555555
+DATA constant62<>+24(SB)/8, $0xbfc5555555555555
+DATA constant62<>+32(SB)/8, $0xbfc5555555555555
+DATA constant62<>+40(SB)/8, $0xbfc5555555555555
+DATA constant62<>+48(SB)/8, $0xbfc5555555555555
+DATA constant62<>+56(SB)/8, $0xbfc5555555555555
+GLOBL constant62<>(SB), RODATA|NOPTR, $64
+
+DATA constant63<>+0(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+8(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+16(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+24(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+32(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+40(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+48(SB)/8, $0x3d2ae7f3e733b81f
+DATA constant63<>+56(SB)/8, $0x3d2ae7f3e733b81f
+GLOBL constant63<>(SB), RODATA|NOPTR, $64
+
+DATA constant64<>+0(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+8(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+16(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+24(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+32(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+40(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+48(SB)/8, $0xbda93974a8c07c9d
+DATA constant64<>+56(SB)/8, $0xbda93974a8c07c9d
+GLOBL constant64<>(SB), RODATA|NOPTR, $64
+
+DATA constant65<>+0(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+8(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+16(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+24(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+32(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+40(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+48(SB)/8, $0x3e21eed8eff8d898
+DATA constant65<>+56(SB)/8, $0x3e21eed8eff8d898
+GLOBL constant65<>(SB), RODATA|NOPTR, $64
+
+DATA constant66<>+0(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+8(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+16(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+24(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+32(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+40(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+48(SB)/8, $0xbe927e4fb7789f5c
+DATA constant66<>+56(SB)/8, $0xbe927e4fb7789f5c
+GLOBL constant66<>(SB), RODATA|NOPTR, $64
+
+DATA constant67<>+0(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+8(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+16(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+24(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+32(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+40(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+48(SB)/8, $0x3efa01a01a01a01a
+DATA constant67<>+56(SB)/8, $0x3efa01a01a01a01a
+GLOBL constant67<>(SB), RODATA|NOPTR, $64
+
+DATA constant68<>+0(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+8(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+16(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+24(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+32(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+40(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+48(SB)/8, $0xbf56c16c16c16c17
+DATA constant68<>+56(SB)/8, $0xbf56c16c16c16c17
+GLOBL constant68<>(SB), RODATA|NOPTR, $64
+
+DATA constant69<>+0(SB)/8, $0x3fa5555555555555
+DATA constant69<>+8(SB)/8, $0x3fa5555555555555
+DATA constant69<>+16(SB)/8, $0x3fa5555555555555
+DATA constant69<>+24(SB)/8, $0x3fa5555555555555
+DATA constant69<>+32(SB)/8, $0x3fa5555555555555
+DATA constant69<>+40(SB)/8, $0x3fa5555555555555
+DATA constant69<>+48(SB)/8, $0x3fa5555555555555
+DATA constant69<>+56(SB)/8, $0x3fa5555555555555
+GLOBL constant69<>(SB), RODATA|NOPTR, $64
+
+DATA constant70<>+0(SB)/8, $0xbfe0000000000000
+DATA constant70<>+8(SB)/8, $0xbfe0000000000000
+DATA constant70<>+16(SB)/8, $0xbfe0000000000000
+DATA constant70<>+24(SB)/8, $0xbfe0000000000000
+DATA constant70<>+32(SB)/8, $0xbfe0000000000000
+DATA constant70<>+40(SB)/8, $0xbfe0000000000000
+DATA constant70<>+48(SB)/8, $0xbfe0000000000000
+DATA constant70<>+56(SB)/8, $0xbfe0000000000000
+GLOBL constant70<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryCosF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryCosF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryCosF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VANDPS      constant48<>+0(SB), Z0, Z0
+	VMOVUPS     constant51<>+0(SB), Z3
+	VFMADD213PD constant71<>+0(SB), Z0, Z3
+	VSUBPD      constant71<>+0(SB), Z3, Z4
+	VFMADD231PD constant52<>+0(SB), Z4, Z0
+	VFMADD231PD constant53<>+0(SB), Z4, Z0
+	VFMADD231PD constant54<>+0(SB), Z4, Z0
+	VMULPD      Z0, Z0, Z4
+	VMOVUPS     constant55<>+0(SB), Z5
+	VFMADD213PD constant56<>+0(SB), Z4, Z5
+	VFMADD213PD constant57<>+0(SB), Z4, Z5
+	VFMADD213PD constant58<>+0(SB), Z4, Z5
+	VFMADD213PD constant59<>+0(SB), Z4, Z5
+	VFMADD213PD constant60<>+0(SB), Z4, Z5
+	VFMADD213PD constant61<>+0(SB), Z4, Z5
+	VFMADD213PD constant62<>+0(SB), Z4, Z5
+	VMULPD      Z0, Z4, Z6
+	VMOVUPS     Z5, Z5
+	VFMADD213PD Z0, Z6, Z5
+	VMOVUPS     constant63<>+0(SB), Z0
+	VFMADD213PD constant64<>+0(SB), Z4, Z0
+	VFMADD213PD constant65<>+0(SB), Z4, Z0
+	VFMADD213PD constant66<>+0(SB), Z4, Z0
+	VFMADD213PD constant67<>+0(SB), Z4, Z0
+	VFMADD213PD constant68<>+0(SB), Z4, Z0
+	VFMADD213PD constant69<>+0(SB), Z4, Z0
+	VFMADD213PD constant70<>+0(SB), Z4, Z0
+	VMOVUPS     Z0, Z0
+	VFMADD213PD constant49<>+0(SB), Z4, Z0
+	VPSLLQ      $0x3f, Z3, Z4
+	VPSLLQ      $0x3e, Z3, Z3
+	VPMOVQ2M    Z4, K1
+	VBLENDMPD   Z0, Z5, K1, Z1
+	VANDPS      constant47<>+0(SB), Z3, Z0
+	VXORPS      Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VANDPS      constant48<>+0(SB), Z1, Z1
+	VMOVUPS     constant51<>+0(SB), Z3
+	VFMADD213PD constant71<>+0(SB), Z1, Z3
+	VSUBPD      constant71<>+0(SB), Z3, Z4
+	VFMADD231PD constant52<>+0(SB), Z4, Z1
+	VFMADD231PD constant53<>+0(SB), Z4, Z1
+	VFMADD231PD constant54<>+0(SB), Z4, Z1
+	VMULPD      Z1, Z1, Z4
+	VMOVUPS     constant55<>+0(SB), Z5
+	VFMADD213PD constant56<>+0(SB), Z4, Z5
+	VFMADD213PD constant57<>+0(SB), Z4, Z5
+	VFMADD213PD constant58<>+0(SB), Z4, Z5
+	VFMADD213PD constant59<>+0(SB), Z4, Z5
+	VFMADD213PD constant60<>+0(SB), Z4, Z5
+	VFMADD213PD constant61<>+0(SB), Z4, Z5
+	VFMADD213PD constant62<>+0(SB), Z4, Z5
+	VMULPD      Z1, Z4, Z6
+	VMOVUPS     Z5, Z5
+	VFMADD213PD Z1, Z6, Z5
+	VMOVUPS     constant63<>+0(SB), Z1
+	VFMADD213PD constant64<>+0(SB), Z4, Z1
+	VFMADD213PD constant65<>+0(SB), Z4, Z1
+	VFMADD213PD constant66<>+0(SB), Z4, Z1
+	VFMADD213PD constant67<>+0(SB), Z4, Z1
+	VFMADD213PD constant68<>+0(SB), Z4, Z1
+	VFMADD213PD constant69<>+0(SB), Z4, Z1
+	VFMADD213PD constant70<>+0(SB), Z4, Z1
+	VMOVUPS     Z1, Z1
+	VFMADD213PD constant49<>+0(SB), Z4, Z1
+	VPSLLQ      $0x3f, Z3, Z4
+	VPSLLQ      $0x3e, Z3, Z3
+	VPMOVQ2M    Z4, K1
+	VBLENDMPD   Z1, Z5, K1, Z2
+	VANDPS      constant47<>+0(SB), Z3, Z1
+	VXORPS      Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant71<>+0(SB)/8, $0x4338000000000001
+DATA constant71<>+8(SB)/8, $0x4338000000000001
+DATA constant71<>+16(SB)/8, $0x4338000000000001
+DATA constant71<>+24(SB)/8, $0x4338000000000001
+DATA constant71<>+32(SB)/8, $0x4338000000000001
+DATA constant71<>+40(SB)/8, $0x4338000000000001
+DATA constant71<>+48(SB)/8, $0x4338000000000001
+DATA constant71<>+56(SB)/8, $0x4338000000000001
+GLOBL constant71<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryExpF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryExpF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryExpF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VMOVUPS     constant73<>+0(SB), Z1
+	VMAXPD      Z0, Z1, Z1
+	VMOVUPS     constant72<>+0(SB), Z2
+	VMINPD      Z1, Z2, Z1
+	VMOVUPS     constant74<>+0(SB), Z2
+	VFMADD213PD constant75<>+0(SB), Z1, Z2
+	VSUBPD      constant75<>+0(SB), Z2, Z3
+	VFMADD231PD constant76<>+0(SB), Z3, Z1
+	VFMADD231PD constant77<>+0(SB), Z3, Z1
+	VMOVUPS     constant57<>+0(SB), Z4
+	VFMADD213PD constant65<>+0(SB), Z1, Z4
+	VFMADD213PD constant78<>+0(SB), Z1, Z4
+	VFMADD213PD constant79<>+0(SB), Z1, Z4
+	VFMADD213PD constant59<>+0(SB), Z1, Z4
+	VFMADD213PD constant67<>+0(SB), Z1, Z4
+	VFMADD213PD constant80<>+0(SB), Z1, Z4
+	VFMADD213PD constant81<>+0(SB), Z1, Z4
+	VFMADD213PD constant61<>+0(SB), Z1, Z4
+	VFMADD213PD constant69<>+0(SB), Z1, Z4
+	VFMADD213PD constant82<>+0(SB), Z1, Z4
+	VFMADD213PD constant83<>+0(SB), Z1, Z4
+	VMULPD      Z1, Z1, Z5
+	VMOVUPS     Z4, Z4
+	VFMADD213PD Z1, Z5, Z4
+	VMOVUPS     constant83<>+0(SB), Z1
+	VFMADD213PD constant75<>+0(SB), Z3, Z1
+	VPSUBQ      Z1, Z2, Z2
+	VPSLLQ      $0x34, Z2, Z2
+	VPADDQ      constant49<>+0(SB), Z2, Z2
+	VPSLLQ      $0x34, Z1, Z1
+	VCMPPD      $0x15, constant73<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z0
+	VANDPS      Z0, Z2, Z0
+	VMOVUPS     Z4, Z2
+	VFMADD213PD Z1, Z1, Z2
+	VMULPD      Z0, Z2, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VMOVUPS     constant73<>+0(SB), Z2
+	VMAXPD      Z1, Z2, Z2
+	VMOVUPS     constant72<>+0(SB), Z3
+	VMINPD      Z2, Z3, Z2
+	VMOVUPS     constant74<>+0(SB), Z3
+	VFMADD213PD constant75<>+0(SB), Z2, Z3
+	VSUBPD      constant75<>+0(SB), Z3, Z4
+	VFMADD231PD constant76<>+0(SB), Z4, Z2
+	VFMADD231PD constant77<>+0(SB), Z4, Z2
+	VMOVUPS     constant57<>+0(SB), Z5
+	VFMADD213PD constant65<>+0(SB), Z2, Z5
+	VFMADD213PD constant78<>+0(SB), Z2, Z5
+	VFMADD213PD constant79<>+0(SB), Z2, Z5
+	VFMADD213PD constant59<>+0(SB), Z2, Z5
+	VFMADD213PD constant67<>+0(SB), Z2, Z5
+	VFMADD213PD constant80<>+0(SB), Z2, Z5
+	VFMADD213PD constant81<>+0(SB), Z2, Z5
+	VFMADD213PD constant61<>+0(SB), Z2, Z5
+	VFMADD213PD constant69<>+0(SB), Z2, Z5
+	VFMADD213PD constant82<>+0(SB), Z2, Z5
+	VFMADD213PD constant83<>+0(SB), Z2, Z5
+	VMULPD      Z2, Z2, Z6
+	VMOVUPS     Z5, Z5
+	VFMADD213PD Z2, Z6, Z5
+	VMOVUPS     constant83<>+0(SB), Z2
+	VFMADD213PD constant75<>+0(SB), Z4, Z2
+	VPSUBQ      Z2, Z3, Z3
+	VPSLLQ      $0x34, Z3, Z3
+	VPADDQ      constant49<>+0(SB), Z3, Z3
+	VPSLLQ      $0x34, Z2, Z2
+	VCMPPD      $0x15, constant73<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z1
+	VANDPS      Z1, Z3, Z1
+	VMOVUPS     Z5, Z3
+	VFMADD213PD Z2, Z2, Z3
+	VMULPD      Z1, Z3, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant72<>+0(SB)/8, $0x4087500000000000
+DATA constant72<>+8(SB)/8, $0x4087500000000000
+DATA constant72<>+16(SB)/8, $0x4087500000000000
+DATA constant72<>+24(SB)/8, $0x4087500000000000
+DATA constant72<>+32(SB)/8, $0x4087500000000000
+DATA constant72<>+40(SB)/8, $0x4087500000000000
+DATA constant72<>+48(SB)/8, $0x4087500000000000
+DATA constant72<>+56(SB)/8, $0x4087500000000000
+GLOBL constant72<>(SB), RODATA|NOPTR, $64
+
+DATA constant73<>+0(SB)/8, $0xc087500000000000
+DATA constant73<>+8(SB)/8, $0xc087500000000000
+DATA constant73<>+16(SB)/8, $0xc087500000000000
+DATA constant73<>+24(SB)/8, $0xc087500000000000
+DATA constant73<>+32(SB)/8, $0xc087500000000000
+DATA constant73<>+40(SB)/8, $0xc087500000000000
+DATA constant73<>+48(SB)/8, $0xc087500000000000
+DATA constant73<>+56(SB)/8, $0xc087500000000000
+GLOBL constant73<>(SB), RODATA|NOPTR, $64
+
+DATA constant74<>+0(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+8(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+16(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+24(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+32(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+40(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+48(SB)/8, $0x3ff71547652b82fe
+DATA constant74<>+56(SB)/8, $0x3ff71547652b82fe
+GLOBL constant74<>(SB), RODATA|NOPTR, $64
+
+DATA constant75<>+0(SB)/8, $0x43380000000003ff
+DATA constant75<>+8(SB)/8, $0x43380000000003ff
+DATA constant75<>+16(SB)/8, $0x43380000000003ff
+DATA constant75<>+24(SB)/8, $0x43380000000003ff
+DATA constant75<>+32(SB)/8, $0x43380000000003ff
+DATA constant75<>+40(SB)/8, $0x43380000000003ff
+DATA constant75<>+48(SB)/8, $0x43380000000003ff
+DATA constant75<>+56(SB)/8, $0x43380000000003ff
+GLOBL constant75<>(SB), RODATA|NOPTR, $64
+
+DATA constant76<>+0(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+8(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+16(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+24(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+32(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+40(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+48(SB)/8, $0xbfe62e42fee00000
+DATA constant76<>+56(SB)/8, $0xbfe62e42fee00000
+GLOBL constant76<>(SB), RODATA|NOPTR, $64
+
+DATA constant77<>+0(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+8(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+16(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+24(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+32(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+40(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+48(SB)/8, $0xbdea39ef35793c76
+DATA constant77<>+56(SB)/8, $0xbdea39ef35793c76
+GLOBL constant77<>(SB), RODATA|NOPTR, $64
+
+DATA constant78<>+0(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+8(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+16(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+24(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+32(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+40(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+48(SB)/8, $0x3e5ae64567f544e4
+DATA constant78<>+56(SB)/8, $0x3e5ae64567f544e4
+GLOBL constant78<>(SB), RODATA|NOPTR, $64
+
+DATA constant79<>+0(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+8(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+16(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+24(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+32(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+40(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+48(SB)/8, $0x3e927e4fb7789f5c
+DATA constant79<>+56(SB)/8, $0x3e927e4fb7789f5c
+GLOBL constant79<>(SB), RODATA|NOPTR, $64
+
+DATA constant80<>+0(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+8(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+16(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+24(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+32(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+40(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+48(SB)/8, $0x3f2a01a01a01a01a
+DATA constant80<>+56(SB)/8, $0x3f2a01a01a01a01a
+GLOBL constant80<>(SB), RODATA|NOPTR, $64
+
+DATA constant81<>+0(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+8(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+16(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+24(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+32(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+40(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+48(SB)/8, $0x3f56c16c16c16c17
+DATA constant81<>+56(SB)/8, $0x3f56c16c16c16c17
+GLOBL constant81<>(SB), RODATA|NOPTR, $64
+
+DATA constant82<>+0(SB)/8, $0x3fc5555555555555
+DATA constant82<>+8(SB)/8, $0x3fc5555555555555
+DATA constant82<>+16(SB)/8, $0x3fc5555555555555
+DATA constant82<>+24(SB)/8, $0x3fc5555555555555
+DATA constant82<>+32(SB)/8, $0x3fc5555555555555
+DATA constant82<>+40(SB)/8, $0x3fc5555555555555
+DATA constant82<>+48(SB)/8, $0x3fc5555555555555
+DATA constant82<>+56(SB)/8, $0x3fc5555555555555
+GLOBL constant82<>(SB), RODATA|NOPTR, $64
+
+DATA constant83<>+0(SB)/8, $0x3fe0000000000000
+DATA constant83<>+8(SB)/8, $0x3fe0000000000000
+DATA constant83<>+16(SB)/8, $0x3fe0000000000000
+DATA constant83<>+24(SB)/8, $0x3fe0000000000000
+DATA constant83<>+32(SB)/8, $0x3fe0000000000000
+DATA constant83<>+40(SB)/8, $0x3fe0000000000000
+DATA constant83<>+48(SB)/8, $0x3fe0000000000000
+DATA constant83<>+56(SB)/8, $0x3fe0000000000000
+GLOBL constant83<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryExpm1F64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryExpm1F64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryExpm1F64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VMOVUPS     constant73<>+0(SB), Z1
+	VMAXPD      Z0, Z1, Z1
+	VMOVUPS     constant72<>+0(SB), Z4
+	VMINPD      Z1, Z4, Z1
+	VMOVUPS     constant74<>+0(SB), Z4
+	VFMADD213PD constant75<>+0(SB), Z1, Z4
+	VSUBPD      constant75<>+0(SB), Z4, Z5
+	VFMADD231PD constant76<>+0(SB), Z5, Z1
+	VFMADD231PD constant77<>+0(SB), Z5, Z1
+	VMOVUPS     constant57<>+0(SB), Z6
+	VFMADD213PD constant65<>+0(SB), Z1, Z6
+	VFMADD213PD constant78<>+0(SB), Z1, Z6
+	VFMADD213PD constant79<>+0(SB), Z1, Z6
+	VFMADD213PD constant59<>+0(SB), Z1, Z6
+	VFMADD213PD constant67<>+0(SB), Z1, Z6
+	VFMADD213PD constant80<>+0(SB), Z1, Z6
+	VFMADD213PD constant81<>+0(SB), Z1, Z6
+	VFMADD213PD constant61<>+0(SB), Z1, Z6
+	VFMADD213PD constant69<>+0(SB), Z1, Z6
+	VFMADD213PD constant82<>+0(SB), Z1, Z6
+	VFMADD213PD constant83<>+0(SB), Z1, Z6
+	VMULPD      Z1, Z1, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PD Z1, Z7, Z6
+	VMOVUPS     constant83<>+0(SB), Z1
+	VFMADD213PD constant75<>+0(SB), Z5, Z1
+	VPSUBQ      Z1, Z4, Z4
+	VPSLLQ      $0x34, Z4, Z4
+	VPADDQ      constant49<>+0(SB), Z4, Z4
+	VPSLLQ      $0x34, Z1, Z1
+	VCMPPD      $0x15, constant73<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z5
+	VANDPS      Z5, Z4, Z4
+	VCMPPD      $0x1e, constant84<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z5
+	VMOVUPS     Z6, Z7
+	VFMADD213PD Z1, Z1, Z7
+	VMULPD      Z4, Z7, Z7
+	VMULPD      Z4, Z1, Z1
+	VSUBPD      constant49<>+0(SB), Z1, Z4
+	VMOVUPS     Z6, Z6
+	VFMADD213PD Z4, Z1, Z6
+	VPMOVQ2M    Z5, K1
+	VBLENDMPD   Z7, Z6, K1, Z2
+	VANDPS      constant47<>+0(SB), Z0, Z0
+	VORPS       Z0, Z2, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VMOVUPS     constant73<>+0(SB), Z2
+	VMAXPD      Z1, Z2, Z2
+	VMOVUPS     constant72<>+0(SB), Z4
+	VMINPD      Z2, Z4, Z2
+	VMOVUPS     constant74<>+0(SB), Z4
+	VFMADD213PD constant75<>+0(SB), Z2, Z4
+	VSUBPD      constant75<>+0(SB), Z4, Z5
+	VFMADD231PD constant76<>+0(SB), Z5, Z2
+	VFMADD231PD constant77<>+0(SB), Z5, Z2
+	VMOVUPS     constant57<>+0(SB), Z6
+	VFMADD213PD constant65<>+0(SB), Z2, Z6
+	VFMADD213PD constant78<>+0(SB), Z2, Z6
+	VFMADD213PD constant79<>+0(SB), Z2, Z6
+	VFMADD213PD constant59<>+0(SB), Z2, Z6
+	VFMADD213PD constant67<>+0(SB), Z2, Z6
+	VFMADD213PD constant80<>+0(SB), Z2, Z6
+	VFMADD213PD constant81<>+0(SB), Z2, Z6
+	VFMADD213PD constant61<>+0(SB), Z2, Z6
+	VFMADD213PD constant69<>+0(SB), Z2, Z6
+	VFMADD213PD constant82<>+0(SB), Z2, Z6
+	VFMADD213PD constant83<>+0(SB), Z2, Z6
+	VMULPD      Z2, Z2, Z7
+	VMOVUPS     Z6, Z6
+	VFMADD213PD Z2, Z7, Z6
+	VMOVUPS     constant83<>+0(SB), Z2
+	VFMADD213PD constant75<>+0(SB), Z5, Z2
+	VPSUBQ      Z2, Z4, Z4
+	VPSLLQ      $0x34, Z4, Z4
+	VPADDQ      constant49<>+0(SB), Z4, Z4
+	VPSLLQ      $0x34, Z2, Z2
+	VCMPPD      $0x15, constant73<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z5
+	VANDPS      Z5, Z4, Z4
+	VCMPPD      $0x1e, constant84<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z5
+	VMOVUPS     Z6, Z7
+	VFMADD213PD Z2, Z2, Z7
+	VMULPD      Z4, Z7, Z7
+	VMULPD      Z4, Z2, Z2
+	VSUBPD      constant49<>+0(SB), Z2, Z4
+	VMOVUPS     Z6, Z6
+	VFMADD213PD Z4, Z2, Z6
+	VPMOVQ2M    Z5, K1
+	VBLENDMPD   Z7, Z6, K1, Z3
+	VANDPS      constant47<>+0(SB), Z1, Z1
+	VORPS       Z1, Z3, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant84<>+0(SB)/8, $0x4044000000000000
+DATA constant84<>+8(SB)/8, $0x4044000000000000
+DATA constant84<>+16(SB)/8, $0x4044000000000000
+DATA constant84<>+24(SB)/8, $0x4044000000000000
+DATA constant84<>+32(SB)/8, $0x4044000000000000
+DATA constant84<>+40(SB)/8, $0x4044000000000000
+DATA constant84<>+48(SB)/8, $0x4044000000000000
+DATA constant84<>+56(SB)/8, $0x4044000000000000
+GLOBL constant84<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryLogF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryLogF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryLogF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VCMPPD      $0x11, constant85<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z1
+	VMULPD      constant86<>+0(SB), Z0, Z2
+	VPMOVQ2M    Z1, K1
+	VBLENDMPD   Z2, Z0, K1, Z3
+	VPADDQ      constant87<>+0(SB), Z3, Z2
+	VPSRLQ      $0x34, Z2, Z3
+	VORPS       constant86<>+0(SB), Z3, Z3
+	VSUBPD      constant88<>+0(SB), Z3, Z3
+	VANDPS      constant89<>+0(SB), Z1, Z1
+	VSUBPD      Z1, Z3, Z1
+	VANDPS      constant90<>+0(SB), Z2, Z2
+	VPADDQ      constant91<>+0(SB), Z2, Z2
+	VSUBPD      constant49<>+0(SB), Z2, Z2
+	VADDPD      constant92<>+0(SB), Z2, Z3
+	VDIVPD      Z3, Z2, Z3
+	VMULPD      Z3, Z3, Z9
+	VMOVUPS     constant93<>+0(SB), Z10
+	VFMADD213PD constant94<>+0(SB), Z9, Z10
+	VFMADD213PD constant95<>+0(SB), Z9, Z10
+	VFMADD213PD constant96<>+0(SB), Z9, Z10
+	VFMADD213PD constant97<>+0(SB), Z9, Z10
+	VFMADD213PD constant98<>+0(SB), Z9, Z10
+	VFMADD213PD constant99<>+0(SB), Z9, Z10
+	VFMADD213PD constant100<>+0(SB), Z9, Z10
+	VFMADD213PD constant101<>+0(SB), Z9, Z10
+	VFMADD213PD constant102<>+0(SB), Z9, Z10
+	VXORPS      constant47<>+0(SB), Z2, Z11
+	VMOVUPS     Z10, Z10
+	VFMADD213PD Z11, Z9, Z10
+	VMOVUPS     Z10, Z9
+	VFMADD213PD Z2, Z3, Z9
+	VFMADD231PD constant103<>+0(SB), Z1, Z9
+	VFMADD231PD constant104<>+0(SB), Z1, Z9
+	VCMPPD      $0x15, constant105<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z1
+	VPMOVQ2M    Z1, K1
+	VBLENDMPD   Z0, Z9, K1, Z4
+	VCMPPD      $0x00, constant44<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z1
+	VPMOVQ2M    Z1, K1
+	VBLENDMPD   constant106<>+0(SB), Z4, K1, Z5
+	VCMPPD      $0x11, constant44<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z0
+	VORPS       Z0, Z5, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VCMPPD      $0x11, constant85<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z2
+	VMULPD      constant86<>+0(SB), Z1, Z3
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   Z3, Z1, K1, Z6
+	VPADDQ      constant87<>+0(SB), Z6, Z3
+	VPSRLQ      $0x34, Z3, Z4
+	VORPS       constant86<>+0(SB), Z4, Z4
+	VSUBPD      constant88<>+0(SB), Z4, Z4
+	VANDPS      constant89<>+0(SB), Z2, Z2
+	VSUBPD      Z2, Z4, Z2
+	VANDPS      constant90<>+0(SB), Z3, Z3
+	VPADDQ      constant91<>+0(SB), Z3, Z3
+	VSUBPD      constant49<>+0(SB), Z3, Z3
+	VADDPD      constant92<>+0(SB), Z3, Z4
+	VDIVPD      Z4, Z3, Z4
+	VMULPD      Z4, Z4, Z5
+	VMOVUPS     constant93<>+0(SB), Z9
+	VFMADD213PD constant94<>+0(SB), Z5, Z9
+	VFMADD213PD constant95<>+0(SB), Z5, Z9
+	VFMADD213PD constant96<>+0(SB), Z5, Z9
+	VFMADD213PD constant97<>+0(SB), Z5, Z9
+	VFMADD213PD constant98<>+0(SB), Z5, Z9
+	VFMADD213PD constant99<>+0(SB), Z5, Z9
+	VFMADD213PD constant100<>+0(SB), Z5, Z9
+	VFMADD213PD constant101<>+0(SB), Z5, Z9
+	VFMADD213PD constant102<>+0(SB), Z5, Z9
+	VXORPS      constant47<>+0(SB), Z3, Z10
+	VMOVUPS     Z9, Z9
+	VFMADD213PD Z10, Z5, Z9
+	VMOVUPS     Z9, Z5
+	VFMADD213PD Z3, Z4, Z5
+	VFMADD231PD constant103<>+0(SB), Z2, Z5
+	VFMADD231PD constant104<>+0(SB), Z2, Z5
+	VCMPPD      $0x15, constant105<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z2
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   Z1, Z5, K1, Z7
+	VCMPPD      $0x00, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z2
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   constant106<>+0(SB), Z7, K1, Z8
+	VCMPPD      $0x11, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z1
+	VORPS       Z1, Z8, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant85<>+0(SB)/8, $0x0010000000000000
+DATA constant85<>+8(SB)/8, $0x0010000000000000
+DATA constant85<>+16(SB)/8, $0x0010000000000000
+DATA constant85<>+24(SB)/8, $0x0010000000000000
+DATA constant85<>+32(SB)/8, $0x0010000000000000
+DATA constant85<>+40(SB)/8, $0x0010000000000000
+DATA constant85<>+48(SB)/8, $0x0010000000000000
+DATA constant85<>+56(SB)/8, $0x0010000000000000
+GLOBL constant85<>(SB), RODATA|NOPTR, $64
+
+DATA constant86<>+0(SB)/8, $0x4330000000000000
+DATA constant86<>+8(SB)/8, $0x4330000000000000
+DATA constant86<>+16(SB)/8, $0x4330000000000000
+DATA constant86<>+24(SB)/8, $0x4330000000000000
+DATA constant86<>+32(SB)/8, $0x4330000000000000
+DATA constant86<>+40(SB)/8, $0x4330000000000000
+DATA constant86<>+48(SB)/8, $0x4330000000000000
+DATA constant86<>+56(SB)/8, $0x4330000000000000
+GLOBL constant86<>(SB), RODATA|NOPTR, $64
+
+DATA constant87<>+0(SB)/8, $0x00095f619980c433
+DATA constant87<>+8(SB)/8, $0x00095f619980c433
+DATA constant87<>+16(SB)/8, $0x00095f619980c433
+DATA constant87<>+24(SB)/8, $0x00095f619980c433
+DATA constant87<>+32(SB)/8, $0x00095f619980c433
+DATA constant87<>+40(SB)/8, $0x00095f619980c433
+DATA constant87<>+48(SB)/8, $0x00095f619980c433
+DATA constant87<>+56(SB)/8, $0x00095f619980c433
+GLOBL constant87<>(SB), RODATA|NOPTR, $64
+
+DATA constant88<>+0(SB)/8, $0x43300000000003ff
+DATA constant88<>+8(SB)/8, $0x43300000000003ff
+DATA constant88<>+16(SB)/8, $0x43300000000003ff
+DATA constant88<>+24(SB)/8, $0x43300000000003ff
+DATA constant88<>+32(SB)/8, $0x43300000000003ff
+DATA constant88<>+40(SB)/8, $0x43300000000003ff
+DATA constant88<>+48(SB)/8, $0x43300000000003ff
+DATA constant88<>+56(SB)/8, $0x43300000000003ff
+GLOBL constant88<>(SB), RODATA|NOPTR, $64
+
+DATA constant89<>+0(SB)/8, $0x404a000000000000
+DATA constant89<>+8(SB)/8, $0x404a000000000000
+DATA constant89<>+16(SB)/8, $0x404a000000000000
+DATA constant89<>+24(SB)/8, $0x404a000000000000
+DATA constant89<>+32(SB)/8, $0x404a000000000000
+DATA constant89<>+40(SB)/8, $0x404a000000000000
+DATA constant89<>+48(SB)/8, $0x404a000000000000
+DATA constant89<>+56(SB)/8, $0x404a000000000000
+GLOBL constant89<>(SB), RODATA|NOPTR, $64
+
+DATA constant90<>+0(SB)/8, $0x000fffffffffffff
+DATA constant90<>+8(SB)/8, $0x000fffffffffffff
+DATA constant90<>+16(SB)/8, $0x000fffffffffffff
+DATA constant90<>+24(SB)/8, $0x000fffffffffffff
+DATA constant90<>+32(SB)/8, $0x000fffffffffffff
+DATA constant90<>+40(SB)/8, $0x000fffffffffffff
+DATA constant90<>+48(SB)/8, $0x000fffffffffffff
+DATA constant90<>+56(SB)/8, $0x000fffffffffffff
+GLOBL constant90<>(SB), RODATA|NOPTR, $64
+
+DATA constant91<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+24(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+32(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+40(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+48(SB)/8, $0x3fe6a09e667f3bcd
+DATA constant91<>+56(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL constant91<>(SB), RODATA|NOPTR, $64
+
+DATA constant92<>+0(SB)/8, $0x4000000000000000
+DATA constant92<>+8(SB)/8, $0x4000000000000000
+DATA constant92<>+16(SB)/8, $0x4000000000000000
+DATA constant92<>+24(SB)/8, $0x4000000000000000
+DATA constant92<>+32(SB)/8, $0x4000000000000000
+DATA constant92<>+40(SB)/8, $0x4000000000000000
+DATA constant92<>+48(SB)/8, $0x4000000000000000
+DATA constant92<>+56(SB)/8, $0x4000000000000000
+GLOBL constant92<>(SB), RODATA|NOPTR, $64
+
+DATA constant93<>+0(SB)/8, $0x3fb8618618618618
+DATA constant93<>+8(SB)/8, $0x3fb8618618618618
+DATA constant93<>+16(SB)/8, $0x3fb8618618618618
+DATA constant93<>+24(SB)/8, $0x3fb8618618618618
+DATA constant93<>+32(SB)/8, $0x3fb8618618618618
+DATA constant93<>+40(SB)/8, $0x3fb8618618618618
+DATA constant93<>+48(SB)/8, $0x3fb8618618618618
+DATA constant93<>+56(SB)/8, $0x3fb8618618618618
+GLOBL constant93<>(SB), RODATA|NOPTR, $64
+
+DATA constant94<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+24(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+32(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+40(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+48(SB)/8, $0x3fbaf286bca1af28
+DATA constant94<>+56(SB)/8, $0x3fbaf286bca1af28
+GLOBL constant94<>(SB), RODATA|NOPTR, $64
+
+DATA constant95<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+32(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+40(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+48(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constant95<>+56(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL constant95<>(SB), RODATA|NOPTR, $64
+
+DATA constant96<>+0(SB)/8, $0x3fc1111111111111
+DATA constant96<>+8(SB)/8, $0x3fc1111111111111
+DATA constant96<>+16(SB)/8, $0x3fc1111111111111
+DATA constant96<>+24(SB)/8, $0x3fc1111111111111
+DATA constant96<>+32(SB)/8, $0x3fc1111111111111
+DATA constant96<>+40(SB)/8, $0x3fc1111111111111
+DATA constant96<>+48(SB)/8, $0x3fc1111111111111
+DATA constant96<>+56(SB)/8, $0x3fc1111111111111
+GLOBL constant96<>(SB), RODATA|NOPTR, $64
+
+DATA constant97<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+24(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+32(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+40(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+48(SB)/8, $0x3fc3b13b13b13b14
+DATA constant97<>+56(SB)/8, $0x3fc3b13b13b13b14
+GLOBL constant97<>(SB), RODATA|NOPTR, $64
+
+DATA constant98<>+0(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+8(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+16(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+24(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+32(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+40(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+48(SB)/8, $0x3fc745d1745d1746
+DATA constant98<>+56(SB)/8, $0x3fc745d1745d1746
+GLOBL constant98<>(SB), RODATA|NOPTR, $64
+
+DATA constant99<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+24(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+32(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+40(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+48(SB)/8, $0x3fcc71c71c71c71c
+DATA constant99<>+56(SB)/8, $0x3fcc71c71c71c71c
+GLOBL constant99<>(SB), RODATA|NOPTR, $64
+
+DATA constant100<>+0(SB)/8, $0x3fd2492492492492
+DATA constant100<>+8(SB)/8, $0x3fd2492492492492
+DATA constant100<>+16(SB)/8, $0x3fd2492492492492
+DATA constant100<>+24(SB)/8, $0x3fd2492492492492
+DATA constant100<>+32(SB)/8, $0x3fd2492492492492
+DATA constant100<>+40(SB)/8, $0x3fd2492492492492
+DATA constant100<>+48(SB)/8, $0x3fd2492492492492
+DATA constant100<>+56(SB)/8, $0x3fd2492492492492
+GLOBL constant100<>(SB), RODATA|NOPTR, $64
+
+DATA constant101<>+0(SB)/8, $0x3fd999999999999a
+DATA constant101<>+8(SB)/8, $0x3fd999999999999a
+DATA constant101<>+16(SB)/8, $0x3fd999999999999a
+DATA constant101<>+24(SB)/8, $0x3fd999999999999a
+DATA constant101<>+32(SB)/8, $0x3fd999999999999a
+DATA constant101<>+40(SB)/8, $0x3fd999999999999a
+DATA constant101<>+48(SB)/8, $0x3fd999999999999a
+DATA constant101<>+56(SB)/8, $0x3fd999999999999a
+GLOBL constant101<>(SB), RODATA|NOPTR, $64
+
+DATA constant102<>+0(SB)/8, $0x3fe5555555555555
+DATA constant102<>+8(SB)/8, $0x3fe5555555555555
+DATA constant102<>+16(SB)/8, $0x3fe5555555555555
+DATA constant102<>+24(SB)/8, $0x3fe5555555555555
+DATA constant102<>+32(SB)/8, $0x3fe5555555555555
+DATA constant102<>+40(SB)/8, $0x3fe5555555555555
+DATA constant102<>+48(SB)/8, $0x3fe5555555555555
+DATA constant102<>+56(SB)/8, $0x3fe5555555555555
+GLOBL constant102<>(SB), RODATA|NOPTR, $64
+
+DATA constant103<>+0(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+8(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+16(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+24(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+32(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+40(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+48(SB)/8, $0x3dea39ef35793c76
+DATA constant103<>+56(SB)/8, $0x3dea39ef35793c76
+GLOBL constant103<>(SB), RODATA|NOPTR, $64
+
+DATA constant104<>+0(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+8(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+16(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+24(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+32(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+40(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+48(SB)/8, $0x3fe62e42fee00000
+DATA constant104<>+56(SB)/8, $0x3fe62e42fee00000
+GLOBL constant104<>(SB), RODATA|NOPTR, $64
+
+DATA constant105<>+0(SB)/8, $0x7ff0000000000000
+DATA constant105<>+8(SB)/8, $0x7ff0000000000000
+DATA constant105<>+16(SB)/8, $0x7ff0000000000000
+DATA constant105<>+24(SB)/8, $0x7ff0000000000000
+DATA constant105<>+32(SB)/8, $0x7ff0000000000000
+DATA constant105<>+40(SB)/8, $0x7ff0000000000000
+DATA constant105<>+48(SB)/8, $0x7ff0000000000000
+DATA constant105<>+56(SB)/8, $0x7ff0000000000000
+GLOBL constant105<>(SB), RODATA|NOPTR, $64
+
+DATA constant106<>+0(SB)/8, $0xfff0000000000000
+DATA constant106<>+8(SB)/8, $0xfff0000000000000
+DATA constant106<>+16(SB)/8, $0xfff0000000000000
+DATA constant106<>+24(SB)/8, $0xfff0000000000000
+DATA constant106<>+32(SB)/8, $0xfff0000000000000
+DATA constant106<>+40(SB)/8, $0xfff0000000000000
+DATA constant106<>+48(SB)/8, $0xfff0000000000000
+DATA constant106<>+56(SB)/8, $0xfff0000000000000
+GLOBL constant106<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnaryLog2F64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryLog2F64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryLog2F64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VCMPPD      $0x11, constant85<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z1
+	VMULPD      constant86<>+0(SB), Z0, Z2
+	VPMOVQ2M    Z1, K1
+	VBLENDMPD   Z2, Z0, K1, Z3
+	VPADDQ      constant87<>+0(SB), Z3, Z2
+	VPSRLQ      $0x34, Z2, Z3
+	VORPS       constant86<>+0(SB), Z3, Z3
+	VSUBPD      constant88<>+0(SB), Z3, Z3
+	VANDPS      constant89<>+0(SB), Z1, Z1
+	VSUBPD      Z1, Z3, Z1
+	VANDPS      constant90<>+0(SB), Z2, Z2
+	VPADDQ      constant91<>+0(SB), Z2, Z2
+	VSUBPD      constant49<>+0(SB), Z2, Z2
+	VADDPD      constant92<>+0(SB), Z2, Z3
+	VDIVPD      Z3, Z2, Z3
+	VMULPD      Z3, Z3, Z9
+	VMOVUPS     constant93<>+0(SB), Z10
+	VFMADD213PD constant94<>+0(SB), Z9, Z10
+	VFMADD213PD constant95<>+0(SB), Z9, Z10
+	VFMADD213PD constant96<>+0(SB), Z9, Z10
+	VFMADD213PD constant97<>+0(SB), Z9, Z10
+	VFMADD213PD constant98<>+0(SB), Z9, Z10
+	VFMADD213PD constant99<>+0(SB), Z9, Z10
+	VFMADD213PD constant100<>+0(SB), Z9, Z10
+	VFMADD213PD constant101<>+0(SB), Z9, Z10
+	VFMADD213PD constant102<>+0(SB), Z9, Z10
+	VXORPS      constant47<>+0(SB), Z2, Z11
+	VMOVUPS     Z10, Z10
+	VFMADD213PD Z11, Z9, Z10
+	VMOVUPS     Z10, Z9
+	VFMADD213PD Z2, Z3, Z9
+	VFMADD231PD constant74<>+0(SB), Z9, Z1
+	VCMPPD      $0x15, constant105<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z2
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   Z0, Z1, K1, Z4
+	VCMPPD      $0x00, constant44<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z1
+	VPMOVQ2M    Z1, K1
+	VBLENDMPD   constant106<>+0(SB), Z4, K1, Z5
+	VCMPPD      $0x11, constant44<>+0(SB), Z0, K1
+	VPMOVM2Q    K1, Z0
+	VORPS       Z0, Z5, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VCMPPD      $0x11, constant85<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z2
+	VMULPD      constant86<>+0(SB), Z1, Z3
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   Z3, Z1, K1, Z6
+	VPADDQ      constant87<>+0(SB), Z6, Z3
+	VPSRLQ      $0x34, Z3, Z4
+	VORPS       constant86<>+0(SB), Z4, Z4
+	VSUBPD      constant88<>+0(SB), Z4, Z4
+	VANDPS      constant89<>+0(SB), Z2, Z2
+	VSUBPD      Z2, Z4, Z2
+	VANDPS      constant90<>+0(SB), Z3, Z3
+	VPADDQ      constant91<>+0(SB), Z3, Z3
+	VSUBPD      constant49<>+0(SB), Z3, Z3
+	VADDPD      constant92<>+0(SB), Z3, Z4
+	VDIVPD      Z4, Z3, Z4
+	VMULPD      Z4, Z4, Z5
+	VMOVUPS     constant93<>+0(SB), Z9
+	VFMADD213PD constant94<>+0(SB), Z5, Z9
+	VFMADD213PD constant95<>+0(SB), Z5, Z9
+	VFMADD213PD constant96<>+0(SB), Z5, Z9
+	VFMADD213PD constant97<>+0(SB), Z5, Z9
+	VFMADD213PD constant98<>+0(SB), Z5, Z9
+	VFMADD213PD constant99<>+0(SB), Z5, Z9
+	VFMADD213PD constant100<>+0(SB), Z5, Z9
+	VFMADD213PD constant101<>+0(SB), Z5, Z9
+	VFMADD213PD constant102<>+0(SB), Z5, Z9
+	VXORPS      constant47<>+0(SB), Z3, Z10
+	VMOVUPS     Z9, Z9
+	VFMADD213PD Z10, Z5, Z9
+	VMOVUPS     Z9, Z5
+	VFMADD213PD Z3, Z4, Z5
+	VFMADD231PD constant74<>+0(SB), Z5, Z2
+	VCMPPD      $0x15, constant105<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z3
+	VPMOVQ2M    Z3, K1
+	VBLENDMPD   Z1, Z2, K1, Z7
+	VCMPPD      $0x00, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z2
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   constant106<>+0(SB), Z7, K1, Z8
+	VCMPPD      $0x11, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z1
+	VORPS       Z1, Z8, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryLog1pF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryLog1pF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryLog1pF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VADDPD      constant49<>+0(SB), Z0, Z1
+	VSUBPD      constant49<>+0(SB), Z1, Z2
+	VSUBPD      Z2, Z0, Z2
+	VDIVPD      Z1, Z2, Z2
+	VCMPPD      $0x11, constant85<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z9
+	VMULPD      constant86<>+0(SB), Z1, Z10
+	VPMOVQ2M    Z9, K1
+	VBLENDMPD   Z10, Z1, K1, Z3
+	VPADDQ      constant87<>+0(SB), Z3, Z3
+	VPSRLQ      $0x34, Z3, Z10
+	VORPS       constant86<>+0(SB), Z10, Z10
+	VSUBPD      constant88<>+0(SB), Z10, Z10
+	VANDPS      constant89<>+0(SB), Z9, Z9
+	VSUBPD      Z9, Z10, Z9
+	VANDPS      constant90<>+0(SB), Z3, Z3
+	VPADDQ      constant91<>+0(SB), Z3, Z3
+	VSUBPD      constant49<>+0(SB), Z3, Z3
+	VADDPD      constant92<>+0(SB), Z3, Z10
+	VDIVPD      Z10, Z3, Z10
+	VMULPD      Z10, Z10, Z11
+	VMOVUPS     constant93<>+0(SB), Z12
+	VFMADD213PD constant94<>+0(SB), Z11, Z12
+	VFMADD213PD constant95<>+0(SB), Z11, Z12
+	VFMADD213PD constant96<>+0(SB), Z11, Z12
+	VFMADD213PD constant97<>+0(SB), Z11, Z12
+	VFMADD213PD constant98<>+0(SB), Z11, Z12
+	VFMADD213PD constant99<>+0(SB), Z11, Z12
+	VFMADD213PD constant100<>+0(SB), Z11, Z12
+	VFMADD213PD constant101<>+0(SB), Z11, Z12
+	VFMADD213PD constant102<>+0(SB), Z11, Z12
+	VXORPS      constant47<>+0(SB), Z3, Z13
+	VMOVUPS     Z12, Z12
+	VFMADD213PD Z13, Z11, Z12
+	VMOVUPS     Z12, Z11
+	VFMADD213PD Z3, Z10, Z11
+	VADDPD      Z2, Z11, Z2
+	VFMADD231PD constant103<>+0(SB), Z9, Z2
+	VFMADD231PD constant104<>+0(SB), Z9, Z2
+	VCMPPD      $0x15, constant105<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z3
+	VPMOVQ2M    Z3, K1
+	VBLENDMPD   Z1, Z2, K1, Z4
+	VCMPPD      $0x00, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z2
+	VPMOVQ2M    Z2, K1
+	VBLENDMPD   constant106<>+0(SB), Z4, K1, Z5
+	VCMPPD      $0x11, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z1
+	VORPS       Z1, Z5, Z1
+	VANDPS      constant47<>+0(SB), Z0, Z0
+	VORPS       Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VADDPD      constant49<>+0(SB), Z1, Z2
+	VSUBPD      constant49<>+0(SB), Z2, Z3
+	VSUBPD      Z3, Z1, Z3
+	VDIVPD      Z2, Z3, Z3
+	VCMPPD      $0x11, constant85<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z4
+	VMULPD      constant86<>+0(SB), Z2, Z5
+	VPMOVQ2M    Z4, K1
+	VBLENDMPD   Z5, Z2, K1, Z6
+	VPADDQ      constant87<>+0(SB), Z6, Z5
+	VPSRLQ      $0x34, Z5, Z9
+	VORPS       constant86<>+0(SB), Z9, Z9
+	VSUBPD      constant88<>+0(SB), Z9, Z9
+	VANDPS      constant89<>+0(SB), Z4, Z4
+	VSUBPD      Z4, Z9, Z4
+	VANDPS      constant90<>+0(SB), Z5, Z5
+	VPADDQ      constant91<>+0(SB), Z5, Z5
+	VSUBPD      constant49<>+0(SB), Z5, Z5
+	VADDPD      constant92<>+0(SB), Z5, Z9
+	VDIVPD      Z9, Z5, Z9
+	VMULPD      Z9, Z9, Z10
+	VMOVUPS     constant93<>+0(SB), Z11
+	VFMADD213PD constant94<>+0(SB), Z10, Z11
+	VFMADD213PD constant95<>+0(SB), Z10, Z11
+	VFMADD213PD constant96<>+0(SB), Z10, Z11
+	VFMADD213PD constant97<>+0(SB), Z10, Z11
+	VFMADD213PD constant98<>+0(SB), Z10, Z11
+	VFMADD213PD constant99<>+0(SB), Z10, Z11
+	VFMADD213PD constant100<>+0(SB), Z10, Z11
+	VFMADD213PD constant101<>+0(SB), Z10, Z11
+	VFMADD213PD constant102<>+0(SB), Z10, Z11
+	VXORPS      constant47<>+0(SB), Z5, Z12
+	VMOVUPS     Z11, Z11
+	VFMADD213PD Z12, Z10, Z11
+	VMOVUPS     Z11, Z10
+	VFMADD213PD Z5, Z9, Z10
+	VADDPD      Z3, Z10, Z3
+	VFMADD231PD constant103<>+0(SB), Z4, Z3
+	VFMADD231PD constant104<>+0(SB), Z4, Z3
+	VCMPPD      $0x15, constant105<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z4
+	VPMOVQ2M    Z4, K1
+	VBLENDMPD   Z2, Z3, K1, Z7
+	VCMPPD      $0x00, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z3
+	VPMOVQ2M    Z3, K1
+	VBLENDMPD   constant106<>+0(SB), Z7, K1, Z8
+	VCMPPD      $0x11, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z2
+	VORPS       Z2, Z8, Z2
+	VANDPS      constant47<>+0(SB), Z1, Z1
+	VORPS       Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnaryTanhF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnaryTanhF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnaryTanhF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VANDPS      constant48<>+0(SB), Z0, Z1
+	VMOVUPS     constant107<>+0(SB), Z2
+	VMINPD      Z1, Z2, Z1
+	VADDPD      Z1, Z1, Z1
+	VMOVUPS     constant74<>+0(SB), Z2
+	VFMADD213PD constant75<>+0(SB), Z1, Z2
+	VSUBPD      constant75<>+0(SB), Z2, Z3
+	VFMADD231PD constant76<>+0(SB), Z3, Z1
+	VFMADD231PD constant77<>+0(SB), Z3, Z1
+	VMOVUPS     constant57<>+0(SB), Z3
+	VFMADD213PD constant65<>+0(SB), Z1, Z3
+	VFMADD213PD constant78<>+0(SB), Z1, Z3
+	VFMADD213PD constant79<>+0(SB), Z1, Z3
+	VFMADD213PD constant59<>+0(SB), Z1, Z3
+	VFMADD213PD constant67<>+0(SB), Z1, Z3
+	VFMADD213PD constant80<>+0(SB), Z1, Z3
+	VFMADD213PD constant81<>+0(SB), Z1, Z3
+	VFMADD213PD constant61<>+0(SB), Z1, Z3
+	VFMADD213PD constant69<>+0(SB), Z1, Z3
+	VFMADD213PD constant82<>+0(SB), Z1, Z3
+	VFMADD213PD constant83<>+0(SB), Z1, Z3
+	VMULPD      Z1, Z1, Z4
+	VMOVUPS     Z3, Z3
+	VFMADD213PD Z1, Z4, Z3
+	VPSLLQ      $0x34, Z2, Z1
+	VSUBPD      constant49<>+0(SB), Z1, Z2
+	VMOVUPS     Z3, Z3
+	VFMADD213PD Z2, Z1, Z3
+	VADDPD      constant92<>+0(SB), Z3, Z1
+	VDIVPD      Z1, Z3, Z1
+	VANDPS      constant47<>+0(SB), Z0, Z0
+	VORPS       Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VANDPS      constant48<>+0(SB), Z1, Z2
+	VMOVUPS     constant107<>+0(SB), Z3
+	VMINPD      Z2, Z3, Z2
+	VADDPD      Z2, Z2, Z2
+	VMOVUPS     constant74<>+0(SB), Z3
+	VFMADD213PD constant75<>+0(SB), Z2, Z3
+	VSUBPD      constant75<>+0(SB), Z3, Z4
+	VFMADD231PD constant76<>+0(SB), Z4, Z2
+	VFMADD231PD constant77<>+0(SB), Z4, Z2
+	VMOVUPS     constant57<>+0(SB), Z4
+	VFMADD213PD constant65<>+0(SB), Z2, Z4
+	VFMADD213PD constant78<>+0(SB), Z2, Z4
+	VFMADD213PD constant79<>+0(SB), Z2, Z4
+	VFMADD213PD constant59<>+0(SB), Z2, Z4
+	VFMADD213PD constant67<>+0(SB), Z2, Z4
+	VFMADD213PD constant80<>+0(SB), Z2, Z4
+	VFMADD213PD constant81<>+0(SB), Z2, Z4
+	VFMADD213PD constant61<>+0(SB), Z2, Z4
+	VFMADD213PD constant69<>+0(SB), Z2, Z4
+	VFMADD213PD constant82<>+0(SB), Z2, Z4
+	VFMADD213PD constant83<>+0(SB), Z2, Z4
+	VMULPD      Z2, Z2, Z5
+	VMOVUPS     Z4, Z4
+	VFMADD213PD Z2, Z5, Z4
+	VPSLLQ      $0x34, Z3, Z2
+	VSUBPD      constant49<>+0(SB), Z2, Z3
+	VMOVUPS     Z4, Z4
+	VFMADD213PD Z3, Z2, Z4
+	VADDPD      constant92<>+0(SB), Z4, Z2
+	VDIVPD      Z2, Z4, Z2
+	VANDPS      constant47<>+0(SB), Z1, Z1
+	VORPS       Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+DATA constant107<>+0(SB)/8, $0x4034000000000000
+DATA constant107<>+8(SB)/8, $0x4034000000000000
+DATA constant107<>+16(SB)/8, $0x4034000000000000
+DATA constant107<>+24(SB)/8, $0x4034000000000000
+DATA constant107<>+32(SB)/8, $0x4034000000000000
+DATA constant107<>+40(SB)/8, $0x4034000000000000
+DATA constant107<>+48(SB)/8, $0x4034000000000000
+DATA constant107<>+56(SB)/8, $0x4034000000000000
+GLOBL constant107<>(SB), RODATA|NOPTR, $64
+
+// func avx512UnarySigmoidF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySigmoidF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySigmoidF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VORPS       constant47<>+0(SB), Z0, Z1
+	VMOVUPS     constant73<>+0(SB), Z2
+	VMAXPD      Z1, Z2, Z2
+	VMOVUPS     constant72<>+0(SB), Z5
+	VMINPD      Z2, Z5, Z2
+	VMOVUPS     constant74<>+0(SB), Z5
+	VFMADD213PD constant75<>+0(SB), Z2, Z5
+	VSUBPD      constant75<>+0(SB), Z5, Z6
+	VFMADD231PD constant76<>+0(SB), Z6, Z2
+	VFMADD231PD constant77<>+0(SB), Z6, Z2
+	VMOVUPS     constant57<>+0(SB), Z7
+	VFMADD213PD constant65<>+0(SB), Z2, Z7
+	VFMADD213PD constant78<>+0(SB), Z2, Z7
+	VFMADD213PD constant79<>+0(SB), Z2, Z7
+	VFMADD213PD constant59<>+0(SB), Z2, Z7
+	VFMADD213PD constant67<>+0(SB), Z2, Z7
+	VFMADD213PD constant80<>+0(SB), Z2, Z7
+	VFMADD213PD constant81<>+0(SB), Z2, Z7
+	VFMADD213PD constant61<>+0(SB), Z2, Z7
+	VFMADD213PD constant69<>+0(SB), Z2, Z7
+	VFMADD213PD constant82<>+0(SB), Z2, Z7
+	VFMADD213PD constant83<>+0(SB), Z2, Z7
+	VMULPD      Z2, Z2, Z8
+	VMOVUPS     Z7, Z7
+	VFMADD213PD Z2, Z8, Z7
+	VMOVUPS     constant83<>+0(SB), Z2
+	VFMADD213PD constant75<>+0(SB), Z6, Z2
+	VPSUBQ      Z2, Z5, Z5
+	VPSLLQ      $0x34, Z5, Z5
+	VPADDQ      constant49<>+0(SB), Z5, Z5
+	VPSLLQ      $0x34, Z2, Z2
+	VCMPPD      $0x15, constant73<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z1
+	VANDPS      Z1, Z5, Z1
+	VMOVUPS     Z7, Z5
+	VFMADD213PD Z2, Z2, Z5
+	VMULPD      Z1, Z5, Z1
+	VPMOVQ2M    Z0, K1
+	VMOVUPS     constant49<>+0(SB), Z0
+	VBLENDMPD   Z1, Z0, K1, Z3
+	VADDPD      constant49<>+0(SB), Z1, Z0
+	VDIVPD      Z0, Z3, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VORPS       constant47<>+0(SB), Z1, Z2
+	VMOVUPS     constant73<>+0(SB), Z3
+	VMAXPD      Z2, Z3, Z3
+	VMOVUPS     constant72<>+0(SB), Z5
+	VMINPD      Z3, Z5, Z3
+	VMOVUPS     constant74<>+0(SB), Z5
+	VFMADD213PD constant75<>+0(SB), Z3, Z5
+	VSUBPD      constant75<>+0(SB), Z5, Z6
+	VFMADD231PD constant76<>+0(SB), Z6, Z3
+	VFMADD231PD constant77<>+0(SB), Z6, Z3
+	VMOVUPS     constant57<>+0(SB), Z7
+	VFMADD213PD constant65<>+0(SB), Z3, Z7
+	VFMADD213PD constant78<>+0(SB), Z3, Z7
+	VFMADD213PD constant79<>+0(SB), Z3, Z7
+	VFMADD213PD constant59<>+0(SB), Z3, Z7
+	VFMADD213PD constant67<>+0(SB), Z3, Z7
+	VFMADD213PD constant80<>+0(SB), Z3, Z7
+	VFMADD213PD constant81<>+0(SB), Z3, Z7
+	VFMADD213PD constant61<>+0(SB), Z3, Z7
+	VFMADD213PD constant69<>+0(SB), Z3, Z7
+	VFMADD213PD constant82<>+0(SB), Z3, Z7
+	VFMADD213PD constant83<>+0(SB), Z3, Z7
+	VMULPD      Z3, Z3, Z8
+	VMOVUPS     Z7, Z7
+	VFMADD213PD Z3, Z8, Z7
+	VMOVUPS     constant83<>+0(SB), Z3
+	VFMADD213PD constant75<>+0(SB), Z6, Z3
+	VPSUBQ      Z3, Z5, Z5
+	VPSLLQ      $0x34, Z5, Z5
+	VPADDQ      constant49<>+0(SB), Z5, Z5
+	VPSLLQ      $0x34, Z3, Z3
+	VCMPPD      $0x15, constant73<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z2
+	VANDPS      Z2, Z5, Z2
+	VMOVUPS     Z7, Z5
+	VFMADD213PD Z3, Z3, Z5
+	VMULPD      Z2, Z5, Z2
+	VPMOVQ2M    Z1, K1
+	VMOVUPS     constant49<>+0(SB), Z1
+	VBLENDMPD   Z2, Z1, K1, Z4
+	VADDPD      constant49<>+0(SB), Z2, Z1
+	VDIVPD      Z1, Z4, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512UnarySoftplusF64(dst []float64, x []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512UnarySoftplusF64(SB), NOSPLIT, $0-48
+	MOVQ x_base+24(FP), AX
+	MOVQ dst_len+8(FP), CX
+	SHLQ $0x03, CX
+	MOVQ dst_base+0(FP), DX
+	CMPQ CX, $0x00000100
+	JGE  skip1
+	RET  ·avx2UnarySoftplusF64+0(SB)
+
+skip1:
+	LEAQ        -64(CX), CX
+	VMOVUPS     (AX)(CX*1), Z0
+	VORPS       constant47<>+0(SB), Z0, Z1
+	VMOVUPS     constant73<>+0(SB), Z2
+	VMAXPD      Z1, Z2, Z2
+	VMOVUPS     constant72<>+0(SB), Z9
+	VMINPD      Z2, Z9, Z2
+	VMOVUPS     constant74<>+0(SB), Z9
+	VFMADD213PD constant75<>+0(SB), Z2, Z9
+	VSUBPD      constant75<>+0(SB), Z9, Z10
+	VFMADD231PD constant76<>+0(SB), Z10, Z2
+	VFMADD231PD constant77<>+0(SB), Z10, Z2
+	VMOVUPS     constant57<>+0(SB), Z11
+	VFMADD213PD constant65<>+0(SB), Z2, Z11
+	VFMADD213PD constant78<>+0(SB), Z2, Z11
+	VFMADD213PD constant79<>+0(SB), Z2, Z11
+	VFMADD213PD constant59<>+0(SB), Z2, Z11
+	VFMADD213PD constant67<>+0(SB), Z2, Z11
+	VFMADD213PD constant80<>+0(SB), Z2, Z11
+	VFMADD213PD constant81<>+0(SB), Z2, Z11
+	VFMADD213PD constant61<>+0(SB), Z2, Z11
+	VFMADD213PD constant69<>+0(SB), Z2, Z11
+	VFMADD213PD constant82<>+0(SB), Z2, Z11
+	VFMADD213PD constant83<>+0(SB), Z2, Z11
+	VMULPD      Z2, Z2, Z12
+	VMOVUPS     Z11, Z11
+	VFMADD213PD Z2, Z12, Z11
+	VMOVUPS     constant83<>+0(SB), Z2
+	VFMADD213PD constant75<>+0(SB), Z10, Z2
+	VPSUBQ      Z2, Z9, Z9
+	VPSLLQ      $0x34, Z9, Z9
+	VPADDQ      constant49<>+0(SB), Z9, Z9
+	VPSLLQ      $0x34, Z2, Z2
+	VCMPPD      $0x15, constant73<>+0(SB), Z1, K1
+	VPMOVM2Q    K1, Z1
+	VANDPS      Z1, Z9, Z1
+	VMOVUPS     Z11, Z9
+	VFMADD213PD Z2, Z2, Z9
+	VMULPD      Z1, Z9, Z1
+	VADDPD      constant49<>+0(SB), Z1, Z2
+	VSUBPD      constant49<>+0(SB), Z2, Z9
+	VSUBPD      Z9, Z1, Z9
+	VDIVPD      Z2, Z9, Z9
+	VCMPPD      $0x11, constant85<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z10
+	VMULPD      constant86<>+0(SB), Z2, Z11
+	VPMOVQ2M    Z10, K1
+	VBLENDMPD   Z11, Z2, K1, Z3
+	VPADDQ      constant87<>+0(SB), Z3, Z3
+	VPSRLQ      $0x34, Z3, Z11
+	VORPS       constant86<>+0(SB), Z11, Z11
+	VSUBPD      constant88<>+0(SB), Z11, Z11
+	VANDPS      constant89<>+0(SB), Z10, Z10
+	VSUBPD      Z10, Z11, Z10
+	VANDPS      constant90<>+0(SB), Z3, Z3
+	VPADDQ      constant91<>+0(SB), Z3, Z3
+	VSUBPD      constant49<>+0(SB), Z3, Z3
+	VADDPD      constant92<>+0(SB), Z3, Z11
+	VDIVPD      Z11, Z3, Z11
+	VMULPD      Z11, Z11, Z12
+	VMOVUPS     constant93<>+0(SB), Z13
+	VFMADD213PD constant94<>+0(SB), Z12, Z13
+	VFMADD213PD constant95<>+0(SB), Z12, Z13
+	VFMADD213PD constant96<>+0(SB), Z12, Z13
+	VFMADD213PD constant97<>+0(SB), Z12, Z13
+	VFMADD213PD constant98<>+0(SB), Z12, Z13
+	VFMADD213PD constant99<>+0(SB), Z12, Z13
+	VFMADD213PD constant100<>+0(SB), Z12, Z13
+	VFMADD213PD constant101<>+0(SB), Z12, Z13
+	VFMADD213PD constant102<>+0(SB), Z12, Z13
+	VXORPS      constant47<>+0(SB), Z3, Z14
+	VMOVUPS     Z13, Z13
+	VFMADD213PD Z14, Z12, Z13
+	VMOVUPS     Z13, Z12
+	VFMADD213PD Z3, Z11, Z12
+	VADDPD      Z9, Z12, Z3
+	VFMADD231PD constant103<>+0(SB), Z10, Z3
+	VFMADD231PD constant104<>+0(SB), Z10, Z3
+	VCMPPD      $0x15, constant105<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z9
+	VPMOVQ2M    Z9, K1
+	VBLENDMPD   Z2, Z3, K1, Z4
+	VCMPPD      $0x00, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z3
+	VPMOVQ2M    Z3, K1
+	VBLENDMPD   constant106<>+0(SB), Z4, K1, Z5
+	VCMPPD      $0x11, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z2
+	VORPS       Z2, Z5, Z2
+	VANDPS      constant47<>+0(SB), Z1, Z1
+	VORPS       Z1, Z2, Z1
+	VMAXPD      constant44<>+0(SB), Z0, Z0
+	VADDPD      Z0, Z1, Z0
+	XORQ        BX, BX
+	TESTQ       CX, CX
+	JZ          skip3
+
+loop2:
+	VMOVUPS     (AX)(BX*1), Z1
+	VORPS       constant47<>+0(SB), Z1, Z2
+	VMOVUPS     constant73<>+0(SB), Z3
+	VMAXPD      Z2, Z3, Z3
+	VMOVUPS     constant72<>+0(SB), Z4
+	VMINPD      Z3, Z4, Z3
+	VMOVUPS     constant74<>+0(SB), Z4
+	VFMADD213PD constant75<>+0(SB), Z3, Z4
+	VSUBPD      constant75<>+0(SB), Z4, Z5
+	VFMADD231PD constant76<>+0(SB), Z5, Z3
+	VFMADD231PD constant77<>+0(SB), Z5, Z3
+	VMOVUPS     constant57<>+0(SB), Z9
+	VFMADD213PD constant65<>+0(SB), Z3, Z9
+	VFMADD213PD constant78<>+0(SB), Z3, Z9
+	VFMADD213PD constant79<>+0(SB), Z3, Z9
+	VFMADD213PD constant59<>+0(SB), Z3, Z9
+	VFMADD213PD constant67<>+0(SB), Z3, Z9
+	VFMADD213PD constant80<>+0(SB), Z3, Z9
+	VFMADD213PD constant81<>+0(SB), Z3, Z9
+	VFMADD213PD constant61<>+0(SB), Z3, Z9
+	VFMADD213PD constant69<>+0(SB), Z3, Z9
+	VFMADD213PD constant82<>+0(SB), Z3, Z9
+	VFMADD213PD constant83<>+0(SB), Z3, Z9
+	VMULPD      Z3, Z3, Z10
+	VMOVUPS     Z9, Z9
+	VFMADD213PD Z3, Z10, Z9
+	VMOVUPS     constant83<>+0(SB), Z3
+	VFMADD213PD constant75<>+0(SB), Z5, Z3
+	VPSUBQ      Z3, Z4, Z4
+	VPSLLQ      $0x34, Z4, Z4
+	VPADDQ      constant49<>+0(SB), Z4, Z4
+	VPSLLQ      $0x34, Z3, Z3
+	VCMPPD      $0x15, constant73<>+0(SB), Z2, K1
+	VPMOVM2Q    K1, Z2
+	VANDPS      Z2, Z4, Z2
+	VMOVUPS     Z9, Z4
+	VFMADD213PD Z3, Z3, Z4
+	VMULPD      Z2, Z4, Z2
+	VADDPD      constant49<>+0(SB), Z2, Z3
+	VSUBPD      constant49<>+0(SB), Z3, Z4
+	VSUBPD      Z4, Z2, Z4
+	VDIVPD      Z3, Z4, Z4
+	VCMPPD      $0x11, constant85<>+0(SB), Z3, K1
+	VPMOVM2Q    K1, Z5
+	VMULPD      constant86<>+0(SB), Z3, Z9
+	VPMOVQ2M    Z5, K1
+	VBLENDMPD   Z9, Z3, K1, Z6
+	VPADDQ      constant87<>+0(SB), Z6, Z9
+	VPSRLQ      $0x34, Z9, Z10
+	VORPS       constant86<>+0(SB), Z10, Z10
+	VSUBPD      constant88<>+0(SB), Z10, Z10
+	VANDPS      constant89<>+0(SB), Z5, Z5
+	VSUBPD      Z5, Z10, Z5
+	VANDPS      constant90<>+0(SB), Z9, Z9
+	VPADDQ      constant91<>+0(SB), Z9, Z9
+	VSUBPD      constant49<>+0(SB), Z9, Z9
+	VADDPD      constant92<>+0(SB), Z9, Z10
+	VDIVPD      Z10, Z9, Z10
+	VMULPD      Z10, Z10, Z11
+	VMOVUPS     constant93<>+0(SB), Z12
+	VFMADD213PD constant94<>+0(SB), Z11, Z12
+	VFMADD213PD constant95<>+0(SB), Z11, Z12
+	VFMADD213PD constant96<>+0(SB), Z11, Z12
+	VFMADD213PD constant97<>+0(SB), Z11, Z12
+	VFMADD213PD constant98<>+0(SB), Z11, Z12
+	VFMADD213PD constant99<>+0(SB), Z11, Z12
+	VFMADD213PD constant100<>+0(SB), Z11, Z12
+	VFMADD213PD constant101<>+0(SB), Z11, Z12
+	VFMADD213PD constant102<>+0(SB), Z11, Z12
+	VXORPS      constant47<>+0(SB), Z9, Z13
+	VMOVUPS     Z12, Z12
+	VFMADD213PD Z13, Z11, Z12
+	VMOVUPS     Z12, Z11
+	VFMADD213PD Z9, Z10, Z11
+	VADDPD      Z4, Z11, Z4
+	VFMADD231PD constant103<>+0(SB), Z5, Z4
+	VFMADD231PD constant104<>+0(SB), Z5, Z4
+	VCMPPD      $0x15, constant105<>+0(SB), Z3, K1
+	VPMOVM2Q    K1, Z5
+	VPMOVQ2M    Z5, K1
+	VBLENDMPD   Z3, Z4, K1, Z7
+	VCMPPD      $0x00, constant44<>+0(SB), Z3, K1
+	VPMOVM2Q    K1, Z4
+	VPMOVQ2M    Z4, K1
+	VBLENDMPD   constant106<>+0(SB), Z7, K1, Z8
+	VCMPPD      $0x11, constant44<>+0(SB), Z3, K1
+	VPMOVM2Q    K1, Z3
+	VORPS       Z3, Z8, Z3
+	VANDPS      constant47<>+0(SB), Z2, Z2
+	VORPS       Z2, Z3, Z2
+	VMAXPD      constant44<>+0(SB), Z1, Z1
+	VADDPD      Z1, Z2, Z1
+	VMOVUPS     Z1, (DX)(BX*1)
+	ADDQ        $0x40, BX
+	CMPQ        BX, CX
+	JLT         loop2
+
+skip3:
+	VMOVUPS Z0, (DX)(CX*1)
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VADDPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VADDPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VADDPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VADDPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VADDPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VADDPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryAdd11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryAdd11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryAdd11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VADDPD  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VADDPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VSUBPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VSUBPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VSUBPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VSUBPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinarySub11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinarySub11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinarySub11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VSUBPD  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VSUBPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VMULPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VMULPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VMULPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VMULPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VMULPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VMULPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryMul11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryMul11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryMul11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VMULPD  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VMULPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VDIVPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VDIVPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VDIVPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VDIVPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VDIVPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VDIVPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryDiv11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512F
+TEXT ·avx512BinaryDiv11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryDiv11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS (CX)(R9*1), Z0
+	VMOVUPS (DX)(R9*1), Z1
+	VDIVPD  Z1, Z0, Z0
+	XORQ    R10, R10
+	TESTQ   R9, R9
+	JZ      skip4
+
+loop3:
+	VMOVUPS (CX)(R10*1), Z1
+	VMOVUPS (DX)(R10*1), Z2
+	VDIVPD  Z2, Z1, Z1
+	VMOVUPS Z1, (AX)(R10*1)
+	ADDQ    $0x40, R10
+	CMPQ    R10, R9
+	JLT     loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x11, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x11, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x11, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x11, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLess11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLess11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLess11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x11, Z1, Z0, K1
+	VPMOVM2Q K1, Z0
+	VANDPS   constant49<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x11, Z2, Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x12, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x12, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x12, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x12, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryLessEq11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryLessEq11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryLessEq11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x12, Z1, Z0, K1
+	VPMOVM2Q K1, Z0
+	VANDPS   constant49<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x12, Z2, Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x1e, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x1e, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x1e, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x1e, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x1e, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x1e, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreater11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreater11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreater11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x1e, Z1, Z0, K1
+	VPMOVM2Q K1, Z0
+	VANDPS   constant49<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x1e, Z2, Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x1d, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x1d, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x1d, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x1d, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x1d, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x1d, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGreaterEq11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGreaterEq11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGreaterEq11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x1d, Z1, Z0, K1
+	VPMOVM2Q K1, Z0
+	VANDPS   constant49<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x1d, Z2, Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x00, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x00, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryEqual11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryEqual11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryEqual11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x00, Z1, Z0, K1
+	VPMOVM2Q K1, Z0
+	VANDPS   constant49<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x00, Z2, Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x04, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x04, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x04, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x04, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x04, Z1, Z0, K1
+	VPMOVM2Q     K1, Z0
+	VANDPS       constant49<>+0(SB), Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x04, Z2, Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryNotEqual11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryNotEqual11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryNotEqual11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x04, Z1, Z0, K1
+	VPMOVM2Q K1, Z0
+	VANDPS   constant49<>+0(SB), Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x04, Z2, Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate00F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate00F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate00F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q     K1, Z2
+	VANDPS       constant49<>+0(SB), Z2, Z2
+	VMULPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate01F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate01F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate01F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VBROADCASTSD (CX), Z0
+	VMOVUPS      (DX)(R9*1), Z1
+	VCMPPD       $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VBROADCASTSD (CX), Z1
+	VMOVUPS      (DX)(R10*1), Z2
+	VCMPPD       $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q     K1, Z2
+	VANDPS       constant49<>+0(SB), Z2, Z2
+	VMULPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate10F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate10F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate10F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS      (CX)(R9*1), Z0
+	VBROADCASTSD (DX), Z1
+	VCMPPD       $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q     K1, Z1
+	VANDPS       constant49<>+0(SB), Z1, Z1
+	VMULPD       Z1, Z0, Z0
+	XORQ         R10, R10
+	TESTQ        R9, R9
+	JZ           skip4
+
+loop3:
+	VMOVUPS      (CX)(R10*1), Z1
+	VBROADCASTSD (DX), Z2
+	VCMPPD       $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q     K1, Z2
+	VANDPS       constant49<>+0(SB), Z2, Z2
+	VMULPD       Z2, Z1, Z1
+	VMOVUPS      Z1, (AX)(R10*1)
+	ADDQ         $0x40, R10
+	CMPQ         R10, R9
+	JLT          loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
+	VZEROUPPER
+	RET
+
+// func avx512BinaryGate11F64(dst []float64, x []float64, y []float64, rows int, cols int, xRow int, yRow int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BinaryGate11F64(SB), NOSPLIT, $0-104
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ y_base+48(FP), DX
+	MOVQ rows+72(FP), BX
+	MOVQ cols+80(FP), SI
+	SHLQ $0x03, SI
+	MOVQ xRow+88(FP), DI
+	SHLQ $0x03, DI
+	MOVQ yRow+96(FP), R8
+	SHLQ $0x03, R8
+	CMPQ SI, $0x00000100
+	JGE  skip1
+	RET  ·avx2BinaryGate11F64+0(SB)
+
+skip1:
+	LEAQ -64(SI), R9
+
+loop2:
+	VMOVUPS  (CX)(R9*1), Z0
+	VMOVUPS  (DX)(R9*1), Z1
+	VCMPPD   $0x1d, constant44<>+0(SB), Z1, K1
+	VPMOVM2Q K1, Z1
+	VANDPS   constant49<>+0(SB), Z1, Z1
+	VMULPD   Z1, Z0, Z0
+	XORQ     R10, R10
+	TESTQ    R9, R9
+	JZ       skip4
+
+loop3:
+	VMOVUPS  (CX)(R10*1), Z1
+	VMOVUPS  (DX)(R10*1), Z2
+	VCMPPD   $0x1d, constant44<>+0(SB), Z2, K1
+	VPMOVM2Q K1, Z2
+	VANDPS   constant49<>+0(SB), Z2, Z2
+	VMULPD   Z2, Z1, Z1
+	VMOVUPS  Z1, (AX)(R10*1)
+	ADDQ     $0x40, R10
+	CMPQ     R10, R9
+	JLT      loop3
+
+skip4:
+	VMOVUPS Z0, (AX)(R9*1)
+	ADDQ    SI, AX
+	ADDQ    DI, CX
+	ADDQ    R8, DX
+	DECQ    BX
+	JNZ     loop2
 	VZEROUPPER
 	RET

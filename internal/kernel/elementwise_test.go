@@ -6,12 +6,20 @@ import (
 	"testing"
 )
 
+// lengths go on past 70, as AVX-512 leaves short rows to AVX2.
+var lengths = func() (all []int) {
+	for n := range 71 {
+		all = append(all, n)
+	}
+	return append(all, 79, 80, 81, 200)
+}()
+
 func TestUnary(t *testing.T) { everySet(t, testUnary[float32], testUnary[float64]) }
 
 func testUnary[T Float](t *testing.T) {
 	r := newRand()
 	for op := range Softplus + 1 {
-		for n := range 71 {
+		for _, n := range lengths {
 			x, want := normals[T](r, n), make([]T, n)
 			unaryGo[T](op)(want, x)
 			check(t, r, func(dst []T) { UnaryFunc[T](op)(dst, x) }, want, 4, op)
@@ -58,7 +66,7 @@ func testBinary[T Float](t *testing.T) {
 		for steps := range 4 {
 			xStep, yStep := steps/2, steps%2
 			kernel := BinaryFunc[T](Binary(op), xStep, yStep)
-			for cols := range 71 {
+			for _, cols := range lengths {
 				rows, xRow, yRow := 1+r.IntN(3), cols, r.IntN(cols+3)
 				x, y := operand(rows*xRow+1), operand(rows*yRow+cols+1)
 				want := tabulate(rows*cols, func(i int) T { return f(x[i/cols*xRow+i%cols*xStep], y[i/cols*yRow+i%cols*yStep]) })

@@ -97,6 +97,7 @@ func installNEON(s *set) {
 	s.single.uniform = neonUniformF32
 	s.single.panelLanes = 4
 	s.single.panelVectors = 4
+	s.single.panelRows = 24
 	s.single.filterGroup = 8
 	s.single.panels[0] = neonPanels0F32
 	s.single.panels[1] = neonPanels1F32
@@ -201,6 +202,7 @@ func installNEON(s *set) {
 	s.double.uniform = neonUniformF64
 	s.double.panelLanes = 2
 	s.double.panelVectors = 4
+	s.double.panelRows = 24
 	s.double.filterGroup = 8
 	s.double.panels[0] = neonPanels0F64
 	s.double.panels[1] = neonPanels1F64

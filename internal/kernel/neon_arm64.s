@@ -895,68 +895,76 @@ loop2:
 	FLDPQ 0(R2), (F0, F1)
 	FMOVQ 288(R0), F2
 	FMOVQ 304(R0), F3
-	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	FMOVQ 320(R0), F2
+	WORD $0x4e20f464 // fmax v4.4s, v3.4s, v0.4s
+	WORD $0x4e21f463 // fmax v3.4s, v3.4s, v1.4s
+	WORD $0x4ea4f444 // fmin v4.4s, v2.4s, v4.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F5
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4ea21c45 // orr v5.16b, v2.16b, v2.16b
-	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
-	WORD $0x4e21cc65 // fmla v5.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
-	WORD $0x4ea2d4a6 // fsub v6.4s, v5.4s, v2.4s
-	FMOVQ 352(R0), F7
-	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	FMOVQ 368(R0), F7
-	WORD $0x4e27cc60 // fmla v0.4s, v3.4s, v7.4s
-	WORD $0x4e27ccc1 // fmla v1.4s, v6.4s, v7.4s
-	FMOVQ 384(R0), F7
-	FMOVQ 400(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e20cce9 // fmla v9.4s, v7.4s, v0.4s
-	WORD $0x4e21cce8 // fmla v8.4s, v7.4s, v1.4s
-	FMOVQ 160(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e20cd2a // fmla v10.4s, v9.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
-	FMOVQ 240(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
-	WORD $0x4e21cce8 // fmla v8.4s, v7.4s, v1.4s
-	FMOVQ 416(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e20cd2a // fmla v10.4s, v9.4s, v0.4s
-	WORD $0x4e21cd07 // fmla v7.4s, v8.4s, v1.4s
+	WORD $0x4ea3d4c7 // fsub v7.4s, v6.4s, v3.4s
+	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
+	FMOVQ 352(R0), F8
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
+	FMOVQ 368(R0), F8
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
+	FMOVQ 384(R0), F8
+	FMOVQ 400(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	FMOVQ 160(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	FMOVQ 240(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	FMOVQ 416(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	FMOVQ 432(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x6e24dc88 // fmul v8.4s, v4.4s, v4.4s
+	WORD $0x6e22dc4b // fmul v11.4s, v2.4s, v2.4s
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e2bcd22 // fmla v2.4s, v9.4s, v11.4s
 	FMOVQ 432(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e20cd49 // fmla v9.4s, v10.4s, v0.4s
-	WORD $0x4e21cce8 // fmla v8.4s, v7.4s, v1.4s
-	FMOVQ 432(R0), F7
-	WORD $0x4ea21c4a // orr v10.16b, v2.16b, v2.16b
-	WORD $0x4e23ccea // fmla v10.4s, v7.4s, v3.4s
-	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
-	WORD $0x6e20dc03 // fmul v3.4s, v0.4s, v0.4s
-	WORD $0x6e21dc26 // fmul v6.4s, v1.4s, v1.4s
-	WORD $0x4e23cd20 // fmla v0.4s, v9.4s, v3.4s
-	WORD $0x4e26cd01 // fmla v1.4s, v8.4s, v6.4s
-	WORD $0x4f375543 // shl v3.4s, v10.4s, #23
-	WORD $0x4f375446 // shl v6.4s, v2.4s, #23
-	WORD $0x6eaa8484 // sub v4.4s, v4.4s, v10.4s
-	WORD $0x6ea284a2 // sub v2.4s, v5.4s, v2.4s
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 32(R0), F5
-	WORD $0x4ea58484 // add v4.4s, v4.4s, v5.4s
-	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
-	WORD $0x4ea31c65 // orr v5.16b, v3.16b, v3.16b
-	WORD $0x4ea61cc7 // orr v7.16b, v6.16b, v6.16b
-	WORD $0x4e23cc05 // fmla v5.4s, v0.4s, v3.4s
-	WORD $0x4e26cc27 // fmla v7.4s, v1.4s, v6.4s
-	WORD $0x6e24dca0 // fmul v0.4s, v5.4s, v4.4s
-	WORD $0x6e22dce1 // fmul v1.4s, v7.4s, v2.4s
+	FMOVQ 336(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e27cd0a // fmla v10.4s, v8.4s, v7.4s
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x6eaa84c3 // sub v3.4s, v6.4s, v10.4s
+	WORD $0x6ea984a5 // sub v5.4s, v5.4s, v9.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	FMOVQ 32(R0), F6
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375527 // shl v7.4s, v9.4s, #23
+	FMOVQ 304(R0), F8
+	WORD $0x6ea0e500 // fcmgt v0.4s, v8.4s, v0.4s
+	WORD $0x6ea1e501 // fcmgt v1.4s, v8.4s, v1.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x4e211ca1 // and v1.16b, v5.16b, v1.16b
+	WORD $0x4ea61cc3 // orr v3.16b, v6.16b, v6.16b
+	WORD $0x4ea71ce5 // orr v5.16b, v7.16b, v7.16b
+	WORD $0x4e26cc83 // fmla v3.4s, v4.4s, v6.4s
+	WORD $0x4e27cc45 // fmla v5.4s, v2.4s, v7.4s
+	WORD $0x6e20dc60 // fmul v0.4s, v3.4s, v0.4s
+	WORD $0x6e21dca1 // fmul v1.4s, v5.4s, v1.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -970,40 +978,45 @@ loop4:
 	FMOVQ 0(R2), F0
 	FMOVQ 288(R0), F1
 	FMOVQ 304(R0), F2
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-	FMOVQ 320(R0), F1
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 320(R0), F2
+	FMOVQ 336(R0), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 336(R0), F2
-	WORD $0x4ea11c23 // orr v3.16b, v1.16b, v1.16b
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x4ea1d462 // fsub v2.4s, v3.4s, v1.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	FMOVQ 352(R0), F4
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	FMOVQ 368(R0), F4
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	FMOVQ 384(R0), F4
 	FMOVQ 400(R0), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	FMOVQ 160(R0), F4
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	FMOVQ 240(R0), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	FMOVQ 416(R0), F4
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
 	FMOVQ 432(R0), F4
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
-	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
-	WORD $0x4f375422 // shl v2.4s, v1.4s, #23
-	WORD $0x6ea18461 // sub v1.4s, v3.4s, v1.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	FMOVQ 336(R0), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6ea58462 // sub v2.4s, v3.4s, v5.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	FMOVQ 32(R0), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x4ea21c43 // orr v3.16b, v2.16b, v2.16b
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x6e21dc60 // fmul v0.4s, v3.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4f3754a3 // shl v3.4s, v5.4s, #23
+	FMOVQ 304(R0), F4
+	WORD $0x6ea0e480 // fcmgt v0.4s, v4.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
 	FMOVQ F0, 0(R1)
 	ADD $16, R1
 	ADD $16, R2
@@ -1017,40 +1030,45 @@ loop6:
 	FMOVS 0(R2), F0
 	FMOVQ 288(R0), F1
 	FMOVQ 304(R0), F2
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4ea0f420 // fmin v0.4s, v1.4s, v0.4s
-	FMOVQ 320(R0), F1
+	WORD $0x4e20f442 // fmax v2.4s, v2.4s, v0.4s
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	FMOVQ 320(R0), F2
+	FMOVQ 336(R0), F3
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
 	FMOVQ 336(R0), F2
-	WORD $0x4ea11c23 // orr v3.16b, v1.16b, v1.16b
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	WORD $0x4ea1d462 // fsub v2.4s, v3.4s, v1.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
 	FMOVQ 352(R0), F4
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	FMOVQ 368(R0), F4
-	WORD $0x4e24cc40 // fmla v0.4s, v2.4s, v4.4s
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
 	FMOVQ 384(R0), F4
 	FMOVQ 400(R0), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	FMOVQ 160(R0), F4
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	FMOVQ 240(R0), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
 	FMOVQ 416(R0), F4
-	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e20cc85 // fmla v5.4s, v4.4s, v0.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
 	FMOVQ 432(R0), F4
-	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
-	WORD $0x6e20dc02 // fmul v2.4s, v0.4s, v0.4s
-	WORD $0x4e22cca0 // fmla v0.4s, v5.4s, v2.4s
-	WORD $0x4f375422 // shl v2.4s, v1.4s, #23
-	WORD $0x6ea18461 // sub v1.4s, v3.4s, v1.4s
-	WORD $0x4f375421 // shl v1.4s, v1.4s, #23
+	FMOVQ 336(R0), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6ea58462 // sub v2.4s, v3.4s, v5.4s
+	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
 	FMOVQ 32(R0), F3
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	WORD $0x4ea21c43 // orr v3.16b, v2.16b, v2.16b
-	WORD $0x4e22cc03 // fmla v3.4s, v0.4s, v2.4s
-	WORD $0x6e21dc60 // fmul v0.4s, v3.4s, v1.4s
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4f3754a3 // shl v3.4s, v5.4s, #23
+	FMOVQ 304(R0), F4
+	WORD $0x6ea0e480 // fcmgt v0.4s, v4.4s, v0.4s
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	WORD $0x4e23cc22 // fmla v2.4s, v1.4s, v3.4s
+	WORD $0x6e20dc40 // fmul v0.4s, v2.4s, v0.4s
 	FMOVS F0, (R1)
 	ADD $4, R1
 	ADD $4, R2
@@ -1078,79 +1096,87 @@ loop2:
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
 	FMOVQ 320(R0), F3
 	FMOVQ 336(R0), F5
-	WORD $0x4ea31c66 // orr v6.16b, v3.16b, v3.16b
-	WORD $0x4ea31c67 // orr v7.16b, v3.16b, v3.16b
-	WORD $0x4e24cca6 // fmla v6.4s, v5.4s, v4.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4ea3d4c5 // fsub v5.4s, v6.4s, v3.4s
-	WORD $0x4ea3d4e8 // fsub v8.4s, v7.4s, v3.4s
-	FMOVQ 352(R0), F9
-	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 368(R0), F9
-	WORD $0x4e29cca4 // fmla v4.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 384(R0), F9
-	FMOVQ 400(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e24cd2b // fmla v11.4s, v9.4s, v4.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 160(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 240(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 416(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e24cd6c // fmla v12.4s, v11.4s, v4.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 432(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e24cd8b // fmla v11.4s, v12.4s, v4.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 432(R0), F9
-	WORD $0x4ea31c6c // orr v12.16b, v3.16b, v3.16b
-	WORD $0x4e25cd2c // fmla v12.4s, v9.4s, v5.4s
-	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
-	WORD $0x6e24dc85 // fmul v5.4s, v4.4s, v4.4s
-	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
-	WORD $0x4e25cd64 // fmla v4.4s, v11.4s, v5.4s
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4f375585 // shl v5.4s, v12.4s, #23
-	WORD $0x4f375468 // shl v8.4s, v3.4s, #23
-	WORD $0x6eac84c6 // sub v6.4s, v6.4s, v12.4s
-	WORD $0x6ea384e3 // sub v3.4s, v7.4s, v3.4s
-	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
-	FMOVQ 32(R0), F7
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
-	FMOVQ 448(R0), F7
-	WORD $0x6ea7e409 // fcmgt v9.4s, v0.4s, v7.4s
-	WORD $0x6ea7e427 // fcmgt v7.4s, v1.4s, v7.4s
-	WORD $0x4ea51caa // orr v10.16b, v5.16b, v5.16b
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	WORD $0x4e22cc65 // fmla v5.4s, v3.4s, v2.4s
+	FMOVQ 336(R0), F3
+	WORD $0x4ea3d4c7 // fsub v7.4s, v6.4s, v3.4s
+	WORD $0x4ea3d4a3 // fsub v3.4s, v5.4s, v3.4s
+	FMOVQ 352(R0), F8
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
+	FMOVQ 368(R0), F8
+	WORD $0x4e28cce4 // fmla v4.4s, v7.4s, v8.4s
+	WORD $0x4e28cc62 // fmla v2.4s, v3.4s, v8.4s
+	FMOVQ 384(R0), F8
+	FMOVQ 400(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e24cd0a // fmla v10.4s, v8.4s, v4.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	FMOVQ 160(R0), F8
 	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
-	WORD $0x4e25cc8a // fmla v10.4s, v4.4s, v5.4s
-	WORD $0x4e28cc4b // fmla v11.4s, v2.4s, v8.4s
-	WORD $0x6e26dd4a // fmul v10.4s, v10.4s, v6.4s
-	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	FMOVQ 240(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	FMOVQ 416(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x4e22cd28 // fmla v8.4s, v9.4s, v2.4s
+	FMOVQ 432(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	WORD $0x4e22cd09 // fmla v9.4s, v8.4s, v2.4s
+	WORD $0x6e24dc88 // fmul v8.4s, v4.4s, v4.4s
+	WORD $0x6e22dc4b // fmul v11.4s, v2.4s, v2.4s
+	WORD $0x4e28cd44 // fmla v4.4s, v10.4s, v8.4s
+	WORD $0x4e2bcd22 // fmla v2.4s, v9.4s, v11.4s
+	FMOVQ 432(R0), F8
+	FMOVQ 336(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e27cd0a // fmla v10.4s, v8.4s, v7.4s
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x6eaa84c3 // sub v3.4s, v6.4s, v10.4s
+	WORD $0x6ea984a5 // sub v5.4s, v5.4s, v9.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
 	FMOVQ 32(R0), F6
-	WORD $0x4ea6d4a8 // fsub v8.4s, v5.4s, v6.4s
-	WORD $0x4ea6d466 // fsub v6.4s, v3.4s, v6.4s
-	WORD $0x4e25cc88 // fmla v8.4s, v4.4s, v5.4s
-	WORD $0x4e23cc46 // fmla v6.4s, v2.4s, v3.4s
-	WORD $0x6e681d49 // bsl v9.16b, v10.16b, v8.16b
-	WORD $0x6e661d67 // bsl v7.16b, v11.16b, v6.16b
+	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4f375546 // shl v6.4s, v10.4s, #23
+	WORD $0x4f375527 // shl v7.4s, v9.4s, #23
+	FMOVQ 304(R0), F8
+	WORD $0x6ea0e509 // fcmgt v9.4s, v8.4s, v0.4s
+	WORD $0x6ea1e508 // fcmgt v8.4s, v8.4s, v1.4s
+	WORD $0x6e205929 // mvn v9.16b, v9.16b
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 448(R0), F8
+	WORD $0x6ea8e409 // fcmgt v9.4s, v0.4s, v8.4s
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	WORD $0x4ea61cca // orr v10.16b, v6.16b, v6.16b
+	WORD $0x4ea71ceb // orr v11.16b, v7.16b, v7.16b
+	WORD $0x4e26cc8a // fmla v10.4s, v4.4s, v6.4s
+	WORD $0x4e27cc4b // fmla v11.4s, v2.4s, v7.4s
+	WORD $0x6e23dd4a // fmul v10.4s, v10.4s, v3.4s
+	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
+	WORD $0x6e23dcc3 // fmul v3.4s, v6.4s, v3.4s
+	WORD $0x6e25dce5 // fmul v5.4s, v7.4s, v5.4s
+	FMOVQ 32(R0), F6
+	WORD $0x4ea6d467 // fsub v7.4s, v3.4s, v6.4s
+	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
+	WORD $0x4e23cc87 // fmla v7.4s, v4.4s, v3.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x6e671d49 // bsl v9.16b, v10.16b, v7.16b
+	WORD $0x6e661d68 // bsl v8.16b, v11.16b, v6.16b
 	FMOVQ 0(R0), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea01d20 // orr v0.16b, v9.16b, v0.16b
-	WORD $0x4ea11ce1 // orr v1.16b, v7.16b, v1.16b
+	WORD $0x4ea11d01 // orr v1.16b, v8.16b, v1.16b
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -1168,33 +1194,38 @@ loop4:
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FMOVQ 320(R0), F2
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
-	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 384(R0), F5
-	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
+	FMOVQ 352(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 384(R0), F4
+	FMOVQ 400(R0), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 160(R0), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 416(R0), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVQ 432(R0), F4
+	FMOVQ 336(R0), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6ea58462 // sub v2.4s, v3.4s, v5.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	FMOVQ 32(R0), F3
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4f3754a3 // shl v3.4s, v5.4s, #23
+	FMOVQ 304(R0), F4
+	WORD $0x6ea0e484 // fcmgt v4.4s, v4.4s, v0.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	FMOVQ 448(R0), F4
 	WORD $0x6ea4e404 // fcmgt v4.4s, v0.4s, v4.4s
 	WORD $0x4ea31c65 // orr v5.16b, v3.16b, v3.16b
@@ -1225,33 +1256,38 @@ loop6:
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	FMOVQ 320(R0), F2
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
-	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 384(R0), F5
-	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
+	FMOVQ 352(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 384(R0), F4
+	FMOVQ 400(R0), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 160(R0), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
+	FMOVQ 240(R0), F5
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVQ 416(R0), F4
+	WORD $0x4e21cca4 // fmla v4.4s, v5.4s, v1.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	WORD $0x6e21dc24 // fmul v4.4s, v1.4s, v1.4s
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	FMOVQ 432(R0), F4
+	FMOVQ 336(R0), F5
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	WORD $0x6ea58462 // sub v2.4s, v3.4s, v5.4s
 	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	FMOVQ 32(R0), F3
+	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
+	WORD $0x4f3754a3 // shl v3.4s, v5.4s, #23
+	FMOVQ 304(R0), F4
+	WORD $0x6ea0e484 // fcmgt v4.4s, v4.4s, v0.4s
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	FMOVQ 448(R0), F4
 	WORD $0x6ea4e404 // fcmgt v4.4s, v0.4s, v4.4s
 	WORD $0x4ea31c65 // orr v5.16b, v3.16b, v3.16b
@@ -1577,7 +1613,7 @@ loop2:
 	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
 	WORD $0x4e27cda5 // fmla v5.4s, v13.4s, v7.4s
 	WORD $0x4e26cd44 // fmla v4.4s, v10.4s, v6.4s
-	FMOVQ 336(R0), F6
+	FMOVQ 320(R0), F6
 	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
 	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
 	FMOVQ 688(R0), F4
@@ -1646,7 +1682,7 @@ loop4:
 	WORD $0x6e251c45 // eor v5.16b, v2.16b, v5.16b
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
 	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	FMOVQ 336(R0), F3
+	FMOVQ 320(R0), F3
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	FMOVQ 688(R0), F2
 	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
@@ -1707,7 +1743,7 @@ loop6:
 	WORD $0x6e251c45 // eor v5.16b, v2.16b, v5.16b
 	WORD $0x4e24ccc5 // fmla v5.4s, v6.4s, v4.4s
 	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	FMOVQ 336(R0), F3
+	FMOVQ 320(R0), F3
 	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
 	FMOVQ 688(R0), F2
 	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
@@ -2015,71 +2051,52 @@ loop2:
 	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
 	WORD $0x4e24d483 // fadd v3.4s, v4.4s, v4.4s
 	WORD $0x4e22d442 // fadd v2.4s, v2.4s, v2.4s
-	FMOVQ 288(R0), F4
-	FMOVQ 304(R0), F5
-	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
-	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
 	FMOVQ 320(R0), F4
 	FMOVQ 336(R0), F5
-	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
-	WORD $0x4ea41c87 // orr v7.16b, v4.16b, v4.16b
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4e8 // fsub v8.4s, v7.4s, v4.4s
-	FMOVQ 352(R0), F9
-	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 368(R0), F9
-	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 384(R0), F9
-	FMOVQ 400(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd2b // fmla v11.4s, v9.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 160(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 240(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 416(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 432(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 432(R0), F9
-	WORD $0x4ea41c8c // orr v12.16b, v4.16b, v4.16b
-	WORD $0x4e25cd2c // fmla v12.4s, v9.4s, v5.4s
-	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
-	WORD $0x6e23dc65 // fmul v5.4s, v3.4s, v3.4s
-	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
-	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4f375585 // shl v5.4s, v12.4s, #23
-	WORD $0x4f375488 // shl v8.4s, v4.4s, #23
-	WORD $0x6eac84c6 // sub v6.4s, v6.4s, v12.4s
-	WORD $0x6ea484e4 // sub v4.4s, v7.4s, v4.4s
-	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	FMOVQ 32(R0), F7
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e23cc86 // fmla v6.4s, v4.4s, v3.4s
+	WORD $0x4e22cc85 // fmla v5.4s, v4.4s, v2.4s
+	FMOVQ 336(R0), F4
+	WORD $0x4ea4d4c7 // fsub v7.4s, v6.4s, v4.4s
+	WORD $0x4ea4d4a4 // fsub v4.4s, v5.4s, v4.4s
+	FMOVQ 352(R0), F8
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	FMOVQ 368(R0), F8
+	WORD $0x4e28cce3 // fmla v3.4s, v7.4s, v8.4s
+	WORD $0x4e28cc82 // fmla v2.4s, v4.4s, v8.4s
+	FMOVQ 384(R0), F4
+	FMOVQ 400(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e23cc88 // fmla v8.4s, v4.4s, v3.4s
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	FMOVQ 160(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4e22cce4 // fmla v4.4s, v7.4s, v2.4s
+	FMOVQ 240(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	FMOVQ 416(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e23cd09 // fmla v9.4s, v8.4s, v3.4s
+	WORD $0x4e22cce4 // fmla v4.4s, v7.4s, v2.4s
+	FMOVQ 432(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e23cd28 // fmla v8.4s, v9.4s, v3.4s
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x6e23dc64 // fmul v4.4s, v3.4s, v3.4s
+	WORD $0x6e22dc49 // fmul v9.4s, v2.4s, v2.4s
+	WORD $0x4e24cd03 // fmla v3.4s, v8.4s, v4.4s
+	WORD $0x4e29cce2 // fmla v2.4s, v7.4s, v9.4s
+	WORD $0x4f3754c4 // shl v4.4s, v6.4s, #23
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
 	FMOVQ 32(R0), F6
-	WORD $0x4ea6d4a7 // fsub v7.4s, v5.4s, v6.4s
-	WORD $0x4ea6d486 // fsub v6.4s, v4.4s, v6.4s
-	WORD $0x4e25cc67 // fmla v7.4s, v3.4s, v5.4s
-	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
+	WORD $0x4ea6d487 // fsub v7.4s, v4.4s, v6.4s
+	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
+	WORD $0x4e24cc67 // fmla v7.4s, v3.4s, v4.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
 	FMOVQ 576(R0), F2
 	WORD $0x4e22d4e3 // fadd v3.4s, v7.4s, v2.4s
 	WORD $0x4e22d4c2 // fadd v2.4s, v6.4s, v2.4s
@@ -2106,40 +2123,29 @@ loop4:
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
-	FMOVQ 288(R0), F2
-	FMOVQ 304(R0), F3
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
 	FMOVQ 320(R0), F2
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
-	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 384(R0), F5
-	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
+	FMOVQ 352(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 384(R0), F2
+	FMOVQ 400(R0), F4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	FMOVQ 416(R0), F2
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	FMOVQ 432(R0), F4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
 	FMOVQ 32(R0), F3
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
@@ -2165,40 +2171,29 @@ loop6:
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
 	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
 	WORD $0x4e21d421 // fadd v1.4s, v1.4s, v1.4s
-	FMOVQ 288(R0), F2
-	FMOVQ 304(R0), F3
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
 	FMOVQ 320(R0), F2
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
-	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
-	FMOVQ 384(R0), F5
-	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
-	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
-	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
-	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	FMOVQ 336(R0), F2
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
+	FMOVQ 352(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 368(R0), F4
+	WORD $0x4e24cc41 // fmla v1.4s, v2.4s, v4.4s
+	FMOVQ 384(R0), F2
+	FMOVQ 400(R0), F4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	FMOVQ 240(R0), F4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	FMOVQ 416(R0), F2
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	FMOVQ 432(R0), F4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x6e21dc22 // fmul v2.4s, v1.4s, v1.4s
+	WORD $0x4e22cc81 // fmla v1.4s, v4.4s, v2.4s
+	WORD $0x4f375462 // shl v2.4s, v3.4s, #23
 	FMOVQ 32(R0), F3
 	WORD $0x4ea3d443 // fsub v3.4s, v2.4s, v3.4s
 	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
@@ -2232,77 +2227,85 @@ loop2:
 	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
 	FMOVQ 288(R0), F4
 	FMOVQ 304(R0), F5
-	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
-	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	FMOVQ 320(R0), F4
+	WORD $0x4e23f4a6 // fmax v6.4s, v5.4s, v3.4s
+	WORD $0x4e22f4a5 // fmax v5.4s, v5.4s, v2.4s
+	WORD $0x4ea6f486 // fmin v6.4s, v4.4s, v6.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVQ 320(R0), F5
+	FMOVQ 336(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
 	FMOVQ 336(R0), F5
-	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
-	WORD $0x4ea41c87 // orr v7.16b, v4.16b, v4.16b
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4e8 // fsub v8.4s, v7.4s, v4.4s
-	FMOVQ 352(R0), F9
-	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 368(R0), F9
-	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 384(R0), F9
-	FMOVQ 400(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd2b // fmla v11.4s, v9.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 160(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 240(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 416(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
+	WORD $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
+	FMOVQ 352(R0), F10
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
+	FMOVQ 368(R0), F10
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
+	FMOVQ 384(R0), F10
+	FMOVQ 400(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	FMOVQ 160(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	FMOVQ 240(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	FMOVQ 416(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	FMOVQ 432(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x6e26dcca // fmul v10.4s, v6.4s, v6.4s
+	WORD $0x6e24dc8d // fmul v13.4s, v4.4s, v4.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2dcd64 // fmla v4.4s, v11.4s, v13.4s
 	FMOVQ 432(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 432(R0), F9
-	WORD $0x4ea41c8c // orr v12.16b, v4.16b, v4.16b
-	WORD $0x4e25cd2c // fmla v12.4s, v9.4s, v5.4s
-	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
-	WORD $0x6e23dc65 // fmul v5.4s, v3.4s, v3.4s
-	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
-	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4f375585 // shl v5.4s, v12.4s, #23
-	WORD $0x4f375488 // shl v8.4s, v4.4s, #23
-	WORD $0x6eac84c6 // sub v6.4s, v6.4s, v12.4s
-	WORD $0x6ea484e4 // sub v4.4s, v7.4s, v4.4s
-	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	FMOVQ 32(R0), F7
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e25cc67 // fmla v7.4s, v3.4s, v5.4s
-	WORD $0x4e28cc49 // fmla v9.4s, v2.4s, v8.4s
-	WORD $0x6e26dce2 // fmul v2.4s, v7.4s, v6.4s
-	WORD $0x6e24dd23 // fmul v3.4s, v9.4s, v4.4s
+	FMOVQ 336(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e29cd4c // fmla v12.4s, v10.4s, v9.4s
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x6eac8505 // sub v5.4s, v8.4s, v12.4s
+	WORD $0x6eab84e7 // sub v7.4s, v7.4s, v11.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	FMOVQ 32(R0), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f375569 // shl v9.4s, v11.4s, #23
+	FMOVQ 304(R0), F10
+	WORD $0x6ea3e543 // fcmgt v3.4s, v10.4s, v3.4s
+	WORD $0x6ea2e542 // fcmgt v2.4s, v10.4s, v2.4s
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e231ca3 // and v3.16b, v5.16b, v3.16b
+	WORD $0x4e221ce2 // and v2.16b, v7.16b, v2.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	WORD $0x4e29cc87 // fmla v7.4s, v4.4s, v9.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
 	FMOVQ 32(R0), F4
 	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
 	WORD $0x4f210421 // sshr v1.4s, v1.4s, #31
-	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
-	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
+	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
 	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	WORD $0x6e22fc00 // fdiv v0.4s, v0.4s, v2.4s
-	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x6e23fc00 // fdiv v0.4s, v0.4s, v3.4s
+	WORD $0x6e22fc21 // fdiv v1.4s, v1.4s, v2.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -2318,40 +2321,45 @@ loop4:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 288(R0), F2
 	FMOVQ 304(R0), F3
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	FMOVQ 320(R0), F2
+	WORD $0x4e21f463 // fmax v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 384(R0), F5
 	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	FMOVQ 336(R0), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x6ea68483 // sub v3.4s, v4.4s, v6.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	WORD $0x6e22dc81 // fmul v1.4s, v4.4s, v2.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4f3754c4 // shl v4.4s, v6.4s, #23
+	FMOVQ 304(R0), F5
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
@@ -2372,40 +2380,45 @@ loop6:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 288(R0), F2
 	FMOVQ 304(R0), F3
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	FMOVQ 320(R0), F2
+	WORD $0x4e21f463 // fmax v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 384(R0), F5
 	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	FMOVQ 336(R0), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x6ea68483 // sub v3.4s, v4.4s, v6.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	WORD $0x6e22dc81 // fmul v1.4s, v4.4s, v2.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4f3754c4 // shl v4.4s, v6.4s, #23
+	FMOVQ 304(R0), F5
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
@@ -2435,76 +2448,84 @@ loop2:
 	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
 	FMOVQ 288(R0), F4
 	FMOVQ 304(R0), F5
-	WORD $0x4e23f4a3 // fmax v3.4s, v5.4s, v3.4s
-	WORD $0x4e22f4a2 // fmax v2.4s, v5.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	FMOVQ 320(R0), F4
+	WORD $0x4e23f4a6 // fmax v6.4s, v5.4s, v3.4s
+	WORD $0x4e22f4a5 // fmax v5.4s, v5.4s, v2.4s
+	WORD $0x4ea6f486 // fmin v6.4s, v4.4s, v6.4s
+	WORD $0x4ea5f484 // fmin v4.4s, v4.4s, v5.4s
+	FMOVQ 320(R0), F5
+	FMOVQ 336(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e26cca8 // fmla v8.4s, v5.4s, v6.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
 	FMOVQ 336(R0), F5
-	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
-	WORD $0x4ea41c87 // orr v7.16b, v4.16b, v4.16b
-	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
-	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
-	WORD $0x4ea4d4c5 // fsub v5.4s, v6.4s, v4.4s
-	WORD $0x4ea4d4e8 // fsub v8.4s, v7.4s, v4.4s
-	FMOVQ 352(R0), F9
-	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 368(R0), F9
-	WORD $0x4e29cca3 // fmla v3.4s, v5.4s, v9.4s
-	WORD $0x4e29cd02 // fmla v2.4s, v8.4s, v9.4s
-	FMOVQ 384(R0), F9
-	FMOVQ 400(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd2b // fmla v11.4s, v9.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 160(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
-	FMOVQ 240(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 416(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e23cd6c // fmla v12.4s, v11.4s, v3.4s
-	WORD $0x4e22cd49 // fmla v9.4s, v10.4s, v2.4s
+	WORD $0x4ea5d509 // fsub v9.4s, v8.4s, v5.4s
+	WORD $0x4ea5d4e5 // fsub v5.4s, v7.4s, v5.4s
+	FMOVQ 352(R0), F10
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
+	FMOVQ 368(R0), F10
+	WORD $0x4e2acd26 // fmla v6.4s, v9.4s, v10.4s
+	WORD $0x4e2acca4 // fmla v4.4s, v5.4s, v10.4s
+	FMOVQ 384(R0), F10
+	FMOVQ 400(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e26cd4c // fmla v12.4s, v10.4s, v6.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	FMOVQ 160(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	FMOVQ 240(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	FMOVQ 416(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e26cd8d // fmla v13.4s, v12.4s, v6.4s
+	WORD $0x4e24cd6a // fmla v10.4s, v11.4s, v4.4s
+	FMOVQ 432(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	WORD $0x4e24cd4b // fmla v11.4s, v10.4s, v4.4s
+	WORD $0x6e26dcca // fmul v10.4s, v6.4s, v6.4s
+	WORD $0x6e24dc8d // fmul v13.4s, v4.4s, v4.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2dcd64 // fmla v4.4s, v11.4s, v13.4s
 	FMOVQ 432(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e23cd8b // fmla v11.4s, v12.4s, v3.4s
-	WORD $0x4e22cd2a // fmla v10.4s, v9.4s, v2.4s
-	FMOVQ 432(R0), F9
-	WORD $0x4ea41c8c // orr v12.16b, v4.16b, v4.16b
-	WORD $0x4e25cd2c // fmla v12.4s, v9.4s, v5.4s
-	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
-	WORD $0x6e23dc65 // fmul v5.4s, v3.4s, v3.4s
-	WORD $0x6e22dc48 // fmul v8.4s, v2.4s, v2.4s
-	WORD $0x4e25cd63 // fmla v3.4s, v11.4s, v5.4s
-	WORD $0x4e28cd42 // fmla v2.4s, v10.4s, v8.4s
-	WORD $0x4f375585 // shl v5.4s, v12.4s, #23
-	WORD $0x4f375488 // shl v8.4s, v4.4s, #23
-	WORD $0x6eac84c6 // sub v6.4s, v6.4s, v12.4s
-	WORD $0x6ea484e4 // sub v4.4s, v7.4s, v4.4s
-	WORD $0x4f3754c6 // shl v6.4s, v6.4s, #23
-	WORD $0x4f375484 // shl v4.4s, v4.4s, #23
-	FMOVQ 32(R0), F7
-	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e25cc67 // fmla v7.4s, v3.4s, v5.4s
-	WORD $0x4e28cc49 // fmla v9.4s, v2.4s, v8.4s
-	WORD $0x6e26dce2 // fmul v2.4s, v7.4s, v6.4s
-	WORD $0x6e24dd23 // fmul v3.4s, v9.4s, v4.4s
+	FMOVQ 336(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e29cd4c // fmla v12.4s, v10.4s, v9.4s
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	WORD $0x6eac8505 // sub v5.4s, v8.4s, v12.4s
+	WORD $0x6eab84e7 // sub v7.4s, v7.4s, v11.4s
+	WORD $0x4f3754a5 // shl v5.4s, v5.4s, #23
+	WORD $0x4f3754e7 // shl v7.4s, v7.4s, #23
+	FMOVQ 32(R0), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	WORD $0x4f375588 // shl v8.4s, v12.4s, #23
+	WORD $0x4f375569 // shl v9.4s, v11.4s, #23
+	FMOVQ 304(R0), F10
+	WORD $0x6ea3e543 // fcmgt v3.4s, v10.4s, v3.4s
+	WORD $0x6ea2e542 // fcmgt v2.4s, v10.4s, v2.4s
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e231ca3 // and v3.16b, v5.16b, v3.16b
+	WORD $0x4e221ce2 // and v2.16b, v7.16b, v2.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	WORD $0x4e29cc87 // fmla v7.4s, v4.4s, v9.4s
+	WORD $0x6e23dca3 // fmul v3.4s, v5.4s, v3.4s
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
 	FMOVQ 32(R0), F4
-	WORD $0x4e24d445 // fadd v5.4s, v2.4s, v4.4s
-	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
+	WORD $0x4e24d465 // fadd v5.4s, v3.4s, v4.4s
+	WORD $0x4e24d444 // fadd v4.4s, v2.4s, v4.4s
 	FMOVQ 32(R0), F6
 	WORD $0x4ea6d4a7 // fsub v7.4s, v5.4s, v6.4s
 	WORD $0x4ea6d486 // fsub v6.4s, v4.4s, v6.4s
-	WORD $0x4ea7d447 // fsub v7.4s, v2.4s, v7.4s
-	WORD $0x4ea6d466 // fsub v6.4s, v3.4s, v6.4s
+	WORD $0x4ea7d467 // fsub v7.4s, v3.4s, v7.4s
+	WORD $0x4ea6d446 // fsub v6.4s, v2.4s, v6.4s
 	WORD $0x6e25fce7 // fdiv v7.4s, v7.4s, v5.4s
 	WORD $0x6e24fcc6 // fdiv v6.4s, v6.4s, v4.4s
 	FMOVQ 464(R0), F8
@@ -2596,15 +2617,15 @@ loop2:
 	WORD $0x4ea51ce5 // orr v5.16b, v7.16b, v5.16b
 	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
 	FMOVQ 0(R0), F6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
-	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
-	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea31ca3 // orr v3.16b, v5.16b, v3.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4e24f400 // fmax v0.4s, v0.4s, v4.4s
 	WORD $0x4e24f421 // fmax v1.4s, v1.4s, v4.4s
-	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
-	WORD $0x4e21d461 // fadd v1.4s, v3.4s, v1.4s
+	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
+	WORD $0x4e21d441 // fadd v1.4s, v2.4s, v1.4s
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -2620,40 +2641,45 @@ loop4:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 288(R0), F2
 	FMOVQ 304(R0), F3
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	FMOVQ 320(R0), F2
+	WORD $0x4e21f463 // fmax v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 384(R0), F5
 	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	FMOVQ 336(R0), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x6ea68483 // sub v3.4s, v4.4s, v6.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	WORD $0x6e22dc81 // fmul v1.4s, v4.4s, v2.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4f3754c4 // shl v4.4s, v6.4s, #23
+	FMOVQ 304(R0), F5
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
 	FMOVQ 32(R0), F3
@@ -2734,40 +2760,45 @@ loop6:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 288(R0), F2
 	FMOVQ 304(R0), F3
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-	FMOVQ 320(R0), F2
+	WORD $0x4e21f463 // fmax v3.4s, v3.4s, v1.4s
+	WORD $0x4ea3f442 // fmin v2.4s, v2.4s, v3.4s
+	FMOVQ 320(R0), F3
+	FMOVQ 336(R0), F4
+	WORD $0x4e22cc64 // fmla v4.4s, v3.4s, v2.4s
 	FMOVQ 336(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e21cc64 // fmla v4.4s, v3.4s, v1.4s
-	WORD $0x4ea2d483 // fsub v3.4s, v4.4s, v2.4s
+	WORD $0x4ea3d483 // fsub v3.4s, v4.4s, v3.4s
 	FMOVQ 352(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 368(R0), F5
-	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	WORD $0x4e25cc62 // fmla v2.4s, v3.4s, v5.4s
 	FMOVQ 384(R0), F5
 	FMOVQ 400(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 160(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 240(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
 	FMOVQ 416(R0), F5
-	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
 	FMOVQ 432(R0), F6
-	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	WORD $0x4e22cca6 // fmla v6.4s, v5.4s, v2.4s
+	WORD $0x6e22dc45 // fmul v5.4s, v2.4s, v2.4s
+	WORD $0x4e25ccc2 // fmla v2.4s, v6.4s, v5.4s
 	FMOVQ 432(R0), F5
-	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
-	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
-	WORD $0x4e23ccc1 // fmla v1.4s, v6.4s, v3.4s
-	WORD $0x4f375443 // shl v3.4s, v2.4s, #23
-	WORD $0x6ea28482 // sub v2.4s, v4.4s, v2.4s
-	WORD $0x4f375442 // shl v2.4s, v2.4s, #23
+	FMOVQ 336(R0), F6
+	WORD $0x4e23cca6 // fmla v6.4s, v5.4s, v3.4s
+	WORD $0x6ea68483 // sub v3.4s, v4.4s, v6.4s
+	WORD $0x4f375463 // shl v3.4s, v3.4s, #23
 	FMOVQ 32(R0), F4
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e23cc24 // fmla v4.4s, v1.4s, v3.4s
-	WORD $0x6e22dc81 // fmul v1.4s, v4.4s, v2.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4f3754c4 // shl v4.4s, v6.4s, #23
+	FMOVQ 304(R0), F5
+	WORD $0x6ea1e4a1 // fcmgt v1.4s, v5.4s, v1.4s
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e24cc43 // fmla v3.4s, v2.4s, v4.4s
+	WORD $0x6e21dc61 // fmul v1.4s, v3.4s, v1.4s
 	FMOVQ 32(R0), F2
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
 	FMOVQ 32(R0), F3
@@ -13219,92 +13250,100 @@ loop2:
 	FLDPQ 0(R2), (F0, F1)
 	FMOVQ 1696(R0), F2
 	FMOVQ 1712(R0), F3
-	WORD $0x4e60f460 // fmax v0.2d, v3.2d, v0.2d
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee0f440 // fmin v0.2d, v2.2d, v0.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
-	FMOVQ 1728(R0), F2
+	WORD $0x4e60f464 // fmax v4.2d, v3.2d, v0.2d
+	WORD $0x4e61f463 // fmax v3.2d, v3.2d, v1.2d
+	WORD $0x4ee4f444 // fmin v4.2d, v2.2d, v4.2d
+	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
+	FMOVQ 1728(R0), F3
+	FMOVQ 1744(R0), F5
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e64cc66 // fmla v6.2d, v3.2d, v4.2d
+	WORD $0x4e62cc65 // fmla v5.2d, v3.2d, v2.2d
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4ea21c45 // orr v5.16b, v2.16b, v2.16b
-	WORD $0x4e60cc64 // fmla v4.2d, v3.2d, v0.2d
-	WORD $0x4e61cc65 // fmla v5.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
-	WORD $0x4ee2d4a6 // fsub v6.2d, v5.2d, v2.2d
-	FMOVQ 1760(R0), F7
-	WORD $0x4e67cc60 // fmla v0.2d, v3.2d, v7.2d
-	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
-	FMOVQ 1776(R0), F7
-	WORD $0x4e67cc60 // fmla v0.2d, v3.2d, v7.2d
-	WORD $0x4e67ccc1 // fmla v1.2d, v6.2d, v7.2d
-	FMOVQ 1456(R0), F7
-	FMOVQ 1584(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e60cce9 // fmla v9.2d, v7.2d, v0.2d
-	WORD $0x4e61cce8 // fmla v8.2d, v7.2d, v1.2d
-	FMOVQ 1792(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
-	WORD $0x4e61cd07 // fmla v7.2d, v8.2d, v1.2d
-	FMOVQ 1808(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	WORD $0x4e61cce8 // fmla v8.2d, v7.2d, v1.2d
-	FMOVQ 1488(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
-	WORD $0x4e61cd07 // fmla v7.2d, v8.2d, v1.2d
-	FMOVQ 1616(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	WORD $0x4e61cce8 // fmla v8.2d, v7.2d, v1.2d
-	FMOVQ 1824(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
-	WORD $0x4e61cd07 // fmla v7.2d, v8.2d, v1.2d
-	FMOVQ 1840(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	WORD $0x4e61cce8 // fmla v8.2d, v7.2d, v1.2d
-	FMOVQ 1520(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
-	WORD $0x4e61cd07 // fmla v7.2d, v8.2d, v1.2d
-	FMOVQ 1648(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	WORD $0x4e61cce8 // fmla v8.2d, v7.2d, v1.2d
-	FMOVQ 1856(R0), F7
-	WORD $0x4ea71cea // orr v10.16b, v7.16b, v7.16b
-	WORD $0x4e60cd2a // fmla v10.2d, v9.2d, v0.2d
-	WORD $0x4e61cd07 // fmla v7.2d, v8.2d, v1.2d
+	WORD $0x4ee3d4c7 // fsub v7.2d, v6.2d, v3.2d
+	WORD $0x4ee3d4a3 // fsub v3.2d, v5.2d, v3.2d
+	FMOVQ 1760(R0), F8
+	WORD $0x4e68cce4 // fmla v4.2d, v7.2d, v8.2d
+	WORD $0x4e68cc62 // fmla v2.2d, v3.2d, v8.2d
+	FMOVQ 1776(R0), F8
+	WORD $0x4e68cce4 // fmla v4.2d, v7.2d, v8.2d
+	WORD $0x4e68cc62 // fmla v2.2d, v3.2d, v8.2d
+	FMOVQ 1456(R0), F8
+	FMOVQ 1584(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1792(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1808(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1488(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1616(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1824(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1840(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1520(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1648(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1856(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1872(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	WORD $0x6e64dc88 // fmul v8.2d, v4.2d, v4.2d
+	WORD $0x6e62dc4b // fmul v11.2d, v2.2d, v2.2d
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x4e6bcd22 // fmla v2.2d, v9.2d, v11.2d
 	FMOVQ 1872(R0), F8
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e60cd49 // fmla v9.2d, v10.2d, v0.2d
-	WORD $0x4e61cce8 // fmla v8.2d, v7.2d, v1.2d
-	FMOVQ 1872(R0), F7
-	WORD $0x4ea21c4a // orr v10.16b, v2.16b, v2.16b
-	WORD $0x4e63ccea // fmla v10.2d, v7.2d, v3.2d
-	WORD $0x4e66cce2 // fmla v2.2d, v7.2d, v6.2d
-	WORD $0x6e60dc03 // fmul v3.2d, v0.2d, v0.2d
-	WORD $0x6e61dc26 // fmul v6.2d, v1.2d, v1.2d
-	WORD $0x4e63cd20 // fmla v0.2d, v9.2d, v3.2d
-	WORD $0x4e66cd01 // fmla v1.2d, v8.2d, v6.2d
-	WORD $0x4f745543 // shl v3.2d, v10.2d, #52
-	WORD $0x4f745446 // shl v6.2d, v2.2d, #52
-	WORD $0x6eea8484 // sub v4.2d, v4.2d, v10.2d
-	WORD $0x6ee284a2 // sub v2.2d, v5.2d, v2.2d
-	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	FMOVQ 1328(R0), F5
-	WORD $0x4ee58484 // add v4.2d, v4.2d, v5.2d
-	WORD $0x4ee58442 // add v2.2d, v2.2d, v5.2d
-	WORD $0x4ea31c65 // orr v5.16b, v3.16b, v3.16b
-	WORD $0x4ea61cc7 // orr v7.16b, v6.16b, v6.16b
-	WORD $0x4e63cc05 // fmla v5.2d, v0.2d, v3.2d
-	WORD $0x4e66cc27 // fmla v7.2d, v1.2d, v6.2d
-	WORD $0x6e64dca0 // fmul v0.2d, v5.2d, v4.2d
-	WORD $0x6e62dce1 // fmul v1.2d, v7.2d, v2.2d
+	FMOVQ 1744(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e67cd0a // fmla v10.2d, v8.2d, v7.2d
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x6eea84c3 // sub v3.2d, v6.2d, v10.2d
+	WORD $0x6ee984a5 // sub v5.2d, v5.2d, v9.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
+	FMOVQ 1328(R0), F6
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745527 // shl v7.2d, v9.2d, #52
+	FMOVQ 1712(R0), F8
+	WORD $0x6ee0e500 // fcmgt v0.2d, v8.2d, v0.2d
+	WORD $0x6ee1e501 // fcmgt v1.2d, v8.2d, v1.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e201c60 // and v0.16b, v3.16b, v0.16b
+	WORD $0x4e211ca1 // and v1.16b, v5.16b, v1.16b
+	WORD $0x4ea61cc3 // orr v3.16b, v6.16b, v6.16b
+	WORD $0x4ea71ce5 // orr v5.16b, v7.16b, v7.16b
+	WORD $0x4e66cc83 // fmla v3.2d, v4.2d, v6.2d
+	WORD $0x4e67cc45 // fmla v5.2d, v2.2d, v7.2d
+	WORD $0x6e60dc60 // fmul v0.2d, v3.2d, v0.2d
+	WORD $0x6e61dca1 // fmul v1.2d, v5.2d, v1.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -13318,52 +13357,57 @@ loop4:
 	FMOVQ 0(R2), F0
 	FMOVQ 1696(R0), F1
 	FMOVQ 1712(R0), F2
-	WORD $0x4e60f440 // fmax v0.2d, v2.2d, v0.2d
-	WORD $0x4ee0f420 // fmin v0.2d, v1.2d, v0.2d
-	FMOVQ 1728(R0), F1
+	WORD $0x4e60f442 // fmax v2.2d, v2.2d, v0.2d
+	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
+	FMOVQ 1728(R0), F2
+	FMOVQ 1744(R0), F3
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
 	FMOVQ 1744(R0), F2
-	WORD $0x4ea11c23 // orr v3.16b, v1.16b, v1.16b
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x4ee1d462 // fsub v2.2d, v3.2d, v1.2d
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	FMOVQ 1760(R0), F4
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	FMOVQ 1776(R0), F4
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	FMOVQ 1456(R0), F4
 	FMOVQ 1584(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1792(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1808(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1488(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1616(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1824(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1840(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1520(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1648(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1856(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x6e61dc24 // fmul v4.2d, v1.2d, v1.2d
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
 	FMOVQ 1872(R0), F4
-	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
-	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
-	WORD $0x4e62cca0 // fmla v0.2d, v5.2d, v2.2d
-	WORD $0x4f745422 // shl v2.2d, v1.2d, #52
-	WORD $0x6ee18461 // sub v1.2d, v3.2d, v1.2d
-	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
+	FMOVQ 1744(R0), F5
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x6ee58462 // sub v2.2d, v3.2d, v5.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	FMOVQ 1328(R0), F3
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x4ea21c43 // orr v3.16b, v2.16b, v2.16b
-	WORD $0x4e62cc03 // fmla v3.2d, v0.2d, v2.2d
-	WORD $0x6e61dc60 // fmul v0.2d, v3.2d, v1.2d
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f7454a3 // shl v3.2d, v5.2d, #52
+	FMOVQ 1712(R0), F4
+	WORD $0x6ee0e480 // fcmgt v0.2d, v4.2d, v0.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	WORD $0x6e60dc40 // fmul v0.2d, v2.2d, v0.2d
 	FMOVQ F0, 0(R1)
 	ADD $16, R1
 	ADD $16, R2
@@ -13377,52 +13421,57 @@ loop6:
 	FMOVD 0(R2), F0
 	FMOVQ 1696(R0), F1
 	FMOVQ 1712(R0), F2
-	WORD $0x4e60f440 // fmax v0.2d, v2.2d, v0.2d
-	WORD $0x4ee0f420 // fmin v0.2d, v1.2d, v0.2d
-	FMOVQ 1728(R0), F1
+	WORD $0x4e60f442 // fmax v2.2d, v2.2d, v0.2d
+	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
+	FMOVQ 1728(R0), F2
+	FMOVQ 1744(R0), F3
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
 	FMOVQ 1744(R0), F2
-	WORD $0x4ea11c23 // orr v3.16b, v1.16b, v1.16b
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	WORD $0x4ee1d462 // fsub v2.2d, v3.2d, v1.2d
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
 	FMOVQ 1760(R0), F4
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	FMOVQ 1776(R0), F4
-	WORD $0x4e64cc40 // fmla v0.2d, v2.2d, v4.2d
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
 	FMOVQ 1456(R0), F4
 	FMOVQ 1584(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1792(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1808(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1488(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1616(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1824(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1840(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1520(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1648(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
 	FMOVQ 1856(R0), F4
-	WORD $0x4e60cca4 // fmla v4.2d, v5.2d, v0.2d
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e60cc85 // fmla v5.2d, v4.2d, v0.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x6e61dc24 // fmul v4.2d, v1.2d, v1.2d
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
 	FMOVQ 1872(R0), F4
-	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
-	WORD $0x6e60dc02 // fmul v2.2d, v0.2d, v0.2d
-	WORD $0x4e62cca0 // fmla v0.2d, v5.2d, v2.2d
-	WORD $0x4f745422 // shl v2.2d, v1.2d, #52
-	WORD $0x6ee18461 // sub v1.2d, v3.2d, v1.2d
-	WORD $0x4f745421 // shl v1.2d, v1.2d, #52
+	FMOVQ 1744(R0), F5
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x6ee58462 // sub v2.2d, v3.2d, v5.2d
+	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
 	FMOVQ 1328(R0), F3
-	WORD $0x4ee38421 // add v1.2d, v1.2d, v3.2d
-	WORD $0x4ea21c43 // orr v3.16b, v2.16b, v2.16b
-	WORD $0x4e62cc03 // fmla v3.2d, v0.2d, v2.2d
-	WORD $0x6e61dc60 // fmul v0.2d, v3.2d, v1.2d
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f7454a3 // shl v3.2d, v5.2d, #52
+	FMOVQ 1712(R0), F4
+	WORD $0x6ee0e480 // fcmgt v0.2d, v4.2d, v0.2d
+	WORD $0x6e205800 // mvn v0.16b, v0.16b
+	WORD $0x4e201c40 // and v0.16b, v2.16b, v0.16b
+	WORD $0x4ea31c62 // orr v2.16b, v3.16b, v3.16b
+	WORD $0x4e63cc22 // fmla v2.2d, v1.2d, v3.2d
+	WORD $0x6e60dc40 // fmul v0.2d, v2.2d, v0.2d
 	FMOVD F0, (R1)
 	ADD $8, R1
 	ADD $8, R2
@@ -13450,103 +13499,111 @@ loop2:
 	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
 	FMOVQ 1728(R0), F3
 	FMOVQ 1744(R0), F5
-	WORD $0x4ea31c66 // orr v6.16b, v3.16b, v3.16b
-	WORD $0x4ea31c67 // orr v7.16b, v3.16b, v3.16b
-	WORD $0x4e64cca6 // fmla v6.2d, v5.2d, v4.2d
-	WORD $0x4e62cca7 // fmla v7.2d, v5.2d, v2.2d
-	WORD $0x4ee3d4c5 // fsub v5.2d, v6.2d, v3.2d
-	WORD $0x4ee3d4e8 // fsub v8.2d, v7.2d, v3.2d
-	FMOVQ 1760(R0), F9
-	WORD $0x4e69cca4 // fmla v4.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1776(R0), F9
-	WORD $0x4e69cca4 // fmla v4.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1456(R0), F9
-	FMOVQ 1584(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e64cd2b // fmla v11.2d, v9.2d, v4.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1792(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1808(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e64cd8b // fmla v11.2d, v12.2d, v4.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1488(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1616(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e64cd8b // fmla v11.2d, v12.2d, v4.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1824(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1840(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e64cd8b // fmla v11.2d, v12.2d, v4.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1520(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1648(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e64cd8b // fmla v11.2d, v12.2d, v4.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1856(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e64cd6c // fmla v12.2d, v11.2d, v4.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1872(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e64cd8b // fmla v11.2d, v12.2d, v4.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1872(R0), F9
-	WORD $0x4ea31c6c // orr v12.16b, v3.16b, v3.16b
-	WORD $0x4e65cd2c // fmla v12.2d, v9.2d, v5.2d
-	WORD $0x4e68cd23 // fmla v3.2d, v9.2d, v8.2d
-	WORD $0x6e64dc85 // fmul v5.2d, v4.2d, v4.2d
-	WORD $0x6e62dc48 // fmul v8.2d, v2.2d, v2.2d
-	WORD $0x4e65cd64 // fmla v4.2d, v11.2d, v5.2d
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4f745585 // shl v5.2d, v12.2d, #52
-	WORD $0x4f745468 // shl v8.2d, v3.2d, #52
-	WORD $0x6eec84c6 // sub v6.2d, v6.2d, v12.2d
-	WORD $0x6ee384e3 // sub v3.2d, v7.2d, v3.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
-	FMOVQ 1328(R0), F7
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ee78463 // add v3.2d, v3.2d, v7.2d
-	FMOVQ 1888(R0), F7
-	WORD $0x6ee7e409 // fcmgt v9.2d, v0.2d, v7.2d
-	WORD $0x6ee7e427 // fcmgt v7.2d, v1.2d, v7.2d
-	WORD $0x4ea51caa // orr v10.16b, v5.16b, v5.16b
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e64cc66 // fmla v6.2d, v3.2d, v4.2d
+	WORD $0x4e62cc65 // fmla v5.2d, v3.2d, v2.2d
+	FMOVQ 1744(R0), F3
+	WORD $0x4ee3d4c7 // fsub v7.2d, v6.2d, v3.2d
+	WORD $0x4ee3d4a3 // fsub v3.2d, v5.2d, v3.2d
+	FMOVQ 1760(R0), F8
+	WORD $0x4e68cce4 // fmla v4.2d, v7.2d, v8.2d
+	WORD $0x4e68cc62 // fmla v2.2d, v3.2d, v8.2d
+	FMOVQ 1776(R0), F8
+	WORD $0x4e68cce4 // fmla v4.2d, v7.2d, v8.2d
+	WORD $0x4e68cc62 // fmla v2.2d, v3.2d, v8.2d
+	FMOVQ 1456(R0), F8
+	FMOVQ 1584(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd0a // fmla v10.2d, v8.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1792(R0), F8
 	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
-	WORD $0x4e65cc8a // fmla v10.2d, v4.2d, v5.2d
-	WORD $0x4e68cc4b // fmla v11.2d, v2.2d, v8.2d
-	WORD $0x6e66dd4a // fmul v10.2d, v10.2d, v6.2d
-	WORD $0x6e63dd6b // fmul v11.2d, v11.2d, v3.2d
-	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	WORD $0x6e63dd03 // fmul v3.2d, v8.2d, v3.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1808(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1488(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1616(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1824(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1840(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1520(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1648(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	FMOVQ 1856(R0), F8
+	WORD $0x4ea81d0b // orr v11.16b, v8.16b, v8.16b
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x4e62cd28 // fmla v8.2d, v9.2d, v2.2d
+	FMOVQ 1872(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	WORD $0x4e62cd09 // fmla v9.2d, v8.2d, v2.2d
+	WORD $0x6e64dc88 // fmul v8.2d, v4.2d, v4.2d
+	WORD $0x6e62dc4b // fmul v11.2d, v2.2d, v2.2d
+	WORD $0x4e68cd44 // fmla v4.2d, v10.2d, v8.2d
+	WORD $0x4e6bcd22 // fmla v2.2d, v9.2d, v11.2d
+	FMOVQ 1872(R0), F8
+	FMOVQ 1744(R0), F9
+	WORD $0x4ea91d2a // orr v10.16b, v9.16b, v9.16b
+	WORD $0x4e67cd0a // fmla v10.2d, v8.2d, v7.2d
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x6eea84c3 // sub v3.2d, v6.2d, v10.2d
+	WORD $0x6ee984a5 // sub v5.2d, v5.2d, v9.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
 	FMOVQ 1328(R0), F6
-	WORD $0x4ee6d4a8 // fsub v8.2d, v5.2d, v6.2d
-	WORD $0x4ee6d466 // fsub v6.2d, v3.2d, v6.2d
-	WORD $0x4e65cc88 // fmla v8.2d, v4.2d, v5.2d
-	WORD $0x4e63cc46 // fmla v6.2d, v2.2d, v3.2d
-	WORD $0x6e681d49 // bsl v9.16b, v10.16b, v8.16b
-	WORD $0x6e661d67 // bsl v7.16b, v11.16b, v6.16b
+	WORD $0x4ee68463 // add v3.2d, v3.2d, v6.2d
+	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
+	WORD $0x4f745546 // shl v6.2d, v10.2d, #52
+	WORD $0x4f745527 // shl v7.2d, v9.2d, #52
+	FMOVQ 1712(R0), F8
+	WORD $0x6ee0e509 // fcmgt v9.2d, v8.2d, v0.2d
+	WORD $0x6ee1e508 // fcmgt v8.2d, v8.2d, v1.2d
+	WORD $0x6e205929 // mvn v9.16b, v9.16b
+	WORD $0x6e205908 // mvn v8.16b, v8.16b
+	WORD $0x4e291c63 // and v3.16b, v3.16b, v9.16b
+	WORD $0x4e281ca5 // and v5.16b, v5.16b, v8.16b
+	FMOVQ 1888(R0), F8
+	WORD $0x6ee8e409 // fcmgt v9.2d, v0.2d, v8.2d
+	WORD $0x6ee8e428 // fcmgt v8.2d, v1.2d, v8.2d
+	WORD $0x4ea61cca // orr v10.16b, v6.16b, v6.16b
+	WORD $0x4ea71ceb // orr v11.16b, v7.16b, v7.16b
+	WORD $0x4e66cc8a // fmla v10.2d, v4.2d, v6.2d
+	WORD $0x4e67cc4b // fmla v11.2d, v2.2d, v7.2d
+	WORD $0x6e63dd4a // fmul v10.2d, v10.2d, v3.2d
+	WORD $0x6e65dd6b // fmul v11.2d, v11.2d, v5.2d
+	WORD $0x6e63dcc3 // fmul v3.2d, v6.2d, v3.2d
+	WORD $0x6e65dce5 // fmul v5.2d, v7.2d, v5.2d
+	FMOVQ 1328(R0), F6
+	WORD $0x4ee6d467 // fsub v7.2d, v3.2d, v6.2d
+	WORD $0x4ee6d4a6 // fsub v6.2d, v5.2d, v6.2d
+	WORD $0x4e63cc87 // fmla v7.2d, v4.2d, v3.2d
+	WORD $0x4e65cc46 // fmla v6.2d, v2.2d, v5.2d
+	WORD $0x6e671d49 // bsl v9.16b, v10.16b, v7.16b
+	WORD $0x6e661d68 // bsl v8.16b, v11.16b, v6.16b
 	FMOVQ 1296(R0), F2
 	WORD $0x4e221c00 // and v0.16b, v0.16b, v2.16b
 	WORD $0x4e221c21 // and v1.16b, v1.16b, v2.16b
 	WORD $0x4ea01d20 // orr v0.16b, v9.16b, v0.16b
-	WORD $0x4ea11ce1 // orr v1.16b, v7.16b, v1.16b
+	WORD $0x4ea11d01 // orr v1.16b, v8.16b, v1.16b
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -13564,45 +13621,50 @@ loop4:
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
 	FMOVQ 1728(R0), F2
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
-	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1456(R0), F5
-	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 1744(R0), F2
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
+	FMOVQ 1760(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1776(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1456(R0), F4
+	FMOVQ 1584(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1792(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1808(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1488(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1616(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1824(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1840(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1520(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1648(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1856(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x6e61dc24 // fmul v4.2d, v1.2d, v1.2d
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	FMOVQ 1872(R0), F4
+	FMOVQ 1744(R0), F5
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x6ee58462 // sub v2.2d, v3.2d, v5.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	FMOVQ 1328(R0), F3
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f7454a3 // shl v3.2d, v5.2d, #52
+	FMOVQ 1712(R0), F4
+	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	FMOVQ 1888(R0), F4
 	WORD $0x6ee4e404 // fcmgt v4.2d, v0.2d, v4.2d
 	WORD $0x4ea31c65 // orr v5.16b, v3.16b, v3.16b
@@ -13633,45 +13695,50 @@ loop6:
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
 	FMOVQ 1728(R0), F2
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
-	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1456(R0), F5
-	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 1744(R0), F2
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
+	FMOVQ 1760(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1776(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1456(R0), F4
+	FMOVQ 1584(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1792(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1808(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1488(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1616(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1824(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1840(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1520(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
+	FMOVQ 1648(R0), F5
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	FMOVQ 1856(R0), F4
+	WORD $0x4e61cca4 // fmla v4.2d, v5.2d, v1.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
+	WORD $0x4e61cc85 // fmla v5.2d, v4.2d, v1.2d
+	WORD $0x6e61dc24 // fmul v4.2d, v1.2d, v1.2d
+	WORD $0x4e64cca1 // fmla v1.2d, v5.2d, v4.2d
+	FMOVQ 1872(R0), F4
+	FMOVQ 1744(R0), F5
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	WORD $0x6ee58462 // sub v2.2d, v3.2d, v5.2d
 	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
+	FMOVQ 1328(R0), F3
+	WORD $0x4ee38442 // add v2.2d, v2.2d, v3.2d
+	WORD $0x4f7454a3 // shl v3.2d, v5.2d, #52
+	FMOVQ 1712(R0), F4
+	WORD $0x6ee0e484 // fcmgt v4.2d, v4.2d, v0.2d
+	WORD $0x6e205884 // mvn v4.16b, v4.16b
+	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	FMOVQ 1888(R0), F4
 	WORD $0x6ee4e404 // fcmgt v4.2d, v0.2d, v4.2d
 	WORD $0x4ea31c65 // orr v5.16b, v3.16b, v3.16b
@@ -14069,7 +14136,7 @@ loop2:
 	WORD $0x4e69cd6a // fmla v10.2d, v11.2d, v9.2d
 	WORD $0x4e67cda5 // fmla v5.2d, v13.2d, v7.2d
 	WORD $0x4e66cd44 // fmla v4.2d, v10.2d, v6.2d
-	FMOVQ 1744(R0), F6
+	FMOVQ 1728(R0), F6
 	WORD $0x4e66cca3 // fmla v3.2d, v5.2d, v6.2d
 	WORD $0x4e66cc82 // fmla v2.2d, v4.2d, v6.2d
 	FMOVQ 2224(R0), F4
@@ -14150,7 +14217,7 @@ loop4:
 	WORD $0x6e251c45 // eor v5.16b, v2.16b, v5.16b
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
 	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	FMOVQ 1744(R0), F3
+	FMOVQ 1728(R0), F3
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 	FMOVQ 2224(R0), F2
 	WORD $0x6ee0e442 // fcmgt v2.2d, v2.2d, v0.2d
@@ -14223,7 +14290,7 @@ loop6:
 	WORD $0x6e251c45 // eor v5.16b, v2.16b, v5.16b
 	WORD $0x4e64ccc5 // fmla v5.2d, v6.2d, v4.2d
 	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	FMOVQ 1744(R0), F3
+	FMOVQ 1728(R0), F3
 	WORD $0x4e63cc41 // fmla v1.2d, v2.2d, v3.2d
 	FMOVQ 2224(R0), F2
 	WORD $0x6ee0e442 // fcmgt v2.2d, v2.2d, v0.2d
@@ -14579,95 +14646,76 @@ loop2:
 	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
 	WORD $0x4e64d483 // fadd v3.2d, v4.2d, v4.2d
 	WORD $0x4e62d442 // fadd v2.2d, v2.2d, v2.2d
-	FMOVQ 1696(R0), F4
-	FMOVQ 1712(R0), F5
-	WORD $0x4e63f4a3 // fmax v3.2d, v5.2d, v3.2d
-	WORD $0x4e62f4a2 // fmax v2.2d, v5.2d, v2.2d
-	WORD $0x4ee3f483 // fmin v3.2d, v4.2d, v3.2d
-	WORD $0x4ee2f482 // fmin v2.2d, v4.2d, v2.2d
 	FMOVQ 1728(R0), F4
 	FMOVQ 1744(R0), F5
-	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
-	WORD $0x4ea41c87 // orr v7.16b, v4.16b, v4.16b
-	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x4e62cca7 // fmla v7.2d, v5.2d, v2.2d
-	WORD $0x4ee4d4c5 // fsub v5.2d, v6.2d, v4.2d
-	WORD $0x4ee4d4e8 // fsub v8.2d, v7.2d, v4.2d
-	FMOVQ 1760(R0), F9
-	WORD $0x4e69cca3 // fmla v3.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1776(R0), F9
-	WORD $0x4e69cca3 // fmla v3.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1456(R0), F9
-	FMOVQ 1584(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd2b // fmla v11.2d, v9.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1792(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1808(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1488(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1616(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1824(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1840(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1520(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1648(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1856(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1872(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1872(R0), F9
-	WORD $0x4ea41c8c // orr v12.16b, v4.16b, v4.16b
-	WORD $0x4e65cd2c // fmla v12.2d, v9.2d, v5.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
-	WORD $0x6e62dc48 // fmul v8.2d, v2.2d, v2.2d
-	WORD $0x4e65cd63 // fmla v3.2d, v11.2d, v5.2d
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4f745585 // shl v5.2d, v12.2d, #52
-	WORD $0x4f745488 // shl v8.2d, v4.2d, #52
-	WORD $0x6eec84c6 // sub v6.2d, v6.2d, v12.2d
-	WORD $0x6ee484e4 // sub v4.2d, v7.2d, v4.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	FMOVQ 1328(R0), F7
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ee78484 // add v4.2d, v4.2d, v7.2d
-	WORD $0x6e66dca5 // fmul v5.2d, v5.2d, v6.2d
-	WORD $0x6e64dd04 // fmul v4.2d, v8.2d, v4.2d
+	WORD $0x4ea51ca6 // orr v6.16b, v5.16b, v5.16b
+	WORD $0x4e63cc86 // fmla v6.2d, v4.2d, v3.2d
+	WORD $0x4e62cc85 // fmla v5.2d, v4.2d, v2.2d
+	FMOVQ 1744(R0), F4
+	WORD $0x4ee4d4c7 // fsub v7.2d, v6.2d, v4.2d
+	WORD $0x4ee4d4a4 // fsub v4.2d, v5.2d, v4.2d
+	FMOVQ 1760(R0), F8
+	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
+	WORD $0x4e68cc82 // fmla v2.2d, v4.2d, v8.2d
+	FMOVQ 1776(R0), F8
+	WORD $0x4e68cce3 // fmla v3.2d, v7.2d, v8.2d
+	WORD $0x4e68cc82 // fmla v2.2d, v4.2d, v8.2d
+	FMOVQ 1456(R0), F4
+	FMOVQ 1584(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e63cc88 // fmla v8.2d, v4.2d, v3.2d
+	WORD $0x4e62cc87 // fmla v7.2d, v4.2d, v2.2d
+	FMOVQ 1792(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x4e62cce4 // fmla v4.2d, v7.2d, v2.2d
+	FMOVQ 1808(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	WORD $0x4e62cc87 // fmla v7.2d, v4.2d, v2.2d
+	FMOVQ 1488(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x4e62cce4 // fmla v4.2d, v7.2d, v2.2d
+	FMOVQ 1616(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	WORD $0x4e62cc87 // fmla v7.2d, v4.2d, v2.2d
+	FMOVQ 1824(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x4e62cce4 // fmla v4.2d, v7.2d, v2.2d
+	FMOVQ 1840(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	WORD $0x4e62cc87 // fmla v7.2d, v4.2d, v2.2d
+	FMOVQ 1520(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x4e62cce4 // fmla v4.2d, v7.2d, v2.2d
+	FMOVQ 1648(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	WORD $0x4e62cc87 // fmla v7.2d, v4.2d, v2.2d
+	FMOVQ 1856(R0), F4
+	WORD $0x4ea41c89 // orr v9.16b, v4.16b, v4.16b
+	WORD $0x4e63cd09 // fmla v9.2d, v8.2d, v3.2d
+	WORD $0x4e62cce4 // fmla v4.2d, v7.2d, v2.2d
+	FMOVQ 1872(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e63cd28 // fmla v8.2d, v9.2d, v3.2d
+	WORD $0x4e62cc87 // fmla v7.2d, v4.2d, v2.2d
+	WORD $0x6e63dc64 // fmul v4.2d, v3.2d, v3.2d
+	WORD $0x6e62dc49 // fmul v9.2d, v2.2d, v2.2d
+	WORD $0x4e64cd03 // fmla v3.2d, v8.2d, v4.2d
+	WORD $0x4e69cce2 // fmla v2.2d, v7.2d, v9.2d
+	WORD $0x4f7454c4 // shl v4.2d, v6.2d, #52
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
 	FMOVQ 1328(R0), F6
-	WORD $0x4ee6d4a7 // fsub v7.2d, v5.2d, v6.2d
-	WORD $0x4ee6d486 // fsub v6.2d, v4.2d, v6.2d
-	WORD $0x4e65cc67 // fmla v7.2d, v3.2d, v5.2d
-	WORD $0x4e64cc46 // fmla v6.2d, v2.2d, v4.2d
+	WORD $0x4ee6d487 // fsub v7.2d, v4.2d, v6.2d
+	WORD $0x4ee6d4a6 // fsub v6.2d, v5.2d, v6.2d
+	WORD $0x4e64cc67 // fmla v7.2d, v3.2d, v4.2d
+	WORD $0x4e65cc46 // fmla v6.2d, v2.2d, v5.2d
 	FMOVQ 2016(R0), F2
 	WORD $0x4e62d4e3 // fadd v3.2d, v7.2d, v2.2d
 	WORD $0x4e62d4c2 // fadd v2.2d, v6.2d, v2.2d
@@ -14694,52 +14742,41 @@ loop4:
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	FMOVQ 1696(R0), F2
-	FMOVQ 1712(R0), F3
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
 	FMOVQ 1728(R0), F2
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
-	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1456(R0), F5
-	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 1744(R0), F2
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
+	FMOVQ 1760(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1776(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1456(R0), F2
+	FMOVQ 1584(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1792(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1808(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1488(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1616(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1824(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1840(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1520(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1648(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1856(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1872(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
+	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
+	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
 	FMOVQ 1328(R0), F3
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
@@ -14765,52 +14802,41 @@ loop6:
 	WORD $0x4e221c02 // and v2.16b, v0.16b, v2.16b
 	WORD $0x4ee2f421 // fmin v1.2d, v1.2d, v2.2d
 	WORD $0x4e61d421 // fadd v1.2d, v1.2d, v1.2d
-	FMOVQ 1696(R0), F2
-	FMOVQ 1712(R0), F3
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
 	FMOVQ 1728(R0), F2
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
-	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
-	FMOVQ 1456(R0), F5
-	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
-	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
-	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
-	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
+	WORD $0x4e61cc43 // fmla v3.2d, v2.2d, v1.2d
+	FMOVQ 1744(R0), F2
+	WORD $0x4ee2d462 // fsub v2.2d, v3.2d, v2.2d
+	FMOVQ 1760(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1776(R0), F4
+	WORD $0x4e64cc41 // fmla v1.2d, v2.2d, v4.2d
+	FMOVQ 1456(R0), F2
+	FMOVQ 1584(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1792(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1808(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1488(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1616(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1824(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1840(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1520(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1648(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	FMOVQ 1856(R0), F2
+	WORD $0x4e61cc82 // fmla v2.2d, v4.2d, v1.2d
+	FMOVQ 1872(R0), F4
+	WORD $0x4e61cc44 // fmla v4.2d, v2.2d, v1.2d
+	WORD $0x6e61dc22 // fmul v2.2d, v1.2d, v1.2d
+	WORD $0x4e62cc81 // fmla v1.2d, v4.2d, v2.2d
+	WORD $0x4f745462 // shl v2.2d, v3.2d, #52
 	FMOVQ 1328(R0), F3
 	WORD $0x4ee3d443 // fsub v3.2d, v2.2d, v3.2d
 	WORD $0x4e62cc23 // fmla v3.2d, v1.2d, v2.2d
@@ -14844,101 +14870,109 @@ loop2:
 	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
 	FMOVQ 1696(R0), F4
 	FMOVQ 1712(R0), F5
-	WORD $0x4e63f4a3 // fmax v3.2d, v5.2d, v3.2d
-	WORD $0x4e62f4a2 // fmax v2.2d, v5.2d, v2.2d
-	WORD $0x4ee3f483 // fmin v3.2d, v4.2d, v3.2d
-	WORD $0x4ee2f482 // fmin v2.2d, v4.2d, v2.2d
-	FMOVQ 1728(R0), F4
+	WORD $0x4e63f4a6 // fmax v6.2d, v5.2d, v3.2d
+	WORD $0x4e62f4a5 // fmax v5.2d, v5.2d, v2.2d
+	WORD $0x4ee6f486 // fmin v6.2d, v4.2d, v6.2d
+	WORD $0x4ee5f484 // fmin v4.2d, v4.2d, v5.2d
+	FMOVQ 1728(R0), F5
+	FMOVQ 1744(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e66cca8 // fmla v8.2d, v5.2d, v6.2d
+	WORD $0x4e64cca7 // fmla v7.2d, v5.2d, v4.2d
 	FMOVQ 1744(R0), F5
-	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
-	WORD $0x4ea41c87 // orr v7.16b, v4.16b, v4.16b
-	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x4e62cca7 // fmla v7.2d, v5.2d, v2.2d
-	WORD $0x4ee4d4c5 // fsub v5.2d, v6.2d, v4.2d
-	WORD $0x4ee4d4e8 // fsub v8.2d, v7.2d, v4.2d
-	FMOVQ 1760(R0), F9
-	WORD $0x4e69cca3 // fmla v3.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1776(R0), F9
-	WORD $0x4e69cca3 // fmla v3.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1456(R0), F9
-	FMOVQ 1584(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd2b // fmla v11.2d, v9.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1792(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1808(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1488(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1616(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1824(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1840(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1520(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1648(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1856(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	WORD $0x4ee5d509 // fsub v9.2d, v8.2d, v5.2d
+	WORD $0x4ee5d4e5 // fsub v5.2d, v7.2d, v5.2d
+	FMOVQ 1760(R0), F10
+	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
+	WORD $0x4e6acca4 // fmla v4.2d, v5.2d, v10.2d
+	FMOVQ 1776(R0), F10
+	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
+	WORD $0x4e6acca4 // fmla v4.2d, v5.2d, v10.2d
+	FMOVQ 1456(R0), F10
+	FMOVQ 1584(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cd4c // fmla v12.2d, v10.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1792(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1808(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1488(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1616(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1824(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1840(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1520(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1648(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1856(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1872(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x6e66dcca // fmul v10.2d, v6.2d, v6.2d
+	WORD $0x6e64dc8d // fmul v13.2d, v4.2d, v4.2d
+	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
+	WORD $0x4e6dcd64 // fmla v4.2d, v11.2d, v13.2d
 	FMOVQ 1872(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1872(R0), F9
-	WORD $0x4ea41c8c // orr v12.16b, v4.16b, v4.16b
-	WORD $0x4e65cd2c // fmla v12.2d, v9.2d, v5.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
-	WORD $0x6e62dc48 // fmul v8.2d, v2.2d, v2.2d
-	WORD $0x4e65cd63 // fmla v3.2d, v11.2d, v5.2d
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4f745585 // shl v5.2d, v12.2d, #52
-	WORD $0x4f745488 // shl v8.2d, v4.2d, #52
-	WORD $0x6eec84c6 // sub v6.2d, v6.2d, v12.2d
-	WORD $0x6ee484e4 // sub v4.2d, v7.2d, v4.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	FMOVQ 1328(R0), F7
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ee78484 // add v4.2d, v4.2d, v7.2d
-	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e65cc67 // fmla v7.2d, v3.2d, v5.2d
-	WORD $0x4e68cc49 // fmla v9.2d, v2.2d, v8.2d
-	WORD $0x6e66dce2 // fmul v2.2d, v7.2d, v6.2d
-	WORD $0x6e64dd23 // fmul v3.2d, v9.2d, v4.2d
+	FMOVQ 1744(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x6eec8505 // sub v5.2d, v8.2d, v12.2d
+	WORD $0x6eeb84e7 // sub v7.2d, v7.2d, v11.2d
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
+	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
+	FMOVQ 1328(R0), F8
+	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+	WORD $0x4f745588 // shl v8.2d, v12.2d, #52
+	WORD $0x4f745569 // shl v9.2d, v11.2d, #52
+	FMOVQ 1712(R0), F10
+	WORD $0x6ee3e543 // fcmgt v3.2d, v10.2d, v3.2d
+	WORD $0x6ee2e542 // fcmgt v2.2d, v10.2d, v2.2d
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e231ca3 // and v3.16b, v5.16b, v3.16b
+	WORD $0x4e221ce2 // and v2.16b, v7.16b, v2.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	WORD $0x4e68ccc5 // fmla v5.2d, v6.2d, v8.2d
+	WORD $0x4e69cc87 // fmla v7.2d, v4.2d, v9.2d
+	WORD $0x6e63dca3 // fmul v3.2d, v5.2d, v3.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
 	FMOVQ 1328(R0), F4
 	WORD $0x4f410400 // sshr v0.2d, v0.2d, #63
 	WORD $0x4f410421 // sshr v1.2d, v1.2d, #63
-	WORD $0x6e641c40 // bsl v0.16b, v2.16b, v4.16b
-	WORD $0x6e641c61 // bsl v1.16b, v3.16b, v4.16b
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x6e641c60 // bsl v0.16b, v3.16b, v4.16b
+	WORD $0x6e641c41 // bsl v1.16b, v2.16b, v4.16b
 	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-	WORD $0x6e62fc00 // fdiv v0.2d, v0.2d, v2.2d
-	WORD $0x6e63fc21 // fdiv v1.2d, v1.2d, v3.2d
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	WORD $0x6e63fc00 // fdiv v0.2d, v0.2d, v3.2d
+	WORD $0x6e62fc21 // fdiv v1.2d, v1.2d, v2.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -14954,52 +14988,57 @@ loop4:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 1696(R0), F2
 	FMOVQ 1712(R0), F3
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
-	FMOVQ 1728(R0), F2
+	WORD $0x4e61f463 // fmax v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
+	FMOVQ 1728(R0), F3
+	FMOVQ 1744(R0), F4
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1456(R0), F5
 	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
+	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
+	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	FMOVQ 1744(R0), F6
+	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
+	WORD $0x6ee68483 // sub v3.2d, v4.2d, v6.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	WORD $0x6e62dc81 // fmul v1.2d, v4.2d, v2.2d
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	WORD $0x4f7454c4 // shl v4.2d, v6.2d, #52
+	FMOVQ 1712(R0), F5
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e64cc43 // fmla v3.2d, v2.2d, v4.2d
+	WORD $0x6e61dc61 // fmul v1.2d, v3.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4f410400 // sshr v0.2d, v0.2d, #63
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
@@ -15020,52 +15059,57 @@ loop6:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 1696(R0), F2
 	FMOVQ 1712(R0), F3
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
-	FMOVQ 1728(R0), F2
+	WORD $0x4e61f463 // fmax v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
+	FMOVQ 1728(R0), F3
+	FMOVQ 1744(R0), F4
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1456(R0), F5
 	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
+	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
+	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	FMOVQ 1744(R0), F6
+	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
+	WORD $0x6ee68483 // sub v3.2d, v4.2d, v6.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	WORD $0x6e62dc81 // fmul v1.2d, v4.2d, v2.2d
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	WORD $0x4f7454c4 // shl v4.2d, v6.2d, #52
+	FMOVQ 1712(R0), F5
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e64cc43 // fmla v3.2d, v2.2d, v4.2d
+	WORD $0x6e61dc61 // fmul v1.2d, v3.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4f410400 // sshr v0.2d, v0.2d, #63
 	WORD $0x6e621c20 // bsl v0.16b, v1.16b, v2.16b
@@ -15095,100 +15139,108 @@ loop2:
 	WORD $0x4ea21c22 // orr v2.16b, v1.16b, v2.16b
 	FMOVQ 1696(R0), F4
 	FMOVQ 1712(R0), F5
-	WORD $0x4e63f4a3 // fmax v3.2d, v5.2d, v3.2d
-	WORD $0x4e62f4a2 // fmax v2.2d, v5.2d, v2.2d
-	WORD $0x4ee3f483 // fmin v3.2d, v4.2d, v3.2d
-	WORD $0x4ee2f482 // fmin v2.2d, v4.2d, v2.2d
-	FMOVQ 1728(R0), F4
+	WORD $0x4e63f4a6 // fmax v6.2d, v5.2d, v3.2d
+	WORD $0x4e62f4a5 // fmax v5.2d, v5.2d, v2.2d
+	WORD $0x4ee6f486 // fmin v6.2d, v4.2d, v6.2d
+	WORD $0x4ee5f484 // fmin v4.2d, v4.2d, v5.2d
+	FMOVQ 1728(R0), F5
+	FMOVQ 1744(R0), F7
+	WORD $0x4ea71ce8 // orr v8.16b, v7.16b, v7.16b
+	WORD $0x4e66cca8 // fmla v8.2d, v5.2d, v6.2d
+	WORD $0x4e64cca7 // fmla v7.2d, v5.2d, v4.2d
 	FMOVQ 1744(R0), F5
-	WORD $0x4ea41c86 // orr v6.16b, v4.16b, v4.16b
-	WORD $0x4ea41c87 // orr v7.16b, v4.16b, v4.16b
-	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
-	WORD $0x4e62cca7 // fmla v7.2d, v5.2d, v2.2d
-	WORD $0x4ee4d4c5 // fsub v5.2d, v6.2d, v4.2d
-	WORD $0x4ee4d4e8 // fsub v8.2d, v7.2d, v4.2d
-	FMOVQ 1760(R0), F9
-	WORD $0x4e69cca3 // fmla v3.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1776(R0), F9
-	WORD $0x4e69cca3 // fmla v3.2d, v5.2d, v9.2d
-	WORD $0x4e69cd02 // fmla v2.2d, v8.2d, v9.2d
-	FMOVQ 1456(R0), F9
-	FMOVQ 1584(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd2b // fmla v11.2d, v9.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1792(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1808(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1488(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1616(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1824(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1840(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1520(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
-	FMOVQ 1648(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1856(R0), F9
-	WORD $0x4ea91d2c // orr v12.16b, v9.16b, v9.16b
-	WORD $0x4e63cd6c // fmla v12.2d, v11.2d, v3.2d
-	WORD $0x4e62cd49 // fmla v9.2d, v10.2d, v2.2d
+	WORD $0x4ee5d509 // fsub v9.2d, v8.2d, v5.2d
+	WORD $0x4ee5d4e5 // fsub v5.2d, v7.2d, v5.2d
+	FMOVQ 1760(R0), F10
+	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
+	WORD $0x4e6acca4 // fmla v4.2d, v5.2d, v10.2d
+	FMOVQ 1776(R0), F10
+	WORD $0x4e6acd26 // fmla v6.2d, v9.2d, v10.2d
+	WORD $0x4e6acca4 // fmla v4.2d, v5.2d, v10.2d
+	FMOVQ 1456(R0), F10
+	FMOVQ 1584(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cd4c // fmla v12.2d, v10.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1792(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1808(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1488(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1616(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1824(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1840(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1520(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1648(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	FMOVQ 1856(R0), F10
+	WORD $0x4eaa1d4d // orr v13.16b, v10.16b, v10.16b
+	WORD $0x4e66cd8d // fmla v13.2d, v12.2d, v6.2d
+	WORD $0x4e64cd6a // fmla v10.2d, v11.2d, v4.2d
+	FMOVQ 1872(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e66cdac // fmla v12.2d, v13.2d, v6.2d
+	WORD $0x4e64cd4b // fmla v11.2d, v10.2d, v4.2d
+	WORD $0x6e66dcca // fmul v10.2d, v6.2d, v6.2d
+	WORD $0x6e64dc8d // fmul v13.2d, v4.2d, v4.2d
+	WORD $0x4e6acd86 // fmla v6.2d, v12.2d, v10.2d
+	WORD $0x4e6dcd64 // fmla v4.2d, v11.2d, v13.2d
 	FMOVQ 1872(R0), F10
-	WORD $0x4eaa1d4b // orr v11.16b, v10.16b, v10.16b
-	WORD $0x4e63cd8b // fmla v11.2d, v12.2d, v3.2d
-	WORD $0x4e62cd2a // fmla v10.2d, v9.2d, v2.2d
-	FMOVQ 1872(R0), F9
-	WORD $0x4ea41c8c // orr v12.16b, v4.16b, v4.16b
-	WORD $0x4e65cd2c // fmla v12.2d, v9.2d, v5.2d
-	WORD $0x4e68cd24 // fmla v4.2d, v9.2d, v8.2d
-	WORD $0x6e63dc65 // fmul v5.2d, v3.2d, v3.2d
-	WORD $0x6e62dc48 // fmul v8.2d, v2.2d, v2.2d
-	WORD $0x4e65cd63 // fmla v3.2d, v11.2d, v5.2d
-	WORD $0x4e68cd42 // fmla v2.2d, v10.2d, v8.2d
-	WORD $0x4f745585 // shl v5.2d, v12.2d, #52
-	WORD $0x4f745488 // shl v8.2d, v4.2d, #52
-	WORD $0x6eec84c6 // sub v6.2d, v6.2d, v12.2d
-	WORD $0x6ee484e4 // sub v4.2d, v7.2d, v4.2d
-	WORD $0x4f7454c6 // shl v6.2d, v6.2d, #52
-	WORD $0x4f745484 // shl v4.2d, v4.2d, #52
-	FMOVQ 1328(R0), F7
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4ee78484 // add v4.2d, v4.2d, v7.2d
-	WORD $0x4ea51ca7 // orr v7.16b, v5.16b, v5.16b
-	WORD $0x4ea81d09 // orr v9.16b, v8.16b, v8.16b
-	WORD $0x4e65cc67 // fmla v7.2d, v3.2d, v5.2d
-	WORD $0x4e68cc49 // fmla v9.2d, v2.2d, v8.2d
-	WORD $0x6e66dce2 // fmul v2.2d, v7.2d, v6.2d
-	WORD $0x6e64dd23 // fmul v3.2d, v9.2d, v4.2d
+	FMOVQ 1744(R0), F11
+	WORD $0x4eab1d6c // orr v12.16b, v11.16b, v11.16b
+	WORD $0x4e69cd4c // fmla v12.2d, v10.2d, v9.2d
+	WORD $0x4e65cd4b // fmla v11.2d, v10.2d, v5.2d
+	WORD $0x6eec8505 // sub v5.2d, v8.2d, v12.2d
+	WORD $0x6eeb84e7 // sub v7.2d, v7.2d, v11.2d
+	WORD $0x4f7454a5 // shl v5.2d, v5.2d, #52
+	WORD $0x4f7454e7 // shl v7.2d, v7.2d, #52
+	FMOVQ 1328(R0), F8
+	WORD $0x4ee884a5 // add v5.2d, v5.2d, v8.2d
+	WORD $0x4ee884e7 // add v7.2d, v7.2d, v8.2d
+	WORD $0x4f745588 // shl v8.2d, v12.2d, #52
+	WORD $0x4f745569 // shl v9.2d, v11.2d, #52
+	FMOVQ 1712(R0), F10
+	WORD $0x6ee3e543 // fcmgt v3.2d, v10.2d, v3.2d
+	WORD $0x6ee2e542 // fcmgt v2.2d, v10.2d, v2.2d
+	WORD $0x6e205863 // mvn v3.16b, v3.16b
+	WORD $0x6e205842 // mvn v2.16b, v2.16b
+	WORD $0x4e231ca3 // and v3.16b, v5.16b, v3.16b
+	WORD $0x4e221ce2 // and v2.16b, v7.16b, v2.16b
+	WORD $0x4ea81d05 // orr v5.16b, v8.16b, v8.16b
+	WORD $0x4ea91d27 // orr v7.16b, v9.16b, v9.16b
+	WORD $0x4e68ccc5 // fmla v5.2d, v6.2d, v8.2d
+	WORD $0x4e69cc87 // fmla v7.2d, v4.2d, v9.2d
+	WORD $0x6e63dca3 // fmul v3.2d, v5.2d, v3.2d
+	WORD $0x6e62dce2 // fmul v2.2d, v7.2d, v2.2d
 	FMOVQ 1328(R0), F4
-	WORD $0x4e64d445 // fadd v5.2d, v2.2d, v4.2d
-	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
+	WORD $0x4e64d465 // fadd v5.2d, v3.2d, v4.2d
+	WORD $0x4e64d444 // fadd v4.2d, v2.2d, v4.2d
 	FMOVQ 1328(R0), F6
 	WORD $0x4ee6d4a7 // fsub v7.2d, v5.2d, v6.2d
 	WORD $0x4ee6d486 // fsub v6.2d, v4.2d, v6.2d
-	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	WORD $0x4ee6d466 // fsub v6.2d, v3.2d, v6.2d
+	WORD $0x4ee7d467 // fsub v7.2d, v3.2d, v7.2d
+	WORD $0x4ee6d446 // fsub v6.2d, v2.2d, v6.2d
 	WORD $0x6e65fce7 // fdiv v7.2d, v7.2d, v5.2d
 	WORD $0x6e64fcc6 // fdiv v6.2d, v6.2d, v4.2d
 	FMOVQ 1904(R0), F8
@@ -15304,15 +15356,15 @@ loop2:
 	WORD $0x4ea51ce5 // orr v5.16b, v7.16b, v5.16b
 	WORD $0x4ea41cc4 // orr v4.16b, v6.16b, v4.16b
 	FMOVQ 1296(R0), F6
-	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
 	WORD $0x4e261c63 // and v3.16b, v3.16b, v6.16b
-	WORD $0x4ea21ca2 // orr v2.16b, v5.16b, v2.16b
-	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4ea31ca3 // orr v3.16b, v5.16b, v3.16b
+	WORD $0x4ea21c82 // orr v2.16b, v4.16b, v2.16b
 	WORD $0x6f00e404 // movi v4.2d, #0
 	WORD $0x4e64f400 // fmax v0.2d, v0.2d, v4.2d
 	WORD $0x4e64f421 // fmax v1.2d, v1.2d, v4.2d
-	WORD $0x4e60d440 // fadd v0.2d, v2.2d, v0.2d
-	WORD $0x4e61d461 // fadd v1.2d, v3.2d, v1.2d
+	WORD $0x4e60d460 // fadd v0.2d, v3.2d, v0.2d
+	WORD $0x4e61d441 // fadd v1.2d, v2.2d, v1.2d
 	FSTPQ (F0, F1), 0(R1)
 	ADD $32, R1
 	ADD $32, R2
@@ -15328,52 +15380,57 @@ loop4:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 1696(R0), F2
 	FMOVQ 1712(R0), F3
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
-	FMOVQ 1728(R0), F2
+	WORD $0x4e61f463 // fmax v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
+	FMOVQ 1728(R0), F3
+	FMOVQ 1744(R0), F4
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1456(R0), F5
 	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
+	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
+	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	FMOVQ 1744(R0), F6
+	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
+	WORD $0x6ee68483 // sub v3.2d, v4.2d, v6.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	WORD $0x6e62dc81 // fmul v1.2d, v4.2d, v2.2d
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	WORD $0x4f7454c4 // shl v4.2d, v6.2d, #52
+	FMOVQ 1712(R0), F5
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e64cc43 // fmla v3.2d, v2.2d, v4.2d
+	WORD $0x6e61dc61 // fmul v1.2d, v3.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
 	FMOVQ 1328(R0), F3
@@ -15466,52 +15523,57 @@ loop6:
 	WORD $0x4ea11c01 // orr v1.16b, v0.16b, v1.16b
 	FMOVQ 1696(R0), F2
 	FMOVQ 1712(R0), F3
-	WORD $0x4e61f461 // fmax v1.2d, v3.2d, v1.2d
-	WORD $0x4ee1f441 // fmin v1.2d, v2.2d, v1.2d
-	FMOVQ 1728(R0), F2
+	WORD $0x4e61f463 // fmax v3.2d, v3.2d, v1.2d
+	WORD $0x4ee3f442 // fmin v2.2d, v2.2d, v3.2d
+	FMOVQ 1728(R0), F3
+	FMOVQ 1744(R0), F4
+	WORD $0x4e62cc64 // fmla v4.2d, v3.2d, v2.2d
 	FMOVQ 1744(R0), F3
-	WORD $0x4ea21c44 // orr v4.16b, v2.16b, v2.16b
-	WORD $0x4e61cc64 // fmla v4.2d, v3.2d, v1.2d
-	WORD $0x4ee2d483 // fsub v3.2d, v4.2d, v2.2d
+	WORD $0x4ee3d483 // fsub v3.2d, v4.2d, v3.2d
 	FMOVQ 1760(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1776(R0), F5
-	WORD $0x4e65cc61 // fmla v1.2d, v3.2d, v5.2d
+	WORD $0x4e65cc62 // fmla v2.2d, v3.2d, v5.2d
 	FMOVQ 1456(R0), F5
 	FMOVQ 1584(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1792(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1808(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1488(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1616(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1824(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1840(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1520(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1648(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
 	FMOVQ 1856(R0), F5
-	WORD $0x4e61ccc5 // fmla v5.2d, v6.2d, v1.2d
+	WORD $0x4e62ccc5 // fmla v5.2d, v6.2d, v2.2d
 	FMOVQ 1872(R0), F6
-	WORD $0x4e61cca6 // fmla v6.2d, v5.2d, v1.2d
+	WORD $0x4e62cca6 // fmla v6.2d, v5.2d, v2.2d
+	WORD $0x6e62dc45 // fmul v5.2d, v2.2d, v2.2d
+	WORD $0x4e65ccc2 // fmla v2.2d, v6.2d, v5.2d
 	FMOVQ 1872(R0), F5
-	WORD $0x4e63cca2 // fmla v2.2d, v5.2d, v3.2d
-	WORD $0x6e61dc23 // fmul v3.2d, v1.2d, v1.2d
-	WORD $0x4e63ccc1 // fmla v1.2d, v6.2d, v3.2d
-	WORD $0x4f745443 // shl v3.2d, v2.2d, #52
-	WORD $0x6ee28482 // sub v2.2d, v4.2d, v2.2d
-	WORD $0x4f745442 // shl v2.2d, v2.2d, #52
+	FMOVQ 1744(R0), F6
+	WORD $0x4e63cca6 // fmla v6.2d, v5.2d, v3.2d
+	WORD $0x6ee68483 // sub v3.2d, v4.2d, v6.2d
+	WORD $0x4f745463 // shl v3.2d, v3.2d, #52
 	FMOVQ 1328(R0), F4
-	WORD $0x4ee48442 // add v2.2d, v2.2d, v4.2d
-	WORD $0x4ea31c64 // orr v4.16b, v3.16b, v3.16b
-	WORD $0x4e63cc24 // fmla v4.2d, v1.2d, v3.2d
-	WORD $0x6e62dc81 // fmul v1.2d, v4.2d, v2.2d
+	WORD $0x4ee48463 // add v3.2d, v3.2d, v4.2d
+	WORD $0x4f7454c4 // shl v4.2d, v6.2d, #52
+	FMOVQ 1712(R0), F5
+	WORD $0x6ee1e4a1 // fcmgt v1.2d, v5.2d, v1.2d
+	WORD $0x6e205821 // mvn v1.16b, v1.16b
+	WORD $0x4e211c61 // and v1.16b, v3.16b, v1.16b
+	WORD $0x4ea41c83 // orr v3.16b, v4.16b, v4.16b
+	WORD $0x4e64cc43 // fmla v3.2d, v2.2d, v4.2d
+	WORD $0x6e61dc61 // fmul v1.2d, v3.2d, v1.2d
 	FMOVQ 1328(R0), F2
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
 	FMOVQ 1328(R0), F3
@@ -24616,14 +24678,14 @@ DATA constants<>+256(SB)/8, $0xbf000000bf000000
 DATA constants<>+264(SB)/8, $0xbf000000bf000000
 DATA constants<>+272(SB)/8, $0x4b4000014b400001
 DATA constants<>+280(SB)/8, $0x4b4000014b400001
-DATA constants<>+288(SB)/8, $0x42dc000042dc0000
-DATA constants<>+296(SB)/8, $0x42dc000042dc0000
-DATA constants<>+304(SB)/8, $0xc2dc0000c2dc0000
-DATA constants<>+312(SB)/8, $0xc2dc0000c2dc0000
-DATA constants<>+320(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+328(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+336(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+344(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+288(SB)/8, $0x42d0000042d00000
+DATA constants<>+296(SB)/8, $0x42d0000042d00000
+DATA constants<>+304(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+312(SB)/8, $0xc2d00000c2d00000
+DATA constants<>+320(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+328(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+336(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+344(SB)/8, $0x4b40007f4b40007f
 DATA constants<>+352(SB)/8, $0xbf317200bf317200
 DATA constants<>+360(SB)/8, $0xbf317200bf317200
 DATA constants<>+368(SB)/8, $0xb5bfbe8eb5bfbe8e
@@ -24792,14 +24854,14 @@ DATA constants<>+1664(SB)/8, $0xbfe0000000000000
 DATA constants<>+1672(SB)/8, $0xbfe0000000000000
 DATA constants<>+1680(SB)/8, $0x4338000000000001
 DATA constants<>+1688(SB)/8, $0x4338000000000001
-DATA constants<>+1696(SB)/8, $0x4087700000000000
-DATA constants<>+1704(SB)/8, $0x4087700000000000
-DATA constants<>+1712(SB)/8, $0xc087700000000000
-DATA constants<>+1720(SB)/8, $0xc087700000000000
-DATA constants<>+1728(SB)/8, $0x43380000000003ff
-DATA constants<>+1736(SB)/8, $0x43380000000003ff
-DATA constants<>+1744(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+1752(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1696(SB)/8, $0x4087500000000000
+DATA constants<>+1704(SB)/8, $0x4087500000000000
+DATA constants<>+1712(SB)/8, $0xc087500000000000
+DATA constants<>+1720(SB)/8, $0xc087500000000000
+DATA constants<>+1728(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1736(SB)/8, $0x3ff71547652b82fe
+DATA constants<>+1744(SB)/8, $0x43380000000003ff
+DATA constants<>+1752(SB)/8, $0x43380000000003ff
 DATA constants<>+1760(SB)/8, $0xbfe62e42fee00000
 DATA constants<>+1768(SB)/8, $0xbfe62e42fee00000
 DATA constants<>+1776(SB)/8, $0xbdea39ef35793c76

@@ -56,6 +56,11 @@ func (p *PackedProduct[T]) plan(blockBytes int) {
 	reserve[T](p.pool, p.threads, size)
 }
 
+// packedRow is the stride of a packed block of a: an odd number of cache lines, so that rows do not collide.
+func packedRow[T Float](depth int) int {
+	return (ceilDiv(depth, lineLength[T]()) | 1) * lineLength[T]()
+}
+
 // panelSize is the room for any panel once it is widened.
 func (p *PackedProduct[T]) panelSize() int { return (p.depth + 1) * p.b.routines.widestPanel(2) }
 

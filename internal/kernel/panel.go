@@ -36,6 +36,14 @@ func aheadColumns[T Float](x []T, xRow, cols int) ahead {
 	return ahead{addressOf(x), xRow * sizeOf[T](), cacheLine, ceilDiv(cols, lineLength[T]()) + 1}
 }
 
+// aheadRows asks for the first rows of x, each as far as a panel reads.
+func aheadRows[T Float](x []T, s Strides, rows int) ahead {
+	if s.Row == 1 {
+		return aheadColumns(x, s.Col, rows)
+	}
+	return ahead{addressOf(x), s.Col * sizeOf[T](), s.Row * sizeOf[T](), rows}
+}
+
 // rowVectors is the width of a panel of a single row, which needs more sums in flight.
 const rowVectors = 8
 

@@ -16,7 +16,8 @@ func portable[T Float]() table[T] {
 
 		normal: normalGo[T], uniform: uniformGo[T],
 
-		panelLanes: 32 / sizeOf[T](), panelVectors: 3, panelStep: 1, matVec: matVecGo[T], filterGroup: 2, correlate: correlateGo[T],
+		panelLanes: 32 / sizeOf[T](), panelVectors: 3, panelRows: 24, panelStep: 1,
+		matVec: matVecGo[T], filterGroup: 2, correlate: correlateGo[T],
 	}
 	for op := range t.unary {
 		t.unary[op] = unaryGo[T](Unary(op))

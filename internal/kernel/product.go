@@ -9,16 +9,18 @@ func (s Strides) transposed() Strides { return Strides{s.Col, s.Row} }
 //
 // It sums over k in blocks. Within one, a block of a's rows stays in the second-level cache and meets one panel of b
 // at a time, which stays in the first. Operands are packed only where that pays, so small products copy nothing.
+// Large ones take the other order: see blocked.go.
 type Product[T Float] struct {
 	routines     *table[T]
 	m, n, k      int
 	a, b         Strides
 	swapped      bool // the result is a vector, computed as bᵀ·aᵀ
 	byRows       bool // n is 1, and each element is the inner product of two contiguous vectors
-	packA, packB bool
+	packB        bool
 	outer        func(dst, x, y []T, rows, cols, xRow, yRow int) // set if k is 1: it writes whole rows in sequence
 	height       int                                             // rows of a block
 	depth        int                                             // length of a block of k
+	strip, width int                                             // if it goes by strips, their rows and the most columns in a block of b
 
 	pool               *Pool
 	threads            int
@@ -78,7 +80,12 @@ func (p *Product[T]) block() {
 	}
 	p.height = heightFor[T](p.m, p.depth, blockBytes)
 	p.packB = !p.byRows && (p.b.Col != 1 || p.m > 16 && p.depth*p.b.Row > resident && p.n > p.routines.widestPanel(p.m))
-	p.packA = p.a.Row == 1 && p.a.Col*sizeOf[T]()%1024 == 0 && p.depth*p.a.Col > resident && p.n > 4*p.routines.widestPanel(2)
+	if p.packB && p.m >= blockedRows && p.depth*p.n > resident && p.n > p.routines.widestPanel(2) {
+		p.strip, p.width = p.routines.stripFor(p.depth), p.routines.widthFor(p.n, p.depth)
+		if p.a.Col > 1 {
+			p.strip *= 2 // to read whole lines
+		}
+	}
 }
 
 // split cuts the result into a rectangle for each thread, as near to squares as possible.
@@ -94,25 +101,13 @@ func (p *Product[T]) split() {
 			p.rowParts, p.colParts, p.threads, cost = rows, cols, rows*cols, c
 		}
 	}
-	if p.threads > 1 && p.m > 1 && p.outer == nil && !p.packA {
+	if p.threads > 1 && p.m > 1 && p.outer == nil && p.strip == 0 {
 		// Narrower parts cost nothing more, and let a faster core take more of them.
 		p.colParts = min(4*p.colParts, ceilDiv(p.n, lineLength[T]()))
 	}
-	size := 0
-	if p.packB || p.packA {
-		size = p.panelSize()
+	if p.packB {
+		reserve[T](p.pool, p.threads, p.depth*(p.strip+max(p.width, p.routines.widestPanel(p.m))))
 	}
-	if p.packA {
-		size += p.height * packedRow[T](p.depth)
-	}
-	reserve[T](p.pool, p.threads, size)
-}
-
-func (p *Product[T]) panelSize() int { return p.depth * p.routines.widestPanel(p.m) }
-
-// packedRow is the stride of a packed block of a: an odd number of cache lines, so that rows do not collide.
-func packedRow[T Float](depth int) int {
-	return (ceilDiv(depth, lineLength[T]()) | 1) * lineLength[T]()
 }
 
 // Run overwrites the row-major matrix c with a·b. It must overlap neither.
@@ -152,17 +147,15 @@ func (p *Product[T]) multiply(worker int, c, a, b []T, m, n int) {
 		p.outer(c, a, b, m, n, p.a.Row, 0)
 		return
 	}
+	if p.strip > 0 {
+		p.multiplyBlocks(scratch[T](p.pool, worker), c, a, b, m, n)
+		return
+	}
 	t := p.routines
 	for l := 0; l < p.k; l += p.depth {
 		for i := 0; i < m; i += p.height {
 			s := panel{m: min(p.height, m-i), k: min(p.depth, p.k-l), cRow: p.n, aRow: p.a.Row, aCol: p.a.Col, bRow: p.b.Row, add: l > 0}
 			left := a[i*p.a.Row+l*p.a.Col:]
-			if p.packA {
-				packed := scratch[T](p.pool, worker)[p.panelSize():]
-				s.aRow, s.aCol = packedRow[T](p.depth), 1
-				gather(packed, s.aRow, left, p.a, s.m, s.k)
-				left = packed
-			}
 			for j := 0; j < n; j += s.n {
 				s.n = t.nextPanel(n-j, t.widestPanel(p.m))
 				right := b[l*p.b.Row+j*p.b.Col:]

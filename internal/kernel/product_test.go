@@ -56,7 +56,11 @@ func testProduct[T Float](t *testing.T) {
 			checkProduct[T](t, r, m, n, k, layouts(m, k)[i/2], layouts(k, n)[i%2])
 		}
 	}
-	checkProduct[T](t, r, 21, 101, 70, Strides{1, 256}, Strides{101, 1}) // packs a
+	// These go by strips, the last in two blocks of columns.
+	for i := range 6 {
+		checkProduct[T](t, r, 67, 59, 301, layouts(67, 301)[i], layouts(301, 59)[i%4])
+	}
+	checkProduct[T](t, r, 65, 401, 250, Strides{250, 1}, Strides{401, 1})
 }
 
 // Every panel routine meets every height of tile, adds or overwrites, and gives the bits of one fused sum in the order of k.

@@ -40,6 +40,7 @@ type table[T Float] struct {
 
 	panelLanes   int // of a vector in the routines below
 	panelVectors int // the widest panel, from 3 up
+	panelRows    int // a multiple of the height of the wider panels' tiles
 	panelStep    int // 1, or 2 if panels of an even number of vectors are the faster
 	// panels has a routine for each width up to panelVectors, and to rowVectors for a single row. Element 0 is for less
 	// than one vector. offsetPanels, for a panel with offsets, goes from two vectors to panelVectors.

@@ -12,7 +12,7 @@ import (
 type Target[T kernel.Float] struct{}
 
 // tileBytes is the size of the pieces a chain works in. A few fit in the L1 cache.
-const tileBytes = 4096
+const tileBytes = 8192
 
 // Tile returns the number of elements that a chain works on at a time.
 func (Target[T]) Tile() int { return tileBytes / int(reflect.TypeFor[T]().Size()) }

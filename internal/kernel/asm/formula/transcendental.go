@@ -21,21 +21,28 @@ func (t Math[V]) polynomial(x V, terms int, coefficient func(i int) float64) V {
 	return sum
 }
 
-// expParts returns q and two powers of two with exp(x) = (1+q) * s1 * s2. One power alone could not reach
-// subnormal results or the largest finite ones.
-func (t Math[V]) expParts(x V) (q, s1, s2 V) {
-	limit := table.Pick(t.Float, 110., 750.)
-	x = t.Min(t.Constant(limit), t.Max(t.Constant(-limit), x))
-	// Adding this rounds to an integer and leaves it, biased, in the low bits.
-	rounder := t.Constant(math.Ldexp(1.5, t.Mantissa) + float64(t.Bias))
-	whole := t.FMA(t.Constant(math.Log2E), x, rounder)
-	n := t.Sub(whole, rounder)
+// rounder, when added, rounds to an integer and leaves it, biased, in the low bits.
+func (t Math[V]) rounder() V { return t.Constant(math.Ldexp(1.5, t.Mantissa) + float64(t.Bias)) }
+
+// reduce returns q and n with exp(x) = (1+q) * 2^n, and n plus the rounder. It may destroy x.
+func (t Math[V]) reduce(x V) (q, n, whole V) {
+	whole = t.FMA(t.Constant(math.Log2E), x, t.rounder())
+	n = t.Sub(whole, t.rounder())
 	high, low := t.ln2()
 	r := t.AddProduct(t.AddProduct(x, n, t.Constant(-high)), n, t.Constant(-low))
 	series := t.polynomial(r, table.Pick(t.Float, 6, 12), func(i int) float64 { return 1 / math.Gamma(float64(i+3)) })
-	half := t.FMA(t.Constant(0.5), n, rounder)
-	return t.FMA(series, t.Mul(r, r), r), t.ShiftLeft(half, t.Mantissa),
-		t.AddInt(t.ShiftLeft(t.SubInt(whole, half), t.Mantissa), t.Constant(1))
+	return t.FMA(series, t.Mul(r, r), r), n, whole
+}
+
+// expParts returns q and two powers of two with exp(x) = (1+q) * s1 * s2. One power alone could not reach
+// subnormal results or the largest finite ones.
+func (t Math[V]) expParts(x V) (q, s1, s2 V) {
+	limit := table.Pick(t.Float, 104., 746.) // beyond which exp is zero or infinite
+	q, n, whole := t.reduce(t.Min(t.Constant(limit), t.Max(t.Constant(-limit), x)))
+	half := t.FMA(t.Constant(0.5), n, t.rounder())
+	s2 = t.AddInt(t.ShiftLeft(t.SubInt(whole, half), t.Mantissa), t.Constant(1))
+	// A product that underflows takes Intel's cores a hundred cycles, and a masked softmax is full of them.
+	return q, t.ShiftLeft(half, t.Mantissa), t.And(s2, t.Compare(x, NotLess, t.Constant(-limit)))
 }
 
 func (t Math[V]) exp(x V) V {
@@ -43,23 +50,21 @@ func (t Math[V]) exp(x V) V {
 	return t.Mul(t.FMA(q, s1, s1), s2)
 }
 
-// lessOne is exp(x) - 1 from the parts of exp(x), provided s1*s2 is finite.
-func (t Math[V]) lessOne(q, s1, s2 V) V {
-	s := t.Mul(s1, s2)
-	return t.FMA(q, s, t.Sub(s, t.Constant(1)))
-}
+// lessOne is (1+q) * s - 1.
+func (t Math[V]) lessOne(q, s V) V { return t.FMA(q, s, t.Sub(s, t.Constant(1))) }
 
 func (t Math[V]) withSignOf(x, y V) V { return t.Or(y, t.And(x, t.signBit())) }
 
 func (t Math[V]) expm1(x V) V {
 	q, s1, s2 := t.expParts(x)
 	large := t.Compare(x, Greater, t.Constant(40))
-	return t.withSignOf(x, t.Choose(large, t.Mul(t.FMA(q, s1, s1), s2), t.lessOne(q, s1, s2)))
+	return t.withSignOf(x, t.Choose(large, t.Mul(t.FMA(q, s1, s1), s2), t.lessOne(q, t.Mul(s1, s2))))
 }
 
 func (t Math[V]) tanh(x V) V {
 	a := t.Min(t.Constant(20), t.abs(x))
-	e := t.lessOne(t.expParts(t.Add(a, a)))
+	q, _, whole := t.reduce(t.Add(a, a))
+	e := t.lessOne(q, t.ShiftLeft(whole, t.Mantissa))
 	return t.withSignOf(x, t.Div(e, t.Add(e, t.Constant(2))))
 }
 

@@ -23,6 +23,7 @@ func (t element) products() {
 	const filterGroup = 8
 	t.set.Size(t.Float, "panelLanes", t.lanes())
 	t.set.Size(t.Float, "panelVectors", len(tileRows)-1)
+	t.set.Size(t.Float, "panelRows", 24)
 	t.set.Size(t.Float, "filterGroup", filterGroup)
 	for vectors := range table.RowVectors + 1 {
 		s := tile{rows: 1, width: width(vectors)}

@@ -4,28 +4,49 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"strings"
 
+	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
+	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/pass"
+	. "github.com/mmcloughlin/avo/reg"
 
 	"github.com/basinopt/basin/internal/kernel/asm/table"
 )
 
-// wideVectors is the widest panel with AVX-512, counted in AVX2's vectors.
-const wideVectors = 6
+const (
+	// wideVectors is the widest panel with AVX-512, counted in AVX2's vectors.
+	wideVectors = 6
+	// shortestWideRow is the number of bytes from which an elementwise routine gains by AVX-512.
+	shortestWideRow = 256
+)
 
-// AVX512 returns the routines for panels wider than AVX2's. Narrower ones would leave much of a vector unused,
-// and stay with AVX2. Each sum has the same order, so the two sets give the same bits.
+// AVX512 returns the elementwise functions, and the routines for panels wider than AVX2's. Narrower ones would leave
+// much of a vector unused, and stay with AVX2. Each sum has the same order, so the two sets give the same bits.
 func AVX512(s *table.Set) ([]byte, error) {
 	set = s
 	for _, t := range elements {
 		set.Size(t.Float, "panelVectors", wideVectors)
+		set.Size(t.Float, "panelRows", 8)
 		set.Size(t.Float, "panelStep", 2)
 		for vectors := len(tileRows); vectors <= wideVectors; vectors++ {
 			t.widePanel("panels", vectors, tile{})
 			t.widePanel("offsetPanels", vectors, tile{offsets: true})
 		}
 	}
+	width = 64
+	for _, t := range elements {
+		t.unaries()
+		t.binaries()
+	}
 	return assemble(pass.Compile)
+}
+
+// leaveToAVX2 hands the arguments to AVX2's form of the current routine.
+func leaveToAVX2() {
+	symbol := Symbol{Name: "·avx2" + strings.TrimPrefix(current, "avx512")}
+	Instruction(&ir.Instruction{Opcode: "RET", Operands: []Op{Mem{Symbol: symbol, Base: StaticBase}}, IsTerminal: true})
 }
 
 // widePanel emits the routine for a panel of so many of AVX2's vectors.

@@ -14,16 +14,21 @@ type reader func(base Register) vec
 // sweep stores the vectors that body computes over n > 0 bytes of each output. eachRow, given the code of one row,
 // may repeat it. The last vector overlaps the one before; it is computed first, so an output may be an input.
 func (t element) sweep(n Register, outputs []Register, eachRow func(row func()), body func(read reader) []Op) {
-	CMPQ(n, U8(width))
-	unless(JGE, func() {
-		mask := firstBytes(n)
-		eachRow(func() {
-			for i, v := range body(func(base Register) vec { return loadMasked(at(base), mask) }) {
-				t.storeFirst(load(v), at(outputs[i]), n)
-			}
+	if width == 64 {
+		CMPQ(n, U32(shortestWideRow))
+		unless(JGE, leaveToAVX2)
+	} else {
+		CMPQ(n, U8(width))
+		unless(JGE, func() {
+			mask := firstBytes(n)
+			eachRow(func() {
+				for i, v := range body(func(base Register) vec { return loadMasked(at(base), mask) }) {
+					t.storeFirst(load(v), at(outputs[i]), n)
+				}
+			})
+			leave()
 		})
-		leave()
-	})
+	}
 	compute := func(offset Register) []Op {
 		return body(func(base Register) vec { return load(indexed(base, offset)) })
 	}

@@ -9,7 +9,10 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-var labels int
+var (
+	labels  int
+	current string // the symbol of the routine being emitted
+)
 
 func label(name string) LabelRef {
 	labels++
@@ -22,7 +25,7 @@ func here(l LabelRef) { Label(string(l)) }
 func (t element) routine(field string, body func()) {
 	symbol, signature := set.Routine(t.Float, field)
 	TEXT(symbol, NOSPLIT, signature)
-	labels = 0
+	labels, current = 0, symbol
 	body()
 	leave()
 }

@@ -34,6 +34,9 @@ func (o ops) Choose(mask, yes, no Op) Op    { return o.t.choose(mask, yes, no) }
 func (o ops) ChooseBySign(x, yes, no Op) Op { return o.t.choose(x, yes, no) }
 
 func (o ops) round(mode U8, a Op) Op {
+	if width == 64 {
+		return emit(pick(o.t, VRNDSCALEPS, VRNDSCALEPD), mode, a)
+	}
 	r := YMM()
 	pick(o.t, VROUNDPS, VROUNDPD)(mode, a, r)
 	return r

@@ -25,6 +25,7 @@ var tileRows = []int{8, 8, 6, 4}
 func (t element) panels() {
 	set.Size(t.Float, "panelLanes", t.lanes())
 	set.Size(t.Float, "panelVectors", len(tileRows)-1)
+	set.Size(t.Float, "panelRows", 12)
 	for vectors := range table.RowVectors + 1 {
 		s := tile{rows: 1, vectors: max(vectors, 1), narrow: vectors == 0}
 		if vectors < len(tileRows) {
@@ -37,7 +38,11 @@ func (t element) panels() {
 	}
 }
 
-const cacheLine = 64
+const (
+	cacheLine = 64
+	// stepsAhead is how early AVX-512 asks for the rows of a packed panel, which outgrows the first-level cache.
+	stepsAhead = 8
+)
 
 // field is a field of the routine's panel, at the offset that the compiler publishes in go_asm.h.
 func field(name string) Mem { return Mem{Base: param("p"), Symbol: Symbol{Name: "panel_" + name}} }
@@ -86,6 +91,9 @@ func (s tile) panel(t element) {
 				var right []vec
 				for j := range s.vectors {
 					right = append(right, fetch(b, j))
+					if width == cacheLine && !s.offsets && !s.pairs {
+						PREFETCHT0(at(b).Offset((stepsAhead*s.vectors + j) * width))
+					}
 				}
 				for i := range height {
 					x := t.broadcast(left.row(i))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
@@ -12,7 +13,7 @@ import (
 	"github.com/basinopt/basin/internal/kernel/asm/table"
 )
 
-// width is the size of a vector in bytes. Only panels are emitted with AVX-512's.
+// width is the size of a vector in bytes.
 var width = 32
 
 func newVector() vec {
@@ -91,12 +92,24 @@ const (
 )
 
 func (t element) compare(a Op, predicate int, b Op) vec {
+	if width == 64 {
+		k, r := K(), ZMM()
+		pick(t, VCMPPS, VCMPPD)(U8(predicate), b, inRegister(a), k)
+		pick(t, VPMOVM2D, VPMOVM2Q)(k, r)
+		return r
+	}
 	return emit(pick(t, VCMPPS, VCMPPD), U8(predicate), b, a)
 }
 
 // choose takes yes in the lanes where the mask's sign bit is set.
 func (t element) choose(mask, yes, no Op) vec {
 	r := newVector()
+	if width == 64 {
+		k := K()
+		pick(t, VPMOVD2M, VPMOVQ2M)(inRegister(mask), k)
+		pick(t, VBLENDMPS, VBLENDMPD)(yes, inRegister(no), k, r)
+		return r
+	}
 	pick(t, VBLENDVPS, VBLENDVPD)(inRegister(mask), yes, inRegister(no), r)
 	return r
 }
@@ -143,7 +156,7 @@ func readOnly(words ...uint64) Mem {
 // pattern is a vector with the given bits in each lane.
 func (t element) pattern(b uint64) Mem {
 	b = pick(t, b<<32|b&math.MaxUint32, b)
-	return readOnly(b, b, b, b)
+	return readOnly(slices.Repeat([]uint64{b}, width/8)...)
 }
 
 func (t element) constant(v float64) Mem { return t.pattern(t.Bits(v)) }
