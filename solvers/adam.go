@@ -42,6 +42,8 @@ type Adam struct {
 	Normalize bool
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
+	// Threads limits the cores that update a large model. The default is all. It does not change the result.
+	Threads int
 
 	core core[*Adam]
 }
@@ -70,6 +72,7 @@ func (*Adam) newState(double bool) state[*Adam] {
 type adamState[T kernel.Float] struct {
 	gradients[T]
 	moments moments[T]
+	updater updater[T, kernel.AdamStep[T]]
 }
 
 func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
@@ -79,7 +82,7 @@ func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 	betas, epsilon, err := adamConstants[T](a.Betas, a.Epsilon)
 	rate, rateErr := a.Rate.at("Rate", st.Steps, a.Steps, defaultAdamRate)
 	decay, decayErr := weightDecay(a.WeightDecay, a.WeightDecaySchedule, st.Steps, a.Steps)
-	if err := cmp.Or(err, rateErr, decayErr); err != nil {
+	if err := cmp.Or(err, rateErr, decayErr, check.NonNegative("Threads", float64(a.Threads))); err != nil {
 		return err
 	}
 	most, err := st.assign(&st.Weights, a.Groups, pace{rate, decay}, a.Steps)
@@ -95,14 +98,19 @@ func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 		return err
 	}
 	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
-	for i, own := range st.paces {
-		p, step := &st.Parts[i], st.moments.adamW(own, betas, epsilon, factor)
+	for _, own := range st.paces {
+		step := st.moments.adamW(own, betas, epsilon, factor)
 		if !decoupled {
 			step.Decay, step.Shrink = T(own.decay), 1
 		}
-		kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), st.grads[i], step)
+		st.updater.add(step)
 	}
+	st.updater.run(st, &st.gradients, a.Threads)
 	return nil
+}
+
+func (st *adamState[T]) move(w, grad []T, offset int, step *kernel.AdamStep[T]) {
+	kernel.Adam(w, st.moments.mean[offset:], st.moments.square[offset:], grad, *step)
 }
 
 func (st *adamState[T]) Fields(c *checkpoint.Codec) {

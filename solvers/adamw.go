@@ -31,6 +31,8 @@ type AdamW struct {
 	Normalize bool
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
+	// Threads limits the cores that update a large model. The default is all. It does not change the result.
+	Threads int
 
 	core core[*AdamW]
 }
@@ -62,6 +64,6 @@ func (st *adamWState[T]) step(a *AdamW) error {
 	return st.update(&Adam{
 		Rate: a.Rate, Steps: a.Steps, Betas: a.Betas, Epsilon: a.Epsilon,
 		WeightDecay: decayOr(a.WeightDecay, a.WeightDecaySchedule, 0.01), WeightDecaySchedule: a.WeightDecaySchedule,
-		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize, Groups: a.Groups,
+		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize, Groups: a.Groups, Threads: a.Threads,
 	}, true)
 }

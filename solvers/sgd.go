@@ -43,6 +43,8 @@ type SGD struct {
 	Normalize bool
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
+	// Threads limits the cores that update a large model. The default is all. It does not change the result.
+	Threads int
 
 	core core[*SGD]
 }
@@ -88,6 +90,7 @@ func descentRate(rate Schedule, step, steps int, normalize bool, scale float64) 
 type sgdState[T kernel.Float] struct {
 	gradients[T]
 	velocity []T
+	updater  updater[T, kernel.MomentumStep[T]]
 }
 
 func (st *sgdState[T]) step(s *SGD) error {
@@ -96,7 +99,7 @@ func (st *sgdState[T]) step(s *SGD) error {
 	}
 	rate, err := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale*(1-s.Momentum))
 	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
-	if err := cmp.Or(err, decayErr); err != nil {
+	if err := cmp.Or(err, decayErr, check.NonNegative("Threads", float64(s.Threads))); err != nil {
 		return err
 	}
 	most, err := st.assign(&st.Weights, s.Groups, pace{rate, decay}, s.Steps)
@@ -111,12 +114,24 @@ func (st *sgdState[T]) step(s *SGD) error {
 		return err
 	}
 	st.scaling = next
-	for i, own := range st.paces {
-		st.Descend(i, &st.velocity, st.grads[i], kernel.MomentumStep[T]{
+	if s.Momentum > 0 {
+		st.velocity = st.Vector(st.velocity)
+	}
+	for _, own := range st.paces {
+		st.updater.add(kernel.MomentumStep[T]{
 			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: factor, Nesterov: s.Nesterov,
 		})
 	}
+	st.updater.run(st, &st.gradients, s.Threads)
 	return nil
+}
+
+func (st *sgdState[T]) move(w, grad []T, offset int, step *kernel.MomentumStep[T]) {
+	var velocity []T
+	if step.Momentum > 0 {
+		velocity = st.velocity[offset:]
+	}
+	kernel.Momentum(w, velocity, grad, *step)
 }
 
 func (st *sgdState[T]) Fields(c *checkpoint.Codec) {

@@ -158,14 +158,14 @@ func (run Run) scale() float64 {
 
 func newSGD(v values, run Run) gorgonia.Solver {
 	s := &solvers.SGD{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
-		Normalize: v.bool("normalize"), Momentum: v.float("momentum"), Nesterov: v.bool("nesterov")}
+		Normalize: v.bool("normalize"), Momentum: v.float("momentum"), Nesterov: v.bool("nesterov"), Threads: run.Threads}
 	s.WeightDecay, s.WeightDecaySchedule = weightDecay(v, run)
 	return s
 }
 
 func coupledAdam(v values, run Run) *solvers.Adam {
 	a := &solvers.Adam{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
-		Normalize: v.bool("normalize"), Betas: [2]float64{v.float("beta1"), v.float("beta2")}, Epsilon: v.float("epsilon")}
+		Normalize: v.bool("normalize"), Betas: [2]float64{v.float("beta1"), v.float("beta2")}, Epsilon: v.float("epsilon"), Threads: run.Threads}
 	a.WeightDecay, a.WeightDecaySchedule = weightDecay(v, run)
 	return a
 }
@@ -183,5 +183,5 @@ func newAdamW(v values, run Run) gorgonia.Solver {
 		return a // AdamW would take 0 for its default
 	}
 	return &solvers.AdamW{Rate: a.Rate, Steps: a.Steps, Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize,
-		Betas: a.Betas, Epsilon: a.Epsilon, WeightDecay: a.WeightDecay, WeightDecaySchedule: a.WeightDecaySchedule}
+		Betas: a.Betas, Epsilon: a.Epsilon, WeightDecay: a.WeightDecay, WeightDecaySchedule: a.WeightDecaySchedule, Threads: a.Threads}
 }

@@ -1,0 +1,57 @@
+package solvers
+
+import (
+	"cmp"
+	"runtime"
+
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// threadWeights is the least number of weights worth waking another thread for.
+const threadWeights = 1 << 18
+
+// A mover updates a run of weights that starts at an offset in the flat vector, with constants of type S.
+type mover[T kernel.Float, S any] interface {
+	move(w, grad []T, offset int, step *S)
+}
+
+// An updater applies an elementwise update to all the weights, and shares a large one among threads.
+type updater[T kernel.Float, S any] struct {
+	steps        []S // of each part
+	tasks        *kernel.Tasks
+	threads, dim int // that the tasks were planned for
+}
+
+// add gives the next part its constants.
+func (u *updater[T, S]) add(step S) { u.steps = append(u.steps, step) }
+
+// run uses up the constants. Every call must have the same m and g.
+func (u *updater[T, S]) run(m mover[T, S], g *gradients[T], threads int) {
+	if g.Dim < 2*threadWeights {
+		u.cover(m, g, 0, g.Dim)
+	} else {
+		u.plan(m, g, min(cmp.Or(threads, runtime.GOMAXPROCS(0)), g.Dim/threadWeights))
+		u.tasks.Run()
+	}
+	u.steps = u.steps[:0]
+}
+
+func (u *updater[T, S]) plan(m mover[T, S], g *gradients[T], threads int) {
+	const piece = threadWeights / 4
+	if u.threads != threads || u.dim != g.Dim {
+		u.threads, u.dim = threads, g.Dim
+		u.tasks = kernel.NewTasks(kernel.NewPool(threads), (g.Dim+piece-1)/piece, threads, func(_, i int) {
+			u.cover(m, g, i*piece, (i+1)*piece)
+		})
+	}
+}
+
+// cover updates the weights between two offsets.
+func (u *updater[T, S]) cover(m mover[T, S], g *gradients[T], from, to int) {
+	for i := range g.Parts {
+		p := &g.Parts[i]
+		if first, end := max(from-p.Offset, 0), min(to-p.Offset, len(p.Data)); first < end {
+			m.move(p.Data[first:end], g.grads[i][first:end], p.Offset+first, &u.steps[i])
+		}
+	}
+}
