@@ -16,25 +16,25 @@ func BenchmarkThreads(b *testing.B) {
 	b.Run("float32", benchmarkThreads[float32])
 	b.Run("float64", benchmarkThreads[float64])
 	b.Run("transformer-step", func(b *testing.B) {
-		compareThreads(b, func(threads graph.Option) func() { return smallTransformer().training(b, threads) })
+		compareThreads(b, func(threads int) func() { return smallTransformer().training(b, threads) })
 	})
 	b.Run("transformer-forward", func(b *testing.B) {
-		compareThreads(b, func(threads graph.Option) func() { return wideTransformer().forward(b, nil, threads) })
+		compareThreads(b, func(threads int) func() { return wideTransformer().forward(b, nil, graph.Threads(threads)) })
 	})
 }
 
 func benchmarkThreads[T graph.Float](b *testing.B) {
 	for _, w := range workloads[T]()[2:] {
 		b.Run(w.name, func(b *testing.B) {
-			compareThreads(b, func(threads graph.Option) func() { return stepper(b, prepare[T](b, w), "sgd", threads) })
+			compareThreads(b, func(threads int) func() { return stepper(b, prepare[T](b, w), "sgd", graph.Threads(threads)) })
 		})
 	}
 }
 
-func compareThreads(b *testing.B, newStep func(threads graph.Option) func()) {
+func compareThreads(b *testing.B, newStep func(threads int) func()) {
 	// Short turns let a change in the machine's speed touch all sides alike.
 	const turn = 30 * time.Millisecond
-	one, other, two := newStep(graph.Threads(1)), newStep(graph.Threads(1)), newStep(graph.Threads(2))
+	one, other, two := newStep(1), newStep(1), newStep(2)
 	other()
 	two()
 	steps := 0

@@ -116,14 +116,19 @@ func (t *transformer) logits() *G.Node {
 	return t.linear(t.norm(x), t.tokens)
 }
 
-// training returns one AdamW step on the mean cross-entropy.
-func (t *transformer) training(b testing.TB, opts ...graph.Option) func() {
+// differentiate adds the gradient of the mean cross-entropy.
+func (t *transformer) differentiate(b testing.TB) {
 	picked := must(G.HadamardProd(must(G.LogSoftMax(t.logits())), t.oneHot("labels", 11)))
 	_, err := G.Grad(must(G.Neg(must(G.Mean(must(G.Sum(picked, 1)))))), t.weights...)
 	check(b, err)
-	vm, err := graph.NewMachine(t.graph, opts...)
+}
+
+// training returns one AdamW step.
+func (t *transformer) training(b testing.TB, threads int) func() {
+	t.differentiate(b)
+	vm, err := graph.NewMachine(t.graph, graph.Threads(threads))
 	check(b, err)
-	solver, weights := &solvers.AdamW{Rate: solvers.Constant(rate)}, G.NodesToValueGrads(t.weights)
+	solver, weights := &solvers.AdamW{Rate: solvers.Constant(rate), Threads: threads}, G.NodesToValueGrads(t.weights)
 	return func() {
 		check(b, vm.RunAll())
 		check(b, solver.Step(weights))
@@ -145,10 +150,29 @@ func (t *transformer) forward(b testing.TB, packing *graph.Packing, opts ...grap
 	return func() { check(b, vm.RunAll()) }
 }
 
+// onTape returns a run of the graph on Gorgonia's tape, without a solver.
+func (t *transformer) onTape(b testing.TB) func() {
+	vm := G.NewTapeMachine(t.graph)
+	return func() {
+		check(b, vm.RunAll())
+		vm.Reset()
+	}
+}
+
 func BenchmarkTransformer(b *testing.B) {
-	b.Run("step", func(b *testing.B) { measure(b, smallTransformer().training(b)) })
-	b.Run("odd-step", func(b *testing.B) { measure(b, oddTransformer().training(b)) })
+	b.Run("step", func(b *testing.B) { measure(b, smallTransformer().training(b, 0)) })
+	b.Run("odd-step", func(b *testing.B) { measure(b, oddTransformer().training(b, 0)) })
 	b.Run("forward", func(b *testing.B) { measure(b, wideTransformer().forward(b, nil)) })
 	b.Run("frozen", func(b *testing.B) { measure(b, wideTransformer().forward(b, &graph.Packing{})) })
 	b.Run("bfloat16", func(b *testing.B) { measure(b, wideTransformer().forward(b, &graph.Packing{BFloat16: true})) })
+	b.Run("tape-step", func(b *testing.B) {
+		t := smallTransformer()
+		t.differentiate(b)
+		measure(b, t.onTape(b))
+	})
+	b.Run("tape-forward", func(b *testing.B) {
+		t := wideTransformer()
+		t.logits()
+		measure(b, t.onTape(b))
+	})
 }
