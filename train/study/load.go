@@ -66,7 +66,7 @@ func load(name string) (*Study, *spec.File, error) {
 
 func newProblem(p spec.Problem, folder string) Problem {
 	problem := Problem{
-		Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional,
+		Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional, Prompt: p.Prompt, Words: p.Words,
 		Steps: p.Steps, Evaluations: p.Evaluations, Seconds: p.Seconds, Reach: p.Reach, Search: p.Search,
 		line: p.Line, reachLine: p.ReachLine, searchLines: p.SearchLines,
 	}
@@ -79,6 +79,12 @@ func newProblem(p spec.Problem, folder string) Problem {
 	problem.Name, problem.Data.Path = problem.name(), within(folder, p.Data.Path)
 	if p.Data.Test != "" {
 		problem.Data.Test = within(folder, p.Data.Test)
+	}
+	if p.Prompt != "" && p.Model != "" {
+		// A model is a folder, or else a name on the hub.
+		if _, err := os.Stat(within(folder, p.Model)); err == nil {
+			problem.Model = within(folder, p.Model)
+		}
 	}
 	// A target is a column, or else a second file.
 	if info, err := os.Stat(within(folder, p.Data.Target)); err == nil && !info.IsDir() && strings.ContainsAny(p.Data.Target, ".-") {

@@ -50,6 +50,11 @@ func (m method) run(ctx context.Context, dataSeed, solverSeed uint64, options tr
 		// The interval is then in evaluations. Validating more often than a built-in twin would be an advantage.
 		options.ValidateEvery = m.cost * max(1, options.Steps/100, validationBatches(instance.Task))
 	}
+	if every := m.source.ValidateEvery; every > 0 && options.Evaluations > 0 {
+		options.ValidateEvery = every
+	} else if every > 0 && options.ValidateEvery == 0 {
+		options.ValidateEvery = (every + m.cost - 1) / m.cost
+	}
 	return train.Run(ctx, instance.Task, solver, options)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/finetune"
 	"github.com/basinopt/basin/train/study/internal/spec"
 )
 
@@ -69,6 +70,9 @@ type Problem struct {
 	Data datasets.File
 	// Model is as on the command line, for a problem that takes one: "mlp:widths=128x64".
 	Model string
+	// Prompt makes the problem that of fine-tuning the pretrained Model on Data. It and Words are as in finetune.Job.
+	Prompt string
+	Words  []finetune.Word
 	// Optional skips the problem, with a notice, if its data is not installed.
 	Optional bool
 

@@ -19,6 +19,7 @@ import (
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/train/finetune"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
@@ -53,6 +54,8 @@ type Problem struct {
 	Name, Spec, Model  string
 	Settings           string // for Data
 	Data               datasets.File
+	Prompt             string
+	Words              []finetune.Word
 	Steps, Evaluations int
 	Seconds            float64
 	Reach              string
@@ -225,8 +228,8 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 	}
 	k := p.sharedKeys(keys{
 		"problem": located(&p.Line, text(&p.Spec)), "name": text(&p.Name), "model": text(&p.Model), "optional": boolean(&p.Optional),
-		"search": p.readSearch,
-		"data":   text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
+		"search": p.readSearch, "prompt": text(&p.Prompt), "words": p.readWords,
+		"data": text(&p.Data.Path), "test": text(&p.Data.Test), "target": text(&p.Data.Target), "task": text(&p.Data.Task),
 		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
 		"encoding": text(&p.Data.Encoding), "header": yesOrNo(&p.Data.Header), "decimal": text(&p.Data.Decimal),
 		"separator": text(&p.Data.Separator), "missing": texts(&p.Data.Missing), "categories": texts(&p.Data.Categories), "all-rows": boolean(&p.Data.AllRows),
@@ -243,6 +246,16 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 		return p.Line.Errorf("target, settings, test, task, ignore, keep, header and the like describe a data file, and this problem has none; for a result to aim at, use reach")
 	}
 	return nil
+}
+
+func (p *Problem) readWords(_ string, n *yaml.Node) error {
+	if n.Kind != yaml.MappingNode {
+		return Line(n.Line).Errorf("words needs a word for each class, such as {negative: terrible, positive: great}")
+	}
+	return eachPair(n, func(class, word *yaml.Node) error {
+		p.Words = append(p.Words, finetune.Word{Class: class.Value})
+		return text(&p.Words[len(p.Words)-1].Text)("a word", word)
+	})
 }
 
 func (f *File) addSolver(key string, n *yaml.Node) error {
