@@ -1,5 +1,5 @@
 // Hessian prints the errors of zeroth-order Hessian estimates: on three functions whose Hessian is known,
-// as in the ZoVH paper, and on a layer of a trained network.
+// as in the ZoVH paper, and on the layers of trained networks. It also prints the error of the approximate inverse.
 package main
 
 import (
@@ -29,6 +29,7 @@ func main() {
 	d := flag.Int("d", 5000, "variables of the functions")
 	evaluations := flag.Int("evaluations", 18_000, "the largest budget on the network")
 	seed := flag.Uint64("seed", 1, "of the points and the directions")
+	images := flag.String("images", "", "`folder` with the four files of Fashion-MNIST or MNIST, for a table of a CNN's layers")
 	flag.Parse()
 	if *d < 2 || *d > 1_000_000 || *evaluations < 18 {
 		log.Fatal("-d must be from 2 to 1000000, and -evaluations at least 18")
@@ -37,6 +38,19 @@ func main() {
 		log.Fatal(err)
 	}
 	if err := layerTable(os.Stdout, *evaluations, *seed); err != nil {
+		log.Fatal(err)
+	}
+	if err := inverseTable(os.Stdout, *seed); err != nil {
+		log.Fatal(err)
+	}
+	if *images == "" {
+		return
+	}
+	set, err := readImages(*images)
+	if err == nil {
+		err = cnnTable(os.Stdout, set, 300, *seed)
+	}
+	if err != nil {
 		log.Fatal(err)
 	}
 }

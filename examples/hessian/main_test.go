@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
+	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/solvers/hessian"
 )
@@ -52,5 +54,30 @@ func TestDistanceMatchesDense(t *testing.T) {
 	gap.Sub(estimate, truth)
 	if got, want := distance(estimate, truth), gap.Norm(2); math.Abs(got/want-1) > 1e-9 {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestInverseGapMatchesDense(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	estimate, _ := (&hessian.Estimator{Queries: directions}).Estimate(models.Rosenbrock(20).Value, normals(rng, 20))
+	exact, _ := estimate.Inverse(lambda)
+	approximate, _ := estimate.ApproxInverse(lambda)
+	var gap mat.Dense
+	gap.Sub(exact, approximate)
+	if got, err := inverseGap(estimate, rng); err != nil || math.Abs(got/gap.Norm(2)-1) > 1e-6 {
+		t.Errorf("got %v, %v; want %v", got, err, gap.Norm(2))
+	}
+}
+
+func TestSketchMatchesDense(t *testing.T) {
+	loss, layer, err := trainedLayer(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	truth, _ := differenceOfGradients(loss, layer)
+	objective, _ := graph.NewObjective[float64](loss, gorgonia.Nodes{layer})
+	s, err := sketchHessian(objective, layer.Value().Data().([]float64), rand.New(rand.NewPCG(1, 1)))
+	if ratio := math.Sqrt(s.squares) / truth.Norm(2); err != nil || math.Abs(ratio-1) > 0.25 {
+		t.Errorf("the norm is %v of the true one, %v", ratio, err)
 	}
 }

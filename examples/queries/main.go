@@ -1,9 +1,9 @@
-// Queries tests the robustness of a small classifier that it trains itself, as in the ZoVH paper. It changes each
-// pixel of a digit by at most 0.2 until the classifier gives it the next label, seeing nothing but the scores.
+// Queries tests the robustness of a small classifier that it trains itself, as in Table 1 of the ZoVH paper. It changes
+// each pixel of an image by at most 0.2 until the classifier gives it the next label, seeing nothing but the scores.
 package main
 
 import (
-	"context"
+	"flag"
 	"fmt"
 	"log"
 	"slices"
@@ -12,82 +12,92 @@ import (
 	"gonum.org/v1/gonum/optimize"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/solvers"
-	"github.com/basinopt/basin/train"
 )
 
 const (
-	bound  = 0.2
-	budget = 3000 // queries for one image
+	bound     = 0.2
+	radius    = 0.5  // the paper's
+	mostSteps = 1000 // for one image
 )
 
-// A classifier returns the ten scores of an image.
-type classifier func(image []float64) ([]float64, error)
+// A method makes a solver that keeps each pixel within its bounds.
+type method struct {
+	name string
+	cost int // queries in a step
+	make func(rate solvers.Schedule, lower, upper []float64) solvers.ZerothOrder
+}
 
-// A maker returns a solver that keeps each pixel within its bounds.
-type maker func(lower, upper []float64) solvers.ZerothOrder
+func methods() []method {
+	mu := solvers.Constant(radius)
+	zovh := func(history int) method {
+		return method{fmt.Sprint("ZoVH, N = ", history), 3, func(rate solvers.Schedule, l, u []float64) solvers.ZerothOrder {
+			return &solvers.ZoVH{Rate: rate, Radius: mu, History: history, Lower: l, Upper: u}
+		}}
+	}
+	return []method{
+		{"ZOO", 4, func(rate solvers.Schedule, l, u []float64) solvers.ZerothOrder {
+			return &solvers.ZOO{Rate: rate, Radius: mu, Lower: l, Upper: u}
+		}},
+		{"HiZOO", 3, func(rate solvers.Schedule, l, u []float64) solvers.ZerothOrder {
+			return &solvers.HiZOO{Rate: rate, Radius: mu, Lower: l, Upper: u}
+		}},
+		{"ZoAR", 3, func(rate solvers.Schedule, l, u []float64) solvers.ZerothOrder {
+			return &solvers.ZoAR{Rate: rate, Radius: mu, Lower: l, Upper: u}
+		}},
+		zovh(1), zovh(4),
+	}
+}
 
 func main() {
-	const images = 40
-	scores, test, err := trainClassifier()
+	folder := flag.String("images", "", "`folder` with the four files of Fashion-MNIST or MNIST (default the 8×8 digits)")
+	count := flag.Int("n", 40, "test images to change; a quarter as many others choose each solver's rate")
+	flag.Parse()
+	if *count < 4 || *count > 200 {
+		log.Fatal("-n must be from 4 to 200")
+	}
+	sets, err := readImages(*folder)
 	if err != nil {
 		log.Fatal(err)
 	}
-	rate, radius := solvers.Constant(0.02), solvers.Constant(0.05)
-	for _, method := range []struct {
-		name string
-		make maker
-	}{
-		{"ZOO", func(l, u []float64) solvers.ZerothOrder {
-			return &solvers.ZOO{Rate: rate, Radius: radius, Lower: l, Upper: u}
-		}},
-		{"HiZOO", func(l, u []float64) solvers.ZerothOrder {
-			return &solvers.HiZOO{Rate: rate, Radius: radius, Lower: l, Upper: u}
-		}},
-		{"ZoAR", func(l, u []float64) solvers.ZerothOrder {
-			return &solvers.ZoAR{Rate: rate, Radius: radius, Lower: l, Upper: u}
-		}},
-		{"ZoVH", func(l, u []float64) solvers.ZerothOrder {
-			return &solvers.ZoVH{Rate: rate, Radius: radius, Lower: l, Upper: u}
-		}},
-		{"ZoDiag", func(l, u []float64) solvers.ZerothOrder { return &solvers.ZoDiag{Lower: l, Upper: u} }},
-	} {
-		changed, queries := 0, 0
-		for i := range images {
-			result, err := relabel(scores, test.X[64*i:][:64], (int(test.Y[i])+1)%10, method.make)
-			if err != nil {
+	scores, accuracy, err := trainClassifier(sets, 500)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("The classifier gets %.1f%% of its validation images right. An image that is not changed counts as %d steps.\n", 100*accuracy, mostSteps)
+	for _, m := range methods() {
+		rates := []float64{0.005, 0.015, 0.045}
+		tried := make([]float64, len(rates))
+		for i, rate := range rates {
+			if tried[i], _, err = m.meanSteps(scores, sets.Validation, *count/4, rate); err != nil {
 				log.Fatal(err)
 			}
-			if result.Status == optimize.Success {
-				changed, queries = changed+1, queries+result.FuncEvaluations
-			}
 		}
-		fmt.Printf("%-6s changed %d of %d labels within %d queries, in %d on average\n", method.name, changed, images, budget, queries/max(changed, 1))
+		rate := rates[floats.MinIdx(tried)]
+		steps, changed, err := m.meanSteps(scores, sets.Test, *count, rate)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%-11s at rate %-5v changed %d of %d labels, in %.0f steps on average\n", m.name, rate, changed, *count, steps)
 	}
 }
 
-func trainClassifier() (classifier, *datasets.Set[float64], error) {
-	rows, validation, test, err := datasets.Digits[float64]().Split(0.2, 0.2, 1)
-	if err != nil {
-		return nil, nil, err
+// meanSteps takes the first images of a set.
+func (m method) meanSteps(scores classifier, set *datasets.Set[float32], count int, rate float64) (mean float64, changed int, err error) {
+	for i := range count {
+		result, err := m.relabel(scores, image(set, i), (int(set.Y[i])+1)%set.Classes, rate)
+		if err != nil {
+			return 0, 0, err
+		}
+		if mean += float64(result.FuncEvaluations) / float64(m.cost*count); result.Status == optimize.Success {
+			changed++
+		}
 	}
-	model, err := models.NewNetwork[float64](models.Network{Shape: rows.Shape, Filters: []int{8}, Classes: 10}, 8, 1)
-	if err != nil {
-		return nil, nil, err
-	}
-	task := &train.Task{Model: model, Train: rows, Validation: validation, Test: test}
-	if _, err := train.Run(context.Background(), task, &solvers.Adam{Rate: solvers.Constant(0.005)}, train.Options{Steps: 2000}); err != nil {
-		return nil, nil, err
-	}
-	evaluator, err := train.NewEvaluator(model, 1)
-	return func(image []float64) ([]float64, error) {
-		return evaluator.Predict(&datasets.Set[float64]{X: image, Features: len(image)})
-	}, test, err
+	return mean, changed, nil
 }
 
 // relabel searches near an image for one that gets the target label. The status is Success if the result's X is one.
-func relabel(scores classifier, image []float64, target int, solver maker) (*optimize.Result, error) {
+func (m method) relabel(scores classifier, image []float64, target int, rate float64) (*optimize.Result, error) {
 	lower, upper := make([]float64, len(image)), make([]float64, len(image))
 	for i, pixel := range image {
 		lower[i], upper[i] = max(0, pixel-bound), min(1, pixel+bound)
@@ -110,5 +120,6 @@ func relabel(scores classifier, image []float64, target int, solver maker) (*opt
 		},
 		Status: func() (optimize.Status, error) { return status, failure },
 	}
-	return optimize.Minimize(problem, image, &optimize.Settings{FuncEvaluations: budget}, solvers.AsMethod(solver(lower, upper)))
+	settings := &optimize.Settings{FuncEvaluations: mostSteps * m.cost, Converger: optimize.NeverTerminate{}}
+	return optimize.Minimize(problem, image, settings, solvers.AsMethod(m.make(solvers.Constant(rate), lower, upper)))
 }

@@ -6,21 +6,21 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
-
-	"github.com/basinopt/basin/solvers"
 )
 
 func TestLabelsChangeWithinTheBound(t *testing.T) {
-	scores, test, err := trainClassifier()
+	sets, err := readImages("")
 	if err != nil {
 		t.Fatal(err)
 	}
+	scores, accuracy, err := trainClassifier(sets, 150)
+	if err != nil || accuracy < 0.9 {
+		t.Fatal(accuracy, err)
+	}
 	changed := 0
-	for i := range 6 {
-		image, target := test.X[64*i:][:64], (int(test.Y[i])+1)%10
-		result, err := relabel(scores, image, target, func(lower, upper []float64) solvers.ZerothOrder {
-			return &solvers.ZoVH{Rate: solvers.Constant(0.02), Radius: solvers.Constant(0.05), Lower: lower, Upper: upper}
-		})
+	for i, m := range methods() {
+		image, target := image(sets.Test, i), (int(sets.Test.Y[i])+1)%10
+		result, err := m.relabel(scores, image, target, 0.015)
 		if err != nil {
 			t.Fatal(err)
 		}
