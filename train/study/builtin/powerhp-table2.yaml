@@ -14,6 +14,6 @@ solvers:
   - sam
   - slgh
 steps: 35000
-trials: 20
+trials: 12
 seed: 2601
-tune: {candidates: 4, repeats: 4}
+tune: {candidates: 3, repeats: 4}

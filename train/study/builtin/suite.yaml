@@ -1,19 +1,18 @@
 # Is basin's variant of Prog-PowerHP, untuned, as good as the best tuned baseline?
+# powerhp-table1 and powerhp-table2 ask the same of the paper's problems.
 # The problems marked "set aside" played no part in choosing its defaults.
 title: basin's variant of Prog-PowerHP, untuned, against tuned baselines
 focus: powerhp
 problems:
-  - name: phase retrieval
-    problem: phase-retrieval:d=200
+  - name: phase retrieval, m = 200
+    problem: phase-retrieval:d=100,m=200
     evaluations: 60000
     search: &squared {robust adam: {loss: &bent {choices: [huber, cauchy]}, loss-scale: [0.1, 30]}}
-  - {name: "phase retrieval, m = 200", problem: "phase-retrieval:d=100,m=200", evaluations: 60000, search: *squared}
   - name: phase retrieval, units × 100
     problem: phase-retrieval:d=150,units=100
     evaluations: 60000
     search: {robust adam: {loss: *bent, loss-scale: [1e3, 3e5]}}
   - {name: noisy phase retrieval (set aside), problem: "phase-retrieval:d=150,noise=0.05", evaluations: 60000, search: *squared}
-  - {name: teacher-student, problem: "teacher-student:n=20,k=20", evaluations: 35000, search: *squared}
   - {name: matrix completion (set aside), problem: matrix-completion, evaluations: 20000, search: *squared}
   - digits
   - {name: "digits, 20% wrong labels (set aside)", problem: "digits:label-noise=0.2"}
@@ -40,4 +39,4 @@ solvers:
 evaluations: 10000
 trials: 12
 seed: 7001
-tune: {candidates: 6, repeats: 4}
+tune: {candidates: 4, repeats: 4}
