@@ -83,7 +83,7 @@ func (f File) missingWords() (words []string) {
 func choose[V any](field, text string, choices map[string]V) (V, error) {
 	v, ok := choices[text]
 	if !ok && text != "" {
-		return v, fmt.Errorf("File.%s must be %s, not %q", field, strings.Join(slices.Sorted(maps.Keys(choices)), " or "), text)
+		return v, fmt.Errorf("the field %s must be %s, not %q", field, strings.Join(slices.Sorted(maps.Keys(choices)), " or "), text)
 	}
 	return v, nil
 }

@@ -269,7 +269,7 @@ func TestTheBestIterateInAFile(t *testing.T) {
 	}
 	want := run(Options{Steps: 60})
 	o := Options{Steps: 60, Scratch: t.TempDir(), Checkpoint: Checkpoint{Dir: t.TempDir()}}
-	if run(o) != want || run(o) != want || len(must(os.ReadDir(o.Scratch))) > 0 {
+	if first, resumed := run(o), run(o); first != want || resumed != want || len(must(os.ReadDir(o.Scratch))) > 0 {
 		t.Error("the result differs, or a file was left")
 	}
 }

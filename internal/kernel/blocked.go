@@ -56,9 +56,10 @@ func (t *table[T]) packBlock(dst, b []T, s Strides, k, n int) {
 		rows = 16 // few enough at a time for the prefetcher to follow
 	}
 	for l := 0; l < k; l += rows {
-		for j, width := 0, 0; j < n; j += width {
-			width = t.nextPanel(n-j, t.widestPanel(2))
+		for j := 0; j < n; {
+			width := t.nextPanel(n-j, t.widestPanel(2))
 			gather(dst[j*k+l*t.padded(width):], t.padded(width), b[l*s.Row+j*s.Col:], s, min(rows, k-l), width)
+			j += width
 		}
 	}
 }

@@ -17,7 +17,7 @@ func fenced[T Float](t *testing.T) []T {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { unix.Munmap(all) })
+	t.Cleanup(func() { _ = unix.Munmap(all) })
 	if err := unix.Mprotect(all[page:][:size], unix.PROT_READ|unix.PROT_WRITE); err != nil {
 		t.Fatal(err)
 	}

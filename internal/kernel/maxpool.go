@@ -103,4 +103,4 @@ func pool2x2GradGo[T Float](dx, x, dy []T, rows, cols, xRow int) {
 }
 
 // beatsBit is beats as 1 or 0.
-func beatsBit[T Float](x, best T) int { return bit(!(x <= best)) & bit(best == best) }
+func beatsBit[T Float](x, best T) int { return (1 - bit(x <= best)) & bit(best == best) }

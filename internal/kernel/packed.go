@@ -77,7 +77,8 @@ func (p *Packed[T]) visit(row, col, rows, cols int, writes bool, f func(piece []
 	first, _ := slices.BinarySearch(p.edges, col+1)
 	for panel, c := first-1, col; c < col+cols; panel, c = panel+1, p.edges[panel+1] {
 		stride, width := t.padded(p.edges[panel+1]-p.edges[panel]), min(col+cols, p.edges[panel+1])-c
-		for r, height := row, 0; r < row+rows; r += height {
+		var height int
+		for r := row; r < row+rows; r += height {
 			l := r - r%p.depth
 			stored := p.storedRows(p.rows(l))
 			half, top := (r-l)/stored, (r-l)%stored

@@ -23,8 +23,8 @@ func (p *Pretrained) CheckMemory(l Load) error {
 	}
 	model, copies, activations := p.bytes(l)
 	need := model + copies + activations
-	if err != nil || need <= float64(have) { // where the memory is not known, the run may try
-		return nil //nolint:nilerr
+	if err != nil || need <= float64(have) {
+		return nil //nolint:nilerr // Where the memory is not known, the run may try.
 	}
 	var cause string
 	switch {

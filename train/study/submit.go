@@ -145,7 +145,7 @@ const (
 // queuedStages returns the folder's unfinished jobs by stage. Those of another study would overwrite this one's plan.
 func queuedStages(ctx context.Context, chain slurm.Chain, studyPath string) (map[string][]slurm.Queued, error) {
 	if slurm.Installed() != nil {
-		return nil, nil // a dry run
+		return nil, nil //nolint:nilerr // A dry run needs no Slurm.
 	}
 	jobs, err := chain.Queue(ctx)
 	stages := map[string][]slurm.Queued{}

@@ -21,7 +21,7 @@ types = pa.table(
         "code": pa.array([2**64 - 1, 1], pa.uint64()),
         "half": pa.array(np.array([1.5, -2], np.float16)),
         "single": pa.array([0.25, float("nan")], pa.float32()),
-        "price": pa.array([Decimal("-1.234"), Decimal("20")], pa.decimal128(20, 3)),
+        "price": pa.array([Decimal("-1.234"), Decimal(20)], pa.decimal128(20, 3)),
         "day": [moment.date(), None],
         "moment": pa.array([moment, None], pa.timestamp("ms")),
         "kind": pa.array(["é", " b"]).dictionary_encode(),

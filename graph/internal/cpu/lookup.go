@@ -9,10 +9,10 @@ import (
 
 // position checks that x indexes one of n entries.
 func position[T kernel.Float](x T, n int) (int, error) {
-	if !(x >= 0 && x < T(n)) {
-		return 0, fmt.Errorf("index %.0f is outside a table of %d entries", x, n)
+	if x >= 0 && x < T(n) {
+		return int(x), nil
 	}
-	return int(x), nil
+	return 0, fmt.Errorf("index %.0f is outside a table of %d entries", x, n)
 }
 
 // gatherer copies the rows that the indices name, and touches no other.

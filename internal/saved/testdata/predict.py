@@ -2,12 +2,13 @@
 import csv
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file
 
 folder, path = sys.argv[1:]
-model = json.load(open(f"{folder}/model.json"))
+model = json.loads(Path(folder, "model.json").read_text())
 weights = load_file(f"{folder}/model.safetensors")
 network, schema = model["network"], model["schema"]
 
@@ -18,7 +19,7 @@ def inputs(column, cell):
     return [0.0 if cell in ("", "NA") else (float(cell) - column.get("mean", 0)) / column["scale"]]
 
 
-x = np.array([[v for c in schema["features"] for v in inputs(c, row[c["name"]])] for row in csv.DictReader(open(path))])
+x = np.array([[v for c in schema["features"] for v in inputs(c, row[c["name"]])] for row in csv.DictReader(Path(path).read_text().splitlines())])
 for i in range(len(network.get("hidden", []))):
     layer = f"dense{i + 1}"
     x = x @ weights[f"{layer}.weight"]

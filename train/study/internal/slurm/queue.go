@@ -3,6 +3,7 @@ package slurm
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -46,8 +47,10 @@ func (c Chain) call(ctx context.Context, program string, args ...string) (string
 // live lists the user's jobs that work in the chain's folder. Slurm is the only record, so none can go stale.
 func (c Chain) live(ctx context.Context) (jobs []Queued, err error) {
 	dir, err := os.Stat(c.Dir)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil // nothing was ever submitted there
+	} else if err != nil {
+		return nil, err
 	}
 	out, err := c.call(ctx, "squeue", "--me", "--all", "--array", "--noheader", "--format=%F %K %T %Z")
 	ours := map[string]bool{}
