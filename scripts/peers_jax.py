@@ -48,12 +48,13 @@ def once(f: Callable[..., object], *args: object) -> Way:
     return lambda: jax.block_until_ready(compiled(*args)), 1
 
 
+def sgd_step(loss: Callable[..., Array], weights: Weights, batch: list[Array]) -> Weights:
+    return [w - RATE * g for w, g in zip(weights, jax.grad(loss)(weights, *batch), strict=True)]
+
+
 def sgd_loop(loss: Callable[..., Array], weights: Weights, batch: list[Array], steps: int) -> list[Way]:
     def loop(weights: Weights, batch: list[Array]) -> Weights:
-        def step(_: int, weights: Weights) -> Weights:
-            return [w - RATE * g for w, g in zip(weights, jax.grad(loss)(weights, *batch), strict=True)]
-
-        return lax.fori_loop(0, steps, step, weights)
+        return lax.fori_loop(0, steps, lambda _, w: sgd_step(loss, w, batch), weights)
 
     return [(once(loop, weights, batch)[0], steps)]
 
@@ -99,7 +100,8 @@ def cnn() -> list[Way]:
 
     weights = [weight(3, 3, 1, 16), weight(3, 3, 16, 32), weight(1568, 10), weight(10)]
     batch = [normal(64, 28, 28, 1), classes(10, 64)]
-    return [way for pool in (by_window, by_reshape) for way in sgd_loop(functools.partial(loss, pool), weights, batch, 5)]
+    # XLA's convolutions are far slower inside a loop, so each call takes one step.
+    return [once(functools.partial(sgd_step, functools.partial(loss, pool)), weights, batch) for pool in (by_window, by_reshape)]
 
 
 def product() -> list[Way]:

@@ -10,9 +10,10 @@ import (
 	"github.com/basinopt/basin/graph"
 )
 
+type machineMaker func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) gorgonia.VM
+
 // sideBySide times Gorgonia's tape and then ours, on the step that prepare makes of each.
-func sideBySide(b *testing.B, prepare func(b *testing.B, newVM func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) gorgonia.VM) (step func())) {
-	var tape float64
+func sideBySide(b *testing.B, prepare func(*testing.B, machineMaker) (step func())) (tape float64) {
 	b.Run("tape", func(b *testing.B) {
 		tape = measure(b, prepare(b, func(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) gorgonia.VM {
 			return gorgonia.NewTapeMachine(g, opts...)
@@ -26,6 +27,7 @@ func sideBySide(b *testing.B, prepare func(b *testing.B, newVM func(*gorgonia.Ex
 			b.ReportMetric(tape/took, "tape/basin")
 		}
 	})
+	return tape
 }
 
 // BenchmarkDropIn changes only the package's name: both sides use Gorgonia's solver.
@@ -37,7 +39,7 @@ func BenchmarkDropIn(b *testing.B) {
 func benchmarkDropIn[T graph.Float](b *testing.B) {
 	for _, w := range workloads[T]() {
 		b.Run(w.name, func(b *testing.B) {
-			sideBySide(b, func(b *testing.B, newVM func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) gorgonia.VM) func() {
+			sideBySide(b, func(b *testing.B, newVM machineMaker) func() {
 				m := prepare[T](b, w)
 				_, err := gorgonia.Grad(gorgonia.Must(gorgonia.Mean(m.Loss)), m.Weights...)
 				check(b, err)
@@ -53,11 +55,11 @@ func benchmarkDropIn[T graph.Float](b *testing.B) {
 	}
 }
 
-// BenchmarkLookup reads 512 rows of an embedding table of width 64.
+// BenchmarkLookup reads 512 rows of an embedding table of width 64. The stand-in's time is that of its new memory.
 func BenchmarkLookup(b *testing.B) {
 	for _, rows := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(rows), func(b *testing.B) {
-			sideBySide(b, func(b *testing.B, newVM func(*gorgonia.ExprGraph, ...gorgonia.VMOpt) gorgonia.VM) func() {
+			prepare := func(b *testing.B, newVM machineMaker) func() {
 				g, ids := gorgonia.NewGraph(), make([]int, 512)
 				for i := range ids {
 					ids[i] = i * 7919 % rows
@@ -69,6 +71,15 @@ func BenchmarkLookup(b *testing.B) {
 					check(b, vm.RunAll())
 					vm.Reset()
 				}
+			}
+			tape := sideBySide(b, prepare)
+			b.Run("machine", func(b *testing.B) {
+				took := measure(b, prepare(b, func(g *gorgonia.ExprGraph, _ ...gorgonia.VMOpt) gorgonia.VM {
+					vm, err := graph.NewMachine(g)
+					check(b, err)
+					return vm
+				}))
+				b.ReportMetric(tape/took, "tape/machine")
 			})
 		})
 	}

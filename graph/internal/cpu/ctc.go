@@ -61,11 +61,10 @@ func (p *Program[T]) ctc(v *ir.Value) func() error {
 func (a *alignment[T]) spell(labels []T, classes int) error {
 	a.states = append(a.states[:0], 0)
 	for _, label := range labels {
-		class, err := position(label, classes)
-		if err != nil {
-			return err
+		if !inside(label, classes) {
+			return outside(label, classes)
 		}
-		a.states = append(a.states, class, 0)
+		a.states = append(a.states, int(label), 0)
 	}
 	return nil
 }

@@ -16,11 +16,11 @@ func packed(p *Program[float32], v *ir.Value) func() {
 	if v.Op == ir.OpPackedRows {
 		return p.fallible(func() error {
 			for i := range a.Shape[1] {
-				row, err := position(x.data()[i*a.Strides[1]], rows)
-				if err != nil {
-					return err
+				row := x.data()[i*a.Strides[1]]
+				if !inside(row, rows) {
+					return outside(row, rows)
 				}
-				v.Frozen.Read(dst()[i*columns:], row, 1)
+				v.Frozen.Read(dst()[i*columns:], int(row), 1)
 			}
 			return nil
 		})

@@ -7,28 +7,28 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// position checks that x indexes one of n entries.
-func position[T kernel.Float](x T, n int) (int, error) {
-	if x >= 0 && x < T(n) {
-		return int(x), nil
-	}
-	return 0, fmt.Errorf("index %.0f is outside a table of %d entries", x, n)
+// inside reports whether x indexes one of n entries.
+func inside[T kernel.Float](x T, n int) bool { return x >= 0 && x < T(n) }
+
+func outside[T kernel.Float](x T, n int) error {
+	return fmt.Errorf("index %.0f is outside a table of %d entries", x, n)
 }
 
 // gatherer copies the rows that the indices name, and touches no other.
 func (p *Program[T]) gatherer(v *ir.Value) func() error {
 	table, indices := v.Args[0], v.Args[1]
 	dst, from, at := p.Dense(v.Whole()), p.operand(table), p.operand(indices)
-	count, width, step := indices.Shape[1], table.Shape[2], table.Strides[2]
+	count, next := indices.Shape[1], indices.Strides[1]
+	entries, pitch, width, step := table.Shape[1], table.Strides[1], table.Shape[2], table.Strides[2]
 	return func() error {
-		out, rows, names := dst(), from.data(), at.data()
 		for b := range table.Shape[0] {
+			out, rows, names := dst()[b*count*width:], from.data()[b*table.Strides[0]:], at.data()[b*indices.Strides[0]:]
 			for i := range count {
-				r, err := position(names[b*indices.Strides[0]+i*indices.Strides[1]], table.Shape[1])
-				if err != nil {
-					return err
+				name := names[i*next]
+				if !inside(name, entries) {
+					return outside(name, entries)
 				}
-				to, row := out[(b*count+i)*width:][:width], rows[b*table.Strides[0]+r*table.Strides[1]:]
+				to, row := out[i*width:][:width], rows[int(name)*pitch:]
 				if step == 1 {
 					copy(to, row)
 					continue
@@ -52,11 +52,11 @@ func (p *Program[T]) scatterer(v *ir.Value) func() error {
 		clear(table)
 		for b := range v.Shape[0] {
 			for i := range count {
-				r, err := position(names[b*indices.Strides[0]+i*indices.Strides[1]], entries)
-				if err != nil {
-					return err
+				name := names[b*indices.Strides[0]+i*indices.Strides[1]]
+				if !inside(name, entries) {
+					return outside(name, entries)
 				}
-				to := table[(b*entries+r)*width:][:width]
+				to := table[(b*entries+int(name))*width:][:width]
 				kernel.AddScaled(to, to, 1, rows[(b*count+i)*width:][:width])
 			}
 		}

@@ -120,6 +120,9 @@ func plumbing(n *gorgonia.Node) bool {
 		return true
 	case "reshapeOp":
 		return plumbing(operands(n)[0])
+	case "linAlgBinOp":
+		patches := operands(n)[0]
+		return kindOf(patches) == "reshapeOp" && kindOf(operands(patches)[0]) == "im2colOp"
 	}
 	return false
 }
