@@ -159,7 +159,7 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 // Weights hold no pointers, so collecting more often costs little.
 func collectEarly() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(3)
+		debug.SetGCPercent(1)
 	}
 }
 

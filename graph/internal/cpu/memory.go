@@ -22,8 +22,9 @@ func (p *Program[T]) acquire() {
 			p.settle(block)
 			return
 		}
-		size = max(size, len(block)+len(block)/4) // so that few blocks become garbage while batches grow
-		if len(block) >= largeBlock {
+		if len(block) < largeBlock {
+			size = max(size, len(block)+len(block)/4) // so that few blocks become garbage while batches grow
+		} else {
 			debug.FreeOSMemory() // the new block does not fit where the old one lay, which would stay resident beside it
 		}
 	}

@@ -13,6 +13,6 @@ solvers:
   - sam
   - slgh
 steps: 60000
-trials: 20
+trials: 48
 seed: 2601
-tune: {candidates: 4, repeats: 4}
+tune: {candidates: 4, repeats: 12}

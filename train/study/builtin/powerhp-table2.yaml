@@ -14,6 +14,6 @@ solvers:
   - sam
   - slgh
 steps: 35000
-trials: 12
+trials: 48
 seed: 2601
-tune: {candidates: 3, repeats: 4}
+tune: {candidates: 8, repeats: 12}
