@@ -37,7 +37,7 @@ func (p *Pretrained) CheckMemory(l Load) error {
 	default:
 		cause = fmt.Sprintf("a batch of %d rows of %d tokens is too large; lower the batch or the length", l.Batch, l.Length)
 	}
-	return fmt.Errorf("it needs at least %.3g GB of memory and there are %.3g: %s", need/1e9, float64(have)/1e9, cause)
+	return fmt.Errorf("it needs at least %.1f GB of memory and there are %.1f: %s", need/1e9, float64(have)/1e9, cause)
 }
 
 func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {

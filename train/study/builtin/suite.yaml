@@ -37,6 +37,6 @@ solvers:
     solver: adam:decay=cosine,warm-up=0,normalize=false,relative-clip=0
     search: {loss: {choices: [gce, label-smoothing]}, loss-scale: [0.1, 0.9]}
 evaluations: 10000
-trials: 12
+trials: 24
 seed: 7001
-tune: {candidates: 4, repeats: 4}
+tune: {candidates: 16, repeats: 8}
