@@ -16,13 +16,13 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 from transformers import AutoModelForCausalLM
 
 MODEL = "distilbert/distilgpt2"
 BATCH, LENGTH, WIDTH, HEADS, RANK, PROBES = 16, 24, 768, 12, 8, 3
 STEPS = 4
 
-Tensor = torch.Tensor
 Layer = Callable[[Tensor], Tensor]
 Multiplier = Callable[[Tensor, Tensor, int], Layer]  # from a weight (outputs, inputs), a bias and the rows to come
 

@@ -12,7 +12,7 @@ rents = pd.read_csv("../../../examples/ownmodel/rents.csv").sample(60, random_st
 rents.to_csv("rents.csv")
 rents.to_parquet("rents.parquet", row_group_size=25)
 
-moment = dt.datetime(2024, 1, 31, 9, 30)
+moment = dt.datetime(2024, 1, 31, 9, 30)  # noqa: DTZ001, as one column has no zone
 types = pa.table(
     {
         "flag": [True, None],
