@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/spec"
 )
 
@@ -59,7 +60,7 @@ func load(name string) (*Study, *spec.File, error) {
 		s.Problems = append(s.Problems, newProblem(p, f.DataFolder))
 	}
 	for _, given := range f.Solvers {
-		s.Solvers = append(s.Solvers, Solver{Name: given.Name, Spec: given.Spec, Search: given.Search, Untuned: given.Untuned, line: given.Line, searchLines: given.SearchLines})
+		s.Solvers = append(s.Solvers, Solver{Name: given.Name, Spec: given.Spec, Search: ranges(given.Search), Untuned: given.Untuned, line: given.Line, searchLines: given.SearchLines})
 	}
 	return s, f, nil
 }
@@ -67,11 +68,11 @@ func load(name string) (*Study, *spec.File, error) {
 func newProblem(p spec.Problem, folder string) Problem {
 	problem := Problem{
 		Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional, Prompt: p.Prompt, Words: p.Words,
-		Steps: p.Steps, Evaluations: p.Evaluations, Seconds: p.Seconds, Reach: p.Reach, Search: p.Search,
+		Steps: p.Steps, Evaluations: p.Evaluations, Seconds: p.Seconds, Reach: p.Reach, Search: map[string][]Range{},
 		line: p.Line, reachLine: p.ReachLine, searchLines: p.SearchLines,
 	}
-	if p.Search == nil {
-		problem.Search = map[string][]Range{} // so that a caller can add to it
+	for solver, space := range p.Search {
+		problem.Search[solver] = ranges(space)
 	}
 	if p.Data.Path == "" {
 		return problem
@@ -115,4 +116,11 @@ func within(folder, path string) string {
 		return path
 	}
 	return filepath.Join(folder, path)
+}
+
+func ranges(space []search.Range) (exported []Range) {
+	for _, r := range space {
+		exported = append(exported, Range(r))
+	}
+	return exported
 }
