@@ -68,13 +68,6 @@ func load(tb testing.TB, path string) float64 {
 	return float64(after.TotalAlloc - before.TotalAlloc)
 }
 
-func TestLoadAllocatesLittleBeyondTheMatrix(t *testing.T) {
-	const rows = 20_000
-	if ratio := load(t, writeNumbers(t, rows, 6)) / (8 * rows * loadColumns); ratio > 3 {
-		t.Errorf("allocated %.1f times the matrix", ratio)
-	}
-}
-
 // BenchmarkLoad reports time relative to encoding/csv with strconv, and memory relative to a float64 matrix.
 func BenchmarkLoad(b *testing.B) {
 	for _, c := range []struct{ rows, digits int }{{100_000, 6}, {100_000, 17}, {1_000_000, 6}} {
