@@ -106,7 +106,13 @@ func operand[E any](x []E, n int) []E {
 
 // borrowed hides p from escape analysis, which cannot see that no routine of a table keeps its arguments,
 // and would move every caller's small arrays to the heap.
-func borrowed[E any](p *E) *E {
-	address := uintptr(unsafe.Pointer(p))
-	return *(**E)(unsafe.Pointer(&address))
+func borrowed[E any](p *E) *E { return (*E)(hidden(unsafe.Pointer(p))) }
+
+// hidden must make no call, such as the race detector's: that could move the stack while address is only a number.
+//
+//go:norace
+//go:nocheckptr
+func hidden(p unsafe.Pointer) unsafe.Pointer {
+	address := uintptr(p)
+	return *(*unsafe.Pointer)(unsafe.Pointer(&address))
 }
