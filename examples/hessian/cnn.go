@@ -44,9 +44,11 @@ func cnnTable(out io.Writer, images *datasets.Set[float64], steps int, seed uint
 	if err != nil {
 		return err
 	}
-	// The run leaves a batch bound to the inputs.
-	task := &train.Task{Model: model, Train: images, Validation: firstRows(images), Seed: seed}
+	task := &train.Task{Model: model, Train: images, Seed: seed}
 	if _, err := train.Run(context.Background(), task, &solvers.Adam{Rate: solvers.Constant(0.003)}, train.Options{Steps: steps, ValidateEvery: steps}); err != nil {
+		return err
+	}
+	if err := bindFirstRows(model, images); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "\nThe layers of a CNN after %d steps, on %d images. Frobenius error, mean of %d seeds; radius 0.1, 3 evaluations a step, N steps.\n\n", steps, cnnBatch, cnnSeeds)
@@ -79,12 +81,6 @@ func cnnTable(out io.Writer, images *datasets.Set[float64], steps int, seed uint
 		fmt.Fprintln(table)
 	}
 	return table.Flush()
-}
-
-func firstRows(set *datasets.Set[float64]) *datasets.Set[float64] {
-	first := *set
-	first.X, first.Y = set.X[:cnnBatch*set.Features], set.Y[:cnnBatch]
-	return &first
 }
 
 // A sketch stands for a Hessian that is too large to form: ‖H‖² and ⟨E, H⟩ are the means of ‖Hv‖² and Ev·Hv over normal v.

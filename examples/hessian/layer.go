@@ -63,13 +63,18 @@ func trainedLayer(seed uint64) (loss, layer *gorgonia.Node, err error) {
 	if _, err := train.Run(context.Background(), task, &solvers.Adam{Rate: solvers.Constant(0.01)}, train.Options{Steps: 500}); err != nil {
 		return nil, nil, err
 	}
-	oneHot := make([]float64, batch*10)
-	for i, label := range digits.Y[:batch] {
-		oneHot[i*10+int(label)] = 1
+	return model.Loss, model.Loss.Graph().ByName("output.weight")[0], bindFirstRows(model, digits)
+}
+
+func bindFirstRows(model *models.Model, set *datasets.Set[float64]) error {
+	batch := model.Input.Shape()[0]
+	oneHot := make([]float64, batch*set.Classes)
+	for i, label := range set.Y[:batch] {
+		oneHot[i*set.Classes+int(label)] = 1
 	}
-	return model.Loss, model.Loss.Graph().ByName("output.weight")[0], errors.Join(
-		gorgonia.Let(model.Input, tensor.New(tensor.WithShape(batch, 64), tensor.WithBacking(digits.X[:batch*64]))),
-		gorgonia.Let(model.Target, tensor.New(tensor.WithShape(batch, 10), tensor.WithBacking(oneHot))))
+	return errors.Join(
+		gorgonia.Let(model.Input, tensor.New(tensor.WithShape(model.Input.Shape()...), tensor.WithBacking(set.X[:batch*set.Features]))),
+		gorgonia.Let(model.Target, tensor.New(tensor.WithShape(batch, set.Classes), tensor.WithBacking(oneHot))))
 }
 
 func differenceOfGradients(loss, layer *gorgonia.Node) (*mat.Dense, error) {

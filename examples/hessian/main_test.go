@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/solvers/hessian"
@@ -79,5 +80,21 @@ func TestSketchMatchesDense(t *testing.T) {
 	s, err := sketchHessian(objective, layer.Value().Data().([]float64), rand.New(rand.NewPCG(1, 1)))
 	if ratio := math.Sqrt(s.squares) / truth.Norm(2); err != nil || math.Abs(ratio-1) > 0.25 {
 		t.Errorf("the norm is %v of the true one, %v", ratio, err)
+	}
+}
+
+func TestEachLayerOfTheCNNHasCurvature(t *testing.T) {
+	digits := datasets.Digits[float64]()
+	digits.Shape = []int{1, 8, 8}
+	var out strings.Builder
+	if err := cnnTable(&out, digits, 20, 1); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"conv1.weight", "conv2.weight", "output.weight"} {
+		_, row, _ := strings.Cut(out.String(), name)
+		var weights, zero, stein float64
+		if _, err := fmt.Sscan(row, &weights, &zero, &stein); err != nil || !(zero > 0 && stein > zero) {
+			t.Errorf("%s, %v:\n%s", name, err, &out)
+		}
 	}
 }

@@ -66,7 +66,7 @@ func main() {
 	}
 	fmt.Printf("The classifier gets %.1f%% of its validation images right. An image that is not changed counts as %d steps.\n", 100*accuracy, mostSteps)
 	for _, m := range methods() {
-		rates := []float64{0.005, 0.015, 0.045}
+		rates := []float64{0.0015, 0.005, 0.015, 0.045}
 		tried := make([]float64, len(rates))
 		for i, rate := range rates {
 			if tried[i], _, err = m.meanSteps(scores, sets.Validation, *count/4, rate); err != nil {
@@ -78,7 +78,7 @@ func main() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("%-11s at rate %-5v changed %d of %d labels, in %.0f steps on average\n", m.name, rate, changed, *count, steps)
+		fmt.Printf("%-11s at rate %-6v changed %d of %d labels, in %.0f steps on average\n", m.name, rate, changed, *count, steps)
 	}
 }
 

@@ -105,8 +105,8 @@ func languagePresets(opened *finetune.Problem) map[string]string {
 	}
 	maps.Copy(presets, gentle)
 	step := pretrained.StepFor(all)
-	for name, factor := range map[string]float64{"zovh": 1, "zoar": 1, "zoo": 2, "mezo": 2, "fzoo": 2, "hizoo": 2} {
-		presets[name] = fmt.Sprintf("raw-rate=%.2g,relative-rate=%g,relative-radius=%g", step.Rate/1000, factor*step.Rate, step.Radius)
+	for name, factor := range map[string]float64{"zovh": 1, "zoar": 1, "zoo": 2, "fzoo": 2, "mezo": 0.65, "hizoo": 0.65} {
+		presets[name] = fmt.Sprintf("raw-rate=%.2g,relative-rate=%.3g,relative-radius=%g", step.Rate/1000, factor*step.Rate, step.Radius)
 	}
 	return presets
 }
