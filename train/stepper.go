@@ -34,6 +34,7 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 			return 0, 0, 0, err
 		}
 		objective := f.training
+		defer objective.Release() // so that graphs over the same frozen weights share one block of activations
 		objective.Draw(random.Derive(seed, uint64(step)))
 		losses, err := objective.Losses(nil)
 		if err != nil {
