@@ -13,4 +13,4 @@ steps: 20000
 reach: ZOO
 trials: 10
 seed: 2605
-tune: {candidates: 12, trials: 1}
+tune: {candidates: 12, repeats: 1}

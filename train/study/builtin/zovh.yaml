@@ -18,4 +18,4 @@ steps: 20000
 reach: ZOO
 trials: 10
 seed: 2605
-tune: {candidates: 8, trials: 1}
+tune: {candidates: 8, repeats: 1}
