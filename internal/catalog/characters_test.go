@@ -70,13 +70,33 @@ func TestEachCharacterIsATargetInOneSetOnly(t *testing.T) {
 
 // In this text the next letter follows from the one three places back, and not from the last.
 func TestCharactersLearnsToLookBack(t *testing.T) {
-	p, err := TextProblem(strings.Repeat("a..b..", 300), "text", "characters:length=7,width=16,blocks=1", "")
-	if err != nil {
-		t.Fatal(err)
+	for _, network := range []string{"transformer", "lstm"} {
+		p, err := TextProblem(strings.Repeat("a..b..", 300), "text", "characters:length=7,width=16,blocks=1,network="+network, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, s := parsed(t, "digits", "adamw:rate=0.01,decay=cosine")
+		// Without looking back, the loss is log 2 = 0.69.
+		if r, err := trial(t, p, s, 1, 300); err != nil || r.Test > 0.35 {
+			t.Errorf("%s: result %+v, error %v", network, r, err)
+		}
 	}
-	_, s := parsed(t, "digits", "adamw:rate=0.01,decay=cosine")
-	// Without looking back, the loss is log 2 = 0.69.
-	if r, err := trial(t, p, s, 1, 300); err != nil || r.Test > 0.35 {
-		t.Errorf("result %+v, error %v", r, err)
+}
+
+func TestPretrainingSeesOnlyTheFirstNineTenths(t *testing.T) {
+	start := func(lastTenth string) float64 {
+		p, err := TextProblem(strings.Repeat("ABC", 900)+strings.Repeat(lastTenth, 100), "text", "characters:length=6,width=16,blocks=1,pretrain=100", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, s := parsed(t, "digits", "sgd:rate=0")
+		r, err := trial(t, p, s, 1, 1)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return r.Test
+	}
+	if same, other := start("abc"), start("cba"); same > 0.1 || other < 2 {
+		t.Errorf("the start's loss is %v on the text that it learnt, and %v on another", same, other)
 	}
 }
