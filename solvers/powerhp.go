@@ -132,7 +132,7 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 	if (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil {
 		err = st.paperStep(p, seed, &levels)
 	} else {
-		err = st.variantStep(p, seed, &levels, scale)
+		err = st.searchStep(p, seed, &levels, scale)
 	}
 	if err == nil {
 		st.Scale, st.levels = scale, levels

@@ -11,9 +11,9 @@ import (
 	"github.com/basinopt/basin/solvers/internal/flat"
 )
 
-// variantStep is a step of basin's variant. Each schedule that is set replaces its own part of it.
-func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLevels, scale float64) error {
-	plan := defaultPlan(progress(st.Steps, p.Steps), st.depth)
+// searchStep is a step of basin's variant. Each schedule that is set replaces its own part of it.
+func (st *powerHPState[T]) searchStep(p *PowerHP, seed uint64, levels *lossLevels, scale float64) error {
+	plan := planSearch(progress(st.Steps, p.Steps), st.depth)
 	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, scale*plan.rate)
 	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, scale*plan.radius)
 	power, powerErr := p.Power.at("Power", st.Steps, p.Steps, 0)
@@ -53,7 +53,7 @@ func (st *powerHPState[T]) variantStep(p *PowerHP, seed uint64, levels *lossLeve
 
 	u := descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base}
 	if p.Rate == nil {
-		u.memory, u.momentum = defaultMemory(p.Steps), plan.momentum
+		u.memory, u.momentum = searchMemory(p.Steps), plan.momentum
 	}
 	if p.Radius == nil && !p.RawStep {
 		u.decay = min(plan.pull(levels.left())/scale, maxShrink/rate)
@@ -79,8 +79,8 @@ func (m *mirror[T]) noise(w *flat.Weights[T], seed uint64, k int) []T {
 
 func mirrorSign(step int) float64 { return float64(1 - 2*(step%2)) }
 
-// A variantPlan is PowerHP's default at one point of a run. docs/solvers.md gives the reasons.
-type variantPlan struct {
+// A searchPlan is PowerHP's default at one point of a run. docs/solvers.md gives the reasons.
+type searchPlan struct {
 	rate, radius float64 // in units of the weights' scale
 	powerGain    float64
 	momentum     float64
@@ -101,10 +101,10 @@ const (
 	maxShrink = 0.1 // of the weights in one step: bounds the pull under a huge given Rate
 )
 
-// defaultPlan is the plan after the share r of a run, for a model of the given depth.
-func defaultPlan(r float64, depth int) variantPlan {
+// planSearch is the plan after the share r of a run, for a model of the given depth.
+func planSearch(r float64, depth int) searchPlan {
 	layers := float64(depth)
-	p := variantPlan{
+	p := searchPlan{
 		rate:      (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(math.Sqrt(layers))),
 		powerGain: powerGain * r,
 		cooling:   1,
@@ -123,16 +123,16 @@ func defaultPlan(r float64, depth int) variantPlan {
 }
 
 // power is N̄ times the first loss, while the given share of that loss is left.
-func (p variantPlan) power(left float64) float64 { return firstPower + p.powerGain*left }
+func (p searchPlan) power(left float64) float64 { return firstPower + p.powerGain*left }
 
 // pull is likewise the weight decay, for weights of scale 1.
-func (p variantPlan) pull(left float64) float64 {
+func (p searchPlan) pull(left float64) float64 {
 	left *= p.cooling
 	return radiusPull*p.radius + lossPull*left*left
 }
 
-// defaultMemory is the averaging factor of v. A short run cannot wait a thousand steps for v to fall.
-func defaultMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 20), 1000) }
+// searchMemory is the averaging factor of v. A short run cannot wait a thousand steps for v to fall.
+func searchMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 20), 1000) }
 
 // countLayers takes for the model's depth the number of weights that start with
 // unequal elements. That leaves out zero biases, unit scales and scalars.
