@@ -60,8 +60,14 @@ var rows = []row{
 	{name: "SLGHd", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		return &solvers.SLGH{Loss: loss, Steps: steps, Rate: rate, Decay: 0.99, RadiusRate: 0.01, Probes: 2, Normalize: true, Seed: 1}
 	}},
-	{name: "PowerHP", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+	{name: "PowerHP", make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		return &solvers.PowerHP{Loss: loss, Steps: steps, Rate: rate, Seed: 1}
+	}},
+	{name: "PowerHP-network", make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+		return &solvers.PowerHP{Loss: loss, Steps: steps, Rate: rate, Clip: 2, Seed: 1}
+	}},
+	{name: "PowerHP-search", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+		return &solvers.PowerHP{Loss: loss, Steps: steps, Rate: rate, Probes: 2, Seed: 1}
 	}},
 	{name: "PowerHP-raw", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		if rate == nil {

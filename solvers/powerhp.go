@@ -23,9 +23,12 @@ import (
 // where v is one number, the running mean of g² over all weights. It costs K
 // forward and K backward passes.
 //
-// The defaults hold no units and need no tuning; docs/solvers.md gives their
-// formulas. They search widely before they settle, so to refine weights that
-// are already good, set Radius to Constant(0) and give a small Rate.
+// The default is basin's own variant, holds no units and needs no tuning. From the starting
+// weights it picks one of two rules, whose formulas are in docs/solvers.md. A model of one or
+// two random tensors gets the search rule: the step above, with a wide radius at first. Any
+// other gets the network rule: each matrix steps by its whitened momentum, with no smoothing,
+// and with a power only while a few samples hold most of the loss. Setting Rate or Base, or
+// several Probes with no Radius, selects the search rule.
 //
 // With Rate, Power and Radius all set, the step is exactly the one above.
 // [PowerHPPaper] sets the fields from the paper's symbols. The paper
@@ -36,9 +39,9 @@ type PowerHP struct {
 	// is a batch of one, which makes a weaker method; Report tells which it found.
 	Loss *gorgonia.Node
 	// Steps is the number of steps you plan to take: the horizon of the schedules.
+	// The search rule needs it. Without it the default is the network rule, and ends less well.
 	Steps int
-	// Rate is the length of a step for each weight. The default follows the
-	// weights' scale, and in a model of several layers comes with momentum.
+	// Rate is the length of a step for each weight. The default follows the weights' scale.
 	Rate Schedule
 	// Base, if set, applies g in place of the step above, and holds the rate. It is any solver
 	// that uses given gradients, as in [SAM]. The default Radius then does not pull on the weights.
@@ -46,8 +49,8 @@ type PowerHP struct {
 	// Power is N. The default takes no single N but averages over all, with a
 	// mean N̄ set by the first losses: a sample then counts by 1/(1 + N̄·loss).
 	Power Schedule
-	// Radius is σ. The default follows the weights' scale, mirrors each probe
-	// at the next step, and draws the weights towards zero while it searches.
+	// Radius is σ. The search rule's follows the weights' scale, mirrors each probe at the
+	// next step, and draws the weights towards zero while it searches. The network rule's is 0.
 	Radius Schedule
 	// Probes is K. The default is 1.
 	Probes int
@@ -102,6 +105,11 @@ func (p *PowerHP) check() error {
 	return checkBase(p.Base)
 }
 
+// asksForSearch reports whether a field is set that has a meaning only under the search rule or the paper's.
+func (p *PowerHP) asksForSearch() bool {
+	return p.Rate != nil || p.Base != nil || p.Probes > 1 && p.Radius == nil
+}
+
 func (*PowerHP) newState(double bool) state[*PowerHP] {
 	if double {
 		return new(powerHPState[float64])
@@ -111,8 +119,9 @@ func (*PowerHP) newState(double bool) state[*PowerHP] {
 
 type powerHPState[T kernel.Float] struct {
 	smoother[T]
-	depth  int
-	levels lossLevels
+	depth   int
+	levels  lossLevels
+	network *network[T] // nil under the other rules
 
 	coefficients []T
 	elementwise[T]
@@ -126,13 +135,19 @@ func (st *powerHPState[T]) step(p *PowerHP) error {
 	}
 	if st.loadKernels(); st.Steps == 0 {
 		st.depth = countLayers(&st.Weights)
+		if !p.asksForSearch() {
+			st.network = readStart(&st.Weights, p.Steps)
+		}
 	}
-	// Both rules keep the scale and the levels, so that a schedule may be unset between steps.
+	// Every rule keeps the scale and the levels, so that a schedule may be set or unset between steps.
 	scale, levels := grownScale(&st.Weights, progress(st.Steps, p.Steps)), st.levels
-	if (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil {
+	switch {
+	case (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil:
 		err = st.paperStep(p, seed, &levels)
-	} else {
+	case st.network == nil || p.asksForSearch():
 		err = st.searchStep(p, seed, &levels, scale)
+	default:
+		err = st.networkStep(p, seed, &levels)
 	}
 	if err == nil {
 		st.Scale, st.levels = scale, levels
@@ -174,4 +189,8 @@ func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {
 	st.smoother.Fields(c)
 	c.Int(&st.depth)
 	st.levels.Fields(c)
+	if c.Section("network", st.network != nil) {
+		st.network = cmp.Or(st.network, new(network[T]))
+		st.network.fields(c, st.Tensors())
+	}
 }

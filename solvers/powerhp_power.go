@@ -66,21 +66,41 @@ func (l *lossLevels) left() float64 {
 	return now / first
 }
 
+// evenness is (mean √loss)² over the mean loss: 1 for equal losses, 2/π for squared
+// normal errors, and near 0 where a few samples hold most of the loss.
+func (st *powerHPState[T]) evenness(l *lossLevels, losses []T) float64 {
+	var sum, roots float64
+	base := l.floor + float64(st.Objective.Penalty())
+	for _, loss := range losses {
+		above := math.Abs(float64(loss) - base)
+		sum, roots = sum+above, roots+math.Sqrt(above)
+	}
+	if sum == 0 {
+		return 1
+	}
+	return roots / sum * roots / float64(len(losses))
+}
+
 // mixPowers returns the coefficients 1/(1 + N̄·loss), the mean of exp(−N·loss)
 // over an exponential distribution of N. N̄ is power over the first losses, or
 // over the present ones if they are higher.
 func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) []T {
-	st.coefficients = flat.Zeros(st.coefficients, len(losses))
 	width, base := (max(l.first, l.level.Value())-l.floor)/power, l.floor+float64(st.Objective.Penalty())
 	if width <= 0 {
-		kernel.Fill(st.coefficients, 1)
-		return st.coefficients
+		return st.equalCoefficients(len(losses))
 	}
+	st.coefficients = flat.Zeros(st.coefficients, len(losses))
 	coefficients := st.coefficients[:len(losses)]
 	for j, loss := range losses {
 		coefficients[j] = T(width / (width + math.Abs(float64(loss)-base))) // rounding may put a loss just below base
 	}
 	return coefficients
+}
+
+func (st *powerHPState[T]) equalCoefficients(samples int) []T {
+	st.coefficients = flat.Resize(st.coefficients, samples)
+	kernel.Fill(st.coefficients, 1)
+	return st.coefficients
 }
 
 // exponentiate returns the coefficients of the k-th probe, exp(−N·(loss − shift)).

@@ -3,7 +3,6 @@ package solvers
 import (
 	"cmp"
 	"math"
-	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
@@ -11,7 +10,8 @@ import (
 	"github.com/basinopt/basin/solvers/internal/flat"
 )
 
-// searchStep is a step of basin's variant. Each schedule that is set replaces its own part of it.
+// searchStep is a step of the search rule. Each schedule that is set replaces its own part of it.
+// A checkpoint with no network in it finishes under this rule, so its results must keep their bits.
 func (st *powerHPState[T]) searchStep(p *PowerHP, seed uint64, levels *lossLevels, scale float64) error {
 	plan := planSearch(progress(st.Steps, p.Steps), st.depth)
 	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, scale*plan.rate)
@@ -79,7 +79,7 @@ func (m *mirror[T]) noise(w *flat.Weights[T], seed uint64, k int) []T {
 
 func mirrorSign(step int) float64 { return float64(1 - 2*(step%2)) }
 
-// A searchPlan is PowerHP's default at one point of a run. docs/solvers.md gives the reasons.
+// A searchPlan is the search rule at one point of a run. docs/solvers.md gives the reasons.
 type searchPlan struct {
 	rate, radius float64 // in units of the weights' scale
 	powerGain    float64
@@ -139,7 +139,7 @@ func searchMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 2
 func countLayers[T kernel.Float](w *flat.Weights[T]) int {
 	count := 0
 	for _, p := range w.Parts {
-		if slices.ContainsFunc(p.Data, func(x T) bool { return x != p.Data[0] }) {
+		if unequal(p.Data) {
 			count++
 		}
 	}

@@ -160,8 +160,9 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
 	data, model, _ := strings.Cut(problem.Canonical, " ")
 	options.Checkpoint.SettingsSuffice = true // Canonical has the hash of any file
+	// The solver's revision is left out: a checkpoint finishes under the rule that began it.
 	options.Checkpoint.Settings = map[string]string{
-		"problem": data, "model": model, "solver": solver.Identity(), "seed": fmt.Sprint(f.seed),
+		"problem": data, "model": model, "solver": solver.Canonical(), "seed": fmt.Sprint(f.seed),
 		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
 	}
 	result, err := train.Run(ctx, instance.Task, method, options)

@@ -116,10 +116,15 @@ func (t *transformer) logits() *G.Node {
 	return t.linear(t.norm(x), t.tokens)
 }
 
-// differentiate adds the gradient of the mean cross-entropy.
-func (t *transformer) differentiate(b testing.TB) {
+// cost is the mean cross-entropy.
+func (t *transformer) cost() *G.Node {
 	picked := must(G.HadamardProd(must(G.LogSoftMax(t.logits())), t.oneHot("labels", 11)))
-	_, err := G.Grad(must(G.Neg(must(G.Mean(must(G.Sum(picked, 1)))))), t.weights...)
+	return must(G.Neg(must(G.Mean(must(G.Sum(picked, 1))))))
+}
+
+func (t *transformer) differentiate(b testing.TB) {
+	cost := t.cost()
+	_, err := G.Grad(cost, t.weights...)
 	check(b, err)
 }
 

@@ -25,6 +25,12 @@ func powerHP() solverEntry {
 			integer("probes", 1, 1, 1000, "points K drawn in a step"), clipSetting(),
 		}},
 		cost: func(v values) int { return v.int("probes") },
+		revision: func(v values) int {
+			if v.has("rate") || v.has("relative-rate") {
+				return 1
+			}
+			return 2 // the network rule
+		},
 		// A given radius replaces more of the default than the radius, so only the rate is searched.
 		search: func(v values) []Range {
 			if v.has("rate") {

@@ -87,7 +87,7 @@ func (c *Codec) Float(x *float64) {
 }
 
 // Bytes holds a slice of any length.
-func (c *Codec) Bytes(x *[]byte) { numbers(c, x) }
+func (c *Codec) Bytes(x *[]byte) { Numbers(c, x) }
 
 // resize holds the length of a slice whose elements take at least size bytes,
 // and on reading makes the slice, but none larger than the data could fill.
@@ -109,8 +109,8 @@ func List[E any](c *Codec, x *[]E, each func(*E)) {
 	}
 }
 
-// numbers holds a slice of any length.
-func numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
+// Numbers holds a slice of any length.
+func Numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
 	resize(c, x, binary.Size(E(0)))
 	size := binary.Size(E(0))
 	switch {
@@ -132,6 +132,6 @@ func numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
 
 // Flat holds a vector that has one element for each weight, or is still empty.
 func Flat[T kernel.Float](c *Codec, x *[]T) {
-	numbers(c, x)
+	Numbers(c, x)
 	c.Require(len(*x) == 0 || len(*x) == c.Dim)
 }

@@ -82,14 +82,14 @@ func (s *Side[T]) Orthogonalize(x, scratch []T) {
 		s.Gram(a, from)
 		s.square.Run(polynomial, a, a)
 		kernel.Mix(polynomial, quintic, polynomial, cubic, a)
-		s.addDiagonal(polynomial, linear)
+		addDiagonal(polynomial, s.N, linear)
 		s.Apply(to, polynomial, from)
 		from, to = to, from
 	}
 }
 
-func (s *Side[T]) addDiagonal(a []T, x T) {
-	for i := range s.N {
-		a[i*s.N+i] += x
+func addDiagonal[T kernel.Float](a []T, n int, x T) {
+	for i := range n {
+		a[i*n+i] += x
 	}
 }
