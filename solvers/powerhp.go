@@ -27,7 +27,7 @@ import (
 // weights it picks one of two rules, whose formulas are in docs/solvers.md. A model of one or
 // two random tensors gets the search rule: the step above, with a wide radius at first. Any
 // other gets the network rule: each matrix steps by its whitened momentum, with no smoothing,
-// and with a power only while a few samples hold most of the loss. Setting Rate or Base, or
+// and with a power only where some samples seem to be wrong. Setting Rate or Base, or
 // several Probes with no Radius, selects the search rule.
 //
 // With Rate, Power and Radius all set, the step is exactly the one above.

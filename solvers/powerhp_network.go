@@ -18,8 +18,8 @@ const (
 	warmUpShare                = 0.05
 	vectorRate, trainedRate    = 2, 0.2 // over a random matrix's
 	leastDecay, fittedDecay    = 0.05, 0.25
+	growthShare, fittedGrowth  = 0.8, 0.3
 	fittedBelow                = 0.2 // of the first loss
-	unevenBelow                = 0.5
 	layersGrowUntil            = 0.5
 	shortestRun, assumedLength = 100, 4000
 )
@@ -35,7 +35,7 @@ func (st *powerHPState[T]) networkStep(p *PowerHP, seed uint64, levels *lossLeve
 	}
 	r, evenness := progress(st.Steps, cmp.Or(p.Steps, assumedLength)), n.evenness
 
-	// g = Σⱼ cⱼ∇lossⱼ, where cⱼ falls with the loss only while a few samples hold most of it.
+	// g = Σⱼ cⱼ∇lossⱼ, where cⱼ falls with the loss only where some samples seem to be wrong.
 	var loss float64
 	for k := range count {
 		losses, mean, err := st.lossesNear(radius, random.Derive(seed, uint64(k)))
@@ -46,12 +46,11 @@ func (st *powerHPState[T]) networkStep(p *PowerHP, seed uint64, levels *lossLeve
 		st.observe(levels, losses, mean, k)
 		evenness = evenness.With(st.evenness(levels, losses), levelMemory)
 		var coefficients []T
-		switch {
-		case p.Power != nil:
+		if p.Power != nil {
 			coefficients = st.exponentiate(levels, losses, power, k)
-		case evenness.Value() < unevenBelow:
-			coefficients = st.mixPowers(levels, losses, firstPower+powerGain*r*levels.left())
-		default:
+		} else if mixed := networkPower(st.Steps, r, evenness.Value(), levels.left()); mixed > 0 {
+			coefficients = st.mixPowers(levels, losses, mixed)
+		} else {
 			coefficients = st.equalCoefficients(len(losses))
 		}
 		if _, err := st.accumulate(k, coefficients); err != nil {
@@ -72,14 +71,16 @@ func (st *powerHPState[T]) networkStep(p *PowerHP, seed uint64, levels *lossLeve
 	}
 	st.normalizer, n.evenness, st.velocity = v, evenness, st.Vector(st.velocity)
 
-	own := pace{networkRate(st.Steps, p.Steps), leastDecay + fittedDecay*max(0, 1-levels.left()/fittedBelow)}
+	// As the model comes to fit its samples, its weights are held back more.
+	fit := max(0, 1-levels.left()/fittedBelow)
+	own := pace{networkRate(st.Steps, p.Steps), leastDecay + fittedDecay*fit}
 	if n.trained {
 		own = pace{trainedRate * own.rate, 0}
 	}
 	for i := range st.Parts {
 		part, l := &st.Parts[i], &n.layers[i]
 		if r < layersGrowUntil && st.Steps%4 == 0 {
-			l.scale = max(l.scale, rms(part.Data)/2)
+			l.scale = max(l.scale, (growthShare-fittedGrowth*fit)*rms(part.Data))
 		}
 		g, mean, factor := part.Of(st.grad), part.Of(st.velocity), check.Narrow[T](factor*share)
 		if l.whitener == nil {
@@ -89,6 +90,18 @@ func (st *powerHPState[T]) networkStep(p *PowerHP, seed uint64, levels *lossLeve
 		}
 	}
 	return nil
+}
+
+// networkPower is N̄ times the first loss after the share r of a run, or 0 for no power.
+func networkPower(step int, r, evenness, left float64) float64 {
+	settled := r > 0.04 && step >= 100 // left is a mean over about so many steps
+	switch {
+	case evenness < 0.5: // a few samples hold most of the loss, as with outliers
+		return firstPower + powerGain*r*left
+	case evenness < 0.9 && left > 0.45 && settled: // some stay unfitted when the rest are learnt, as with wrong labels
+		return 3*firstPower + powerGain*r*left
+	}
+	return 0
 }
 
 // networkRate is the length of a step, as a share of the weight's scale.

@@ -165,21 +165,24 @@ func plainNetworkRule(d *denseLayer[float64], horizon, steps int, trained bool, 
 			first = now
 		}
 		remaining, power := min(now/first, 1), 0.0
-		if evenness.with(root*root/loss, 0.99) < 0.5 {
+		if even := evenness.with(root*root/loss, 0.99); even < 0.5 {
 			power, acted["power"] = (2+8*r*remaining)/max(first, now), true
+		} else if even < 0.9 && remaining > 0.45 && r > 0.04 && step >= 100 {
+			power, acted["later power"] = (6+8*r*remaining)/max(first, now), true
 		}
 		residuals.Apply(func(i, _ int, e float64) float64 { return 2 * e / (1 + power*losses[i]) / denseBatch }, residuals)
 		gw, gb := product(x.T(), residuals), product(mat.NewDense(1, denseBatch, slices.Repeat([]float64{1}, denseBatch)), residuals)
 		norm := math.Sqrt(v.with((math.Pow(mat.Norm(gw, 2), 2)+math.Pow(mat.Norm(gb, 2), 2))/float64(len(d.w)+len(d.b)), 0.99))
 
-		decay := 0.05 + 0.25*max(0, 1-remaining/0.2)
-		acted["decay"] = acted["decay"] || decay > 0.05
+		fit := max(0, 1-remaining/0.2)
+		decay := 0.05 + 0.25*fit
+		acted["decay"] = acted["decay"] || fit > 0
 		if trained {
 			rate, decay = rate/5, 0
 		}
-		if r < 0.5 && step%4 == 0 {
-			acted["growth"] = acted["growth"] || math.Sqrt(meanSquare(w))/2 > sw
-			sw, sb = max(sw, math.Sqrt(meanSquare(w))/2), max(sb, math.Sqrt(meanSquare(b))/2)
+		if share := 0.8 - 0.3*fit; r < 0.5 && step%4 == 0 {
+			acted["growth"] = acted["growth"] || share*math.Sqrt(meanSquare(w)) > sw
+			sw, sb = max(sw, share*math.Sqrt(meanSquare(w))), max(sb, share*math.Sqrt(meanSquare(b)))
 		}
 
 		mw = mixed(0.9, mw, 0.1/norm, gw)
@@ -212,6 +215,7 @@ func TestNetworkRuleEqualsItsTwin(t *testing.T) {
 	}{
 		"two blocks a side": {in: 70, out: 67, horizon: 50, steps: 45, unit: 1},
 		"an outlier":        {in: 5, out: 9, horizon: 50, steps: 45, unit: 1, wrong: 40, acts: "power"},
+		"much loss left":    {in: 6, out: 2, horizon: 1000, steps: 120, unit: 100, acts: "later power"},
 		"a close fit":       {in: 6, out: 4, horizon: 400, steps: 260, unit: 0.5, acts: "decay"},
 		"large targets":     {in: 6, out: 4, horizon: 200, steps: 110, unit: 50, acts: "growth"},
 		"no horizon":        {in: 9, out: 5, steps: 70, unit: 1},

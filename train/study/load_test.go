@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/search"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
@@ -225,6 +226,17 @@ func TestAChoiceKeepsTheRangesThatDependOnIt(t *testing.T) {
 		has := func(name string) bool { return c.Values[search.Index(cell.Space, name)] != "" }
 		if normalized := c.Values[0] == "true"; has("rate") == normalized || has("relative-rate") != normalized || slices.Contains(c.Adds, "normalised step") != normalized {
 			t.Errorf("%s adds %v", c.Text, c.Adds)
+		}
+	}
+}
+
+func TestAMissingFileIsSkippedOnlyIfOptional(t *testing.T) {
+	for _, optional := range []bool{true, false} {
+		s := Study{Problems: []Problem{{Spec: "linear-regression"}, {Name: "absent", Data: datasets.File{Path: filepath.Join(t.TempDir(), "absent.csv")}, Optional: optional}}, Solvers: builtIns("sgd")}
+		var log strings.Builder
+		_, err := s.prepare(&log)
+		if (err == nil) != optional || strings.Contains(log.String(), "Skipped absent") != optional {
+			t.Errorf("optional %v: error %v, log %q", optional, err, log.String())
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"math"
 	"slices"
@@ -64,7 +65,7 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 	var building sync.RWMutex
 	for _, problem := range s.Problems {
 		source, err := s.open(problem, log)
-		if problem.Optional && errors.Is(err, catalog.ErrNotInstalled) {
+		if problem.Optional && (errors.Is(err, catalog.ErrNotInstalled) || errors.Is(err, fs.ErrNotExist)) {
 			p.Notices = append(p.Notices, printable(fmt.Sprintf("Skipped %s: %v.", problem.name(), err)))
 			fmt.Fprintln(log, p.Notices[len(p.Notices)-1])
 			continue

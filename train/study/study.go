@@ -73,7 +73,7 @@ type Problem struct {
 	// Prompt makes the problem that of fine-tuning the pretrained Model on Data. It and Words are as in finetune.Job.
 	Prompt string
 	Words  []finetune.Word
-	// Optional skips the problem, with a notice, if its data is not installed.
+	// Optional skips the problem, with a notice, if its data is not installed or its file does not exist.
 	Optional bool
 
 	// New returns a task with a graph of its own, the same for the same seed. Calls take turns,
