@@ -122,7 +122,7 @@ func plainRoot(statistics *mat.Dense, across int) *mat.Dense {
 		for i, value := range values {
 			x := math.Sqrt(value / mat.Norm(block, 2))
 			for range 5 {
-				x = 3.4445*x - 4.775*math.Pow(x, 3) + 2.0315*math.Pow(x, 5)
+				x = 3.4445*x - 4.775*x*x*x + 2.0315*math.Pow(x, 5)
 			}
 			values[i] = x / math.Sqrt(value)
 		}
