@@ -165,24 +165,35 @@ func (st *powerHPState[T]) paperStep(p *PowerHP, seed uint64, levels *lossLevels
 	if err := cmp.Or(rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
+	// wₖ = w + σεₖ
+	probe := func(k int) ([]T, float64, error) { return st.lossesNear(radius, random.Derive(seed, uint64(k))) }
+	// g = Σₖ Σⱼ exp(−N·lossⱼ(wₖ)) ∇lossⱼ(wₖ)
+	weigh := func(k int, losses []T) []T { return st.exponentiate(levels, losses, power, k) }
+	if err := st.sumProbes(count, levels, probe, weigh); err != nil {
+		return err
+	}
+	// w ← w − Rate·g/KJ, over √v unless the step is raw; or Base applies g/KJ.
+	return st.descend(shifted(st.normalizer, power, &st.levels, levels),
+		descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base})
+}
+
+// sumProbes sets grad to Σₖ Σⱼ cⱼₖ∇lossⱼ(wₖ), and reports the mean loss. probe evaluates the batch at wₖ,
+// and weigh returns the coefficients of those losses, which levels has by then taken in.
+func (st *powerHPState[T]) sumProbes(count int, levels *lossLevels, probe func(k int) ([]T, float64, error), weigh func(k int, losses []T) []T) error {
 	var loss float64
 	for k := range count {
-		// wₖ = w + σεₖ
-		losses, mean, err := st.lossesNear(radius, random.Derive(seed, uint64(k)))
+		losses, mean, err := probe(k)
 		if err != nil {
 			return err
 		}
 		loss += mean / float64(count)
-		// g gains Σⱼ exp(−N·lossⱼ(wₖ)) ∇lossⱼ(wₖ).
 		st.observe(levels, losses, mean, k)
-		if _, err := st.accumulate(k, st.exponentiate(levels, losses, power, k)); err != nil {
+		if _, err := st.accumulate(k, weigh(k, losses)); err != nil {
 			return err
 		}
 	}
 	st.Pending.Loss = loss
-	// w ← w − Rate·g/KJ, over √v unless the step is raw; or Base applies g/KJ.
-	return st.descend(shifted(st.normalizer, power, &st.levels, levels),
-		descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base})
+	return nil
 }
 
 func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {

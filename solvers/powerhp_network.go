@@ -36,28 +36,20 @@ func (st *powerHPState[T]) networkStep(p *PowerHP, seed uint64, levels *lossLeve
 	r, evenness := progress(st.Steps, cmp.Or(p.Steps, assumedLength)), n.evenness
 
 	// g = Σⱼ cⱼ∇lossⱼ, where cⱼ falls with the loss only where some samples seem to be wrong.
-	var loss float64
-	for k := range count {
-		losses, mean, err := st.lossesNear(radius, random.Derive(seed, uint64(k)))
-		if err != nil {
-			return err
-		}
-		loss += mean / float64(count)
-		st.observe(levels, losses, mean, k)
+	probe := func(k int) ([]T, float64, error) { return st.lossesNear(radius, random.Derive(seed, uint64(k))) }
+	weigh := func(k int, losses []T) []T {
 		evenness = evenness.With(st.evenness(levels, losses), levelMemory)
-		var coefficients []T
 		if p.Power != nil {
-			coefficients = st.exponentiate(levels, losses, power, k)
-		} else if mixed := networkPower(st.Steps, r, evenness.Value(), levels.left()); mixed > 0 {
-			coefficients = st.mixPowers(levels, losses, mixed)
-		} else {
-			coefficients = st.equalCoefficients(len(losses))
+			return st.exponentiate(levels, losses, power, k)
 		}
-		if _, err := st.accumulate(k, coefficients); err != nil {
-			return err
+		if mixed := networkPower(st.Steps, r, evenness.Value(), levels.left()); mixed > 0 {
+			return st.mixPowers(levels, losses, mixed)
 		}
+		return st.equalCoefficients(len(losses))
 	}
-	st.Pending.Loss = loss
+	if err := st.sumProbes(count, levels, probe, weigh); err != nil {
+		return err
+	}
 
 	// Dividing g by √v frees all that follows of the loss's units.
 	share := 1 / float64(count*st.Pending.Samples)

@@ -21,35 +21,23 @@ func (st *powerHPState[T]) searchStep(p *PowerHP, seed uint64, levels *lossLevel
 	if err := cmp.Or(needSteps(p.Steps), rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
-	var loss float64
-	for k := range count {
-		var (
-			losses, coefficients []T
-			mean                 float64
-			err                  error
-		)
+	probe := func(k int) ([]T, float64, error) {
 		if p.Radius == nil && radius > 0 {
 			st.probe = st.Vector(st.probe)
-			noise := st.mirror.noise(&st.Weights, p.Seed, k)
-			st.Displace(st.probe, mirrorSign(st.Steps)*radius, noise)
-			losses, mean, err = st.Losses(st.probe)
-		} else {
-			losses, mean, err = st.lossesNear(radius, random.Derive(seed, uint64(k)))
+			st.Displace(st.probe, mirrorSign(st.Steps)*radius, st.mirror.noise(&st.Weights, p.Seed, k))
+			return st.Losses(st.probe)
 		}
-		if err != nil {
-			return err
-		}
-		loss += mean / float64(count)
-		if st.observe(levels, losses, mean, k); p.Power == nil {
-			coefficients = st.mixPowers(levels, losses, plan.power(levels.left()))
-		} else {
-			coefficients = st.exponentiate(levels, losses, power, k)
-		}
-		if _, err := st.accumulate(k, coefficients); err != nil {
-			return err
-		}
+		return st.lossesNear(radius, random.Derive(seed, uint64(k)))
 	}
-	st.Pending.Loss = loss
+	weigh := func(k int, losses []T) []T {
+		if p.Power != nil {
+			return st.exponentiate(levels, losses, power, k)
+		}
+		return st.mixPowers(levels, losses, plan.power(levels.left()))
+	}
+	if err := st.sumProbes(count, levels, probe, weigh); err != nil {
+		return err
+	}
 
 	u := descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base}
 	if p.Rate == nil {

@@ -25,25 +25,34 @@ func ShapeOf(axes []int) (Shape, bool) {
 	return s, s.Cols > 1
 }
 
+// products are those of n rows, or n columns, of a matrix X: with themselves (gram)
+// and with an n×n matrix (apply); and that of two n×n matrices (square).
+type products[T kernel.Float] struct {
+	n                   int
+	gram, apply, square *kernel.Product[T]
+}
+
+func planProducts[T kernel.Float](s Shape, n int, rows bool) products[T] {
+	x, transposed, small := kernel.Strides{Row: s.Cols, Col: 1}, kernel.Strides{Row: 1, Col: s.Cols}, kernel.Strides{Row: n, Col: 1}
+	p := products[T]{n: n, square: kernel.NewProduct[T](n, n, n, small, small, nil)}
+	if rows {
+		p.gram, p.apply = kernel.NewProduct[T](n, n, s.Cols, x, transposed, nil), kernel.NewProduct[T](n, s.Cols, n, small, x, nil)
+	} else {
+		p.gram, p.apply = kernel.NewProduct[T](n, n, s.Rows, transposed, x, nil), kernel.NewProduct[T](s.Rows, n, n, x, small, nil)
+	}
+	return p
+}
+
 // A Side multiplies matrices X of one shape by square matrices on their shorter side.
 type Side[T kernel.Float] struct {
-	N int // the length of that side
-
-	wide                bool
-	gram, square, apply *kernel.Product[T]
+	products[T]
+	wide bool
 }
 
 // NewSide plans the products.
 func NewSide[T kernel.Float](s Shape) *Side[T] {
-	n := min(s.Rows, s.Cols)
-	x, transposed, small := kernel.Strides{Row: s.Cols, Col: 1}, kernel.Strides{Row: 1, Col: s.Cols}, kernel.Strides{Row: n, Col: 1}
-	side := &Side[T]{N: n, wide: s.Rows <= s.Cols, square: kernel.NewProduct[T](n, n, n, small, small, nil)}
-	if side.wide {
-		side.gram, side.apply = kernel.NewProduct[T](n, n, s.Cols, x, transposed, nil), kernel.NewProduct[T](n, s.Cols, n, small, x, nil)
-	} else {
-		side.gram, side.apply = kernel.NewProduct[T](n, n, s.Rows, transposed, x, nil), kernel.NewProduct[T](s.Rows, n, n, x, small, nil)
-	}
-	return side
+	wide := s.Rows <= s.Cols
+	return &Side[T]{planProducts[T](s, min(s.Rows, s.Cols), wide), wide}
 }
 
 // Gram sets dst to XXᵀ, or to XᵀX if X is tall.
@@ -74,18 +83,23 @@ func (s Shape) Scratch() int {
 // Orthogonalize divides x by its Frobenius norm, and then five times takes
 // X ← (3.4445·I − 4.775·A + 2.0315·A²)·X with A = XXᵀ, on the shorter side.
 func (s *Side[T]) Orthogonalize(x, scratch []T) {
-	size := s.N * s.N
+	size := s.n * s.n
 	a, polynomial, from, to := scratch[:size], scratch[size:2*size], scratch[2*size:][:len(x)], x
 	// After an odd number of swaps the result is in x.
 	kernel.Scale(from, T(1/max(math.Sqrt(kernel.SumSquares(x)), leastNorm)), x)
 	for range iterations {
 		s.Gram(a, from)
-		s.square.Run(polynomial, a, a)
-		kernel.Mix(polynomial, quintic, polynomial, cubic, a)
-		addDiagonal(polynomial, s.N, linear)
+		s.polynomial(polynomial, a)
 		s.Apply(to, polynomial, from)
 		from, to = to, from
 	}
+}
+
+// polynomial sets dst to the iteration's polynomial of the n×n matrix a.
+func (p *products[T]) polynomial(dst, a []T) {
+	p.square.Run(dst, a, a)
+	kernel.Mix(dst, quintic, dst, cubic, a)
+	addDiagonal(dst, p.n, linear)
 }
 
 func addDiagonal[T kernel.Float](a []T, n int, x T) {

@@ -26,8 +26,8 @@ type Whitener[T kernel.Float] struct {
 
 // A block covers n rows or columns from first on, and its n×n elements lie from offset on.
 type block[T kernel.Float] struct {
-	first, n, offset    int
-	gram, apply, square *kernel.Product[T]
+	products[T]
+	first, offset int
 }
 
 func (b *block[T]) of(x []T) []T { return x[b.offset:][:b.n*b.n] }
@@ -35,23 +35,16 @@ func (b *block[T]) of(x []T) []T { return x[b.offset:][:b.n*b.n] }
 // NewWhitener plans the products.
 func NewWhitener[T kernel.Float](s Shape) *Whitener[T] {
 	w := &Whitener[T]{shape: s}
-	x, transposed := kernel.Strides{Row: s.Cols, Col: 1}, kernel.Strides{Row: 1, Col: s.Cols}
-	w.left = w.cut(s.Rows, func(n int, small kernel.Strides) (gram, apply *kernel.Product[T]) {
-		return kernel.NewProduct[T](n, n, s.Cols, x, transposed, nil), kernel.NewProduct[T](n, s.Cols, n, small, x, nil)
-	})
-	w.right = w.cut(s.Cols, func(n int, small kernel.Strides) (gram, apply *kernel.Product[T]) {
-		return kernel.NewProduct[T](n, n, s.Rows, transposed, x, nil), kernel.NewProduct[T](s.Rows, n, n, x, small, nil)
-	})
+	w.left = w.cut(s.Rows, true)
+	w.right = w.cut(s.Cols, false)
 	return w
 }
 
-func (w *Whitener[T]) cut(length int, plan func(n int, small kernel.Strides) (gram, apply *kernel.Product[T])) (blocks []block[T]) {
+func (w *Whitener[T]) cut(length int, rows bool) (blocks []block[T]) {
 	var b block[T]
 	for first := 0; first < length; first += blockSize {
 		if n := min(blockSize, length-first); n != b.n {
-			small := kernel.Strides{Row: n, Col: 1}
-			b.n, b.square = n, kernel.NewProduct[T](n, n, n, small, small, nil)
-			b.gram, b.apply = plan(n, small)
+			b.products = planProducts[T](w.shape, n, rows)
 		}
 		b.first, b.offset = first, w.size
 		blocks, w.size = append(blocks, b), w.size+b.n*b.n
@@ -159,9 +152,7 @@ func (b *block[T]) inverseRoot(z, a, scratch []T) {
 	addDiagonal(z, b.n, 1)
 	for range iterations {
 		b.square.Run(product, z, a)
-		b.square.Run(polynomial, product, product)
-		kernel.Mix(polynomial, quintic, polynomial, cubic, product)
-		addDiagonal(polynomial, b.n, linear)
+		b.polynomial(polynomial, product)
 		b.square.Run(product, a, polynomial)
 		copy(a, product)
 		b.square.Run(product, polynomial, z)
