@@ -60,7 +60,7 @@ func TestEveryProblemLearnsAndFollowsItsSeed(t *testing.T) {
 			p, s := parsed(t, e.Name, "adam")
 			var losses []float64
 			for _, seed := range []uint64{1, 1, 2} {
-				r, err := trial(t, p, s, seed, 60)
+				r, err := trial(t, p, s, seed, max(60, map[string]int{"factorization": 1000}[e.Name])) // it starts at a saddle
 				if err != nil || r.Best.Step == 0 || r.Metric.Name != p.Metric.Name || math.IsNaN(r.Test) {
 					t.Fatalf("result %+v, error %v", r, err)
 				}

@@ -1,0 +1,20 @@
+package models
+
+import "gorgonia.org/gorgonia"
+
+// NewPoissonRegression builds a model of counts whose mean, its Output, is exp(x·weight + bias). The weights start at zero.
+//
+// It takes the fields "features", "count" and "log-factorial", which is log(count!). That term moves no weight,
+// but makes each loss the whole negative log-likelihood.
+func NewPoissonRegression[T Float](features, batch int) (*Model, error) {
+	b := network[T]{builder: newBuilder[T](0), batch: batch}
+	x, count, constant := b.input("features", batch, features), b.input("count", batch), b.input("log-factorial", batch)
+	logMean := b.reshape(b.addBias("output", b.product("output", x, 0, features, 1), 1), batch)
+	mean := b.unary(gorgonia.Exp, logMean)
+	loss := b.binary(gorgonia.Add, b.binary(gorgonia.Sub, mean, b.binary(gorgonia.HadamardProd, count, logMean)), constant)
+	m, err := b.model(x, count, mean, loss)
+	if err == nil {
+		m.Targets = gorgonia.Nodes{constant}
+	}
+	return m, err
+}
