@@ -70,6 +70,7 @@ type dropIn struct {
 
 func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 	plan.Everything, plan.Evaluation = true, m.asked.Evaluation
+	habits.Edited = true // Gorgonia's machines allow any edit, and there is no option to ask by
 	habits.WatchNaN, habits.WatchInf, habits.Engine = m.asked.WatchNaN, m.asked.WatchInf, m.asked.Engine
 	if !plan.Evaluation {
 		if err := lower.StartTraining(plan.Nodes); err != nil {

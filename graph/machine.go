@@ -40,7 +40,7 @@ func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
 	}
 	m := &Machine{plan: new(lower.NewPlan(g)), config: set.Config, seed: set.seed}
 	m.plan.Evaluation, m.plan.Accumulate, m.plan.Everything = set.Evaluation, set.accumulate, set.findNaN
-	m.habits.WatchNaN = set.findNaN
+	m.habits.WatchNaN, m.habits.Edited = set.findNaN, set.edited
 	warn(m.plan.Nodes...)
 	if err := m.compile(); err != nil {
 		return nil, wrap(err)

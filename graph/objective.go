@@ -147,7 +147,9 @@ func (o *Objective[T]) Output() []T { return o.main.Output }
 
 // Gradient sets dst to Σ c[j]·∇loss[j] at the last call of Losses, in one backward
 // pass. With every c[j] = 1/J, that is the gradient of the mean.
-func (o *Objective[T]) Gradient(dst, c []T) error {
+func (o *Objective[T]) Gradient(dst, c []T) error { return o.gradient(dst, c, true) }
+
+func (o *Objective[T]) gradient(dst, c []T, zeroRest bool) error {
 	if err := o.ready(dst, o.dim); err != nil {
 		return err
 	}
@@ -163,7 +165,7 @@ func (o *Objective[T]) Gradient(dst, c []T) error {
 		}
 	}
 	o.passes.Backward.Add(1)
-	return wrap(o.main.Finish(dst, c))
+	return wrap(o.main.Finish(dst, c, zeroRest))
 }
 
 func (o *Objective[T]) ready(dst []T, size int) error {

@@ -17,7 +17,7 @@ type options struct {
 	seed    uint64
 	threads int
 
-	gradients, accumulate, findNaN bool
+	gradients, accumulate, edited, findNaN bool
 }
 
 // Evaluation has Dropout keep everything and BatchNorm use its running
@@ -37,6 +37,11 @@ func Threads(n int) Option { return func(o *options) { o.threads = n } }
 // Accumulate has a Machine add each run's gradients to the weights' Grad, until a
 // solver's Step zeroes them. So several batches, or several graphs, make one step.
 func Accumulate() Option { return func(o *options) { o.accumulate = true } }
+
+// EditedGradients is for a program that now and then writes to a few rows of a large table's
+// gradient which were not looked up. A Machine and basin's solvers then read the whole gradient at
+// every step. Other edits, and those made from the first step on, need no option.
+func EditedGradients() Option { return func(o *options) { o.edited = true } }
 
 // FindNaN has a Machine keep every node's value, and has RunAll return an error that
 // names the first one that holds a NaN. Such a run changes no gradient.

@@ -54,7 +54,7 @@ func (o *Objective[T]) inOnePass(goal program.Goal, dst []T, size int) (done boo
 		return false, wrap(err)
 	}
 	o.passes.Backward.Add(1)
-	return true, wrap(compiled.Finish(dst, nil))
+	return true, wrap(compiled.Finish(dst, nil, true))
 }
 
 // sampleGradient takes one sample's gradient, with c, all zero, as scratch.

@@ -73,6 +73,7 @@ type adamState[T kernel.Float] struct {
 	gradients[T]
 	moments moments[T]
 	updater updater[T, kernel.AdamStep[T]]
+	lazy    bool // tables take the step of SparseAdam
 }
 
 func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
@@ -98,12 +99,16 @@ func (st *adamState[T]) update(a *Adam, decoupled bool) error {
 		return err
 	}
 	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
-	for _, own := range st.paces {
+	for i, own := range st.paces {
 		step := st.moments.adamW(own, betas, epsilon, factor)
 		if !decoupled {
 			step.Decay, step.Shrink = T(own.decay), 1
 		}
-		st.updater.add(step)
+		lazy := st.lazy && st.Parts[i].IsTable()
+		if lazy { // PyTorch's SparseAdam adds ε before the correction of v
+			step.Rate, step.InvSqrtBias2 = T(own.rate*math.Sqrt(bias[1].Weight)/bias[0].Weight), 1
+		}
+		st.updater.addLazy(step, lazy)
 	}
 	st.updater.run(st, &st.gradients, a.Threads)
 	return nil

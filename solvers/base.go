@@ -56,7 +56,8 @@ func (h *handover[T]) step(base gorgonia.Solver, w *flat.Weights[T], point, grad
 			like := p.Weight.Value()
 			h.copies = append(h.copies, &flat.Copy{Weight: dense.Like(p.Of(point), like), Gradient: dense.Like(p.Of(grad), like)})
 		}
-		h.copies[i].(*flat.Copy).Original = p.Weight
+		c := h.copies[i].(*flat.Copy)
+		c.Original, c.Lookup = p.Weight, p.Lookup
 	}
 	w.Gather(point)
 	if err := base.Step(h.copies); err != nil {
@@ -88,6 +89,8 @@ func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {
 	case *Adam:
 		return b.core.checkpoint(b)
 	case *AdamW:
+		return b.core.checkpoint(b)
+	case *SparseAdam:
 		return b.core.checkpoint(b)
 	case *Lion:
 		return b.core.checkpoint(b)

@@ -1,7 +1,6 @@
 package solvers
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
@@ -26,26 +25,19 @@ type scalingState struct {
 	normalizer scaling.Normalizer
 }
 
-// read fetches the gradients. It returns the factor that clips and normalises
-// them, their norm after that, and the scaling to keep on success.
+// read fetches the gradients, and sets each part's Lookup. It returns the factor that clips and
+// normalises them, their norm after that, and the scaling to keep on success.
 func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (factor T, norm float64, next scalingState, err error) {
 	g.grads = g.grads[:0]
 	var sumSquares float64
 	for i := range g.Parts {
 		p := &g.Parts[i]
-		value, err := p.Weight.Grad()
-		if err != nil || value == nil {
-			return 0, 0, next, fmt.Errorf("%v has no gradient; pass it to gorgonia.Grad, and call RunAll before Step", p)
-		}
-		grad, err := flat.Elements[T](value)
+		grad, err := p.Gradient()
 		if err != nil {
-			return 0, 0, next, fmt.Errorf("the gradient of %v %w", p, err)
-		}
-		if len(grad) != len(p.Data) {
-			return 0, 0, next, fmt.Errorf("%v has %d elements, but its gradient has %d", p, len(p.Data), len(grad))
+			return 0, 0, next, err
 		}
 		g.grads = append(g.grads, grad)
-		sumSquares += kernel.SumSquares(grad)
+		sumSquares += p.GradientSquares(grad)
 	}
 	norm = math.Sqrt(sumSquares)
 	if clip, next.unit, err = g.scaling.unit.Limit(clip, relativeClip, norm); err != nil {

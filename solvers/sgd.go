@@ -17,7 +17,8 @@ import (
 //	b ← Momentum·b + g
 //	w ← w − Rate·b, or with Nesterov w ← w − Rate·(g + Momentum·b)
 //
-// Clip, RelativeClip and Normalize act on g first.
+// Clip, RelativeClip and Normalize act on g first. With no momentum and no weight
+// decay, a step touches only the rows of an embedding table that were looked up.
 type SGD struct {
 	// Rate is the learning rate. The default is 0.01. With Normalize it is
 	// (1−Momentum)·s·Geometric(0.15, 0.075).CoolDown(0.2, 0.001), where s is
@@ -117,10 +118,10 @@ func (st *sgdState[T]) step(s *SGD) error {
 	if s.Momentum > 0 {
 		st.velocity = st.Vector(st.velocity)
 	}
-	for _, own := range st.paces {
-		st.updater.add(kernel.MomentumStep[T]{
+	for i, own := range st.paces {
+		st.updater.addLazy(kernel.MomentumStep[T]{
 			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: factor, Nesterov: s.Nesterov,
-		})
+		}, s.Momentum == 0 && own.decay == 0 && st.Parts[i].Sparse())
 	}
 	st.updater.run(st, &st.gradients, s.Threads)
 	return nil

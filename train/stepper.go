@@ -10,7 +10,6 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers"
@@ -27,8 +26,8 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		return nil, err
 	}
 	var read atomic.Bool
-	gradient := make([]T, base.training.Dim())
-	pairs, seed := withGradients(base.weights, gradient, &read), random.Named(task.Seed, "draws")
+	gradient := newGradient[T](base.weights, &read)
+	seed := random.Named(task.Seed, "draws")
 	return func(f *feed[T], step int) (float64, int, int, error) {
 		if err := f.compile(task.TrainingLoss, threads); err != nil {
 			return 0, 0, 0, err
@@ -44,11 +43,11 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		if !finite(loss) {
 			return 0, 0, 0, fmt.Errorf("the loss is %v: %w", loss, solvers.ErrNotFinite)
 		}
-		if err := objective.Gradient(gradient, f.shares); err != nil {
+		if err := gradient.compute(objective, f.shares); err != nil {
 			return 0, 0, 0, err
 		}
 		read.Store(false)
-		forward, backward, err := base.counted(solver, pairs)
+		forward, backward, err := base.counted(solver, gradient.pairs)
 		switch {
 		case err == nil && forward > 0 && f != base:
 			err = fmt.Errorf("the model has a Resize, so a %T, which evaluates the loss, must be a Reporter or a Wrapper of one", solver)
@@ -116,29 +115,3 @@ func lossField(solver gorgonia.Solver) **gorgonia.Node {
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
-
-// A weightGradient shows a solver a weight with a gradient that we computed, so the graph needs no call of Grad.
-type weightGradient struct {
-	weight   *gorgonia.Node
-	gradient gorgonia.Value
-	read     *atomic.Bool
-}
-
-func (w *weightGradient) Grad() (gorgonia.Value, error) {
-	w.read.Store(true)
-	return w.gradient, nil
-}
-
-func (w *weightGradient) Value() gorgonia.Value { return w.weight.Value() }
-func (w *weightGradient) Node() *gorgonia.Node  { return w.weight }
-func (w *weightGradient) Name() string          { return w.weight.Name() }
-
-// withGradients gives each weight its part of the flat gradient.
-func withGradients[T graph.Float](weights gorgonia.Nodes, flat []T, read *atomic.Bool) (pairs []gorgonia.ValueGrad) {
-	for _, w := range weights {
-		size := len(memory[T](w))
-		pair := &weightGradient{w, dense.Like(flat[:size], w.Value()), read}
-		pairs, flat = append(pairs, pair), flat[size:]
-	}
-	return pairs
-}

@@ -19,11 +19,15 @@ type Loss struct {
 
 	Losses, Output, Penalty *ir.Slot // nil where there is none
 	Reads                   []Statement
-	Gradients               []*ir.Slot
+	Gradients               []*ir.Slot // by weight; nil for a table
+	Tables                  []*Table   // by weight; nil for any other
 }
 
 // Wanted says which results of a loss to compute.
-type Wanted struct{ Losses, Gradients, Reads bool }
+type Wanted struct {
+	Losses, Gradients, Reads bool
+	Tables                   bool // a table's gradient is stored as a Table
+}
 
 // NewLoss lowers a loss node. The weights must be distinct inputs.
 func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Wanted) (_ *Loss, err error) {
@@ -55,8 +59,14 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 		if err != nil {
 			return nil, err
 		}
+		l.Gradients, l.Tables = make([]*ir.Slot, len(weights)), make([]*Table, len(weights))
 		for i, g := range gradients {
-			l.Gradients = append(l.Gradients, b.Store("∂"+weights[i].Name(), g, ir.Backward))
+			if want.Tables {
+				l.Tables[i] = b.table(g, weights[i], ir.Backward)
+			}
+			if l.Tables[i] == nil {
+				l.Gradients[i] = b.Store("∂"+weights[i].Name(), g, ir.Backward)
+			}
 		}
 	}
 	tuned := map[*gorgonia.Node]bool{}

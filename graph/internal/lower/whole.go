@@ -62,6 +62,7 @@ type Gradient struct {
 	Holder     *gorgonia.Node // the node that Grad made for it, unless that is a constant or has another shape
 	Shared     bool           // which is another weight's gradient too
 	Accumulate bool
+	Table      *Table // if set, it stands in for the Result's value and slot
 }
 
 // A Statement copies a result to a Read's destination, or else to the target of a Set.

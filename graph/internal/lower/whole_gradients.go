@@ -45,7 +45,10 @@ func (b *wholeBuilder) followGrad() error {
 
 // gradient stores v in a slot of its own, because solvers write to it.
 func (b *wholeBuilder) gradient(v *ir.Value, n *gorgonia.Node, accumulate bool) Gradient {
-	g := Gradient{Result: b.resultIn(b.Store("∂"+label(n), v, ir.Forward), v, n), Accumulate: accumulate}
+	g := Gradient{Result: b.resultIn(nil, v, n), Accumulate: accumulate, Table: b.table(v, n, ir.Forward)}
+	if g.Table == nil {
+		g.Slot = b.Store("∂"+label(n), v, ir.Forward)
+	}
 	g.Fleeting = accumulate
 	return g
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/basinopt/basin/graph/internal/passes"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/sparse"
 )
 
 // A Goal is what a Loss computes.
@@ -37,14 +38,20 @@ type Loss[T kernel.Float] struct {
 	weights      []binding[T]
 	reads        []func() error
 	coefficients *[]T
-	results      []*[]T // the slots of the backward phase
+	results      []result[T] // of the backward phase
+}
+
+// A result is a slot or, for the gradient of a table, a sum.
+type result[T kernel.Float] struct {
+	slot *[]T
+	sum  *sparse.Sum[T]
 }
 
 // CompileLoss compiles a loss node for a goal. The weights must be distinct inputs.
 func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, goal Goal, config Config) (_ *Loss[T], err error) {
 	defer lower.Recovered(&err, "cannot compile the loss")
 	want := lower.Wanted{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
-	want.Reads = config.Reads && goal <= Gradient
+	want.Reads, want.Tables = config.Reads && goal <= Gradient, goal == Gradient
 	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)
 	if err != nil {
 		return nil, err
@@ -74,8 +81,13 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	for i, w := range weights {
 		l.weights = append(l.weights, binding[T]{node: w, size: ir.Size(w.Shape()), slot: l.slot(code.Weights[i])})
 	}
-	for _, s := range code.Gradients {
-		l.results = append(l.results, l.slot(s))
+	l.results = make([]result[T], len(code.Gradients))
+	for i, s := range code.Gradients {
+		if s != nil {
+			l.results[i].slot = l.slot(s)
+		} else {
+			l.results[i].sum = l.sum(code.Tables[i])
+		}
 	}
 	for _, s := range code.Reads {
 		l.reads = append(l.reads, execute(s, l.output(s.Result).value))
@@ -99,15 +111,42 @@ func (l *Loss[T]) Start(w []T, seed uint64, held bool) error {
 	return l.Program.Start(seed, held)
 }
 
-// Finish runs the backward phase into dst. Only the Gradient goal reads c.
-func (l *Loss[T]) Finish(dst, c []T) error {
+// Finish runs the backward phase into dst. Only the Gradient goal reads c. The rows
+// of a table that were not looked up become zero if zeroRest is set, and otherwise stay.
+func (l *Loss[T]) Finish(dst, c []T, zeroRest bool) error {
 	*l.coefficients = c
 	at := 0
-	for i, result := range l.results {
-		*result = dst[at:]
+	for i, r := range l.results {
+		if r.slot != nil {
+			*r.slot = dst[at:]
+		}
 		at += l.weights[i].size
 	}
-	return l.cpu.Run(ir.Backward, l.seed)
+	if err := l.cpu.Run(ir.Backward, l.seed); err != nil {
+		return err
+	}
+	for i, r := range l.results {
+		size := l.weights[i].size
+		if r.sum != nil {
+			if err := r.sum.Collect(); err != nil {
+				return err
+			}
+			if zeroRest {
+				clear(dst[:size])
+			}
+			r.sum.CopyTo(dst)
+		}
+		dst = dst[min(size, len(dst)):] // the norms take less room than a weight
+	}
+	return nil
+}
+
+// Rows returns the rows of the i-th weight that the last gradient looked up, if it is a table.
+func (l *Loss[T]) Rows(i int) (rows []int, table bool) {
+	if i < 0 || i >= len(l.results) || l.results[i].sum == nil {
+		return nil, false
+	}
+	return l.results[i].sum.Rows, true
 }
 
 // FillReads gives each Read its value in the last run.

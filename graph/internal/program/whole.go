@@ -28,6 +28,7 @@ type Whole interface {
 // Habits say how a Whole treats its results.
 type Habits struct {
 	Renew              bool // each run gets new memory for what a user may keep
+	Edited             bool // a user may write to any row of a table's gradient, at any step
 	WatchNaN, WatchInf bool
 	Engine             tensor.Engine // for what the user goes on to do with a result
 }
@@ -52,6 +53,7 @@ type whole[T kernel.Float] struct {
 
 	values     []shownValue[T]
 	gradients  []shownGradient[T]
+	tables     []shownTable[T]
 	statements []func() error
 	hidden     gorgonia.Nodes
 	renewed    []*[]T
@@ -82,7 +84,11 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 	differentiated := make(map[*gorgonia.Node]bool, len(code.Gradients))
 	for _, g := range code.Gradients {
 		differentiated[g.Node] = true
-		m.gradients = append(m.gradients, shownGradient[T]{output: place(g.Result), Gradient: g})
+		if g.Table != nil {
+			m.tables = append(m.tables, shownTable[T]{Gradient: g, sum: p.sum(g.Table)})
+		} else {
+			m.gradients = append(m.gradients, shownGradient[T]{output: place(g.Result), Gradient: g})
+		}
 	}
 	for _, r := range code.Values {
 		m.values = append(m.values, shownValue[T]{place(r), r.Node, differentiated[r.Node]})
@@ -102,8 +108,13 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 	if err := m.Start(seed, false); err != nil {
 		return err
 	}
+	for _, t := range m.tables {
+		if err := t.sum.Collect(); err != nil {
+			return err
+		}
+	}
 	m.passes.Forward.Add(1)
-	if len(m.gradients) > 0 {
+	if len(m.gradients)+len(m.tables) > 0 {
 		m.passes.Backward.Add(1)
 	}
 	for _, n := range m.hidden {
@@ -126,6 +137,9 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 	for i := range m.gradients {
 		err = errors.Join(err, m.gradients[i].show())
 	}
+	for i := range m.tables {
+		err = errors.Join(err, m.tables[i].show(m.Habits))
+	}
 	for _, statement := range m.statements {
 		err = errors.Join(err, statement())
 	}
@@ -146,6 +160,11 @@ func (m *whole[T]) watch() error {
 	for _, g := range slices.Backward(m.gradients) {
 		if found := m.find(g.value()); found != "" {
 			return fmt.Errorf("%s found in the gradient of %s", found, g.Node.Name())
+		}
+	}
+	for _, t := range m.tables {
+		if found := findIn(t.sum.Values, m.Habits); found != "" {
+			return fmt.Errorf("%s found in the gradient of %s", found, t.Node.Name())
 		}
 	}
 	return nil

@@ -3,10 +3,12 @@ package evaluate
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/internal/sparse"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -56,6 +58,13 @@ func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
 	e.Objective, e.Pending = objective, e.done
 	e.Objective.Draw(random.Derive(s.Seed, uint64(e.Steps)))
 	e.Objective.Hold()
+	for i := range e.Parts {
+		p := &e.Parts[i]
+		p.Width, p.Rows = 0, p.Rows[:0]
+		if _, table := objective.Rows(i); table {
+			p.Width = len(p.Data) / flat.NodeOf(p.Weight).Shape()[0]
+		}
+	}
 	return NoiseSeed(s.Seed, e.Steps), nil
 }
 
@@ -85,6 +94,7 @@ func (e *Evaluator[T]) Losses(w []T) ([]T, float64, error) {
 }
 
 // Gradient sets dst to Σ cⱼ∇lossⱼ at the point of the last losses. A nil c means the batch mean.
+// The rows that it looked up join each table's Rows, which Begin empties.
 func (e *Evaluator[T]) Gradient(dst, c []T) error {
 	if c == nil {
 		if n := e.Pending.Samples; len(e.uniform) != n {
@@ -94,7 +104,15 @@ func (e *Evaluator[T]) Gradient(dst, c []T) error {
 		c = e.uniform
 	}
 	e.Pending.Backward++
-	return e.Objective.Gradient(dst, c)
+	if err := e.Objective.Gradient(dst, c); err != nil {
+		return err
+	}
+	for i := range e.Parts {
+		if rows, table := e.Objective.Rows(i); table {
+			e.Parts[i].Rows = sparse.Union(slices.Grow(e.Parts[i].Rows, cap(rows)), rows)
+		}
+	}
+	return nil
 }
 
 // Commit is the last thing in a step that may fail.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/sparse"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
@@ -37,7 +38,11 @@ func ClearGradient(w gorgonia.ValueGrad) bool {
 	}
 	switch grad := grad.(type) {
 	case *tensor.Dense:
-		if grad.RequiresIterator() {
+		if listed := sparse.Of[float32](grad); listed != nil {
+			listed.Clear()
+		} else if listed := sparse.Of[float64](grad); listed != nil {
+			listed.Clear()
+		} else if grad.RequiresIterator() {
 			grad.Zero()
 		} else {
 			clear(grad.Raw)
@@ -83,6 +88,7 @@ func Mean[T kernel.Float](x []T) float64 {
 type Copy struct {
 	Weight, Gradient gorgonia.Value
 	Original         gorgonia.ValueGrad
+	Lookup           // of Gradient
 }
 
 // Value implements [gorgonia.ValueGrad].

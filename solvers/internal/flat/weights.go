@@ -32,7 +32,9 @@ type Weights[T kernel.Float] struct {
 type Part[T kernel.Float] struct {
 	Data   []T
 	Offset int // in the flat vector
+	Lookup     // set by Gradient, or by an evaluator
 
+	lookups    lookups
 	Weight     gorgonia.ValueGrad
 	identity   any
 	index      int  // in the caller's list

@@ -1,0 +1,83 @@
+package program
+
+import (
+	"fmt"
+	"slices"
+
+	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/graph/internal/lower"
+	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/sparse"
+)
+
+// sum gives the terms of a table's gradient their memory.
+func (p *Program[T]) sum(t *lower.Table) *sparse.Sum[T] {
+	terms := make([]sparse.Term[T], len(t.Terms))
+	for i, term := range t.Terms {
+		terms[i] = sparse.Term[T]{Indices: p.own(term.Indices, term.Count), Rows: p.own(term.Rows, term.Count*t.Width)}
+	}
+	return sparse.NewSum(t.Entries, t.Width, terms)
+}
+
+// A shownTable is a shownGradient that writes only the rows which were looked up.
+type shownTable[T kernel.Float] struct {
+	lower.Gradient
+	sum  *sparse.Sum[T]
+	last *tensor.Dense // the last run's gradient
+}
+
+func (t *shownTable[T]) show(h Habits) error {
+	n := t.Node
+	if t.Holder != nil || !t.Accumulate {
+		if err := t.replace(h); err != nil {
+			return fmt.Errorf("the gradient of %q %w", n.Name(), err)
+		}
+	}
+	if t.Holder != nil {
+		lower.Bind(t.Holder, t.last, false)
+	}
+	switch dual := lower.HasOwnGradient(n); {
+	case n.Value() == nil:
+	case t.Accumulate:
+		if !dual {
+			lower.BindGradient(n, t.zeros())
+		}
+		total, ok := gradientOf(n).(*tensor.Dense)
+		if !ok || len(dense.Memory[T](total)) != t.Table.Entries*t.Table.Width {
+			return fmt.Errorf("cannot add the gradient of %q to one of shape %v", n.Name(), gradientOf(n).Shape())
+		}
+		t.track(total, h.Edited).Add(t.sum)
+	case t.Holder == nil || t.Shared || dual:
+		lower.BindGradient(n, t.last)
+	}
+	return nil
+}
+
+// replace sets last to this run's gradient.
+func (t *shownTable[T]) replace(h Habits) error {
+	g := sparse.Of[T](t.last)
+	if g == nil || h.Renew && !t.Fleeting || !slices.Equal(t.last.Shape(), t.Shape) || t.last.RequiresIterator() {
+		t.last = t.zeros()
+		g = t.track(t.last, h.Edited && !t.Accumulate)
+	} else {
+		if err := g.Audit(); err != nil {
+			return err
+		}
+		g.Clear()
+	}
+	g.Add(t.sum)
+	return nil
+}
+
+func (t *shownTable[T]) zeros() *tensor.Dense {
+	v, _ := dense.New[T](slices.Clone(t.Shape), false)
+	return v.(*tensor.Dense)
+}
+
+func (t *shownTable[T]) track(v *tensor.Dense, edited bool) *sparse.Gradient[T] {
+	g := sparse.Track[T](v, t.Table.Width)
+	g.Edited = g.Edited || edited
+	return g
+}
