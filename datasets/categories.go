@@ -7,8 +7,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/basinopt/basin/datasets/internal/table"
@@ -29,7 +27,7 @@ func (s *sheet) categories(j int, asWritten bool) ([]string, error) {
 		if text := spelling.Clean(word.Text); text == "NA" && s.profiles[j].namibia {
 			counts[text] += n
 			s.Notice(`column %s: "NA" is taken as a code like the others; File.Missing = "NA" makes it missing`, s.quote(j))
-		} else if !s.isMissing(text, words == 0) {
+		} else if !s.missing.has(text, words == 0) {
 			counts[text] += n
 		}
 	}
@@ -77,8 +75,6 @@ func (s *sheet) numberCategories(j int) (names []string) {
 		case len(texts) == 1 && padded.MatchString(texts[0]):
 		case len(texts) == 0 || whole:
 			texts = []string{plain}
-		default:
-			s.plain[texts[0]] = plain
 		}
 		names = append(names, texts...)
 	}
@@ -108,69 +104,4 @@ func mergeSpellings(counts map[string]int) (distinct, merged []string) {
 	}
 	slices.Sort(distinct)
 	return distinct, merged
-}
-
-// The results of matching a cell that is none of the categories.
-const (
-	missingCell = -1
-	unknownCell = -2
-)
-
-// A matcher finds the cells of one column in a list of categories: by their text, and else by their number.
-type matcher struct {
-	*sheet
-	j       int
-	known   []int // for each of the column's Words
-	exact   map[string]int
-	numbers map[float64]int
-}
-
-func (s *sheet) matcher(j int, categories []string) *matcher {
-	m, folded := &matcher{sheet: s, j: j, exact: map[string]int{}, numbers: map[float64]int{}}, map[string]int{}
-	for k, name := range slices.Backward(categories) {
-		m.exact[name], folded[spelling.Fold(name)] = k, k
-		v, err := strconv.ParseFloat(strings.Replace(name, ",", ".", 1), 64)
-		if _, ambiguous := m.numbers[v]; err == nil && ambiguous {
-			m.numbers[v] = unknownCell
-		} else if err == nil && (math.Abs(v) < exactWhole || name == strconv.FormatFloat(v, 'f', -1, 64)) {
-			m.numbers[v] = k
-		}
-	}
-	for _, word := range s.Columns[j].Words {
-		text := spelling.Clean(word.Text)
-		k, ok := m.exact[text]
-		switch {
-		case ok:
-		case !math.IsNaN(s.Columns[j].Number(word.Value)):
-			k, ok = m.match(word.Value), true
-		case s.isMissing(text, false):
-			k, ok = m.exact[""]
-		default:
-			k, ok = folded[spelling.Fold(text)]
-		}
-		if !ok {
-			if k = unknownCell; s.isMissing(text, true) {
-				k = missingCell
-			}
-		}
-		m.known = append(m.known, k)
-	}
-	return m
-}
-
-// match returns the index of the cell's category, or missingCell or unknownCell.
-func (m *matcher) match(c table.Cell) int {
-	if w, ok := c.Word(); ok {
-		return m.known[w]
-	}
-	v := m.number(m.j, c)
-	k, ok := m.numbers[v]
-	if math.IsNaN(v) {
-		if k, ok = m.exact[""]; !ok {
-			return missingCell
-		}
-	} else if !ok {
-		return unknownCell
-	}
-	return k
 }

@@ -3,10 +3,8 @@ package datasets
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -95,17 +93,21 @@ type Table struct {
 	data, test *sheet // test is nil unless the test rows came apart
 	schema     Schema // without what is fitted on the training rows
 	notices    []string
-	hash       string
+	copies     []int32 // for each of data.rows, the first that equals it; nil if rows are split one by one
+
+	hash, formerHash string
 }
 
 // Read reads the file and works out its features, target and task.
-func (f File) Read() (*Table, error) {
+func (f File) Read() (*Table, error) { return f.read(new(table.Rules)) }
+
+func (f File) read(rules *table.Rules) (*Table, error) {
 	o, err := f.options()
 	if err != nil {
 		return nil, err
 	}
-	hash := sha256.New()
-	o.Content, o.Target = hash, f.Target
+	content, missing := sha256.New(), newMissingValues(f.missingWords())
+	o.Content, o.Target, o.Sentinels, o.Rules = content, f.Target, missing.sentinels, rules
 	if f.Target != "" {
 		o.Names = []string{f.Target}
 	}
@@ -113,7 +115,7 @@ func (f File) Read() (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{path: f.Path, data: newSheet(raw, f.missingWords())}
+	t := &Table{path: f.Path, data: newSheet(raw, missing, rules)}
 	if err := t.understand(f); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
@@ -121,32 +123,9 @@ func (f File) Read() (*Table, error) {
 	if err := t.readTest(f, o); err != nil {
 		return nil, err
 	}
-	t.describe(hash, f)
-	t.hash = hex.EncodeToString(hash.Sum(nil))
+	t.hash = t.identify(content.Sum(nil))
+	t.migrate(content, f)
 	return t, nil
-}
-
-// describe writes how the file was understood. Checkpoints and studies hold a hash of this text, so it must stay
-// the same for the same reading: a new field is written only when it is set.
-func (t *Table) describe(w io.Writer, f File) {
-	columns := append(slices.Clone(t.schema.Features), t.schema.Target)
-	for k := range columns {
-		categories := slices.Clone(columns[k].Categories)
-		for i, name := range categories {
-			categories[i] = cmp.Or(t.data.plain[name], name)
-		}
-		columns[k].Categories = categories
-	}
-	last := len(columns) - 1
-	fmt.Fprintf(w, "datasets.Schema{Header:%t, Columns:%d, Features:%#v, Target:%#v, Shape:%#v} %q %q",
-		t.schema.Header, t.schema.Columns, columns[:last], columns[last], t.schema.Shape, f.Decimal, f.Encoding)
-	// Whether a usual word such as NA is missing shows in the categories.
-	if unusual := slices.DeleteFunc(slices.Clone(t.schema.Missing), table.Missing); len(unusual) > 0 || f.AllRows || f.Separator != "" {
-		fmt.Fprintf(w, " %q %t %q", unusual, f.AllRows, f.Separator)
-	}
-	if t.data.rounded != nil {
-		fmt.Fprintf(w, " constant %d", t.data.rounded)
-	}
 }
 
 // readTest reads the separate test rows, if there are any, and lines their columns up with the data's.
@@ -164,7 +143,7 @@ func (t *Table) readTest(f File, o table.Options) (err error) {
 	if raw == nil {
 		return nil
 	}
-	t.test = newSheet(raw, t.schema.Missing)
+	t.test = newSheet(raw, t.data.missing, o.Rules)
 	if err = t.test.bind(&t.schema, true); err == nil {
 		err = t.test.readTargets(t.schema.Target.Categories)
 	}

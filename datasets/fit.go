@@ -115,6 +115,7 @@ func (m moments) standardise(c *Column) {
 func (s *sheet) fit(schema Schema, chosen []int) *Schema {
 	schema.Features, schema.Shape = slices.Clone(schema.Features), slices.Clone(schema.Shape)
 	schema.Target.Categories, schema.Missing = slices.Clone(schema.Target.Categories), slices.Clone(schema.Missing)
+	schema.Unused = slices.Clone(schema.Unused)
 	matchers := s.matchers(&schema)
 	numbers, counts := make([]moments, len(s.features)), make([][]int, len(s.features))
 	for k, c := range schema.Features {
@@ -172,17 +173,6 @@ func (c *Column) keepSeen(counts []int) {
 	}
 }
 
-// matchers returns one for each feature that has categories, and nil for the others.
-func (s *sheet) matchers(schema *Schema) []*matcher {
-	matchers := make([]*matcher, len(s.features))
-	for k, j := range s.features {
-		if categories := schema.Features[k].Categories; categories != nil && j >= 0 {
-			matchers[k] = s.matcher(j, categories)
-		}
-	}
-	return matchers
-}
-
 // examples returns the inputs and targets of the given indices into s.rows.
 func examples[T Float](s *sheet, schema *Schema, chosen []int) *Set[T] {
 	rows, y := make([]int, len(chosen)), make([]T, len(chosen))
@@ -192,35 +182,7 @@ func examples[T Float](s *sheet, schema *Schema, chosen []int) *Set[T] {
 			y[i] = T((s.targets[e] - target.Mean) / target.Scale)
 		}
 	}
-	set := encode[T](s, schema, s.matchers(schema), rows)
+	set := newEncoder[T](schema).encodeRows(s, s.matchers(schema), rows, schema.Shape)
 	set.Y, set.Classes = y, len(schema.Target.Categories)
-	return set
-}
-
-// encode returns the inputs of the given rows of the file.
-func encode[T Float](s *sheet, schema *Schema, matchers []*matcher, rows []int) *Set[T] {
-	width, buffer := schema.inputs(), s.Buffer()
-	set := &Set[T]{X: make([]T, len(rows)*width), Features: width, Shape: schema.Shape}
-	for i, r := range rows {
-		row, x := s.Row(buffer, r), set.X[i*width:]
-		for k, j := range s.features {
-			c, cell := &schema.Features[k], table.Cell(0)
-			if j >= 0 {
-				cell = row[j]
-			}
-			if matchers[k] == nil {
-				if v := s.number(j, cell); !math.IsNaN(v) {
-					x[0] = T((v - c.Mean) / c.Scale)
-				}
-			} else if category := matchers[k].match(cell); category >= 0 {
-				x[category] = 1
-			} else {
-				for category, share := range c.Shares {
-					x[category] = T(share)
-				}
-			}
-			x = x[max(len(c.Categories), 1):]
-		}
-	}
 	return set
 }

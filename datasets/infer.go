@@ -43,7 +43,7 @@ func (t *Table) understand(f File) error {
 	if err != nil {
 		return err
 	}
-	t.schema = Schema{Header: s.Header, Columns: len(s.Columns), Features: features, Target: target, Missing: s.missing}
+	t.schema = Schema{Header: s.Header, Columns: len(s.Columns), Features: features, Target: target, Missing: s.missing.words}
 	if len(features) == len(s.Columns)-1 && s.target == len(features) {
 		t.schema.arrangeImage(s.Shape)
 	}
@@ -51,7 +51,7 @@ func (t *Table) understand(f File) error {
 		s.features = append(s.features, c.Position-1)
 	}
 	s.noticeMissing(features)
-	return nil
+	return s.learnFormats(&t.schema)
 }
 
 func (s *sheet) chooseFeatures(ignored, kept, listed map[int]bool) (features []Column, err error) {
@@ -117,7 +117,6 @@ func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err
 	}
 	if words == 0 || !keep && !s.isText(j) {
 		if p := s.profiles[j]; p.low != p.high && p.isConstant() {
-			s.rounded = append(s.rounded, j)
 			s.Notice("column %s differs only by rounding, and counts as constant", s.quote(j))
 		}
 		return nil, "", s.checkNumbers(j)

@@ -18,7 +18,7 @@ func Encode[T Float](schema *Schema, f File) (set *Set[T], notices []string, err
 	} else if err := table.CheckSize(s.Rows, schema.inputs()); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
-	return encode[T](s, schema, s.matchers(schema), upTo(s.Rows)), s.Notices, nil
+	return newEncoder[T](schema).encodeRows(s, s.matchers(schema), upTo(s.Rows), schema.Shape), s.Notices, nil
 }
 
 // Predict does what [Encode], a model and [Schema.WritePredictions] do, but for some rows at a time, so that it never
@@ -34,13 +34,13 @@ func Predict[T Float](w io.Writer, schema *Schema, f File, model func(Source) ([
 	}
 	const batch, values = 32, 1 << 18 // whole batches waste no work
 	step := batch * max(1, values/batch/max(schema.inputs(), len(schema.Target.Categories)))
-	matchers, rows := s.matchers(schema), make([]int, 0, step)
+	encoder, matchers, rows := newEncoder[T](schema), s.matchers(schema), make([]int, 0, step)
 	for first := 0; first < s.Rows && err == nil; first += step {
 		for rows = rows[:0]; len(rows) < min(step, s.Rows-first); {
 			rows = append(rows, first+len(rows))
 		}
 		var outputs []float64
-		if outputs, err = model(encode[T](s, schema, matchers, rows)); err == nil {
+		if outputs, err = model(encoder.encodeRows(s, matchers, rows, schema.Shape)); err == nil {
 			err = schema.write(w, outputs, first)
 		}
 	}
@@ -54,16 +54,16 @@ func (s *Schema) read(f File) (*sheet, error) {
 		return nil, err
 	}
 	s.expect(&o)
-	o.Predicting = true
+	missing := newMissingValues(s.Missing)
+	if len(f.Missing) > 0 {
+		missing = newMissingValues(f.missingWords())
+	}
+	o.Predicting, o.Sentinels = true, missing.sentinels
 	raw, err := table.Read(f.Path, o)
 	if err != nil {
 		return nil, err
 	}
-	missing := s.Missing
-	if len(f.Missing) > 0 {
-		missing = f.missingWords()
-	}
-	rows := newSheet(raw, missing)
+	rows := newSheet(raw, missing, nil)
 	if err := rows.bind(s, false); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}

@@ -123,8 +123,8 @@ func TestHashesStayAsReleased(t *testing.T) {
 		"fb4ccf0f33": {Path: write(t, "t.csv", lines("x;y", 20, cycle("1;0,50", "2;1,50")))},
 		"3161614e36": {Path: "testdata/na-is-a-value.csv", Missing: []string{"NA"}},
 	} {
-		if table, err := f.Read(); err != nil || !strings.HasPrefix(table.Hash(), want) {
-			t.Errorf("%s: got %v, %v", want, table.Hash(), err)
+		if table, err := f.Read(); err != nil || !strings.HasPrefix(table.FormerHash(), want) {
+			t.Errorf("%s: got %v, %v", want, table.FormerHash(), err)
 		}
 	}
 }

@@ -24,18 +24,21 @@ type Schema struct {
 	Shape []int `json:"shape,omitempty"`
 	// Missing has the words of File.Missing, which hold for new rows too.
 	Missing []string `json:"missing,omitempty"`
+	// Unused names the training file's columns that are neither features nor the target.
+	Unused []string `json:"unused,omitempty"`
 }
 
 // A Column of numbers is one input, (value - Mean) / Scale, or 0 where the value is missing.
 // A Column of Categories has an input for each, of which the value's is 1 and the others 0;
 // for a missing or unknown value they are the Shares, unless "" is a category. The target's Categories are the classes.
 type Column struct {
-	Name       string    `json:"name"`
-	Position   int       `json:"position"` // in the training file, from 1
-	Mean       float64   `json:"mean,omitempty"`
-	Scale      float64   `json:"scale,omitempty"`
-	Categories []string  `json:"categories,omitempty"`
-	Shares     []float64 `json:"shares,omitempty"` // of the training rows, for each category
+	Name       string       `json:"name"`
+	Position   int          `json:"position"` // in the training file, from 1
+	Mean       float64      `json:"mean,omitempty"`
+	Scale      float64      `json:"scale,omitempty"`
+	Categories []string     `json:"categories,omitempty"`
+	Shares     []float64    `json:"shares,omitempty"` // of the training rows, for each category
+	Format     NumberFormat `json:"format,omitzero"`
 }
 
 func (s *Schema) inputs() (n int) {
@@ -85,7 +88,7 @@ func (s *sheet) bind(schema *Schema, withTarget bool) error {
 		return err
 	}
 	var absent []string
-	taken := map[int]string{}
+	taken, commas, changed := map[int]string{}, schema.hasCommas(), false
 	for k, c := range append(slices.Clip(schema.Features), schema.Target) {
 		isTarget := k == len(schema.Features)
 		if isTarget && !withTarget {
@@ -103,7 +106,10 @@ func (s *sheet) bind(schema *Schema, withTarget bool) error {
 		case j >= 0 && c.Categories != nil:
 			err = s.checkText(j)
 		case j >= 0:
-			err = s.checkNumbers(j)
+			var reread bool
+			if reread, err = s.follow(j, c.Format, commas); err == nil {
+				changed, err = changed || reread, s.checkNumbers(j)
+			}
 		}
 		if err != nil {
 			return err
@@ -116,6 +122,9 @@ func (s *sheet) bind(schema *Schema, withTarget bool) error {
 	}
 	if len(absent) > 0 {
 		return fmt.Errorf("the file lacks %s that the model needs: %s; %s", plural(len(absent), "column"), some(absent), s.listColumns())
+	}
+	if changed {
+		s.profile()
 	}
 	s.noticeMissing(schema.Features)
 	s.noticeUnknown(schema.Features)

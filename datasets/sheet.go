@@ -6,7 +6,6 @@ import (
 	"math"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/basinopt/basin/datasets/internal/table"
 	"github.com/basinopt/basin/internal/spelling"
@@ -18,16 +17,14 @@ const largest = 1e140
 // A sheet is a parsed file, with the place in it of each column of a schema.
 type sheet struct {
 	header
-	profiles  []profile
-	missing   []string  // File.Missing, or nil for the usual words
-	sentinels []float64 // those of them that are numbers
+	profiles []profile
+	missing  missingValues
+	rules    *table.Rules
 
 	features []int // a column for each feature; -1 for one that a sparse file never mentions
 	target   int
-	rows     []int             // those that have a target
-	targets  []float64         // for each of rows, its value or class
-	plain    map[string]string // for Hash: the categories that are numbers, in their shortest spelling
-	rounded  []int             // for Hash: the features that differ only by rounding
+	rows     []int     // those that have a target
+	targets  []float64 // for each of rows, its value or class
 }
 
 // A profile counts what a column holds.
@@ -39,19 +36,20 @@ type profile struct {
 	namibia   bool  // NA is a code like the column's others
 }
 
-func newSheet(t *table.Table, missing []string) *sheet {
-	s := &sheet{header: newHeader(t), profiles: make([]profile, len(t.Columns)), missing: missing, plain: map[string]string{}}
-	for _, word := range missing {
-		if v, err := strconv.ParseFloat(word, 64); err == nil {
-			s.sentinels = append(s.sentinels, v)
-		}
-	}
-	for j, c := range t.Columns {
+func newSheet(t *table.Table, missing missingValues, rules *table.Rules) *sheet {
+	s := &sheet{header: newHeader(t), missing: missing, rules: rules}
+	s.profile()
+	return s
+}
+
+func (s *sheet) profile() {
+	s.profiles = make([]profile, len(s.Columns))
+	for j, c := range s.Columns {
 		s.profiles[j].words = make([]int, len(c.Words))
 	}
 	buffer := s.Buffer()
-	for i := range t.Rows {
-		for j, c := range t.Row(buffer, i) {
+	for i := range s.Rows {
+		for j, c := range s.Row(buffer, i) {
 			p := &s.profiles[j]
 			w, spelled := c.Word()
 			if spelled {
@@ -63,10 +61,9 @@ func newSheet(t *table.Table, missing []string) *sheet {
 			}
 		}
 	}
-	for j := range t.Columns {
-		s.profiles[j].namibia = missing == nil && s.holdsCodes(j)
+	for j := range s.Columns {
+		s.profiles[j].namibia = s.missing.words == nil && s.holdsCodes(j)
 	}
-	return s
 }
 
 var twoCapitals = regexp.MustCompile(`^[A-Z]{2}$`)
@@ -90,18 +87,7 @@ func (s *sheet) number(j int, c table.Cell) float64 {
 	if math.IsNaN(v) {
 		v = s.Columns[j].Number(c)
 	}
-	if slices.Contains(s.sentinels, v) {
-		return math.NaN()
-	}
-	return v
-}
-
-// isMissing reports whether a word stands for no value. Among numbers, more words do.
-func (s *sheet) isMissing(word string, amongNumbers bool) bool {
-	if s.missing != nil {
-		return word == "" || slices.Contains(s.missing, word)
-	}
-	return table.Missing(word) || amongNumbers && table.MissingNumber(word)
+	return s.missing.filter(v)
 }
 
 // nonNumbers yields the words of column j that are not numbers, and how often each occurs.
@@ -119,7 +105,7 @@ func (s *sheet) nonNumbers(j int) iter.Seq2[table.Word, int] {
 func (s *sheet) texts(j int) iter.Seq2[table.Word, int] {
 	return func(yield func(table.Word, int) bool) {
 		for word, n := range s.nonNumbers(j) {
-			if (!s.isMissing(word.Text, true) || word.Text == "NA" && s.profiles[j].namibia) && !yield(word, n) {
+			if (!s.missing.has(word.Text, true) || word.Text == "NA" && s.profiles[j].namibia) && !yield(word, n) {
 				return
 			}
 		}
@@ -207,7 +193,7 @@ func (s *sheet) noticeMissing(features []Column) {
 		}
 		missing, categories := s.Rows-s.profiles[j].numbers, features[k].Categories
 		for word, n := range s.nonNumbers(j) {
-			if text := spelling.Clean(word.Text); categories != nil && (categories[0] == "" || !s.isMissing(text, false) || slices.Contains(categories, text)) {
+			if text := spelling.Clean(word.Text); categories != nil && (categories[0] == "" || !s.missing.has(text, false) || slices.Contains(categories, text)) {
 				missing -= n
 			}
 		}

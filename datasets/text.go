@@ -30,7 +30,7 @@ func (f File) ReadText() (*Text, error) {
 	} else if !raw.Mixed {
 		return nil, fmt.Errorf("%s holds an array of numbers; text comes as CSV, TSV, JSON Lines or Parquet", f.Path)
 	}
-	s := newSheet(raw, nil)
+	s := newSheet(raw, missingValues{}, nil)
 	for j := range s.Columns {
 		if err := s.checkText(j); err != nil {
 			return nil, fmt.Errorf("%s: %w", f.Path, err)

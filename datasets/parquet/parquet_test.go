@@ -21,6 +21,10 @@ func TestParquetEqualsItsCSV(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		schema := parts[i].Schema
+		for k := range schema.Features { // stored floats show no decimal mark
+			schema.Features[k].Format.Decimal, schema.Target.Format.Decimal = "", ""
+		}
 	}
 	if !reflect.DeepEqual(parts[0], parts[1]) {
 		t.Errorf("from CSV %+v\nfrom Parquet %+v", parts[0].Schema, parts[1].Schema)

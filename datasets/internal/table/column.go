@@ -3,6 +3,8 @@ package table
 import (
 	"math"
 	"strconv"
+
+	"github.com/x448/float16"
 )
 
 // A Cell is a number, or a NaN whose payload tells what it is instead. Its [Column] reads it.
@@ -40,6 +42,7 @@ type Column struct {
 	// Words are the distinct cells as written. Numbers are among them, in case they are labels, until there are too many.
 	Words []Word
 	Err   error // why the numbers cannot be trusted, which matters only if the column is used
+	Bits  int   // 16 or 32 if they were stored as floats of that size, else 0
 
 	index    map[string]int
 	room     int // for more numbers in Words
@@ -55,7 +58,7 @@ type Word struct {
 }
 
 func (o Options) newColumn(name string, j, columns int) Column {
-	return Column{Name: name, index: map[string]int{}, room: o.Spellings(name, j, columns), verbatim: o.Verbatim}
+	return Column{Name: name, index: map[string]int{}, room: o.Spellings(name, j, columns), verbatim: o.Verbatim, marks: marks{sentinels: o.Sentinels}}
 }
 
 // Parse returns the cell for a text in the given row. Its number may be in doubt until [Table.Settle].
@@ -104,4 +107,19 @@ func (c *Column) Text(cell Cell) string {
 		return strconv.FormatFloat(v+0, 'f', -1, 64) // adding 0 turns -0 into 0
 	}
 	return ""
+}
+
+// Shortest returns the number with the fewest digits that the column would store as v: 0.1 for the float32 nearest to it.
+func (c *Column) Shortest(v float64) float64 {
+	for digits := 1; c.Bits != 0 && v != math.Trunc(v) && digits <= 9; digits++ {
+		short, _ := strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64)
+		stored := float32(short)
+		if c.Bits == 16 {
+			stored = float16.Fromfloat32(stored).Float32()
+		}
+		if float64(stored) == v {
+			return short
+		}
+	}
+	return v
 }

@@ -18,7 +18,7 @@ func readJSONLines(r io.Reader, o Options) (*Table, error) {
 			rows[i] = append(rows[i], NumberCell(math.NaN()))
 		}
 	}
-	rs := newRecords(r, '\n')
+	rs, typed := newRecords(r, '\n'), map[int]bool{}
 	for rs.Scan() {
 		line := bytes.TrimSpace(rs.fields[0])
 		if len(line) == 0 {
@@ -42,6 +42,9 @@ func readJSONLines(r io.Reader, o Options) (*Table, error) {
 			}
 			pad(i)
 			rows[i][columns[name]] = t.Columns[columns[name]].Parse([]byte(text), i)
+			if value[0] != '"' && bytes.IndexByte(value, '.') >= 0 {
+				typed[columns[name]] = true
+			}
 		}
 		if err != nil {
 			return nil, err
@@ -51,5 +54,11 @@ func readJSONLines(r io.Reader, o Options) (*Table, error) {
 		pad(i)
 	}
 	t.Settle(cmp.Or(o.Decimal, '.'), false)
+	for j := range t.Columns {
+		// The point in a number of JSON's is decimal. One in a string may be another country's.
+		if c := &t.Columns[j]; o.Decimal == 0 && !typed[j] && !c.proof[point].seen() && !c.proof[comma].seen() {
+			c.basis = assumed
+		}
+	}
 	return t, rs.err()
 }

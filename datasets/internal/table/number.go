@@ -2,7 +2,6 @@ package table
 
 import (
 	"bytes"
-	"cmp"
 	"math"
 	"regexp"
 	"strconv"
@@ -18,6 +17,10 @@ type number struct {
 	mark  byte // the decimal mark that its spelling shows, or 0
 	doubt bool // the mark may as well set off thousands, as in 1,234
 	unit  rune // a currency sign, or 0
+
+	group   byte // the point or comma that is sure to set off its thousands, or 0
+	implied bool // mark is not written, but follows from group
+	percent bool
 }
 
 func (n number) cell() Cell {
@@ -42,7 +45,9 @@ func parsePlain(text []byte) (n number, ok bool) {
 		}
 	}
 	if n.mark == ',' {
-		text = bytes.Replace(text, []byte(","), []byte("."), 1)
+		var buffer [32]byte
+		text = append(buffer[:0], text...)
+		text[at] = '.'
 	}
 	v, err := strconv.ParseFloat(string(text), 64)
 	if n.value = v; at > 0 && len(text) == at+4 && !exponent {
@@ -67,6 +72,11 @@ func parseNumber(text []byte) (number, bool) {
 	if n, ok := parsePlain(text); ok || len(text) > 64 || !bytes.ContainsFunc(text, unicode.IsDigit) || bytes.ContainsFunc(text, isRaised) {
 		return n, ok
 	}
+	if digits, found := bytes.CutSuffix(text, []byte("%")); found { // the most common dress, without the cost of the others
+		if n, ok := parsePlain(digits); ok {
+			return number{value: n.value / 100, mark: n.mark, percent: true}, true
+		}
+	}
 	parts := dressed.FindStringSubmatch(toASCII.Replace(norm.NFKC.String(string(text))))
 	if parts == nil {
 		return number{}, false
@@ -75,7 +85,9 @@ func parseNumber(text []byte) (number, bool) {
 	if groups := grouped.FindStringSubmatch(parts[2]); !ok && groups != nil {
 		separator := groups[1] + groups[2] + groups[3]
 		n, ok = parsePlain([]byte(strings.ReplaceAll(parts[2], separator, "")))
-		n.mark = cmp.Or(map[string]byte{".": ',', ",": '.'}[separator], n.mark)
+		if separator == "." || separator == "," {
+			n.group, n.implied, n.mark = separator[0], n.mark == 0, otherMark(separator[0])
+		}
 	}
 	sign := signs[strings.Map(func(r rune) rune {
 		if unicode.Is(unicode.Sc, r) && n.unit == 0 {
@@ -85,7 +97,16 @@ func parseNumber(text []byte) (number, bool) {
 		return r
 	}, strings.ReplaceAll(parts[1]+"0"+parts[3], " ", ""))]
 	if n.value *= sign; parts[4] == "%" {
-		n.value, n.doubt = n.value/100, false
+		n.value, n.doubt, n.percent = n.value/100, false, true
 	}
 	return n, ok && sign != 0
+}
+
+// Number returns the value of a text in a file that has decimal points, or NaN.
+func Number(text string) float64 {
+	n, ok := parseNumber(trim([]byte(text)))
+	if !ok {
+		return math.NaN()
+	}
+	return (&Column{marks: marks{decimal: '.'}}).Number(n.cell())
 }

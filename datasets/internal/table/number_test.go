@@ -14,11 +14,12 @@ var spellings = map[string]number{
 	"0.1234567890123456789": {value: 0.1234567890123456789, mark: '.'},
 	"1,5":                   {value: 1.5, mark: ','}, "0,125": {value: 0.125, mark: ','}, "1,5E-3": {value: 0.0015, mark: ','},
 	"1.234": {value: 1.234, mark: '.', doubt: true}, "-12,345": {value: -12.345, mark: ',', doubt: true},
-	"1,234.5": {value: 1234.5, mark: '.'}, "1.234,5": {value: 1234.5, mark: ','}, "1,234.567": {value: 1234.567, mark: '.'},
-	"1,234,567": {value: 1234567, mark: '.'}, "1.234.567": {value: 1234567, mark: ','}, "12,34,567": {value: 1234567, mark: '.'},
+	"1,234.5": {value: 1234.5, mark: '.', group: ','}, "1.234,5": {value: 1234.5, mark: ',', group: '.'}, "1,234.567": {value: 1234.567, mark: '.', group: ','},
+	"1,234,567": {value: 1234567, mark: '.', group: ',', implied: true}, "1.234.567": {value: 1234567, mark: ',', group: '.', implied: true},
+	"12,34,567": {value: 1234567, mark: '.', group: ',', implied: true}, "-1,250 %": {value: -0.0125, mark: ',', percent: true},
 	"1 234": {value: 1234}, "1\u202f234,5": {value: 1234.5, mark: ','}, "1’234.5": {value: 1234.5, mark: '.'},
-	"−3": {value: -3}, "(12)": {value: -12}, "12-": {value: -12}, "１２": {value: 12}, "12.5%": {value: 0.125, mark: '.'},
-	"$1,200.50": {value: 1200.5, mark: '.', unit: '$'}, "-5 €": {value: -5, unit: '€'}, "$1,200": {value: 1.2, mark: ',', doubt: true, unit: '$'},
+	"−3": {value: -3}, "(12)": {value: -12}, "12-": {value: -12}, "１２": {value: 12}, "12.5%": {value: 0.125, mark: '.', percent: true},
+	"$1,200.50": {value: 1200.5, mark: '.', group: ',', unit: '$'}, "-5 €": {value: -5, unit: '€'}, "$1,200": {value: 1.2, mark: ',', doubt: true, unit: '$'},
 }
 
 var notNumbers = []string{"", "-", ".", "e5", "1e", "inf", "NaN", "1e999", "0x10", "1_000", "1e1_0", "1,2,3", "1.2.3", "31.01.2024", "2024-01-31",

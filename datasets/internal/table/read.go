@@ -22,10 +22,12 @@ import (
 // Options say what is known of a file before reading it.
 type Options struct {
 	Encoding           string
-	Decimal, Separator byte   // or 0
-	Header             string // "yes", "no" or empty
-	AllRows            bool   // no row below the header is skipped
-	Verbatim           bool   // cells are words as they stand, and none is a number
+	Decimal, Separator byte      // or 0
+	Header             string    // "yes", "no" or empty
+	AllRows            bool      // no row below the header is skipped
+	Verbatim           bool      // cells are words as they stand, and none is a number
+	Sentinels          []float64 // numbers that stand for no value
+	Rules              *Rules
 	// Spellings returns for how many numbers of column j their text is kept.
 	Spellings func(name string, j, columns int) int
 

@@ -1,0 +1,84 @@
+package datasets
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/basinopt/basin/datasets/internal/table"
+	"github.com/basinopt/basin/internal/spelling"
+)
+
+var firstRevision = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// ReadAs is [File.Read] for a run that has begun, and that stored its table's Hash. An upgrade may change what is
+// inferred from a file; ReadAs follows the rules of that run, and so gives the same columns, splits and Hash.
+// If the file or the fields have changed since, so has the Hash.
+func (f File) ReadAs(hash string) (*Table, error) {
+	return f.read(&table.Rules{First: firstRevision.MatchString(hash)})
+}
+
+// FormerHash returns the Hash that earlier releases gave, if they read and split the file in the same way, and else "".
+func (t *Table) FormerHash() string { return t.formerHash }
+
+// migrate gives the table the first revision's hash where that is true of it. content has had the bytes of the files.
+func (t *Table) migrate(content hash.Hash, f File) {
+	if t.data.rules.Departed {
+		return
+	}
+	plain := t.data.shortestSpellings(t.schema)
+	describe := func(c Column) string {
+		var categories []string
+		for _, name := range c.Categories {
+			categories = append(categories, cmp.Or(plain[name], name))
+		}
+		return fmt.Sprintf("datasets.Column{Name:%q, Position:%d, Mean:0, Scale:0, Categories:%#v, Shares:[]float64(nil)}", c.Name, c.Position, categories)
+	}
+	var features []string
+	var rounded []int
+	for _, c := range t.schema.Features {
+		features = append(features, describe(c))
+		if p := t.data.profiles[c.Position-1]; c.Categories == nil && p.low != p.high && p.isConstant() {
+			rounded = append(rounded, c.Position-1)
+		}
+	}
+	fmt.Fprintf(content, "datasets.Schema{Header:%t, Columns:%d, Features:[]datasets.Column{%s}, Target:%s, Shape:%#v} %q %q",
+		t.schema.Header, t.schema.Columns, strings.Join(features, ", "), describe(t.schema.Target), t.schema.Shape, f.Decimal, f.Encoding)
+	if unusual := slices.DeleteFunc(slices.Clone(t.schema.Missing), table.Missing); len(unusual) > 0 || f.AllRows || f.Separator != "" {
+		fmt.Fprintf(content, " %q %t %q", unusual, f.AllRows, f.Separator)
+	}
+	if slices.Sort(rounded); rounded != nil {
+		fmt.Fprintf(content, " constant %d", rounded)
+	}
+	if t.formerHash = hex.EncodeToString(content.Sum(nil)); t.data.rules.First {
+		t.hash = t.formerHash
+	}
+}
+
+// shortestSpellings maps each category that is the one spelling of a number, such as 0.50, to the shortest: 0.5.
+func (s *sheet) shortestSpellings(schema Schema) map[string]string {
+	shortest := map[string]string{}
+	for _, c := range append(slices.Clip(schema.Features), schema.Target) {
+		if c.Categories == nil {
+			continue
+		}
+		j, names, spelled := c.Position-1, newLexicon(c.Categories).exact, map[float64][]string{}
+		for _, word := range s.Columns[j].Words {
+			text, v := spelling.Clean(word.Text), s.number(j, word.Value)
+			if _, ok := names[text]; ok && !math.IsNaN(v) && !slices.Contains(spelled[v], text) {
+				spelled[v] = append(spelled[v], text)
+			}
+		}
+		for v, texts := range spelled {
+			if len(texts) == 1 && !padded.MatchString(texts[0]) {
+				shortest[texts[0]] = s.Columns[j].Text(table.Cell(v))
+			}
+		}
+	}
+	return shortest
+}
