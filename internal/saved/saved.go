@@ -24,8 +24,7 @@ const (
 	descriptionFile = "model.json"
 	weightsFile     = "model.safetensors"
 	format          = "basin.model"
-	// Version 2 adds schema.missing. A model without it is written as version 1, which earlier releases read.
-	version = 2
+	version         = 3
 )
 
 // A Model describes the weights beside it.
@@ -47,10 +46,7 @@ func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
 	if err := models.SaveWeights(filepath.Join(dir, weightsFile), weights); err != nil {
 		return err
 	}
-	m.Format, m.Version, m.Precision = format, 1, weights[0].Dtype().Name()
-	if m.Schema != nil && m.Schema.Missing != nil {
-		m.Version = 2
-	}
+	m.Format, m.Version, m.Precision = format, version, weights[0].Dtype().Name()
 	if m.Checksum, err = checksum(dir); err != nil {
 		return err
 	}
@@ -83,7 +79,7 @@ func Open(dir string) (*Model, error) {
 	}
 	m := &Model{dir: dir}
 	switch err := json.Unmarshal(text, m); {
-	case m.Format == format && (m.Version < 1 || m.Version > version): // a later version's fields may have other types
+	case m.Format == format && !m.migrate(): // a later version's fields may have other types
 		return nil, fmt.Errorf("%s has format version %d and this basin reads up to %d; upgrade basin", path, m.Version, version)
 	case err != nil:
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)

@@ -66,9 +66,19 @@ func TestVersion2StillPredicts(t *testing.T) {
 	}
 }
 
+// Training had mileages such as 17.755, and percentages. The expected prediction is NumPy's, for 50000 and 0.5.
+func TestVersion3StillPredicts(t *testing.T) {
+	got, err := predictions("testdata/v3", "testdata/v3/rows.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := os.ReadFile("testdata/v3/predictions.csv")
+	compare(t, got, string(want))
+}
+
 func TestDamagedModels(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
-		{descriptionFile, `"version": 1`, `"version": 3, "network": 0`, "upgrade basin"},
+		{descriptionFile, `"version": 1`, `"version": 4, "network": 0`, "upgrade basin"},
 		{descriptionFile, `"basin.model"`, `"other"`, "does not describe"},
 		{descriptionFile, `{`, ``, "damaged"},
 		{descriptionFile, `"classes": 4`, `"classes": 3`, "damaged"},
