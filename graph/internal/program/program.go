@@ -45,26 +45,38 @@ func pipeline[T kernel.Float](config Config) passes.Pipeline {
 // generate optimises code, lays it out in memory and binds its kernels.
 func generate[T kernel.Float](unit *lower.Unit, config Config) (*Program[T], error) {
 	frozen := freeze(unit)
-	if err := pipeline[T](config).Optimize(&unit.Code); err != nil {
+	if err := finish[T](&unit.Code, config); err != nil {
 		return nil, err
 	}
-	if err := pipeline[T](config).Layout(&unit.Code); err != nil {
-		return nil, err
+	p := instantiate[T](unit, config.Pool)
+	p.frozen = frozen
+	return p, nil
+}
+
+// finish runs the passes.
+func finish[T kernel.Float](code *ir.Code, config Config) error {
+	if err := pipeline[T](config).Optimize(code); err != nil {
+		return err
 	}
-	p := &Program[T]{unit: unit, frozen: frozen, templates: map[int][]*tensor.Dense{}, boxes: map[*ir.Value]*gorgonia.Value{}}
+	return pipeline[T](config).Layout(code)
+}
+
+// instantiate binds the kernels of finished code, which it does not change.
+func instantiate[T kernel.Float](unit *lower.Unit, pool *kernel.Pool) *Program[T] {
+	p := &Program[T]{unit: unit, templates: map[int][]*tensor.Dense{}, boxes: map[*ir.Value]*gorgonia.Value{}}
 	for _, v := range unit.Values {
 		if v.Boxed() {
 			p.boxes[v] = new(gorgonia.Value)
 		}
 	}
-	p.cpu = cpu.New(&unit.Code, config.Pool, p.host)
+	p.cpu = cpu.New(&unit.Code, pool, p.host)
 	for _, in := range unit.Inputs {
 		if v := in.Value; len(v.Users) > 0 {
 			p.inputs = append(p.inputs, binding[T]{node: in.Node, size: v.Size(), slot: p.slot(v.Slot), box: p.boxes[v]})
 		}
 	}
 	p.attachNorms()
-	return p, nil
+	return p
 }
 
 func (p *Program[T]) slot(s *ir.Slot) *[]T { return &p.cpu.Slots[s.Index] }
