@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"runtime"
+	"strconv"
+
+	"github.com/basinopt/basin/solvers"
 )
 
 // A savable solver can be put in a checkpoint.
@@ -15,21 +19,53 @@ type savable interface {
 	encoding.BinaryUnmarshaler
 }
 
+// A SavedRun is what a checkpoint says of its run.
+type SavedRun struct {
+	// Settings and Notes are those of its [Checkpoint].
+	Settings, Notes map[string]string
+	// Steps, Evaluations and ValidateEvery are those of its [Options], the last with its default filled in.
+	Steps, Evaluations, ValidateEvery int
+}
+
+// ReadCheckpoint describes the run that would carry on from dir, and changes nothing there.
+// If dir has no checkpoint, the error matches fs.ErrNotExist.
+func ReadCheckpoint(dir string) (saved *SavedRun, err error) {
+	f := &folder{Checkpoint: Checkpoint{Dir: dir}}
+	_, err = f.newest(func(file *checkpointFile) error {
+		s, _, err := file.open()
+		every, _ := strconv.Atoi(s.found["validation interval"])
+		saved = &SavedRun{s.given, s.notes, s.budget().steps, s.budget().evaluations, every}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	} else if saved == nil {
+		return nil, fmt.Errorf("train: %s has no checkpoint: %w", dir, fs.ErrNotExist)
+	}
+	return saved, nil
+}
+
 // resume carries on from the folder's checkpoint, if it has one.
 func (r *runner[T]) resume() error {
 	if _, ok := r.solver.(savable); !ok {
 		return fmt.Errorf("train: a %T cannot be put in a checkpoint, as it lacks MarshalBinary or UnmarshalBinary", r.solver)
 	}
 	r.folder.settings = r.settings()
+	if r.Checkpoint.Overwrite {
+		return r.folder.discard()
+	}
 	return r.folder.load(r.restore)
 }
 
 func (r *runner[T]) restore(file *checkpointFile) error {
-	var old settings
-	state, bulk, err := decode[T](file, func(s settings) error {
-		old = s
-		return r.admit(old)
-	})
+	old, rest, err := file.open()
+	if err == nil {
+		err = r.admit(old)
+	}
+	if err != nil {
+		return err
+	}
+	state, bulk, err := rest()
 	if err != nil {
 		return err
 	}
@@ -86,7 +122,7 @@ func (r *runner[T]) save() error {
 
 func (r *runner[T]) writeSolver(w io.Writer) error {
 	// A type that embeds one of our solvers has its WriteTo, but may marshal more.
-	if streamer, ok := r.solver.(io.WriterTo); ok && ownFields(r.solver).IsValid() {
+	if streamer, ok := r.solver.(io.WriterTo); ok && solvers.Identify(r.solver) != nil {
 		_, err := streamer.WriteTo(w)
 		return err
 	}

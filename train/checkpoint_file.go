@@ -5,21 +5,18 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-
-	"github.com/basinopt/basin/graph"
 )
 
-// A checkpoint file is the magic, the version, the settings and the snapshot in gob, the bulk, and a CRC-32C of all that.
+// A checkpoint file is the magic, the version, the settings, the snapshot, the bulk, and a CRC-32C of all that.
 // The version and the checksum are 4 bytes each, little-endian.
 // The bulk is the solver's state, the best weights if there are any, and the present weights.
 const (
 	magic         = "basin checkpoint"
-	formatVersion = 2
+	formatVersion = 3
 )
 
 var (
@@ -36,9 +33,11 @@ type snapshot struct {
 func writeCheckpoint(to io.Writer, s settings, state snapshot, bulk func(io.Writer) error) error {
 	sum := crc32.New(castagnoli)
 	w := bufio.NewWriter(io.MultiWriter(to, sum))
-	_, err := w.Write(binary.LittleEndian.AppendUint32([]byte(magic), formatVersion))
-	encoder := gob.NewEncoder(w)
-	if err := cmp.Or(err, encoder.Encode(s), encoder.Encode(state), bulk(w), w.Flush()); err != nil {
+	head := &codec{data: binary.LittleEndian.AppendUint32([]byte(magic), formatVersion)}
+	head.settings(&s)
+	head.snapshot(&state)
+	_, err := w.Write(head.data)
+	if err := cmp.Or(err, bulk(w), w.Flush()); err != nil {
 		return err
 	}
 	return binary.Write(to, binary.LittleEndian, sum.Sum32())
@@ -70,54 +69,21 @@ func checkFile(file io.ReaderAt, size int64) (*checkpointFile, error) {
 	return &checkpointFile{binary.LittleEndian.Uint32(head[len(magic):]), io.NewSectionReader(file, start, end-start)}, nil
 }
 
-// decode returns the snapshot and the bulk, if accept has no objection to the settings.
-func decode[T graph.Float](file *checkpointFile, accept func(settings) error) (state snapshot, bulk *io.SectionReader, err error) {
-	if file.version < 1 || file.version > formatVersion {
-		return state, nil, fmt.Errorf("it is in format %d and this basin reads up to format %d; use the basin that wrote it", file.version, formatVersion)
-	}
-	buffered := bufio.NewReader(file.body)
-	decoder := gob.NewDecoder(buffered)
-	var s settings
-	if err = decoder.Decode(&s); err == nil {
-		err = accept(s)
-	}
-	switch {
-	case err != nil:
-		return state, nil, err
-	case file.version == 1:
-		return decodeVersion1[T](decoder)
-	}
-	err = decoder.Decode(&state)
-	ahead, _ := file.body.Seek(0, io.SeekCurrent)
-	at := ahead - int64(buffered.Buffered())
-	return state, io.NewSectionReader(file.body, at, file.body.Size()-at), err
-}
+// A remainder reads what follows a checkpoint's settings.
+type remainder func() (state snapshot, bulk *io.SectionReader, err error)
 
-// decodeVersion1 reads the format that had the bulk within the gob.
-func decodeVersion1[T graph.Float](decoder *gob.Decoder) (snapshot, *io.SectionReader, error) {
-	type iterate struct {
-		Weights    []T
-		Statistics statistics
+// open reads the settings.
+func (file *checkpointFile) open() (s settings, rest remainder, err error) {
+	switch {
+	case file.version < 1 || file.version > formatVersion:
+		return s, nil, fmt.Errorf("it is in format %d and this basin reads up to format %d; use the basin that wrote it", file.version, formatVersion)
+	case file.version < formatVersion:
+		return migrate(file)
 	}
-	var old struct {
-		Progress struct {
-			Now              Point
-			LastCost, BestAt int
-			LossSum          float64
-			History          []Point
-			Best             iterate
-		}
-		Present iterate
-		Solver  []byte
-	}
-	err := decoder.Decode(&old)
-	p, bulk := old.Progress, old.Solver
-	if p.BestAt >= 0 {
-		bulk = append(bulk, raw(p.Best.Weights)...)
-	}
-	bulk = append(bulk, raw(old.Present.Weights)...)
-	return snapshot{
-		Progress: progress{Now: p.Now, LastCost: p.LastCost, LossSum: p.LossSum, History: p.History, BestAt: p.BestAt},
-		Present:  old.Present.Statistics, Best: p.Best.Statistics,
-	}, io.NewSectionReader(bytes.NewReader(bulk), 0, int64(len(bulk))), err
+	c := &codec{from: bufio.NewReader(file.body), left: file.body.Size()}
+	c.settings(&s)
+	return s, func() (state snapshot, bulk *io.SectionReader, err error) {
+		c.snapshot(&state)
+		return state, io.NewSectionReader(file.body, file.body.Size()-c.left, c.left), c.err
+	}, c.err
 }

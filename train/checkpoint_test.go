@@ -158,13 +158,13 @@ func TestAFolderOfAnotherRunIsRefused(t *testing.T) {
 		"seed: was 1, now 2":         func(t *Task, _ *makeSolver, _ *Checkpoint) { t.Seed = 2 },
 		"was float32, now float64":   func(t *Task, _ *makeSolver, _ *Checkpoint) { *t = *classifier[float64]() },
 		"training data: was 45 rows": func(t *Task, _ *makeSolver, _ *Checkpoint) { t.Train.(*datasets.Set[float32]).X[7]++ },
-		"Adam, now *solvers.SGD":     func(_ *Task, s *makeSolver, _ *Checkpoint) { *s = allSolvers["sgd"] },
-		"solver.Rate: was not set, now [0.5 ": func(_ *Task, s *makeSolver, _ *Checkpoint) {
+		"solver: was adam, now sgd":  func(_ *Task, s *makeSolver, _ *Checkpoint) { *s = allSolvers["sgd"] },
+		"solver.rate: was not set, now [0.5 ": func(_ *Task, s *makeSolver, _ *Checkpoint) {
 			*s = func(*gorgonia.Node, int) gorgonia.Solver { return &solvers.Adam{Rate: solvers.Constant(0.5)} }
 		},
-		"is in format 3 and this basi": func(_ *Task, _ *makeSolver, c *Checkpoint) {
+		"is in format 4 and this basi": func(_ *Task, _ *makeSolver, c *Checkpoint) {
 			edit(t, filepath.Join(c.Dir, latestFile), func(b []byte) []byte {
-				b[len(magic)], b = 3, b[:len(b)-4]
+				b[len(magic)], b = 4, b[:len(b)-4]
 				return binary.LittleEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
 			})
 		},
@@ -200,9 +200,6 @@ func TestACheckpointKnowsItsGenerator(t *testing.T) {
 	}
 	if err := line(-5); err == nil || !strings.Contains(err.Error(), "generator: was") {
 		t.Errorf("error %v", err)
-	}
-	if err := c.changesSince(settings{}, settings{Found: map[string]string{"generator": "any"}}); err != nil {
-		t.Errorf("a checkpoint from before generators were known: %v", err)
 	}
 }
 
@@ -295,7 +292,7 @@ func lineFit() *Task {
 }
 
 // The samples stop lineFit at step 5. Checkpoints that users hold must keep opening.
-var samples = []string{"testdata/checkpoint-v1", "testdata/checkpoint-v2"}
+var samples = []string{"testdata/checkpoint-v1", "testdata/checkpoint-v2", "testdata/checkpoint-v3"}
 
 func TestTheSampleCheckpointsOpen(t *testing.T) {
 	if *update {
@@ -314,6 +311,38 @@ func TestTheSampleCheckpointsOpen(t *testing.T) {
 		if got, _, err := runUntil(-1, lineFit(), allSolvers["adam"], c); err != nil || got.Resumed != 5 || !scalar.EqualWithinRel(got.Test, want.Test, 1e-12) {
 			t.Errorf("%s: result %+v, error %v, want a test figure of %v", sample, got, err, want.Test)
 		}
+	}
+}
+
+func TestTheSettingsOfAnOldCheckpointAreUnderstood(t *testing.T) {
+	for beta, want := range map[float64]string{0.8: "<nil>", 0.7: "solver.base.betas: was [0.8 0.9], now [0.7 0.9]"} {
+		c, task := Checkpoint{Dir: t.TempDir()}, lineFit()
+		if err := os.WriteFile(filepath.Join(c.Dir, latestFile), must(os.ReadFile("testdata/checkpoint-v2-settings")), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		task.KeepLast = true
+		r, _, err := runUntil(-1, task, func(loss *gorgonia.Node, n int) gorgonia.Solver {
+			w := task.Model.Weights
+			return &solvers.SAM{Loss: loss, Steps: n, Seed: 3, FillReads: true, Base: &solvers.Muon{Steps: n, Exclude: w[:1], Betas: [2]float64{beta, 0.9},
+				WeightDecaySchedule: solvers.Linear(0.1, 0), Groups: []solvers.Group{{Weights: w[1:], Rate: solvers.Constant(0.01)}}}}
+		}, c)
+		if !strings.HasSuffix(fmt.Sprint(err), want) || err == nil && r.Resumed != 5 {
+			t.Errorf("result %+v, error %v, want %s", r, err, want)
+		}
+	}
+}
+
+func TestARenamedSolverCarriesOn(t *testing.T) {
+	type before struct{ *solvers.Adam }
+	type after struct{ *solvers.Adam }
+	c := Checkpoint{Dir: t.TempDir(), Notes: map[string]string{"by": "me"}}
+	_, _, _ = runUntil(5, lineFit(), func(*gorgonia.Node, int) gorgonia.Solver { return before{new(solvers.Adam)} }, c)
+	if saved := must(ReadCheckpoint(c.Dir)); saved.Notes["by"] != "me" || saved.Steps != 10 || saved.ValidateEvery != 3 {
+		t.Errorf("saved %+v", saved)
+	}
+	c.Notes = nil
+	if r, _, err := runUntil(-1, lineFit(), func(*gorgonia.Node, int) gorgonia.Solver { return after{new(solvers.Adam)} }, c); err != nil || r.Resumed != 5 {
+		t.Errorf("result %+v, error %v", r, err)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"reflect"
 	"strconv"
 
 	"gorgonia.org/gorgonia"
@@ -18,8 +17,8 @@ type budget struct{ steps, evaluations int }
 func (r *runner[T]) budget() budget { return budget{r.Steps, r.Evaluations} }
 
 func (s settings) budget() budget {
-	steps, _ := strconv.Atoi(s.Found["steps"])
-	evaluations, _ := strconv.Atoi(s.Found["evaluations"])
+	steps, _ := strconv.Atoi(s.found["steps"])
+	evaluations, _ := strconv.Atoi(s.found["evaluations"])
 	return budget{steps, evaluations}
 }
 
@@ -43,14 +42,14 @@ func (r *runner[T]) admit(old settings) error {
 
 // withBudgetOf returns the settings that this run would have with the budget of old.
 func (r *runner[T]) withBudgetOf(old settings) settings {
-	s := settings{Given: maps.Clone(r.folder.settings.Given), Found: maps.Clone(r.folder.settings.Found)}
+	s := settings{given: maps.Clone(r.folder.settings.given), found: maps.Clone(r.folder.settings.found)}
 	for _, key := range []string{"steps", "evaluations", "validation interval"} {
-		if s.Found[key] = old.Found[key]; s.Given[key] != "" {
-			s.Given[key] = old.Given[key]
+		if s.found[key] = old.found[key]; s.given[key] != "" {
+			s.given[key] = old.given[key]
 		}
 	}
 	was := old.budget()
-	describeSolver(s.Found, "solver", r.solver, cmp.Or(was.steps, was.evaluations), old.Found)
+	describeSolver(s.found, "solver", r.solver, cmp.Or(was.steps, was.evaluations), old.found)
 	return s
 }
 
@@ -58,10 +57,10 @@ func (r *runner[T]) withBudgetOf(old settings) settings {
 func (r *runner[T]) extend(old settings, load func() error) error {
 	if !old.budget().spentBy(&r.progress) {
 		return otherRunError(r.folder.Dir + " holds a run with other settings, which must finish before it is given a larger budget:" +
-			difference(old.Found, r.folder.settings.Found, func(key string) bool { return key != "steps" && key != "evaluations" }))
+			difference(old.found, r.folder.settings.found, func(key string) bool { return key != "steps" && key != "evaluations" }))
 	}
-	sameSchedules := difference(old.Found, r.withBudgetOf(old).Found, func(key string) bool { return !isSolverField(key) }) == ""
-	sameHorizon := difference(old.Found, r.folder.settings.Found, func(key string) bool { return !isHorizon(key) }) == ""
+	sameSchedules := difference(old.found, r.withBudgetOf(old).found, func(key string) bool { return !isSolverSetting(key) }) == ""
+	sameHorizon := difference(old.found, r.folder.settings.found, func(key string) bool { return !isHorizon(key) }) == ""
 	if sameSchedules && (sameHorizon || !plansByHorizon(r.solver)) {
 		return load()
 	}
@@ -80,82 +79,45 @@ func (r *runner[T]) extend(old settings, load func() error) error {
 	return cmp.Or(err, solver.UnmarshalBinary(fresh))
 }
 
-// plansByHorizon reports whether the steps of one of our solvers depend on its field Steps.
+// plansByHorizon reports whether the steps of one of our solvers, or of its base, depend on its horizon.
 func plansByHorizon(solver gorgonia.Solver) (plans bool) {
 	// A schedule that needs a horizon is NaN without one.
 	needs := func(s solvers.Schedule) bool { return s != nil && math.IsNaN(s(0, 0)) }
-	eachOwnSolver(solver, func(solver gorgonia.Solver, fields reflect.Value) {
-		plans = plans || defaultsNeedHorizon(solver, fields)
-		for field, value := range fields.Fields() {
-			if !field.IsExported() {
-				continue
-			}
-			switch setting := value.Interface().(type) {
-			case solvers.Schedule:
-				plans = plans || needs(setting)
-			case []solvers.Group:
-				for _, group := range setting {
-					plans = plans || needs(group.Rate) || needs(group.WeightDecay)
-				}
-			}
+	for id := solvers.Identify(solver); id != nil; id = solvers.Identify(id.Base) {
+		plans = plans || id.DefaultsUseSteps
+		for _, schedule := range id.Schedules {
+			plans = plans || needs(*schedule)
 		}
-	})
+		for _, group := range id.Groups {
+			plans = plans || needs(group.Rate) || needs(group.WeightDecay)
+		}
+	}
 	return plans
-}
-
-func defaultsNeedHorizon(solver gorgonia.Solver, fields reflect.Value) bool {
-	switch s := solver.(type) {
-	case *solvers.Adam, *solvers.AdamW, *solvers.Lion, *solvers.Muon, *solvers.ScheduleFree, *solvers.SAM:
-		return false
-	case *solvers.SGD:
-		return s.Normalize && s.Rate == nil
-	case *solvers.SLGH:
-		return s.Normalize && s.Rate == nil || s.Decay == 0
-	case *solvers.PowerHP:
-		return s.Rate == nil && s.Base == nil || s.Power == nil || s.Radius == nil
-	}
-	rate := fields.FieldByName("Rate")
-	return !rate.IsValid() || rate.IsZero()
-}
-
-// eachOwnSolver visits a solver and its Base, as far as they are ours.
-func eachOwnSolver(solver gorgonia.Solver, visit func(gorgonia.Solver, reflect.Value)) {
-	for fields := ownFields(solver); fields.IsValid(); fields = ownFields(solver) {
-		visit(solver, fields)
-		base := fields.FieldByName("Base")
-		if !base.IsValid() || base.IsNil() {
-			return
-		}
-		solver = base.Interface().(gorgonia.Solver)
-	}
 }
 
 // shorten fits the schedules of a solver that begins after some steps into what is left of its horizon, until undo.
 func shorten(solver gorgonia.Solver, done int) (undo func()) {
-	var fields, values []reflect.Value
-	set := func(field reflect.Value, to any) {
-		fields, values = append(fields, field), append(values, reflect.ValueOf(field.Interface()))
-		field.Set(reflect.ValueOf(to))
-	}
-	eachOwnSolver(solver, func(_ gorgonia.Solver, own reflect.Value) {
-		steps := own.FieldByName("Steps")
-		if done == 0 || !steps.CanInt() || int(steps.Int()) <= done {
-			return
+	horizons, schedules := map[*int]int{}, map[*solvers.Schedule]solvers.Schedule{}
+	for id := solvers.Identify(solver); id != nil && done > 0; id = solvers.Identify(id.Base) {
+		if id.Steps == nil || *id.Steps <= done {
+			continue
 		}
-		horizon := int(steps.Int())
-		set(steps, horizon-done)
-		for field, value := range own.Fields() {
-			if field.Type != reflect.TypeFor[solvers.Schedule]() || value.IsNil() {
-				continue
+		horizon := *id.Steps
+		horizons[id.Steps], *id.Steps = horizon, horizon-done
+		for _, field := range id.Schedules {
+			if whole := *field; whole != nil {
+				// Speeding it up also serves a schedule that has the horizon built in.
+				speed := float64(horizon) / float64(horizon-done)
+				schedules[field], *field = whole, func(step, _ int) float64 { return whole(int(float64(step)*speed), horizon) }
 			}
-			// Speeding it up also serves a schedule that has the horizon built in.
-			whole, pace := value.Interface().(solvers.Schedule), float64(horizon)/float64(horizon-done)
-			set(value, solvers.Schedule(func(step, _ int) float64 { return whole(int(float64(step)*pace), horizon) }))
 		}
-	})
+	}
 	return func() {
-		for i, field := range fields {
-			field.Set(values[i])
+		for field, horizon := range horizons {
+			*field = horizon
+		}
+		for field, schedule := range schedules {
+			*field = schedule
 		}
 	}
 }

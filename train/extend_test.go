@@ -80,7 +80,7 @@ func TestAnExtensionChangesOnlyTheBudgetOfAFinishedRun(t *testing.T) {
 		"must finish before":         {&solvers.Adam{}, Options{Steps: 20, Checkpoint: interrupted(t)}},
 		"steps: was 10, now 9":       {&solvers.Adam{}, Options{Steps: 9, Checkpoint: finished}},
 		"evaluations: was 0, now 20": {&solvers.Adam{}, Options{Evaluations: 20, Checkpoint: finished}},
-		"solver.Clip: was not set":   {&solvers.Adam{Clip: 1}, Options{Steps: 20, Checkpoint: finished}},
+		"solver.clip: was not set":   {&solvers.Adam{Clip: 1}, Options{Steps: 20, Checkpoint: finished}},
 	} {
 		if _, err := Run(t.Context(), classifier[float32](), c.solver, c.options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)

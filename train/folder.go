@@ -19,6 +19,7 @@ import (
 const (
 	latestFile   = "checkpoint"
 	previousFile = "checkpoint.previous"
+	damagedFile  = "checkpoint.damaged"
 )
 
 // A folder holds the last two checkpoints of one run, and is locked while that run goes on.
@@ -70,26 +71,44 @@ func (f *folder) due() bool { return f != nil && f.expired.Load() }
 
 func (f *folder) path(name string) string { return filepath.Join(f.Dir, name) }
 
-// load gives the newest whole checkpoint to restore, if there is one.
-func (f *folder) load(restore func(*checkpointFile) error) error {
-	latest := f.read(latestFile, restore)
-	if !errors.Is(latest, fs.ErrNotExist) && !errors.Is(latest, errDamaged) {
-		return latest
-	}
-	previous := f.read(previousFile, restore)
-	switch {
-	case previous == nil && errors.Is(latest, errDamaged):
-		f.Warn(fmt.Errorf("%w; carrying on from the checkpoint before it", latest))
-		// Moved aside, or the next save would put it in place of the good one.
-		return os.Rename(f.path(latestFile), f.path("checkpoint.damaged"))
-	case !errors.Is(previous, fs.ErrNotExist) && !errors.Is(previous, errDamaged):
-		return previous // nil if the last save was cut off between its two renames
-	case errors.Is(latest, errDamaged):
-		return fmt.Errorf("%w, and there is no whole one before it; to start again, choose another folder or empty this one", latest)
-	case errors.Is(previous, errDamaged):
-		return fmt.Errorf("%w, and there is no other; to start again, choose another folder or empty this one", previous)
+func (f *folder) discard() error {
+	for _, name := range []string{damagedFile, previousFile, latestFile} {
+		if err := os.Remove(f.path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("train: %w", err)
+		}
 	}
 	return nil
+}
+
+// load gives the newest whole checkpoint to restore, if there is one.
+func (f *folder) load(restore func(*checkpointFile) error) error {
+	passedOver, err := f.newest(restore)
+	if passedOver == nil {
+		return err
+	}
+	f.Warn(fmt.Errorf("%w; carrying on from the checkpoint before it", passedOver))
+	// Moved aside, or the next save would put it in place of the good one.
+	return os.Rename(f.path(latestFile), f.path(damagedFile))
+}
+
+// newest is load without changes to the folder. passedOver is the damage that made it take the previous checkpoint.
+func (f *folder) newest(use func(*checkpointFile) error) (passedOver, err error) {
+	latest := f.read(latestFile, use)
+	if !errors.Is(latest, fs.ErrNotExist) && !errors.Is(latest, errDamaged) {
+		return nil, latest
+	}
+	previous := f.read(previousFile, use)
+	switch {
+	case previous == nil && errors.Is(latest, errDamaged):
+		return latest, nil
+	case !errors.Is(previous, fs.ErrNotExist) && !errors.Is(previous, errDamaged):
+		return nil, previous // nil if the last save was cut off between its two renames
+	case errors.Is(latest, errDamaged):
+		return nil, fmt.Errorf("%w, and there is no whole one before it; to start again, choose another folder or empty this one", latest)
+	case errors.Is(previous, errDamaged):
+		return nil, fmt.Errorf("%w, and there is no other; to start again, choose another folder or empty this one", previous)
+	}
+	return nil, nil
 }
 
 func (f *folder) read(name string, restore func(*checkpointFile) error) error {

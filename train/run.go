@@ -46,7 +46,7 @@ func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Option
 }
 
 // progress is all that a run has to remember besides its weights and its solver.
-// The batches and the random nodes follow from the step. The fields are exported for the checkpoint.
+// The batches and the random nodes follow from the step.
 type progress struct {
 	Now       Point // the counts so far; the losses are not used
 	LastCost  int   // evaluations in the last step

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,77 +35,58 @@ func (r *runner[T]) settings() settings {
 		"weights":             strings.Join(shapes, " "),
 		"training data":       fingerprint(r.data.train),
 		"validation data":     fingerprint(r.data.validation),
-	}
-	// These add nothing unless they are set, so that checkpoints from before they existed carry on.
-	if r.task.KeepLast {
-		found["keep last"] = "true"
-	}
-	if r.task.TrainingLoss != nil {
-		found["training loss"] = "another than the model's"
-	}
-	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
-		found["byte order"] = "big-endian"
+		"generator":           "none",
+		"keep last":           fmt.Sprint(r.task.KeepLast),
+		"other training loss": fmt.Sprint(r.task.TrainingLoss != nil),
+		"big-endian":          fmt.Sprint(binary.NativeEndian.Uint16([]byte{1, 0}) != 1),
 	}
 	if r.data.generator != nil {
 		found["generator"] = r.data.generator()
 	}
 	describeSolver(found, "solver", r.solver, cmp.Or(r.Steps, r.Evaluations), nil)
-	return settings{Given: r.Checkpoint.Settings, Found: found}
+	return settings{given: r.Checkpoint.Settings, found: found, notes: r.Checkpoint.Notes}
 }
 
-// ownFields returns the fields of a solver of package solvers, and for any other the zero Value.
-// The exported fields of another's solver may be state, which changes from step to step.
-func ownFields(solver gorgonia.Solver) reflect.Value {
-	fields := reflect.Indirect(reflect.ValueOf(solver))
-	if fields.Kind() != reflect.Struct || fields.Type().PkgPath() != reflect.TypeFor[solvers.SGD]().PkgPath() {
-		return reflect.Value{}
-	}
-	return fields
-}
+func isSolverSetting(key string) bool { return strings.HasPrefix(key, "solver.") }
+func isHorizon(key string) bool       { return strings.HasSuffix(key, ".steps") }
 
-func isSolverField(key string) bool { return strings.HasPrefix(key, "solver.") }
-func isHorizon(key string) bool     { return strings.HasSuffix(key, ".Steps") }
+// outsideSolver stands for any solver that is not basin's. Its fields may be state, which changes from step to step.
+const outsideSolver = "one from outside basin"
 
-// describeSolver records a solver's type and, if it is one of ours, the fields that were set.
-// Where an earlier description has a field Steps, the solver is described as if it had that too.
-func describeSolver(into map[string]string, name string, solver gorgonia.Solver, horizon int, earlier map[string]string) {
-	into[name] = fmt.Sprintf("%T", solver)
-	fields := ownFields(solver)
-	if !fields.IsValid() {
+// describeSolver records a solver's identity under the given key.
+// Where an earlier description has a horizon, the solver is described as if it had that too.
+func describeSolver(into map[string]string, key string, solver gorgonia.Solver, horizon int, earlier map[string]string) {
+	id := solvers.Identify(solver)
+	if id == nil {
+		into[key] = outsideSolver
 		return
 	}
-	if steps := fields.FieldByName("Steps"); steps.CanInt() && steps.Int() > 0 {
-		was, _ := strconv.Atoi(earlier[name+".Steps"])
-		horizon = cmp.Or(was, int(steps.Int()))
-		into[name+".Steps"] = strconv.Itoa(horizon)
+	into[key] = id.Name
+	key += "."
+	if id.Steps != nil && *id.Steps > 0 {
+		was, _ := strconv.Atoi(earlier[key+"steps"])
+		horizon = cmp.Or(was, *id.Steps)
+		into[key+"steps"] = strconv.Itoa(horizon)
 	}
-	for field, value := range fields.Fields() {
-		if !field.IsExported() || value.IsZero() || field.Name == "Threads" || field.Name == "Steps" {
-			continue
-		}
-		key := name + "." + field.Name
-		switch setting := value.Interface().(type) {
-		case *gorgonia.Node:
-		case gorgonia.Nodes:
-			into[key] = weightNames(setting)
-		case []solvers.Group:
-			for i, group := range setting {
-				into[fmt.Sprint(key, i)] = fmt.Sprintf("%s at rate %s and decay %s", weightNames(group.Weights), describeSchedule(group.Rate, horizon), describeSchedule(group.WeightDecay, horizon))
-			}
-		case gorgonia.Solver:
-			describeSolver(into, key, setting, horizon, earlier)
-		case solvers.Schedule:
-			into[key] = describeSchedule(setting, horizon)
-		default:
-			into[key] = fmt.Sprint(setting)
-		}
+	for name, value := range id.Values {
+		into[key+name] = value
+	}
+	for name, schedule := range id.Schedules {
+		into[key+name] = describeSchedule(*schedule, horizon)
+	}
+	for i, group := range id.Groups {
+		into[fmt.Sprint(key, "groups", i)] = fmt.Sprintf("%s at rate %s and decay %s", weightNames(group.Weights),
+			cmp.Or(describeSchedule(group.Rate, horizon), notSet), cmp.Or(describeSchedule(group.WeightDecay, horizon), notSet))
+	}
+	if id.Base != nil {
+		describeSolver(into, key+"base", id.Base, horizon, earlier)
 	}
 }
 
 // describeSchedule knows a function by its values.
 func describeSchedule(schedule solvers.Schedule, horizon int) string {
 	if schedule == nil {
-		return "not set"
+		return ""
 	}
 	var samples []float64
 	for _, step := range []int{0, horizon / 100, horizon / 2, horizon * 9 / 10, horizon - 1} {
@@ -144,8 +124,14 @@ func generatorFingerprint[T graph.Float](generator *datasets.Generator[T], batch
 	return fmt.Sprintf("one with checksum %08x", sum)
 }
 
-// settings are those the caller gave, and those found in the task and the options.
-type settings struct{ Given, Found map[string]string }
+// settings are those the caller gave, and those found in the task and the options. A key that is absent
+// equals one that is empty, so a setting that is empty by default can be added without orphaning a checkpoint.
+type settings struct {
+	given, found, notes map[string]string
+	unrecorded          []string // keys of found on which the checkpoint is silent
+}
+
+const notSet = "not set"
 
 type otherRunError string
 
@@ -155,11 +141,11 @@ func (e otherRunError) Error() string { return "train: " + string(e) }
 func (c Checkpoint) changesSince(old, now settings) error {
 	ignored := func(key string) bool {
 		// Sums of generated data, and rates that follow from the starting weights, round differently on another processor.
-		derived := key == "generator" || strings.HasSuffix(key, " data") || isSolverField(key)
-		return derived && c.SettingsSuffice || key == "generator" && old.Found[key] == "" // version 1 lacks it
+		derived := key == "generator" || strings.HasSuffix(key, " data") || isSolverSetting(key)
+		return derived && c.SettingsSuffice || slices.Contains(old.unrecorded, key)
 	}
 	// The caller's own words make the rest needless: another seed on a command line also means other data.
-	changes := cmp.Or(difference(old.Given, now.Given, func(string) bool { return false }), difference(old.Found, now.Found, ignored))
+	changes := cmp.Or(difference(old.given, now.given, func(string) bool { return false }), difference(old.found, now.found, ignored))
 	if changes == "" {
 		return nil
 	}
@@ -173,7 +159,7 @@ func difference(was, is map[string]string, ignored func(key string) bool) string
 	var lines strings.Builder
 	for _, key := range slices.Compact(keys) {
 		if was[key] != is[key] && !ignored(key) {
-			fmt.Fprintf(&lines, "\n  %s: was %s, now %s", key, cmp.Or(was[key], "not set"), cmp.Or(is[key], "not set"))
+			fmt.Fprintf(&lines, "\n  %s: was %s, now %s", key, cmp.Or(was[key], notSet), cmp.Or(is[key], notSet))
 		}
 	}
 	return lines.String()

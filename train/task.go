@@ -108,6 +108,10 @@ type Checkpoint struct {
 	// SettingsSuffice says that Settings fix the data and the solver, as a generated problem's name and seed do.
 	// Checksums and the solver's fields are then not compared, so the run carries on where a processor rounds otherwise.
 	SettingsSuffice bool
+	// Overwrite discards the folder's checkpoints, so that the run starts afresh.
+	Overwrite bool
+	// Notes are saved with the run for [ReadCheckpoint], and are not compared.
+	Notes map[string]string
 	// Warn is told when a damaged checkpoint was passed over for the previous one,
 	// and when the file system has no locks. The default is log.Print.
 	Warn func(error)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,8 +20,8 @@ type comparison struct {
 	study.Study
 	problems, solvers []string
 	data              *dataFlags
-	model, out        string
-	workers           int
+	model             string
+	options           study.Options
 	json              bool
 }
 
@@ -49,8 +50,9 @@ Solvers run at their defaults, with the rates that the problem presets, unless y
 	flags.Uint64Var(&c.Seed, "seed", 1, "seed of the data, starts and batches")
 	flags.IntVar(&c.Tune.Candidates, "tune", 0, "first tune each solver, with this many `candidates`")
 	flags.IntVar(&c.TuneRepeats, "tune-repeats", 0, "independent tunings, which the trials take in turn (default 12)")
-	flags.StringVar(&c.out, "out", "", "`folder` to keep the results in, with a report")
-	flags.IntVar(&c.workers, "workers", 0, "trials at a time (default the number of cores)")
+	flags.StringVar(&c.options.Dir, "out", "", "`folder` to keep the results in, with a report; flags that are left out are those of the study in it")
+	addOverwriteFlag(command, &c.options.Overwrite)
+	flags.IntVar(&c.options.Workers, "workers", 0, "trials at a time (default the number of cores)")
 	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each problem and solver")
 	c.data = addDataFlags(command)
 	command.MarkFlagsMutuallyExclusive("steps", "evaluations", "seconds")
@@ -64,6 +66,39 @@ func (c *comparison) run(command *cobra.Command) error {
 	if command.Flags().Changed("seconds") && !(c.Seconds > 0) {
 		return usage(errors.New("--seconds must be above 0"))
 	}
+	if c.options.Overwrite && c.options.Dir == "" {
+		return usage(errors.New("--overwrite needs --out"))
+	}
+	earlier, err := earlierStudy(c.options)
+	if err == nil && earlier != nil {
+		err = usage(c.inherit(command, earlier))
+	}
+	if err == nil {
+		err = c.chooseProblems(command)
+	}
+	if err == nil && earlier != nil {
+		err = cmp.Or(usage(c.inheritProblems(command, earlier)), refuseOtherStudy(c.options.Dir, earlier, &c.Study))
+	}
+	if err != nil {
+		return err
+	}
+	c.options.Notes = noteFlags(command)
+	for i, s := range c.studies() {
+		if i > 0 && !c.json {
+			fmt.Fprintln(command.OutOrStdout())
+		}
+		results, err := runStudy(command, &s, c.options)
+		if err == nil {
+			err = printResults(command.OutOrStdout(), results, c.json)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *comparison) chooseProblems(command *cobra.Command) error {
 	for _, spec := range c.problems {
 		problem := study.Problem{Name: spec, Spec: spec, Model: c.model}
 		if catalog.TakesText(spec) {
@@ -79,18 +114,6 @@ func (c *comparison) run(command *cobra.Command) error {
 		c.Problems = append(c.Problems, study.Problem{Name: c.data.Path, Data: c.data.File, Spec: c.data.settings, Model: c.model})
 	} else if _, err := c.data.problem(command, c.model); err != nil {
 		return err
-	}
-	for i, s := range c.studies() {
-		if i > 0 && !c.json {
-			fmt.Fprintln(command.OutOrStdout())
-		}
-		results, err := runStudy(command, &s, study.Options{Dir: c.out, Workers: c.workers})
-		if err == nil {
-			err = printResults(command.OutOrStdout(), results, c.json)
-		}
-		if err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -113,7 +136,7 @@ func (c *comparison) studies() []study.Study {
 		return []study.Study{c.Study}
 	}
 	c.Problems = []study.Problem{{Name: "digits", Spec: "digits", Model: c.model}, {Spec: "phase-retrieval:d=150"}}
-	if c.solvers != nil || c.out != "" {
+	if c.solvers != nil || c.options.Dir != "" {
 		return []study.Study{c.Study}
 	}
 	digits, phase := c.Study, c.Study
@@ -142,6 +165,8 @@ func runStudy(command *cobra.Command, s *study.Study, options study.Options) (*s
 func studyError(err error) error {
 	if errors.Is(err, study.ErrInvalid) {
 		return usage(err)
+	} else if errors.Is(err, study.ErrOccupied) {
+		return fmt.Errorf("%w with --overwrite", err)
 	}
 	return err
 }

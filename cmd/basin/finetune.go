@@ -47,9 +47,16 @@ With --out the run is saved as it goes, the same command carries on, and the ada
 		Example: `  basin finetune distilbert/distilgpt2 --data train.csv --test dev.csv --target label \
       --prompt '{text} It was' --words negative=terrible,positive=great --evaluations 2000 --out run
   basin predict run --data new.csv`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			f.job.Model = args[0]
+			f.job.Model = cmp.Or(args...)
+			if err := f.openEarlier(); err != nil {
+				return err
+			}
+			if err := f.inherit(command); err != nil {
+				return usage(err)
+			}
+			f.options.Checkpoint.Notes = noteFlags(command)
 			return f.run(command)
 		},
 	}
@@ -96,10 +103,13 @@ func parseWords(lists []string) (words []finetune.Word, err error) {
 
 // parse finds every mistake on the command line.
 func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob, solver *catalog.Solver, err error) {
+	if f.job.Model == "" {
+		return nil, nil, errors.New("give the pretrained MODEL: a folder, or a name on the Hugging Face hub")
+	}
 	if f.job.Data.Path == "" || f.job.Prompt == "" {
 		return nil, nil, errors.New("give the rows and the text to make of each, as in --data reviews.csv --prompt '{text} It was'")
 	}
-	if f.options.Steps == 0 && !command.Flags().Changed("evaluations") {
+	if f.options.Steps+f.options.Evaluations == 0 && !command.Flags().Changed("evaluations") {
 		f.options.Evaluations = defaultFinetuneEvaluations
 	}
 	f.job.Prompt = unescape(f.job.Prompt)
@@ -116,7 +126,7 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	if job, err = catalog.NewLanguageJob(f.job, strings.Join(settings, ",")); err != nil {
 		return nil, nil, err
 	}
-	solver, err = catalog.ParseSolver(cmp.Or(f.solver, "zovh"))
+	solver, err = f.chosenSolver("zovh")
 	return job, solver, err
 }
 
@@ -146,8 +156,9 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 	}
 	training, validation, test := opened.Sizes()
 	status.notify(fmt.Sprintf("%s: %d rows to train on, %d to validate on and %d to test on.", opened.Pretrained().Name, training, validation, test))
+	f.options.Checkpoint.Notes[modelNote], f.modelFiles = opened.Pretrained().Name, adapterFiles
 	if f.options.WatchStart = true; job.Tuning.AllWeights {
-		f.options.Scratch = cmp.Or(dir, os.TempDir())
+		f.options.Scratch, f.modelFiles = cmp.Or(dir, os.TempDir()), tunedFiles
 		if !command.Flags().Changed("checkpoint-every") {
 			f.options.Checkpoint.Every *= 20 // each is twice the size of the model
 		}

@@ -27,13 +27,17 @@ func needsCommand(t *testing.T) {
 func TestScripts(t *testing.T) {
 	needsCommand(t)
 	testscript.Run(t, testscript.Params{
-		Dir:  "testdata/script",
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"status": wantStatus},
+		Dir: "testdata/script",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": wantStatus, "release": enterRelease, "trials": wantTrials, "kept": wantKept,
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command waits a second under the race detector
 			models, err := filepath.Abs("../../models/language/testdata")
 			env.Setenv("MODELS", models)
-			return err
+			released, releasedErr := filepath.Abs("testdata/released")
+			env.Setenv("RELEASED", released)
+			return errors.Join(err, releasedErr)
 		},
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,6 +29,10 @@ type runFlags struct {
 	seed    uint64
 	options train.Options
 	json    bool
+
+	earlier      earlierRun
+	storedSolver string   // the earlier run's, unless --solver names another
+	modelFiles   []string // in which the run leaves its model
 }
 
 // addTo adds all but --solver. Its other arguments describe the defaults.
@@ -38,7 +41,8 @@ func (f *runFlags) addTo(command *cobra.Command, budget, interval string) {
 	flags.IntVar(&f.options.Steps, "steps", 0, "budget in steps (default: "+budget+")")
 	flags.IntVar(&f.options.Evaluations, "evaluations", 0, "budget in forward passes, in place of --steps")
 	flags.Uint64Var(&f.seed, "seed", 1, "fixes the data, the start, the batches and the solver's noise")
-	flags.StringVar(&f.options.Checkpoint.Dir, "out", "", "folder for the checkpoints, the model, the history and the learning curve")
+	flags.StringVar(&f.options.Checkpoint.Dir, "out", "", "folder for the checkpoints, the model, the history and the learning curve; flags that are left out are those of the run in it")
+	flags.BoolVar(&f.options.Checkpoint.Overwrite, "overwrite", false, "start afresh, and replace the files that basin writes in --out")
 	flags.DurationVar(&f.options.Checkpoint.Every, "checkpoint-every", 30*time.Second, "time between checkpoints")
 	flags.IntVar(&f.options.ValidateEvery, "validate-every", 0, "interval between validations (default: "+interval+")")
 	flags.IntVar(&f.options.Threads, "threads", 0, "cores to use; the result does not depend on it (default: all)")
@@ -81,8 +85,8 @@ func (f *runFlags) check(command *cobra.Command) error {
 		return fmt.Errorf("a run may validate at most %d times; raise --validate-every", maxValidations)
 	case f.options.Checkpoint.Every <= 0:
 		return errors.New("--checkpoint-every must be a positive time, such as 30s")
-	case f.options.Checkpoint.Dir == "" && (given("out") || given("checkpoint-every")):
-		return errors.New("--out needs a folder, and checkpoints need --out")
+	case f.options.Checkpoint.Dir == "" && (given("out") || given("checkpoint-every") || given("overwrite")):
+		return errors.New("--out needs a folder, and checkpoints need --out, as does --overwrite")
 	}
 	return nil
 }
@@ -91,8 +95,14 @@ func (f *runFlags) check(command *cobra.Command) error {
 func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver *catalog.Solver) error {
 	stderr := command.ErrOrStderr()
 	solver = solver.For(problem)
+	if f.storedSolver != "" {
+		solver.Name = cmp.Or(f.solver, solver.NameOn(problem))
+	}
 	if err := solver.Suits(problem); err != nil {
 		return usage(err)
+	}
+	if err := f.protectResults(problem); err != nil {
+		return err
 	}
 	if n := f.options.Evaluations; n > 0 && n < solver.Cost() {
 		return usage(fmt.Errorf("one step of %s takes %d evaluations, and --evaluations is %d", solver.Name, solver.Cost(), n))
@@ -117,7 +127,11 @@ func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver 
 	case errors.Is(err, solvers.ErrNotFinite):
 		return fmt.Errorf("%w\nThe run diverged. Try a lower rate or a clip; 'basin list solvers' shows the settings", err)
 	case errors.Is(err, context.Canceled) && dir != "" && result != nil:
-		fmt.Fprintf(stderr, "Saved at step %d. Run the same command to carry on.\n", result.Last.Step)
+		again := "the same command"
+		if f.options.Checkpoint.Overwrite {
+			again += " without --overwrite"
+		}
+		fmt.Fprintf(stderr, "Saved at step %d. Run %s to carry on.\n", result.Last.Step, again)
 		return err
 	case err != nil:
 		return err
@@ -158,12 +172,16 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 	}
 	options.Watch = len(problem.Extras) > 0
 	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
-	data, model, _ := strings.Cut(problem.Canonical, " ")
+	options.Checkpoint.Settings = f.settings(problem, solver, options)
 	options.Checkpoint.SettingsSuffice = true // Canonical has the hash of any file
-	// The solver's revision is left out: a checkpoint finishes under the rule that began it.
-	options.Checkpoint.Settings = map[string]string{
-		"problem": data, "model": model, "solver": solver.Canonical(), "seed": fmt.Sprint(f.seed),
-		"steps": fmt.Sprint(options.Steps), "evaluations": fmt.Sprint(options.Evaluations),
+	if options.Checkpoint.Overwrite {
+		// Only now is the folder locked, and the run known to start.
+		options.OnValidation = func(p train.Point) error {
+			if p.Step > 0 {
+				return nil
+			}
+			return f.removeResults()
+		}
 	}
 	result, err := train.Run(ctx, instance.Task, method, options)
 	switch {

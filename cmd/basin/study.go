@@ -38,6 +38,10 @@ or a file such as:
 	return command
 }
 
+func addOverwriteFlag(command *cobra.Command, overwrite *bool) {
+	command.Flags().BoolVar(overwrite, "overwrite", false, "replace the plan and the report in --out, whatever they are of; trials are kept")
+}
+
 func addOutFlag(command *cobra.Command, dir *string) {
 	command.Flags().StringVar(dir, "out", "", "`folder` for the results and the report; trials that it holds are not run again")
 	command.PreRunE = func(*cobra.Command, []string) error {
@@ -46,6 +50,16 @@ func addOutFlag(command *cobra.Command, dir *string) {
 		}
 		return checkPositive(command, "workers", "tasks", "trials", "concurrent")
 	}
+}
+
+// loadStudy returns the study to run and, if there is one, the one that it carries on from.
+func loadStudy(name string, o study.Options) (*study.Study, *study.Saved, error) {
+	s, err := study.Load(name)
+	if err != nil {
+		return nil, nil, studyError(err)
+	}
+	earlier, err := earlierStudy(o)
+	return s, earlier, cmp.Or(err, refuseOtherStudy(o.Dir, earlier, s))
 }
 
 func newStudyRunCommand() *cobra.Command {
@@ -59,11 +73,14 @@ func newStudyRunCommand() *cobra.Command {
 		Short: "Run what is missing of a study on this machine",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			s, err := study.Load(args[0])
+			s, earlier, err := loadStudy(args[0], options)
 			if err != nil {
-				return studyError(err)
+				return err
 			}
-			s.Trials = cmp.Or(trials, s.Trials)
+			if n := inheritedTrials(earlier, s); trials == 0 && n > 0 {
+				_ = command.Flags().Set("trials", strconv.Itoa(n)) // any whole number is valid
+			}
+			s.Trials, options.Notes = cmp.Or(trials, s.Trials), noteFlags(command)
 			results, err := runStudy(command, s, options)
 			if err != nil {
 				return err
@@ -76,6 +93,7 @@ func newStudyRunCommand() *cobra.Command {
 		},
 	}
 	addOutFlag(command, &options.Dir)
+	addOverwriteFlag(command, &options.Overwrite)
 	flags := command.Flags()
 	flags.IntVar(&options.Workers, "workers", 0, "trials at a time (default the number of cores)")
 	flags.Func("shard", "run only part `i/n`, from 1/n to n/n, for any scheduler", func(text string) error {
@@ -109,6 +127,9 @@ func newStudySubmitCommand() *cobra.Command {
 			return cobra.ExactArgs(1)(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) (err error) {
+			if _, _, err := loadStudy(args[0], study.Options{Dir: cluster.Dir, Overwrite: cluster.Overwrite}); err != nil {
+				return err
+			}
 			if cluster.Program, err = os.Executable(); err != nil {
 				return err
 			}
@@ -129,6 +150,7 @@ func newStudySubmitCommand() *cobra.Command {
 		},
 	}
 	addOutFlag(command, &cluster.Dir)
+	addOverwriteFlag(command, &cluster.Overwrite)
 	flags := command.Flags()
 	flags.IntVar(&cluster.Workers, "workers", 1, "cores in a task")
 	flags.IntVar(&cluster.Tasks, "tasks", 0, "tasks in an array (default one for ten trials a core, up to 200)")
@@ -167,6 +189,9 @@ func newStudyReportCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			results, err := study.Open(args[0])
+			if _, absent := os.Stat(filepath.Join(args[0], "report.html")); err == nil && absent == nil && results.Done+results.Failed == 0 {
+				err = fmt.Errorf("%s has no finished trial, so its report is left as it is", args[0])
+			}
 			if err == nil {
 				err = results.WriteReport(args[0])
 			}

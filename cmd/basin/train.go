@@ -13,6 +13,8 @@ type trainFlags struct {
 	runFlags
 	problem, model string
 	data           *dataFlags
+	// stored has, by flag, the earlier run's spelling of a problem or model that is the same.
+	stored map[string]string
 }
 
 func newTrainCommand() *cobra.Command {
@@ -22,15 +24,19 @@ func newTrainCommand() *cobra.Command {
 		Short: "Train one model with one solver",
 		Long: "Train one model with one solver, and score the iterate that validated best on the test set.\n" +
 			"With --out the run is saved as it goes, and the same command carries on from there.\n" +
-			"A larger budget extends a run that has finished.",
+			"A flag that is left out takes its value from that run. A larger budget extends a run that has finished.",
 		Example: "  basin train --problem digits\n" +
 			"  basin train --problem digits --model mlp:widths=128x64 --solver adam:rate=0.003 --out run\n" +
 			"  basin train --data penguins.csv --target species --out run",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := f.check(command); err != nil {
+			if err := f.openEarlier(); err != nil {
+				return err
+			}
+			if err := cmp.Or(f.inherit(command), f.check(command)); err != nil {
 				return usage(err)
 			}
+			f.options.Checkpoint.Notes, f.modelFiles = noteFlags(command), networkFiles
 			return f.run(command)
 		},
 	}
@@ -47,7 +53,7 @@ func newTrainCommand() *cobra.Command {
 func (f *trainFlags) check(command *cobra.Command) error {
 	given := command.Flags().Changed
 	switch {
-	case f.problem == "" && !given("data"):
+	case cmp.Or(f.problem, f.stored["problem"]) == "" && !given("data"):
 		return errors.New("say what to train on, as in --problem digits or --data table.csv")
 	case given("problem") && given("data") && !catalog.TakesText(f.problem):
 		return errors.New("give --problem or --data; only the problem characters takes a file")
@@ -60,7 +66,7 @@ func (f *trainFlags) run(command *cobra.Command) error {
 	if f.data.Path != "" {
 		preferred = "adamw" // on ordinary tables it fits better, and its probabilities mean more
 	}
-	solver, err := catalog.ParseSolver(cmp.Or(f.solver, preferred))
+	solver, err := f.chosenSolver(preferred)
 	if err != nil {
 		return usage(err)
 	}
@@ -72,15 +78,20 @@ func (f *trainFlags) run(command *cobra.Command) error {
 }
 
 func (f *trainFlags) chosenProblem(command *cobra.Command) (*catalog.Problem, error) {
-	if catalog.TakesText(f.problem) && f.data.Path != "" {
-		return f.data.textProblem(command, f.problem, f.model)
+	spec, model := cmp.Or(f.stored["problem"], f.problem), cmp.Or(f.stored["model"], f.model)
+	f.data.settings = cmp.Or(f.stored["data-settings"], f.data.settings)
+	if catalog.TakesText(spec) && f.data.Path != "" {
+		return f.data.textProblem(command, spec, model)
 	}
-	if problem, err := f.data.problem(command, f.model); problem != nil || err != nil {
+	if problem, err := f.data.problem(command, model); problem != nil || err != nil {
 		return problem, err
 	}
-	problem, err := catalog.ParseProblem(f.problem, f.model)
+	problem, err := catalog.ParseProblem(spec, model)
 	if errors.Is(err, catalog.ErrNotInstalled) {
 		return nil, err
+	} else if err != nil {
+		return nil, usage(err)
 	}
-	return problem, usage(err)
+	problem.Name = cmp.Or(f.problem, catalog.Brief(spec))
+	return problem, nil
 }

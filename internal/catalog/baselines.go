@@ -43,9 +43,9 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 			boolean("normalize", "divide the step by its running root mean square"),
 			number("relative-rate", 0.05, 0, 1e6, "the rate with normalize, in root mean squares of the starting weights"),
 			clipSetting(),
-			number("relative-clip", 0, 0, 1e6, "largest norm of the gradient, in norms of the first gradients; 0 for no limit").added(),
-			number("relative-weight-decay", 0, 0, 1, "share of each weight that a step at the full rate takes away, in place of weight-decay").added(),
-			number("weight-decay-until", 1, 1e-6, 1, "share of the steps after which weight decay stops").added(),
+			number("relative-clip", 0, 0, 1e6, "largest norm of the gradient, in norms of the first gradients; 0 for no limit"),
+			number("relative-weight-decay", 0, 0, 1, "share of each weight that a step at the full rate takes away, in place of weight-decay"),
+			number("weight-decay-until", 1, 1e-6, 1, "share of the steps after which weight decay stops"),
 		}, own)},
 		search: func(v values) []Range {
 			return append([]Range{

@@ -32,12 +32,12 @@ const (
 func characters(text func() string) problemEntry {
 	return problemEntry{
 		Entry: Entry{charactersName, "predict the next character of Newton's Opticks, or of the text given with --data, by a transformer or an LSTM", []Setting{
-			choice("network", "an lstm has one layer, and no heads or blocks", "transformer", "lstm").added(),
+			choice("network", "an lstm has one layer, and no heads or blocks", "transformer", "lstm"),
 			integer("length", 32, 1, 4096, "characters in a row"),
 			integer("width", 48, 1, 4096, "features of each character"),
 			integer("heads", 4, 1, 256, "of attention; they divide the width"),
 			integer("blocks", 2, 1, 64, "of attention and a dense layer"),
-			integer("pretrain", 0, 0, 1_000_000, "steps of AdamW on the first nine tenths in lower case; the run then fine-tunes on the rest").added(),
+			integer("pretrain", 0, 0, 1_000_000, "steps of AdamW on the first nine tenths in lower case; the run then fine-tunes on the rest"),
 			batchSetting(8), precisionSetting(),
 		}},
 		make: func(v values, _ *Model) (*Problem, error) {

@@ -88,7 +88,7 @@ func slgh() solverEntry {
 		number("relative-radius", 0.1, 1e-9, 1e6, "the first σ, in root mean squares of the starting weights"),
 		number("radius-decay", 0, 1e-9, 1, "γ, the ratio from step to step; by default σ falls 1000-fold over the run").optional(),
 		number("radius-rate", 0.001, 1e-30, 1e12, "η, the rate of σ in form d"),
-		integer("probes", 1, 1, 1000, "points K drawn in a step"), weightDecaySetting(0).added(),
+		integer("probes", 1, 1, 1000, "points K drawn in a step"), weightDecaySetting(0),
 	}
 	e := baseline("slgh", "single-loop Gaussian homotopy", 0.01, own, func(v values, run Run) gorgonia.Solver {
 		s := &solvers.SLGH{Loss: run.Model.Loss, Rate: rateSchedule(v, run), Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,

@@ -21,29 +21,56 @@ func readJSON(t *testing.T, path string, into any) {
 	}
 }
 
-// Users' folders and checkpoints hold these texts.
-func TestAddedSettingsLeaveReleasedIdentitiesAlone(t *testing.T) {
-	var released struct {
-		Problem string
-		Solvers map[string]string
-	}
-	readJSON(t, "testdata/released.json", &released)
-	for name, want := range released.Solvers {
-		if p, s := parsed(t, smallProblem, name); s.Canonical() != want || p.Canonical != released.Problem {
-			t.Errorf("%s on %s, want %s on %s", s.Canonical(), p.Canonical, want, released.Problem)
+func TestAStoredIdentityNeedNotHaveEverySetting(t *testing.T) {
+	p, s := parsed(t, smallProblem, "sgd:momentum=0.5")
+	for stored, same := range map[string]bool{
+		s.Identity(): true,
+		"sgd:decay=cosine,momentum=0.5,rate=0.005":        true,
+		"sgd:clip=0,decay=cosine,momentum=0.5,rate=0.005": true,
+		"sgd:clip=1,decay=cosine,momentum=0.5,rate=0.005": false,
+		"sgd:decay=cosine,rate=0.005":                     false,
+		"momentum:decay=cosine,momentum=0.5,rate=0.005":   false,
+		s.Canonical() + " revision 2":                     false,
+	} {
+		if (Brief(stored) == Brief(s.Identity())) != same {
+			t.Errorf("%s against %s: want %t", stored, s.Identity(), same)
 		}
 	}
-	p, s := parsed(t, smallProblem+",metric=rmse,iterate=best", "sgd:relative-clip=0,relative-weight-decay=0,weight-decay-until=1,loss=own,iterate=best")
-	if s.Identity() != released.Solvers["sgd"] || p.Canonical != released.Problem {
-		t.Errorf("spelling out the released values gives %s on %s", s.Identity(), p.Canonical)
+	p.Formerly = []string{"linear-regression:d=4 linear"}
+	for stored, same := range map[string]bool{
+		"linear-regression:batch=8,d=3,noise=0.1,precision=float64,rows=40 linear":       true,
+		"linear-regression:batch=32,d=4 linear":                                          true,
+		"linear-regression:batch=8,d=3,iterate=last,precision=float64,rows=40 linear":    false,
+		"linear-regression:batch=8,d=3,noise=0.1,precision=float64,rows=40 mlp:widths=4": false,
+	} {
+		if p.Is(stored) != same {
+			t.Errorf("%s against %s: want %t", stored, p.Canonical, same)
+		}
 	}
 }
 
-func TestALaterRevisionIsAnotherSolver(t *testing.T) {
-	_, s := parsed(t, smallProblem, "sgd")
-	for revision, suffix := range map[int]string{1: "", 2: " revision 2"} {
-		if s.entry.revision = func(values) int { return revision }; s.Identity() != s.Canonical()+suffix {
-			t.Errorf("revision %d: %s", revision, s.Identity())
+// Brief finds an entry by its name alone.
+func TestNoTwoEntriesShareAName(t *testing.T) {
+	if all := allEntries(); len(defaultPairs()) != len(all) {
+		t.Errorf("%d entries have %d names", len(all), len(defaultPairs()))
+	}
+}
+
+func TestAStoredSolverIgnoresNewPresets(t *testing.T) {
+	p, _ := parsed(t, smallProblem, "sgd")
+	for _, e := range Solvers() {
+		_, began := parsed(t, smallProblem, e.Name)
+		s, err := StoredSolver(began.Canonical())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if name := s.NameOn(p); name != e.Name {
+			t.Errorf("%s is called %s", e.Name, name)
+		}
+		changed := *p
+		changed.presets = map[string]string{e.Name: "batch=3"}
+		if s = s.For(&changed); s.Canonical() != began.Canonical() {
+			t.Errorf("%s became %s", began.Canonical(), s.Canonical())
 		}
 	}
 }

@@ -38,7 +38,7 @@ func ParseModel(text string) (*Model, error) {
 		return nil, err
 	}
 	v := e.complete(given)
-	return &Model{Canonical: e.canonical(v), name: e.Name, values: v}, nil
+	return &Model{Canonical: v.format(e.Name), name: e.Name, values: v}, nil
 }
 
 // network fits the model to data. shape is nil unless a row is an image.

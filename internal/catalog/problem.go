@@ -19,6 +19,8 @@ type Problem struct {
 	Name string
 	// Canonical is equal for problems that are equal: it has every setting, the model, and a fingerprint of any file.
 	Canonical string
+	// Formerly has other texts under which this very problem may have been stored, such as with another hash of its file.
+	Formerly []string
 	// Steps is the default budget.
 	Steps int
 	// Metric gives the name, direction and goal. Its Measure may be nil: each task has its own.
@@ -147,7 +149,7 @@ func (e problemEntry) build(v values, m *Model) (*Problem, error) {
 			return once.(func() (*Problem, error))()
 		}
 	}
-	if p.Canonical = e.canonical(v); m != nil {
+	if p.Canonical = v.format(e.Name); m != nil {
 		p.Canonical += " " + m.Canonical
 	}
 	return p, nil

@@ -29,8 +29,6 @@ type Setting struct {
 	Valid string `json:"valid"`
 	// normalise returns the one spelling of a value, and whether it is allowed.
 	normalise func(string) (string, bool)
-	// silent leaves the setting out of identities while it has its default.
-	silent bool
 }
 
 func newSetting(name, help, preset, valid string, normalise func(string) (string, bool)) Setting {
@@ -88,13 +86,6 @@ func (s Setting) optional() Setting {
 	return s
 }
 
-// added marks a setting that came after its entry was released. Its default must do what the entry did before:
-// it adds nothing to identities, so that stored trials and checkpoints are still found.
-func (s Setting) added() Setting {
-	s.silent = true
-	return s
-}
-
 func formatNumber(v float64) string {
 	if v == 0 {
 		return "0" // also for -0
@@ -130,17 +121,6 @@ func (v values) format(name string) string {
 		pairs = append(pairs, key+"="+v[key])
 	}
 	return strings.TrimSuffix(name+":"+strings.Join(pairs, ","), ":")
-}
-
-// canonical is format without the added settings that have their default.
-func (e Entry) canonical(v values) string {
-	v = maps.Clone(v)
-	for _, s := range e.Settings {
-		if s.silent && v[s.Name] == s.Default {
-			delete(v, s.Name)
-		}
-	}
-	return v.format(e.Name)
 }
 
 func (e Entry) entry() Entry { return e }

@@ -21,6 +21,7 @@ type Solver struct {
 	presets values // from the problem
 	recipe  values // from the problem too
 	given   values // from the user
+	stored  bool   // given has every setting of a stored run, so no preset applies
 }
 
 // A Run is what a solver needs to know about the run it is made for.
@@ -73,6 +74,9 @@ func ParseSolver(text string) (*Solver, error) {
 
 // For returns the solver with the settings that suit p, such as its rate, wherever the user gave none.
 func (s *Solver) For(p *Problem) *Solver {
+	if s.stored {
+		return s
+	}
 	fitted := *s
 	fitted.presets, _ = s.entry.parse(p.presets[s.entry.Name]) // a test parses every preset
 	fitted.recipe, _ = s.entry.parse(p.recipes[s.entry.Name])
@@ -106,15 +110,7 @@ func (s *Solver) values() values {
 }
 
 // Canonical spells out every setting in sorted order. ParseSolver reads it back.
-func (s *Solver) Canonical() string { return s.entry.canonical(s.values()) }
-
-// Identity is equal for solvers that give equal results. It is Canonical, with any revision after the first.
-func (s *Solver) Identity() string {
-	if s.entry.revision == nil || s.entry.revision(s.values()) == 1 {
-		return s.Canonical()
-	}
-	return fmt.Sprintf("%s revision %d", s.Canonical(), s.entry.revision(s.values()))
-}
+func (s *Solver) Canonical() string { return s.values().format(s.entry.Name) }
 
 // Recipe returns settings from the search space that are known to work together on the problem, or nil. Call For first.
 func (s *Solver) Recipe() map[string]string { return maps.Clone(s.recipe) }

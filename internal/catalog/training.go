@@ -45,7 +45,7 @@ func surrogates() map[string]surrogate {
 // trainingSettings belong to every solver, though they change the run around it.
 func trainingSettings() []Setting {
 	return []Setting{
-		choice("loss", "to train on; validation uses the problem's own", "own", "huber", "cauchy", "gce", "label-smoothing").added(),
+		choice("loss", "to train on; validation uses the problem's own", "own", "huber", "cauchy", "gce", "label-smoothing"),
 		number("loss-scale", 0, 1e-12, 1e12, "the error at which huber and cauchy bend (1), the q of gce (0.7), or the share smoothed (0.1)").optional(),
 		iterateSetting(),
 		integer("batch", 0, 1, 65536, "rows in a batch, in place of the problem's").optional(),
@@ -53,7 +53,7 @@ func trainingSettings() []Setting {
 }
 
 func iterateSetting() Setting {
-	return choice("iterate", "the one that is scored: that with the best validation, or the last", "best", "last").added()
+	return choice("iterate", "the one that is scored: that with the best validation, or the last", "best", "last")
 }
 
 // Outside returns a solver that has only the settings of the run around it, for one from outside the catalog.

@@ -216,6 +216,21 @@ func TestFolderOfFormat2(t *testing.T) {
 	}
 }
 
+func TestFolderOfFormat3(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/v3")); err != nil {
+		t.Fatal(err)
+	}
+	saved, err := ReadSaved(dir)
+	if err != nil || saved.Notes["--seed"] == "" {
+		t.Fatalf("saved %+v, error %v", saved, err)
+	}
+	saved.Solvers = builtIns("adam", "mezo") // the second is among its other keys
+	if results, ran := run(t, saved.Study, Options{Dir: dir}); ran != 0 || results.Done != 4 {
+		t.Errorf("%d trials ran again, and %d are done", ran, results.Done)
+	}
+}
+
 func TestAChoiceKeepsTheRangesThatDependOnIt(t *testing.T) {
 	p, err := planOf(t, "problems: digits\ntrials: 1\ntune: true\nsolvers: [{solver: sgd, search: {normalize: {choices: [no, Yes]}}}]")
 	if err != nil {

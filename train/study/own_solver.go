@@ -119,7 +119,7 @@ func (m method) probe() (behaviour string, cost int) {
 	}
 	behaviour, cost = fmt.Sprint(result.Last.ValidationLoss), max(1, (result.Last.Forward+result.Last.Step-1)/result.Last.Step)
 	if _, reports := made.(train.Reporter); !reports && cost > 1 {
-		// A folder may hold trials of this solver that were charged one pass a step.
+		// What Run charges such a solver decides how many steps its budget buys.
 		behaviour += fmt.Sprintf(" in %d passes", cost)
 	}
 	return behaviour, cost

@@ -32,6 +32,7 @@ const (
 type prepared struct {
 	*plan.Plan
 	methods [][][]method // by problem, solver and candidate
+	solvers []Solver
 }
 
 type invalidError struct{ error }
@@ -60,7 +61,7 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 	if err := s.checkNames(); err != nil {
 		return nil, err
 	}
-	p := &prepared{Plan: &plan.Plan{Title: s.Title, Focus: s.Focus, Seed: s.Seed, Trials: cmp.Or(s.Trials, defaultTrials)}}
+	p := &prepared{Plan: &plan.Plan{Title: s.Title, Focus: s.Focus, Seed: s.Seed, Trials: s.ReportedTrials()}, solvers: s.Solvers}
 	p.Repeats, p.TuneTrials = s.tuningSize()
 	var building sync.RWMutex
 	for _, problem := range s.Problems {
@@ -83,9 +84,12 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 	return p, nil
 }
 
+// ReportedTrials returns Trials, or its default.
+func (s *Study) ReportedTrials() int { return cmp.Or(s.Trials, defaultTrials) }
+
 // tuningSize returns the number of tunings, and the trials of a candidate in each.
 func (s *Study) tuningSize() (repeats, trials int) {
-	reported := cmp.Or(s.Trials, defaultTrials)
+	reported := s.ReportedTrials()
 	switch {
 	case s.Tune.Candidates <= 0:
 		return 0, 0
@@ -146,7 +150,7 @@ func (s *Study) checkSize() error {
 		}
 	}
 	repeats, each := s.tuningSize()
-	trials := float64(len(s.Problems)) * (float64(len(s.Solvers))*float64(cmp.Or(s.Trials, defaultTrials)) +
+	trials := float64(len(s.Problems)) * (float64(len(s.Solvers))*float64(s.ReportedTrials()) +
 		tuned*float64(s.Tune.Candidates)*float64(repeats)*float64(each))
 	switch {
 	case len(s.Problems) == 0 || len(s.Solvers) == 0:

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -22,7 +21,13 @@ import (
 // Options say where and how a study runs. None of them changes a result.
 type Options struct {
 	// Dir keeps the results and gets the report. Without it, nothing is written.
+	// If it has a report with trials that this study lacks, that report moves into its folder "earlier".
 	Dir string
+	// Overwrite replaces the plan and the report in Dir, whatever they are of. Trials are always kept.
+	// Without it, a report without its plan is an [ErrOccupied].
+	Overwrite bool
+	// Notes are saved in Dir for [ReadSaved].
+	Notes map[string]string
 	// Workers is the number of trials at a time, each on one thread. The default is the number of cores.
 	Workers int
 
@@ -45,20 +50,23 @@ func (s *Study) Run(ctx context.Context, o Options) (*Results, error) {
 		return nil, invalidError{err}
 	}
 	if s.landscape {
-		return &Results{}, report.Landscape(o.Dir)
+		return &Results{}, drawLandscape(o)
 	}
 	o.Workers, o.Shard, o.Shards = cmp.Or(o.Workers, runtime.GOMAXPROCS(0)), max(o.Shard, 1), max(o.Shards, 1)
-	p, err := s.prepare(cmp.Or(o.Log, io.Discard))
+	o.Log = cmp.Or(o.Log, io.Discard)
+	p, err := s.prepare(o.Log)
 	if err != nil {
 		return nil, err
 	}
-	records, err := openRecords(o.Dir)
-	if err == nil && o.Dir != "" {
-		err = p.Save(o.Dir)
+	p.Notes = o.Notes
+	f, err := p.openFolder(o.Dir, o.Overwrite)
+	if err == nil {
+		err = f.claim(p.Plan, o.Log)
 	}
 	if err != nil {
 		return nil, err
 	}
+	records := f.records
 	r := &runner{prepared: p, Options: o, records: records}
 	if err := errors.Join(r.run(ctx), records.Close()); err != nil {
 		return nil, err
@@ -73,6 +81,13 @@ func (s *Study) Run(ctx context.Context, o Options) (*Results, error) {
 	return results, results.WriteReport(o.Dir)
 }
 
+func drawLandscape(o Options) error {
+	if err := occupied(o.Dir, report.Files(o.Dir)); err != nil && !o.Overwrite && !report.IsLandscape(o.Dir) {
+		return err
+	}
+	return report.Landscape(o.Dir)
+}
+
 func (s *Study) checkOptions(o Options) error {
 	switch {
 	case o.Workers < 0:
@@ -83,13 +98,6 @@ func (s *Study) checkOptions(o Options) error {
 		return errors.New("this run needs a folder for its results")
 	}
 	return nil
-}
-
-func openRecords(dir string) (*store.Store, error) {
-	if dir == "" {
-		return store.Open("")
-	}
-	return store.Open(filepath.Join(dir, "results"))
 }
 
 type runner struct {

@@ -51,7 +51,7 @@ func (s *Study) newCell(solver Solver, source *source, problem *plan.Problem) (c
 		newCandidate = solver.ownMaker(space, cell.Tuned(), source)
 	} else {
 		parsed, _ := catalog.ParseSolver(solver.Spec) // checked before
-		cell.Stream, cell.Variant = cmp.Or(solver.Name, parsed.Canonical()), parsed.Variant()
+		cell.Stream, cell.Variant = cmp.Or(solver.Name, parsed.Method()), parsed.Variant()
 	}
 	for _, values := range points {
 		candidate, m, err := newCandidate(values)

@@ -32,6 +32,8 @@ type Slurm struct {
 	// Dir keeps the results, and Program is the basin command. Every node must see both, and any data files.
 	// A Program that "go run" built is copied into Dir, as it may be gone before the jobs start.
 	Dir, Program string
+	// Overwrite is as in [Options].
+	Overwrite bool
 	// Workers is the number of cores in a task. The default is 1.
 	Workers int
 	// Tasks is the size of each array, within the cluster's limit. The default is a task for ten trials a core, up to 200.
@@ -77,10 +79,10 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 	if err != nil {
 		return err
 	}
-	return cluster.submit(ctx, p.Plan, snapshot)
+	return cluster.submit(ctx, p, snapshot)
 }
 
-func (c Slurm) submit(ctx context.Context, p *plan.Plan, snapshot []byte) error {
+func (c Slurm) submit(ctx context.Context, study *prepared, snapshot []byte) error {
 	chain := slurm.Chain{Dir: filepath.Join(c.Dir, "slurm"), Options: c.Options, Concurrent: c.Concurrent}
 	studyPath := filepath.Join(chain.Dir, fmt.Sprintf("study-%.12s.yaml", store.Identify(snapshot)))
 	copies := map[string][]byte{studyPath: snapshot}
@@ -97,10 +99,11 @@ func (c Slurm) submit(ctx context.Context, p *plan.Plan, snapshot []byte) error 
 	if err != nil {
 		return err
 	}
-	records, err := openRecords(c.Dir)
+	f, err := study.openFolder(c.Dir, c.Overwrite)
 	if err != nil {
 		return err
 	}
+	p, records := study.Plan, f.records
 	switch chain.Jobs = c.jobs(p, records, queue, studyPath, slurm.MaxTask(ctx)); {
 	case len(queue) > 0:
 		fmt.Fprintf(c.Log, "Already queued, and not submitted again: job %s.\n", strings.Join(ids(queue[tuneStage], queue[trialsStage], queue[reportStage]), ", "))
@@ -110,7 +113,7 @@ func (c Slurm) submit(ctx context.Context, p *plan.Plan, snapshot []byte) error 
 	if c.DryRun != nil {
 		return chain.Print(c.DryRun)
 	}
-	if err := p.Save(c.Dir); err != nil {
+	if err := f.claim(p, c.Log); err != nil {
 		return err
 	}
 	if chain.Jobs == nil && len(queue) == 0 {

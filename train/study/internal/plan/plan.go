@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	format   = 2
-	fileName = "plan.json"
+	format = 3
+	// File is the name under which a plan is saved.
+	File = "plan.json"
 )
 
 // A Plan is every problem crossed with every solver.
@@ -33,6 +34,13 @@ type Plan struct {
 	Repeats    int       `json:"repeats"`     // of the tuning; reported trial i uses the winner of tuning i mod Repeats
 	Notices    []string  `json:"notices,omitempty"`
 	Problems   []Problem `json:"problems"`
+
+	// OtherKeys are those of the problems and candidates that only earlier plans of the folder had.
+	OtherKeys []string `json:"other_keys"`
+	// Streams are labels that spell out a solver's settings, and that the folder uses for that solver.
+	Streams []string `json:"streams"`
+	// Notes are the caller's, and change no trial.
+	Notes map[string]string `json:"notes"`
 }
 
 // A Problem says what is measured, and holds a cell for each solver.
@@ -87,6 +95,20 @@ type Candidate struct {
 	Adds   []string `json:"adds,omitempty"`   // what those values add to the plain method
 }
 
+// Keys returns the key of each problem and candidate.
+func (p *Plan) Keys() map[string]bool {
+	keys := map[string]bool{}
+	for _, problem := range p.Problems {
+		keys[problem.Key] = true
+		for _, cell := range problem.Cells {
+			for _, candidate := range cell.Candidates {
+				keys[candidate.Key] = true
+			}
+		}
+	}
+	return keys
+}
+
 // A Trial is a place in a plan.
 type Trial struct {
 	Problem, Solver, Candidate, Index int
@@ -119,7 +141,9 @@ func (p *Plan) ID(t Trial) store.ID {
 
 // Save writes the plan into dir, whole or not at all.
 func (p *Plan) Save(dir string) error {
-	p.Format = format
+	if p.Format = format; p.Notes == nil {
+		p.Notes = map[string]string{}
+	}
 	text, err := json.MarshalIndent(p, "", "\t")
 	if err != nil {
 		return err
@@ -127,15 +151,21 @@ func (p *Plan) Save(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return replace.File(filepath.Join(dir, fileName), append(text, '\n'))
+	return replace.File(filepath.Join(dir, File), append(text, '\n'))
 }
+
+// Errors that Load's may match.
+var (
+	ErrAbsent  = errors.New("holds no study")
+	ErrDamaged = errors.New("is damaged")
+)
 
 // Load reads the plan that was last saved in dir.
 func Load(dir string) (*Plan, error) {
-	path := filepath.Join(dir, fileName)
+	path := filepath.Join(dir, File)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds no study: give the folder that a study was run into", dir)
+		return nil, fmt.Errorf("%s %w: give the folder that a study was run into", dir, ErrAbsent)
 	} else if err != nil {
 		return nil, err
 	}
@@ -144,12 +174,8 @@ func Load(dir string) (*Plan, error) {
 	if p.Format > format {
 		return nil, fmt.Errorf("%s has format %d, and this basin reads up to %d: use a newer basin", path, p.Format, format)
 	}
-	if p.Format == 1 {
-		p.Repeats = 1
-		p.Notices = append(p.Notices, "This folder is from an earlier basin, whose tests ignore the luck of tuning and the overlap between splits of one data set. Run the study again for tests that allow for both.")
-	}
-	if err != nil || !p.whole() {
-		return nil, fmt.Errorf("%s is damaged: run the study again to rewrite it; finished trials are kept", path)
+	if p.migrate(); err != nil || !p.whole() {
+		return nil, fmt.Errorf("%s %w: run the study again to rewrite it; finished trials are kept", path, ErrDamaged)
 	}
 	return &p, nil
 }

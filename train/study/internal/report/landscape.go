@@ -5,6 +5,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -87,4 +88,10 @@ func landscapeFigure(name, caption string) *figure {
 		c.StrokeLines(guide, []vg.Point{place(c, p, -0.5, 0), place(c, p, -0.5, p.Y.Max)})
 	}))
 	return f
+}
+
+// IsLandscape reports whether the page in dir is the one that Landscape writes.
+func IsLandscape(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "figures", "landscape-power.svg"))
+	return err == nil && slices.Equal(Files(dir), []string{"report.html", "summary.csv"})
 }

@@ -3,10 +3,12 @@ package report
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -23,11 +25,7 @@ func Write(dir string, s *analysis.Study) error {
 	}
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
-	for name, render := range map[string]func(*analysis.Study) []byte{
-		"trials.csv": trialsCSV, "summary.csv": summaryCSV, "timings.csv": timingsCSV, "tuning.csv": tuningCSV, "tests.csv": testsCSV,
-		"curves.csv": curvesCSV, "spaces.csv": spacesCSV, "overview.csv": overviewCSV, "profile.csv": profileCSV,
-		"summary.md": markdown, "summary.tex": latex,
-	} {
+	for name, render := range tables() {
 		work.Go(func() error { return save(dir, name, render(s)) })
 	}
 	sections := make([]section, len(s.Problems))
@@ -52,6 +50,30 @@ func Write(dir string, s *analysis.Study) error {
 		return err
 	}
 	return savePage(dir, "study", whole)
+}
+
+func tables() map[string]func(*analysis.Study) []byte {
+	return map[string]func(*analysis.Study) []byte{
+		"trials.csv": trialsCSV, "summary.csv": summaryCSV, "timings.csv": timingsCSV, "tuning.csv": tuningCSV, "tests.csv": testsCSV,
+		"curves.csv": curvesCSV, "spaces.csv": spacesCSV, "overview.csv": overviewCSV, "profile.csv": profileCSV,
+		"summary.md": markdown, "summary.tex": latex,
+	}
+}
+
+// Files returns the files of dir that a report would replace or remove, by their paths within it.
+func Files(dir string) (found []string) {
+	for _, name := range append([]string{"report.html"}, slices.Sorted(maps.Keys(tables()))...) {
+		if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
+			found = append(found, name)
+		}
+	}
+	figures, _ := os.ReadDir(filepath.Join(dir, "figures")) // there may be none
+	for _, entry := range figures {
+		if figureFile.MatchString(entry.Name()) {
+			found = append(found, filepath.Join("figures", entry.Name()))
+		}
+	}
+	return found
 }
 
 func save(dir, name string, content []byte) error {

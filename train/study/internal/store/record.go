@@ -59,7 +59,7 @@ type Record struct {
 	// The last point of a finished trial is at Steps.
 	Curve []float32 `json:"curve,omitempty"`
 	Every int       `json:"every,omitempty"`
-	// Losses[i] is the mean training loss between the points i and i+1 of Curve. Older records lack it.
+	// Losses[i] is the mean training loss between the points i and i+1 of Curve.
 	Losses []float32 `json:"losses,omitempty"`
 
 	Origin *Origin `json:"-"`

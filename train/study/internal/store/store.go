@@ -47,6 +47,13 @@ func (s *Store) Get(id ID) *Record {
 	return s.records[id]
 }
 
+// Empty reports whether there is no record.
+func (s *Store) Empty() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.records) == 0
+}
+
 // Refresh reads what other processes have added.
 func (s *Store) Refresh() error {
 	if s.dir == "" {

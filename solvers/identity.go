@@ -1,0 +1,219 @@
+package solvers
+
+import (
+	"fmt"
+
+	"gorgonia.org/gorgonia"
+)
+
+// An Identity tells one of this package's solvers from another, in names that checkpoints store.
+// It leaves out the Loss, and what changes no result.
+type Identity struct {
+	// Name is the method's.
+	Name string
+	// Values has the settings that are not among the fields below. One that is not set is empty.
+	Values map[string]string
+	// Steps and Schedules point at the solver's own fields. Steps is nil if it has no horizon.
+	Steps     *int
+	Schedules map[string]*Schedule
+	Groups    []Group
+	Base      gorgonia.Solver
+	// DefaultsUseSteps reports whether a setting is left to a default that depends on the horizon.
+	DefaultsUseSteps bool
+
+	of gorgonia.Solver
+}
+
+// Identify returns the identity of a solver of this package, and nil for any other.
+func Identify(solver gorgonia.Solver) *Identity {
+	if s, ok := solver.(interface{ identity() Identity }); ok {
+		// A type that embeds one of ours has the method too, but is another solver.
+		if id := s.identity(); id.of == solver {
+			return &id
+		}
+	}
+	return nil
+}
+
+type (
+	settingValues    = map[string]string
+	settingSchedules = map[string]*Schedule
+)
+
+// spelled returns a setting's text, which is empty if it is not set.
+func spelled[V comparable](value V) string {
+	if value == *new(V) {
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+func spelledList(values []float64) string {
+	if values == nil {
+		return ""
+	}
+	return fmt.Sprint(values)
+}
+
+func spelledNodes(nodes gorgonia.Nodes) string {
+	if nodes == nil {
+		return ""
+	}
+	var names []string
+	for _, n := range nodes {
+		if n != nil { // Step will refuse it
+			names = append(names, n.Name())
+		}
+	}
+	return fmt.Sprintf("%q", names)
+}
+
+func (p *PowerHP) identity() Identity {
+	return Identity{of: p, Name: "powerhp", Steps: &p.Steps, Base: p.Base,
+		DefaultsUseSteps: p.Rate == nil && p.Base == nil || p.Power == nil || p.Radius == nil,
+		Schedules:        settingSchedules{"rate": &p.Rate, "power": &p.Power, "radius": &p.Radius},
+		Values: settingValues{
+			"probes": spelled(p.Probes), "raw-step": spelled(p.RawStep), "clip": spelled(p.Clip),
+			"fill-reads": spelled(p.FillReads), "seed": spelled(p.Seed),
+		}}
+}
+
+func (s *SGD) identity() Identity {
+	return Identity{of: s, Name: "sgd", Steps: &s.Steps, Groups: s.Groups, DefaultsUseSteps: s.Normalize && s.Rate == nil,
+		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
+		Values: settingValues{
+			"momentum": spelled(s.Momentum), "nesterov": spelled(s.Nesterov), "weight-decay": spelled(s.WeightDecay),
+			"clip": spelled(s.Clip), "relative-clip": spelled(s.RelativeClip), "normalize": spelled(s.Normalize),
+		}}
+}
+
+func (a *Adam) identity() Identity {
+	return Identity{of: a, Name: "adam", Steps: &a.Steps, Groups: a.Groups,
+		Schedules: settingSchedules{"rate": &a.Rate, "weight-decay-schedule": &a.WeightDecaySchedule},
+		Values: settingValues{
+			"betas": spelled(a.Betas), "epsilon": spelled(a.Epsilon), "weight-decay": spelled(a.WeightDecay),
+			"clip": spelled(a.Clip), "relative-clip": spelled(a.RelativeClip), "normalize": spelled(a.Normalize),
+		}}
+}
+
+func (a *AdamW) identity() Identity {
+	return Identity{of: a, Name: "adamw", Steps: &a.Steps, Groups: a.Groups,
+		Schedules: settingSchedules{"rate": &a.Rate, "weight-decay-schedule": &a.WeightDecaySchedule},
+		Values: settingValues{
+			"betas": spelled(a.Betas), "epsilon": spelled(a.Epsilon), "weight-decay": spelled(a.WeightDecay),
+			"clip": spelled(a.Clip), "relative-clip": spelled(a.RelativeClip), "normalize": spelled(a.Normalize),
+		}}
+}
+
+func (l *Lion) identity() Identity {
+	return Identity{of: l, Name: "lion", Steps: &l.Steps, Groups: l.Groups,
+		Schedules: settingSchedules{"rate": &l.Rate, "weight-decay-schedule": &l.WeightDecaySchedule},
+		Values: settingValues{
+			"betas": spelled(l.Betas), "weight-decay": spelled(l.WeightDecay), "clip": spelled(l.Clip),
+			"relative-clip": spelled(l.RelativeClip),
+		}}
+}
+
+func (m *Muon) identity() Identity {
+	return Identity{of: m, Name: "muon", Steps: &m.Steps, Groups: m.Groups,
+		Schedules: settingSchedules{"rate": &m.Rate, "weight-decay-schedule": &m.WeightDecaySchedule},
+		Values: settingValues{
+			"momentum": spelled(m.Momentum), "exclude": spelledNodes(m.Exclude), "betas": spelled(m.Betas),
+			"epsilon": spelled(m.Epsilon), "weight-decay": spelled(m.WeightDecay), "clip": spelled(m.Clip),
+			"relative-clip": spelled(m.RelativeClip),
+		}}
+}
+
+func (s *ScheduleFree) identity() Identity {
+	return Identity{of: s, Name: "schedule-free", Steps: &s.Steps, Groups: s.Groups,
+		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
+		Values: settingValues{
+			"betas": spelled(s.Betas), "epsilon": spelled(s.Epsilon), "weight-decay": spelled(s.WeightDecay),
+			"clip": spelled(s.Clip), "relative-clip": spelled(s.RelativeClip),
+		}}
+}
+
+func (s *SAM) identity() Identity {
+	return Identity{of: s, Name: "sam", Base: s.Base, Steps: &s.Steps,
+		Schedules: settingSchedules{"radius": &s.Radius},
+		Values: settingValues{
+			"fill-reads": spelled(s.FillReads), "seed": spelled(s.Seed),
+		}}
+}
+
+func (s *SLGH) identity() Identity {
+	return Identity{of: s, Name: "slgh", Steps: &s.Steps, DefaultsUseSteps: s.Normalize && s.Rate == nil || s.Decay == 0,
+		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
+		Values: settingValues{
+			"radius": spelled(s.Radius), "decay": spelled(s.Decay), "radius-rate": spelled(s.RadiusRate),
+			"min-radius": spelled(s.MinRadius), "probes": spelled(s.Probes), "weight-decay": spelled(s.WeightDecay),
+			"clip": spelled(s.Clip), "relative-clip": spelled(s.RelativeClip), "normalize": spelled(s.Normalize),
+			"fill-reads": spelled(s.FillReads), "seed": spelled(s.Seed),
+		}}
+}
+
+func (z *ZoVH) identity() Identity {
+	return Identity{of: z, Name: "zovh", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
+		Values: settingValues{
+			"queries": spelled(z.Queries), "history": spelled(z.History), "regularization": spelled(z.Regularization),
+			"anchor": spelled(z.Anchor), "decoupled": spelled(z.Decoupled), "exact-inverse": spelled(z.ExactInverse),
+			"literal": spelled(z.Literal), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
+			"upper": spelledList(z.Upper), "fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
+		}}
+}
+
+func (z *ZoAR) identity() Identity {
+	return Identity{of: z, Name: "zoar", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
+		Values: settingValues{
+			"queries": spelled(z.Queries), "history": spelled(z.History), "anchor": spelled(z.Anchor),
+			"literal": spelled(z.Literal), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
+			"upper": spelledList(z.Upper), "fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
+		}}
+}
+
+func (z *ZOO) identity() Identity {
+	return Identity{of: z, Name: "zoo", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
+		Values: settingValues{
+			"queries": spelled(z.Queries), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
+			"upper": spelledList(z.Upper), "fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
+		}}
+}
+
+func (m *MeZO) identity() Identity {
+	return Identity{of: m, Name: "mezo", Steps: &m.Steps, DefaultsUseSteps: m.Rate == nil,
+		Schedules: settingSchedules{"rate": &m.Rate, "radius": &m.Radius},
+		Values: settingValues{
+			"queries": spelled(m.Queries), "raw-step": spelled(m.RawStep), "clip": spelled(m.Clip), "lower": spelledList(m.Lower),
+			"upper": spelledList(m.Upper), "fill-reads": spelled(m.FillReads), "seed": spelled(m.Seed),
+		}}
+}
+
+func (z *FZOO) identity() Identity {
+	return Identity{of: z, Name: "fzoo", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
+		Values: settingValues{
+			"queries": spelled(z.Queries), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
+			"upper": spelledList(z.Upper), "fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
+		}}
+}
+
+func (h *HiZOO) identity() Identity {
+	return Identity{of: h, Name: "hizoo", Steps: &h.Steps, DefaultsUseSteps: h.Rate == nil,
+		Schedules: settingSchedules{"rate": &h.Rate, "radius": &h.Radius},
+		Values: settingValues{
+			"smoothing": spelled(h.Smoothing), "raw-step": spelled(h.RawStep), "clip": spelled(h.Clip),
+			"lower": spelledList(h.Lower), "upper": spelledList(h.Upper), "fill-reads": spelled(h.FillReads),
+			"seed": spelled(h.Seed),
+		}}
+}
+
+func (z *ZoDiag) identity() Identity {
+	return Identity{of: z, Name: "zodiag",
+		Values: settingValues{
+			"first-radius": spelled(z.FirstRadius), "lower": spelledList(z.Lower), "upper": spelledList(z.Upper),
+			"fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
+		}}
+}
