@@ -217,3 +217,22 @@ func (z *ZoDiag) identity() Identity {
 			"fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
 		}}
 }
+
+func (s *SOAP) identity() Identity {
+	return Identity{of: s, Name: "soap", Steps: &s.Steps, Groups: s.Groups,
+		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
+		Values: settingValues{
+			"betas": spelled(s.Betas), "epsilon": spelled(s.Epsilon), "refresh-every": spelled(s.RefreshEvery),
+			"longest-axis": spelled(s.LongestAxis), "exclude": spelledNodes(s.Exclude), "weight-decay": spelled(s.WeightDecay),
+			"clip": spelled(s.Clip), "relative-clip": spelled(s.RelativeClip),
+		}}
+}
+
+func (a *SparseAdam) identity() Identity {
+	return Identity{of: a, Name: "sparse-adam", Steps: &a.Steps, Groups: a.Groups,
+		Schedules: settingSchedules{"rate": &a.Rate},
+		Values: settingValues{
+			"betas": spelled(a.Betas), "epsilon": spelled(a.Epsilon), "clip": spelled(a.Clip),
+			"relative-clip": spelled(a.RelativeClip), "normalize": spelled(a.Normalize),
+		}}
+}
