@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/basinopt/basin/datasets"
@@ -39,6 +40,9 @@ func FileProblem(table *datasets.Table, path, settings, model string) (*Problem,
 		return nil, fmt.Errorf("%s: %w", filepath.Base(path), err)
 	}
 	p.Name, p.presets = path, tableRates(p.presets, table.Schema())
+	if hash := table.FormerHash(); hash != "" {
+		p.Formerly = []string{strings.Replace(p.Canonical, table.Hash(), hash, 1)}
+	}
 	return p, nil
 }
 
