@@ -19,6 +19,13 @@ func newerBaselines() []solverEntry {
 			number("beta", 0.95, 1e-6, 0.999999, "averaging of a matrix's gradient"), weightDecaySetting(0.1),
 			boolean("hidden-only", "give adamw's step to the model's first and last matrix too"),
 		}, newMuon, Range{Name: "hidden-only", Choices: []string{"false", "true"}})),
+		selfScaling(baseline("soap", "Adam in the eigenbases of each matrix's gradients", 0.003, []Setting{
+			number("beta1", 0.95, 0, 0.999999, "averaging of the gradient"),
+			number("beta2", 0.95, 1e-6, 0.999999, "averaging of its square, and of its covariances"), weightDecaySetting(0.01),
+			integer("refresh", 10, 1, 1_000_000, "steps between refreshes of the bases"),
+			integer("longest-axis", 10_000, 1, 100_000, "a longer one has no basis"),
+			boolean("hidden-only", "give no bases to the model's first and last matrix"),
+		}, newSOAP, Range{Name: "hidden-only", Choices: []string{"false", "true"}})),
 		withoutDecay(selfScaling(baseline("schedule-free", "AdamW that averages its iterates in place of a falling rate", 0.0025,
 			betas(0.999, "how near to the average the gradient is taken", "averaging of the gradient's square"), newScheduleFree,
 			Range{Name: "beta1", Choices: []string{"0.9", "0.98"}}))),
@@ -54,13 +61,28 @@ func newMuon(v values, run Run) gorgonia.Solver {
 	if m.WeightDecay, m.WeightDecaySchedule = weightDecay(v, run); m.WeightDecay == 0 && m.WeightDecaySchedule == nil {
 		m.WeightDecaySchedule = solvers.Constant(0) // Muon would take 0 for its default
 	}
+	m.Exclude = outerMatrices(v, run)
+	return m
+}
+
+func newSOAP(v values, run Run) gorgonia.Solver {
+	s := &solvers.SOAP{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
+		Betas: [2]float64{v.float("beta1"), v.float("beta2")}, RefreshEvery: v.int("refresh"), LongestAxis: v.int("longest-axis"), Exclude: outerMatrices(v, run)}
+	if s.WeightDecay, s.WeightDecaySchedule = weightDecay(v, run); s.WeightDecay == 0 && s.WeightDecaySchedule == nil {
+		s.WeightDecaySchedule = solvers.Constant(0) // SOAP would take 0 for its default
+	}
+	return s
+}
+
+// outerMatrices returns the weights that hidden-only excludes.
+func outerMatrices(v values, run Run) gorgonia.Nodes {
 	matrices := slices.DeleteFunc(slices.Clone(run.Model.Weights), func(w *gorgonia.Node) bool {
 		return w.Shape().IsScalar() || slices.Max(w.Shape()) == w.Shape().TotalSize()
 	})
-	if v.bool("hidden-only") && len(matrices) > 0 {
-		m.Exclude = gorgonia.Nodes{matrices[0], matrices[len(matrices)-1]}
+	if !v.bool("hidden-only") || len(matrices) == 0 {
+		return nil
 	}
-	return m
+	return gorgonia.Nodes{matrices[0], matrices[len(matrices)-1]}
 }
 
 func newScheduleFree(v values, run Run) gorgonia.Solver {

@@ -87,7 +87,7 @@ type problemEntry struct {
 }
 
 func problemEntries() []problemEntry {
-	entries := slices.Concat(recoveryProblems(), networkProblems(), []problemEntry{characters(datasets.Opticks)}, functionProblems())
+	entries := slices.Concat(recoveryProblems(), networkProblems(), lopsidedProblems(), lookupProblems(), []problemEntry{characters(datasets.Opticks)}, functionProblems())
 	for i := range entries {
 		entries[i] = withSharedSettings(entries[i])
 	}

@@ -168,7 +168,7 @@ func rates(sgd, momentum, adam float64) map[string]string {
 	return map[string]string{
 		"sgd": rate(sgd), "sam": rate(sgd), "slgh": rate(sgd),
 		"momentum": rate(momentum), "adam": rate(adam), "adamw": rate(adam),
-		"muon": rate(adam) + fmt.Sprintf(",weight-decay=%.2g", 1e-4/adam), "lion": rate(adam / 5),
+		"muon": rate(adam) + fmt.Sprintf(",weight-decay=%.2g", 1e-4/adam), "soap": rate(adam), "lion": rate(adam / 5),
 		"schedule-free": fmt.Sprintf("rate=%.2g,warm-up=0.05", adam),
 		"powerhp-paper": fmt.Sprintf("alpha=%.2g", sgd/paperFirstPower),
 	}

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"gorgonia.org/tensor"
@@ -33,7 +32,7 @@ func networkProblems() []problemEntry {
 			},
 		}
 	}
-	return slices.Concat([]problemEntry{
+	return []problemEntry{
 		{Entry{"digits", "classify 1,797 handwritten digits of 8×8 pixels", digitsSettings}, "mlp", onDigits},
 		{Entry{"deep-mlp", "the digits, through ten ReLU layers of 16 units", digitsSettings}, "mlp:widths=16x16x16x16x16x16x16x16x16x16", onDigits},
 		fashionMNIST(),
@@ -41,7 +40,7 @@ func networkProblems() []problemEntry {
 		synthetic("logistic-regression", "classify by the sign of a noisy linear function", "logistic", 2),
 		synthetic("outlier-regression", "fit a linear function despite gross errors in the training and validation targets", "linear", 0,
 			number("outliers", 0.1, 0, 1, "share of targets with an error of deviation 20")),
-	}, lopsidedProblems(), lookupProblems())
+	}
 }
 
 func labelNoiseSetting() Setting {
