@@ -37,6 +37,12 @@ func MaxPoolGrad[T Float](dx, x, _, dy []T, w Window) {
 	}
 }
 
+// MaxPoolPick is the transpose of [MaxPoolGrad]: it writes the element of u at the first maximum of each window of x.
+func MaxPoolPick[T Float](y, x, u []T, w Window) {
+	clear(y[:w.Batch*w.Channels*w.OutH*w.OutW])
+	eachMaximum(x, &w, func(out, pixel int) { y[out] = u[pixel] })
+}
+
 // planes2x2 returns how many calls of the 2×2 routines cover w, none if they do not apply, and the output rows of each.
 func planes2x2[T Float](w *Window) (planes, rows int) {
 	planes = w.Batch * w.Channels

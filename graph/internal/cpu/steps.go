@@ -50,7 +50,7 @@ func (p *Program[T]) step(v *ir.Value) func() {
 		return packed(any(p).(*Program[float32]), v)
 	case ir.OpRandom:
 		return p.sampler(v)
-	case ir.OpIm2Col, ir.OpCol2Im, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput:
+	case ir.OpIm2Col, ir.OpCol2Im, ir.OpMaxPoolPick, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput:
 		return p.windowed(v)
 	}
 	panic("no kernel for " + v.Op.String())
@@ -65,6 +65,9 @@ func (p *Program[T]) windowed(v *ir.Value) func() {
 		return func() { kernel.Col2Im(dst(), x(), w) }
 	}
 	y := p.Dense(v.Args[1])
+	if v.Op == ir.OpMaxPoolPick {
+		return func() { kernel.MaxPoolPick(dst(), x(), y(), w) }
+	}
 	conv := kernel.NewConv[T](w, v.Filters, p.pool)
 	switch v.Op {
 	case ir.OpConv:

@@ -41,6 +41,7 @@ const (
 	OpConvInput   // filter, output gradient
 	OpMaxPool     // image
 	OpMaxPoolGrad // image, output gradient
+	OpMaxPoolPick // image, another → the other's entries at the image's maxima
 )
 
 const anyNumber = -1
@@ -91,6 +92,7 @@ var ops = [...]opInfo{
 	OpConvInput:   {name: "conv-input", operands: 2, fits: yieldsImage},
 	OpMaxPool:     {name: "max-pool", operands: 1, fits: readsImage},
 	OpMaxPoolGrad: {name: "max-pool-grad", operands: 2, fits: yieldsImage},
+	OpMaxPoolPick: {name: "max-pool-pick", operands: 2, fits: readsImage},
 }
 
 func (op Op) String() string { return ops[op].name }

@@ -23,7 +23,9 @@ func (b *builder) fallback(n node) *ir.Value {
 	if modal, ok := op.(gorgonia.TrainModeOp); ok && b.evaluation && n.op.kind != "BatchNormOp" {
 		c.Do = evaluating(op, modal)
 	}
-	return b.call(c, &ir.Value{Label: op.String(), Shape: n.shape, Args: n.args, Foreign: b.foreign(n.Node)})
+	v := b.call(c, &ir.Value{Label: op.String(), Shape: n.shape, Args: n.args, Foreign: b.foreign(n.Node)})
+	b.called[v] = n
+	return v
 }
 
 func (b *builder) call(c Call, v *ir.Value) *ir.Value {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gorgonia.org/gorgonia"
 
@@ -32,6 +33,9 @@ func (b *builder) derive(order gorgonia.Nodes, gradients scope, weights gorgonia
 // of that one op. Gorgonia's Backpropagate would need a copy of the whole graph,
 // where it takes quadratic time and merges nodes whose 32-bit hashes collide.
 func (b *builder) propagate(order gorgonia.Nodes, gradients scope, wants func(*gorgonia.Node) bool) error {
+	if holdsGradients(order, gradients) {
+		return b.propagateThroughGradients(order, gradients, wants)
+	}
 	for _, n := range slices.Backward(order) {
 		var of partial
 		for i, child := range operands(n) {
@@ -84,7 +88,8 @@ func differentiable(n *gorgonia.Node, operand int) bool {
 		return false
 	}
 	op, ok := n.Op().(interface{ DiffWRT(inputs int) []bool })
-	return !ok || inspect(n.Op()).kind == "globalAveragePoolOp" || op.DiffWRT(len(children))[operand]
+	kind := inspect(n.Op()).kind // a gradient's op may inherit a DiffWRT that panics
+	return !ok || kind == "globalAveragePoolOp" || strings.HasSuffix(kind, "DiffOp") || op.DiffWRT(len(children))[operand]
 }
 
 func (b *builder) partials(n node, g *ir.Value) (partial, error) {

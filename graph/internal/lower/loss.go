@@ -16,6 +16,7 @@ type Loss struct {
 	Samples, Size int        // Size counts the elements of the node
 	Weights       []*ir.Slot // the caller binds these, and Inputs leaves them out
 	Coefficients  *ir.Value
+	Direction     []*ir.Slot // by weight: the vector of a product with the Hessian
 
 	Losses, Output, Penalty *ir.Slot // nil where there is none
 	Reads                   []Statement
@@ -27,6 +28,7 @@ type Loss struct {
 type Wanted struct {
 	Losses, Gradients, Reads bool
 	Tables                   bool // a table's gradient is stored as a Table
+	Curvature                bool // the gradients are differentiated along a direction
 }
 
 // NewLoss lowers a loss node. The weights must be distinct inputs.
@@ -38,6 +40,9 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 	}
 	b := newBuilder(dtype, evaluation, len(order))
 	output := b.lower(loss, b.lowered)
+	if err := b.checkGradientsUnder(order); err != nil {
+		return nil, err
+	}
 	s := b.split(order, weights)
 	losses, common := b.losses(s)
 
@@ -59,6 +64,11 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 		if err != nil {
 			return nil, err
 		}
+		if want.Curvature {
+			if gradients, l.Direction, err = b.curvature(gradients, weights); err != nil {
+				return nil, err
+			}
+		}
 		l.Gradients, l.Tables = make([]*ir.Slot, len(weights)), make([]*Table, len(weights))
 		for i, g := range gradients {
 			if want.Tables {
@@ -76,6 +86,22 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 	b.Inputs = slices.DeleteFunc(b.Inputs, func(in Input) bool { return tuned[in.Node] })
 	l.Unit = b.Unit
 	return l, nil
+}
+
+// curvature returns the gradients of the gradients' inner product with a direction, and that direction's slots.
+func (b *builder) curvature(gradients []*ir.Value, weights gorgonia.Nodes) (products []*ir.Value, direction []*ir.Slot, err error) {
+	found, sources := adjoints{}, make([]*ir.Value, len(weights))
+	for i, w := range weights {
+		along := b.Input("direction of "+w.Name(), b.shape(w))
+		found[gradients[i]], sources[i], direction = b.add(found[gradients[i]], along), b.lowered[w], append(direction, along.Slot)
+	}
+	if err := b.reverse(found, sources, nil); err != nil {
+		return nil, nil, err
+	}
+	for i, w := range weights {
+		products = append(products, b.orZero(found[sources[i]], w))
+	}
+	return products, direction, nil
 }
 
 // checkLoss takes a loss's ancestry.

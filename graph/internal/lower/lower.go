@@ -22,6 +22,8 @@ type builder struct {
 	twins      map[*ir.Value]*ir.Value  // boxed values as floats
 	sparseAxes map[*ir.Value]int        // each Sparsemax's axis, by its output
 	masks      map[*ir.Value]*ir.Value  // each Dropout's mask, by its output
+	called     map[*ir.Value]node       // the node that each call of an op's Do is for
+	derived    map[*gradientOp]adjoints
 	draws      uint64
 }
 
@@ -34,6 +36,7 @@ func newBuilder(dtype tensor.Dtype, evaluation bool, nodes int) *builder {
 		dtype: dtype, evaluation: evaluation,
 		lowered: make(scope, nodes), rules: map[string]*rule{}, masks: map[*ir.Value]*ir.Value{},
 		reshaped: map[*gorgonia.Node][]int{}, twins: map[*ir.Value]*ir.Value{}, sparseAxes: map[*ir.Value]int{},
+		called: map[*ir.Value]node{}, derived: map[*gradientOp]adjoints{},
 	}
 }
 
@@ -99,6 +102,9 @@ func (b *builder) lowerNode(n node) *ir.Value {
 		return v
 	}
 	n.shape = b.trueShape(n)
+	if op, ok := n.Op().(*gradientOp); ok {
+		return b.lowerGradient(op, n)
+	}
 	if b.foreign(n.Node) != nil {
 		return b.lowerForeign(n)
 	}

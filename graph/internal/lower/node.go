@@ -13,6 +13,7 @@ import (
 var (
 	childrenField = nodeField[gorgonia.Nodes]("children")
 	shapeField    = nodeField[tensor.Shape]("shape")
+	derivOfField  = nodeField[gorgonia.Nodes]("derivOf")
 	groupField    = nodeField[string]("group")
 	nameField     = nodeField[string]("name")
 	valueField    = nodeField[gorgonia.Value]("boundTo")
@@ -47,6 +48,14 @@ func declared(n *gorgonia.Node) []int { return *shapeField.of(n) }
 func madeByGrad(n *gorgonia.Node) bool {
 	group := *groupField.of(n)
 	return group == "gradients" || group == "undifferentiated nodes"
+}
+
+// differentiated returns the nodes whose gradient Grad has made n. A constant is nobody's.
+func differentiated(n *gorgonia.Node) gorgonia.Nodes {
+	if len(operands(n)) == 0 {
+		return nil
+	}
+	return *derivOfField.of(n)
 }
 
 func isStatement(n *gorgonia.Node) bool { return n.Type() == nil }

@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"math"
 	"slices"
 
 	"gorgonia.org/gorgonia"
@@ -16,7 +15,7 @@ type partial func(operand int) *ir.Value
 // faulty reports whether the nodes that Grad builds for n are wrong, or may be.
 func (b *builder) faulty(n *gorgonia.Node) bool {
 	op := inspect(n.Op())
-	if _, reshaped := b.reshaped[n]; reshaped {
+	if _, reshaped := b.reshaped[n]; reshaped || isGradientOp(n) {
 		return true
 	}
 	switch op.kind {
@@ -84,11 +83,8 @@ func (b *builder) ownRule(n node, g *ir.Value) partial {
 			}
 		}
 	}
-	switch f, ok := n.op.unary(); {
-	case ok && f == kernel.Log2:
-		return only(b.Arithmetic(kernel.Div, g, b.Scale(x.Base, math.Ln2)))
-	case ok && f == kernel.InverseSqrt:
-		return only(b.Arithmetic(kernel.Mul, g, b.Scale(b.Unary(kernel.Cube, b.lowered[n.Node]), -0.5)))
+	if f, ok := n.op.unary(); ok && (f == kernel.Log2 || f == kernel.InverseSqrt) {
+		return only(b.unaryAdjoint(f, x.Base, b.lowered[n.Node], g))
 	}
 	return nil
 }

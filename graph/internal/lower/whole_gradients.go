@@ -86,8 +86,9 @@ func (b *wholeBuilder) corrected() (scope, error) {
 	if err := b.propagate(order, gradients, func(n *gorgonia.Node) bool { return n.Deriv() != nil && !isCost[n] }); err != nil {
 		return nil, err
 	}
-	for _, n := range order {
-		if d := n.Deriv(); d != nil && isFloat(n) {
+	// Several nodes may share the one that Grad built, and it is the weights' that users see.
+	for _, n := range slices.Concat(b.weights, order) {
+		if d := n.Deriv(); d != nil && isFloat(n) && b.lowered[n] != nil {
 			gradients[n] = b.orZero(gradients[n], n)
 			b.standFor(d, gradients[n], n)
 		}
@@ -155,6 +156,8 @@ func (b *wholeBuilder) differentiate() error {
 	gradients := make(scope, len(b.nodes))
 	for _, n := range b.roots {
 		switch {
+		case b.backward[n] && ir.Size(declared(n)) == 1:
+			return fmt.Errorf("the root %s holds a gradient from gorgonia.Grad, which the Lisp machine cannot differentiate; take that gradient with graph.Grad", n.Name())
 		case read[n] || !b.forward[n]:
 		case ir.Size(declared(n)) > 1 && !b.plan.AnyRoots:
 			return fmt.Errorf("the root %s has shape %v, but a cost must be a scalar; use ExecuteFwdOnly, or a subgraph of the cost", n.Name(), n.Shape())
@@ -173,7 +176,9 @@ func (b *wholeBuilder) differentiate() error {
 		case n.Op() == nil:
 			b.whole.Gradients = append(b.whole.Gradients, b.gradient(b.orZero(gradients[n], n), n, true))
 		case computed(n):
-			b.whole.Gradients = append(b.whole.Gradients, Gradient{Result: b.result(b.orZero(gradients[n], n), n)})
+			g := Gradient{Result: b.result(b.orZero(gradients[n], n), n)}
+			g.Fleeting = true
+			b.whole.Gradients = append(b.whole.Gradients, g)
 		}
 	}
 	return nil
