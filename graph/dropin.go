@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/program"
-	"github.com/basinopt/basin/internal/tally"
 )
 
 // A TapeMachine stands in for Gorgonia's: a program changes only the package's name.
@@ -22,8 +22,8 @@ import (
 type TapeMachine struct{ dropIn }
 
 // A LispMachine stands in for Gorgonia's. It needs no call of Grad: RunAll gives every
-// node its Value and its Grad, and adds to the Grad of each input. The next run writes
-// to the same memory.
+// node its Value and its Grad, and adds to the Grad of each input. A value that you keep,
+// from a node or from a Read, is not overwritten by the next run.
 type LispMachine struct{ dropIn }
 
 var _, _ gorgonia.VM = (*TapeMachine)(nil), (*LispMachine)(nil)
@@ -37,7 +37,7 @@ func NewTapeMachine(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) *TapeMachine 
 	} else if m.asked, m.err = lower.ReadTapeOptions(g, opts); m.err == nil {
 		plan := lower.NewPlan(cmp.Or(m.asked.Precompiled, g))
 		plan.Accumulate, plan.Only = m.asked.BindDualValues, m.asked.Dual
-		m.err = m.compile(plan, program.Habits{Renew: true})
+		m.err = m.compile(plan, program.Habits{})
 	}
 	return m
 }
@@ -51,7 +51,7 @@ func NewLispMachine(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) *LispMachine 
 	} else if m.asked, m.err = lower.ReadLispOptions(opts); m.err == nil {
 		plan := lower.NewPlan(g)
 		plan.Differentiate, plan.AnyRoots = m.asked.Backward, m.asked.ManualGradient
-		m.err = m.compile(plan, program.Habits{})
+		m.err = m.compile(plan, program.Habits{RenewReads: true})
 	}
 	return m
 }
@@ -70,6 +70,7 @@ type dropIn struct {
 
 func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 	plan.Everything, plan.Evaluation = true, m.asked.Evaluation
+	habits.Renew = true
 	habits.Edited = true // Gorgonia's machines allow any edit, and there is no option to ask by
 	habits.WatchNaN, habits.WatchInf, habits.Engine = m.asked.WatchNaN, m.asked.WatchInf, m.asked.Engine
 	if !plan.Evaluation {
@@ -82,9 +83,8 @@ func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 			tensor.WithEngine(habits.Engine)(t)
 		}
 	}
-	// Programs make such a machine for each batch, and expect new Dropout masks from each.
-	seed := uint64(tally.Of(plan.Graph).Forward.Load())
-	m.machine = Machine{plan: &plan, habits: habits, config: program.Config{Pool: newPool(0)}, seed: seed}
+	// Programs make such a machine, or a graph, for each batch, and expect new Dropout masks from each.
+	m.machine = Machine{plan: &plan, habits: habits, config: program.Config{Pool: newPool(0)}, seed: rand.Uint64()}
 	warn(plan.Nodes...)
 	return m.machine.compile()
 }
@@ -94,11 +94,24 @@ func (m *dropIn) RunAll() error {
 	if m.err != nil {
 		return wrap(m.err)
 	}
-	err := m.machine.RunAll()
+	if err := m.machine.latch.Enter(); err != nil {
+		return wrap(err)
+	}
+	defer m.machine.latch.Leave()
+	err := m.machine.run()
 	if m.asked.Logger != nil {
 		m.log()
 	}
 	return err
+}
+
+// Seed makes the Dropout masks and the draws of random nodes repeatable, from the next run on.
+// Without it they come from the system's entropy, as Gorgonia's differ from one machine to the next.
+func (m *dropIn) Seed(seed uint64) {
+	if m.machine.latch.Enter() == nil { // otherwise RunAll will say so
+		m.machine.seed, m.machine.runs = seed, 0
+		m.machine.latch.Leave()
+	}
 }
 
 // log prints the nodes that WithWatchlist names.

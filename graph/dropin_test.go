@@ -1,6 +1,7 @@
 package graph_test
 
 import (
+	"fmt"
 	"log"
 	"math"
 	"reflect"
@@ -198,4 +199,85 @@ func TestTheLispMachineTakesAUsersOps(t *testing.T) {
 	must(G.Mul(must(G.ApplyOp(lispDoubler{}, s.weight(2))), data))
 	check(t, graph.NewLispMachine(s.g).RunAll())
 	near(t, "gradient", s.gradients(t), []float64{4, 8}, 0)
+}
+
+func TestANewGraphOrMachineHasNewDrawsUnlessSeeded(t *testing.T) {
+	type seeder interface {
+		G.VM
+		Seed(uint64)
+	}
+	for _, newVM := range []func(*G.ExprGraph) seeder{
+		func(g *G.ExprGraph) seeder { return graph.NewTapeMachine(g) },
+		func(g *G.ExprGraph) seeder { return graph.NewLispMachine(g, G.ExecuteFwdOnly()) },
+	} {
+		for _, draw := range []func(*sketch64) *G.Node{
+			func(s *sketch64) *G.Node { return must(G.Dropout(s.counting(128), 0.5)) },
+			func(s *sketch64) *G.Node { return G.GaussianRandomNode(s.g, G.Float64, 0, 1, 8) },
+		} {
+			// distinct counts the results of two runs on each of five graphs.
+			distinct := func(seeded bool) int {
+				seen := map[string]bool{}
+				for range 5 {
+					s := newSketch[float64](1)
+					y, vm := draw(s), newVM(s.g)
+					if seeded {
+						vm.Seed(7)
+					}
+					for range 2 {
+						check(t, vm.RunAll())
+						seen[fmt.Sprint(numbers[float64](y.Value()))] = true
+					}
+				}
+				return len(seen)
+			}
+			if free, seeded := distinct(false), distinct(true); free != 10 || seeded != 2 {
+				t.Errorf("%d distinct draws, and %d with a seed; want 10 and 2", free, seeded)
+			}
+		}
+	}
+}
+
+func TestKeptValuesAreThoseOfGorgoniasMachines(t *testing.T) {
+	keep := func(newVM machineMaker, anew bool) (all []float64) {
+		s := newSketch[float64](1)
+		x := s.input(2)
+		squares := must(G.Square(x))
+		cost := must(G.Sum(squares))
+		var readCost G.Value
+		G.Read(cost, &readCost)
+		var kept []G.Value
+		vm := newVM(s.g)
+		for _, v := range []float64{1, 2, 3} {
+			check(t, G.Let(x, tensor.New(tensor.WithBacking([]float64{v, v}))))
+			if anew {
+				vm = newVM(s.g)
+			}
+			check(t, vm.RunAll())
+			kept = append(kept, readCost, cost.Value(), squares.Value())
+			vm.Reset()
+		}
+		for _, v := range kept {
+			all = append(all, numbers[float64](v)...)
+		}
+		return all
+	}
+	want := []float64{2, 2, 1, 1, 8, 8, 4, 4, 18, 18, 9, 9}
+	near(t, "Gorgonia's Lisp machine", keep(func(g *G.ExprGraph, _ ...G.VMOpt) G.VM { return G.NewLispMachine(g) }, true), want, 0)
+	near(t, "new Lisp machines", keep(ourLisp, true), want, 0)
+	near(t, "one Lisp machine", keep(ourLisp, false), want, 0)
+	near(t, "new tapes", keep(ourTape, true), keep(theirTape, true), 0)
+}
+
+func TestAKeptComparisonIsNotOverwritten(t *testing.T) {
+	s := newSketch[float64](1)
+	x := s.counting(2)
+	less := must(G.Lt(x, s.given([]float64{1.5, 1.5}, 2), false))
+	vm := ourTape(s.g)
+	check(t, vm.RunAll())
+	kept := less.Value()
+	numbers[float64](x.Value())[0] = 2
+	check(t, vm.RunAll())
+	if got := slices.Concat(kept.Data().([]bool), less.Value().Data().([]bool)); !slices.Equal(got, []bool{true, false, false, false}) {
+		t.Errorf("got %v", got)
+	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/random"
-	"github.com/basinopt/basin/internal/tally"
 )
 
 // A step takes a matrix with a row a sample to another.
@@ -129,12 +128,13 @@ func TestRandomGraphsOfEveryOp(t *testing.T) {
 			s, loss, gradFails := anyOpsLoss(seed)
 			o, _ := checkObjective(t, s, loss)
 			// These are the draws of the first run of the machine below.
-			o.Draw(random.Derive(uint64(tally.Of(s.g).Forward.Load())+1, 1))
+			o.Draw(random.Derive(seed, 1))
 			want, cost := meanGradient(t, o), must(G.Mean(loss))
 
 			var vm interface {
 				G.VM
 				Fallbacks() []string
+				Seed(uint64)
 			}
 			var diagonal G.Value
 			copied := s.input()
@@ -147,6 +147,7 @@ func TestRandomGraphsOfEveryOp(t *testing.T) {
 				G.Set(copied, cost)
 				vm = graph.NewTapeMachine(s.g)
 			}
+			vm.Seed(seed)
 			check(t, vm.RunAll())
 			near(t, "machine's gradient", s.gradients(t), want, 1e-10)
 			if !gradFails {

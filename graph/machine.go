@@ -8,6 +8,7 @@ import (
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/program"
+	"github.com/basinopt/basin/internal/exclusive"
 	"github.com/basinopt/basin/internal/random"
 )
 
@@ -25,6 +26,7 @@ type Machine struct {
 	compiled program.Whole
 	seed     uint64
 	runs     uint64
+	latch    exclusive.Latch
 }
 
 var _ gorgonia.VM = (*Machine)(nil)
@@ -67,6 +69,14 @@ func warn(roots ...*gorgonia.Node) {
 // gradients, unless made with [Accumulate], draws new Dropout masks and random numbers, and in training moves
 // BatchNorm's running statistics, unless the batch's are not finite.
 func (m *Machine) RunAll() error {
+	if err := m.latch.Enter(); err != nil {
+		return wrap(err)
+	}
+	defer m.latch.Leave()
+	return m.run()
+}
+
+func (m *Machine) run() error {
 	if m.compiled == nil {
 		return errors.New("graph: make a Machine with NewMachine")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/program"
+	"github.com/basinopt/basin/internal/exclusive"
 	"github.com/basinopt/basin/internal/tally"
 )
 
@@ -26,6 +27,8 @@ type Objective[T Float] struct {
 	dim     int
 	passes  *tally.Passes
 	guard   lower.TapeGuard[T]
+	latch   exclusive.Latch
+	samples int
 
 	main     *program.Loss[T] // gains a backward pass when one is first needed
 	goal     program.Goal     // of main
@@ -82,6 +85,9 @@ func (o *Objective[T]) compile(goal program.Goal) error {
 		return wrap(err)
 	}
 	o.main, o.goal, o.others = compiled, goal, map[program.Goal]*program.Loss[T]{}
+	if o.samples != len(compiled.Losses) { // a second goroutine may be reading it, on its way to an error
+		o.samples = len(compiled.Losses)
+	}
 	return nil
 }
 
@@ -104,11 +110,16 @@ func (o *Objective[T]) other(goal program.Goal) (*program.Loss[T], error) {
 func (o *Objective[T]) Dim() int { return o.dim }
 
 // Samples returns the batch size J.
-func (o *Objective[T]) Samples() int { return len(o.main.Losses) }
+func (o *Objective[T]) Samples() int { return o.samples }
 
 // Draw selects the Dropout masks and the random nodes' draws. They stay the same
 // for every call of Losses until the next Draw.
-func (o *Objective[T]) Draw(seed uint64) { o.seed = seed }
+func (o *Objective[T]) Draw(seed uint64) {
+	if o.latch.Enter() == nil { // otherwise Losses will say so
+		o.seed = seed
+		o.latch.Leave()
+	}
+}
 
 // Losses returns the per-sample losses at w, on the inputs bound now. A nil w
 // means the weights' own values. The losses may be NaN or infinite, and the next
@@ -117,6 +128,10 @@ func (o *Objective[T]) Draw(seed uint64) { o.seed = seed }
 // Neither w nor the inputs are copied: leave them as they are until the last
 // gradient at this point has been taken.
 func (o *Objective[T]) Losses(w []T) ([]T, error) {
+	if err := o.latch.Enter(); err != nil {
+		return nil, wrap(err)
+	}
+	defer o.latch.Leave()
 	o.haveLast = false
 	if w != nil && len(w) != o.dim {
 		return nil, lengthError("w", len(w), o.dim)
@@ -147,7 +162,18 @@ func (o *Objective[T]) Output() []T { return o.main.Output }
 
 // Gradient sets dst to Σ c[j]·∇loss[j] at the last call of Losses, in one backward
 // pass. With every c[j] = 1/J, that is the gradient of the mean.
-func (o *Objective[T]) Gradient(dst, c []T) error { return o.gradient(dst, c, true) }
+func (o *Objective[T]) Gradient(dst, c []T) error {
+	return o.alone(func() error { return o.gradient(dst, c, true) })
+}
+
+// alone does some work, unless another goroutine is or has been in the way.
+func (o *Objective[T]) alone(work func() error) error {
+	if err := o.latch.Enter(); err != nil {
+		return wrap(err)
+	}
+	defer o.latch.Leave()
+	return work()
+}
 
 func (o *Objective[T]) gradient(dst, c []T, zeroRest bool) error {
 	if err := o.ready(dst, o.dim); err != nil {

@@ -14,6 +14,10 @@ import (
 // all ops are native, as in dense, bias and convolution layers. Otherwise, as
 // with BatchNorm in training, it takes a backward pass a sample.
 func (o *Objective[T]) SampleGradients(dst []T) error {
+	return o.alone(func() error { return o.sampleGradients(dst) })
+}
+
+func (o *Objective[T]) sampleGradients(dst []T) error {
 	if done, err := o.inOnePass(program.SampleGradients, dst, o.Samples()*o.dim); done || err != nil {
 		return err
 	}
@@ -29,6 +33,10 @@ func (o *Objective[T]) SampleGradients(dst []T) error {
 // SampleGradientNorms sets dst to the Euclidean norms of the rows of
 // [Objective.SampleGradients]. For dense layers it does not form those rows.
 func (o *Objective[T]) SampleGradientNorms(dst []T) error {
+	return o.alone(func() error { return o.sampleGradientNorms(dst) })
+}
+
+func (o *Objective[T]) sampleGradientNorms(dst []T) error {
 	if done, err := o.inOnePass(program.SampleNorms, dst, o.Samples()); done || err != nil {
 		return err
 	}
@@ -60,7 +68,7 @@ func (o *Objective[T]) inOnePass(goal program.Goal, dst []T, size int) (done boo
 // sampleGradient takes one sample's gradient, with c, all zero, as scratch.
 func (o *Objective[T]) sampleGradient(dst, c []T, j int) error {
 	c[j] = 1
-	err := o.Gradient(dst, c)
+	err := o.gradient(dst, c, true)
 	c[j] = 0
 	return err
 }

@@ -15,7 +15,9 @@ import (
 // machine's RunAll has done so since the last Commit. Without BatchNorm it is free.
 //
 // With the option [Reads], it also fills the graph's Reads.
-func (o *Objective[T]) Commit() error {
+func (o *Objective[T]) Commit() error { return o.alone(o.commit) }
+
+func (o *Objective[T]) commit() error {
 	if err := o.moveStatistics(); err != nil || !o.haveLast {
 		return err
 	}
@@ -45,7 +47,12 @@ func (o *Objective[T]) moveStatistics() error {
 
 // Rollback ends a step that failed. If a machine's RunAll has moved BatchNorm's
 // running statistics since the last Commit, it puts them back.
-func (o *Objective[T]) Rollback() { o.main.Rollback(o.saved) }
+func (o *Objective[T]) Rollback() {
+	if o.latch.Enter() == nil {
+		o.main.Rollback(o.saved)
+		o.latch.Leave()
+	}
+}
 
 // Statistics returns a copy of the running statistics of each BatchNorm in g. They
 // are named batchnorm.0.running_mean, batchnorm.0.running_var and so on, in the

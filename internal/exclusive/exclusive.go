@@ -29,3 +29,28 @@ func (g *Guard) Enter() error {
 
 // Leave follows an Enter that returned nil.
 func (g *Guard) Leave() { atomic.StoreUint32(&g.busy, 0) }
+
+// ErrShared is the error of a Latch that two goroutines have entered at once.
+var ErrShared = errors.New("two goroutines have used it at once, so its results can no longer be trusted; give each goroutine its own")
+
+// A Latch is a Guard that stays shut after two callers have met. It is for a type whose calls
+// build on each other, or whose results outlast a call, so that taking turns is not enough.
+type Latch struct{ state atomic.Uint32 }
+
+const (
+	open = iota
+	entered
+	shut
+)
+
+// Enter returns ErrShared if a caller has entered and not left, and from then on.
+func (l *Latch) Enter() error {
+	if !l.state.CompareAndSwap(open, entered) {
+		l.state.Store(shut)
+		return ErrShared
+	}
+	return nil
+}
+
+// Leave follows an Enter that returned nil.
+func (l *Latch) Leave() { l.state.CompareAndSwap(entered, open) }

@@ -12,7 +12,10 @@ import (
 )
 
 // Passes are the totals of everything in package graph that has run on one graph.
-type Passes struct{ Forward, Backward atomic.Int64 }
+type Passes struct {
+	Forward, Backward atomic.Int64
+	sums              sync.Map // by node ID, as a node would keep its graph alive
+}
 
 // A graph has no field to hang a counter on, and a solver from outside basin is
 // given nothing else. The keys are weak, so the table keeps no graph alive.

@@ -22,6 +22,7 @@ const (
 	Gradient             // for any coefficients
 	SampleGradients      // a row a sample
 	SampleNorms          // the norms of those rows
+	HessianProduct       // for any coefficients and direction
 	BatchStatistics      // only what MoveStatistics needs
 )
 
@@ -38,6 +39,7 @@ type Loss[T kernel.Float] struct {
 	weights      []binding[T]
 	reads        []func() error
 	coefficients *[]T
+	direction    []*[]T
 	results      []result[T] // of the backward phase
 }
 
@@ -52,6 +54,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	defer lower.Recovered(&err, "cannot compile the loss")
 	want := lower.Wanted{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
 	want.Reads, want.Tables = config.Reads && goal <= Gradient, goal == Gradient
+	want.Curvature = goal == HessianProduct
 	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)
 	if err != nil {
 		return nil, err
@@ -90,7 +93,10 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 		}
 	}
 	for _, s := range code.Reads {
-		l.reads = append(l.reads, execute(s, l.output(s.Result).value))
+		l.reads = append(l.reads, execute(s, l.output(s.Result).value, false))
+	}
+	for _, s := range code.Direction {
+		l.direction = append(l.direction, l.slot(s))
 	}
 	l.coefficients = l.slot(coefficients)
 	return l, nil
@@ -111,7 +117,14 @@ func (l *Loss[T]) Start(w []T, seed uint64, held bool) error {
 	return l.Program.Start(seed, held)
 }
 
-// Finish runs the backward phase into dst. Only the Gradient goal reads c. The rows
+// Along sets the flat vector that the HessianProduct goal multiplies.
+func (l *Loss[T]) Along(v []T) {
+	for i, slot := range l.direction {
+		*slot, v = v[:l.weights[i].size], v[l.weights[i].size:]
+	}
+}
+
+// Finish runs the backward phase into dst. The goals by sample do not read c. The rows
 // of a table that were not looked up become zero if zeroRest is set, and otherwise stay.
 func (l *Loss[T]) Finish(dst, c []T, zeroRest bool) error {
 	*l.coefficients = c

@@ -18,6 +18,7 @@ type output[T kernel.Float] struct {
 	box      *gorgonia.Value // instead, where the result is boxed
 	template *tensor.Dense   // a header of the right shape that no user has seen; nil for a scalar
 	last     gorgonia.Value
+	cloned   bool // the box is overwritten by each run, and its value may be kept
 }
 
 // output gives a result its memory, unless another that shares its slot has.
@@ -54,6 +55,12 @@ func (p *Program[T]) template(shape []int, data []T) *tensor.Dense {
 // has reshaped the tensor or handed it to Gorgonia's pool.
 func (o *output[T]) value() gorgonia.Value {
 	switch {
+	case o.cloned:
+		clone, err := gorgonia.CloneValue(*o.box)
+		if err != nil {
+			panic(err) // Run recovers
+		}
+		return clone
 	case o.box != nil:
 		return *o.box
 	case o.intact():

@@ -2,6 +2,7 @@ package program
 
 import (
 	"fmt"
+	"slices"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -10,12 +11,14 @@ import (
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/tally"
 )
 
 type shownGradient[T kernel.Float] struct {
 	*output[T]
 	lower.Gradient
-	own gorgonia.Value // memory for a weight whose gradient no node can hold
+	own   gorgonia.Value // memory for a weight whose gradient no node can hold
+	count *tally.Sum     // if it accumulates
 }
 
 // show makes a result the node's Grad, or adds it to that.
@@ -36,7 +39,13 @@ func (g *shownGradient[T]) show() error {
 		if !dual {
 			lower.BindGradient(n, zeroLike(n.Value()))
 		}
-		return lower.AddTo(gradientOf(n), result)
+		total := dense.Memory[T](gradientOf(n))
+		tally.Before(g.count, total)
+		err := lower.AddTo(gradientOf(n), result)
+		if len(total) > 0 { // it may be of the other float type
+			tally.After(g.count, total, firstNonzero(total))
+		}
+		return err
 	case n.Op() != nil:
 		lower.BindGradient(n, result)
 		return nil
@@ -48,6 +57,11 @@ func (g *shownGradient[T]) show() error {
 	}
 	lower.BindGradient(n, g.own)
 	return assign(g.own, result)
+}
+
+// firstNonzero returns 0 if there is none.
+func firstNonzero[T kernel.Float](x []T) int {
+	return max(0, slices.IndexFunc(x, func(e T) bool { return e != 0 }))
 }
 
 // gradientOf returns the gradient of a node that has one of its own.
@@ -63,8 +77,8 @@ func zeroLike(v gorgonia.Value) gorgonia.Value {
 	return dense.Zero(v.Dtype().Type, v.Shape())
 }
 
-// execute returns the effect of a Read or Set statement.
-func execute(s lower.Statement, source func() gorgonia.Value) func() error {
+// execute returns the effect of a Read or Set statement. With renew, a Read leaves its last value alone.
+func execute(s lower.Statement, source func() gorgonia.Value, renew bool) func() error {
 	target, into := s.Target, s.Into
 	if into == nil {
 		return func() error {
@@ -75,7 +89,7 @@ func execute(s lower.Statement, source func() gorgonia.Value) func() error {
 		}
 	}
 	return func() (err error) {
-		if *into == nil || ir.Size((*into).Shape()) != ir.Size(s.Shape) { // graphs of several sizes may share a destination
+		if renew || *into == nil || ir.Size((*into).Shape()) != ir.Size(s.Shape) { // graphs of several sizes may share a destination
 			*into, err = gorgonia.CloneValue(source())
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/sparse"
+	"github.com/basinopt/basin/internal/tally"
 )
 
 // sum gives the terms of a table's gradient their memory.
@@ -24,8 +25,9 @@ func (p *Program[T]) sum(t *lower.Table) *sparse.Sum[T] {
 // A shownTable is a shownGradient that writes only the rows which were looked up.
 type shownTable[T kernel.Float] struct {
 	lower.Gradient
-	sum  *sparse.Sum[T]
-	last *tensor.Dense // the last run's gradient
+	sum   *sparse.Sum[T]
+	last  *tensor.Dense // the last run's gradient
+	count *tally.Sum    // if it accumulates
 }
 
 func (t *shownTable[T]) show(h Habits) error {
@@ -48,7 +50,10 @@ func (t *shownTable[T]) show(h Habits) error {
 		if !ok || len(dense.Memory[T](total)) != t.Table.Entries*t.Table.Width {
 			return fmt.Errorf("cannot add the gradient of %q to one of shape %v", n.Name(), gradientOf(n).Shape())
 		}
+		tally.Before(t.count, dense.Memory[T](total))
 		t.track(total, h.Edited).Add(t.sum)
+		first := firstNonzero(t.sum.Values)
+		tally.After(t.count, dense.Memory[T](total), t.sum.Rows[first/t.Table.Width]*t.Table.Width+first%t.Table.Width)
 	case t.Holder == nil || t.Shared || dual:
 		lower.BindGradient(n, t.last)
 	}

@@ -28,6 +28,7 @@ type Whole interface {
 // Habits say how a Whole treats its results.
 type Habits struct {
 	Renew              bool // each run gets new memory for what a user may keep
+	RenewReads         bool // and so does the destination of a Read, which is otherwise overwritten
 	Edited             bool // a user may write to any row of a table's gradient, at any step
 	WatchNaN, WatchInf bool
 	Engine             tensor.Engine // for what the user goes on to do with a result
@@ -57,6 +58,7 @@ type whole[T kernel.Float] struct {
 	statements []func() error
 	hidden     gorgonia.Nodes
 	renewed    []*[]T
+	ran        bool
 }
 
 type shownValue[T kernel.Float] struct {
@@ -76,6 +78,7 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 	renewed := map[*ir.Slot]bool{}
 	place := func(r lower.Result) *output[T] {
 		o := p.output(r)
+		o.cloned = habits.Renew && !r.Fleeting && r.Value.Op == ir.OpBox
 		if habits.Renew && !r.Fleeting && o.box == nil && !renewed[r.Slot] {
 			renewed[r.Slot], m.renewed = true, append(m.renewed, o.data)
 		}
@@ -84,17 +87,21 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 	differentiated := make(map[*gorgonia.Node]bool, len(code.Gradients))
 	for _, g := range code.Gradients {
 		differentiated[g.Node] = true
+		var count *tally.Sum
+		if g.Accumulate {
+			count = passes.Sum(g.Node)
+		}
 		if g.Table != nil {
-			m.tables = append(m.tables, shownTable[T]{Gradient: g, sum: p.sum(g.Table)})
+			m.tables = append(m.tables, shownTable[T]{Gradient: g, count: count, sum: p.sum(g.Table)})
 		} else {
-			m.gradients = append(m.gradients, shownGradient[T]{output: place(g.Result), Gradient: g})
+			m.gradients = append(m.gradients, shownGradient[T]{output: place(g.Result), Gradient: g, count: count})
 		}
 	}
 	for _, r := range code.Values {
 		m.values = append(m.values, shownValue[T]{place(r), r.Node, differentiated[r.Node]})
 	}
 	for _, s := range code.Statements {
-		m.statements = append(m.statements, execute(s, place(s.Result).value))
+		m.statements = append(m.statements, execute(s, place(s.Result).value, habits.RenewReads))
 	}
 	return m, nil
 }
@@ -102,9 +109,12 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 // Run runs the graph and shows the results.
 func (m *whole[T]) Run(seed uint64) (err error) {
 	defer lower.Recovered(&err, "cannot run the graph")
-	for _, data := range m.renewed {
-		*data = make([]T, len(*data))
+	if m.ran {
+		for _, data := range m.renewed {
+			*data = make([]T, len(*data))
+		}
 	}
+	m.ran = true
 	if err := m.Start(seed, false); err != nil {
 		return err
 	}
