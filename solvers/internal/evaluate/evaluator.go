@@ -42,6 +42,10 @@ type Settings struct {
 	Gradients bool // the solver will ask for them
 }
 
+var errAccumulated = errors.New("a machine has added up the gradients of several runs, but this solver evaluates Loss " +
+	"on the one batch that is bound now and would drop the others. To accumulate, use Auto or AdamW; or use a larger batch. " +
+	"If those runs were not for training, make them on a machine that does not accumulate, such as graph.NewMachine(g)")
+
 // Begin prepares a step and returns a seed for its noise. All the step's
 // evaluations share each Dropout mask and each random node's draw.
 func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
@@ -54,6 +58,9 @@ func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
 	objective, err := e.programs.get(s.Loss, e.Parts, options{s.Threads, s.Reads, s.Gradients})
 	if err != nil {
 		return 0, err
+	}
+	if e.Accumulated() {
+		return 0, errAccumulated
 	}
 	e.Objective, e.Pending = objective, e.done
 	e.Objective.Draw(random.Derive(s.Seed, uint64(e.Steps)))

@@ -35,6 +35,7 @@ type Part[T kernel.Float] struct {
 	Lookup     // set by Gradient, or by an evaluator
 
 	lookups    lookups
+	account    account
 	Weight     gorgonia.ValueGrad
 	identity   any
 	index      int  // in the caller's list
