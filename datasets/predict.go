@@ -25,6 +25,19 @@ func Encode[T Float](schema *Schema, f File) (set *Set[T], notices []string, err
 // holds all the inputs or outputs. model returns the outputs for a set, as train.Evaluator's Predict does.
 // The whole file is checked, and notify has had each notice, before anything is written.
 func Predict[T Float](w io.Writer, schema *Schema, f File, model func(Source) ([]float64, error), notify func(string)) error {
+	out := schema.NewPredictionWriter(w, CSV)
+	return EncodeInParts(schema, f, notify, func(part *Set[T]) error {
+		outputs, err := model(part)
+		if err != nil {
+			return err
+		}
+		return out.Write(outputs)
+	})
+}
+
+// EncodeInParts is [Encode] for a file whose inputs may not fit in memory at once. It checks the whole file, gives
+// each notice to notify unless that is nil, and then calls use with some rows at a time, until that returns an error.
+func EncodeInParts[T Float](schema *Schema, f File, notify func(string), use func(*Set[T]) error) error {
 	s, err := schema.read(f)
 	if err != nil {
 		return err
@@ -39,10 +52,7 @@ func Predict[T Float](w io.Writer, schema *Schema, f File, model func(Source) ([
 		for rows = rows[:0]; len(rows) < min(step, s.Rows-first); {
 			rows = append(rows, first+len(rows))
 		}
-		var outputs []float64
-		if outputs, err = model(encoder.encodeRows(s, matchers, rows, schema.Shape)); err == nil {
-			err = schema.write(w, outputs, first)
-		}
+		err = use(encoder.encodeRows(s, matchers, rows, schema.Shape))
 	}
 	return err
 }
