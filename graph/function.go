@@ -209,7 +209,9 @@ func (f *Function[T]) share(outputs []T, inputs [][]T, rows, threads int) error 
 	errs, batch := make([]error, threads), f.largest().Rows
 	batches := (rows + batch - 1) / batch
 	for i := range threads {
-		group.Go(func() { errs[i] = f.run(outputs, inputs, batches*i/threads*batch, min(batches*(i+1)/threads*batch, rows)) })
+		group.Go(func() {
+			errs[i] = f.run(outputs, inputs, batches*i/threads*batch, min(batches*(i+1)/threads*batch, rows))
+		})
 	}
 	group.Wait()
 	return cmp.Or(errs...)

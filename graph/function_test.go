@@ -175,3 +175,22 @@ func (op *scratchOp) Do(in ...G.Value) (G.Value, error) {
 	runtime.Gosched()
 	return op.scratch, nil
 }
+
+func TestAFunctionReadsFrozenMatrices(t *testing.T) {
+	s := newSketch[float32](1)
+	x, w := s.input(5, 3), s.input(3, 4)
+	y := must(G.Mul(x, w))
+	o, err := graph.NewObjective[float32](y, nil)
+	check(t, err)
+	losses(t, o, nil)
+	frozen, err := graph.Freeze(w.Value(), graph.Packing{})
+	check(t, err)
+	check(t, G.Let(w, frozen))
+	f, err := graph.NewFunction[float32](y, G.Nodes{x}, graph.Verified())
+	check(t, err)
+	for _, rows := range []int{1, 5, 2} {
+		got, err := f.Append(nil, numbers[float32](x.Value())[:3*rows])
+		check(t, err)
+		near(t, "product", got, o.Output()[:4*rows], 1e-6)
+	}
+}
