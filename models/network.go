@@ -30,9 +30,10 @@ type Network struct {
 //
 // Its weights are named conv1.weight (filters, channels, 3, 3), dense1.weight (inputs, outputs), dense1.bias (1, outputs)
 // and so on, ending in output.weight and output.bias; BatchNorm adds dense1.scale and dense1.shift.
-// A classifier's Target is one-hot.
+// A classifier's Target is one-hot. One row has no statistics of its own, so with a batch of 1 BatchNorm always uses its
+// running statistics and leaves them as they are.
 func NewNetwork[T Float](net Network, batch int, seed uint64) (*Model, error) {
-	if err := net.check(batch); err != nil {
+	if err := net.check(); err != nil {
 		return nil, fmt.Errorf("models: %w", err)
 	}
 	b := network[T]{newBuilder[T](seed), net, batch}
@@ -65,7 +66,7 @@ func NewNetwork[T Float](net Network, batch int, seed uint64) (*Model, error) {
 	return b.model(input, target, output, b.unary(gorgonia.Neg, b.sumRows(b.binary(gorgonia.HadamardProd, logProbability, target))))
 }
 
-func (net Network) check(batch int) error {
+func (net Network) check() error {
 	switch stages := len(net.Filters); {
 	case len(net.Shape) == 0:
 		return fmt.Errorf("the network has no Shape; for a table it is {features}")
@@ -75,8 +76,6 @@ func (net Network) check(batch int) error {
 		return fmt.Errorf("dropout must be at least 0 and below 1, not %v", net.Dropout)
 	case (net.BatchNorm || net.Dropout > 0) && stages+len(net.Hidden) == 0:
 		return fmt.Errorf("dropout and batch norm need a hidden layer or a convolution")
-	case net.BatchNorm && batch == 1:
-		return fmt.Errorf("batch norm needs a batch of at least 2")
 	case stages > 0 && len(net.Shape) != 3:
 		return fmt.Errorf("convolutions need images of shape (channels, height, width), not %v", net.Shape)
 	case stages > 0 && min(net.Shape[1], net.Shape[2])>>stages < 1:
@@ -130,7 +129,10 @@ func (b network[T]) addBias(name string, x *gorgonia.Node, outputs int) *gorgoni
 func (b network[T]) normalise(name string, x *gorgonia.Node, shape ...int) *gorgonia.Node {
 	scale, shift := b.weight(name+".scale", 1, 0, shape...), b.weight(name+".shift", 0, 0, shape...)
 	return b.do(func() (*gorgonia.Node, error) {
-		y, _, _, _, err := gorgonia.BatchNorm(x, scale, shift, 0.1, 1e-5)
+		y, _, _, op, err := gorgonia.BatchNorm(x, scale, shift, 0.1, 1e-5)
+		if err == nil && b.batch == 1 {
+			err = op.SetTraining(false)
+		}
 		return y, err
 	})
 }

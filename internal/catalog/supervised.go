@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"math"
 	"strconv"
 
@@ -63,6 +64,9 @@ func supervised[T kernel.Float](m *Model, data layout, batch int, split func(see
 	net, err := m.network(data.features, data.shape, data.classes)
 	if err != nil {
 		return nil, err
+	}
+	if net.BatchNorm && batch == 1 {
+		return nil, errors.New("batch norm needs a batch of at least 2 to learn its statistics")
 	}
 	activations := data.features
 	for _, width := range net.Hidden {
