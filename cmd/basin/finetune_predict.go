@@ -33,7 +33,7 @@ func (f *languageFlags) refuse(command *cobra.Command) error {
 	return nil
 }
 
-func (f *languageFlags) predict(command *cobra.Command, dir string, file datasets.File) error {
+func (f *languageFlags) predict(command *cobra.Command, dir string, file datasets.File, format datasets.OutputFormat) error {
 	if f.batch < 1 || f.batch > 65536 || f.threads < 0 || f.threads > 1024 {
 		return usage(errors.New("--batch must be from 1 to 65536, and --threads from 0 to 1024"))
 	}
@@ -44,6 +44,7 @@ func (f *languageFlags) predict(command *cobra.Command, dir string, file dataset
 	collectEarly()
 	status := &downloads{out: command.ErrOrStderr()}
 	p.Model, p.Batch, p.Threads, p.Notify, p.Progress = cmp.Or(f.model, p.Model), f.batch, f.threads, status.notify, status.progress
+	p.Format = format
 	return interruptible(command.Context(), func() error {
 		defer status.close()
 		return p.Predict(command.Context(), command.OutOrStdout(), file)

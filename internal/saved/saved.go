@@ -1,5 +1,4 @@
-// Package saved writes a trained model to a folder, and predicts with one: weights as safetensors, and a
-// description as JSON.
+// Package saved writes a trained model to a folder, and opens one: weights as safetensors, and a description as JSON.
 package saved
 
 import (
@@ -17,7 +16,6 @@ import (
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/models"
-	"github.com/basinopt/basin/train"
 )
 
 const (
@@ -97,26 +95,5 @@ func Open(dir string) (*Model, error) {
 	return m, err
 }
 
-// Predict writes a prediction for each row of the file, as CSV, after passing on the notices of its reading.
-func (m *Model) Predict(w io.Writer, file datasets.File, notify func(string)) error {
-	if m.Precision == "float64" {
-		return predict[float64](m, w, file, notify)
-	}
-	return predict[float32](m, w, file, notify)
-}
-
-func predict[T datasets.Float](m *Model, w io.Writer, file datasets.File, notify func(string)) error {
-	const batch = 32 // as in training, by default
-	network, err := models.NewNetwork[T](*m.Network, batch, 0)
-	if err != nil {
-		return err
-	}
-	if err := models.LoadWeights(filepath.Join(m.dir, weightsFile), network.Weights); err != nil {
-		return err
-	}
-	evaluator, err := train.NewEvaluator(network, 0)
-	if err != nil {
-		return err
-	}
-	return datasets.Predict[T](w, m.Schema, file, evaluator.Predict, notify)
-}
+// WeightsPath returns the file of an opened model's weights.
+func (m *Model) WeightsPath() string { return filepath.Join(m.dir, weightsFile) }

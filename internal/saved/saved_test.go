@@ -1,4 +1,4 @@
-package saved
+package saved_test
 
 import (
 	"encoding/csv"
@@ -13,19 +13,25 @@ import (
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/internal/saved"
+	"github.com/basinopt/basin/models/predict"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/train"
 )
 
-const rents = "../../examples/ownmodel/rents.csv"
+const (
+	rents           = "../../examples/ownmodel/rents.csv"
+	descriptionFile = "model.json"
+	weightsFile     = "model.safetensors"
+)
 
 func predictions(dir, path string) (string, error) {
-	m, err := Open(dir)
+	m, err := predict.Open(dir)
 	if err != nil {
 		return "", err
 	}
 	var out strings.Builder
-	err = m.Predict(&out, datasets.File{Path: path}, func(string) {})
+	err = m.PredictFile(&out, datasets.CSV, datasets.File{Path: path}, nil)
 	return out.String(), err
 }
 
@@ -145,7 +151,7 @@ func trainAndSave(t *testing.T, dir string, file datasets.File, settings, model 
 	if _, err := train.Run(t.Context(), instance.Task, &solvers.Adam{}, train.Options{Steps: 300}); err != nil {
 		t.Fatal(err)
 	}
-	if err := (Model{Network: instance.Network, Schema: instance.Schema}).Save(dir, instance.Model.Weights); err != nil {
+	if err := (saved.Model{Network: instance.Network, Schema: instance.Schema}).Save(dir, instance.Model.Weights); err != nil {
 		t.Fatal(err)
 	}
 }

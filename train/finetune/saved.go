@@ -83,6 +83,8 @@ type Predictor struct {
 	Model string
 	// Batch is the number of rows that are scored at a time, and Threads limits the cores; 0 means all.
 	Batch, Threads int
+	// Format is that of the predictions. The default is CSV.
+	Format datasets.OutputFormat
 	// Notify and Progress are as in [Job].
 	Notify   func(notice string)
 	Progress func(file string, done, total int64)
@@ -137,7 +139,7 @@ func (p *Predictor) open(ctx context.Context) error {
 	return err
 }
 
-// Predict writes CSV with a row for each of the file's. For a choice, that is the likeliest class and then the
+// Predict writes a row for each of the file's. For a choice, that is the likeliest class and then the
 // probability of each. Otherwise it is the likeliest completion, of at most twice the tokens of training's longest.
 func (p *Predictor) Predict(ctx context.Context, w io.Writer, file datasets.File) error {
 	notify := p.Notify
@@ -181,7 +183,7 @@ func (p *Predictor) choose(w io.Writer, examples []language.Example) error {
 		return err
 	}
 	schema := datasets.Schema{Header: true, Target: datasets.Column{Name: p.summary.Target, Categories: classNames(p.summary.Words)}}
-	return schema.WritePredictions(w, scores)
+	return schema.NewPredictionWriter(w, p.Format).Write(scores)
 }
 
 func (p *Predictor) complete(ctx context.Context, w io.Writer, examples []language.Example) error {
@@ -196,6 +198,14 @@ func (p *Predictor) complete(ctx context.Context, w io.Writer, examples []langua
 	cells := []string{p.summary.Target}
 	for _, answer := range answers {
 		cells = append(cells, strings.TrimPrefix(p.model.Decode(answer), " "))
+	}
+	if p.Format == datasets.JSONLines {
+		out := json.NewEncoder(w)
+		out.SetEscapeHTML(false)
+		for i := 1; err == nil && i < len(cells); i++ {
+			err = out.Encode(map[string]string{"prediction": cells[i]})
+		}
+		return err
 	}
 	for i := 0; err == nil && i < len(cells); i++ {
 		if cells[i] == "" { // encoding/csv would leave an empty line, which readers skip
