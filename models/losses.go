@@ -35,15 +35,20 @@ func GeneralizedCrossEntropy(crossEntropies *gorgonia.Node, q float64) (*gorgoni
 	})
 }
 
-// LabelSmoothing gives each sample's cross-entropy against a target that spreads the share epsilon over all classes.
-// logits has a row for each sample.
+// LabelSmoothing gives each sample's cross-entropy against a target that spreads the share epsilon over all classes
+// that a logit of −Inf has not ruled out. logits has a row for each sample.
 func LabelSmoothing(crossEntropies, logits *gorgonia.Node, epsilon float64) (*gorgonia.Node, error) {
 	return reshapeLoss("LabelSmoothing", crossEntropies, epsilon, 1, func(f scalars) *gorgonia.Node {
 		if logits == nil || logits.Dims() != 2 || logits.Shape()[0] != crossEntropies.Shape()[0] {
 			panic("the logits must be a matrix with a row for each loss")
 		}
-		total := gorgonia.Must(gorgonia.Sum(gorgonia.Must(gorgonia.LogSoftMax(logits)), 1))
-		return gorgonia.Must(gorgonia.Add(f.times(crossEntropies, 1-epsilon), f.times(total, -epsilon/float64(logits.Shape()[1]))))
+		must := gorgonia.Must
+		allowed := must(gorgonia.Gt(logits, f.constant(math.Inf(-1)), true))
+		// The bound keeps 0·log 0 from being NaN on Gorgonia's tape.
+		bounded := must(gorgonia.MaxBetween(must(gorgonia.LogSoftMax(logits)), f.times(f.plus(allowed, 1), -1e30)))
+		total := must(gorgonia.Sum(must(gorgonia.HadamardProd(bounded, allowed)), 1))
+		spread := must(gorgonia.HadamardDiv(f.times(total, -epsilon), must(gorgonia.Sum(allowed, 1))))
+		return must(gorgonia.Add(f.times(crossEntropies, 1-epsilon), spread))
 	})
 }
 

@@ -30,7 +30,7 @@ func CausalAttention(query, key, value *gorgonia.Node, heads int) (*gorgonia.Nod
 }
 
 // Attention is [CausalAttention] with any pattern: it adds bias, of shape (batch, queries, keys), to each head's scores.
-// A large negative bias hides a key. The query may have another length than the key and the value.
+// A bias of −Inf hides a key. The query may have another length than the key and the value.
 func Attention(query, key, value, bias *gorgonia.Node, heads int) (*gorgonia.Node, error) {
 	b := begin("Attention", query, key, value, bias)
 	if !b.attends(query, key, value, heads) || !b.shaped(bias, withWidth(query, key.Shape()[1])...) {

@@ -46,8 +46,9 @@ func LogSumExp(x *gorgonia.Node, axis int) (*gorgonia.Node, error) {
 	return b.result(b.reshape(y, slices.Delete(slices.Clone(shape), axis, axis+1)...))
 }
 
-// CrossEntropy returns one loss for each sample, from finite logits (batch, …, classes) and labels (batch, …) of type Int.
+// CrossEntropy returns one loss for each sample, from logits (batch, …, classes) and labels (batch, …) of type Int.
 // A sample's loss is the mean over its positions, such as the steps of a sequence.
+// A logit of −Inf rules its class out. A position that has such a class as its label has an infinite loss, and no gradient.
 //
 // mask is nil, or has the labels' shape and the logits' type, with 1 where a position counts and 0 where it does not.
 // A sample in which none counts has loss 0. Every label must be a class, masked or not;
@@ -57,16 +58,21 @@ func CrossEntropy(logits, labels, mask *gorgonia.Node) (*gorgonia.Node, error) {
 	if !b.operand(labels, tensor.Int) || !b.shaped(labels, logits.Shape()[:len(logits.Shape())-1]...) {
 		return b.result(nil)
 	}
+	if mask != nil && (!b.operand(mask, b.dtype) || !b.shaped(mask, labels.Shape()...)) {
+		return b.result(nil)
+	}
 	shifted, _ := b.shift(b.rows(logits))
-	losses := b.sub(b.logSumExp(shifted), b.sumRows(b.mul(b.oneHot(labels, shifted), shifted)))
+	own, possible := b.atLabels(shifted, labels)
+	losses := b.mul(b.sub(b.logSumExp(shifted), own), possible)
+	if mask != nil { // the label of a position that does not count may be ruled out, as padding often is
+		possible = b.add(b.equal(b.reshape(mask, labels.Shape().TotalSize()), b.scalar(0)), possible)
+	}
+	losses = b.sub(losses, b.unary(gorgonia.Log, possible))
 
 	batch := labels.Shape()[0]
 	positions := labels.Shape().TotalSize() / batch
 	if mask == nil {
 		return b.result(b.meanRows(b.reshape(losses, batch, positions)))
-	}
-	if !b.operand(mask, b.dtype) || !b.shaped(mask, labels.Shape()...) {
-		return b.result(nil)
 	}
 	mask = b.reshape(mask, batch, positions)
 	count := b.sumRows(mask)
@@ -74,14 +80,20 @@ func CrossEntropy(logits, labels, mask *gorgonia.Node) (*gorgonia.Node, error) {
 	return b.result(b.div(b.sumRows(b.mul(b.reshape(losses, batch, positions), mask)), count))
 }
 
-// oneHot returns a matrix shaped as like, with a 1 in each row at its label.
-func (b *builder) oneHot(labels, like *gorgonia.Node) *gorgonia.Node {
+// atLabels returns each row's entry at its label. Where that is −Inf, own is finite and possible is 0; elsewhere that is 1.
+// A product with one-hot rows would turn each −Inf into NaN, so it takes the maximum after pushing the other classes far down.
+func (b *builder) atLabels(shifted, labels *gorgonia.Node) (own, possible *gorgonia.Node) {
 	if b.err != nil {
-		return nil
+		return nil, nil
 	}
-	classes := b.constant("classes", width(like), 1, func(class, _ int) float64 { return float64(class) })
+	const far = -1e30
+	classes := b.constant("classes", width(shifted), 1, func(class, _ int) float64 { return float64(class) })
 	// A lookup, unlike ConvType, refuses a label that is no class.
-	return b.equal(b.repeat(b.lookup(classes, labels), 1, like), b.repeat(b.view(classes, width(like)), 0, like))
+	label, class := b.repeat(b.lookup(classes, labels), 1, shifted), b.repeat(b.view(classes, width(shifted)), 0, shifted)
+	others := b.do(func() (*gorgonia.Node, error) { return gorgonia.Ne(label, class, true) })
+	pushed := b.add(b.mul(others, b.scalar(far)), shifted)
+	own = b.do(func() (*gorgonia.Node, error) { return gorgonia.Max(pushed, 1) })
+	return own, b.do(func() (*gorgonia.Node, error) { return gorgonia.Gt(own, b.scalar(far/2), true) })
 }
 
 func (b *builder) equal(x, y *gorgonia.Node) *gorgonia.Node {

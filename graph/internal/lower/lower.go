@@ -22,6 +22,7 @@ type builder struct {
 	twins      map[*ir.Value]*ir.Value  // boxed values as floats
 	sparseAxes map[*ir.Value]int        // each Sparsemax's axis, by its output
 	masks      map[*ir.Value]*ir.Value  // each Dropout's mask, by its output
+	logs       map[*ir.Value]bool       // the outputs of LogSoftMax
 	called     map[*ir.Value]node       // the node that each call of an op's Do is for
 	derived    map[*gradientOp]adjoints
 	draws      uint64
@@ -36,7 +37,7 @@ func newBuilder(dtype tensor.Dtype, evaluation bool, nodes int) *builder {
 		dtype: dtype, evaluation: evaluation,
 		lowered: make(scope, nodes), rules: map[string]*rule{}, masks: map[*ir.Value]*ir.Value{},
 		reshaped: map[*gorgonia.Node][]int{}, twins: map[*ir.Value]*ir.Value{}, sparseAxes: map[*ir.Value]int{},
-		called: map[*ir.Value]node{}, derived: map[*gradientOp]adjoints{},
+		logs: map[*ir.Value]bool{}, called: map[*ir.Value]node{}, derived: map[*gradientOp]adjoints{},
 	}
 }
 

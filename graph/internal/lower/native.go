@@ -20,6 +20,9 @@ func (b *builder) native(n node) *ir.Value {
 		if x.Size() != y.Size() && x.Size() != 1 && y.Size() != 1 {
 			return nil
 		}
+		if f == kernel.Mul {
+			x, y = b.bounded(x, y, madeByGrad(n.Node)), b.bounded(y, x, madeByGrad(n.Node))
+		}
 		return b.Binary(f, x.Spread(shape), y.Spread(shape))
 	}
 	switch op.kind {

@@ -70,7 +70,9 @@ func (b *builder) softmax(x ir.View, log bool) *ir.Value {
 		return b.Binary(kernel.Div, exp.As(x.Shape...), total)
 	}
 	total.Base = b.Unary(kernel.Log, total.Base)
-	return b.Binary(kernel.Sub, shifted.As(x.Shape...), total)
+	y := b.Binary(kernel.Sub, shifted.As(x.Shape...), total)
+	b.logs[y] = true
+	return y
 }
 
 func (b *builder) softmaxGradient(y ir.View, g *ir.Value, log bool) *ir.Value {
