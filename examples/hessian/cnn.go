@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -90,23 +89,19 @@ type sketch struct {
 }
 
 func sketchHessian(objective *graph.Objective[float64], w []float64, rng *rand.Rand) (s sketch, err error) {
-	const step = 1e-10 // too short to cross the kink of a ReLU
-	mean := slices.Repeat([]float64{1 / float64(objective.Samples())}, objective.Samples())
-	gradient := func(along float64, v []float64) []float64 {
-		g := make([]float64, len(w))
-		_, lossErr := objective.Losses(floats.AddScaledTo(make([]float64, len(w)), w, along, v))
-		err = errors.Join(err, lossErr, objective.Gradient(g, mean))
-		return g
+	if _, err := objective.Losses(w); err != nil {
+		return s, err
 	}
+	mean := slices.Repeat([]float64{1 / float64(objective.Samples())}, objective.Samples())
 	for range cnnProbes {
-		v := normals(rng, len(w))
-		product := gradient(step, v)
-		floats.Sub(product, gradient(-step, v))
-		floats.Scale(0.5/step, product)
+		v, product := normals(rng, len(w)), make([]float64, len(w))
+		if err := objective.HessianProduct(product, mean, v); err != nil {
+			return s, err
+		}
 		s.probes, s.products = append(s.probes, v), append(s.products, product)
 		s.squares += floats.Dot(product, product) / cnnProbes
 	}
-	return s, err
+	return s, nil
 }
 
 func (s sketch) meanError(settings hessian.Estimator, objective *graph.Objective[float64], w []float64, rng *rand.Rand) (mean float64, err error) {

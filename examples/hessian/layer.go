@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"text/tabwriter"
 
-	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/mat"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/solvers/hessian"
@@ -26,11 +23,11 @@ func layerTable(out io.Writer, evaluations int, seed uint64) error {
 	if err != nil {
 		return err
 	}
-	truth, err := differenceOfGradients(loss, layer)
+	truth, err := hessian.Exact(loss, gorgonia.Nodes{layer})
 	if err != nil {
 		return err
 	}
-	fmt.Fprint(out, "\nThe 80 output weights of a 64-8-10 network trained on digits, against finite differences of the gradient.\n")
+	fmt.Fprint(out, "\nThe 80 output weights of a 64-8-10 network trained on digits, against the exact Hessian.\n")
 	fmt.Fprint(out, "Error over the zero matrix's error, and in brackets the standard error that the estimate reports.\n\n")
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "evaluations\tZoVH\tStein 1\tStein 2\tStein 3\tcentral")
@@ -75,18 +72,4 @@ func bindFirstRows(model *models.Model, set *datasets.Set[float64]) error {
 	return errors.Join(
 		gorgonia.Let(model.Input, tensor.New(tensor.WithShape(model.Input.Shape()...), tensor.WithBacking(set.X[:batch*set.Features]))),
 		gorgonia.Let(model.Target, tensor.New(tensor.WithShape(batch, set.Classes), tensor.WithBacking(oneHot))))
-}
-
-func differenceOfGradients(loss, layer *gorgonia.Node) (*mat.Dense, error) {
-	objective, err := graph.NewObjective[float64](loss, gorgonia.Nodes{layer})
-	if err != nil {
-		return nil, err
-	}
-	mean := slices.Repeat([]float64{1 / float64(objective.Samples())}, objective.Samples())
-	h := mat.NewDense(objective.Dim(), objective.Dim(), nil)
-	fd.Jacobian(h, func(gradient, w []float64) {
-		_, lossErr := objective.Losses(w)
-		err = errors.Join(err, lossErr, objective.Gradient(gradient, mean))
-	}, layer.Value().Data().([]float64), &fd.JacobianSettings{Formula: fd.Central})
-	return h, err
 }

@@ -75,7 +75,7 @@ func TestSketchMatchesDense(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	truth, _ := differenceOfGradients(loss, layer)
+	truth, _ := hessian.Exact(loss, gorgonia.Nodes{layer})
 	objective, _ := graph.NewObjective[float64](loss, gorgonia.Nodes{layer})
 	s, err := sketchHessian(objective, layer.Value().Data().([]float64), rand.New(rand.NewPCG(1, 1)))
 	if ratio := math.Sqrt(s.squares) / truth.Norm(2); err != nil || math.Abs(ratio-1) > 0.25 {

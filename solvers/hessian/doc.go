@@ -6,6 +6,7 @@
 // d×d matrix is formed unless d ≤ M or the caller copies it into one.
 //
 // What is estimated is the Hessian of the function smoothed at radius μ.
+// [Exact] gives the true Hessian of a graph, to measure an estimate against.
 //
 // At a few queries in high dimension an estimate is noise, thousands of times
 // further from the truth than the zero matrix is. Beating zero takes about

@@ -36,3 +36,20 @@ func TestEstimateGraph(t *testing.T) {
 	graphMatchesFunction[float64](t, 1e-9)
 	graphMatchesFunction[float32](t, 1e-4)
 }
+
+func TestEstimatesAreAsFarFromTheExactHessianAsTheySay(t *testing.T) {
+	g := gorgonia.NewGraph()
+	v := gorgonia.NodeFromAny(g, tensor.New(tensor.WithBacking([]float64{1, 2})), gorgonia.WithName("v"))
+	s := gorgonia.NodeFromAny(g, 0.5, gorgonia.WithName("s"))
+	losses, weights := gorgonia.Must(gorgonia.Square(gorgonia.Must(gorgonia.Mul(v, s)))), gorgonia.Nodes{s, v}
+	truth := must(hessian.Exact(losses, weights))
+	if want := mat.NewSymDense(3, []float64{5, 1, 2, 1, 0.25, 0, 2, 0, 0.25}); !mat.EqualApprox(truth, want, 1e-14) { // of s²‖v‖²/2
+		t.Fatalf("got %v", mat.Formatted(truth))
+	}
+	estimate := must((&hessian.Estimator{Queries: 200_000, Seed: 1}).EstimateGraph(losses, weights))
+	var gap mat.Dense
+	gap.Sub(estimate, truth)
+	if distance := gap.Norm(2); distance > 2*estimate.StdErr() || distance > 0.1*truth.Norm(2) {
+		t.Errorf("the estimate is %v from the truth, with a standard error of %v", distance, estimate.StdErr())
+	}
+}
