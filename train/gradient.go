@@ -9,6 +9,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/sparse"
 )
 
@@ -39,7 +40,7 @@ func newGradient[T graph.Float](weights gorgonia.Nodes, read *atomic.Bool) *grad
 	for _, w := range weights {
 		size += len(memory[T](w))
 	}
-	g := &gradient[T]{flat: make([]T, size)}
+	g := &gradient[T]{flat: kernel.Allocate[T](size)}
 	rest := g.flat
 	for _, w := range weights {
 		size := len(memory[T](w))

@@ -77,8 +77,7 @@ func (t *shownTable[T]) replace(h Habits) error {
 }
 
 func (t *shownTable[T]) zeros() *tensor.Dense {
-	v, _ := dense.New[T](slices.Clone(t.Shape), false)
-	return v.(*tensor.Dense)
+	return dense.Over(kernel.Allocate[T](t.Table.Entries*t.Table.Width), slices.Clone(t.Shape), false).(*tensor.Dense)
 }
 
 func (t *shownTable[T]) track(v *tensor.Dense, edited bool) *sparse.Gradient[T] {

@@ -186,7 +186,7 @@ func (w *Weights[T]) Scatter(flat []T) {
 // Vector returns v, or a flat vector of zeros if v is empty.
 func (w *Weights[T]) Vector(v []T) []T {
 	if len(v) == 0 {
-		return make([]T, w.Dim)
+		return kernel.Allocate[T](w.Dim)
 	}
 	return v
 }
