@@ -9,6 +9,8 @@ import (
 
 // An Evaluator scores a model's present weights on every row of a set, whatever the model's batch size.
 // Dropout is off and BatchNorm uses its running statistics. It binds the model's inputs and targets to buffers of its own.
+//
+// Goroutines that score one model take turns, and none may do so while it trains. To serve a model, use package models/predict.
 type Evaluator struct{ scorer scorer }
 
 // scorer hides the model's precision.

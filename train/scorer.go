@@ -3,6 +3,7 @@ package train
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"gorgonia.org/gorgonia"
 
@@ -33,6 +34,12 @@ type typedScorer[T graph.Float] struct {
 func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] {
 	f := newFeed[T](model)
 	return &typedScorer[T]{graphs: graphs[T]{base: f}, nodes: f.weights, feed: f, threads: threads}
+}
+
+// lock waits for the model. The lock is its graph's, since two evaluators of one model bind the same input nodes.
+func (s *typedScorer[T]) lock() *sync.Mutex {
+	s.base.passes.Scoring.Lock()
+	return &s.base.passes.Scoring
 }
 
 // run evaluates a node of f's graph, and compiles it when it is first needed.
@@ -99,6 +106,7 @@ func (s *typedScorer[T]) sweep(data examples[T], visit func(f *feed[T], b batch)
 }
 
 func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
+	defer s.lock().Unlock()
 	if source == nil && s.base.inputs == 0 {
 		_, losses, err := s.run(s.base, s.base.model.Loss, s.nodes)
 		return mean(losses), err
@@ -121,6 +129,7 @@ func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 }
 
 func (s *typedScorer[T]) outputs(source datasets.Source, visit func(row int, output, target []float64)) error {
+	defer s.lock().Unlock()
 	data, err := s.examples(source, false)
 	if err != nil {
 		return err

@@ -15,6 +15,9 @@ import (
 type Passes struct {
 	Forward, Backward atomic.Int64
 	sums              sync.Map // by node ID, as a node would keep its graph alive
+
+	// Scoring is held by an evaluator while the graph's inputs are bound to its rows.
+	Scoring sync.Mutex
 }
 
 // A graph has no field to hang a counter on, and a solver from outside basin is
