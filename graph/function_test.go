@@ -194,3 +194,30 @@ func TestAFunctionReadsFrozenMatrices(t *testing.T) {
 		near(t, "product", got, o.Output()[:4*rows], 1e-6)
 	}
 }
+
+func TestAFunctionOfADerivative(t *testing.T) {
+	s := newSketch[float64](1)
+	x := s.input(4, 1)
+	y := must(G.Cube(x))
+	for range 2 {
+		gradients, err := graph.Grad(must(G.Sum(y)), x)
+		check(t, err)
+		y = gradients[0]
+	}
+	f, err := graph.NewFunction[float64](y, G.Nodes{x}, graph.Verified())
+	check(t, err)
+	got, err := f.Append(nil, []float64{1, -2, 5})
+	check(t, err)
+	near(t, "the second derivative of x³", got, []float64{6, -12, 30}, 1e-12)
+
+	z := s.input(4, 1)
+	wrong := must(G.Cube(z))
+	for range 2 {
+		gradients, err := G.Grad(must(G.Sum(wrong)), z)
+		check(t, err)
+		wrong = gradients[0]
+	}
+	if _, err := graph.NewFunction[float64](wrong, G.Nodes{z}); err == nil || !strings.Contains(err.Error(), "graph.Grad") {
+		t.Errorf("Gorgonia's second Grad gave the error %v", err)
+	}
+}

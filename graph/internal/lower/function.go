@@ -16,7 +16,7 @@ type Function struct {
 }
 
 // NewFunction lowers a node. The arguments must be distinct inputs.
-func NewFunction(result *gorgonia.Node, arguments gorgonia.Nodes, dtype tensor.Dtype) *Function {
+func NewFunction(result *gorgonia.Node, arguments gorgonia.Nodes, dtype tensor.Dtype) (*Function, error) {
 	b := newBuilder(dtype, true, 0)
 	f := &Function{Unit: b.Unit}
 	for _, n := range arguments {
@@ -28,6 +28,9 @@ func NewFunction(result *gorgonia.Node, arguments gorgonia.Nodes, dtype tensor.D
 		}
 	}
 	v := b.lower(result, b.lowered)
+	if err := b.checkGradientsUnder(ancestry(result)); err != nil {
+		return nil, err
+	}
 	f.Result, f.Shape = b.Store("result", v, ir.Forward), b.shape(result)
-	return f
+	return f, nil
 }

@@ -83,7 +83,11 @@ type replica[T kernel.Float] struct {
 // CompileFunction compiles a node for the first rows of its arguments' batch.
 func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.Nodes, rows int, s *Snapshot[T], config Config) (_ *Function[T], err error) {
 	defer lower.Recovered(&err, "cannot compile the output")
-	code, batch := lower.NewFunction(result, arguments, dense.Dtype[T]()), arguments[0].Shape()[0]
+	code, err := lower.NewFunction(result, arguments, dense.Dtype[T]())
+	if err != nil {
+		return nil, err
+	}
+	batch := arguments[0].Shape()[0]
 	if len(code.Shape) == 0 || code.Shape[0] != batch {
 		return nil, fmt.Errorf("the output has shape %v, and its first dimension must be the batch of %d", code.Shape, batch)
 	}
