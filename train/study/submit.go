@@ -83,7 +83,7 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 }
 
 func (c Slurm) submit(ctx context.Context, study *prepared, snapshot []byte) error {
-	chain := slurm.Chain{Dir: filepath.Join(c.Dir, "slurm"), Options: c.Options, Concurrent: c.Concurrent}
+	chain := &slurm.Chain{Dir: filepath.Join(c.Dir, "slurm"), Options: c.Options, Concurrent: c.Concurrent}
 	studyPath := filepath.Join(chain.Dir, fmt.Sprintf("study-%.12s.yaml", store.Identify(snapshot)))
 	copies := map[string][]byte{studyPath: snapshot}
 	if builtByGoRun.MatchString(filepath.ToSlash(c.Program)) {
@@ -104,9 +104,10 @@ func (c Slurm) submit(ctx context.Context, study *prepared, snapshot []byte) err
 		return err
 	}
 	p, records := study.Plan, f.records
-	switch chain.Jobs = c.jobs(p, records, queue, studyPath, slurm.MaxTask(ctx)); {
+	switch chain.Jobs = c.jobs(p, records, queue, studyPath, chain.MaxTask(ctx)); {
 	case len(queue) > 0:
-		fmt.Fprintf(c.Log, "Already queued, and not submitted again: job %s.\n", strings.Join(ids(queue[tuneStage], queue[trialsStage], queue[reportStage]), ", "))
+		queued := slices.Concat(queue[tuneStage], queue[trialsStage], queue[reportStage])
+		fmt.Fprintf(c.Log, "Already queued, and not submitted again: job %s%s.\n", strings.Join(ids(queued), ", "), slurm.On(queued[0].Cluster))
 	case chain.Jobs == nil:
 		fmt.Fprintln(c.Log, "Every trial has a result: there is nothing to submit.")
 	}
@@ -146,7 +147,7 @@ const (
 )
 
 // queuedStages returns the folder's unfinished jobs by stage. Those of another study would overwrite this one's plan.
-func queuedStages(ctx context.Context, chain slurm.Chain, studyPath string) (map[string][]slurm.Queued, error) {
+func queuedStages(ctx context.Context, chain *slurm.Chain, studyPath string) (map[string][]slurm.Queued, error) {
 	if slurm.Installed() != nil {
 		return nil, nil //nolint:nilerr // A dry run needs no Slurm.
 	}
@@ -158,8 +159,8 @@ func queuedStages(ctx context.Context, chain slurm.Chain, studyPath string) (map
 		case job.Shards == 0:
 			stage = reportStage
 		case !job.Mentions(filepath.Base(studyPath)):
-			return nil, fmt.Errorf("%s has jobs of another study, or of this one before it was edited: let them end, or run scancel %s",
-				filepath.Dir(chain.Dir), strings.Join(ids(jobs), " "))
+			return nil, fmt.Errorf("%s has jobs of another study, or of this one before it was edited: let them end, or run %s",
+				filepath.Dir(chain.Dir), slurm.CancelCommand(job.Cluster, ids(jobs)))
 		case job.Mentions(" --tune-only --shard "):
 			stage = tuneStage
 		}
@@ -168,8 +169,8 @@ func queuedStages(ctx context.Context, chain slurm.Chain, studyPath string) (map
 	return stages, err
 }
 
-func ids(groups ...[]slurm.Queued) (all []string) {
-	for _, job := range slices.Concat(groups...) {
+func ids(jobs []slurm.Queued) (all []string) {
+	for _, job := range jobs {
 		all = append(all, job.ID)
 	}
 	return all

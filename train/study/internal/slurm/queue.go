@@ -16,25 +16,26 @@ import (
 
 // A Queued job is pending or running.
 type Queued struct {
-	ID     string
-	Tasks  []int // those of an array that have not ended
-	Shards int
-	script string
+	ID      string
+	Cluster string // empty for this machine's own
+	Tasks   []int  // those of an array that have not ended
+	Shards  int
+	script  string
 }
 
 // Mentions reports whether the job's script has the text.
 func (q Queued) Mentions(text string) bool { return strings.Contains(q.script, text) }
 
-// call runs one of Slurm's commands on the cluster that the user's options name.
-func (c Chain) call(ctx context.Context, program string, args ...string) (string, error) {
-	if cluster, _ := cutOption(c.Options, "--clusters", len("--clusters"), "-M"); cluster != "" {
+// call runs one of Slurm's commands on a cluster, or on this machine's own if that is empty.
+func call(ctx context.Context, cluster, program string, args ...string) (string, error) {
+	if cluster != "" {
 		args = append([]string{"--clusters=" + cluster}, args...)
 	}
 	var complaint bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
 	// The user's defaults for squeue could hide jobs, or change the lines.
 	command.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		return strings.HasPrefix(pair, "SQUEUE_") || strings.HasPrefix(pair, "SCANCEL_")
+		return strings.HasPrefix(pair, "SQUEUE_") || strings.HasPrefix(pair, "SCANCEL_") || strings.HasPrefix(pair, "SLURM_CLUSTERS=")
 	})
 	command.Stderr = &complaint
 	out, err := command.Output()
@@ -44,15 +45,24 @@ func (c Chain) call(ctx context.Context, program string, args ...string) (string
 	return string(out), nil
 }
 
-// live lists the user's jobs that work in the chain's folder. Slurm is the only record, so none can go stale.
-func (c Chain) live(ctx context.Context) (jobs []Queued, err error) {
+// live lists the user's jobs that work in the chain's folder. Slurm is the only record of them, so none can go stale.
+// They are all on one cluster.
+func (c *Chain) live(ctx context.Context) (jobs []Queued, err error) {
 	dir, err := os.Stat(c.Dir)
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil // nothing was ever submitted there
 	} else if err != nil {
 		return nil, err
 	}
-	out, err := c.call(ctx, "squeue", "--me", "--all", "--array", "--noheader", "--format=%F %K %T %Z")
+	clusters, err := c.searched(ctx)
+	for i := 0; err == nil && jobs == nil && i < len(clusters); i++ {
+		jobs, err = jobsIn(ctx, clusters[i], dir)
+	}
+	return jobs, err
+}
+
+func jobsIn(ctx context.Context, cluster string, dir os.FileInfo) (jobs []Queued, err error) {
+	out, err := call(ctx, cluster, "squeue", "--me", "--all", "--array", "--noheader", "--format=%F %K %T %Z")
 	ours := map[string]bool{}
 	for line := range strings.Lines(out) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 4)
@@ -68,7 +78,7 @@ func (c Chain) live(ctx context.Context) (jobs []Queued, err error) {
 		}
 		i := slices.IndexFunc(jobs, func(q Queued) bool { return q.ID == fields[0] })
 		if i < 0 {
-			i, jobs = len(jobs), append(jobs, Queued{ID: fields[0]})
+			i, jobs = len(jobs), append(jobs, Queued{ID: fields[0], Cluster: cluster})
 		}
 		if task, err := strconv.Atoi(fields[1]); err == nil {
 			jobs[i].Tasks = append(jobs[i].Tasks, task)
@@ -79,11 +89,12 @@ func (c Chain) live(ctx context.Context) (jobs []Queued, err error) {
 
 var shardCount = regexp.MustCompile(`TASK_ID/(\d+)"\s*$`)
 
-// Queue returns the jobs of earlier chains in this folder that have not ended.
-func (c Chain) Queue(ctx context.Context) ([]Queued, error) {
+// Queue returns the jobs of earlier chains in this folder that have not ended. If there are any, the chain will join
+// them on their cluster, since a job can depend only on those of its own.
+func (c *Chain) Queue(ctx context.Context) ([]Queued, error) {
 	jobs, err := c.live(ctx)
 	for i := 0; err == nil && i < len(jobs); i++ {
-		jobs[i].script, err = c.call(ctx, "scontrol", "write", "batch_script", jobs[i].ID, "-")
+		jobs[i].script, err = call(ctx, jobs[i].Cluster, "scontrol", "write", "batch_script", jobs[i].ID, "-")
 		if m := shardCount.FindStringSubmatch(jobs[i].script); m != nil {
 			jobs[i].Shards, _ = strconv.Atoi(m[1])
 		}
@@ -91,11 +102,14 @@ func (c Chain) Queue(ctx context.Context) ([]Queued, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot tell what is queued already, so nothing was submitted: %w", err)
 	}
-	return jobs, nil
+	if jobs != nil {
+		err = c.join(ctx, jobs[0].Cluster)
+	}
+	return jobs, err
 }
 
 // Wait returns when the folder has no job left.
-func (c Chain) Wait(ctx context.Context) error {
+func (c *Chain) Wait(ctx context.Context) error {
 	const patience = 10 // a busy controller may miss a few calls
 	failures := 0
 	for pause := time.Second / 2; ; pause = min(pause*5/4, 30*time.Second) {
@@ -112,24 +126,4 @@ func (c Chain) Wait(ctx context.Context) error {
 		case <-time.After(pause):
 		}
 	}
-}
-
-// cutOption takes an option out of sbatch's arguments, in any of its spellings, and returns its last value.
-// sbatch accepts the long name cut down to shortest characters.
-func cutOption(args []string, long string, shortest int, short string) (value string, rest []string) {
-	for i := 0; i < len(args); i++ {
-		name, joined, hasValue := strings.Cut(args[i], "=")
-		switch isLong := len(name) >= shortest && strings.HasPrefix(long, name); {
-		case isLong && hasValue:
-			value = joined
-		case (isLong || args[i] == short) && i+1 < len(args):
-			i++
-			value = args[i]
-		case len(args[i]) > len(short) && strings.HasPrefix(args[i], short):
-			value = args[i][len(short):]
-		default:
-			rest = append(rest, args[i])
-		}
-	}
-	return value, rest
 }

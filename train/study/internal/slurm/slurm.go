@@ -17,9 +17,6 @@ import (
 	"strings"
 )
 
-// defaultArraySize is Slurm's own default for MaxArraySize.
-const defaultArraySize = 1001
-
 // A Job is one call of sbatch.
 type Job struct {
 	Name    string
@@ -40,6 +37,8 @@ type Chain struct {
 	Options []string // the user's own arguments for sbatch; they override ours, but for the folder and dependencies
 	// Concurrent limits the tasks of an array that run at a time; 0 for no limit.
 	Concurrent int
+
+	cluster string // once it is settled, in place of those that the user names
 }
 
 // Installed returns an error that explains what to do if there is no sbatch.
@@ -50,23 +49,8 @@ func Installed() error {
 	return nil
 }
 
-// MaxTask returns the highest index that the cluster allows in an array.
-func MaxTask(ctx context.Context) int {
-	config, _ := exec.CommandContext(ctx, "scontrol", "show", "config").Output() // sbatch will report a cluster that is down
-	limit := defaultArraySize - 1
-	if m := regexp.MustCompile(`(?m)^MaxArraySize\s*= (\d+)`).FindSubmatch(config); m != nil {
-		size, _ := strconv.Atoi(string(m[1]))
-		limit = size - 1
-	}
-	if m := regexp.MustCompile(`\bmax_array_tasks=(\d+)`).FindSubmatch(config); m != nil {
-		tasks, _ := strconv.Atoi(string(m[1]))
-		limit = min(limit, tasks)
-	}
-	return max(limit, 1)
-}
-
 // Print writes the chain as a shell script that would submit it.
-func (c Chain) Print(w io.Writer) error {
+func (c *Chain) Print(w io.Writer) error {
 	var text strings.Builder
 	for i, job := range c.Jobs {
 		if i > 0 {
@@ -77,6 +61,9 @@ func (c Chain) Print(w io.Writer) error {
 		if i > 0 {
 			words = quote(args[0]) + `"${job%%;*}" ` + quote(args[1:]...)
 		}
+		if named := c.named(); i > 0 && (named == everyCluster || strings.Contains(named, ",")) {
+			words += ` --clusters="${job#*;}"` // the one that sbatch chose
+		}
 		fmt.Fprintf(&text, "job=$(printf %%s %s |\n  sbatch %s)\n", quote(job.script()), words)
 	}
 	_, err := io.WriteString(w, text.String())
@@ -84,8 +71,8 @@ func (c Chain) Print(w io.Writer) error {
 }
 
 // Submit hands the chain to Slurm, whole or not at all, and tells each job's number.
-func (c Chain) Submit(ctx context.Context, log io.Writer) error {
-	if err := os.MkdirAll(c.Dir, 0o777); err != nil {
+func (c *Chain) Submit(ctx context.Context, log io.Writer) error {
+	if err := cmp.Or(os.MkdirAll(c.Dir, 0o777), c.record(ctx)); err != nil {
 		return err
 	}
 	var ids []string
@@ -100,26 +87,31 @@ func (c Chain) Submit(ctx context.Context, log io.Writer) error {
 		ids = append(ids, id)
 	}
 	for i, job := range c.Jobs {
-		fmt.Fprintf(log, "Submitted %s as job %s, %d task(s).\n", job.Name, ids[i], max(len(job.Tasks), 1))
+		fmt.Fprintf(log, "Submitted %s as job %s%s, %d task(s).\n", job.Name, ids[i], On(c.cluster), max(len(job.Tasks), 1))
 	}
 	return nil
 }
 
 var (
-	jobNumber   = regexp.MustCompile(`(?m)^(\d+)(;.*)?$`)
+	jobNumber   = regexp.MustCompile(`(?m)^(\d+)(?:;(.*))?$`)
 	tooManyJobs = regexp.MustCompile(`(?i)submit.?job|submit limit|queue full|temporarily unable`)
 )
 
-func (c Chain) submit(ctx context.Context, job Job) (id string, err error) {
+func (c *Chain) submit(ctx context.Context, job Job) (id string, err error) {
 	if err := os.WriteFile(filepath.Join(c.Dir, job.Name+".sh"), []byte(job.script()), 0o666); err != nil {
 		return "", err
 	}
 	var complaint bytes.Buffer
 	sbatch := exec.CommandContext(ctx, "sbatch", c.arguments(job)...)
 	sbatch.Stdin, sbatch.Stderr = strings.NewReader(job.script()), &complaint
-	out, _ := sbatch.Output() // a job that got a number is queued, however sbatch ended
-	if m := jobNumber.FindSubmatch(out); m != nil {
+	out, err := sbatch.Output()
+	if m := jobNumber.FindSubmatch(out); m != nil { // a job that got a number is queued, however sbatch ended
+		c.cluster = cmp.Or(string(m[2]), c.cluster)
 		return string(m[1]), nil
+	}
+	said := bytes.TrimSpace(append(out, complaint.Bytes()...))
+	if err == nil {
+		return "", fmt.Errorf("sbatch gave the job %s no number: %s\nIf it is queued all the same, submitting again finds it and adds the rest", job.Name, said)
 	}
 	advice := "Put that right and submit again."
 	if tooManyJobs.Match(complaint.Bytes()) {
@@ -130,25 +122,25 @@ func (c Chain) submit(ctx context.Context, job Job) (id string, err error) {
 		advice = fmt.Sprintf("Every task counts towards the cluster's limit on jobs, and this study has %d. "+
 			"Submit again with --tasks below half of what the limit leaves you.", tasks)
 	}
-	return "", cmp.Or(ctx.Err(), fmt.Errorf("sbatch did not accept the job %s: %s\n%s", job.Name, bytes.TrimSpace(append(out, complaint.Bytes()...)), advice))
+	return "", cmp.Or(ctx.Err(), fmt.Errorf("sbatch did not accept the job %s: %s\n%s", job.Name, said, advice))
 }
 
 // withdraw cancels the start of a chain whose rest could not be submitted.
-func (c Chain) withdraw(ctx context.Context, ids []string, cause error) error {
+func (c *Chain) withdraw(ctx context.Context, ids []string, cause error) error {
 	if ids == nil {
 		return cause
 	}
 	// The last goes first, or the end of the one before would start it.
 	slices.Reverse(ids)
-	if _, err := c.call(context.WithoutCancel(ctx), "scancel", ids...); err != nil {
-		return fmt.Errorf("%w\nThe jobs before it are still queued (%w): run scancel %s", cause, err, strings.Join(ids, " "))
+	if _, err := call(context.WithoutCancel(ctx), c.named(), "scancel", ids...); err != nil {
+		return fmt.Errorf("%w\nThe jobs before it are still queued (%w): run %s", cause, err, CancelCommand(c.named(), ids))
 	}
 	return fmt.Errorf("%w\nThe jobs before it (%s) were cancelled; any trials that they finished are kept", cause, strings.Join(ids, ", "))
 }
 
 // arguments start with the dependency, if there is one, and that ends with the last of job.After.
-func (c Chain) arguments(job Job) (args []string) {
-	dependency, options := cutOption(c.Options, "--dependency", len("--dep"), "-d")
+func (c *Chain) arguments(job Job) (args []string) {
+	dependency, options := cutOption(withoutQuiet(unbundle(c.Options)), "--dependency", len("--dep"), "-d")
 	if ours := "afterany:" + strings.Join(job.After, ":"); job.After != nil {
 		// Slurm cannot mix "any of" with "all of". The chain's first job has waited for the user's choice.
 		if dependency == "" || strings.Contains(dependency, "?") {
@@ -164,6 +156,9 @@ func (c Chain) arguments(job Job) (args []string) {
 	// The folder is how a later submit finds these jobs.
 	_, options = cutOption(options, "--chdir", len("--chd"), "-D")
 	args = append(args, "--chdir="+c.Dir)
+	if _, options = cutClusters(options); c.named() != "" {
+		args = append(args, "--clusters="+c.named())
+	}
 	if job.Tasks != nil {
 		if args = append(args, "--array="+ranges(job.Tasks)); c.Concurrent > 0 {
 			args[len(args)-1] += "%" + strconv.Itoa(c.Concurrent)
@@ -174,7 +169,7 @@ func (c Chain) arguments(job Job) (args []string) {
 
 // logPattern follows sbatch's rules for file names: a backslash anywhere turns
 // off every % replacement, and the tasks must then share one log.
-func (c Chain) logPattern(job Job) string {
+func (c *Chain) logPattern(job Job) string {
 	path := filepath.Join(c.Dir, job.Name)
 	if strings.Contains(path, `\`) {
 		return strings.ReplaceAll(path, `\`, `\\`) + ".log"

@@ -29,7 +29,7 @@ func TestTheUsersDependencyJoinsOurs(t *testing.T) {
 		"-dafterok:1 --deadline=never": "--dependency=afterok:1,afterany:7:8",
 		"-d afterok:1?afterok:2":       "--dependency=afterany:7:8",
 	} {
-		args := Chain{Options: strings.Fields(options)}.arguments(Job{After: []string{"7", "8"}})
+		args := (&Chain{Options: strings.Fields(options)}).arguments(Job{After: []string{"7", "8"}})
 		if rest := strings.Join(args[1:], " "); args[0] != want || strings.Contains(rest, "after") || strings.Contains(rest, "singleton") {
 			t.Errorf("%q: got %q", options, args)
 		}

@@ -1,0 +1,47 @@
+package slurm
+
+import (
+	"slices"
+	"strings"
+)
+
+// switches are sbatch's short options that take no value.
+const switches = "hHOQsvVW"
+
+// unbundle writes -QHMname as -Q -H -Mname.
+func unbundle(args []string) (apart []string) {
+	for _, arg := range args {
+		for len(arg) > 2 && arg[0] == '-' && strings.Contains(switches, arg[1:2]) {
+			apart, arg = append(apart, arg[:2]), "-"+arg[2:]
+		}
+		apart = append(apart, arg)
+	}
+	return apart
+}
+
+// withoutQuiet drops the option that keeps sbatch from telling a job's number.
+func withoutQuiet(args []string) []string {
+	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		return arg == "-Q" || len(arg) >= len("--qu") && strings.HasPrefix("--quiet", arg)
+	})
+}
+
+// cutOption takes an option out of sbatch's arguments, in any of its spellings, and returns its last value.
+// sbatch accepts the long name cut down to shortest characters.
+func cutOption(args []string, long string, shortest int, short string) (value string, rest []string) {
+	for i := 0; i < len(args); i++ {
+		name, joined, hasValue := strings.Cut(args[i], "=")
+		switch isLong := len(name) >= shortest && strings.HasPrefix(long, name); {
+		case isLong && hasValue:
+			value = joined
+		case (isLong || args[i] == short) && i+1 < len(args):
+			i++
+			value = args[i]
+		case len(args[i]) > len(short) && strings.HasPrefix(args[i], short):
+			value = args[i][len(short):]
+		default:
+			rest = append(rest, args[i])
+		}
+	}
+	return value, rest
+}
