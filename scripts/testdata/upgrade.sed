@@ -1,0 +1,10 @@
+# The changelog's upgrade steps, as they apply to the releases' examples.
+
+# The text of a dump is no part of the API, so that example only has to run.
+/^func ExampleObjective_Dump/,/^}/{
+	/^\t\/\/ Output:/,/^}/{ /^}/!d }
+	s/^func ExampleObjective_Dump/func init/
+}
+
+# Nor is the wording of a notice.
+s/(left out as identifiers or free text: "listing")$/\1 (File.Keep uses a column all the same)/
