@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -95,13 +96,15 @@ func (p Problem) own() (source *catalog.Problem, err error) {
 	if start == nil {
 		return nil, err
 	}
-	digest := fingerprint(tasks[0])
-	if digest != fingerprint(tasks[1]) {
+	digest := fingerprint(tasks[0], training(tasks[0]))
+	if digest != fingerprint(tasks[1], training(tasks[1])) {
 		return nil, errors.New("two calls of New with one seed gave different weights or data, so the solvers would not start alike: " +
 			"draw them from the seed (Gorgonia's initialisers, such as GlorotN, use the clock)")
 	}
+	label := fmt.Sprintf("own %q %q ", p.Version, start.Metric.Name)
 	source = &catalog.Problem{
-		Canonical: fmt.Sprintf("own %q %q %s", p.Version, start.Metric.Name, digest),
+		Canonical: label + digest,
+		Formerly:  formerKeys(label, tasks[0]),
 		Metric:    start.Metric,
 		New: func(seed uint64) (*catalog.Instance, error) {
 			task, err := p.New(seed)
@@ -143,13 +146,16 @@ func lossKind(task *train.Task) catalog.LossKind {
 	return catalog.SquaredError
 }
 
-// fingerprint hashes a task's graph, starting weights and data.
-func fingerprint(task *train.Task) string {
+// training spells how a task is trained and scored.
+func training(task *train.Task) string {
+	return fmt.Sprintln(task.Seed, task.Replace, task.ChooseByMetric, task.Metric.HigherIsBetter) +
+		fmt.Sprintln(task.KeepLast, slices.Index(task.Model.Loss.Graph().AllNodes(), task.TrainingLoss))
+}
+
+// fingerprint hashes a text, and a task's graph, starting weights and data.
+func fingerprint(task *train.Task, text string) string {
 	h := sha256.New()
-	fmt.Fprintln(h, task.Seed, task.Replace, task.ChooseByMetric, task.Metric.HigherIsBetter)
-	if task.KeepLast || task.TrainingLoss != nil {
-		fmt.Fprintln(h, task.KeepLast, slices.Index(task.Model.Loss.Graph().AllNodes(), task.TrainingLoss))
-	}
+	h.Write([]byte(text))
 	g := task.Model.Loss.Graph()
 	for _, n := range g.AllNodes() {
 		fmt.Fprintln(h, n.Op(), n.Dtype(), n.Shape(), n == task.Model.Loss, task.Model.Weights.Contains(n))
@@ -160,6 +166,8 @@ func fingerprint(task *train.Task) string {
 	for _, source := range []datasets.Source{task.Train, task.Validation, task.Test} {
 		hashSource[float32](h, source)
 		hashSource[float64](h, source)
+		fields, _ := source.(datasets.Fields)
+		hashFields(h, fields)
 	}
 	return fmt.Sprintf("%x", h.Sum(nil))
 }
@@ -173,6 +181,18 @@ func hashSource[T models.Float](h hash.Hash, source datasets.Source) {
 		fmt.Fprintln(h, set.Features, set.Classes, set.Shape, len(set.X))
 		_ = binary.Write(h, binary.LittleEndian, set.X) // a hash takes any slice of floats
 		_ = binary.Write(h, binary.LittleEndian, set.Y)
+	}
+}
+
+func hashFields(h hash.Hash, fields datasets.Fields) {
+	var row []float64
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		fmt.Fprintf(h, "%q %d\n", name, fields[name].Rows())
+		for i := range fields[name].Rows() {
+			row = fields[name].AppendRow(row[:0], i)
+			fmt.Fprintln(h, len(row))
+			_ = binary.Write(h, binary.LittleEndian, row)
+		}
 	}
 }
 
