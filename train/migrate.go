@@ -83,6 +83,7 @@ type gobPoint struct {
 	Kept                                                bool
 }
 
+//nolint:staticcheck // A conversion would tie the names of Point's fields to the stored ones.
 func (p gobPoint) point() Point {
 	return Point{Step: p.Step, Forward: p.Forward, Backward: p.Backward, Elapsed: p.Elapsed, Kept: p.Kept,
 		TrainLoss: p.TrainLoss, ValidationLoss: p.ValidationLoss, ValidationMetric: p.ValidationMetric, Metric: p.Metric}
