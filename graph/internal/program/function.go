@@ -17,7 +17,10 @@ import (
 )
 
 // The reasons for which a function cannot be compiled for less than its graph's whole batch.
-var ErrRowsLost, ErrRowsMix = passes.ErrRowsLost, passes.ErrRowsMix
+var (
+	ErrRowsLost = passes.ErrRowsLost
+	ErrRowsMix  = passes.ErrRowsMix
+)
 
 // A Snapshot is a copy of what functions read besides their arguments. Only compiling one changes it.
 type Snapshot[T kernel.Float] struct {
