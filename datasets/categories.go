@@ -24,7 +24,7 @@ func (s *sheet) categories(j int, asWritten bool) ([]string, error) {
 	names, counts := s.numberCategories(j), map[string]int{}
 	words, _ := s.words(j)
 	for word, n := range s.nonNumbers(j) {
-		if text := spelling.Clean(word.Text); text == "NA" && s.profiles[j].namibia {
+		if text := spelling.Clean(word.Text); text == "NA" && s.profiles[j].naIsCode {
 			counts[text] += n
 			s.Notice(`column %s: "NA" is taken as a code like the others; File.Missing = "NA" makes it missing`, s.quote(j))
 		} else if !s.missing.has(text, words == 0) {
@@ -69,6 +69,9 @@ func (s *sheet) numberCategories(j int) (names []string) {
 	var alike []string
 	for _, v := range slices.Sorted(maps.Keys(s.distinctNumbers(j, table.MaxColumns))) {
 		texts, plain := slices.Compact(slices.Sorted(slices.Values(spelled[v]))), s.Columns[j].Text(table.Cell(v))
+		if short := s.Columns[j].Shortest(v); short != v && s.rules.Revised() {
+			plain = s.Columns[j].Text(table.Cell(short))
+		}
 		switch {
 		case len(texts) > 1:
 			alike = append(alike, texts...)

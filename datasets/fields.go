@@ -126,7 +126,7 @@ func (f Fields) Split(validationFraction, testFraction float64, seed uint64) (tr
 	if err := f.Check(); err != nil {
 		return nil, nil, nil, err
 	}
-	parts, err := splitRows[int](f.Rows(), nil, validationFraction, testFraction, seed)
+	parts, err := splitRows[int](f.Rows(), nil, nil, validationFraction, testFraction, seed)
 	return f.pick(parts[0]), f.pick(parts[1]), f.pick(parts[2]), err
 }
 

@@ -46,6 +46,8 @@ type File struct {
 	Categories []string
 	// AllRows keeps the rows that look like units, totals, notes or the header again.
 	AllRows bool
+	// SplitCopies deals out the copies of a row like any other rows, so that a test row may also be a training row.
+	SplitCopies bool
 }
 
 const (
@@ -122,6 +124,9 @@ func (f File) read(rules *table.Rules) (*Table, error) {
 	t.notices = t.data.Notices
 	if err := t.readTest(f, o); err != nil {
 		return nil, err
+	}
+	if !f.SplitCopies {
+		t.findCopies()
 	}
 	t.hash = t.identify(content.Sum(nil))
 	t.migrate(content, f)

@@ -15,7 +15,8 @@ type Parts[T Float] struct {
 }
 
 // Split deals a table's rows into training, validation and test sets, 60/20/20, keeping the proportions of the
-// classes. If the table has test rows of its own, it splits the others 85/15. Scaling and categories are fitted on
+// classes. If the table has test rows of its own, it splits the others 85/15. Copies of a row stay together, unless
+// the columns allow so few different rows that they repeat by chance. Scaling and categories are fitted on
 // the training rows alone. Regression targets are scaled too: multiply an error by Schema.Target.Scale for its
 // size in the file's units.
 func Split[T Float](t *Table, seed uint64) (*Parts[T], error) {
@@ -27,8 +28,10 @@ func Split[T Float](t *Table, seed uint64) (*Parts[T], error) {
 	if t.schema.Target.Categories != nil {
 		labels = t.data.targets
 	}
-	dealt, err := splitRows(len(t.data.rows), labels, validation, test, seed)
-	if err != nil {
+	dealt, err := splitRows(len(t.data.rows), labels, t.copies, validation, test, seed)
+	if err != nil && t.copies != nil {
+		return nil, fmt.Errorf("%s: too few rows differ to fill the training, validation and test sets; add rows, or give File.SplitCopies", t.path)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %s cannot fill the training, validation and test sets; add rows", t.path, plural(len(t.data.rows), "row"))
 	}
 	schema := t.data.fit(t.schema, dealt[0])

@@ -15,14 +15,6 @@ const (
 	fewValues     = 10  // so few that no column of them identifies rows
 )
 
-// These match a name whose words have been set apart by spaces.
-var (
-	identifierName = regexp.MustCompile(`^(|#|index|row|unnamed: 0|id .*|(.* )?(id|uuid|number|no\.?|nr\.?|key))$`)
-	dateName       = regexp.MustCompile(`^((.* )?(date|datetime|timestamp)|(date|timestamp) .*|(created|updated) at)$`)
-	variableName   = regexp.MustCompile(`^(x|f|t|feature|time|step|day|week|month|age) ?\d*$`)
-	wordStart      = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
-)
-
 // understand chooses the target and the features.
 func (t *Table) understand(f File) error {
 	s := t.data
@@ -51,6 +43,8 @@ func (t *Table) understand(f File) error {
 		s.features = append(s.features, c.Position-1)
 	}
 	s.noticeMissing(features)
+	s.noticeSentinels(&t.schema)
+	s.noticeSecondHeader(&t.schema)
 	return s.learnFormats(&t.schema)
 }
 
@@ -192,43 +186,6 @@ func (s *sheet) mostlyDates(j int) bool {
 		}
 	}
 	return lead > 0
-}
-
-func (s *sheet) spacedName(j int) string {
-	return spelling.Fold(strings.NewReplacer("_", " ", "-", " ").Replace(wordStart.ReplaceAllString(s.Columns[j].Name, "$1 $2")))
-}
-
-// numbersMeanNothing returns the reason, if there is one, why the numbers of column j are not quantities.
-// A name is never reason enough.
-func (s *sheet) numbersMeanNothing(j int) string {
-	name, p := s.spacedName(j), s.profiles[j]
-	within := func(low, high float64) bool { return low <= p.low && p.high <= high }
-	// A spreadsheet's days, 20240131, and Unix time in seconds or milliseconds.
-	calendar := within(25_569, 55_000) || within(19000101, 21001231) || within(5e8, 3e9) || within(5e11, 3e12)
-	switch {
-	case calendar && dateName.MatchString(name) && !strings.HasSuffix(name, "to date"):
-		return "dates"
-	case p.fractional:
-	case identifierName.MatchString(name):
-		if len(s.distinctNumbers(j, s.Rows)) == p.numbers {
-			return "identifiers"
-		}
-		s.Notice("column %s is used as a number, since it repeats values; if it identifies rows, leave it out with File.Ignore", s.quote(j))
-	case len(s.Columns) > 2 && s.Rows > fewValues && !variableName.MatchString(name) && s.countsRows(j):
-		return "identifiers"
-	}
-	return ""
-}
-
-// countsRows reports whether column j numbers the rows, from 0 or from 1.
-func (s *sheet) countsRows(j int) bool {
-	first := s.profiles[j].low
-	for i, c := range s.column(j) {
-		if first != 0 && first != 1 || s.number(j, c) != first+float64(i) {
-			return false
-		}
-	}
-	return true
 }
 
 // wordsMeanNothing returns the reason, if there is one, why the words of column j are not categories.

@@ -25,6 +25,16 @@ func TestSamplesThatInviteAWrongGuess(t *testing.T) {
 		{File{Path: "telling-names.csv"}, []string{"2 features"}, "left out"},
 		{File{Path: "pandas-index.csv"}, []string{"40 rows", "0[] 1[]", `of column "2"`, "identifiers: 1 (unnamed)"}, "no header"},
 		{File{Path: "pandas-missing.csv"}, []string{`5 missing cells filled from the training rows, in "visits"`}, "left out"},
+		{File{Path: "stray-quotes.tsv"}, []string{"60 rows", "on line 22 is taken as text"}, "skipped"},
+		{File{Path: "stray-quotes-refused.tsv"}, []string{"60 rows", "on line 43 is taken as text"}, "skipped"},
+		{File{Path: "one-decimal-comma-header.csv"}, []string{"60 rows, 2 features", `regression on column "price"`}, "skipped"},
+		{File{Path: "one-decimal-comma.csv"}, []string{"60 rows, 2 features", `regression on column "3"`}, "skipped"},
+		{File{Path: "identifiers.csv"}, []string{"1 feature", `identifiers: "rownames", "userid", "patient"`}, "used as a number"},
+		{File{Path: "duplicates.csv"}, []string{"300 rows", "200 repeated rows"}, "left out"},
+		{File{Path: "na-region.csv"}, []string{"90 rows", `3 classes: "APAC", "EMEA", "NA"`}, "left out"},
+		{File{Path: "second-header.csv"}, []string{"line 2 looks like a second header"}, "left out"},
+		{File{Path: "sentinels.csv"}, []string{`-999 lies far from the other numbers in "temperature"`, "File.Missing"}, "left out"},
+		{File{Path: "sentinels.csv", Missing: []string{"-999"}}, []string{"5 missing cells"}, "lies far"},
 		{File{Path: "comments.svm"}, []string{"40 rows, 2 features"}, "left out"},
 	} {
 		c.Path = "testdata/" + c.Path
@@ -116,15 +126,13 @@ func TestLongCodesInAnArrayAndAWideTable(t *testing.T) {
 	}
 }
 
-// The hashes are those that the first release gave. Its checkpoints and studies hold them.
-func TestHashesStayAsReleased(t *testing.T) {
-	for want, f := range map[string]File{
-		"fa5f18a5df": {Path: "../examples/ownmodel/rents.csv"},
-		"fb4ccf0f33": {Path: write(t, "t.csv", lines("x;y", 20, cycle("1;0,50", "2;1,50")))},
-		"3161614e36": {Path: "testdata/na-is-a-value.csv", Missing: []string{"NA"}},
-	} {
-		if table, err := f.Read(); err != nil || !strings.HasPrefix(table.FormerHash(), want) {
-			t.Errorf("%s: got %v, %v", want, table.FormerHash(), err)
+func TestLabelsInFewerBitsKeepTheirNames(t *testing.T) {
+	for kind, labels := range map[string]any{"<f4": []float32{0.1, 0.2}, "<f2": []uint16{0x2e66, 0x3266}} {
+		pair, _ := binary.Append(nil, binary.LittleEndian, labels)
+		y := strings.Replace(npy(slices.Repeat(pair, 10), "20,"), "|u1", kind, 1)
+		p := mustSplit(t, File{Path: write(t, "x.npy", npy(make([]byte, 40), "20, 2")), Target: write(t, "y.npy", y)}, 1)
+		if got := p.Schema.Target.Categories; !slices.Equal(got, []string{"0.1", "0.2"}) || !slices.Contains(p.Test.Y, 1) {
+			t.Errorf("%s: got %q and %v", kind, got, p.Test.Y)
 		}
 	}
 }

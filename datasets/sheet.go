@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/basinopt/basin/datasets/internal/table"
@@ -33,7 +32,7 @@ type profile struct {
 	numbers   int
 	unspelled bool  // some of the numbers are not among the column's Words
 	words     []int // how often each of those occurs
-	namibia   bool  // NA is a code like the column's others
+	naIsCode  bool  // NA is a code like the column's others
 }
 
 func newSheet(t *table.Table, missing missingValues, rules *table.Rules) *sheet {
@@ -62,23 +61,8 @@ func (s *sheet) profile() {
 		}
 	}
 	for j := range s.Columns {
-		s.profiles[j].namibia = s.missing.words == nil && s.holdsCodes(j)
+		s.profiles[j].naIsCode = s.missing.words == nil && s.countNA(j) > 0 && (s.holdsCodes(j) || s.holdsRegions(j) && s.rules.Revised())
 	}
-}
-
-var twoCapitals = regexp.MustCompile(`^[A-Z]{2}$`)
-
-// holdsCodes reports whether all the values of column j are two capitals, as countries' codes are, or misspell those.
-func (s *sheet) holdsCodes(j int) bool {
-	codes, others := map[string]bool{}, []string(nil)
-	for word := range s.texts(j) {
-		if folded := spelling.Fold(word.Text); twoCapitals.MatchString(word.Text) {
-			codes[folded] = true
-		} else if others = append(others, folded); len(folded) != 2 {
-			return false
-		}
-	}
-	return len(codes) > 0 && s.profiles[j].numbers == 0 && !slices.ContainsFunc(others, func(word string) bool { return !codes[word] })
 }
 
 // number returns the value of a cell of column j, or NaN if it is a word or is missing.
@@ -105,7 +89,7 @@ func (s *sheet) nonNumbers(j int) iter.Seq2[table.Word, int] {
 func (s *sheet) texts(j int) iter.Seq2[table.Word, int] {
 	return func(yield func(table.Word, int) bool) {
 		for word, n := range s.nonNumbers(j) {
-			if (!s.missing.has(word.Text, true) || word.Text == "NA" && s.profiles[j].namibia) && !yield(word, n) {
+			if (!s.missing.has(word.Text, true) || word.Text == "NA" && s.profiles[j].naIsCode) && !yield(word, n) {
 				return
 			}
 		}

@@ -27,6 +27,9 @@ func (s *sheet) chooseTarget(f File, ignored, listed map[int]bool) (target Colum
 		for j > 0 && ignored[j] {
 			j--
 		}
+		if s.Last != "" && s.rules.Revised() {
+			return target, fmt.Errorf("the last column, %.60q, holds lists and cannot be the target; choose one with File.Target: %s", s.Last, s.listColumns())
+		}
 		s.Notice("the target is the last column; File.Target chooses another")
 	}
 	if ignored[j] {
@@ -81,6 +84,9 @@ func (s *sheet) classes(j int, task string, asWritten bool) ([]string, error) {
 	if distinct > maxClasses || len(s.distinctNumbers(j, maxClasses)) > maxClasses {
 		return nil, tooMany
 	}
+	if s.mayBeCode(j) && s.rules.Revised() {
+		return nil, fmt.Errorf(`the target, column %s, has "NA" among other codes in capitals; say with File.Missing = "NA" that it means no value, or with File.Missing = "N/A" that it is a class`, s.quote(j))
+	}
 	classes, err := s.categories(j, asWritten)
 	if err == nil && len(classes) > maxClasses {
 		err = tooMany
@@ -124,9 +130,13 @@ func (s *sheet) readTargets(classes []string) error {
 	}
 	m := s.matcher(s.target, classes)
 	s.rows, s.targets = make([]int, 0, s.Rows), make([]float64, 0, s.Rows)
+	var words []string // that left a row out
 	for i, c := range s.column(s.target) {
 		switch class := m.match(c); {
 		case class == missingCell:
+			if text := column.Text(c); classes != nil && text != "" && !slices.Contains(words, text) {
+				words = append(words, text)
+			}
 		case classes == nil:
 			s.rows, s.targets = append(s.rows, i), append(s.targets, s.number(s.target, c))
 		case class == unknownCell:
@@ -138,7 +148,9 @@ func (s *sheet) readTargets(classes []string) error {
 	if len(s.rows) == 0 {
 		return fmt.Errorf("no row has a value in column %s", s.quote(s.target))
 	}
-	if left := s.Rows - len(s.rows); left > 0 {
+	if left := s.Rows - len(s.rows); words != nil && s.missing.words == nil {
+		s.Notice("left out %s without a target, taking %s as no value (File.Missing names other words for that)", plural(left, "row"), some(words))
+	} else if left > 0 {
 		s.Notice("left out %s without a target", plural(left, "row"))
 	}
 	return nil

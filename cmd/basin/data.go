@@ -49,6 +49,7 @@ func addDataFlags(command *cobra.Command) *dataFlags {
 	flags.StringArrayVar(&d.Ignore, "ignore", nil, "`columns` to leave out")
 	flags.StringArrayVar(&d.Keep, "keep", nil, "`columns` to use although they look like identifiers, dates or free text")
 	flags.StringArrayVar(&d.Categories, "categories", nil, "`columns` whose cells are categories as they are written, even numbers")
+	flags.BoolVar(&d.SplitCopies, "split-copies", false, "let copies of a row fall on both sides of the split")
 	flags.StringVar(&d.settings, "data-settings", "", "`settings` for --data (default batch=32,label-noise=0,precision=float32)")
 	return d
 }
@@ -59,7 +60,7 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 		if command.Flags().Changed("data") {
 			return nil, usage(errors.New("--data needs a file"))
 		}
-		for _, name := range []string{"target", "test", "task", "ignore", "keep", "data-settings", "encoding", "header", "decimal", "separator", "missing", "categories", "all-rows"} {
+		for _, name := range []string{"target", "test", "task", "ignore", "keep", "data-settings", "encoding", "header", "decimal", "separator", "missing", "categories", "all-rows", "split-copies"} {
 			if command.Flags().Changed(name) {
 				return nil, usage(fmt.Errorf("--%s needs --data", name))
 			}
@@ -76,7 +77,7 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 }
 
 // fileField matches where a message names a field of datasets.File, and the quoted text in which it cannot.
-var fileField = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(^|[ (])File\.(Test|Target|Task|Ignore|Keep|Header|Decimal|Encoding|Separator|Missing|Categories|AllRows)\b(?: = "([\w-]+)")?`)
+var fileField = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(^|[ (])File\.(Test|Target|Task|Ignore|Keep|Header|Decimal|Encoding|Separator|Missing|Categories|AllRows|SplitCopies)\b(?: = "([\w/-]+)")?`)
 
 // inFlags turns the fields in a message of package datasets into the flags that set them.
 func inFlags(message string) string {
@@ -85,7 +86,7 @@ func inFlags(message string) string {
 		if m[2] == "" {
 			return match
 		}
-		return m[1] + strings.TrimSpace("--"+strings.ToLower(strings.Replace(m[2], "AllRows", "all-rows", 1))+" "+m[3])
+		return m[1] + strings.TrimSpace("--"+strings.ToLower(strings.NewReplacer("AllRows", "all-rows", "SplitCopies", "split-copies").Replace(m[2]))+" "+m[3])
 	})
 }
 

@@ -42,7 +42,7 @@ func read(r io.Reader, o table.Options) (t *table.Table, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
 	}
-	leaves, lists := findLeaves(file)
+	leaves, lists, last := findLeaves(file)
 	if err := checkSize(file, len(leaves)); err != nil {
 		return nil, err
 	}
@@ -53,6 +53,7 @@ func read(r io.Reader, o table.Options) (t *table.Table, err error) {
 	if t = table.New(names, o); lists != nil {
 		t.Notice("left out as lists or maps: %.200s", fmt.Sprintf("%q", lists))
 	}
+	t.Last = last
 	for _, group := range file.RowGroups() {
 		for j, first := 0, t.Rows; j < len(leaves); j++ {
 			rows, err := readChunk(t, first, j, group.ColumnChunks()[leaves[j].Index()])
@@ -68,9 +69,9 @@ func read(r io.Reader, o table.Options) (t *table.Table, err error) {
 	return t, nil
 }
 
-// findLeaves returns the columns that can be read, and the names of those that cannot.
+// findLeaves returns the columns that can be read, and the names of those that cannot, of which last ends the file.
 // pandas stores its index last. Here it comes first, as in pandas' CSV, and so is not taken for the target.
-func findLeaves(file *parquet.File) (leaves []leaf, lists []string) {
+func findLeaves(file *parquet.File) (leaves []leaf, lists []string, last string) {
 	var frame struct {
 		Index []any `json:"index_columns"`
 	}
@@ -82,7 +83,7 @@ func findLeaves(file *parquet.File) (leaves []leaf, lists []string) {
 		name := strings.Join(c.Path(), ".")
 		switch {
 		case c.MaxRepetitionLevel() > 0:
-			lists = append(lists, c.Path()[0])
+			lists, last = append(lists, c.Path()[0]), c.Path()[0]
 		case !c.Leaf():
 			for _, inner := range c.Columns() {
 				visit(inner)
@@ -92,13 +93,13 @@ func findLeaves(file *parquet.File) (leaves []leaf, lists []string) {
 		case slices.Contains(frame.Index, any(name)):
 			indices = append(indices, leaf{Column: c, name: name})
 		default:
-			leaves = append(leaves, leaf{Column: c, name: name})
+			leaves, last = append(leaves, leaf{Column: c, name: name}), ""
 		}
 	}
 	for _, c := range file.Root().Columns() {
 		visit(c)
 	}
-	return append(indices, leaves...), lists
+	return append(indices, leaves...), lists, last
 }
 
 func checkSize(file *parquet.File, columns int) error {

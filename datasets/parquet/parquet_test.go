@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,6 +44,18 @@ func TestTypes(t *testing.T) {
 		}
 		if !reflect.DeepEqual(text.Rows, want) || text.Columns[11] != "size.height" || !strings.Contains(text.Notices[0], `"tokens"`) {
 			t.Errorf("%s: columns %q, rows %q, notices %q", path, text.Columns, text.Rows, text.Notices)
+		}
+	}
+}
+
+func TestTargets(t *testing.T) {
+	for want, f := range map[string]datasets.File{
+		`3 classes: "0.1", "0.2", "0.3"`:                                            {Path: "testdata/float32-labels.parquet", Task: "classification", Test: "testdata/float32-labels.parquet"},
+		`"tags", holds lists and cannot be the target; choose one with File.Target`: {Path: "testdata/list-last.parquet"},
+		`column "height"`: {Path: "testdata/list-last.parquet", Target: "height"},
+	} {
+		if table, err := f.Read(); !strings.Contains(fmt.Sprint(table, err), want) {
+			t.Errorf("got %v, %v; want %q", table, err, want)
 		}
 	}
 }

@@ -22,6 +22,11 @@ func cellMaker(typ parquet.Type, column *table.Column) func(v parquet.Value, row
 		logical = annotation.Value
 	}
 	_, half := logical.(*format.Float16Type)
+	if half {
+		column.Bits = 16
+	} else if typ.Kind() == parquet.Float {
+		column.Bits = 32
+	}
 	return func(v parquet.Value, row int) table.Cell {
 		switch {
 		case v.IsNull():

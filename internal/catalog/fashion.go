@@ -29,7 +29,7 @@ func fashionMNIST() problemEntry {
 }
 
 func fashion[T kernel.Float](v values, m *Model) (*Problem, error) {
-	table, err := datasets.File{Path: fashionFolder}.Read()
+	table, err := datasets.File{Path: fashionFolder, SplitCopies: true}.Read()
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ func (s *Study) openLanguage(p Problem, log io.Writer) (*catalog.Problem, error)
 	d := p.Data
 	if p.Prompt == "" || d.Path == "" || p.Model == "" {
 		return nil, s.invalid(p.line, errors.New("fine-tuning needs a prompt, data and a pretrained model"))
-	} else if d.Task+d.Decimal != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows {
+	} else if d.Task+d.Decimal != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows || d.SplitCopies {
 		return nil, s.invalid(p.line, errors.New("with a prompt every cell is text, so task, ignore, keep, categories, missing, decimal and all-rows do not apply"))
 	}
 	job, err := catalog.NewLanguageJob(finetune.Job{Model: p.Model, Data: d, Prompt: p.Prompt, Words: p.Words}, p.Spec)

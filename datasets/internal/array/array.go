@@ -46,6 +46,14 @@ func (a *Array) IsText() bool { return a.kind == 'S' || a.kind == 'U' }
 // IsFloat reports whether the elements are floating-point numbers.
 func (a *Array) IsFloat() bool { return a.kind == 'f' }
 
+// FloatBits returns the size of a floating-point element that is smaller than a float64, and otherwise 0.
+func (a *Array) FloatBits() int {
+	if !a.IsFloat() || a.size == 8 {
+		return 0
+	}
+	return 8 * a.size
+}
+
 // Text returns element i of an array of strings or integers.
 func (a *Array) Text(i int) string {
 	b := a.data[i*a.size:][:a.size]

@@ -29,10 +29,13 @@ func fromArrays(x, y *array.Array, o Options) (*Table, error) {
 	if t.Columns = numbered(1, width); len(x.Shape) > 2 {
 		t.Shape = x.Shape[1:]
 	}
+	for j := range t.Columns {
+		t.Columns[j].Bits = x.FloatBits()
+	}
 	var labels []Cell
 	if y != nil {
 		label := o.newColumn("label", 0, 1)
-		label.verbatim = y.IsText()
+		label.verbatim, label.Bits = y.IsText(), y.FloatBits()
 		for i := range t.Rows {
 			if y.IsFloat() {
 				labels = append(labels, NumberCell(y.Number(i)))

@@ -22,6 +22,7 @@ type builder struct {
 
 func readDelimited(r io.Reader, l layout, o Options) (*Table, error) {
 	b, rs := &builder{layout: l}, newRecords(r, l.separator)
+	rs.rules = o.Rules
 	err := b.nameColumns(o)
 	gap, firstGap, repeats := 0, 0, 0
 	for err == nil && rs.Scan() {
@@ -41,6 +42,8 @@ func readDelimited(r io.Reader, l layout, o Options) (*Table, error) {
 		return nil, err
 	} else if b.Rows == 0 {
 		return nil, errors.New("the file has no rows of data")
+	} else if err = rs.reportQuotes(b.Table); err != nil {
+		return nil, err
 	}
 	if firstGap > 0 && o.Predicting {
 		b.Notice("empty rows get no prediction; the first is line %d", firstGap)

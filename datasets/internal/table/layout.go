@@ -37,9 +37,10 @@ var (
 
 // readSample splits the first rows of head that are not blank. A row that does not parse ends the sample.
 // width is the most common number of fields above one, and fit the share of rows that have it, raised by their numbers.
-func readSample(head []byte, separator byte) (s sample, width int, fit float64) {
+func readSample(head []byte, separator byte, rules *Rules) (s sample, width int, fit float64) {
 	rows, numbers := map[int]int{}, map[int]int{}
-	for rs := newRecords(bytes.NewReader(head), separator); len(s) < 200 && rs.Scan(); {
+	rs := newRecords(bytes.NewReader(head), separator)
+	for rs.rules = rules; len(s) < 200 && rs.Scan(); {
 		row, n := &sampleRow{line: rs.line}, len(rs.fields)
 		for _, field := range rs.fields {
 			v, ok := parseNumber(trim(field))
@@ -85,20 +86,65 @@ func chooseSeparator(head []byte, o Options) byte {
 		// Spaces separate only columns of numbers, where nothing else does.
 		if bytes.IndexByte(head, separator) < 0 || separator == ' ' && bestFit > 0.5 {
 			continue
-		} else if _, _, fit := readSample(head, separator); fit > bestFit && (separator != ' ' || fit >= 1.25) {
+		} else if _, _, fit := readSample(head, separator, o.Rules); fit > bestFit && (separator != ' ' || fit >= 1.25) {
 			best, bestFit = separator, fit
 		}
 	}
-	s, _, _ := readSample(head, best)
+	s, width, _ := readSample(head, best, o.Rules)
+	for _, separator := range []byte("\t;| ") {
+		if best != ',' || bytes.IndexByte(head, separator) < 0 {
+			continue
+		} else if other, n, _ := readSample(head, separator, o.Rules); other.explainsCommas(n, separator, s.share(width)) && o.Rules.Revised() {
+			return separator
+		}
+	}
 	if len(s) > 0 && len(s[0].fields) == 1 && (o.Verbatim && bestFit <= 0.5 || o.Predicting && len(o.Names) == 1 && o.knows(s[0]) > 0) {
 		return '\t' // there is one column, whose commas can only be part of its values
 	}
 	return best
 }
 
+// share returns that of the rows which have the given number of fields.
+func (s sample) share(width int) float64 {
+	n := 0
+	for _, row := range s {
+		if len(row.fields) == width {
+			n++
+		}
+	}
+	return float64(n) / float64(max(len(s), 1))
+}
+
+var innerComma = regexp.MustCompile(`\d,\d`)
+
+// explainsCommas reports whether most rows that have commas have them only inside numbers, as in Lyon;flat;3,5,
+// in a table that has a header or is as regular as the one that commas give. Spaces must separate numbers alone.
+func (s sample) explainsCommas(width int, separator byte, regularity float64) bool {
+	first, lead := slices.IndexFunc(s, func(row *sampleRow) bool { return len(row.fields) == width }), 0
+	if width < 2 || s.share(width) < regularity && (slices.Contains(s[first].kinds, numeric) || s[first:].share(width) < 0.9) {
+		return false
+	}
+	for _, row := range s[first:] {
+		inside, outside := 0, 0
+		for j, field := range row.fields {
+			if row.kinds[j] == numeric && innerComma.MatchString(field) {
+				inside++
+			} else if strings.Contains(field, ",") {
+				outside++
+			}
+		}
+		if outside > 0 || inside > 0 && separator == ' ' && slices.Contains(row.kinds, textual) {
+			lead--
+		} else if inside > 0 {
+			lead++
+		}
+	}
+	return lead > 0
+}
+
 func findLayout(head []byte, o Options) layout {
 	separator := chooseSeparator(head, o)
-	s, width, _ := readSample(head, separator)
+	s, width, _ := readSample(head, separator, o.Rules)
 	l := layout{separator: separator, width: width}
 	if len(s) > 0 && separator == ' ' && len(s[0].fields) == width+1 && s[0].fields[0] == "#" { // as numpy.savetxt writes a header
 		s[0] = &sampleRow{s[0].line, s[0].filled - 1, s[0].fields[1:], s[0].values[1:], s[0].kinds[1:]}

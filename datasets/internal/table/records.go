@@ -3,6 +3,7 @@ package table
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,9 @@ type records struct {
 	fields [][]byte // valid until the next Scan
 	line   int      // on which they begin
 	ended  int      // lines passed so far
+
+	rules *Rules
+	stray strayQuotes
 }
 
 func newRecords(r io.Reader, separator byte) *records {
@@ -49,6 +53,7 @@ func (rs *records) err() error {
 // split is a bufio.SplitFunc that takes one record and leaves it in rs.fields.
 func (rs *records) split(data []byte, atEOF bool) (int, []byte, error) {
 	rs.fields, rs.line = rs.fields[:0], rs.ended+1
+	judged, literal := false, false
 	for i, breaks := 0, 0; len(data) > 0; i++ {
 		if rs.line > MaxLines || len(rs.fields) == MaxColumns {
 			return 0, nil, fmt.Errorf("line %d is past the limit of %d columns or %d lines", rs.line, MaxColumns, MaxLines)
@@ -64,11 +69,25 @@ func (rs *records) split(data []byte, atEOF bool) (int, []byte, error) {
 			if rs.separator != ' ' {
 				after = rs.skipSpaces(data, after)
 			}
-			switch inComment := bytes.HasPrefix(data, []byte("# ")); {
-			case after == len(data) && !atEOF && !inComment:
+			inComment, closes := bytes.HasPrefix(data, []byte("# ")), closed && (after == len(data) || rs.stops[data[after]])
+			text, complete := false, true
+			if (after > end || !closed) && !inComment && rs.quotesAreOptional() {
+				if !judged { // the first such quote speaks for its line
+					literal, complete = rs.isText(data, start, after, closes, atEOF)
+				}
+				judged, text = true, literal
+			}
+			switch {
+			case text:
+				rs.stray.text = cmp.Or(rs.stray.text, rs.line)
+			case !complete || after == len(data) && !atEOF && !inComment:
 				return 0, nil, nil
-			case closed && (after == len(data) || rs.stops[data[after]]) && (!inComment || lineBreaks(inner) == 0):
-				field, end, breaks = inner, after, breaks+lineBreaks(inner)
+			case closes && (!inComment || lineBreaks(inner) == 0):
+				n := lineBreaks(inner)
+				if n > 0 && breaks == 0 && !rs.quotesAreOptional() && !rs.watch(data, start, after, atEOF) {
+					return 0, nil, nil
+				}
+				field, end, breaks = inner, after, breaks+n
 			case (!closed || after > end) && !inComment: // otherwise the quotes are part of the text, as in: "Big" Joe
 				return 0, nil, fmt.Errorf(`line %d: a quote is not closed where its field ends; write a quote inside quotes as ""`, rs.line+breaks)
 			}
@@ -83,7 +102,9 @@ func (rs *records) split(data []byte, atEOF bool) (int, []byte, error) {
 		} else if bytes.HasPrefix(data[i:], []byte("\r\n")) {
 			i++
 		}
-		rs.ended += breaks + 1
+		if rs.ended += breaks + 1; len(rs.fields) > 1 {
+			rs.stray.width = len(rs.fields)
+		}
 		return min(i+1, len(data)), data[:0], nil
 	}
 	return 0, nil, nil

@@ -29,6 +29,7 @@ type Table struct {
 	Classes  bool   // and makes it a class
 	Sparse   bool   // features past the last column are zero
 	Shape    []int  // of one row's features, for arrays of more than two axes
+	Last     string // the file's last column, if it could not be read and so is not among Columns
 	Test     *Table // the test rows that came with these
 
 	// Row returns the cells of row i, which the caller must not change. It may use buffer, which comes from Buffer.

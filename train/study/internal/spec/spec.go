@@ -233,6 +233,7 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 		"ignore": texts(&p.Data.Ignore), "keep": texts(&p.Data.Keep), "settings": text(&p.Settings),
 		"encoding": text(&p.Data.Encoding), "header": yesOrNo(&p.Data.Header), "decimal": text(&p.Data.Decimal),
 		"separator": text(&p.Data.Separator), "missing": texts(&p.Data.Missing), "categories": texts(&p.Data.Categories), "all-rows": boolean(&p.Data.AllRows),
+		"split-copies": boolean(&p.Data.SplitCopies),
 	})
 	if err := k.read("a problem", n); err != nil {
 		return err
@@ -242,7 +243,7 @@ func (f *File) addProblem(key string, n *yaml.Node) error {
 	case catalog.TakesText(p.Spec) && d.Path != "" && p.Settings == "":
 	case (p.Spec == "") == (d.Path == ""):
 		return p.Line.Errorf("a problem needs either \"problem: NAME\" or \"data: FILE\"")
-	case d.Path == "" && (p.Settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal+d.Separator != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows):
+	case d.Path == "" && (p.Settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal+d.Separator != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows || d.SplitCopies):
 		return p.Line.Errorf("target, settings, test, task, ignore, keep, header and the like describe a data file, and this problem has none; for a result to aim at, use reach")
 	}
 	return nil
