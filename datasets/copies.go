@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -34,13 +35,15 @@ func (t *Table) findCopies() {
 	// Were the columns independent, n rows drawn from m equally likely ones would be m(1 - (1 - 1/m)ⁿ) different ones.
 	peers := s.comparePeers(keys)
 	odds, targetOdds := s.oddsOfEqualCells(&t.schema)
-	if 5*distinct >= 6*peers.distinct { // the features do not all but decide the target
+	quantity := t.schema.Target.Categories == nil
+	if quantity && 5*distinct >= 6*peers.distinct { // and one that the features do not all but decide
 		odds *= targetOdds
 	}
 	odds = max(odds, 1e-100)
 	met := -math.Expm1(float64(rows) * math.Log1p(-odds))
-	// Columns that depend on each other allow fewer rows than that. Then equal features often have different targets.
-	natural := peers.differ > 0 && peers.agree*(1-targetOdds) <= 4*peers.differ*targetOdds
+	// Columns that depend on each other allow fewer rows than that. Then equal features often have different targets,
+	// and a rounded quantity is about as often a step away as it is equal.
+	natural := peers.differ > 0 && (peers.agree*(1-targetOdds) <= 4*peers.differ*targetOdds || quantity && peers.agree <= 2*peers.near)
 	if !natural && !byChance(shared, met*float64(len(test))) {
 		t.notices = append(t.notices, "test rows: the training file also has "+plural(shared, "row")+" of these, which flatters the score")
 	}
@@ -110,23 +113,41 @@ func (s *sheet) targetKey(e int) uint64 { return random.Derive(1, valueKey(s.tar
 
 // peers describes the examples that have the same features as another.
 type peers struct {
-	distinct      int     // rows of features
-	agree, differ float64 // over those examples, the summed shares of their peers with the same target and with another
+	distinct int // rows of features
+	// Summed over those examples: the shares of their peers with the same target, with another, and with one that
+	// is only the smallest step away.
+	agree, differ, near float64
 }
 
 func (s *sheet) comparePeers(keys []uint64) (p peers) {
-	rows := make([][2]uint64, len(keys))
-	for e, key := range keys {
-		rows[e] = [2]uint64{key ^ s.targetKey(e), key}
+	targets, step := slices.Compact(slices.Sorted(slices.Values(s.targets))), math.Inf(1)
+	for i := 1; i < len(targets); i++ {
+		step = min(step, targets[i]-targets[i-1])
 	}
-	slices.SortFunc(rows, func(a, b [2]uint64) int { return slices.Compare(a[:], b[:]) })
+	type row struct {
+		features uint64
+		target   float64
+	}
+	rows := make([]row, len(keys))
+	for e := range rows {
+		rows[e] = row{keys[e] ^ s.targetKey(e), s.targets[e]}
+	}
+	slices.SortFunc(rows, func(a, b row) int {
+		return cmp.Or(cmp.Compare(a.features, b.features), cmp.Compare(a.target, b.target))
+	})
 	for start, end := 0, 0; start < len(rows); start = end {
-		for end < len(rows) && rows[end][0] == rows[start][0] {
-			end++
+		run, before, near := 0.0, 0.0, 0.0 // rows with this target, and with the one a step below
+		for ; end < len(rows) && rows[end].features == rows[start].features; end++ {
+			if end > start && rows[end] != rows[end-1] {
+				if before, run = run, 0; rows[end].target-rows[end-1].target > 1.5*step {
+					before = 0
+				}
+			}
+			run, near = run+1, near+before
 		}
 		if p.distinct++; end-start > 1 {
 			n, share := float64(end-start), shareOfEqualPairs(rows[start:end])
-			p.agree, p.differ = p.agree+n*share, p.differ+n*(1-share)
+			p.agree, p.differ, p.near = p.agree+n*share, p.differ+n*(1-share), p.near+2*near/(n-1)
 		}
 	}
 	return p

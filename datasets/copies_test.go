@@ -55,6 +55,10 @@ func TestCopiesStayOnOneSide(t *testing.T) {
 			a, b, c := rng.IntN(3), rng.IntN(4), rng.IntN(3)
 			return fmt.Sprintf("%d,%d,%d,%d.5", a, b, c, a+3*b+12*c)
 		}), false},
+		"rounded prices": {draw(60, func() string {
+			a, b := rng.IntN(3), rng.IntN(2)
+			return fmt.Sprintf("%d,%d,%d,%.1f", a, b, b, float64(a+3*b)+rng.NormFloat64()/5)
+		}), false},
 		"columns that follow from one": {draw(300, func() string {
 			w := word(15)
 			return w + "," + w + "," + w + "," + word(3)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,7 +21,37 @@ var firstRevision = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // inferred from a file; ReadAs follows the rules of that run, and so gives the same columns, splits and Hash.
 // If the file or the fields have changed since, so has the Hash.
 func (f File) ReadAs(hash string) (*Table, error) {
-	return f.read(&table.Rules{First: firstRevision.MatchString(hash)})
+	if !firstRevision.MatchString(hash) {
+		return f.Read()
+	}
+	t, err := f.read(&table.Rules{First: true})
+	if info, statErr := os.Stat(f.Path); err != nil || t.hash == hash || statErr != nil || !info.Mode().IsRegular() {
+		return t, err
+	}
+	if other, err := t.asInFirstRelease(f).read(&table.Rules{First: true}); err == nil && other.hash == hash {
+		return other, nil
+	}
+	return t, nil
+}
+
+// asInFirstRelease returns f with the fields that give that release's reading. It had no revision of its own, though it
+// left out more columns for their names, and always took NA as missing.
+func (t *Table) asInFirstRelease(f File) File {
+	s := t.data
+	kept, _ := s.findAll("", f.Keep) // reading has checked it
+	for _, j := range s.features {
+		name, p := s.spacedName(j), s.profiles[j]
+		words, _ := s.words(j)
+		many := max(min(p.numbers/4, 1000), fewValues)
+		identifies := !p.fractional && identifierName.MatchString(name) && len(s.distinctNumbers(j, many)) > min(many, p.numbers-1)
+		if !kept[j] && words < p.numbers && s.Mixed && (identifies || dateName.MatchString(name)) {
+			f.Ignore = append(slices.Clip(f.Ignore), s.names[j])
+		}
+	}
+	if slices.ContainsFunc(s.profiles, func(p profile) bool { return p.naIsCode }) {
+		f.Missing = []string{`?,NA,N/A,n/a,#N/A,NaN,nan,NULL,null,\N`}
+	}
+	return f
 }
 
 // FormerHash returns the Hash that earlier releases gave, if they read and split the file in the same way, and else "".
@@ -28,8 +59,10 @@ func (t *Table) FormerHash() string { return t.formerHash }
 
 // migrate gives the table the first revision's hash where that is true of it. content has had the bytes of the files.
 func (t *Table) migrate(content hash.Hash, f File) {
-	if t.data.rules.Departed {
+	if rules := t.data.rules; rules.Differs && !rules.First {
 		return
+	} else if rules.Differs {
+		t.notices = append(t.notices, "this is how an earlier release read and split the file when the run began; a new run would do it otherwise, and better")
 	}
 	plain := t.data.shortestSpellings(t.schema)
 	describe := func(c Column) string {

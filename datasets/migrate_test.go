@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// The hashes, and the sums of the sets, are those that the second release gave.
+// The hashes, and the sums of the sets, are those that the releases gave.
 func TestARunKeepsTheReadingThatItBeganWith(t *testing.T) {
 	for _, c := range []struct {
 		path, hash, sets string
@@ -22,6 +22,8 @@ func TestARunKeepsTheReadingThatItBeganWith(t *testing.T) {
 		{"nearly-constant.csv", "94574bfa2541f09f84855f485ae716d8c853a47b6b17606fdb3213bcf665c6f0", "adcf2c04", true},
 		{"sentinels.csv", "1bd5225f6ad285f8ad4d74d44f8e8079e85f6b39d5f68aae31959c27983ef3e0", "d63ffd87", true},
 		{"comments.svm", "fc0a8b05fa4d181fb592545dd5375f6acccaf74938666fbb73aee309ba3f1228", "436e17ba", true},
+		{"repeated-id.csv", "0d8f9eac84dfb9cb0240c4e9aeb899a89793fdec0f94f58113f274eb1e01f03a", "ecfd7e79", false},   // the first release
+		{"na-is-a-value.csv", "3161614e36a71524614528fd688709f7ee9a9642d9c497ff579c82f01f297ce6", "8abc387a", false}, // the first release
 	} {
 		f := File{Path: "testdata/" + c.path}
 		for _, hash := range []string{c.hash, ""} {

@@ -27,7 +27,7 @@ func TestSamplesThatInviteAWrongGuess(t *testing.T) {
 		{File{Path: "pandas-missing.csv"}, []string{`5 missing cells filled from the training rows, in "visits"`}, "left out"},
 		{File{Path: "stray-quotes.tsv"}, []string{"60 rows", "on line 22 is taken as text"}, "skipped"},
 		{File{Path: "stray-quotes-refused.tsv"}, []string{"60 rows", "on line 43 is taken as text"}, "skipped"},
-		{File{Path: "one-decimal-comma-header.csv"}, []string{"60 rows, 2 features", `regression on column "price"`}, "skipped"},
+		{File{Path: "one-decimal-comma-header.csv"}, []string{"60 rows, 2 features", `regression on column "price"`}, "repeated"},
 		{File{Path: "one-decimal-comma.csv"}, []string{"60 rows, 2 features", `regression on column "3"`}, "skipped"},
 		{File{Path: "identifiers.csv"}, []string{"1 feature", `identifiers: "rownames", "userid", "patient"`}, "used as a number"},
 		{File{Path: "duplicates.csv"}, []string{"300 rows", "200 repeated rows"}, "left out"},

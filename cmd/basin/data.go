@@ -38,6 +38,7 @@ func addTextFlags(command *cobra.Command, file *datasets.File, header string) {
 type dataFlags struct {
 	datasets.File
 	settings string
+	began    string // the table's hash in the run that is carried on, if any
 }
 
 func addDataFlags(command *cobra.Command) *dataFlags {
@@ -68,7 +69,7 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 		return nil, nil
 	}
 	var table *datasets.Table
-	if err := interruptible(command.Context(), func() (err error) { table, err = d.Read(); return err }); err != nil {
+	if err := interruptible(command.Context(), func() (err error) { table, err = d.ReadAs(d.began); return err }); err != nil {
 		return nil, err
 	}
 	fmt.Fprintln(command.ErrOrStderr(), printable(inFlags(table.String())))

@@ -79,7 +79,7 @@ func (f *trainFlags) run(command *cobra.Command) error {
 
 func (f *trainFlags) chosenProblem(command *cobra.Command) (*catalog.Problem, error) {
 	spec, model := cmp.Or(f.stored["problem"], f.problem), cmp.Or(f.stored["model"], f.model)
-	f.data.settings = cmp.Or(f.stored["data-settings"], f.data.settings)
+	f.data.settings, f.data.began = cmp.Or(f.stored["data-settings"], f.data.settings), f.earlier.fileHash()
 	if catalog.TakesText(spec) && f.data.Path != "" {
 		return f.data.textProblem(command, spec, model)
 	}

@@ -94,7 +94,10 @@ func chooseSeparator(head []byte, o Options) byte {
 	for _, separator := range []byte("\t;| ") {
 		if best != ',' || bytes.IndexByte(head, separator) < 0 {
 			continue
-		} else if other, n, _ := readSample(head, separator, o.Rules); other.explainsCommas(n, separator, s.share(width)) && o.Rules.Revised() {
+		}
+		other, n, _ := readSample(head, separator, o.Rules)
+		unlikeTraining := o.Unnamed && width == o.Columns && n > width
+		if !unlikeTraining && other.explainsCommas(n, separator, s.share(width)) && o.Rules.Revised() {
 			return separator
 		}
 	}
