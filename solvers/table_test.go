@@ -139,6 +139,11 @@ const longTable = 40_000
 func agree(t *testing.T, machine string, edit func(step int, gradient, table []float64)) {
 	f, twin := newFactorisation(t, longTable).on(machine), newFactorisation(t, longTable).on("Gorgonia's tape")
 	s := new(solvers.SGD)
+	if machine == "machine" {
+		for batch := range 10 { // as for a validation before training
+			f.run(batch)
+		}
+	}
 	for step := range 12 {
 		edit(step, f.run(step), f.table.Value().Data().([]float64))
 		edit(step, twin.run(step), twin.table.Value().Data().([]float64))

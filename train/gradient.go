@@ -56,10 +56,9 @@ func (g *gradient[T]) compute(objective *graph.Objective[T], shares []T) error {
 		_, table := objective.Rows(i)
 		switch listed := sparse.Of[T](w.gradient); {
 		case table && listed != nil:
-			if err := listed.Audit(); err != nil {
+			if err := listed.Reset(); err != nil {
 				return fmt.Errorf("the gradient of %q %w", w.Name(), err)
 			}
-			listed.Clear()
 		case table || listed != nil: // the first step, or a graph that reads the weight otherwise than the last did
 			data := dense.Memory[T](w.gradient)
 			clear(data)

@@ -17,3 +17,18 @@ func TestGuardAdmitsOneAtATime(t *testing.T) {
 		g.Leave()
 	}
 }
+
+func TestLatchStaysShutAfterTwoHaveMet(t *testing.T) {
+	var l Latch
+	for range 2 {
+		if err := l.Enter(); err != nil {
+			t.Fatal(err)
+		}
+		l.Leave()
+	}
+	first, second := l.Enter(), l.Enter()
+	l.Leave()
+	if later := l.Enter(); first != nil || !errors.Is(second, ErrShared) || !errors.Is(later, ErrShared) {
+		t.Errorf("got %v, %v and %v", first, second, later)
+	}
+}

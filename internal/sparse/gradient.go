@@ -22,19 +22,20 @@ type Gradient[T kernel.Float] struct {
 	// Edited has every audit read the whole tensor.
 	Edited bool
 
-	data    []T
-	width   int
-	rows    []int // distinct, in ascending order
-	found   []int // an audit's memory
-	audits  int
-	cursor  int  // the row at which the last window ended
-	audited bool // since the last change to the rows
-	late    bool // an audit has found a write that earlier ones may have missed
+	data          []T
+	width         int
+	rows          []int // distinct, in ascending order
+	found         []int // an audit's memory
+	reads, resets int   // calls of Audit and of Reset
+	windowed      bool  // some audit has read only a window
+	cursor        int   // the row at which the last window ended
+	audited       bool  // since the last change to the rows
+	late          bool  // an audit has found a write that earlier ones may have missed
 }
 
 const (
-	// fullAudits covers the first three steps, in which a machine and a solver each make one.
-	fullAudits = 6
+	// fullAudits is the number of a machine's first runs, and of a solver's first steps, that read the whole tensor.
+	fullAudits = 3
 	// window is the number of elements by which an audit moves on.
 	window = 1 << 13
 	// small is the size up to which every audit reads the whole tensor.
@@ -98,8 +99,8 @@ func (g *Gradient[T]) Add(s *Sum[T]) {
 	for k, r := range s.Rows {
 		at, found := slices.BinarySearch(listed, r)
 		to := row(g.data, r, g.width)
-		if listed = listed[at:]; !found && !g.readsAll() && !zero(to) {
-			g.Edited, g.late = true, true
+		if listed = listed[at:]; !found && !g.Edited && !zero(to) {
+			g.Edited, g.late = true, g.windowed
 		}
 		add(to, row(s.Values, k, g.width))
 	}
@@ -109,7 +110,7 @@ func (g *Gradient[T]) Add(s *Sum[T]) {
 // Clear zeroes the tensor.
 func (g *Gradient[T]) Clear() {
 	if !g.audited {
-		g.audit()
+		g.audit(false)
 	}
 	for _, r := range g.rows {
 		clear(row(g.data, r, g.width))
@@ -120,31 +121,41 @@ func (g *Gradient[T]) Clear() {
 // Audit adds to the list the rows that someone else has written to. It returns ErrEditMissed, at
 // most once, if it cannot vouch that earlier lists were complete.
 func (g *Gradient[T]) Audit() error {
-	if g.audit(); g.late {
+	g.reads++
+	g.audit(g.reads <= fullAudits)
+	return g.verdict()
+}
+
+// Reset is Audit and Clear, for a machine that is about to replace the gradient.
+func (g *Gradient[T]) Reset() error {
+	g.resets++
+	g.audit(g.resets <= fullAudits)
+	g.Clear()
+	return g.verdict()
+}
+
+func (g *Gradient[T]) verdict() error {
+	if g.late {
 		g.late = false
 		return ErrEditMissed
 	}
 	return nil
 }
 
-func (g *Gradient[T]) readsAll() bool {
-	return g.Edited || g.audits <= fullAudits || len(g.data) <= small
-}
-
-func (g *Gradient[T]) audit() {
-	g.audits, g.audited = g.audits+1, true
+func (g *Gradient[T]) audit(whole bool) {
+	g.audited = true
 	entries := len(g.data) / g.width
 	// With no row listed, the gradient is the work of another machine, if of any.
-	if !g.readsAll() && len(g.rows) > 0 {
+	if !whole && !g.Edited && len(g.data) > small && len(g.rows) > 0 {
 		// The last audit found the first half clean, so a write there is new. The halves are
 		// longer than the list, so each has a row that an edit of the whole would show in.
 		half := min(len(g.rows)+1+window/g.width, entries)
 		fresh := g.strays(g.cursor+entries-half, half)
 		if !fresh && !g.strays(g.cursor, half) {
-			g.cursor = (g.cursor + half) % entries
+			g.cursor, g.windowed = (g.cursor+half)%entries, true
 			return
 		}
-		g.late = !fresh
+		g.late = !fresh && g.windowed
 	}
 	if g.strays(0, entries) {
 		g.rows, g.Edited = Union(g.rows, g.found), true

@@ -66,11 +66,8 @@ func (t *shownTable[T]) replace(h Habits) error {
 	if g == nil || h.Renew && !t.Fleeting || !slices.Equal(t.last.Shape(), t.Shape) || t.last.RequiresIterator() {
 		t.last = t.zeros()
 		g = t.track(t.last, h.Edited && !t.Accumulate)
-	} else {
-		if err := g.Audit(); err != nil {
-			return err
-		}
-		g.Clear()
+	} else if err := g.Reset(); err != nil {
+		return err
 	}
 	g.Add(t.sum)
 	return nil
