@@ -57,6 +57,7 @@ func NewObjective[T Float](loss *gorgonia.Node, weights gorgonia.Nodes, opts ...
 		return nil, err
 	}
 	o := &Objective[T]{loss: loss, config: set.Config, seed: set.seed, passes: tally.Of(loss.Graph())}
+	o.latch.Off = set.unguarded
 	seen := map[*gorgonia.Node]bool{}
 	for i, w := range weights {
 		if w == nil {

@@ -17,7 +17,7 @@ type options struct {
 	seed    uint64
 	threads int
 
-	gradients, accumulate, edited, findNaN bool
+	gradients, accumulate, edited, findNaN, unguarded bool
 }
 
 // Evaluation has Dropout keep everything and BatchNorm use its running
@@ -51,6 +51,10 @@ func FindNaN() Option { return func(o *options) { o.findNaN = true } }
 // no activations until the first gradient is asked for, and then repeats one forward
 // pass, which only an op of your own that has a state or draws at random can notice.
 func Gradients() Option { return func(o *options) { o.gradients = true } }
+
+// Unguarded has an Objective leave out its check for a second goroutine, which takes about 10 ns
+// a call. It is for a solver that makes one such check for its whole step, as basin's do.
+func Unguarded() Option { return func(o *options) { o.unguarded = true } }
 
 // Reads has [Objective.Commit] fill the graph's Reads with their values in the last
 // call of Losses. It leaves out a Read of a gradient, or of what needs an input that

@@ -3,6 +3,7 @@ package solvers
 import (
 	"cmp"
 	"runtime"
+	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
 )
@@ -17,30 +18,32 @@ type mover[T kernel.Float, S any] interface {
 
 // An updater applies an elementwise update to all the weights, and shares a large one among threads.
 type updater[T kernel.Float, S any] struct {
-	steps        []S    // of each part
-	lazy         []bool // of each part: only the rows that were looked up move
+	steps        []S   // of each part
+	lazy         []int // the parts of which only the rows that were looked up move
 	tasks        *kernel.Tasks
 	threads, dim int // that the tasks were planned for
 }
 
 // add gives the next part its constants.
-func (u *updater[T, S]) add(step S) { u.addLazy(step, false) }
+func (u *updater[T, S]) add(step S) { u.steps = append(u.steps, step) }
 
 // addLazy is add. If lazy is set the part must be a table, and only its Rows move.
 func (u *updater[T, S]) addLazy(step S, lazy bool) {
-	u.steps, u.lazy = append(u.steps, step), append(u.lazy, lazy)
+	if lazy {
+		u.lazy = append(u.lazy, len(u.steps))
+	}
+	u.add(step)
 }
 
 // run uses up the constants. Every call must have the same m and g.
 func (u *updater[T, S]) run(m mover[T, S], g *gradients[T], threads int) {
 	rest := g.Dim
-	for i := range g.Parts {
-		if p := &g.Parts[i]; u.lazy[i] {
-			for _, r := range p.Rows {
-				m.move(p.Row(p.Data, r), p.Row(g.grads[i], r), p.Offset+r*p.Width, &u.steps[i])
-			}
-			rest -= len(p.Data)
+	for _, i := range u.lazy {
+		p := &g.Parts[i]
+		for _, r := range p.Rows {
+			m.move(p.Row(p.Data, r), p.Row(g.grads[i], r), p.Offset+r*p.Width, &u.steps[i])
 		}
+		rest -= len(p.Data)
 	}
 	if rest < 2*threadWeights {
 		u.cover(m, g, 0, g.Dim)
@@ -65,7 +68,7 @@ func (u *updater[T, S]) plan(m mover[T, S], g *gradients[T], threads int) {
 func (u *updater[T, S]) cover(m mover[T, S], g *gradients[T], from, to int) {
 	for i := range g.Parts {
 		p := &g.Parts[i]
-		if first, end := max(from-p.Offset, 0), min(to-p.Offset, len(p.Data)); first < end && !u.lazy[i] {
+		if first, end := max(from-p.Offset, 0), min(to-p.Offset, len(p.Data)); first < end && !slices.Contains(u.lazy, i) {
 			m.move(p.Data[first:end], g.grads[i][first:end], p.Offset+first, &u.steps[i])
 		}
 	}

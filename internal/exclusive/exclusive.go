@@ -35,7 +35,10 @@ var ErrShared = errors.New("two goroutines have used it at once, so its results 
 
 // A Latch is a Guard that stays shut after two callers have met. It is for a type whose calls
 // build on each other, or whose results outlast a call, so that taking turns is not enough.
-type Latch struct{ state atomic.Uint32 }
+type Latch struct {
+	Off   bool // it admits everyone, as a guard further out keeps them apart
+	state atomic.Uint32
+}
 
 const (
 	open = iota
@@ -45,7 +48,7 @@ const (
 
 // Enter returns ErrShared if a caller has entered and not left, and from then on.
 func (l *Latch) Enter() error {
-	if !l.state.CompareAndSwap(open, entered) {
+	if !l.Off && !l.state.CompareAndSwap(open, entered) {
 		l.state.Store(shut)
 		return ErrShared
 	}
@@ -53,4 +56,8 @@ func (l *Latch) Enter() error {
 }
 
 // Leave follows an Enter that returned nil.
-func (l *Latch) Leave() { l.state.CompareAndSwap(entered, open) }
+func (l *Latch) Leave() {
+	if !l.Off {
+		l.state.CompareAndSwap(entered, open)
+	}
+}

@@ -34,7 +34,7 @@ type options struct {
 }
 
 func (o options) forGraph() []graph.Option {
-	all := []graph.Option{graph.Threads(o.threads)}
+	all := []graph.Option{graph.Threads(o.threads), graph.Unguarded()}
 	if o.reads {
 		all = append(all, graph.Reads())
 	}

@@ -91,6 +91,9 @@ func (p *Part[T]) scan(grad []T) {
 
 // machineNode returns the node that w is, unless w's gradient is not that node's.
 func machineNode(w gorgonia.ValueGrad) *gorgonia.Node {
+	if node, ok := w.(*gorgonia.Node); ok { // the usual case, and much faster to test
+		return node
+	}
 	if _, ok := w.(interface{ Deriv() *gorgonia.Node }); ok {
 		return NodeOf(w)
 	}
