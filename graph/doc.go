@@ -11,6 +11,8 @@
 //
 // Each is for one goroutine at a time. Once two have entered it at once, every call returns an
 // error. Two of them on one graph share its nodes, so they must not run at once either.
+// A [Function] evaluates a node on any number of rows, and is the one type here that
+// goroutines may share.
 package graph
 
 // Float is the element type of a graph.

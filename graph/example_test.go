@@ -118,3 +118,21 @@ func ExampleObjective_Dump() {
 	//   v6[3] = store(v5) → output
 	// memory: 16 elements of float64
 }
+
+func ExampleGrad() {
+	g := gorgonia.NewGraph()
+	x := gorgonia.NodeFromAny(g, tensor.New(tensor.WithBacking([]float64{1, 2, 3})), gorgonia.WithName("x"))
+	first, err := graph.Grad(gorgonia.Must(gorgonia.Sum(gorgonia.Must(gorgonia.Cube(x)))), x)
+	if err != nil {
+		log.Fatal(err)
+	}
+	second, err := graph.Grad(gorgonia.Must(gorgonia.Sum(first[0])), x)
+	if err != nil {
+		log.Fatal(err)
+	}
+	if err := graph.NewTapeMachine(g).RunAll(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(first[0].Value().Data(), second[0].Value().Data())
+	// Output: [3 12 27] [6 12 18]
+}

@@ -3,6 +3,7 @@ package graph_test
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/random"
+	nn "github.com/basinopt/basin/models/layers"
 )
 
 func grad(t testing.TB, cost *G.Node, wrt ...*G.Node) G.Nodes {
@@ -251,5 +253,28 @@ func TestGradRefusesWhatHasNoGradient(t *testing.T) {
 	} {
 		_, err := graph.Grad(nodes[0], nodes[1:]...)
 		failsWith(t, err, want)
+	}
+}
+
+func TestSecondDerivativesOfLayers(t *testing.T) {
+	s := newSketch[float64](1)
+	x := must(nn.Embedding(s.weight(5, 4), s.integers([]int{0, 3, 3, 1, 4, 0}, 2, 3)))
+	h := must(nn.LayerNorm(x, s.weight(4), s.weight(4), 1e-5))
+	h = must(nn.GELU(must(nn.CausalAttention(h, must(nn.Linear(h, s.weight(4, 4), nil)), h, 2))))
+	logits := must(nn.Linear(h, s.weight(4, 3), s.given([]float64{0, math.Inf(-1), 0}, 3)))
+	loss := must(nn.CrossEntropy(logits, s.integers([]int{0, 2, 2, 0, 0, 2}, 2, 3), nil))
+	checkDerivatives(t, s, must(G.Add(loss, must(G.Sum(must(G.Square(grad(t, must(G.Sum(loss)), x)[0])), 1, 2)))))
+}
+
+func TestAFunctionGivesEachRowsDerivatives(t *testing.T) {
+	s := newSketch[float64](1)
+	x := s.input(5, 1, 4, 4)
+	y := must(G.MaxPool2D(must(G.Tanh(conv(s, x, 2, 3, 3, []int{1, 1}, []int{1, 1}, nil))), []int{2, 2}, []int{0, 0}, []int{2, 2}))
+	y = must(G.Tanh(s.dense(must(G.Reshape(y, []int{5, 8})), 3)))
+	for range 2 {
+		y = grad(t, must(G.Sum(y)), x)[0]
+		f, err := graph.NewFunction[float64](y, G.Nodes{x})
+		check(t, err)
+		matchFirstRows(t, f, x, y)
 	}
 }
