@@ -63,7 +63,7 @@ func (s *Sum[T]) findRows() error {
 	s.Rows = s.Rows[:0]
 	for _, t := range s.terms {
 		for _, index := range t.Indices {
-			if !(index >= 0 && index < T(len(s.place))) {
+			if inside := index >= 0 && index < T(len(s.place)); !inside { // NaN is not inside
 				return fmt.Errorf("index %.0f is outside a table of %d entries", index, len(s.place))
 			}
 			if r := int(index); s.place[r] == 0 {
