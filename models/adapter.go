@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/models/internal/expr"
 )
 
 // An Adapter is a low-rank change to the frozen weight W of a dense layer, which then computes x·W + (x·Down)·Up.
@@ -30,23 +32,15 @@ func NewAdapter(weight *gorgonia.Node, rank int, seed uint64) (*Adapter, error) 
 	if len(weight.Graph().ByName(weight.Name()+".down")) > 0 {
 		return nil, fmt.Errorf("models: a weight named %q already has an adapter; give each weight its own name", weight.Name())
 	}
-	switch weight.Dtype() {
-	case tensor.Float32:
-		return newAdapter[float32](weight, rank, seed)
-	case tensor.Float64:
-		return newAdapter[float64](weight, rank, seed)
+	if weight.Dtype() != tensor.Float32 && weight.Dtype() != tensor.Float64 {
+		return nil, fmt.Errorf("models: %q is of type %v; an adapter needs float32 or float64", weight.Name(), weight.Dtype())
 	}
-	return nil, fmt.Errorf("models: %q is of type %v; an adapter needs float32 or float64", weight.Name(), weight.Dtype())
-}
-
-func newAdapter[T Float](weight *gorgonia.Node, rank int, seed uint64) (*Adapter, error) {
-	b := newBuilder[T](seed)
-	b.graph = weight.Graph()
+	b := builderIn(weight.Graph(), weight.Dtype(), seed)
 	inputs, outputs := weight.Shape()[0], weight.Shape()[1]
 	down := b.weight(weight.Name()+".down", 0, 1/math.Sqrt(float64(inputs)), inputs, rank)
 	up := b.weight(weight.Name()+".up", 0, 0, rank, outputs)
-	if b.err != nil {
-		return nil, fmt.Errorf("models: %w", b.err)
+	if b.Err != nil {
+		return nil, fmt.Errorf("models: %w", b.Err)
 	}
 	return &Adapter{Down: down, Up: up, weight: weight}, nil
 }
@@ -56,11 +50,11 @@ func (a *Adapter) Apply(x *gorgonia.Node) (*gorgonia.Node, error) {
 	if x == nil {
 		return nil, errors.New("models: the adapter's input is nil")
 	}
-	var b builder[float64] // only to keep the first error
-	change := b.binary(gorgonia.Mul, b.binary(gorgonia.Mul, x, a.Down), a.Up)
-	sum := b.binary(gorgonia.Add, b.binary(gorgonia.Mul, x, a.weight), change)
-	if b.err != nil {
-		return nil, fmt.Errorf("models: adapter for %q: %w", a.weight.Name(), b.err)
+	b := expr.Builder{Alone: true}
+	change := b.LowRank(expr.Adapter{Down: a.Down, Up: a.Up}, x)
+	sum := b.Add(b.MatMul(x, a.weight), change)
+	if b.Err != nil {
+		return nil, fmt.Errorf("models: adapter for %q: %w", a.weight.Name(), b.Err)
 	}
 	return sum, nil
 }

@@ -4,11 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/models"
 	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/models"
 )
 
 func TestAdapter(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 )
 
 // A Function is a standard test function of a fixed number of variables. It serves as a plain
@@ -69,67 +68,31 @@ func NewFunction[T Float](f *Function, seed uint64) (*Model, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	b := functionBuilder[T]{newBuilder[T](seed)}
+	b := newBuilder[T](seed)
 	value := f.graph(formula{b}, b.weight("x", 0, 1, f.dim))
 	return b.model(nil, nil, nil, value)
 }
 
-// graphOps is a builder with its precision hidden, so that a Function need not be generic.
-type graphOps interface {
-	do(op func() (*gorgonia.Node, error)) *gorgonia.Node
-	unary(op func(*gorgonia.Node) (*gorgonia.Node, error), x *gorgonia.Node) *gorgonia.Node
-	binary(op func(x, y *gorgonia.Node) (*gorgonia.Node, error), x, y *gorgonia.Node) *gorgonia.Node
-	reshape(x *gorgonia.Node, shape ...int) *gorgonia.Node
-	number(v float64) *gorgonia.Node
-	fixed(name string, values []float64, shape ...int) *gorgonia.Node
-}
-
-type functionBuilder[T Float] struct{ *builder[T] }
-
-func (functionBuilder[T]) number(v float64) *gorgonia.Node { return gorgonia.NewConstant(T(v)) }
+// A formula is a builder with the operations on vectors in which the test functions are written.
+type formula struct{ *builder }
 
 // fixed adds a tensor that is not trained. It is a named input, since Gorgonia may merge large constants.
-func (b functionBuilder[T]) fixed(name string, values []float64, shape ...int) *gorgonia.Node {
-	n := b.input(name, shape...)
-	if n != nil {
-		backing := make([]T, len(values))
-		for i, v := range values {
-			backing[i] = T(v)
-		}
-		b.err = gorgonia.Let(n, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(backing)))
-	}
-	return n
+func (f formula) fixed(name string, values []float64, shape ...int) *gorgonia.Node {
+	return f.Bind(name, f.Tensor(shape, func(i int) float64 { return values[i] }))
 }
-
-// formula is the arithmetic in which the test functions are written.
-type formula struct{ graphOps }
-
-func (f formula) add(x, y *gorgonia.Node) *gorgonia.Node { return f.binary(gorgonia.Add, x, y) }
-func (f formula) sub(x, y *gorgonia.Node) *gorgonia.Node { return f.binary(gorgonia.Sub, x, y) }
-func (f formula) square(x *gorgonia.Node) *gorgonia.Node { return f.unary(gorgonia.Square, x) }
-
-func (f formula) mul(x, y *gorgonia.Node) *gorgonia.Node {
-	return f.binary(gorgonia.HadamardProd, x, y)
-}
-
-func (f formula) times(a float64, x *gorgonia.Node) *gorgonia.Node {
-	return f.binary(gorgonia.Mul, x, f.number(a))
-}
-
-func (f formula) plus(x *gorgonia.Node, a float64) *gorgonia.Node { return f.add(x, f.number(a)) }
 
 // dot is the inner product. Unlike a final Sum, it is not taken for a sum over samples.
-func (f formula) dot(x, y *gorgonia.Node) *gorgonia.Node { return f.binary(gorgonia.Mul, x, y) }
+func (f formula) dot(x, y *gorgonia.Node) *gorgonia.Node { return f.MatMul(x, y) }
 
 func (f formula) mean(x *gorgonia.Node) *gorgonia.Node {
-	return f.do(func() (*gorgonia.Node, error) { return gorgonia.Mean(x) })
+	return f.Do(func() (*gorgonia.Node, error) { return gorgonia.Mean(x) })
 }
 
 // part returns x[from:to] as a vector, even if it has one element.
 func (f formula) part(x *gorgonia.Node, from, to int) *gorgonia.Node {
-	part := f.do(func() (*gorgonia.Node, error) { return gorgonia.Slice(x, gorgonia.S(from, to)) })
+	part := f.Do(func() (*gorgonia.Node, error) { return gorgonia.Slice(x, gorgonia.S(from, to)) })
 	if to-from == 1 {
-		return f.reshape(part, 1)
+		return f.Reshape(part, 1)
 	}
 	return part
 }

@@ -6,12 +6,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/models"
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize/functions"
+
+	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/models"
 )
 
 func testFunctions(d int) map[string]*models.Function {

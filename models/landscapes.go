@@ -19,8 +19,8 @@ func Rosenbrock(d int) *Function {
 	}
 	f.graph = func(g formula, x *gorgonia.Node) *gorgonia.Node {
 		head := g.part(x, 0, d-1)
-		valley, gap := g.sub(g.part(x, 1, d), g.square(head)), g.plus(head, -1)
-		return g.add(g.times(100, g.dot(valley, valley)), g.dot(gap, gap))
+		valley, gap := g.Sub(g.part(x, 1, d), g.Square(head)), g.Plus(head, -1)
+		return g.Add(g.Times(g.dot(valley, valley), 100), g.dot(gap, gap))
 	}
 	f.hessian = func(h *mat.SymBandDense, x []float64) {
 		for i, v := range x[:d-1] {
@@ -42,7 +42,7 @@ func StyblinskiTang(d int) *Function {
 		return sum / 2
 	}
 	f.graph = func(g formula, x *gorgonia.Node) *gorgonia.Node {
-		return g.times(0.5, g.dot(x, g.plus(g.mul(x, g.plus(g.square(x), -16)), 5)))
+		return g.Times(g.dot(x, g.Plus(g.Mul(x, g.Plus(g.Square(x), -16)), 5)), 0.5)
 	}
 	f.hessian = func(h *mat.SymBandDense, x []float64) {
 		for i, v := range x {
@@ -70,13 +70,13 @@ func Levy(d int) *Function {
 	}
 	f.graph = func(g formula, x *gorgonia.Node) *gorgonia.Node {
 		// sin² has period π, so z = w − 1 serves inside it too.
-		z := g.times(0.25, g.plus(x, -1))
+		z := g.Times(g.Plus(x, -1), 0.25)
 		term := func(z *gorgonia.Node, height, frequency, phase float64) *gorgonia.Node {
-			wave := g.mul(z, g.unary(gorgonia.Sin, g.plus(g.times(frequency, z), phase)))
-			return g.add(g.dot(z, z), g.times(height, g.dot(wave, wave)))
+			wave := g.Mul(z, g.Unary(gorgonia.Sin, g.Plus(g.Times(z, frequency), phase)))
+			return g.Add(g.dot(z, z), g.Times(g.dot(wave, wave), height))
 		}
-		first := g.unary(gorgonia.Sin, g.times(math.Pi, g.part(z, 0, 1)))
-		return g.add(g.dot(first, first), g.add(term(g.part(z, 0, d-1), 10, math.Pi, 1), term(g.part(z, d-1, d), 1, 2*math.Pi, 0)))
+		first := g.Unary(gorgonia.Sin, g.Times(g.part(z, 0, 1), math.Pi))
+		return g.Add(g.dot(first, first), g.Add(term(g.part(z, 0, d-1), 10, math.Pi, 1), term(g.part(z, d-1, d), 1, 2*math.Pi, 0)))
 	}
 	return f
 }
@@ -93,9 +93,9 @@ func Ackley(d int) *Function {
 		return -20*math.Expm1(-0.2*math.Sqrt(squares/float64(d))) - math.E*math.Expm1(ripple/float64(d))
 	}
 	f.graph = func(g formula, x *gorgonia.Node) *gorgonia.Node {
-		funnel := g.times(-0.2/math.Sqrt(float64(d)), g.unary(gorgonia.Sqrt, g.dot(x, x)))
-		ripple := g.plus(g.mean(g.unary(gorgonia.Cos, g.times(2*math.Pi, x))), -1)
-		return g.add(g.times(-20, g.unary(gorgonia.Expm1, funnel)), g.times(-math.E, g.unary(gorgonia.Expm1, ripple)))
+		funnel := g.Times(g.Unary(gorgonia.Sqrt, g.dot(x, x)), -0.2/math.Sqrt(float64(d)))
+		ripple := g.Plus(g.mean(g.Unary(gorgonia.Cos, g.Times(x, 2*math.Pi))), -1)
+		return g.Add(g.Times(g.Unary(gorgonia.Expm1, funnel), -20), g.Times(g.Unary(gorgonia.Expm1, ripple), -math.E))
 	}
 	return f
 }

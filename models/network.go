@@ -36,7 +36,7 @@ func NewNetwork[T Float](net Network, batch int, seed uint64) (*Model, error) {
 	if err := net.check(); err != nil {
 		return nil, fmt.Errorf("models: %w", err)
 	}
-	b := network[T]{newBuilder[T](seed), net, batch}
+	b := network{newBuilder[T](seed), net, batch}
 	width := tensor.Shape(net.Shape).TotalSize()
 	var input, x *gorgonia.Node
 	if len(net.Filters) == 0 {
@@ -54,16 +54,16 @@ func NewNetwork[T Float](net Network, batch int, seed uint64) (*Model, error) {
 		} else {
 			x = b.addBias(name, x, units)
 		}
-		x, width = b.dropout(b.unary(gorgonia.Rectify, x)), units
+		x, width = b.dropout(b.Unary(gorgonia.Rectify, x)), units
 	}
 	outputs := max(net.Classes, 1)
 	output := b.addBias("output", b.product("output", x, 1, width, outputs), outputs)
 	target := b.input("target", batch, outputs)
 	if net.Classes == 0 {
-		return b.model(input, target, output, b.reshape(b.squaredError(output, target), batch))
+		return b.model(input, target, output, b.Reshape(b.squaredError(output, target), batch))
 	}
-	logProbability := b.do(func() (*gorgonia.Node, error) { return gorgonia.LogSoftMax(output) })
-	return b.model(input, target, output, b.unary(gorgonia.Neg, b.sumRows(b.binary(gorgonia.HadamardProd, logProbability, target))))
+	logProbability := b.Do(func() (*gorgonia.Node, error) { return gorgonia.LogSoftMax(output) })
+	return b.model(input, target, output, b.Unary(gorgonia.Neg, b.Sum(b.Mul(logProbability, target), 1)))
 }
 
 func (net Network) check() error {
@@ -81,54 +81,54 @@ func (net Network) check() error {
 	case stages > 0 && min(net.Shape[1], net.Shape[2])>>stages < 1:
 		return fmt.Errorf("images of %d×%d cannot be halved %d times; use fewer convolutions", net.Shape[1], net.Shape[2], stages)
 	}
-	sample := builder[float32]{}
+	var sample builder
 	sample.fits("a sample", net.Shape...)
-	return sample.err
+	return sample.Err
 }
 
 // network builds the parts of a Network.
-type network[T Float] struct {
-	*builder[T]
+type network struct {
+	*builder
 	net   Network
 	batch int
 }
 
 // convolutions returns the flattened result of all stages, and its width.
-func (b network[T]) convolutions(x *gorgonia.Node) (*gorgonia.Node, int) {
+func (b network) convolutions(x *gorgonia.Node) (*gorgonia.Node, int) {
 	channels, height, width := b.net.Shape[0], b.net.Shape[1], b.net.Shape[2]
 	for i, filters := range b.net.Filters {
 		name := fmt.Sprint("conv", i+1)
 		b.fits(name, b.batch, filters, height, width)
 		w := b.weight(name+".weight", 0, math.Sqrt(2/float64(9*channels)), filters, channels, 3, 3)
-		x = b.do(func() (*gorgonia.Node, error) {
+		x = b.Do(func() (*gorgonia.Node, error) {
 			return gorgonia.Conv2d(x, w, tensor.Shape{3, 3}, []int{1, 1}, []int{1, 1}, []int{1, 1})
 		})
 		if b.net.BatchNorm {
 			x = b.normalise(name, x, 1, filters, 1, 1)
 		}
-		x = b.unary(gorgonia.Rectify, x)
-		x = b.do(func() (*gorgonia.Node, error) {
+		x = b.Unary(gorgonia.Rectify, x)
+		x = b.Do(func() (*gorgonia.Node, error) {
 			return gorgonia.MaxPool2D(x, tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2})
 		})
 		channels, height, width = filters, height/2, width/2
 	}
-	return b.dropout(b.reshape(x, b.batch, channels*height*width)), channels * height * width
+	return b.dropout(b.Reshape(x, b.batch, channels*height*width)), channels * height * width
 }
 
 // product multiplies x by a new weight of variance gain/inputs.
-func (b network[T]) product(name string, x *gorgonia.Node, gain float64, inputs, outputs int) *gorgonia.Node {
+func (b network) product(name string, x *gorgonia.Node, gain float64, inputs, outputs int) *gorgonia.Node {
 	b.fits(name, b.batch, outputs)
-	return b.binary(gorgonia.Mul, x, b.weight(name+".weight", 0, math.Sqrt(gain/float64(inputs)), inputs, outputs))
+	return b.MatMul(x, b.weight(name+".weight", 0, math.Sqrt(gain/float64(inputs)), inputs, outputs))
 }
 
-func (b network[T]) addBias(name string, x *gorgonia.Node, outputs int) *gorgonia.Node {
+func (b network) addBias(name string, x *gorgonia.Node, outputs int) *gorgonia.Node {
 	bias := b.weight(name+".bias", 0, 0, 1, outputs)
-	return b.do(func() (*gorgonia.Node, error) { return gorgonia.BroadcastAdd(x, bias, nil, []byte{0}) })
+	return b.Do(func() (*gorgonia.Node, error) { return gorgonia.BroadcastAdd(x, bias, nil, []byte{0}) })
 }
 
-func (b network[T]) normalise(name string, x *gorgonia.Node, shape ...int) *gorgonia.Node {
+func (b network) normalise(name string, x *gorgonia.Node, shape ...int) *gorgonia.Node {
 	scale, shift := b.weight(name+".scale", 1, 0, shape...), b.weight(name+".shift", 0, 0, shape...)
-	return b.do(func() (*gorgonia.Node, error) {
+	return b.Do(func() (*gorgonia.Node, error) {
 		y, _, _, op, err := gorgonia.BatchNorm(x, scale, shift, 0.1, 1e-5)
 		if err == nil && b.batch == 1 {
 			err = op.SetTraining(false)
@@ -137,9 +137,9 @@ func (b network[T]) normalise(name string, x *gorgonia.Node, shape ...int) *gorg
 	})
 }
 
-func (b network[T]) dropout(x *gorgonia.Node) *gorgonia.Node {
+func (b network) dropout(x *gorgonia.Node) *gorgonia.Node {
 	if b.net.Dropout == 0 {
 		return x
 	}
-	return b.do(func() (*gorgonia.Node, error) { return gorgonia.Dropout(x, b.net.Dropout) })
+	return b.Do(func() (*gorgonia.Node, error) { return gorgonia.Dropout(x, b.net.Dropout) })
 }

@@ -7,11 +7,11 @@ import "gorgonia.org/gorgonia"
 // It takes the fields "features", "count" and "log-factorial", which is log(count!). That term moves no weight,
 // but makes each loss the whole negative log-likelihood.
 func NewPoissonRegression[T Float](features, batch int) (*Model, error) {
-	b := network[T]{builder: newBuilder[T](0), batch: batch}
+	b := network{builder: newBuilder[T](0), batch: batch}
 	x, count, constant := b.input("features", batch, features), b.input("count", batch), b.input("log-factorial", batch)
-	logMean := b.reshape(b.addBias("output", b.product("output", x, 0, features, 1), 1), batch)
-	mean := b.unary(gorgonia.Exp, logMean)
-	loss := b.binary(gorgonia.Add, b.binary(gorgonia.Sub, mean, b.binary(gorgonia.HadamardProd, count, logMean)), constant)
+	logMean := b.Reshape(b.addBias("output", b.product("output", x, 0, features, 1), 1), batch)
+	mean := b.Unary(gorgonia.Exp, logMean)
+	loss := b.Add(b.Sub(mean, b.Mul(count, logMean)), constant)
 	m, err := b.model(x, count, mean, loss)
 	if err == nil {
 		m.Targets = gorgonia.Nodes{constant}

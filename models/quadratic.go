@@ -27,11 +27,11 @@ func Quadratic(curvatures, slopes []float64) *Function {
 	f.graph = func(g formula, x *gorgonia.Node) *gorgonia.Node {
 		ax := x
 		if slices.ContainsFunc(a, func(c float64) bool { return c != 1 }) {
-			ax = g.mul(g.fixed("curvatures", a, d), x)
+			ax = g.Mul(g.fixed("curvatures", a, d), x)
 		}
-		value := g.times(0.5, g.dot(ax, x))
+		value := g.Times(g.dot(ax, x), 0.5)
 		if len(b) > 0 {
-			value = g.add(value, g.dot(g.fixed("slopes", b, d), x))
+			value = g.Add(value, g.dot(g.fixed("slopes", b, d), x))
 		}
 		return value
 	}
@@ -94,11 +94,11 @@ func RotatedEllipsoid(d int, condition float64, seed uint64) *Function {
 			return plain.value(turned.RawMatrix().Data)
 		},
 		graph: func(g formula, x *gorgonia.Node) *gorgonia.Node {
-			x = g.binary(gorgonia.Mul, g.reshape(x, rows, columns), g.fixed("right", right.RawMatrix().Data, columns, columns))
+			x = g.MatMul(g.Reshape(x, rows, columns), g.fixed("right", right.RawMatrix().Data, columns, columns))
 			if rows > 1 {
-				x = g.binary(gorgonia.Mul, g.fixed("left", left.RawMatrix().Data, rows, rows), x)
+				x = g.MatMul(g.fixed("left", left.RawMatrix().Data, rows, rows), x)
 			}
-			return plain.graph(g, g.reshape(x, d))
+			return plain.graph(g, g.Reshape(x, d))
 		},
 	}
 }

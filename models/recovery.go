@@ -12,7 +12,7 @@ func PhaseRetrieval[T Float](d, batch int, seed uint64) (*Model, error) {
 	b := newBuilder[T](seed)
 	a, y := b.input("input", batch, d), b.input("target", batch)
 	x := b.weight("signal", 0, math.Pow(float64(d), -0.25), d)
-	output := b.unary(gorgonia.Square, b.binary(gorgonia.Mul, a, x))
+	output := b.Square(b.MatMul(a, x))
 	return b.model(a, y, output, b.squaredError(output, y))
 }
 
@@ -22,8 +22,8 @@ func Student[T Float](n, k, batch int, seed uint64) (*Model, error) {
 	b := newBuilder[T](seed)
 	x, y := b.input("input", batch, k), b.input("target", batch)
 	w := b.weight("units", 0, 1/math.Sqrt(float64(k)), k, n)
-	output := b.sumRows(b.unary(gorgonia.Rectify, b.binary(gorgonia.Mul, x, w)))
-	return b.model(x, y, output, b.binary(gorgonia.Mul, b.squaredError(output, y), gorgonia.NewConstant(T(0.5))))
+	output := b.Sum(b.Unary(gorgonia.Rectify, b.MatMul(x, w)), 1)
+	return b.model(x, y, output, b.Times(b.squaredError(output, y), 0.5))
 }
 
 // Factorization fits a rows × columns matrix by a product UVᵀ of the given rank, one entry to a sample.
@@ -33,10 +33,10 @@ func Factorization[T Float](rows, columns, rank, batch int, seed uint64) (*Model
 	b := newBuilder[T](seed)
 	x, y := b.input("input", batch, rows+columns), b.input("target", batch)
 	factor := func(name string, from, size int) *gorgonia.Node {
-		oneHot := b.do(func() (*gorgonia.Node, error) { return gorgonia.Slice(x, nil, gorgonia.S(from, from+size)) })
+		oneHot := b.Columns(x, from, from+size)
 		w := b.weight(name, 0, math.Pow(float64(rank), -0.25), size, rank)
-		return b.binary(gorgonia.Mul, b.reshape(oneHot, batch, size), w)
+		return b.MatMul(b.Reshape(oneHot, batch, size), w)
 	}
-	output := b.sumRows(b.binary(gorgonia.HadamardProd, factor("u", 0, rows), factor("v", rows, columns)))
+	output := b.Sum(b.Mul(factor("u", 0, rows), factor("v", rows, columns)), 1)
 	return b.model(x, y, output, b.squaredError(output, y))
 }

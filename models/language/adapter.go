@@ -20,8 +20,8 @@ const (
 	adapterConfigFile = "adapter_config.json"
 
 	// The names of an adapter's A (rank, inputs) and B (outputs, rank) end so, in the graph as in PEFT's files.
-	downward = ".lora_A.weight"
-	upward   = ".lora_B.weight"
+	loraA = ".lora_A.weight"
+	loraB = ".lora_B.weight"
 )
 
 // adapted lists the projections that have adapters, module by module.
@@ -49,9 +49,9 @@ func (m *Model) addAdapters(seed uint64) {
 		for i, u := range a {
 			a[i] = (2*u - 1) / float32(math.Sqrt(float64(q.inputs)))
 		}
-		m.values[q.name()+downward] = newTensor(a, rank, q.inputs)
-		m.values[q.name()+upward] = newTensor(make([]float32, q.outputs*rank), q.outputs, rank)
-		m.trained = append(m.trained, q.name()+downward, q.name()+upward)
+		m.values[q.name()+loraA] = newTensor(a, rank, q.inputs)
+		m.values[q.name()+loraB] = newTensor(make([]float32, q.outputs*rank), q.outputs, rank)
+		m.trained = append(m.trained, q.name()+loraA, q.name()+loraB)
 	}
 }
 
@@ -79,11 +79,11 @@ func (m *Model) storedAdapters() (all []storedAdapter, storedRank int) {
 	}
 	for _, parts := range modules {
 		name := "base_model.model." + parts[0].module
-		a := storedAdapter{name: name + downward, shape: []int{storedRank, parts[0].inputs}}
-		b := storedAdapter{name: name + upward, shape: []int{parts[0].parts * parts[0].outputs, storedRank}}
+		a := storedAdapter{name: name + loraA, shape: []int{storedRank, parts[0].inputs}}
+		b := storedAdapter{name: name + loraB, shape: []int{parts[0].parts * parts[0].outputs, storedRank}}
 		for i, q := range parts {
-			a.blocks = append(a.blocks, adapterBlock{m.elements(q.name() + downward), q.inputs, i * rank * q.inputs})
-			b.blocks = append(b.blocks, adapterBlock{m.elements(q.name() + upward), rank, q.part*q.outputs*storedRank + i*rank})
+			a.blocks = append(a.blocks, adapterBlock{m.elements(q.name() + loraA), q.inputs, i * rank * q.inputs})
+			b.blocks = append(b.blocks, adapterBlock{m.elements(q.name() + loraB), rank, q.part*q.outputs*storedRank + i*rank})
 		}
 		all = append(all, a, b)
 	}

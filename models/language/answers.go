@@ -128,12 +128,12 @@ func (t *answerTask) fields(set []Example) datasets.Fields {
 
 func (t *answerTask) model(batch, length int) (*models.Model, error) {
 	return t.build(batch, length, func(n *network) *models.Model {
-		places := n.input("places", tensor.Float32, batch, length)
+		places := n.Variable("places", tensor.Float32, batch, length)
 		// The Mask lets rows of different lengths share a batch. No place is in the padding, so nothing reads it.
-		model := &models.Model{Inputs: gorgonia.Nodes{n.tokens, places}, Mask: n.input("mask", tensor.Float32, batch, length), Resize: t.model}
+		model := &models.Model{Inputs: gorgonia.Nodes{n.tokens, places}, Mask: n.Variable("mask", tensor.Float32, batch, length), Resize: t.model}
 		later := slices.Max(t.later[:min(length+1, len(t.later))])
-		n.inOrder()
-		n.chosen = n.matching(places, 1, 1+later)
+		n.causalOrder()
+		n.selected = n.oneHot(places, 1, 1+later)
 		if t.answers == 1 {
 			t.addCompletion(n, model)
 		} else {
@@ -144,58 +144,44 @@ func (t *answerTask) model(batch, length int) (*models.Model, error) {
 }
 
 func (t *answerTask) addCompletion(n *network, model *models.Model) {
-	model.Target = n.input("next", tensor.Int, n.batch, n.length)
-	surprise := n.surprise(n.hidden(), n.chosen, model.Target)
-	model.Loss = n.binary(gorgonia.HadamardDiv, n.sumRows(surprise, n.batch), n.sumRows(n.chosen, n.batch))
+	model.Target = n.Variable("next", tensor.Int, n.batch, n.length)
+	losses := n.tokenLosses(n.hidden(), n.selected, model.Target)
+	model.Loss = n.Div(n.sumRows(losses, n.batch), n.sumRows(n.selected, n.batch))
 }
 
 func (t *answerTask) addChoice(n *network, model *models.Model, later int) {
-	firsts := n.input("firsts", tensor.Int, n.batch, t.answers)
-	model.Inputs, model.Target = append(model.Inputs, firsts), n.input("right", tensor.Int, n.batch)
+	firsts := n.Variable("firsts", tensor.Int, n.batch, t.answers)
+	model.Inputs, model.Target = append(model.Inputs, firsts), n.Variable("right", tensor.Int, n.batch)
 	var branches, next node
 	if t.branched() {
-		branches, next = n.input("branches", tensor.Float32, n.batch, n.length), n.input("next", tensor.Int, n.batch, n.length)
-		n.positions = n.input("positions", tensor.Int, n.batch, n.length)
+		branches, next = n.Variable("branches", tensor.Float32, n.batch, n.length), n.Variable("next", tensor.Int, n.batch, n.length)
+		n.positions = n.Variable("positions", tensor.Int, n.batch, n.length)
 		model.Inputs = append(model.Inputs, n.positions, branches, next)
-		own, keys := n.spread(branches, 2, n.batch, n.length, n.length), n.spread(branches, 1, n.batch, n.length, n.length)
+		own, keys := n.broadcast(branches, 2, n.batch, n.length, n.length), n.broadcast(branches, 1, n.batch, n.length, n.length)
 		// A key is in the prompt or in the token's own answer exactly where key·(key − own) is 0.
-		n.visible = n.mul(n.visible, n.equal(n.mul(keys, n.sub(keys, own)), scalar(0)))
+		n.mask = n.Mul(n.mask, n.Compare(n.Mul(keys, n.Sub(keys, own)), gorgonia.Eq, n.Scalar(0)))
 	}
 	hidden := n.byRow(n.hidden())
 	// All first tokens follow the same position, so their softmax has one divisor, which a choice does not need.
-	scores := n.batched(n.lookup(n.outputTable(), firsts), n.transpose(n.places(hidden, 0, 1), 0, 2, 1))
+	scores := n.BatchedMatMul(n.embedding(n.outputTable(), firsts), n.Transpose(n.places(hidden, 0, 1), 0, 2, 1))
 	if later > 0 {
-		chosen := n.places(n.chosen, 1, 1+later)
-		surprise := n.surprise(n.byToken(n.places(hidden, 1, 1+later)), chosen, next)
-		owners := n.batched(n.matching(branches, 1, t.answers), n.transpose(chosen, 0, 2, 1))
-		scores = n.sub(scores, n.batched(owners, n.reshape(surprise, n.batch, later, 1)))
+		selected := n.places(n.selected, 1, 1+later)
+		losses := n.tokenLosses(n.byToken(n.places(hidden, 1, 1+later)), selected, next)
+		owners := n.BatchedMatMul(n.oneHot(branches, 1, t.answers), n.Transpose(selected, 0, 2, 1))
+		scores = n.Sub(scores, n.BatchedMatMul(owners, n.View(losses, n.batch, later, 1)))
 	}
-	model.Output = n.reshape(scores, n.batch, t.answers)
-	model.Loss = n.do(func() (node, error) { return layers.CrossEntropy(model.Output, model.Target, nil) })
+	model.Output = n.View(scores, n.batch, t.answers)
+	model.Loss = n.Do(func() (node, error) { return layers.CrossEntropy(model.Output, model.Target, nil) })
 }
 
-// matching returns (batch, count, length), with a 1 in row i wherever numbers, (batch, length), has first + i.
-func (n *network) matching(numbers node, first, count int) node {
-	wanted := n.spread(n.spread(n.counting(first, count), 0, n.batch, count, 1), 2, n.batch, count, n.length)
-	return n.equal(n.spread(numbers, 1, n.batch, count, n.length), wanted)
-}
-
-// places returns x[:, from:to, :].
-func (n *network) places(x node, from, to int) node {
-	if n.err != nil || to-from == x.Shape()[1] {
-		return x
-	}
-	return n.reshape(n.do(func() (node, error) { return gorgonia.Slice(x, nil, gorgonia.S(from, to)) }), n.batch, to-from, x.Shape()[2])
-}
-
-// surprise returns −log p of the next token after each chosen one, or 0 for a place that is not used.
+// tokenLosses returns −log p of the next token after each selected one, or 0 for a place that is not used.
 // It takes that token's logit from its own row of the output layer, which spares a one-hot row as wide as the vocabulary.
-func (n *network) surprise(hidden, chosen, next node) node {
-	if n.err != nil {
+func (n *network) tokenLosses(hidden, selected, next node) node {
+	if n.Err != nil {
 		return nil
 	}
 	rows, logits := hidden.Shape()[0], n.logits(hidden)
-	own := n.sumRows(n.mul(hidden, n.byToken(n.batched(chosen, n.lookup(n.outputTable(), next)))), rows)
-	total := n.do(func() (node, error) { return layers.LogSumExp(logits, 1) })
-	return n.mul(n.sub(total, own), n.sumRows(chosen, rows))
+	own := n.sumRows(n.Mul(hidden, n.byToken(n.BatchedMatMul(selected, n.embedding(n.outputTable(), next)))), rows)
+	total := n.Do(func() (node, error) { return layers.LogSumExp(logits, 1) })
+	return n.Mul(n.Sub(total, own), n.sumRows(selected, rows))
 }

@@ -3,9 +3,11 @@ package language
 import (
 	"fmt"
 	"slices"
+
+	"github.com/basinopt/basin/models/internal/expr"
 )
 
-// A family says how its files name and lay out the weights.
+// A family is what the models of one architecture share, and how their files name and lay out the weights.
 type family struct {
 	classes       []string // that transformers gives the model with an output layer, and without
 	prefix        string   // of all tensors but the output layer's; some files leave it out
@@ -14,46 +16,18 @@ type family struct {
 	block         string // a format for the block's number
 	norms         [2]string
 	finalNorm     string
-	centred       bool              // LayerNorm, and not RMSNorm
+	layerNorm     bool // and not RMSNorm
+	activation    func(node) (node, error)
 	modules       map[string]string // by projection
 	outputsFirst  bool              // a matrix is (outputs, inputs), as PyTorch's Linear keeps it
 }
 
-// The projections of a block. GPT-2 has no gate.
-const (
-	query  = "query"
-	key    = "key"
-	value  = "value"
-	output = "output"
-	gate   = "gate"
-	up     = "up"
-	down   = "down"
-)
-
-func projectionNames() []string { return []string{query, key, value, output, gate, up, down} }
+// projectionNames lists the projections of a block. GPT-2 has no gate.
+func projectionNames() []string {
+	return []string{expr.Query, expr.Key, expr.Value, expr.Output, expr.Gate, expr.Up, expr.Down}
+}
 
 const outputLayer = "lm_head.weight"
-
-func gpt2() family {
-	return family{
-		classes: []string{"GPT2LMHeadModel", "GPT2Model"}, prefix: "transformer.", tokenTable: "wte.weight", positionTable: "wpe.weight",
-		block: "h.%d.", norms: [2]string{"ln_1", "ln_2"}, finalNorm: "ln_f", centred: true,
-		modules: map[string]string{
-			query: "attn.c_attn", key: "attn.c_attn", value: "attn.c_attn", output: "attn.c_proj", up: "mlp.c_fc", down: "mlp.c_proj",
-		},
-	}
-}
-
-func llama() family {
-	return family{
-		classes: []string{"LlamaForCausalLM", "LlamaModel", "LLaMAForCausalLM"}, prefix: "model.", tokenTable: "embed_tokens.weight",
-		block: "layers.%d.", norms: [2]string{"input_layernorm", "post_attention_layernorm"}, finalNorm: "norm", outputsFirst: true,
-		modules: map[string]string{
-			query: "self_attn.q_proj", key: "self_attn.k_proj", value: "self_attn.v_proj", output: "self_attn.o_proj",
-			gate: "mlp.gate_proj", up: "mlp.up_proj", down: "mlp.down_proj",
-		},
-	}
-}
 
 // A projection is a linear layer of a block. It may be one of several that share a module, side by side.
 type projection struct {
@@ -74,15 +48,15 @@ func (p projection) name() string {
 
 // projections lists those of a block, in the order of projectionNames.
 func (a *architecture) projections(block int) (all []projection) {
-	queries, keys := a.heads*a.headWidth, a.keyHeads*a.headWidth
+	queries, keys := a.heads*a.headWidth, a.kvHeads*a.headWidth
 	for _, p := range []projection{
-		{role: query, inputs: a.width, outputs: queries, biased: a.attentionBias},
-		{role: key, inputs: a.width, outputs: keys, biased: a.attentionBias},
-		{role: value, inputs: a.width, outputs: keys, biased: a.attentionBias},
-		{role: output, inputs: queries, outputs: a.width, biased: a.attentionBias},
-		{role: gate, inputs: a.width, outputs: a.inner, biased: a.feedForwardBias},
-		{role: up, inputs: a.width, outputs: a.inner, biased: a.feedForwardBias},
-		{role: down, inputs: a.inner, outputs: a.width, biased: a.feedForwardBias},
+		{role: expr.Query, inputs: a.width, outputs: queries, biased: a.attentionBias},
+		{role: expr.Key, inputs: a.width, outputs: keys, biased: a.attentionBias},
+		{role: expr.Value, inputs: a.width, outputs: keys, biased: a.attentionBias},
+		{role: expr.Output, inputs: queries, outputs: a.width, biased: a.attentionBias},
+		{role: expr.Gate, inputs: a.width, outputs: a.intermediate, biased: a.feedForwardBias},
+		{role: expr.Up, inputs: a.width, outputs: a.intermediate, biased: a.feedForwardBias},
+		{role: expr.Down, inputs: a.intermediate, outputs: a.width, biased: a.feedForwardBias},
 	} {
 		module := a.modules[p.role]
 		if module == "" {
@@ -136,7 +110,7 @@ func (a *architecture) weights() (all []weight) {
 		all = append(all, weight{name, name, shape, 0, 1, transposed})
 	}
 	norm := func(name string) {
-		if whole(name+".weight", false, a.width); a.centred {
+		if whole(name+".weight", false, a.width); a.layerNorm {
 			whole(name+".bias", false, a.width)
 		}
 	}

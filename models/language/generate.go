@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
-
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
@@ -50,20 +47,20 @@ func (m *Model) Complete(ctx context.Context, prompts [][]int, limit, threads in
 	return answers, nil
 }
 
-// completeGroup extends the texts, of which the first is the longest. One pass reads them, and then each reads one token.
+// completeGroup extends the texts, of which the first is the longest. One pass fills the cache, and each later one takes one token.
 func (m *Model) completeGroup(ctx context.Context, texts [][]int, limit, threads int) error {
-	c := &cache{capacity: min(len(texts[0])+limit, m.context), memory: map[string]*tensor.Dense{}, filled: make([]int, len(texts))}
-	r, err := m.newReader(c, len(texts[0]), false, threads)
+	cache := newKVCache(len(texts), min(len(texts[0])+limit, m.context))
+	d, err := m.newDecoder(cache, len(texts[0]), threads)
 	ended := make([]bool, len(texts))
 	for step := 0; err == nil && step < limit && slices.Contains(ended, false); step++ {
 		if step == 1 {
-			r, err = m.newReader(c, 1, true, threads)
+			d, err = m.newDecoder(cache, 1, threads)
 		}
 		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = r.read(texts, ended)
+			err = d.run(texts, ended)
 		}
 		for row := 0; err == nil && row < len(texts); row++ {
-			logits := dense.Memory[float32](r.logits.Value())[row*m.vocabulary:][:m.vocabulary]
+			logits := dense.Memory[float32](d.logits.Value())[row*m.vocabulary:][:m.vocabulary]
 			next := slices.Index(logits, slices.Max(logits))
 			if next < 0 {
 				return fmt.Errorf("language: the logits after %q are not finite", m.Decode(texts[row]))
@@ -77,83 +74,57 @@ func (m *Model) completeGroup(ctx context.Context, texts [][]int, limit, threads
 	return err
 }
 
-// A cache has the keys and values of the tokens that have been read.
-type cache struct {
-	capacity int
-	memory   map[string]*tensor.Dense // each (rows, capacity, features)
-	filled   []int                    // by row
-}
-
-// A reader runs a number of tokens from each row through the model.
-type reader struct {
-	*cache
+// A decoder runs a number of tokens from each row through the model.
+type decoder struct {
+	cache             *kvCache
 	machine           *graph.Machine
-	length, past      int // of the tokens that it reads, and of the cached ones that they may see
+	length, past      int // of the tokens that it takes, and of the cached ones that they may see
 	tokens, positions []int
-	visible, chosen   []float32
+	mask, selected    []float32
 	logits            node
-	fresh             map[string]*gorgonia.Value
 }
 
-func (m *Model) newReader(c *cache, length int, usesCache bool, threads int) (*reader, error) {
-	r, rows := &reader{cache: c, length: length, fresh: map[string]*gorgonia.Value{}}, len(c.filled)
-	if usesCache {
-		r.past = c.capacity
-	}
-	r.tokens, r.positions = make([]int, rows*length), make([]int, rows*length)
-	r.visible, r.chosen = make([]float32, rows*length*(r.past+length)), make([]float32, rows*length)
+func (m *Model) newDecoder(cache *kvCache, length, threads int) (*decoder, error) {
+	d, rows := &decoder{cache: cache, length: length, past: cache.past()}, len(cache.lengths)
+	d.tokens, d.positions = make([]int, rows*length), make([]int, rows*length)
+	d.mask, d.selected = make([]float32, rows*length*(d.past+length)), make([]float32, rows*length)
 	_, err := m.build(rows, length, func(n *network) *models.Model {
-		n.tokens, n.positions = n.bound("tokens", newTensor(r.tokens, rows, length)), n.bound("positions", newTensor(r.positions, rows, length))
-		n.visible, n.chosen = n.bound("visible", newTensor(r.visible, rows, length, r.past+length)), n.bound("chosen", newTensor(r.chosen, rows, 1, length))
-		n.remember = func(name string, fresh node) node {
-			if n.err != nil {
-				return nil
-			}
-			r.fresh[name] = new(gorgonia.Value)
-			if gorgonia.Read(fresh, r.fresh[name]); !usesCache {
-				c.memory[name] = newTensor(make([]float32, rows*c.capacity*fresh.Shape()[2]), rows, c.capacity, fresh.Shape()[2])
-				return fresh
-			}
-			return n.do(func() (node, error) { return gorgonia.Concat(1, n.bound(name, c.memory[name]), fresh) })
-		}
-		r.logits = n.logits(n.hidden())
+		n.tokens, n.positions = n.Bind("tokens", newTensor(d.tokens, rows, length)), n.Bind("positions", newTensor(d.positions, rows, length))
+		n.mask, n.selected = n.Bind("mask", newTensor(d.mask, rows, length, d.past+length)), n.Bind("selected", newTensor(d.selected, rows, 1, length))
+		n.cache = cache
+		d.logits = n.logits(n.hidden())
 		return new(models.Model)
 	})
 	if err == nil {
-		r.machine, err = graph.NewMachine(r.logits.Graph(), graph.Threads(threads))
+		d.machine, err = graph.NewMachine(d.logits.Graph(), graph.Threads(threads))
 	}
-	return r, err
+	return d, err
 }
 
-// read takes from each text that has not ended the tokens that are not in the cache, and puts them there.
-func (r *reader) read(texts [][]int, ended []bool) error {
-	clear(r.visible)
-	clear(r.chosen)
+// run takes from each text that has not ended the tokens that are not in the cache, and puts them there.
+func (d *decoder) run(texts [][]int, ended []bool) error {
+	clear(d.mask)
+	clear(d.selected)
 	for row, text := range texts {
-		for i := 0; !ended[row] && r.filled[row]+i < len(text); i++ {
-			at, position := row*r.length+i, r.filled[row]+i
-			r.tokens[at], r.positions[at] = text[position], position
-			keys := r.visible[at*(r.past+r.length):][:r.past+r.length]
-			kernel.Fill(keys[:r.filled[row]], 1)
-			kernel.Fill(keys[r.past:][:i+1], 1)
+		cached := d.cache.lengths[row]
+		for i := 0; !ended[row] && cached+i < len(text); i++ {
+			at, position := row*d.length+i, cached+i
+			d.tokens[at], d.positions[at] = text[position], position
+			keys := d.mask[at*(d.past+d.length):][:d.past+d.length]
+			kernel.Fill(keys[:cached], 1)
+			kernel.Fill(keys[d.past:][:i+1], 1)
 			if position == len(text)-1 {
-				r.chosen[at] = 1
+				d.selected[at] = 1
 			}
 		}
 	}
-	if err := r.machine.RunAll(); err != nil {
+	if err := d.machine.RunAll(); err != nil {
 		return err
 	}
 	for row, text := range texts {
-		if ended[row] {
-			continue
+		if !ended[row] {
+			d.cache.store(row, len(text))
 		}
-		for name, fresh := range r.fresh {
-			features := r.memory[name].Shape()[2]
-			from := dense.Memory[float32](*fresh)[row*r.length*features:][:(len(text)-r.filled[row])*features]
-			copy(r.memory[name].Float32s()[(row*r.capacity+r.filled[row])*features:], from)
-		}
-		r.filled[row] = len(text)
 	}
 	return nil
 }

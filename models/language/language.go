@@ -22,6 +22,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/models/internal/expr"
 	"github.com/basinopt/basin/models/language/internal/hub"
 	"github.com/basinopt/basin/models/language/internal/tokenizer"
 )
@@ -48,7 +49,7 @@ func (t Tuning) settle(a *architecture) (Tuning, error) {
 		return t, nil
 	}
 	if len(t.Projections) == 0 {
-		t.Projections = []string{query, value}
+		t.Projections = []string{expr.Query, expr.Value}
 	}
 	known := slices.DeleteFunc(projectionNames(), func(role string) bool { return a.modules[role] == "" })
 	for _, role := range t.Projections {

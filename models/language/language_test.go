@@ -36,7 +36,7 @@ func check(t *testing.T, err error) {
 }
 
 func eachModel(t *testing.T, test func(*testing.T, expected)) {
-	for name, projections := range map[string][]string{"gpt2": {output, up}, "llama": nil, "llama3": {key, gate, down}} {
+	for name, projections := range map[string][]string{"gpt2": {"output", "up"}, "llama": nil, "llama3": {"key", "gate", "down"}} {
 		t.Run(name, func(t *testing.T) {
 			e := expected{folder: filepath.Join("testdata", name), tuning: Tuning{Rank: 2, Alpha: 3, Projections: projections}}
 			content, err := os.ReadFile(filepath.Join(e.folder, "expected.json"))
@@ -203,7 +203,7 @@ func slopes(t *testing.T, objective *graph.Objective[float32], weights gorgonia.
 
 func TestWhatIsSavedLoadsAgain(t *testing.T) {
 	eachModel(t, func(t *testing.T, e expected) {
-		for _, tuning := range []Tuning{{}, {Rank: 3, Projections: []string{value, key, output}}, {AllWeights: true}} {
+		for _, tuning := range []Tuning{{}, {Rank: 3, Projections: []string{"value", "key", "output"}}, {AllWeights: true}} {
 			m, dir := load(t, e.folder, tuning), t.TempDir()
 			for _, name := range m.trained {
 				for i, all := 0, m.elements(name); i < len(all); i++ {

@@ -57,7 +57,7 @@ func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {
 		model /= 2
 	}
 	length, rows := float64(l.Length), 4*float64(l.Batch)
-	attention, feedForward := length*length*float64(p.heads), length*float64(p.inner)
+	attention, feedForward := length*length*float64(p.heads), length*float64(p.intermediate)
 	logits := float64(l.Logits) * float64(p.vocabulary)
 	activations = rows * (max(attention, feedForward, logits) + 4*length*float64(p.width))
 	if l.Gradients {

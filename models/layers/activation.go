@@ -10,13 +10,13 @@ import (
 func GELU(x *gorgonia.Node) (*gorgonia.Node, error) {
 	b := begin("GELU", x)
 	root := math.Sqrt(2 / math.Pi)
-	slope := b.add(b.mul(b.unary(gorgonia.Square, x), b.scalar(0.044715*root)), b.scalar(root))
-	gate := b.add(b.mul(b.unary(gorgonia.Tanh, b.mul(slope, x)), b.scalar(0.5)), b.scalar(0.5))
-	return b.result(b.mul(gate, x))
+	slope := b.Add(b.Mul(b.Square(x), b.Scalar(0.044715*root)), b.Scalar(root))
+	gate := b.Add(b.Mul(b.Unary(gorgonia.Tanh, b.Mul(slope, x)), b.Scalar(0.5)), b.Scalar(0.5))
+	return b.result(b.Mul(gate, x))
 }
 
 // SiLU returns x·sigmoid(x), which gates the feed-forward layers of Llama.
 func SiLU(x *gorgonia.Node) (*gorgonia.Node, error) {
 	b := begin("SiLU", x)
-	return b.result(b.mul(b.unary(gorgonia.Sigmoid, x), x))
+	return b.result(b.Mul(b.Unary(gorgonia.Sigmoid, x), x))
 }

@@ -25,7 +25,7 @@ func CausalAttention(query, key, value *gorgonia.Node, heads int) (*gorgonia.Nod
 			}
 			return 0
 		})
-		return b.add(scores, b.repeat(future, 0, scores))
+		return b.Add(scores, b.Repeat(future, 0, scores))
 	}))
 }
 
@@ -38,24 +38,24 @@ func Attention(query, key, value, bias *gorgonia.Node, heads int) (*gorgonia.Nod
 	}
 	return b.result(b.attention(query, key, value, heads, func(scores *gorgonia.Node) *gorgonia.Node {
 		bias = b.forEachHead(b.reshape(bias, bias.Shape()[0], bias.Shape()[1]*bias.Shape()[2]), heads)
-		if b.err != nil {
+		if b.Err != nil {
 			return nil
 		}
-		return b.add(b.reshape(scores, bias.Shape()...), bias)
+		return b.Add(b.reshape(scores, bias.Shape()...), bias)
 	}))
 }
 
 // attends checks the shapes that any attention needs.
 func (b *builder) attends(query, key, value *gorgonia.Node, heads int) bool {
-	if b.err != nil ||
-		!b.require(len(query.Shape()) == 3, "the query has shape %v, want (batch, length, features)", query.Shape()) ||
-		!b.require(len(key.Shape()) == 3, "the key has shape %v, want (batch, length, features)", key.Shape()) ||
-		!b.require(heads > 0 && width(query)%heads == 0, "%d features do not divide into %d heads", width(query), heads) {
+	if b.Err != nil ||
+		!b.Require(len(query.Shape()) == 3, "the query has shape %v, want (batch, length, features)", query.Shape()) ||
+		!b.Require(len(key.Shape()) == 3, "the key has shape %v, want (batch, length, features)", key.Shape()) ||
+		!b.Require(heads > 0 && width(query)%heads == 0, "%d features do not divide into %d heads", width(query), heads) {
 		return false
 	}
 	d := width(query) / heads
 	return b.shaped(key, query.Shape()[0], key.Shape()[1], width(key)) && b.shaped(value, key.Shape()...) &&
-		b.require(width(key)%d == 0 && heads%(width(key)/d) == 0, "a key of %d features cannot serve %d heads of %d", width(key), heads, d)
+		b.Require(width(key)%d == 0 && heads%(width(key)/d) == 0, "a key of %d features cannot serve %d heads of %d", width(key), heads, d)
 }
 
 // attention passes the scores through mask. They are in the order batch, head, query, key.
@@ -64,27 +64,23 @@ func (b *builder) attention(query, key, value *gorgonia.Node, heads int, mask fu
 	groups := width(key) / d
 	// The heads of a group are stacked as further rows of one product, so their keys are not copied.
 	byGroup := func(x *gorgonia.Node, length, heads int) *gorgonia.Node {
-		x = b.transpose(b.reshape(x, batch, length, heads, d), 0, 2, 1, 3)
+		x = b.Transpose(b.reshape(x, batch, length, heads, d), 0, 2, 1, 3)
 		return b.reshape(x, batch*groups, heads/groups*length, d)
 	}
-	q := byGroup(b.mul(query, b.scalar(1/math.Sqrt(float64(d)))), queries, heads)
-	scores := mask(b.batched(q, b.transpose(byGroup(key, keys, groups), 0, 2, 1)))
+	q := byGroup(b.Mul(query, b.Scalar(1/math.Sqrt(float64(d)))), queries, heads)
+	scores := mask(b.BatchedMatMul(q, b.Transpose(byGroup(key, keys, groups), 0, 2, 1)))
 	shares := b.softMax(b.reshape(scores, batch*heads*queries, keys))
-	y := b.batched(b.reshape(shares, batch*groups, heads/groups*queries, keys), byGroup(value, keys, groups))
-	return b.reshape(b.transpose(b.reshape(y, batch, heads, queries, d), 0, 2, 1, 3), query.Shape()...)
+	y := b.BatchedMatMul(b.reshape(shares, batch*groups, heads/groups*queries, keys), byGroup(value, keys, groups))
+	return b.reshape(b.Transpose(b.reshape(y, batch, heads, queries, d), 0, 2, 1, 3), query.Shape()...)
 }
 
 // forEachHead turns a matrix (rows, n) into (rows, heads, n).
 func (b *builder) forEachHead(x *gorgonia.Node, heads int) *gorgonia.Node {
-	if b.err != nil {
+	if b.Err != nil {
 		return nil
 	}
 	rows, n := x.Shape()[0], width(x)
 	// Broadcast takes the extent from another node, whose value nothing reads.
 	like := b.constant("heads", 1, heads, func(int, int) float64 { return 0 })
-	return b.reshape(b.repeat(b.reshape(x, rows, 1, n), 1, b.view(like, 1, heads, 1)), rows, heads, n)
-}
-
-func (b *builder) batched(x, y *gorgonia.Node) *gorgonia.Node {
-	return b.do(func() (*gorgonia.Node, error) { return gorgonia.BatchedMatMul(x, y) })
+	return b.reshape(b.Repeat(b.reshape(x, rows, 1, n), 1, b.View(like, 1, heads, 1)), rows, heads, n)
 }

@@ -20,7 +20,7 @@ type State struct{ Hidden, Cell *gorgonia.Node }
 // Step returns the state after reading x, of shape (batch, inputs).
 func (l LSTM) Step(x *gorgonia.Node, state State) (State, error) {
 	b := begin("LSTM", x, l.Input, l.Recurrent)
-	if b.err == nil && b.require(len(x.Shape()) == 2, "the input has shape %v, want (batch, inputs)", x.Shape()) && l.check(b, x, &state) {
+	if b.Err == nil && b.Require(len(x.Shape()) == 2, "the input has shape %v, want (batch, inputs)", x.Shape()) && l.check(b, x, &state) {
 		state = l.step(b, l.project(b, x), state)
 	}
 	if _, err := b.result(nil); err != nil {
@@ -34,7 +34,7 @@ func (l LSTM) Step(x *gorgonia.Node, state State) (State, error) {
 func (l LSTM) Run(x *gorgonia.Node, state State) (*gorgonia.Node, State, error) {
 	b := begin("LSTM", x, l.Input, l.Recurrent)
 	var all *gorgonia.Node
-	if b.err == nil && b.require(len(x.Shape()) == 3, "the input has shape %v, want (batch, length, inputs)", x.Shape()) && l.check(b, x, &state) {
+	if b.Err == nil && b.Require(len(x.Shape()) == 3, "the input has shape %v, want (batch, length, inputs)", x.Shape()) && l.check(b, x, &state) {
 		batch, length, units := x.Shape()[0], x.Shape()[1], l.Recurrent.Shape()[0]
 		var hidden gorgonia.Nodes
 		for _, projected := range b.unstack(b.reshape(l.project(b, b.rows(x)), batch, length, 4*units)) {
@@ -57,29 +57,29 @@ func (l LSTM) check(b *builder, x *gorgonia.Node, state *State) bool {
 		*state = State{zeros, zeros}
 	}
 	return b.shaped(l.Recurrent, units, 4*units) && b.shaped(l.Input, width(x), 4*units) &&
-		b.operand(state.Hidden, b.dtype) && b.shaped(state.Hidden, batch, units) &&
-		b.operand(state.Cell, b.dtype) && b.shaped(state.Cell, batch, units)
+		b.operand(state.Hidden, b.Dtype) && b.shaped(state.Hidden, batch, units) &&
+		b.operand(state.Cell, b.Dtype) && b.shaped(state.Cell, batch, units)
 }
 
 // project returns the part of the gates that does not depend on the state.
 func (l LSTM) project(b *builder, rows *gorgonia.Node) *gorgonia.Node {
-	y := b.binary(gorgonia.Mul, rows, l.Input)
+	y := b.MatMul(rows, l.Input)
 	if l.Bias != nil {
-		y = b.add(y, b.perFeature(l.Bias, y))
+		y = b.Add(y, b.perFeature(l.Bias, y))
 	}
 	return y
 }
 
 func (l LSTM) step(b *builder, projected *gorgonia.Node, state State) State {
-	if b.err != nil {
+	if b.Err != nil {
 		return State{}
 	}
 	batch, units := projected.Shape()[0], width(projected)/4
 	// Gorgonia merges slices whose bounds agree modulo 256, so the gates are not cut out as ranges of columns.
-	gates := b.view(b.add(b.binary(gorgonia.Mul, state.Hidden, l.Recurrent), projected), batch, 4, units)
+	gates := b.View(b.Add(b.MatMul(state.Hidden, l.Recurrent), projected), batch, 4, units)
 	gate := func(i int, squash func(*gorgonia.Node) (*gorgonia.Node, error)) *gorgonia.Node {
-		return b.unary(squash, b.steps(gates, i, i+1))
+		return b.Unary(squash, b.Columns(gates, i, i+1))
 	}
-	cell := b.add(b.mul(gate(1, gorgonia.Sigmoid), state.Cell), b.mul(gate(0, gorgonia.Sigmoid), gate(2, gorgonia.Tanh)))
-	return State{b.mul(gate(3, gorgonia.Sigmoid), b.unary(gorgonia.Tanh, cell)), cell}
+	cell := b.Add(b.Mul(gate(1, gorgonia.Sigmoid), state.Cell), b.Mul(gate(0, gorgonia.Sigmoid), gate(2, gorgonia.Tanh)))
+	return State{b.Mul(gate(3, gorgonia.Sigmoid), b.Unary(gorgonia.Tanh, cell)), cell}
 }

@@ -6,13 +6,13 @@ import "gorgonia.org/gorgonia"
 // scale and shift have one number for each feature, and either may be nil. The usual epsilon is 1e-5.
 func LayerNorm(x, scale, shift *gorgonia.Node, epsilon float64) (*gorgonia.Node, error) {
 	b := begin("LayerNorm", x)
-	if b.err != nil {
+	if b.Err != nil {
 		return b.result(nil)
 	}
 	rows := b.rows(x)
-	y := b.normalise(b.sub(rows, b.repeat(b.meanRows(rows), 1, rows)), scale, epsilon)
+	y := b.normalise(b.Sub(rows, b.Repeat(b.meanRows(rows), 1, rows)), scale, epsilon)
 	if shift != nil {
-		y = b.add(y, b.perFeature(shift, y))
+		y = b.Add(y, b.perFeature(shift, y))
 	}
 	return b.result(b.reshape(y, x.Shape()...))
 }
@@ -21,20 +21,20 @@ func LayerNorm(x, scale, shift *gorgonia.Node, epsilon float64) (*gorgonia.Node,
 // scale has one number for each feature, or is nil.
 func RMSNorm(x, scale *gorgonia.Node, epsilon float64) (*gorgonia.Node, error) {
 	b := begin("RMSNorm", x)
-	if b.err != nil {
+	if b.Err != nil {
 		return b.result(nil)
 	}
 	return b.result(b.reshape(b.normalise(b.rows(x), scale, epsilon), x.Shape()...))
 }
 
 func (b *builder) normalise(rows, scale *gorgonia.Node, epsilon float64) *gorgonia.Node {
-	b.require(epsilon > 0, "epsilon is %v, want a positive number", epsilon)
-	meanSquare := b.add(b.meanRows(b.unary(gorgonia.Square, rows)), b.scalar(epsilon))
+	b.Require(epsilon > 0, "epsilon is %v, want a positive number", epsilon)
+	meanSquare := b.Add(b.meanRows(b.Square(rows)), b.Scalar(epsilon))
 	// InverseSqrt has a wrong gradient on the tape.
-	factor := b.unary(gorgonia.Inverse, b.unary(gorgonia.Sqrt, meanSquare))
-	y := b.mul(rows, b.repeat(factor, 1, rows))
+	factor := b.Unary(gorgonia.Inverse, b.Unary(gorgonia.Sqrt, meanSquare))
+	y := b.Mul(rows, b.Repeat(factor, 1, rows))
 	if scale != nil {
-		y = b.mul(y, b.perFeature(scale, y))
+		y = b.Mul(y, b.perFeature(scale, y))
 	}
 	return y
 }

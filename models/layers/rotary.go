@@ -7,8 +7,8 @@ import "gorgonia.org/gorgonia"
 // The usual angle i is the position times θ^(−2i/d).
 func Rotary(x, angles *gorgonia.Node) (*gorgonia.Node, error) {
 	b := begin("Rotary", x, angles)
-	if b.err != nil || !b.shaped(angles, withWidth(x, width(angles))...) ||
-		!b.require(width(x)%(2*width(angles)) == 0, "%d features do not divide into heads of %d", width(x), 2*width(angles)) {
+	if b.Err != nil || !b.shaped(angles, withWidth(x, width(angles))...) ||
+		!b.Require(width(x)%(2*width(angles)) == 0, "%d features do not divide into heads of %d", width(x), 2*width(angles)) {
 		return b.result(nil)
 	}
 	half, d := width(angles), 2*width(angles)
@@ -30,9 +30,9 @@ func Rotary(x, angles *gorgonia.Node) (*gorgonia.Node, error) {
 		return 0
 	})
 	times := func(y *gorgonia.Node, f func(*gorgonia.Node) (*gorgonia.Node, error)) *gorgonia.Node {
-		factors := b.binary(gorgonia.Mul, b.unary(f, b.rows(angles)), twice)
-		return b.mul(b.reshape(y, rows, heads, d), b.forEachHead(factors, heads))
+		factors := b.MatMul(b.Unary(f, b.rows(angles)), twice)
+		return b.Mul(b.reshape(y, rows, heads, d), b.forEachHead(factors, heads))
 	}
-	turned := b.binary(gorgonia.Mul, b.reshape(x, rows*heads, d), quarterTurn)
-	return b.result(b.reshape(b.add(times(x, gorgonia.Cos), times(turned, gorgonia.Sin)), x.Shape()...))
+	turned := b.MatMul(b.reshape(x, rows*heads, d), quarterTurn)
+	return b.result(b.reshape(b.Add(times(x, gorgonia.Cos), times(turned, gorgonia.Sin)), x.Shape()...))
 }

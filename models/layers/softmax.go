@@ -11,7 +11,7 @@ import (
 // and taking its Log does not change it for its other readers.
 func SoftMax(x *gorgonia.Node) (*gorgonia.Node, error) {
 	b := begin("SoftMax", x)
-	if b.err != nil {
+	if b.Err != nil {
 		return b.result(nil)
 	}
 	return b.result(b.reshape(b.softMax(b.rows(x)), x.Shape()...))
@@ -20,28 +20,28 @@ func SoftMax(x *gorgonia.Node) (*gorgonia.Node, error) {
 // LogSoftMax returns the logarithm of [SoftMax] without forming it. Use it in place of Log(SoftMax(x)).
 func LogSoftMax(x *gorgonia.Node) (*gorgonia.Node, error) {
 	b := begin("LogSoftMax", x)
-	if b.err != nil {
+	if b.Err != nil {
 		return b.result(nil)
 	}
 	shifted, _ := b.shift(b.rows(x))
-	return b.result(b.reshape(b.sub(shifted, b.repeat(b.logSumExp(shifted), 1, shifted)), x.Shape()...))
+	return b.result(b.reshape(b.Sub(shifted, b.Repeat(b.logSumExp(shifted), 1, shifted)), x.Shape()...))
 }
 
 // LogSumExp returns log Σ exp(x) along an axis, which the result lacks.
 // It takes the place of gorgonia.LogSumExp, whose formula is wrong.
 func LogSumExp(x *gorgonia.Node, axis int) (*gorgonia.Node, error) {
 	b := begin("LogSumExp", x)
-	if b.err != nil || !b.require(axis >= 0 && axis < len(x.Shape()), "shape %v has no axis %d", x.Shape(), axis) {
+	if b.Err != nil || !b.Require(axis >= 0 && axis < len(x.Shape()), "shape %v has no axis %d", x.Shape(), axis) {
 		return b.result(nil)
 	}
 	shape := x.Shape()
 	if inner := tensor.ProdInts(shape[axis+1:]); axis < len(shape)-1 {
-		x = b.transpose(b.reshape(x, shape.TotalSize()/shape[axis]/inner, shape[axis], inner), 0, 2, 1)
+		x = b.Transpose(b.reshape(x, shape.TotalSize()/shape[axis]/inner, shape[axis], inner), 0, 2, 1)
 	}
 	shifted, shift := b.shift(b.rows(x))
-	y := b.add(b.logSumExp(shifted), shift)
+	y := b.Add(b.logSumExp(shifted), shift)
 	if len(shape) == 1 {
-		return b.result(b.do(func() (*gorgonia.Node, error) { return gorgonia.Sum(y) }))
+		return b.result(b.Sum(y))
 	}
 	return b.result(b.reshape(y, slices.Delete(slices.Clone(shape), axis, axis+1)...))
 }
@@ -58,16 +58,16 @@ func CrossEntropy(logits, labels, mask *gorgonia.Node) (*gorgonia.Node, error) {
 	if !b.operand(labels, tensor.Int) || !b.shaped(labels, logits.Shape()[:len(logits.Shape())-1]...) {
 		return b.result(nil)
 	}
-	if mask != nil && (!b.operand(mask, b.dtype) || !b.shaped(mask, labels.Shape()...)) {
+	if mask != nil && (!b.operand(mask, b.Dtype) || !b.shaped(mask, labels.Shape()...)) {
 		return b.result(nil)
 	}
 	shifted, _ := b.shift(b.rows(logits))
 	own, possible := b.atLabels(shifted, labels)
-	losses := b.mul(b.sub(b.logSumExp(shifted), own), possible)
+	losses := b.Mul(b.Sub(b.logSumExp(shifted), own), possible)
 	if mask != nil { // the label of a position that does not count may be ruled out, as padding often is
-		possible = b.add(b.equal(b.reshape(mask, labels.Shape().TotalSize()), b.scalar(0)), possible)
+		possible = b.Add(b.Compare(b.reshape(mask, labels.Shape().TotalSize()), gorgonia.Eq, b.Scalar(0)), possible)
 	}
-	losses = b.sub(losses, b.unary(gorgonia.Log, possible))
+	losses = b.Sub(losses, b.Unary(gorgonia.Log, possible))
 
 	batch := labels.Shape()[0]
 	positions := labels.Shape().TotalSize() / batch
@@ -75,44 +75,40 @@ func CrossEntropy(logits, labels, mask *gorgonia.Node) (*gorgonia.Node, error) {
 		return b.result(b.meanRows(b.reshape(losses, batch, positions)))
 	}
 	mask = b.reshape(mask, batch, positions)
-	count := b.sumRows(mask)
-	count = b.add(b.equal(count, b.scalar(0)), count)
-	return b.result(b.div(b.sumRows(b.mul(b.reshape(losses, batch, positions), mask)), count))
+	count := b.Sum(mask, 1)
+	count = b.Add(b.Compare(count, gorgonia.Eq, b.Scalar(0)), count)
+	return b.result(b.Div(b.Sum(b.Mul(b.reshape(losses, batch, positions), mask), 1), count))
 }
 
 // atLabels returns each row's entry at its label. Where that is −Inf, own is finite and possible is 0; elsewhere that is 1.
 // A product with one-hot rows would turn each −Inf into NaN, so it takes the maximum after pushing the other classes far down.
 func (b *builder) atLabels(shifted, labels *gorgonia.Node) (own, possible *gorgonia.Node) {
-	if b.err != nil {
+	if b.Err != nil {
 		return nil, nil
 	}
 	const far = -1e30
 	classes := b.constant("classes", width(shifted), 1, func(class, _ int) float64 { return float64(class) })
 	// A lookup, unlike ConvType, refuses a label that is no class.
-	label, class := b.repeat(b.lookup(classes, labels), 1, shifted), b.repeat(b.view(classes, width(shifted)), 0, shifted)
-	others := b.do(func() (*gorgonia.Node, error) { return gorgonia.Ne(label, class, true) })
-	pushed := b.add(b.mul(others, b.scalar(far)), shifted)
-	own = b.do(func() (*gorgonia.Node, error) { return gorgonia.Max(pushed, 1) })
-	return own, b.do(func() (*gorgonia.Node, error) { return gorgonia.Gt(own, b.scalar(far/2), true) })
-}
-
-func (b *builder) equal(x, y *gorgonia.Node) *gorgonia.Node {
-	return b.do(func() (*gorgonia.Node, error) { return gorgonia.Eq(x, y, true) })
+	label, class := b.Repeat(b.lookup(classes, labels), 1, shifted), b.Repeat(b.View(classes, width(shifted)), 0, shifted)
+	others := b.Compare(label, gorgonia.Ne, class)
+	pushed := b.Add(b.Mul(others, b.Scalar(far)), shifted)
+	own = b.Do(func() (*gorgonia.Node, error) { return gorgonia.Max(pushed, 1) })
+	return own, b.Compare(own, gorgonia.Gt, b.Scalar(far/2))
 }
 
 // shift subtracts from each row about its maximum, so that Exp cannot overflow. Any shift gives the same
 // softmax, so it needs no gradient, and rounding it up stops one.
 func (b *builder) shift(rows *gorgonia.Node) (shifted, shift *gorgonia.Node) {
-	shift = b.unary(gorgonia.Ceil, b.do(func() (*gorgonia.Node, error) { return gorgonia.Max(rows, 1) }))
-	return b.sub(rows, b.repeat(shift, 1, rows)), shift
+	shift = b.Unary(gorgonia.Ceil, b.Do(func() (*gorgonia.Node, error) { return gorgonia.Max(rows, 1) }))
+	return b.Sub(rows, b.Repeat(shift, 1, rows)), shift
 }
 
 func (b *builder) logSumExp(shifted *gorgonia.Node) *gorgonia.Node {
-	return b.unary(gorgonia.Log, b.sumRows(b.unary(gorgonia.Exp, shifted)))
+	return b.Unary(gorgonia.Log, b.Sum(b.Unary(gorgonia.Exp, shifted), 1))
 }
 
 func (b *builder) softMax(rows *gorgonia.Node) *gorgonia.Node {
 	shifted, _ := b.shift(rows)
-	exp := b.unary(gorgonia.Exp, shifted)
-	return b.mul(exp, b.repeat(b.unary(gorgonia.Inverse, b.sumRows(exp)), 1, exp))
+	exp := b.Unary(gorgonia.Exp, shifted)
+	return b.Mul(exp, b.Repeat(b.Unary(gorgonia.Inverse, b.Sum(exp, 1)), 1, exp))
 }

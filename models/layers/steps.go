@@ -11,11 +11,6 @@ import (
 // That also keeps the gradient cheap: each slice's is as large as the node that it was cut from.
 const fanOut = 5
 
-// steps returns a range of the second axis of x, which has three. A range of one loses that axis.
-func (b *builder) steps(x *gorgonia.Node, from, to int) *gorgonia.Node {
-	return b.do(func() (*gorgonia.Node, error) { return gorgonia.Slice(x, nil, gorgonia.S(from, to)) })
-}
-
 // partLength returns the length of all parts but the last, which is odd.
 func partLength(length int) int {
 	part := 1
@@ -27,7 +22,7 @@ func partLength(length int) int {
 
 // unstack cuts x, of shape (batch, length, width), into a matrix for each step.
 func (b *builder) unstack(x *gorgonia.Node) (steps gorgonia.Nodes) {
-	if b.err != nil {
+	if b.Err != nil {
 		return nil
 	}
 	if len(x.Shape()) == 2 {
@@ -35,14 +30,14 @@ func (b *builder) unstack(x *gorgonia.Node) (steps gorgonia.Nodes) {
 	}
 	length := x.Shape()[1]
 	for from, part := 0, partLength(length); from < length; from += part {
-		steps = append(steps, b.unstack(b.steps(x, from, min(from+part, length)))...)
+		steps = append(steps, b.unstack(b.Columns(x, from, min(from+part, length)))...)
 	}
 	return steps
 }
 
 // stack is the inverse of unstack.
 func (b *builder) stack(steps gorgonia.Nodes) *gorgonia.Node {
-	if b.err != nil {
+	if b.Err != nil {
 		return nil
 	}
 	if len(steps) == 1 {
@@ -52,5 +47,5 @@ func (b *builder) stack(steps gorgonia.Nodes) *gorgonia.Node {
 	for part := range slices.Chunk(steps, partLength(len(steps))) {
 		parts = append(parts, b.stack(part))
 	}
-	return b.do(func() (*gorgonia.Node, error) { return gorgonia.Concat(1, parts...) })
+	return b.Concat(1, parts...)
 }

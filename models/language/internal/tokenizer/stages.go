@@ -21,7 +21,10 @@ type stage struct {
 	Processors    []*stage `json:"processors"`
 
 	Prepend string `json:"prepend"`
-	Pattern struct{ String, Regex string }
+	Pattern struct {
+		String string `json:"String"`
+		Regex  string `json:"Regex"`
+	} `json:"pattern"`
 	Content string `json:"content"`
 
 	Behavior         string `json:"behavior"`
@@ -33,9 +36,13 @@ type stage struct {
 	Split            *bool  `json:"split"`
 
 	Single []struct {
-		SpecialToken *struct{ ID string }
+		SpecialToken *struct {
+			ID string `json:"id"`
+		} `json:"SpecialToken"`
 	} `json:"single"`
-	SpecialTokens map[string]struct{ IDs []int } `json:"special_tokens"`
+	SpecialTokens map[string]struct {
+		IDs []int `json:"ids"`
+	} `json:"special_tokens"`
 }
 
 // on reads a switch that is on unless the file says otherwise.

@@ -1,0 +1,40 @@
+package expr
+
+// The linear layers of a transformer's block.
+const (
+	Query  = "query"
+	Key    = "key"
+	Value  = "value"
+	Output = "output"
+	Gate   = "gate"
+	Up     = "up"
+	Down   = "down"
+)
+
+// A Block is one layer of a decoder-only transformer, as in GPT-2 and Llama.
+// A model fills in what differs between them, and where its weights come from.
+type Block struct {
+	// Norm applies the block's first norm (0) or its second (1).
+	Norm func(which int, x Node) Node
+	// Linear applies one of the layers named above.
+	Linear func(layer string, x Node) Node
+	// Attend returns the attention over h, before the Output layer. It may drop tokens, and so returns x's that remain.
+	Attend func(x, h Node) (kept, attention Node)
+	// Activation is that of the feed-forward network. If that is Gated, it acts on Gate, and multiplies Up.
+	Activation func(Node) (Node, error)
+	Gated      bool
+}
+
+// Block adds attention and then a feed-forward network to x, each of its norm.
+func (b *Builder) Block(block Block, x Node) Node {
+	x, h := block.Attend(x, block.Norm(0, x))
+	x = b.Add(x, block.Linear(Output, h))
+
+	h = block.Norm(1, x)
+	if block.Gated {
+		h = b.Mul(b.Unary(block.Activation, block.Linear(Gate, h)), block.Linear(Up, h))
+	} else {
+		h = b.Unary(block.Activation, block.Linear(Up, h))
+	}
+	return b.Add(x, block.Linear(Down, h))
+}
