@@ -77,8 +77,12 @@ func (b *builder) nameColumns(o Options) error {
 	for _, row := range b.skipped {
 		b.Notice("skipped line %d, above the data: %s", row.line, excerpt(row.fields))
 	}
-	if b.Header = b.header != nil; b.guessed {
+	switch b.Header = b.header != nil; {
+	case b.doubtful == nil:
+	case b.Header:
 		b.Notice(`line %d is taken as the header: %s (File.Header = "no" makes it data)`, b.header.line, excerpt(b.header.fields))
+	default:
+		b.Notice(`line %d is taken as data: %s (File.Header = "yes" makes it the header)`, b.doubtful.line, excerpt(b.doubtful.fields))
 	}
 	return nil
 }

@@ -13,12 +13,12 @@ const maxFooterRows = 20
 
 var summaryWord = regexp.MustCompile(`(?i)^(?:((?:grand |(sub)-?)?totals?|sum)|mean|average|avg):?$`)
 
-// A tally adds up a column.
-type tally struct{ sum, largest, cells, terms float64 }
+// A columnSum adds up a column. Its terms are the cells other than 0.
+type columnSum struct{ sum, largest, cells, terms float64 }
 
 // dropFooter removes the notes and totals below the data, and refuses any ragged row that is not one of them.
 func (b *builder) dropFooter(o Options) error {
-	above, first, firstRagged := make([]tally, len(b.Columns)), 0, b.Rows-len(b.ragged)
+	above, first, firstRagged := make([]columnSum, len(b.Columns)), 0, b.Rows-len(b.ragged)
 	for ; first < b.Rows; first++ {
 		i := first
 		for !o.AllRows && first >= max(1, b.Rows-maxFooterRows) && i < b.Rows && (b.isNote(i, i >= firstRagged) || b.isSummary(i, above, o)) {
@@ -29,7 +29,7 @@ func (b *builder) dropFooter(o Options) error {
 		}
 		for j, c := range b.Row(nil, first) {
 			if t, v := &above[j], b.Columns[j].Number(c); !math.IsNaN(v) {
-				*t = tally{t.sum + v, max(t.largest, math.Abs(v)), t.cells + 1, t.terms + math.Ceil(min(math.Abs(v), 1))}
+				*t = columnSum{t.sum + v, max(t.largest, math.Abs(v)), t.cells + 1, t.terms + math.Ceil(min(math.Abs(v), 1))}
 			}
 		}
 	}
@@ -40,6 +40,11 @@ func (b *builder) dropFooter(o Options) error {
 		b.Notice("skipped %s, a note or total below the data: %s (File.AllRows keeps it)", b.Place(i), excerpt(b.texts(i)))
 	}
 	b.Rows = first
+	return b.checkInnerTotals(o)
+}
+
+// checkInnerTotals refuses a subtotal among the data, and tells of a total there.
+func (b *builder) checkInnerTotals(o Options) error {
 	for _, column := range b.Columns[:min(len(b.Columns), 2)] {
 		for _, word := range column.Words {
 			switch m := summaryWord.FindStringSubmatch(word.Text); {
@@ -85,34 +90,49 @@ func (b *builder) isNote(i int, ragged bool) bool {
 	return numbers == 0 && fresh && (remark && (ragged || alone) || alone && (sentence || ragged && strings.ContainsAny(start, " :")))
 }
 
-// isSummary reports whether the numbers of row i are the sums or the means of those above, within rounding.
-// A label such as "Total" only lessens the evidence that it takes to rule out chance.
-func (b *builder) isSummary(i int, above []tally, o Options) bool {
+// isSummary reports whether row i sums up those above. A label such as "Total" is never enough: it only lessens the
+// evidence that it takes to rule out chance.
+func (b *builder) isSummary(i int, above []columnSum, o Options) bool {
 	words, numbers, fresh := b.labels(i)
-	label := strings.Join(words, "")
-	named, category := summaryWord.FindStringSubmatch(label), !fresh || o.Categories[label]
-	if len(words) > 1 || category && named == nil {
+	if len(words) > 1 {
 		return false
 	}
-	sums, means, long, decisive := 0, 0, false, false
+	label := strings.Join(words, "")
+	named := summaryWord.FindStringSubmatch(label)
+	m := b.matchSums(i, above, numbers, label != "", named != nil)
+	switch {
+	case !fresh || o.Categories[label]: // the label is also a value of its column
+		return named != nil && m.decisive && m.sums == numbers
+	case named != nil:
+		saysMean := named[1] == ""
+		return m.decisive || numbers > 0 && m.sums+m.means == numbers && (saysMean || m.sums > 0 || m.means > 1)
+	case label != "" && m.decisive && 2*(m.sums+m.means) > numbers:
+		return true
+	}
+	return m.long && m.sums == numbers && (numbers > 1 || slices.Contains(b.texts(i), ""))
+}
+
+// A match counts the numbers of a row that are the sum or the mean of their column, within rounding.
+type match struct {
+	sums, means int
+	long        bool // a sum has five terms or more
+	decisive    bool // and far exceeds each
+}
+
+func (b *builder) matchSums(i int, above []columnSum, numbers int, labelled, named bool) (m match) {
 	for j, c := range b.Row(nil, i) {
 		t, v := above[j], b.Columns[j].Number(c)
 		_, decimals, _ := strings.Cut(strconv.FormatFloat(v, 'f', -1, 64), ".")
 		size, half := math.Abs(v), math.Pow10(-len(decimals))/2
-		towering, slack := size > 1.5*t.largest, 1e-4*size
-		if towering && label != "" || named != nil {
+		exceeds, slack := size > 1.5*t.largest, 1e-4*size
+		if exceeds && labelled || named {
 			slack += half * (1 + math.Sqrt(t.terms)) // the terms may have been rounded too
 		}
 		if math.Abs(v-t.sum) <= slack && t.cells > 1 {
-			sums, long, decisive = sums+1, long || t.terms >= 5 && size > 1, decisive || t.terms >= 5 && towering
+			m.sums, m.long, m.decisive = m.sums+1, m.long || t.terms >= 5 && size > 1, m.decisive || t.terms >= 5 && exceeds
 		} else if math.Abs(v-t.sum/t.cells) <= max(1e-2*size, min(half, 0.05*float64(numbers*numbers))) && t.cells > 2 {
-			means++
+			m.means++
 		}
 	}
-	if category { // "Total" is also a value of its column
-		return decisive && sums == numbers
-	} else if named != nil {
-		return decisive || numbers > 0 && sums+means == numbers && (named[1] == "" || sums > 0 || means > 1)
-	}
-	return label != "" && decisive && 2*(sums+means) > numbers || long && sums == numbers && (numbers > 1 || slices.Contains(b.texts(i), ""))
+	return m
 }

@@ -13,8 +13,8 @@ type layout struct {
 	separator byte
 	width     int
 	header    *sampleRow
-	guessed   bool // the header could have been data
-	start     int  // the line on which the data may begin
+	doubtful  *sampleRow // the header or a row of data, if it could have been the other
+	start     int        // the line on which the data may begin
 	skipped   sample
 }
 
@@ -156,9 +156,15 @@ func findLayout(head []byte, o Options) layout {
 	if first < 0 {
 		return l
 	}
-	if at, guessed := s[first:].findHeader(width, o); at >= 0 && o.Header != "no" {
-		first += at
-		l.header, l.guessed = s[first], guessed
+	if o.Header != "no" {
+		at, verdict := s[first:].findHeader(width, o)
+		if verdict == probablyData || verdict == probablyHeader {
+			l.doubtful = s[first+at]
+		}
+		if verdict >= probablyHeader {
+			first += at
+			l.header = s[first]
+		}
 	}
 	for l.header == nil && o.AllRows && first > 0 && len(s[first-1].fields) == width {
 		first--

@@ -164,6 +164,22 @@ func TestReadings(t *testing.T) {
 	}
 }
 
+func TestDoubtfulHeadersAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		"1,2\n.5,.1\n.2,.9\n":            `line 1 is taken as data: "1, 2" (File.Header = "yes" makes it the header)`,
+		"10,20,30\n.5,.1,.7\n.2,.9,.3\n": `line 1 is taken as data: "10, 20, 30" (File.Header = "yes" makes it the header)`,
+		"0,1,2\n.5,.1,.7\n.2,.9,.3\n":    `line 1 is taken as the header: "0, 1, 2" (File.Header = "no" makes it data)`,
+		"1,2,3\n0,5,4\n3,1,0\n":          "", // numbers like those below
+	} {
+		for header, want := range map[string]string{"": want, "yes": "", "no": ""} {
+			table, err := readString(text, Options{Header: header})
+			if err != nil || strings.Join(table.Notices, "\n") != want {
+				t.Errorf("%q with Header %q: got %v and %+v, want %q", text, header, err, table, want)
+			}
+		}
+	}
+}
+
 var refusals = map[string]string{
 	"":                                 "empty",
 	"a,b\nx,1\nSubtotal,1\ny,2\n":      "line 3 is a subtotal",
