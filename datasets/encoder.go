@@ -34,8 +34,8 @@ type Encoder[T Float] struct {
 // A feature is a column, and its place among the inputs.
 type feature struct {
 	Column
-	first   int
-	lexicon *lexicon // nil for numbers
+	first      int
+	vocabulary *vocabulary // nil for numbers
 }
 
 // NewEncoder returns the encoder of a schema that [Split] made. The caller must not change the schema's slices afterwards.
@@ -60,7 +60,7 @@ func newEncoder[T Float](schema *Schema) *Encoder[T] {
 	e := &Encoder[T]{features: make([]feature, len(schema.Features)), missing: newMissingValues(schema.Missing), commas: schema.hasCommas()}
 	for k, c := range schema.Features {
 		if e.features[k] = (feature{Column: c, first: e.inputs}); c.Categories != nil {
-			e.features[k].lexicon = newLexicon(c.Categories)
+			e.features[k].vocabulary = newVocabulary(c.Categories)
 		}
 		e.inputs += max(len(c.Categories), 1)
 	}
@@ -109,14 +109,14 @@ func (e *Encoder[T]) read(f *feature, row Row) (v float64, category int, err err
 		return 0, 0, errors.New("it is given twice")
 	case !isText && !isNumber:
 		return 0, 0, errors.New("the row lacks it; give an empty cell for a missing value")
-	case isText && f.lexicon != nil:
-		if k, ok := f.lexicon.exact[text]; ok {
+	case isText && f.vocabulary != nil:
+		if k, ok := f.vocabulary.exact[text]; ok {
 			return 0, k, nil
 		}
 		v = table.Number(text)
-		return v, f.lexicon.word(text, v, e.missing), table.CheckText(text)
-	case f.lexicon != nil:
-		return v, f.lexicon.number(e.missing.filter(v)), nil
+		return v, f.vocabulary.word(text, v, e.missing), table.CheckText(text)
+	case f.vocabulary != nil:
+		return v, f.vocabulary.number(e.missing.filter(v)), nil
 	case isText && e.missing.has(text, false):
 		v = math.NaN()
 	case isText:
@@ -135,9 +135,9 @@ func (e *Encoder[T]) read(f *feature, row Row) (v float64, category int, err err
 // put writes the inputs of a feature's number or category to a row of zeros.
 func put[T Float](x []T, f *feature, v float64, category int) {
 	switch x = x[f.first:]; {
-	case f.lexicon == nil && !math.IsNaN(v):
+	case f.vocabulary == nil && !math.IsNaN(v):
 		x[0] = T((v - f.Mean) / f.Scale)
-	case f.lexicon == nil:
+	case f.vocabulary == nil:
 	case category >= 0:
 		x[category] = 1
 	default:

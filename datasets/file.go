@@ -118,7 +118,7 @@ func (f File) read(rules *table.Rules) (*Table, error) {
 		return nil, err
 	}
 	t := &Table{path: f.Path, data: newSheet(raw, missing, rules)}
-	if err := t.understand(f); err != nil {
+	if err := t.inferSchema(f); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.Path, err)
 	}
 	t.notices = t.data.Notices

@@ -15,8 +15,8 @@ const (
 	fewValues     = 10  // so few that no column of them identifies rows
 )
 
-// understand chooses the target and the features.
-func (t *Table) understand(f File) error {
+// inferSchema chooses the target and the features.
+func (t *Table) inferSchema(f File) error {
 	s := t.data
 	ignored, ignoreErr := s.findAll("File.Ignore", f.Ignore)
 	kept, keepErr := s.findAll("File.Keep", f.Keep)
@@ -65,7 +65,7 @@ func (s *sheet) chooseFeatures(ignored, kept, listed map[int]bool) (features []C
 				reason = "empty"
 			}
 		default:
-			if c.Categories, reason, err = s.judge(j, kept[j]); err != nil {
+			if c.Categories, reason, err = s.inferColumn(j, kept[j]); err != nil {
 				return nil, fmt.Errorf("%w (File.Ignore leaves a column out, and File.Categories takes its cells as categories)", err)
 			}
 		}
@@ -95,8 +95,8 @@ func (s *sheet) chooseFeatures(ignored, kept, listed map[int]bool) (features []C
 	return features, nil
 }
 
-// judge returns the categories of column j, or nil if it holds numbers, or else the reason to leave it out.
-func (s *sheet) judge(j int, keep bool) (categories []string, reason string, err error) {
+// inferColumn returns the categories of column j, or nil if it holds numbers, or else the reason to leave it out.
+func (s *sheet) inferColumn(j int, keep bool) (categories []string, reason string, err error) {
 	words, distinct := s.words(j)
 	numbers := s.profiles[j].numbers
 	switch {

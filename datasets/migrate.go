@@ -100,7 +100,7 @@ func (s *sheet) shortestSpellings(schema Schema) map[string]string {
 		if c.Categories == nil {
 			continue
 		}
-		j, names, spelled := c.Position-1, newLexicon(c.Categories).exact, map[float64][]string{}
+		j, names, spelled := c.Position-1, newVocabulary(c.Categories).exact, map[float64][]string{}
 		for _, word := range s.Columns[j].Words {
 			text, v := spelling.Clean(word.Text), s.number(j, word.Value)
 			if _, ok := names[text]; ok && !math.IsNaN(v) && !slices.Contains(spelled[v], text) {

@@ -16,14 +16,14 @@ const (
 	unknownCell = -2
 )
 
-// A lexicon finds values in a list of categories: by their text, and else by their number.
-type lexicon struct {
+// A vocabulary finds values in a list of categories: by their text, and else by their number.
+type vocabulary struct {
 	exact, folded map[string]int
 	numbers       map[float64]int
 }
 
-func newLexicon(categories []string) *lexicon {
-	l := &lexicon{exact: map[string]int{}, folded: map[string]int{}, numbers: map[float64]int{}}
+func newVocabulary(categories []string) *vocabulary {
+	l := &vocabulary{exact: map[string]int{}, folded: map[string]int{}, numbers: map[float64]int{}}
 	for k, name := range slices.Backward(categories) {
 		l.exact[name], l.folded[spelling.Fold(name)] = k, k
 		v, err := strconv.ParseFloat(strings.Replace(name, ",", ".", 1), 64)
@@ -37,7 +37,7 @@ func newLexicon(categories []string) *lexicon {
 }
 
 // word returns the category of a text, whose value is v or NaN, or else missingCell or unknownCell.
-func (l *lexicon) word(text string, v float64, missing missingValues) int {
+func (l *vocabulary) word(text string, v float64, missing missingValues) int {
 	text = spelling.Clean(text)
 	k, ok := l.exact[text]
 	switch {
@@ -58,7 +58,7 @@ func (l *lexicon) word(text string, v float64, missing missingValues) int {
 }
 
 // number is word for a value that has no text. NaN is missing.
-func (l *lexicon) number(v float64) int {
+func (l *vocabulary) number(v float64) int {
 	k, ok := l.numbers[v]
 	if math.IsNaN(v) {
 		if k, ok = l.exact[""]; !ok {
@@ -70,19 +70,19 @@ func (l *lexicon) number(v float64) int {
 	return k
 }
 
-// A matcher is a lexicon for one column of a sheet, which looks each distinct word up once.
+// A matcher is a vocabulary for one column of a sheet, which looks each distinct word up once.
 type matcher struct {
-	sheet   *sheet
-	j       int
-	lexicon *lexicon
-	known   []int // for each of the column's Words
+	sheet      *sheet
+	j          int
+	vocabulary *vocabulary
+	known      []int // for each of the column's Words
 }
 
 func (s *sheet) matcher(j int, categories []string) *matcher {
 	column := &s.Columns[j]
-	m := &matcher{sheet: s, j: j, lexicon: newLexicon(categories)}
+	m := &matcher{sheet: s, j: j, vocabulary: newVocabulary(categories)}
 	for _, word := range column.Words {
-		m.known = append(m.known, m.lexicon.word(word.Text, column.Number(word.Value), s.missing))
+		m.known = append(m.known, m.vocabulary.word(word.Text, column.Number(word.Value), s.missing))
 	}
 	return m
 }
@@ -93,9 +93,9 @@ func (m *matcher) match(c table.Cell) int {
 		return m.known[w]
 	}
 	v := m.sheet.number(m.j, c)
-	k := m.lexicon.number(v)
+	k := m.vocabulary.number(v)
 	if column := &m.sheet.Columns[m.j]; k == unknownCell && column.Bits != 0 {
-		return m.lexicon.number(column.Shortest(v))
+		return m.vocabulary.number(column.Shortest(v))
 	}
 	return k
 }
