@@ -1,7 +1,6 @@
 package study
 
 import (
-	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -12,8 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/search"
-	"github.com/basinopt/basin/train/study/internal/spec"
+	"github.com/basinopt/basin/train/study/internal/decode"
 )
 
 //go:embed builtin/*.yaml
@@ -35,63 +33,51 @@ func BuiltIn() []string {
 
 // Load reads a study file or, if there is no such file, the built-in study of that name.
 func Load(name string) (*Study, error) {
-	s, _, err := load(name)
-	return s, err
+	f, err := load(name)
+	if err != nil {
+		return nil, err
+	}
+	return f.Study, nil
 }
 
-func load(name string) (*Study, *spec.File, error) {
+func load(name string) (*studyFile, error) {
 	if name == landscapeName {
-		return &Study{landscape: true}, nil, nil
+		return &studyFile{Study: &Study{landscape: true}}, nil
 	}
 	content, err := readStudy(name)
 	if err != nil {
-		return nil, nil, invalidError{err}
+		return nil, invalidError{err}
 	}
-	s := &Study{file: name}
-	f, err := spec.Parse(content)
+	f, err := parseFile(content)
 	if err != nil {
-		return nil, nil, s.invalid(0, err)
+		return nil, invalidError{fmt.Errorf("%s: %w", name, err)}
 	}
-	s.Title, s.Focus, s.focusLine, s.Trials, s.Seed = f.Title, f.Focus, f.FocusLine, f.Trials, f.Seed
-	s.Steps, s.Evaluations, s.Seconds = f.Steps, f.Evaluations, f.Seconds
-	s.Tune, s.TuneRepeats = Tuning{f.Candidates, f.TuneTrials}, f.TuneRepeats
-	f.DataFolder = within(filepath.Dir(name), f.DataFolder)
-	for _, p := range f.Problems {
-		s.Problems = append(s.Problems, newProblem(p, f.DataFolder))
+	f.file, f.dataFolder = name, within(filepath.Dir(name), f.dataFolder)
+	for i := range f.Problems {
+		f.Problems[i].resolvePaths(f.dataFolder)
 	}
-	for _, given := range f.Solvers {
-		s.Solvers = append(s.Solvers, Solver{Name: given.Name, Spec: given.Spec, Search: ranges(given.Search), Untuned: given.Untuned, line: given.Line, searchLines: given.SearchLines})
-	}
-	return s, f, nil
+	return f, nil
 }
 
-func newProblem(p spec.Problem, folder string) Problem {
-	problem := Problem{
-		Name: p.Name, Spec: cmp.Or(p.Spec, p.Settings), Data: p.Data, Model: p.Model, Optional: p.Optional, Prompt: p.Prompt, Words: p.Words,
-		Steps: p.Steps, Evaluations: p.Evaluations, Seconds: p.Seconds, Reach: p.Reach, Search: map[string][]Range{},
-		line: p.Line, reachLine: p.ReachLine, searchLines: p.SearchLines,
-	}
-	for solver, space := range p.Search {
-		problem.Search[solver] = ranges(space)
-	}
+// resolvePaths makes the problem's relative paths start in a folder. Its name keeps them as they were written.
+func (p *Problem) resolvePaths(folder string) {
 	if p.Data.Path == "" {
-		return problem
+		return
 	}
-	problem.Name, problem.Data.Path = problem.name(), within(folder, p.Data.Path)
+	p.Name, p.Data.Path = p.name(), within(folder, p.Data.Path)
 	if p.Data.Test != "" {
-		problem.Data.Test = within(folder, p.Data.Test)
+		p.Data.Test = within(folder, p.Data.Test)
 	}
 	if p.Prompt != "" && p.Model != "" {
 		// A model is a folder, or else a name on the hub.
 		if _, err := os.Stat(within(folder, p.Model)); err == nil {
-			problem.Model = within(folder, p.Model)
+			p.Model = within(folder, p.Model)
 		}
 	}
 	// A target is a column, or else a second file.
 	if info, err := os.Stat(within(folder, p.Data.Target)); err == nil && !info.IsDir() && strings.ContainsAny(p.Data.Target, ".-") {
-		problem.Data.Target = within(folder, p.Data.Target)
+		p.Data.Target = within(folder, p.Data.Target)
 	}
-	return problem
 }
 
 func readStudy(name string) ([]byte, error) {
@@ -108,7 +94,7 @@ func readStudy(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, spec.MaxBytes+1))
+	return io.ReadAll(io.LimitReader(file, decode.MaxBytes+1))
 }
 
 func within(folder, path string) string {
@@ -116,11 +102,4 @@ func within(folder, path string) string {
 		return path
 	}
 	return filepath.Join(folder, path)
-}
-
-func ranges(space []search.Range) (exported []Range) {
-	for _, r := range space {
-		exported = append(exported, Range(r))
-	}
-	return exported
 }

@@ -18,7 +18,7 @@ import (
 
 // ownMaker makes the candidates of a user's solver. Code cannot be hashed, so it is known by what it does
 // in the middle of its space and, if it is tuned, at each end of each range.
-func (s Solver) ownMaker(space []search.Range, tuned bool, source *source) maker {
+func (s Solver) ownMaker(space []Range, tuned bool, source *source) maker {
 	var middle []string
 	for _, r := range space {
 		middle = append(middle, search.Middle(r))
@@ -52,7 +52,7 @@ func (s Solver) ownMaker(space []search.Range, tuned bool, source *source) maker
 }
 
 // describe tells what the solver does at the points, and what a step costs if that is the same at all of them.
-func (s Solver) describe(space []search.Range, points [][]string, source *source) (behaviour string, cost int) {
+func (s Solver) describe(space []Range, points [][]string, source *source) (behaviour string, cost int) {
 	var behaviours []string
 	var costs []int
 	for i, values := range points {
@@ -80,7 +80,7 @@ func (s Solver) describe(space []search.Range, points [][]string, source *source
 	return store.Identify([]byte(strings.Join(behaviours, " "))).String(), cost
 }
 
-func (s Solver) ownMethod(space []search.Range, values []string, source *source) (m method, err error) {
+func (s Solver) ownMethod(space []Range, values []string, source *source) (m method, err error) {
 	training := map[string]string{}
 	for i := len(s.Search); i < len(space); i++ {
 		if values[i] != "" {

@@ -16,8 +16,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/study/internal/decode"
 	"github.com/basinopt/basin/train/study/internal/plan"
-	"github.com/basinopt/basin/train/study/internal/spec"
 )
 
 const (
@@ -40,10 +40,10 @@ type invalidError struct{ error }
 func (e invalidError) Unwrap() []error { return []error{e.error, ErrInvalid} }
 
 // invalid marks err as a mistake in the study.
-func (s *Study) invalid(line spec.Line, err error) error { return invalidError{s.locate(line, err)} }
+func (s *Study) invalid(line decode.Line, err error) error { return invalidError{s.locate(line, err)} }
 
 // locate adds the study's file and a line of it, if it has them.
-func (s *Study) locate(line spec.Line, err error) error {
+func (s *Study) locate(line decode.Line, err error) error {
 	if line > 0 {
 		err = line.Errorf("%w", err)
 	}
@@ -223,9 +223,9 @@ func printable(text string) string {
 func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 
 // withHint explains a name such as "m=400", which YAML cut from its list item.
-func withHint(err error, text string, line spec.Line) error {
+func withHint(err error, text string, line decode.Line) error {
 	if name, _, _ := strings.Cut(text, ":"); err != nil && line > 0 && strings.Contains(name, "=") {
-		return fmt.Errorf("%w (%s)", err, spec.QuoteHint)
+		return fmt.Errorf("%w (%s)", err, decode.QuoteHint)
 	}
 	return err
 }

@@ -71,7 +71,7 @@ func (s *Study) newCell(solver Solver, source *source, problem *plan.Problem) (c
 }
 
 // draw returns the candidates of every tuning. Each has the known points, and others of its own.
-func (s *Study) draw(space []search.Range, known [][]string) (points [][]string) {
+func (s *Study) draw(space []Range, known [][]string) (points [][]string) {
 	repeats, _ := s.tuningSize()
 	for repeat := range repeats {
 		drawn := search.Sample(space, s.Tune.Candidates, random.Derive(random.Named(s.Seed, "candidates"), uint64(repeat)))
@@ -81,7 +81,7 @@ func (s *Study) draw(space []search.Range, known [][]string) (points [][]string)
 }
 
 // knownPoints are the problem's recipe, if the space allows it, and the solver's defaults. They come first, and so win ties.
-func knownPoints(solver *catalog.Solver, space []search.Range) [][]string {
+func knownPoints(solver *catalog.Solver, space []Range) [][]string {
 	recipe, point := solver.Recipe(), make([]string, len(space))
 	for name, value := range recipe {
 		i := search.Index(space, name)
@@ -97,15 +97,14 @@ func knownPoints(solver *catalog.Solver, space []search.Range) [][]string {
 }
 
 // space returns the user's ranges, followed by the default ranges that still apply. builtIn is nil for one's own solver.
-func (s *Study) space(solver Solver, source *catalog.Problem) (space []search.Range, builtIn *catalog.Solver, err error) {
+func (s *Study) space(solver Solver, source *catalog.Problem) (space []Range, builtIn *catalog.Solver, err error) {
 	narrowed := catalog.Outside(solver.name())
 	if solver.New == nil {
 		builtIn, _ = catalog.ParseSolver(solver.Spec) // checked before
 		builtIn = builtIn.For(source)
 		narrowed = builtIn
 	}
-	for i, given := range slices.Concat(solver.Search, solver.Training) {
-		r := search.Range(given)
+	for i, r := range slices.Concat(solver.Search, solver.Training) {
 		if err = search.Check(r); err == nil && (builtIn != nil || i >= len(solver.Search)) {
 			narrowed, err = narrow(narrowed, &r)
 		}
@@ -133,7 +132,7 @@ func (s *Study) space(solver Solver, source *catalog.Problem) (space []search.Ra
 }
 
 // narrow checks a user's range against a solver's settings, and takes the setting out of its default space.
-func narrow(solver *catalog.Solver, r *search.Range) (narrowed *catalog.Solver, err error) {
+func narrow(solver *catalog.Solver, r *Range) (narrowed *catalog.Solver, err error) {
 	with := func(value string) (*catalog.Solver, error) { return solver.With(map[string]string{r.Name: value}) }
 	values := r.Choices
 	if len(values) == 0 {
@@ -164,7 +163,7 @@ func spell(text string, settings []string) string {
 	return text + "," + strings.Join(settings, ",")
 }
 
-func pairs(space []search.Range, values []string) (settings []string) {
+func pairs(space []Range, values []string) (settings []string) {
 	for i, value := range values {
 		if value != "" {
 			settings = append(settings, space[i].Name+"="+value)
@@ -174,7 +173,7 @@ func pairs(space []search.Range, values []string) (settings []string) {
 }
 
 // additions names what the values add to the plain method.
-func additions(solver *catalog.Solver, space []search.Range, values []string) (names []string) {
+func additions(solver *catalog.Solver, space []Range, values []string) (names []string) {
 	for i, value := range values {
 		if name := solver.Addition(space[i].Name, value); name != "" {
 			names = append(names, name)
@@ -183,7 +182,7 @@ func additions(solver *catalog.Solver, space []search.Range, values []string) (n
 	return names
 }
 
-func (s Solver) builtInMaker(space []search.Range, source *source) maker {
+func (s Solver) builtInMaker(space []Range, source *source) maker {
 	return func(values []string) (plan.Candidate, method, error) {
 		text := spell(s.Spec, pairs(space, values))
 		plain, err := catalog.ParseSolver(text)

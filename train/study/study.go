@@ -17,7 +17,7 @@ import (
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
 	"github.com/basinopt/basin/train/finetune"
-	"github.com/basinopt/basin/train/study/internal/spec"
+	"github.com/basinopt/basin/train/study/internal/decode"
 )
 
 // ErrInvalid is matched by the error for a study that is written wrongly or is too large.
@@ -49,7 +49,7 @@ type Study struct {
 	Focus string
 
 	file      string // for errors; empty if the study was written in Go
-	focusLine spec.Line
+	focusLine decode.Line
 	landscape bool // it is the paper's picture, which has no trials
 }
 
@@ -94,8 +94,8 @@ type Problem struct {
 	// Search replaces, on this problem, the Search of the solvers that it names.
 	Search map[string][]Range
 
-	line, reachLine spec.Line
-	searchLines     map[string]spec.Lines // by solver
+	line, reachLine decode.Line
+	searchLines     map[string]rangeLines // by solver
 }
 
 // A Solver is built in (Spec), or any gorgonia.Solver (New).
@@ -121,8 +121,8 @@ type Solver struct {
 	// Untuned leaves the solver at its defaults while the others are tuned. Reports say so.
 	Untuned bool
 
-	line        spec.Line
-	searchLines spec.Lines
+	line        decode.Line
+	searchLines rangeLines
 }
 
 // A Range holds the values that tuning may give a setting:
@@ -136,7 +136,7 @@ type Solver struct {
 //	When      string   // leave it out unless another range has this value ("nesterov=true"), or any value ("clip")
 //
 // Without tuning, a solver of your own gets the middle of the range, or the first choice.
-type Range search.Range
+type Range = search.Range
 
 // Setup is what Solver.New knows about its trial.
 type Setup struct {

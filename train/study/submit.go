@@ -54,7 +54,7 @@ type Slurm struct {
 // of reported trials, then the report. It leaves out tasks that are pending or running, and if the cluster
 // refuses a job it cancels those that it had queued. To spread a study with code of your own, use Options.Shard.
 func Submit(ctx context.Context, name string, cluster Slurm) error {
-	s, file, err := load(name)
+	s, err := load(name)
 	switch {
 	case err != nil:
 		return err
@@ -75,7 +75,7 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 		return err
 	}
 	// Tasks read a copy, so that editing the file does not change jobs that are still queued.
-	snapshot, err := file.Snapshot()
+	snapshot, err := s.snapshot()
 	if err != nil {
 		return err
 	}

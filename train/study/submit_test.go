@@ -16,11 +16,11 @@ func TestSubmitWithoutSlurm(t *testing.T) {
 
 func TestASnapshotFindsItsDataFromAnywhere(t *testing.T) {
 	home, elsewhere := t.TempDir(), t.TempDir()
-	_, file, err := load(write(t, home, "steps: &n 7\ntrials: *n\ndata-folder: sets\nproblems: [{data: rows.csv}]\nsolvers: sgd"))
+	file, err := load(write(t, home, "steps: &n 7\ntrials: *n\ndata-folder: sets\nproblems: [{data: rows.csv}]\nsolvers: sgd"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	snapshot, err := file.Snapshot()
+	snapshot, err := file.snapshot()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -88,7 +88,7 @@ func New(p *plan.Plan, records *store.Store) *Study {
 		cell.add(cell.Trials[t.Index])
 	}
 	for _, problem := range s.Problems {
-		problem.survey()
+		problem.findWorstAndExtras()
 		problem.findTarget()
 		for _, cell := range problem.Cells {
 			cell.Label = label(s.Tuning != Count{}, cell)
@@ -104,8 +104,7 @@ func New(p *plan.Plan, records *store.Store) *Study {
 // Finished reports whether every trial has ended.
 func (s *Study) Finished() bool { return s.Tuning.Left+s.Reported.Left == 0 }
 
-// survey finds Worst and Extras.
-func (p *Problem) survey() {
+func (p *Problem) findWorstAndExtras() {
 	p.Worst = math.NaN()
 	consider := func(v float64) {
 		if !(p.Cost(v) <= p.Cost(p.Worst)) {

@@ -138,17 +138,17 @@ type Point struct {
 // Trials whose steps differ, as under a budget of time, are lined up by the share of the run that has passed.
 func (c *Cell) Curve(p *Problem) []Point {
 	var finished []*store.Record
-	var pace []float64
+	var stepTimes []float64
 	for r := range c.ended {
 		if r.Failure == "" && len(r.Curve) > 0 {
-			finished, pace = append(finished, r), append(pace, r.Seconds/float64(max(r.Steps, 1)))
+			finished, stepTimes = append(finished, r), append(stepTimes, r.Seconds/float64(max(r.Steps, 1)))
 		}
 	}
 	if finished == nil {
 		return nil
 	}
 	slices.SortStableFunc(finished, func(a, b *store.Record) int { return a.Steps - b.Steps })
-	model, secondsPerStep := finished[len(finished)/2], median(pace)
+	model, secondsPerStep := finished[len(finished)/2], median(stepTimes)
 	stepsToTarget := map[*store.Record]float64{}
 	for r := range c.ended {
 		stepsToTarget[r] = p.StepsToTarget(r)

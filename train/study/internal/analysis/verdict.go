@@ -41,7 +41,7 @@ func (p *Problem) verdict(focus string) string {
 	others := slices.DeleteFunc(ranking, func(c *Cell) bool { return c == first })
 	verdict := p.leaderVerdict(first, others)
 	if first.Solver == focus {
-		verdict = p.duelVerdict(first, others[0])
+		verdict = p.focusVerdict(first, others[0])
 	}
 	if needed := p.ranksNeeded(); p.Overlap == 0 && len(first.Trials) < needed {
 		verdict += fmt.Sprintf(" It takes at least %d trials to tell %d solvers apart.", needed, len(p.Cells))
@@ -83,7 +83,7 @@ func (p *Problem) leaderVerdict(leader *Cell, others []*Cell) string {
 	return fmt.Sprintf("%s has the best mean (%s): %s.", leader.Solver, p.headline(leader), strings.Join(clauses, "; "))
 }
 
-func (p *Problem) duelVerdict(focus, rival *Cell) string {
+func (p *Problem) focusVerdict(focus, rival *Cell) string {
 	pair := p.Pairs[focus.Index][rival.Index]
 	outcome := "shows no significant difference from"
 	if pair.Beats() {

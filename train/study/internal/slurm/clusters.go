@@ -54,8 +54,8 @@ func (c *Chain) candidates(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// searched returns the clusters on which the folder may have jobs.
-func (c *Chain) searched(ctx context.Context) ([]string, error) {
+// clustersUsed returns the clusters on which the folder may have jobs.
+func (c *Chain) clustersUsed(ctx context.Context) ([]string, error) {
 	clusters, err := c.candidates(ctx)
 	if err != nil || c.cluster != "" {
 		return clusters, err

@@ -54,7 +54,7 @@ func (c *Chain) live(ctx context.Context) (jobs []Queued, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	clusters, err := c.searched(ctx)
+	clusters, err := c.clustersUsed(ctx)
 	for i := 0; err == nil && jobs == nil && i < len(clusters); i++ {
 		jobs, err = jobsIn(ctx, clusters[i], dir)
 	}

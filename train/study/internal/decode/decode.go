@@ -1,4 +1,5 @@
-package spec
+// Package decode reads the values of a study file from YAML, with errors that name the line and say what to write.
+package decode
 
 import (
 	"fmt"
@@ -20,21 +21,22 @@ func (l Line) Errorf(format string, args ...any) error {
 	return fmt.Errorf("line %d: %w", l, fmt.Errorf(format, args...))
 }
 
-// A reader takes the value of one key. Values are read from the text as
+// A Reader takes the value of one key. Values are read from the text as
 // typed, since YAML's own rules make 010 eight and "no" false.
-type reader func(key string, n *yaml.Node) error
+type Reader func(key string, n *yaml.Node) error
 
-// keys maps each key that a mapping may hold to its reader.
-type keys map[string]reader
+// Keys maps each key that a mapping may hold to its reader.
+type Keys map[string]Reader
 
-func (k keys) read(what string, n *yaml.Node) error {
+// Read reads a mapping, which errors call what.
+func (k Keys) Read(what string, n *yaml.Node) error {
 	valid := strings.Join(slices.Sorted(maps.Keys(k)), ", ")
 	if n.Kind != yaml.MappingNode {
 		return Line(n.Line).Errorf("%s needs lines of the form \"key: value\"; the keys are %s", what, valid)
 	}
-	return eachPair(n, func(key, value *yaml.Node) error {
+	return EachPair(n, func(key, value *yaml.Node) error {
 		switch {
-		case k[key.Value] != nil && isNull(value), strings.HasPrefix(key.Value, "x-"):
+		case k[key.Value] != nil && IsNull(value), strings.HasPrefix(key.Value, "x-"):
 			return nil
 		case k[key.Value] != nil:
 			return k[key.Value](key.Value, value)
@@ -55,11 +57,11 @@ func (k keys) read(what string, n *yaml.Node) error {
 // QuoteHint explains the commonest surprise of YAML's short forms.
 const QuoteHint = `inside [ ] or { }, put quotes around a name whose settings hold a comma`
 
-// isNull is true of null and ~, which mean that a key is left out. A key with nothing after it is more likely a slip.
-func isNull(n *yaml.Node) bool { return n.Tag == "!!null" && n.Value != "" }
+// IsNull is true of null and ~, which mean that a key is left out. A key with nothing after it is more likely a slip.
+func IsNull(n *yaml.Node) bool { return n.Tag == "!!null" && n.Value != "" }
 
-// eachPair visits a mapping's own pairs, and then those that it merges with << and does not override.
-func eachPair(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
+// EachPair visits a mapping's own pairs, and then those that it merges with << and does not override.
+func EachPair(n *yaml.Node, visit func(key, value *yaml.Node) error) error {
 	return eachNewPair(n, map[string]bool{}, visit)
 }
 
@@ -67,7 +69,7 @@ func eachNewPair(n *yaml.Node, visited map[string]bool, visit func(key, value *y
 	lines := map[string]int{}
 	var merged []*yaml.Node
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
+		key, value := Resolve(pair[0]), Resolve(pair[1])
 		if first, ok := lines[key.Value]; ok {
 			return Line(key.Line).Errorf("%q was already given on line %d", key.Value, first)
 		}
@@ -84,43 +86,26 @@ func eachNewPair(n *yaml.Node, visited map[string]bool, visit func(key, value *y
 		}
 	}
 	for _, other := range merged {
-		if resolve(other).Kind != yaml.MappingNode {
+		if Resolve(other).Kind != yaml.MappingNode {
 			return Line(other.Line).Errorf("<< merges a mapping, or a list of mappings")
 		}
-		if err := eachNewPair(resolve(other), visited, visit); err != nil {
+		if err := eachNewPair(Resolve(other), visited, visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mostNodes bounds a file with its aliases written out.
-const mostNodes = 2 * MaxBytes
-
-// expandedSize counts the nodes under n with every alias written out, up to just past mostNodes.
-func expandedSize(n *yaml.Node, known map[*yaml.Node]int) int {
-	n = resolve(n)
-	if size, ok := known[n]; ok {
-		return size
-	}
-	known[n] = mostNodes + 1 // an alias inside its own anchor has no end
-	size := 1
-	for _, child := range n.Content {
-		size = min(size+expandedSize(child, known), mostNodes+1)
-	}
-	known[n] = size
-	return size
-}
-
-func resolve(n *yaml.Node) *yaml.Node {
+// Resolve follows an alias.
+func Resolve(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
 	}
 	return n
 }
 
-// list reads each item of a list; a lone value is a list of one.
-func list(item reader) reader {
+// List reads each item of a list; a lone value is a list of one.
+func List(item Reader) Reader {
 	return func(key string, n *yaml.Node) error {
 		if n.Kind != yaml.SequenceNode {
 			return item(key, n)
@@ -129,7 +114,7 @@ func list(item reader) reader {
 			return Line(n.Line).Errorf("%s is empty", key)
 		}
 		for _, child := range n.Content {
-			if err := item(key, resolve(child)); err != nil {
+			if err := item(key, Resolve(child)); err != nil {
 				return err
 			}
 		}
@@ -137,14 +122,14 @@ func list(item reader) reader {
 	}
 }
 
-// scalar reads a single value with parse, which reports whether it was what is wanted.
-func scalar(wanted string, parse func(string) bool) reader {
+// Scalar reads a single value with parse, which reports whether it was what is wanted.
+func Scalar(wanted string, parse func(string) bool) Reader {
 	return func(key string, n *yaml.Node) error {
 		value := strings.TrimSpace(n.Value)
 		switch {
 		case n.Kind != yaml.ScalarNode:
 			return Line(n.Line).Errorf("%s needs %s, not a list or a mapping", key, wanted)
-		case value == "" || isNull(n):
+		case value == "" || IsNull(n):
 			return Line(n.Line).Errorf("%s needs %s, and has no value", key, wanted)
 		case !parse(value):
 			return Line(n.Line).Errorf("%s needs %s, not %q", key, wanted, value)
@@ -153,36 +138,39 @@ func scalar(wanted string, parse func(string) bool) reader {
 	}
 }
 
-func text(dst *string) reader {
-	return scalar("some text", func(s string) bool { *dst = s; return true })
+// Text reads any value as it is written.
+func Text(dst *string) Reader {
+	return Scalar("some text", func(s string) bool { *dst = s; return true })
 }
 
-func texts(dst *[]string) reader {
-	return list(scalar("some text", func(s string) bool { *dst = append(*dst, s); return true }))
+// Texts reads a list of texts.
+func Texts(dst *[]string) Reader {
+	return List(Scalar("some text", func(s string) bool { *dst = append(*dst, s); return true }))
 }
 
-func either(dst *bool, yes, no string) reader {
-	return scalar(yes+" or "+no, func(s string) bool {
+// Either reads one of two words.
+func Either(dst *bool, yes, no string) Reader {
+	return Scalar(yes+" or "+no, func(s string) bool {
 		*dst = strings.EqualFold(s, yes)
 		return *dst || strings.EqualFold(s, no)
 	})
 }
 
-// boolean takes YAML 1.1's words too, as most people and tools still write them.
-func boolean(dst *bool) reader {
-	return scalar("true or false", func(s string) bool {
+// Bool takes YAML 1.1's words too, as most people and tools still write them.
+func Bool(dst *bool) Reader {
+	return Scalar("true or false", func(s string) bool {
 		s = strings.ToLower(s)
 		*dst = slices.Contains([]string{"true", "yes", "on"}, s)
 		return *dst || slices.Contains([]string{"false", "no", "off"}, s)
 	})
 }
 
-// yesOrNo reads a boolean into a field that is empty when it is not given.
-func yesOrNo(dst *string) reader {
+// YesOrNo reads a boolean into a field that is empty when it is not given.
+func YesOrNo(dst *string) Reader {
 	return func(key string, n *yaml.Node) error {
 		var yes bool
-		if boolean(&yes)(key, n) != nil {
-			return text(dst)(key, n) // the data's reader says what it takes
+		if Bool(&yes)(key, n) != nil {
+			return Text(dst)(key, n) // the data's reader says what it takes
 		}
 		*dst = map[bool]string{true: "yes", false: "no"}[yes]
 		return nil
@@ -192,34 +180,46 @@ func yesOrNo(dst *string) reader {
 // wholeNumber leaves out 5.000 and 5,000, which mean different things in different countries.
 var wholeNumber = regexp.MustCompile(`^\+?(\d+(_\d{3})*|\d+(\.\d+)?[eE]\+?\d+)$`)
 
-func count(dst *int) reader {
-	return scalar(fmt.Sprintf("a whole number from 1 to %d, such as 5000", math.MaxInt32), func(s string) bool {
+// Count reads a whole number above 0.
+func Count(dst *int) Reader {
+	return Scalar(fmt.Sprintf("a whole number from 1 to %d, such as 5000", math.MaxInt32), func(s string) bool {
 		v, err := strconv.ParseFloat(strings.ReplaceAll(s, "_", ""), 64)
 		*dst = int(v)
 		return err == nil && wholeNumber.MatchString(s) && v == math.Trunc(v) && v >= 1 && v <= math.MaxInt32
 	})
 }
 
-func seed(dst *uint64) reader {
-	return scalar("a whole number, 0 or more", func(s string) bool {
+// Seed reads a whole number from 0 on.
+func Seed(dst *uint64) Reader {
+	return Scalar("a whole number, 0 or more", func(s string) bool {
 		v, err := strconv.ParseUint(s, 10, 64)
 		*dst = v
 		return err == nil
 	})
 }
 
-func positive(dst *float64) reader {
-	return scalar("a number above 0", func(s string) bool {
+// Positive reads a finite number above 0.
+func Positive(dst *float64) Reader {
+	return Scalar("a number above 0", func(s string) bool {
 		v, err := strconv.ParseFloat(s, 64)
 		*dst = v
 		return err == nil && v > 0 && !math.IsInf(v, 0)
 	})
 }
 
-func number(dst *float64) reader {
-	return scalar("a number, such as 0.01 or 1e-4", func(s string) bool {
+// Number reads a finite number.
+func Number(dst *float64) Reader {
+	return Scalar("a number, such as 0.01 or 1e-4", func(s string) bool {
 		v, err := strconv.ParseFloat(s, 64)
 		*dst = v
 		return err == nil && !math.IsNaN(v) && !math.IsInf(v, 0)
 	})
+}
+
+// Located also notes the line of the value.
+func Located(line *Line, read Reader) Reader {
+	return func(key string, n *yaml.Node) error {
+		*line = Line(n.Line)
+		return read(key, n)
+	}
 }

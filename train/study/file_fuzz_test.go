@@ -1,4 +1,4 @@
-package spec
+package study
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 
 // FuzzParse checks that a study that is accepted is accepted again from its snapshot.
 func FuzzParse(f *testing.F) {
-	paths, _ := filepath.Glob("../../builtin/*.yaml")
+	paths, _ := filepath.Glob("builtin/*.yaml")
 	for _, path := range paths {
 		content, err := os.ReadFile(path)
 		if err != nil {
@@ -18,13 +18,13 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add([]byte("problems: [&p digits, {data: a.csv, ignore: [id]}]\nsolvers: [adam]\nseeds: 3\n"))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		file, err := Parse(content)
+		file, err := parseFile(content)
 		if err != nil {
 			return
 		}
-		snapshot, err := file.Snapshot()
+		snapshot, err := file.snapshot()
 		if err == nil {
-			_, err = Parse(snapshot)
+			_, err = parseFile(snapshot)
 		}
 		if err != nil {
 			t.Fatalf("the snapshot %q: %v", snapshot, err)
