@@ -15,17 +15,17 @@ type batch struct {
 	length int
 }
 
-// A plan cuts a pass over a set into batches of like length.
-type plan struct {
+// A bucketing cuts an epoch over a set into batches of like length.
+type bucketing struct {
 	size    int
 	resized bool    // whether there are graphs for short batches
 	order   []int   // all rows, by the length of their graph
-	groups  []batch // the runs of order that have one length
-	batches []batch // other runs of order; those that end a group may be short
+	buckets []batch // the runs of order that have one length
+	batches []batch // other runs of order; those that end a bucket may be short
 }
 
-func newPlan[T graph.Float](data examples[T], f *feed[T]) *plan {
-	p := &plan{size: f.batch, resized: f.model.Resize != nil, order: make([]int, data.rows())}
+func newBucketing[T graph.Float](data examples[T], f *feed[T]) *bucketing {
+	p := &bucketing{size: f.batch, resized: f.model.Resize != nil, order: make([]int, data.rows())}
 	for i := range p.order {
 		p.order[i] = i
 	}
@@ -43,10 +43,10 @@ func newPlan[T graph.Float](data examples[T], f *feed[T]) *plan {
 		for n < len(rest) && length(rest[n]) == length(rest[0]) {
 			n++
 		}
-		p.groups, rest = append(p.groups, batch{rest[:n], length(rest[0])}), rest[n:]
+		p.buckets, rest = append(p.buckets, batch{rest[:n], length(rest[0])}), rest[n:]
 	}
-	runs := p.groups
-	if padded { // a batch may reach into the next group
+	runs := p.buckets
+	if padded { // a batch may reach into the next bucket
 		runs = []batch{{rows: p.order}}
 	}
 	for _, run := range runs {
@@ -65,7 +65,7 @@ func roundUp(length int) int {
 
 // filled returns b or, if it is short and the model cannot be resized, b filled up with rows from the start.
 // The graph then never sees made-up values.
-func (p *plan) filled(b batch) batch {
+func (p *bucketing) filled(b batch) batch {
 	if p.resized || len(b.rows) == p.size {
 		return b
 	}
@@ -76,60 +76,60 @@ func (p *plan) filled(b batch) batch {
 	return b
 }
 
-// A dealer gives each step its batch, which depends on nothing but the seed and the step.
-type dealer struct {
-	*plan
+// A sampler gives each step its batch, which depends on nothing but the seed and the step.
+type sampler struct {
+	*bucketing
 	seed    uint64
 	replace bool
 
-	sorted []int // order before any shuffle
-	turns  []int // the order of the batches in the pass below
-	pass   int
-	drawn  []int
-	pcg    rand.PCG
-	rng    *rand.Rand
+	sorted   []int // order before any shuffle
+	shuffled []int // the order of the batches in the epoch below
+	epoch    int
+	drawn    []int
+	pcg      rand.PCG
+	rng      *rand.Rand
 }
 
-func newDealer(p *plan, seed uint64, replace bool) *dealer {
-	d := &dealer{plan: p, seed: seed, replace: replace, sorted: slices.Clone(p.order), turns: make([]int, len(p.batches)), pass: -1, drawn: make([]int, p.size)}
-	d.rng = rand.New(&d.pcg)
-	return d
+func newSampler(p *bucketing, seed uint64, replace bool) *sampler {
+	s := &sampler{bucketing: p, seed: seed, replace: replace, sorted: slices.Clone(p.order), shuffled: make([]int, len(p.batches)), epoch: -1, drawn: make([]int, p.size)}
+	s.rng = rand.New(&s.pcg)
+	return s
 }
 
-func (d *dealer) batch(step int) batch {
-	if d.replace {
-		return d.draw(step)
+func (s *sampler) batch(step int) batch {
+	if s.replace {
+		return s.draw(step)
 	}
-	if pass := step / len(d.batches); pass != d.pass {
-		d.shuffle(pass)
+	if epoch := step / len(s.batches); epoch != s.epoch {
+		s.shuffle(epoch)
 	}
-	return d.filled(d.batches[d.turns[step%len(d.batches)]])
+	return s.filled(s.batches[s.shuffled[step%len(s.batches)]])
 }
 
-// shuffle mixes the rows within each group, which the batches are views of, and then the batches.
-func (d *dealer) shuffle(pass int) {
-	d.pass = pass
-	d.pcg.Seed(d.seed, random.Derive(d.seed, uint64(pass)))
-	mix := func(s []int) { d.rng.Shuffle(len(s), func(i, j int) { s[i], s[j] = s[j], s[i] }) }
-	copy(d.order, d.sorted)
-	for _, group := range d.groups {
-		mix(group.rows)
+// shuffle mixes the rows within each bucket, which the batches are views of, and then the batches.
+func (s *sampler) shuffle(epoch int) {
+	s.epoch = epoch
+	s.pcg.Seed(s.seed, random.Derive(s.seed, uint64(epoch)))
+	mix := func(x []int) { s.rng.Shuffle(len(x), func(i, j int) { x[i], x[j] = x[j], x[i] }) }
+	copy(s.order, s.sorted)
+	for _, bucket := range s.buckets {
+		mix(bucket.rows)
 	}
-	for i := range d.turns {
-		d.turns[i] = i
+	for i := range s.shuffled {
+		s.shuffled[i] = i
 	}
-	mix(d.turns)
+	mix(s.shuffled)
 }
 
-// draw chooses a group in proportion to its size and then rows within it, so that all rows are equally likely.
-func (d *dealer) draw(step int) batch {
-	d.pcg.Seed(d.seed, random.Derive(d.seed, uint64(step)))
-	groups := d.groups
-	for at := d.rng.IntN(len(d.order)); at >= len(groups[0].rows); groups = groups[1:] {
-		at -= len(groups[0].rows)
+// draw chooses a bucket in proportion to its size and then rows within it, so that all rows are equally likely.
+func (s *sampler) draw(step int) batch {
+	s.pcg.Seed(s.seed, random.Derive(s.seed, uint64(step)))
+	buckets := s.buckets
+	for at := s.rng.IntN(len(s.order)); at >= len(buckets[0].rows); buckets = buckets[1:] {
+		at -= len(buckets[0].rows)
 	}
-	for i := range d.drawn {
-		d.drawn[i] = groups[0].rows[d.rng.IntN(len(groups[0].rows))]
+	for i := range s.drawn {
+		s.drawn[i] = buckets[0].rows[s.rng.IntN(len(buckets[0].rows))]
 	}
-	return batch{d.drawn, groups[0].length}
+	return batch{s.drawn, buckets[0].length}
 }

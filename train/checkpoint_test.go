@@ -357,13 +357,13 @@ func FuzzCheckpoint(f *testing.F) {
 	data := must(newTaskData(task, &scorer.graphs))
 	f.Fuzz(func(t *testing.T, version uint32, body []byte) {
 		r := &runner[float64]{Options: Options{Steps: 10, ValidateEvery: 3}, task: task, solver: &solvers.Adam{},
-			scorer: scorer, evaluator: &Evaluator{scorer}, data: data, metric: metricFor(task, data.test, scorer.feed), folder: &folder{}}
+			scorer: scorer, evaluator: &Evaluator{scorer}, data: data, metric: metricFor(task, data.test, scorer.base), folder: &folder{}}
 		r.folder.settings = r.settings()
 		if r.restore(&checkpointFile{version, io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))}) != nil {
 			return
 		}
 		r.folder = nil
-		_ = r.loop(t.Context(), must(newStepper(task, scorer.feed, r.solver, 1)))
+		_ = r.loop(t.Context(), must(newStepper(task, scorer.base, r.solver, 1)))
 		if result, _ := r.finish(); len(result.History) == 0 {
 			t.Error("a checkpoint with no history was accepted")
 		}

@@ -112,8 +112,8 @@ func batchesOf[T graph.Float](task *Task, data examples[T], graphs *graphs[T]) (
 		}, err
 	}
 	if data != nil {
-		deal := newDealer(newPlan(data, f), seed, task.Replace)
-		return func(step int) (*feed[T], error) { return graphs.show(data, deal.batch(step)) }, nil
+		batches := newSampler(newBucketing(data, f), seed, task.Replace)
+		return func(step int) (*feed[T], error) { return graphs.show(data, batches.batch(step)) }, nil
 	}
 	generator, ok := task.Train.(*datasets.Generator[T])
 	if !ok {

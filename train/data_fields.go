@@ -17,7 +17,7 @@ import (
 type fieldExamples[T graph.Float] struct {
 	fields datasets.Fields
 	base   *feed[T]
-	parts  []datasets.Field // for each port; nil for a target that is absent
+	parts  []datasets.Field // for each placeholder; nil for a target that is absent
 	widths []int            // of a row of each part, or of a step if it is a sequence
 	steps  []int            // in each row; nil without sequences
 	first  int              // the first part that is a sequence
@@ -28,9 +28,9 @@ func newFieldExamples[T graph.Float](fields datasets.Fields, f *feed[T], targets
 	if err := fields.Check(); err != nil {
 		return nil, err
 	}
-	e := &fieldExamples[T]{fields: fields, base: f, parts: make([]datasets.Field, len(f.ports)), widths: make([]int, len(f.ports))}
+	e := &fieldExamples[T]{fields: fields, base: f, parts: make([]datasets.Field, len(f.placeholders)), widths: make([]int, len(f.placeholders))}
 	unused := maps.Clone(fields)
-	for i, p := range f.ports {
+	for i, p := range f.placeholders {
 		name := p.node.Name()
 		e.parts[i] = unused[name]
 		delete(unused, name)
@@ -58,7 +58,7 @@ func newFieldExamples[T graph.Float](fields datasets.Fields, f *feed[T], targets
 
 // measure checks every row of a part against its node, and records its width and lengths.
 func (e *fieldExamples[T]) measure(i int) error {
-	part, p := e.parts[i], e.base.ports[i]
+	part, p := e.parts[i], e.base.placeholders[i]
 	shape := p.node.Shape()
 	e.widths[i] = p.width()
 	if part.IsSequence() {
@@ -81,7 +81,7 @@ func (e *fieldExamples[T]) measure(i int) error {
 		case i == e.first:
 			e.steps[row] = steps
 		case steps != e.steps[row]:
-			return fmt.Errorf("row %d has %d steps, but %d in %q", row, steps, e.steps[row], e.base.ports[e.first].node.Name())
+			return fmt.Errorf("row %d has %d steps, but %d in %q", row, steps, e.steps[row], e.base.placeholders[e.first].node.Name())
 		}
 	}
 	return nil
@@ -113,7 +113,7 @@ func (e *fieldExamples[T]) fits(f *feed[T]) error {
 		if part != nil && part.IsSequence() {
 			want *= length
 		}
-		if p := f.ports[i]; part != nil && p.width() != want {
+		if p := f.placeholders[i]; part != nil && p.width() != want {
 			return fmt.Errorf("%s has shape %v, but a row of length %d has %d values for it", p.node.Name(), p.node.Shape(), length, want)
 		}
 	}
@@ -131,7 +131,7 @@ func (e *fieldExamples[T]) length(f *feed[T]) int {
 	if e.steps == nil {
 		return 0
 	}
-	return f.ports[e.first].width() / e.widths[e.first]
+	return f.placeholders[e.first].width() / e.widths[e.first]
 }
 
 func (e *fieldExamples[T]) show(f *feed[T], rows []int) error {
@@ -144,9 +144,9 @@ func (e *fieldExamples[T]) show(f *feed[T], rows []int) error {
 		}
 		for at, row := range rows {
 			e.row = part.AppendRow(e.row[:0], row)
-			f.ports[i].setRow(at, e.row)
+			f.placeholders[i].setRow(at, e.row)
 		}
-		if err := f.ports[i].bind(); err != nil {
+		if err := f.placeholders[i].bind(); err != nil {
 			return err
 		}
 	}

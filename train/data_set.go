@@ -13,7 +13,7 @@ import (
 type setExamples[T graph.Float] struct {
 	set     *datasets.Set[T]
 	targets bool // whether they are fed
-	resized bool // whether a pass ends in a short batch
+	resized bool // whether an epoch ends in a short batch
 }
 
 func newSetExamples[T graph.Float](set *datasets.Set[T], f *feed[T], targets bool) (examples[T], error) {

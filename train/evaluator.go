@@ -1,7 +1,6 @@
 package train
 
 import (
-	"math"
 	"slices"
 
 	"github.com/basinopt/basin/datasets"
@@ -38,21 +37,4 @@ func (e *Evaluator) Predict(data datasets.Source) ([]float64, error) {
 		rows[row] = slices.Clone(output)
 	})
 	return slices.Concat(rows...), err
-}
-
-// Accuracy returns the share of labels that have the highest Output. A row has one label, or one for each step.
-func (e *Evaluator) Accuracy(data datasets.Source) (float64, error) {
-	var count, right float64
-	err := e.classified("accuracy", data, func(scores []float64, class int) {
-		if count++; highest(scores) == class {
-			right++
-		}
-	})
-	return right / count, err
-}
-
-// RMSE returns the root mean squared difference between Output and the targets.
-func (e *Evaluator) RMSE(data datasets.Source) (float64, error) {
-	square, err := e.meanOverErrors("the root mean squared error", data, func(d float64) float64 { return d * d })
-	return math.Sqrt(square), err
 }

@@ -14,19 +14,19 @@ import (
 	"github.com/basinopt/basin/models"
 )
 
-// A port is an input node with a buffer of ours. Its node is nil where the model has no such input.
-type port[T graph.Float] struct {
+// A placeholder is an input node with a buffer of ours. Its node is nil where the model has no such input.
+type placeholder[T graph.Float] struct {
 	node  *gorgonia.Node
 	value *tensor.Dense
 	data  []T
 	ints  []int // behind value in place of data, if the node is of type Int
 }
 
-func newPort[T graph.Float](node *gorgonia.Node) port[T] {
+func newPlaceholder[T graph.Float](node *gorgonia.Node) placeholder[T] {
 	if node == nil {
-		return port[T]{}
+		return placeholder[T]{}
 	}
-	p := port[T]{node: node, data: make([]T, node.Shape().TotalSize())}
+	p := placeholder[T]{node: node, data: make([]T, node.Shape().TotalSize())}
 	backing := tensor.WithBacking(p.data)
 	if node.Dtype() == tensor.Int {
 		p.ints = make([]int, len(p.data))
@@ -37,10 +37,10 @@ func newPort[T graph.Float](node *gorgonia.Node) port[T] {
 }
 
 // width returns the number of values in a row.
-func (p port[T]) width() int { return len(p.data) / p.node.Shape()[0] }
+func (p placeholder[T]) width() int { return len(p.data) / p.node.Shape()[0] }
 
 // setRow writes values to a row, and zeros after them.
-func (p port[T]) setRow(row int, values []float64) {
+func (p placeholder[T]) setRow(row int, values []float64) {
 	if n := p.width(); p.ints != nil {
 		narrow(p.ints[row*n:][:n], values)
 	} else {
@@ -58,8 +58,8 @@ func narrow[E int | float32 | float64](dst []E, values []float64) {
 // whole reports whether v is an integer that float64 holds exactly.
 func whole(v float64) bool { return v == math.Trunc(v) && math.Abs(v) < 1<<53 }
 
-// bindData binds the port after a write to data.
-func (p port[T]) bindData() error {
+// bindData binds the placeholder after a write to data.
+func (p placeholder[T]) bindData() error {
 	for i := range p.ints {
 		if !whole(float64(p.data[i])) {
 			return fmt.Errorf("train: a batch has the value %v for %s, which takes integers", p.data[i], p.node.Name())
@@ -70,7 +70,7 @@ func (p port[T]) bindData() error {
 }
 
 // bind is called for every batch, as a callback may have bound something else.
-func (p port[T]) bind() error {
+func (p placeholder[T]) bind() error {
 	if p.node == nil || p.node.Value() == gorgonia.Value(p.value) {
 		return nil
 	}
@@ -86,10 +86,10 @@ type feed[T graph.Float] struct {
 	weights gorgonia.Nodes // without repeats
 	batch   int
 
-	ports         []port[T] // the inputs, then the targets
-	inputs        int       // how many of them are inputs
-	input, target port[T]   // the first of each
-	mask          port[T]
+	placeholders  []placeholder[T] // the inputs, then the targets
+	inputs        int              // how many of them are inputs
+	input, target placeholder[T]   // the first of each
+	mask          placeholder[T]
 	labels        []T // targets that do not go straight to the node
 
 	passes   *tally.Passes
@@ -100,23 +100,23 @@ type feed[T graph.Float] struct {
 }
 
 func newFeed[T graph.Float](model *models.Model) *feed[T] {
-	f := &feed[T]{model: model, weights: joined(nil, model.Weights), mask: newPort[T](model.Mask), scoring: map[*gorgonia.Node]*graph.Objective[T]{}}
+	f := &feed[T]{model: model, weights: joined(nil, model.Weights), mask: newPlaceholder[T](model.Mask), scoring: map[*gorgonia.Node]*graph.Objective[T]{}}
 	f.passes = tally.Of(model.Loss.Graph())
 	for _, node := range fed(model) {
-		f.ports = append(f.ports, newPort[T](node))
+		f.placeholders = append(f.placeholders, newPlaceholder[T](node))
 	}
 	if f.inputs = len(joined(model.Input, model.Inputs)); f.inputs > 0 {
-		f.input = f.ports[0]
+		f.input = f.placeholders[0]
 		f.batch = f.input.node.Shape()[0]
 	}
-	if len(f.ports) > f.inputs {
-		f.target = f.ports[f.inputs]
+	if len(f.placeholders) > f.inputs {
+		f.target = f.placeholders[f.inputs]
 	}
 	return f
 }
 
 func (f *feed[T]) checkFeatures(features int) error {
-	if f.inputs > 1 || len(f.ports) > f.inputs+1 || f.mask.node != nil {
+	if f.inputs > 1 || len(f.placeholders) > f.inputs+1 || f.mask.node != nil {
 		return errors.New("a model with several inputs, several targets or a Mask needs datasets.Fields")
 	}
 	if len(f.input.data) != f.batch*features {

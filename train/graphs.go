@@ -116,9 +116,11 @@ func resize[T graph.Float](base *feed[T], batch, length int) (*resized[T], error
 		return nil, err
 	}
 	f := newFeed[T](&model)
-	sameName := func(a, b port[T]) bool { return a.node.Name() == b.node.Name() && a.node.Dtype() == b.node.Dtype() }
+	sameName := func(a, b placeholder[T]) bool {
+		return a.node.Name() == b.node.Name() && a.node.Dtype() == b.node.Dtype()
+	}
 	switch {
-	case !slices.EqualFunc(f.ports, base.ports, sameName) || f.inputs != base.inputs || (model.Mask == nil) != (base.model.Mask == nil):
+	case !slices.EqualFunc(f.placeholders, base.placeholders, sameName) || f.inputs != base.inputs || (model.Mask == nil) != (base.model.Mask == nil):
 		return nil, errors.New("it returned a model whose inputs, targets or Mask differ in name, type or order")
 	case f.batch != batch:
 		return nil, fmt.Errorf("it returned a model for batches of %d", f.batch)

@@ -32,6 +32,17 @@ func (e *Evaluator) classified(metric string, data datasets.Source, visit func(s
 // A row with a NaN score has no highest one.
 func highest(scores []float64) int { return slices.Index(scores, slices.Max(scores)) }
 
+// Accuracy returns the share of labels that have the highest Output. A row has one label, or one for each step.
+func (e *Evaluator) Accuracy(data datasets.Source) (float64, error) {
+	var count, right float64
+	err := e.classified("accuracy", data, func(scores []float64, class int) {
+		if count++; highest(scores) == class {
+			right++
+		}
+	})
+	return right / count, err
+}
+
 // BalancedAccuracy returns the mean, over the classes that the data has, of the accuracy on each.
 func (e *Evaluator) BalancedAccuracy(data datasets.Source) (float64, error) {
 	var rows, right []float64
@@ -110,6 +121,12 @@ func chanceOfHigher(a, b []float64) float64 {
 		halves += below + notAbove
 	}
 	return float64(halves) / (2 * float64(len(a)) * float64(len(b)))
+}
+
+// RMSE returns the root mean squared difference between Output and the targets.
+func (e *Evaluator) RMSE(data datasets.Source) (float64, error) {
+	square, err := e.meanOverErrors("the root mean squared error", data, func(d float64) float64 { return d * d })
+	return math.Sqrt(square), err
 }
 
 // MAE returns the mean absolute difference between Output and the targets.

@@ -45,7 +45,7 @@ func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Option
 	return run[float32](ctx, task, solver, options)
 }
 
-// progress is all that a run has to remember besides its weights and its solver.
+// progress is all that a run has to save besides its weights and its solver.
 // The batches and the random nodes follow from the step.
 type progress struct {
 	Now       Point // the counts so far; the losses are not used
@@ -77,10 +77,10 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 	if r.data, err = newTaskData(task, &r.scorer.graphs); err != nil {
 		return nil, err
 	}
-	r.metric = metricFor(task, r.data.test, r.scorer.feed)
+	r.metric = metricFor(task, r.data.test, r.scorer.base)
 	if r.ValidateEvery == 0 {
 		if r.ValidateEvery = max(1, cmp.Or(r.Evaluations, r.Steps)/100); r.data.validation != nil {
-			r.ValidateEvery = max(r.ValidateEvery, r.data.validation.rows()/r.scorer.feed.batch)
+			r.ValidateEvery = max(r.ValidateEvery, r.data.validation.rows()/r.scorer.base.batch)
 		}
 	}
 	if r.Checkpoint.Dir != "" {
@@ -103,7 +103,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		}
 		defer shorten(solver, r.Restarted)()
 	}
-	step, err := newStepper(task, r.scorer.feed, solver, r.Threads)
+	step, err := newStepper(task, r.scorer.base, solver, r.Threads)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 			err = r.save()
 		}
 		if err == nil {
-			err = r.stretch(ctx, step)
+			err = r.stepUntilDue(ctx, step)
 		}
 	}
 	if errors.Is(err, ErrStop) {
@@ -158,8 +158,8 @@ func (r *runner[T]) validateLastSteps() error {
 	return nil
 }
 
-// stretch makes steps until something else is due. It is the hot loop: no allocation, and no clock without Time.
-func (r *runner[T]) stretch(ctx context.Context, step stepper[T]) error {
+// stepUntilDue makes steps until something else is due. It is the hot loop: no allocation, and no clock without Time.
+func (r *runner[T]) stepUntilDue(ctx context.Context, step stepper[T]) error {
 	start := time.Now()
 	defer func() { r.Now.Elapsed += time.Since(start) }()
 	for mark := r.nextValidation(); ; {

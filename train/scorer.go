@@ -27,13 +27,12 @@ func NewEvaluator(model *models.Model, threads int) (*Evaluator, error) {
 type typedScorer[T graph.Float] struct {
 	graphs[T]
 	nodes   gorgonia.Nodes // the weights, without repeats
-	feed    *feed[T]       // of the model's own graph
 	threads int
 }
 
 func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] {
 	f := newFeed[T](model)
-	return &typedScorer[T]{graphs: graphs[T]{base: f}, nodes: f.weights, feed: f, threads: threads}
+	return &typedScorer[T]{graphs: graphs[T]{base: f}, nodes: f.weights, threads: threads}
 }
 
 // lock waits for the model. The lock is its graph's, since two evaluators of one model bind the same input nodes.
@@ -90,9 +89,9 @@ func (s *typedScorer[T]) examples(data datasets.Source, targets bool) (examples[
 	return e, nil
 }
 
-// sweep presents every row once. It tells visit which graph has a batch, and which rows that batch begins with.
-func (s *typedScorer[T]) sweep(data examples[T], visit func(f *feed[T], b batch) error) error {
-	p := newPlan(data, s.base)
+// eachBatch presents every row once. It tells visit which graph has a batch, and which rows that batch begins with.
+func (s *typedScorer[T]) eachBatch(data examples[T], visit func(f *feed[T], b batch) error) error {
+	p := newBucketing(data, s.base)
 	for _, b := range p.batches {
 		f, err := s.show(data, p.filled(b))
 		if err == nil {
@@ -116,7 +115,7 @@ func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 		return 0, err
 	}
 	var sum float64
-	err = s.sweep(data, func(f *feed[T], b batch) error {
+	err = s.eachBatch(data, func(f *feed[T], b batch) error {
 		_, losses, err := s.run(f, f.model.Loss, f.weights) // the weights let it find the samples in a scalar cost
 		// A cost that does not come apart into samples counts as a whole for its batch.
 		if len(losses) == f.batch {
@@ -135,7 +134,7 @@ func (s *typedScorer[T]) outputs(source datasets.Source, visit func(row int, out
 		return err
 	}
 	var output, target []float64
-	return s.sweep(data, func(f *feed[T], b batch) error {
+	return s.eachBatch(data, func(f *feed[T], b batch) error {
 		node := f.model.Output
 		if node == nil || node.Shape().Dims() == 0 || node.Shape()[0] != f.batch {
 			return errors.New("train: the model needs an Output whose first dimension is the batch")

@@ -30,7 +30,7 @@ func (r *runner[T]) settings() settings {
 		"seed":                fmt.Sprint(r.task.Seed),
 		"replace":             fmt.Sprint(r.task.Replace),
 		"choose by metric":    fmt.Sprint(r.task.ChooseByMetric),
-		"batch":               fmt.Sprint(r.scorer.feed.batch),
+		"batch":               fmt.Sprint(r.scorer.base.batch),
 		"precision":           r.task.Model.Loss.Dtype().String(),
 		"weights":             strings.Join(shapes, " "),
 		"training data":       fingerprint(r.data.train),

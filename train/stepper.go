@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"reflect"
 	"sync/atomic"
 
 	"gorgonia.org/gorgonia"
@@ -26,6 +25,7 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		return nil, err
 	}
 	var read atomic.Bool
+	countedStep := counted(solver)
 	gradient := newGradient[T](base.weights, &read)
 	seed := random.Named(task.Seed, "draws")
 	return func(f *feed[T], step int) (float64, int, int, error) {
@@ -47,7 +47,7 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 			return 0, 0, 0, err
 		}
 		read.Store(false)
-		forward, backward, err := base.counted(solver, gradient.pairs)
+		forward, backward, err := countedStep(base.passes, gradient.pairs)
 		switch {
 		case err == nil && forward > 0 && f != base:
 			err = fmt.Errorf("the model has a Resize, so a %T, which evaluates the loss, must be a Reporter or a Wrapper of one", solver)
@@ -56,13 +56,6 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		}
 		return loss, forward, backward, err // the solver had no use for our pass
 	}, nil
-}
-
-// counted makes the solver's step, and returns the passes that it made over f's graph.
-func (f *feed[T]) counted(solver gorgonia.Solver, pairs []gorgonia.ValueGrad) (forward, backward int, err error) {
-	forwardBefore, backwardBefore := f.passes.Forward.Load(), f.passes.Backward.Load()
-	err = solver.Step(pairs)
-	return int(f.passes.Forward.Load() - forwardBefore), int(f.passes.Backward.Load() - backwardBefore), err
 }
 
 // compile makes f.training, unless it is there. loss is nil for the model's own.
@@ -83,7 +76,7 @@ func reportingStepper[T graph.Float](base *feed[T], solver gorgonia.Solver, repo
 	if base.model.Resize != nil && (loss == nil || *loss != base.model.Loss) {
 		return nil, fmt.Errorf("train: the model has a Resize, so the %T needs a field Loss that is the model's Loss", reporter)
 	}
-	before := reporter.Report()
+	before, countedStep := reporter.Report(), counted(solver)
 	return func(f *feed[T], _ int) (float64, int, int, error) {
 		if f.pairs == nil {
 			f.pairs = gorgonia.NodesToValueGrads(f.weights)
@@ -92,26 +85,12 @@ func reportingStepper[T graph.Float](base *feed[T], solver gorgonia.Solver, repo
 			*loss = f.model.Loss
 			defer func() { *loss = base.model.Loss }()
 		}
-		forward, backward, err := f.counted(solver, f.pairs)
+		forward, backward, err := countedStep(f.passes, f.pairs)
 		after := reporter.Report()
 		forward, backward = max(forward, after.Forward-before.Forward), max(backward, after.Backward-before.Backward)
 		before = after
 		return after.Loss, max(forward, 1), backward, err
 	}, nil
-}
-
-// lossField returns the address of a solver's field Loss, or nil.
-func lossField(solver gorgonia.Solver) **gorgonia.Node {
-	fields := reflect.Indirect(reflect.ValueOf(solver))
-	if fields.Kind() != reflect.Struct {
-		return nil
-	}
-	field := fields.FieldByName("Loss")
-	if !field.CanSet() {
-		return nil
-	}
-	loss, _ := reflect.TypeAssert[**gorgonia.Node](field.Addr())
-	return loss
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
