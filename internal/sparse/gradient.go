@@ -95,6 +95,7 @@ func (g *Gradient[T]) Add(s *Sum[T]) {
 	if !slices.ContainsFunc(g.rows, func(r int) bool { return !zero(row(g.data, r, g.width)) }) {
 		g.rows = g.rows[:0] // Gorgonia's solvers zero the tensor, and know nothing of the list
 	}
+	kernel.Prefetch(g.data, s.Rows, g.width)
 	listed := g.rows
 	for k, r := range s.Rows {
 		at, found := slices.BinarySearch(listed, r)

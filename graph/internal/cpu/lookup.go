@@ -23,6 +23,9 @@ func (p *Program[T]) gatherer(v *ir.Value) func() error {
 	return func() error {
 		for b := range table.Shape[0] {
 			out, rows, names := dst()[b*count*width:], from.data()[b*table.Strides[0]:], at.data()[b*indices.Strides[0]:]
+			if next == 1 && pitch == width && step == 1 {
+				kernel.Prefetch(rows[:entries*width], names[:count], width)
+			}
 			for i := range count {
 				name := names[i*next]
 				if !inside(name, entries) {
