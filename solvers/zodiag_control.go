@@ -24,8 +24,11 @@ type zodiagControl struct {
 	audit audit
 }
 
+// floorShare is the least radius, over the first.
+const floorShare = 1e-12
+
 func newControl(radius float64) zodiagControl {
-	return zodiagControl{radius: radius, floor: 1e-12 * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1), audit: audit{lastLoss: math.Inf(1)}}
+	return zodiagControl{radius: radius, floor: floorShare * radius, limit: radius, gain: 1, inertia: 1, lastLoss: math.Inf(1), audit: audit{lastLoss: math.Inf(1)}}
 }
 
 // A reading is what one step's values say.
@@ -71,14 +74,14 @@ func (p *zodiagControl) read(centre float64, y []float64, dim int, epsilon float
 		curveVar += (c - curveMean) * (c - curveMean) / (pairs - 1)
 	}
 	p.steps++
-	rate := max(0.05, 1/float64(p.steps))
+	rate := max(0.05/(1+p.audit.misses), 1/float64(p.steps))
 	p.slopeSq += rate * (m.slopeSq - p.slopeSq)
 	p.curveSq += rate * (curveSq - p.curveSq)
 	p.curveVar += rate * (curveVar - p.curveVar)
 	m.slope, m.curve = math.Sqrt(p.slopeSq)+tiny, math.Sqrt(max(p.curveSq, curveSq))+tiny
 
 	// The Newton step, but none that goes far beyond the probes.
-	m.length = p.gain * d / (d + pairs - 1) * min(m.slope/m.curve, 2*p.radius/math.Sqrt(d))
+	m.length = p.gain * d / (d + pairs - 1) * min(p.audit.trust()*m.slope/m.curve, 2*p.radius/math.Sqrt(d))
 	damping := 1 + d*p.curveVar/(2*p.curveSq+tiny)
 	for k := range pairs {
 		m.descent[k] = -slopes[k] / m.slope
@@ -127,15 +130,19 @@ func (p *zodiagControl) steerStep(m *reading, pathSquares float64, dim int) {
 
 	p.radius *= math.Exp(adapt * min(max(math.Log(math.Sqrt(d)*m.slope/m.curve/p.radius), -1), 1))
 	if agreement > 2 && p.radius >= p.limit {
-		p.limit *= math.Exp(adapt)
+		p.limit *= math.Exp(adapt / math.Pow(1+p.audit.misses, 2)) // under noise, steps agree by chance
 	}
-	p.limit *= p.audit.record(m, p.steps, p.radius >= p.limit)
+	if p.audit.missed(m, p.steps) {
+		// The limit falls as 1/√(1 + misses/3), and gives back what chance added to the first radius.
+		p.limit = min(p.limit, 2*p.radius) * math.Sqrt(1-1/(3+p.audit.misses))
+		p.limit *= math.Pow(min(1, p.floor/floorShare/p.limit), 0.3)
+	}
 	p.radius = max(p.floor, min(p.radius, p.limit))
 }
 
 // An audit compares the decrease that the slopes promised with the one that came.
 // Under batch noise the slopes are mostly the batch's own, so the minimum always
-// looks far away and the radius stays at its limit, while little is delivered.
+// looks far away, or each step goes to the batch's own, while little is delivered.
 type audit struct {
 	promised, loss, lastLoss float64 // means over this period of steps, and the last
 	misses                   float64 // periods that fell short
@@ -147,21 +154,22 @@ const (
 	auditShare = 0.1
 )
 
-// record takes in a step and returns the factor for the radius's limit, which
-// thus falls as 1/√(1 + misses/3), like the rate of stochastic approximation.
-func (a *audit) record(m *reading, steps int, atLimit bool) float64 {
+// missed takes in a step, and reports whether it ends a period that fell short.
+func (a *audit) missed(m *reading, steps int) bool {
 	a.promised += m.length * pairs * m.slopeSq / m.slope
 	a.loss += m.loss / auditPeriod
 	if steps%auditPeriod != 0 {
-		return 1
+		return false
 	}
-	missed := atLimit && a.lastLoss-a.loss < auditShare*a.promised
-	if *a = (audit{lastLoss: a.loss, misses: a.misses}); !missed {
-		return 1
+	missed := a.lastLoss-a.loss < auditShare*a.promised
+	if *a = (audit{lastLoss: a.loss, misses: a.misses}); missed {
+		a.misses++
 	}
-	a.misses++
-	return math.Sqrt(1 - 1/(3+a.misses))
+	return missed
 }
+
+// trust is the share of Newton's step that the misses leave.
+func (a *audit) trust() float64 { return math.Pow(3/(3+a.misses), 1.5) }
 
 func (p *zodiagControl) Fields(c *checkpoint.Codec) {
 	c.Int(&p.steps)

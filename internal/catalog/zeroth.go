@@ -67,6 +67,7 @@ func zerothOrderSolvers() []solverEntry {
 				[]Setting{number("radius", 1, 1e-30, 1e30, "of the first probes").optional()}},
 			zerothOrder: true,
 			cost:        func(values) int { return 7 },
+			revision:    func(values) int { return 2 },
 			search:      func(values) []Range { return []Range{{Name: "radius", Low: 0.003, High: 3, Log: true}} },
 			make: func(v values, run Run) (gorgonia.Solver, error) {
 				return &solvers.ZoDiag{Loss: run.Model.Loss, Seed: run.Seed, Threads: run.Threads, FirstRadius: v.float("radius")}, nil
