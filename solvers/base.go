@@ -92,6 +92,10 @@ func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {
 		return b.core.checkpoint(b)
 	case *SparseAdam:
 		return b.core.checkpoint(b)
+	case *Auto:
+		return b.core.checkpoint(b)
+	case *SOAP:
+		return b.core.checkpoint(b)
 	case *Lion:
 		return b.core.checkpoint(b)
 	case *Muon:

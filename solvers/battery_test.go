@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 	"testing"
 
 	"gorgonia.org/gorgonia"
@@ -42,7 +43,21 @@ var rows = []row{
 	}},
 	{name: "Muon", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.Muon{Rate: rate} }},
 	{name: "ScheduleFree", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.ScheduleFree{Rate: rate} }},
-	{name: "PowerHP-AdamW", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+	{name: "SOAP", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.SOAP{Rate: rate} }},
+	{name: "SparseAdam", make: func(_ *gorgonia.Node, _ int, rate solvers.Schedule) solver { return &solvers.SparseAdam{Rate: rate} }},
+	{name: "Auto", noRate: true, make: func(_ *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+		if rate != nil {
+			return &solvers.Auto{Steps: steps, RateScale: rate(0, steps)}
+		}
+		return &solvers.Auto{Steps: steps}
+	}},
+	{name: "SAM-Auto", noRate: true, make: func(loss *gorgonia.Node, _ int, _ solvers.Schedule) solver {
+		return &solvers.SAM{Loss: loss, Base: &solvers.Auto{Clip: 2}, Seed: 1}
+	}},
+	{name: "PowerHP-robust", make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+		return &solvers.PowerHP{Loss: loss, Steps: steps, Rate: rate, Robust: true, RateScale: 0.5, Seed: 1}
+	}},
+	{name: "PowerHP-AdamW", make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		return &solvers.PowerHP{Loss: loss, Steps: steps, Base: &solvers.AdamW{Rate: rate}, Seed: 1}
 	}},
 	{name: "SAM", make: func(loss *gorgonia.Node, _ int, rate solvers.Schedule) solver {
@@ -66,7 +81,7 @@ var rows = []row{
 	{name: "PowerHP-network", make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		return &solvers.PowerHP{Loss: loss, Steps: steps, Rate: rate, Clip: 2, Seed: 1}
 	}},
-	{name: "PowerHP-search", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+	{name: "PowerHP-search", make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 		return &solvers.PowerHP{Loss: loss, Steps: steps, Rate: rate, Probes: 2, Seed: 1}
 	}},
 	{name: "PowerHP-raw", needsSteps: true, make: func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
@@ -433,3 +448,46 @@ func TestBatteryHugeRateIsNeverSilent(t *testing.T) {
 		}
 	})
 }
+
+// The first goroutine waits inside its step, where it asks a weight for its value.
+func TestBatterySecondGoroutineIsRefused(t *testing.T) {
+	eachRow(t, func(t *testing.T, w row) {
+		r := regression[float64](t, onMachine)
+		s := w.on(r.cost)
+		r.train(s, 2)
+		state := saved(t, s)
+		r.load(r.batch)
+		succeed(t, r.vm.RunAll())
+		slow := &slowWeight{r.weights[0], sync.Once{}, make(chan struct{}), make(chan struct{})}
+		done := make(chan error)
+		go func() { done <- s.Step([]gorgonia.ValueGrad{slow, r.weights[1]}) }()
+		<-slow.entered
+		_, marshalErr := s.MarshalBinary()
+		for _, err := range []error{s.Step(gorgonia.NodesToValueGrads(r.weights)), marshalErr, s.UnmarshalBinary([]byte(state))} {
+			failWith(t, err, "another goroutine")
+		}
+		if report, ok := s.(reporter); ok && report.Report().Forward < 2 {
+			t.Errorf("the report during a step is %+v", report.Report())
+		}
+		close(slow.resume)
+		succeed(t, <-done)
+		sameBits(t, r.values(), solo(t, w, onMachine, 3))
+	})
+}
+
+type slowWeight struct {
+	node            *gorgonia.Node
+	once            sync.Once
+	entered, resume chan struct{}
+}
+
+func (w *slowWeight) Value() gorgonia.Value {
+	w.once.Do(func() {
+		close(w.entered)
+		<-w.resume
+	})
+	return w.node.Value()
+}
+
+func (w *slowWeight) Grad() (gorgonia.Value, error) { return w.node.Grad() }
+func (w *slowWeight) Node() *gorgonia.Node          { return w.node }

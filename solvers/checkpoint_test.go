@@ -45,7 +45,7 @@ func resume[T graph.Float](t *testing.T, w row, p pause) []float64 {
 	r := regression[T](t, onMachine)
 	s := w.make(r.cost, 12, nil)
 	succeed(t, s.UnmarshalBinary(p.Solver))
-	if saved(t, s) != string(p.Solver) {
+	if p.Solver[len("basin solver\n")] == formatVersion && saved(t, s) != string(p.Solver) {
 		t.Fatal("saving what was loaded gives other bytes")
 	}
 	r.setValues(p.Weights)
@@ -96,20 +96,44 @@ func exists(path string) bool {
 	return err == nil
 }
 
+const formatVersion = 3
+
 // The samples were written by earlier releases, perhaps on another kind of processor.
 func TestSampleCheckpointsStillResume(t *testing.T) {
 	eachRow(t, func(t *testing.T, w row) {
-		dir := "testdata/checkpoints/v1"
-		if !exists(pausePath(dir, w)) {
-			dir = "testdata/checkpoints/v2"
+		for version := 1; version <= formatVersion; version++ {
+			dir := fmt.Sprint("testdata/checkpoints/v", version)
+			if missing := !exists(pausePath(dir, w)); missing && version < formatVersion {
+				continue
+			} else if missing && *update {
+				writePauses(t, dir, w)
+			}
+			single, double := readPauses(t, dir, w)
+			if version < formatVersion && strings.HasPrefix(w.name, "PowerHP") && w.name != "PowerHP-raw" {
+				carriesOn[float32](t, w, single)
+				carriesOn[float64](t, w, double)
+				continue
+			}
+			near(t, resume[float32](t, w, single), single.Final, 1e-3)
+			near(t, resume[float64](t, w, double), double.Final, 1e-9)
 		}
-		if *update && !exists(pausePath(dir, w)) {
-			writePauses(t, dir, w)
-		}
-		single, double := readPauses(t, dir, w)
-		near(t, resume[float32](t, w, single), single.Final, 1e-3)
-		near(t, resume[float64](t, w, double), double.Final, 1e-9)
 	})
+}
+
+// carriesOn checks a run that was paused under another rule: it keeps its counts, and ends where its schedules do.
+func carriesOn[T graph.Float](t *testing.T, w row, p pause) {
+	r := regression[T](t, onMachine)
+	s := w.make(r.cost, 12, nil)
+	succeed(t, s.UnmarshalBinary(p.Solver))
+	r.setValues(p.Weights)
+	r.batch = 5
+	paused, before := s.(reporter).Report(), r.validate()
+	if paused.Backward == 0 || paused.Backward%5 != 0 {
+		t.Fatalf("after five steps: %+v", paused)
+	}
+	if after, now := r.train(s, 7).validate(), s.(reporter).Report(); !(after < before) || now.Forward != paused.Forward/5*12 {
+		t.Fatalf("the cost went from %v to %v, and the report from %+v to %+v", before, after, paused, now)
+	}
 }
 
 func TestCheckpointRewindsAUsedSolver(t *testing.T) {
@@ -145,8 +169,8 @@ func TestBadCheckpointIsRefused(t *testing.T) {
 			failWith(t, s.UnmarshalBinary([]byte(good[:i])), "checkpoint")
 		}
 		newer := []byte(good)
-		newer[len("basin solver\n")] = 3
-		failWith(t, s.UnmarshalBinary(resealed(newer)), "format 3")
+		newer[len("basin solver\n")] = formatVersion + 1
+		failWith(t, s.UnmarshalBinary(resealed(newer)), fmt.Sprint("format ", formatVersion+1))
 		var other solver = &solvers.Adam{}
 		if fmt.Sprintf("%T", s) == "*solvers.Adam" {
 			other = &solvers.AdamW{}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
+	"github.com/basinopt/basin/internal/exclusive"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
@@ -49,19 +51,39 @@ type state[S any] interface {
 type core[S method[S]] struct {
 	state  state[S]
 	double bool
+
+	busy exclusive.Guard
+	// The report is a copy under a guard of its own, so that it can be read during a step.
+	reporting exclusive.Guard
+	reported  Report
 }
 
-func (c *core[S]) step(settings S, model []gorgonia.ValueGrad) error {
-	if err := c.try(settings, model); err != nil {
-		// The list may be one that the state refused, so go by the list.
-		for _, w := range model {
-			if !flat.IsNil(w) {
-				flat.ClearGradient(w)
-			}
-		}
+// alone runs f unless another goroutine is using the solver, and names the solver in any error.
+func (c *core[S]) alone(settings S, f func() error) error {
+	err := c.busy.Enter()
+	if err == nil {
+		defer c.busy.Leave()
+		err = f()
+	}
+	if err != nil {
 		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
 	}
 	return nil
+}
+
+func (c *core[S]) step(settings S, model []gorgonia.ValueGrad) error {
+	return c.alone(settings, func() error {
+		err := c.try(settings, model)
+		if err != nil {
+			// The list may be one that the state refused, so go by the list.
+			for _, w := range model {
+				if !flat.IsNil(w) {
+					flat.ClearGradient(w)
+				}
+			}
+		}
+		return err
+	})
 }
 
 func (c *core[S]) try(settings S, model []gorgonia.ValueGrad) error {
@@ -80,16 +102,34 @@ func (c *core[S]) try(settings S, model []gorgonia.ValueGrad) error {
 	}
 	current.Finish(err == nil)
 	if err == nil {
-		c.state = current
+		c.keep(current)
 	}
 	return err
 }
 
-func (c *core[S]) report() Report {
-	if evaluator, ok := c.state.(interface{ Report() evaluate.Counts }); ok {
-		return Report(evaluator.Report())
+// keep makes s the state, and publishes its report.
+func (c *core[S]) keep(s state[S]) {
+	c.state = s
+	var counts evaluate.Counts
+	if evaluator, ok := s.(interface{ Report() evaluate.Counts }); ok {
+		counts = evaluator.Report()
 	}
-	return Report{}
+	c.lockReport()
+	c.reported = Report(counts)
+	c.reporting.Leave()
+}
+
+func (c *core[S]) report() Report {
+	c.lockReport()
+	defer c.reporting.Leave()
+	return c.reported
+}
+
+// lockReport waits for a copy of a few words. A sync.Mutex would have go vet forbid users to copy a solver's settings.
+func (c *core[S]) lockReport() {
+	for c.reporting.Enter() != nil {
+		runtime.Gosched()
+	}
 }
 
 // checkpoint describes the state, followed by that of the base solver if there is one.
@@ -102,52 +142,61 @@ func (c *core[S]) checkpoint(settings S) (_ *checkpoint.State, err error) {
 	}
 	if base := baseOf(settings); base != nil {
 		if s.Inner, err = baseCheckpoint(base); err != nil {
-			return nil, fmt.Errorf("solvers: %s: %w", settings.name(), err)
+			return nil, err
 		}
 	}
 	return s, nil
 }
 
-func (c *core[S]) writeTo(settings S, w io.Writer) (int64, error) {
-	s, err := c.checkpoint(settings)
-	if err != nil {
-		return 0, err
-	}
-	return s.WriteTo(w)
+func (c *core[S]) writeTo(settings S, w io.Writer) (n int64, _ error) {
+	err := c.alone(settings, func() error {
+		s, err := c.checkpoint(settings)
+		if err == nil {
+			n, err = s.WriteTo(w)
+		}
+		return err
+	})
+	return n, err
 }
 
 func (c *core[S]) marshal(settings S) ([]byte, error) {
-	s, err := c.checkpoint(settings)
-	if err != nil {
-		return nil, err
-	}
-	data := bytes.NewBuffer(make([]byte, 0, s.Size()))
-	_, err = s.WriteTo(data)
+	var data bytes.Buffer
+	err := c.alone(settings, func() error {
+		s, err := c.checkpoint(settings)
+		if err == nil {
+			data.Grow(int(s.Size()))
+			_, err = s.WriteTo(&data)
+		}
+		return err
+	})
 	return data.Bytes(), err
 }
 
 // unmarshal leaves c as it was on an error.
 func (c *core[S]) unmarshal(settings S, data []byte) error {
-	var (
-		loaded core[S]
-		inner  []byte
-	)
-	base := baseOf(settings)
-	err := checkpoint.Decode(data, settings.name(), func(in *checkpoint.Codec, bits int) {
-		if loaded.double = bits == 64; bits != 0 {
-			loaded.state = settings.newState(loaded.double)
-			loaded.state.Fields(in)
+	return c.alone(settings, func() error {
+		var (
+			loaded state[S]
+			double bool
+			inner  []byte
+		)
+		base := baseOf(settings)
+		err := checkpoint.Decode(data, settings.name(), func(in *checkpoint.Codec, version, bits int) {
+			if double = bits == 64; bits != 0 {
+				loaded = settings.newState(double)
+				readState(loaded, in, version)
+			}
+			if base != nil {
+				in.Bytes(&inner)
+			}
+		})
+		if err == nil && base != nil {
+			err = restoreBase(base, inner)
 		}
-		if base != nil {
-			in.Bytes(&inner)
+		if err == nil {
+			c.double = double
+			c.keep(loaded)
 		}
+		return err
 	})
-	if err == nil && base != nil {
-		err = restoreBase(base, inner)
-	}
-	if err != nil {
-		return fmt.Errorf("solvers: %s: %w", settings.name(), err)
-	}
-	*c = loaded
-	return nil
 }

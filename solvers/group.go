@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"gorgonia.org/gorgonia"
 )
@@ -18,6 +19,8 @@ type Group struct {
 	Weights gorgonia.Nodes
 	// Rate replaces the solver's, unless it is nil.
 	Rate Schedule
+	// RateScale multiplies that rate, so that the group keeps the solver's schedule. The default is 1.
+	RateScale float64
 	// WeightDecay replaces the solver's, unless it is nil. Constant(0) turns it off.
 	WeightDecay Schedule
 }
@@ -46,9 +49,10 @@ func (g *grouping[T]) assign(w *flat.Weights[T], groups []Group, usual pace, ste
 		rate, rateErr := group.Rate.at("Rate", w.Steps, steps, usual.rate)
 		decay, decayErr := group.WeightDecay.at("WeightDecay", w.Steps, steps, usual.decay)
 		parts, err := g.members[k].find(w, group.Weights)
-		if err := cmp.Or(rateErr, decayErr, err); err != nil {
+		if err := cmp.Or(rateErr, decayErr, check.NonNegative("RateScale", group.RateScale), err); err != nil {
 			return most, fmt.Errorf("in Groups[%d]: %w", k, err)
 		}
+		rate *= cmp.Or(group.RateScale, 1)
 		for _, i := range parts {
 			if g.grouped[i] {
 				return most, fmt.Errorf("%v is in two groups", &w.Parts[i])

@@ -74,8 +74,13 @@ func (p *PowerHP) identity() Identity {
 		Schedules:        settingSchedules{"rate": &p.Rate, "power": &p.Power, "radius": &p.Radius},
 		Values: settingValues{
 			"probes": spelled(p.Probes), "raw-step": spelled(p.RawStep), "clip": spelled(p.Clip),
-			"fill-reads": spelled(p.FillReads), "seed": spelled(p.Seed),
+			"robust": spelled(p.Robust), "rate-scale": spelled(p.RateScale), "fill-reads": spelled(p.FillReads), "seed": spelled(p.Seed),
 		}}
+}
+
+func (a *Auto) identity() Identity {
+	return Identity{of: a, Name: "auto", Steps: &a.Steps, Groups: a.Groups, DefaultsUseSteps: true,
+		Values: settingValues{"rate-scale": spelled(a.RateScale), "clip": spelled(a.Clip)}}
 }
 
 func (s *SGD) identity() Identity {

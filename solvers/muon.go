@@ -110,7 +110,8 @@ func (st *muonState[T]) step(m *Muon) error {
 			kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, factor))
 			continue
 		}
-		u := st.matrices.lookAhead(p.Of(st.moments.mean), g, momentum, factor)
+		u := matrix.LookAhead(st.matrices.update, p.Of(st.moments.mean), g, momentum, factor)
+		st.matrices.update = u
 		st.matrices.orthogonalize(u, shape)
 		shrinkAndMove(p.Data, own, 0.2*math.Sqrt(float64(max(shape.Rows, shape.Cols))), u)
 	}
@@ -121,13 +122,6 @@ func (st *muonState[T]) step(m *Muon) error {
 type matrices[T kernel.Float] struct {
 	sides           map[matrix.Shape]*matrix.Side[T]
 	update, scratch []T
-}
-
-// lookAhead takes factor·g into the mean, and returns Nesterov's update. The next call overwrites it.
-func (m *matrices[T]) lookAhead(mean, g []T, momentum, factor T) []T {
-	m.update = flat.Zeros(m.update, len(g))
-	kernel.Momentum(m.update, mean, g, kernel.MomentumStep[T]{Rate: -1, Momentum: momentum, GradScale: (1 - momentum) * factor, Nesterov: true})
-	return m.update
 }
 
 func (m *matrices[T]) side(shape matrix.Shape) *matrix.Side[T] {

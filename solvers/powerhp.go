@@ -7,30 +7,29 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/layerwise"
 	"gorgonia.org/gorgonia"
 )
 
 // PowerHP is Progressive Power Homotopy (arXiv 2601.15915). It maximises the
-// mean of exp(−N·loss) over samples and over weights drawn from N(w, σ²I),
-// raising the power N and shrinking the radius σ as it goes. A step draws K
-// probes wₖ = w + σεₖ and, for a batch of J samples, takes
+// mean of exp(−N·loss) over samples and over weights drawn from N(w, σ²I). A step
+// draws K probes wₖ = w + σεₖ and, for a batch of J samples, takes
 //
 //	g = (1/KJ) Σₖ Σⱼ exp(−N·lossⱼ(wₖ)) ∇lossⱼ(wₖ)
 //	w ← w − Rate·g/√v
 //
-// where v is one number, the running mean of g² over all weights. It costs K
-// forward and K backward passes.
+// where v is the running mean of g². It costs K forward and K backward passes.
 //
-// The default is basin's own variant, holds no units and needs no tuning. From the starting
-// weights it picks one of two rules, whose formulas are in docs/solvers.md. A model of one or
-// two random tensors gets the search rule: the step above, with a wide radius at first. Any
-// other gets the network rule: each matrix steps by its whitened momentum, with no smoothing,
-// and with a power only where some samples seem to be wrong. Setting Rate or Base, or
-// several Probes with no Radius, selects the search rule.
+// The default is basin's own variant, which holds no units and needs no tuning. On every model it
+// adds the step above to that of [Auto]. The power, the smoothing and that step guide the search
+// for three quarters of the run and then go, so that the run ends at a minimum of Loss itself.
+// They are the weaker the deeper the model is, and absent if it starts from trained weights;
+// to tell that, the first step may make a few more forward passes. docs/solvers.md has the formulas.
 //
-// With Rate, Power and Radius all set, the step is exactly the one above.
+// With Rate, Power and Radius all set, the step is exactly the one above, with one v for all weights.
 // [PowerHPPaper] sets the fields from the paper's symbols. The paper
 // returns the iterate with the best validation loss, which is the loop's job.
 type PowerHP struct {
@@ -39,9 +38,14 @@ type PowerHP struct {
 	// is a batch of one, which makes a weaker method; Report tells which it found.
 	Loss *gorgonia.Node
 	// Steps is the number of steps you plan to take: the horizon of the schedules.
-	// The search rule needs it. Without it the default is the network rule, and ends less well.
+	// Without it the search is brief, and over after 370 steps.
 	Steps int
-	// Rate is the length of a step for each weight. The default follows the weights' scale.
+	// Robust keeps the default power to the end, so that the fit ignores outliers and wrong labels.
+	// It ignores rare true values too: a regression moves from the mean towards the mode.
+	Robust bool
+	// RateScale multiplies the rate, and changes nothing else. The default is 1.
+	RateScale float64
+	// Rate is the length of a step for each weight. The default follows each weight's scale.
 	Rate Schedule
 	// Base, if set, applies g in place of the step above, and holds the rate. It is any solver
 	// that uses given gradients, as in [SAM]. The default Radius then does not pull on the weights.
@@ -49,8 +53,8 @@ type PowerHP struct {
 	// Power is N. The default takes no single N but averages over all, with a
 	// mean N̄ set by the first losses: a sample then counts by 1/(1 + N̄·loss).
 	Power Schedule
-	// Radius is σ. The search rule's follows the weights' scale, mirrors each probe at the
-	// next step, and draws the weights towards zero while it searches. The network rule's is 0.
+	// Radius is σ. The default follows each weight's scale, mirrors each probe at the
+	// next step, and draws the weights towards zero while it searches.
 	Radius Schedule
 	// Probes is K. The default is 1.
 	Probes int
@@ -97,17 +101,14 @@ func (p *PowerHP) name() string {
 
 func (p *PowerHP) check() error {
 	switch {
-	case p.Base != nil && (p.Rate != nil || p.RawStep):
-		return errors.New("the field Base holds the rate; leave Rate and RawStep unset")
+	case p.Base != nil && (p.Rate != nil || p.RawStep || p.RateScale != 0):
+		return errors.New("the field Base holds the rate; leave Rate, RateScale and RawStep unset")
 	case p.RawStep && p.Rate == nil:
 		return errors.New("the raw step (RawStep) has no default Rate; set one")
+	case p.Robust && p.Power != nil:
+		return errors.New("the field Robust keeps the default power, and a Power that is set stays anyway; keep one")
 	}
-	return checkBase(p.Base)
-}
-
-// asksForSearch reports whether a field is set that has a meaning only under the search rule or the paper's.
-func (p *PowerHP) asksForSearch() bool {
-	return p.Rate != nil || p.Base != nil || p.Probes > 1 && p.Radius == nil
+	return cmp.Or(checkBase(p.Base), check.NonNegative("Steps", float64(p.Steps)), check.NonNegative("RateScale", p.RateScale))
 }
 
 func (*PowerHP) newState(double bool) state[*PowerHP] {
@@ -119,9 +120,9 @@ func (*PowerHP) newState(double bool) state[*PowerHP] {
 
 type powerHPState[T kernel.Float] struct {
 	smoother[T]
-	depth   int
-	levels  lossLevels
-	network *network[T] // nil under the other rules
+	levels lossLevels
+	search exploration[T]
+	rule   *layerwise.Rule[T] // nil until the default step is taken
 
 	coefficients []T
 	elementwise[T]
@@ -130,78 +131,124 @@ type powerHPState[T kernel.Float] struct {
 
 func (st *powerHPState[T]) step(p *PowerHP) error {
 	seed, err := st.Begin(evaluate.Settings{Loss: p.Loss, Seed: p.Seed, Threads: p.Threads, Reads: p.FillReads, Gradients: true})
-	if err := cmp.Or(err, p.check()); err != nil {
-		return err
-	}
-	if st.loadKernels(); st.Steps == 0 {
-		st.depth = countLayers(&st.Weights)
-		if !p.asksForSearch() {
-			st.network = readStart(&st.Weights, p.Steps)
-		}
-	}
-	// Every rule keeps the scale and the levels, so that a schedule may be set or unset between steps.
-	scale, levels := grownScale(&st.Weights, progress(st.Steps, p.Steps)), st.levels
-	switch {
-	case (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil:
-		err = st.paperStep(p, seed, &levels)
-	case st.network == nil || p.asksForSearch():
-		err = st.searchStep(p, seed, &levels, scale)
-	default:
-		err = st.networkStep(p, seed, &levels)
-	}
-	if err == nil {
-		st.Scale, st.levels = scale, levels
-	}
-	return err
-}
-
-// paperStep is a step of the paper's Algorithm 1.
-func (st *powerHPState[T]) paperStep(p *PowerHP, seed uint64, levels *lossLevels) error {
-	// Raise N and shrink σ.
 	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, 0)
 	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, 0)
 	power, powerErr := p.Power.at("Power", st.Steps, p.Steps, 0)
 	count, countErr := probes(p.Probes)
-	if err := cmp.Or(rateErr, radiusErr, powerErr, countErr); err != nil {
+	if err := cmp.Or(err, p.check(), rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
-	// wₖ = w + σεₖ
-	probe := func(k int) ([]T, float64, error) { return st.lossesNear(radius, random.Derive(seed, uint64(k))) }
-	// g = Σₖ Σⱼ exp(−N·lossⱼ(wₖ)) ∇lossⱼ(wₖ)
-	weigh := func(k int, losses []T) []T { return st.exponentiate(levels, losses, power, k) }
-	if err := st.sumProbes(count, levels, probe, weigh); err != nil {
-		return err
+	st.loadKernels()
+	allSet := (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil
+	search, levels := st.search, st.levels
+	if st.Steps == 0 && !allSet {
+		if search.trained, err = st.startsTrained(seed); err != nil {
+			return err
+		}
 	}
-	// w ← w − Rate·g/KJ, over √v unless the step is raw; or Base applies g/KJ.
-	return st.descend(shifted(st.normalizer, power, &st.levels, levels),
-		descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base})
-}
+	if len(search.tensors) == 0 {
+		search.measure(&st.Weights)
+	}
+	h := search.homotopyAt(st.Steps, p.Steps, p.Robust)
 
-// sumProbes sets grad to Σₖ Σⱼ cⱼₖ∇lossⱼ(wₖ), and reports the mean loss. probe evaluates the batch at wₖ,
-// and weigh returns the coefficients of those losses, which levels has by then taken in.
-func (st *powerHPState[T]) sumProbes(count int, levels *lossLevels, probe func(k int) ([]T, float64, error), weigh func(k int, losses []T) []T) error {
+	// g = Σₖ Σⱼ cⱼₖ∇lossⱼ(wₖ)
 	var loss float64
 	for k := range count {
-		losses, mean, err := probe(k)
+		// wₖ = w + σεₖ
+		var point []T
+		if p.Radius != nil {
+			point = st.near(radius, random.Derive(seed, uint64(k)))
+		} else if h.radius > 0 {
+			point = st.mirrored(&search, h.radius, p.Seed, k)
+		}
+		losses, mean, err := st.Losses(point)
 		if err != nil {
 			return err
 		}
 		loss += mean / float64(count)
-		st.observe(levels, losses, mean, k)
-		if _, err := st.accumulate(k, weigh(k, losses)); err != nil {
+		st.observe(&levels, losses, mean, k)
+		// cⱼₖ = exp(−N·lossⱼ(wₖ)), or by default its mean over N
+		if p.Power != nil {
+			st.exponentiate(&levels, losses, power, k)
+		} else {
+			st.mixPowers(&levels, losses, h.power(levels.left(), p.Robust))
+		}
+		if _, err := st.accumulate(k, st.coefficients); err != nil {
 			return err
 		}
 	}
 	st.Pending.Loss = loss
+
+	// w ← w − Rate·g/KJ, over √v unless the step is raw; or Base applies g/KJ; or the default does.
+	u := descent{rate: rate * cmp.Or(p.RateScale, 1), scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base}
+	shift := shiftBetween(power, &st.levels, &levels)
+	if allSet || p.RawStep || p.Base != nil {
+		err = st.descend(shift.apply(st.normalizer), u)
+	} else {
+		err = st.explore(p, &search, h, u, shift, levels.left())
+	}
+	if err == nil {
+		st.search, st.levels = search, levels
+	}
+	return err
+}
+
+// explore ends a step of the default: each weight takes the search's step and then that of Auto, both on g.
+func (st *powerHPState[T]) explore(p *PowerHP, search *exploration[T], h homotopy, u descent, shift lossShift, left float64) error {
+	rule := st.rule
+	if rule == nil {
+		rule = layerwise.New(&st.Weights, search.trained)
+	}
+	var sumSquares float64
+	for i := range st.Parts {
+		sumSquares += st.Parts[i].GradientSquares(st.Parts[i].Of(st.grad))
+	}
+	level := rule.Level
+	level.Recent, level.Overall = shift.apply(level.Recent), shift.apply(level.Overall)
+	factor, level, err := level.With(u.scale*u.scale*sumSquares, u.clip)
+	if err != nil {
+		return err
+	}
+	usual, pull := level.Scheduled(st.Steps, p.Steps, factor*u.scale), 0.0
+	if p.Radius == nil {
+		pull = h.pull(left)
+	}
+	// plan returns a weight's two steps. A Rate that is set becomes their length together.
+	plan := func(i int) (searchRate float64, own layerwise.Step) {
+		own, stretch := search.beside(usual, i, h, p, st.Steps, left), cmp.Or(p.RateScale, 1)
+		if p.Rate != nil {
+			stretch = u.rate / (own.Rate*rule.Length(i) + h.rate*search.tensors[i].scale)
+		}
+		own.Rate *= stretch
+		return stretch * h.rate, own
+	}
+	var most float64
+	for i := range st.Parts {
+		searchRate, own := plan(i)
+		most = max(most, own.Rate+searchRate*max(1, search.tensors[i].scale/rule.Length(i)))
+	}
+	if err := cmp.Or(rule.Plan(&st.Weights), rule.Check(&st.Weights, most)); err != nil {
+		return err
+	}
+	if err := st.Commit(); err != nil {
+		return err
+	}
+	st.rule, rule.Level = rule, level
+	for i := range st.Parts {
+		g := st.Parts[i].Of(st.grad)
+		searchRate, own := plan(i)
+		search.move(&st.Weights, i, g, own.Factor, searchRate*level.Unfitted(), pull, cmp.Or(p.Steps, assumedSearch))
+		rule.Move(&st.Weights, i, g, own)
+	}
 	return nil
 }
 
 func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {
 	st.smoother.Fields(c)
-	c.Int(&st.depth)
 	st.levels.Fields(c)
-	if c.Section("network", st.network != nil) {
-		st.network = cmp.Or(st.network, new(network[T]))
-		st.network.fields(c, st.Tensors())
+	st.search.fields(c, st.Tensors())
+	if c.Section("layerwise", st.rule != nil) {
+		st.rule = cmp.Or(st.rule, new(layerwise.Rule[T]))
+		st.rule.Fields(c, st.Tensors())
 	}
 }

@@ -66,47 +66,26 @@ func (l *lossLevels) left() float64 {
 	return now / first
 }
 
-// evenness is (mean √loss)² over the mean loss: 1 for equal losses, 2/π for squared
-// normal errors, and near 0 where a few samples hold most of the loss.
-func (st *powerHPState[T]) evenness(l *lossLevels, losses []T) float64 {
-	var sum, roots float64
-	base := l.floor + float64(st.Objective.Penalty())
-	for _, loss := range losses {
-		above := math.Abs(float64(loss) - base)
-		sum, roots = sum+above, roots+math.Sqrt(above)
-	}
-	if sum == 0 {
-		return 1
-	}
-	return roots / sum * roots / float64(len(losses))
-}
-
-// mixPowers returns the coefficients 1/(1 + N̄·loss), the mean of exp(−N·loss)
+// mixPowers sets the coefficients to 1/(1 + N̄·loss), the mean of exp(−N·loss)
 // over an exponential distribution of N. N̄ is power over the first losses, or
 // over the present ones if they are higher.
-func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) []T {
-	width, base := (max(l.first, l.level.Value())-l.floor)/power, l.floor+float64(st.Objective.Penalty())
-	if width <= 0 {
-		return st.equalCoefficients(len(losses))
+func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) {
+	st.coefficients = flat.Resize(st.coefficients, len(losses))
+	unit, base := max(l.first, l.level.Value())-l.floor, l.floor+float64(st.Objective.Penalty())
+	if unit <= 0 || power == 0 {
+		kernel.Fill(st.coefficients, 1)
+		return
 	}
-	st.coefficients = flat.Zeros(st.coefficients, len(losses))
-	coefficients := st.coefficients[:len(losses)]
+	width, coefficients := unit/power, st.coefficients[:len(losses)]
 	for j, loss := range losses {
 		coefficients[j] = T(width / (width + math.Abs(float64(loss)-base))) // rounding may put a loss just below base
 	}
-	return coefficients
 }
 
-func (st *powerHPState[T]) equalCoefficients(samples int) []T {
-	st.coefficients = flat.Resize(st.coefficients, samples)
-	kernel.Fill(st.coefficients, 1)
-	return st.coefficients
-}
-
-// exponentiate returns the coefficients of the k-th probe, exp(−N·(loss − shift)).
+// exponentiate sets the coefficients of the k-th probe to exp(−N·(loss − shift)).
 // The shift is 0 until that would overflow or vanish, and from then on follows
 // the least loss of each step.
-func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64, k int) []T {
+func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64, k int) {
 	st.coefficients = flat.Zeros(st.coefficients, len(losses))
 	penalty := float64(st.Objective.Penalty())
 	var shift float64
@@ -125,18 +104,25 @@ func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64
 		st.coefficients[j] = T(exponent)
 	}
 	st.exp(st.coefficients, st.coefficients)
-	return st.coefficients
 }
 
-// shifted matches v to the change of shift between two steps. After a leap of the
-// losses so large that old and new gradients cannot be compared, v starts again:
-// otherwise the steps would stall, or leap too.
-func shifted(n scaling.Normalizer, power float64, from, to *lossLevels) scaling.Normalizer {
-	if to.shift == from.shift {
-		return n
+// A lossShift is the factor by which a change of shift between two steps multiplies g².
+type lossShift float64
+
+// shiftBetween is 0 after a leap of the losses so large that old and new gradients cannot be compared.
+func shiftBetween(power float64, from, to *lossLevels) lossShift {
+	switch {
+	case to.shift == from.shift:
+		return 1
+	case power*math.Abs(to.lowest-from.lowest) > literalRange:
+		return 0
 	}
-	n.Sum *= math.Exp(2 * power * (to.shift - from.shift))
-	if power*math.Abs(to.lowest-from.lowest) > literalRange || !check.Finite(n.Sum) {
+	return lossShift(math.Exp(2 * power * (to.shift - from.shift)))
+}
+
+// apply matches a mean of g² to the shift. After a leap it starts again: otherwise the steps would stall, or leap too.
+func (s lossShift) apply(n scaling.Normalizer) scaling.Normalizer {
+	if n.Sum *= float64(s); s == 0 || !check.Finite(n.Sum) {
 		return scaling.Normalizer{}
 	}
 	return n

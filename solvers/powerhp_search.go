@@ -5,140 +5,178 @@ import (
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/internal/random"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/layerwise"
+	"github.com/basinopt/basin/solvers/internal/scaling"
 )
 
-// searchStep is a step of the search rule. Each schedule that is set replaces its own part of it.
-// A checkpoint with no network in it finishes under this rule, so its results must keep their bits.
-func (st *powerHPState[T]) searchStep(p *PowerHP, seed uint64, levels *lossLevels, scale float64) error {
-	plan := planSearch(progress(st.Steps, p.Steps), st.depth)
-	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, scale*plan.rate)
-	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, scale*plan.radius)
-	power, powerErr := p.Power.at("Power", st.Steps, p.Steps, 0)
-	count, countErr := probes(p.Probes)
-	if err := cmp.Or(needSteps(p.Steps), rateErr, radiusErr, powerErr, countErr); err != nil {
-		return err
-	}
-	probe := func(k int) ([]T, float64, error) {
-		if p.Radius == nil && radius > 0 {
-			st.probe = st.Vector(st.probe)
-			st.Displace(st.probe, mirrorSign(st.Steps)*radius, st.mirror.noise(&st.Weights, p.Seed, k))
-			return st.Losses(st.probe)
-		}
-		return st.lossesNear(radius, random.Derive(seed, uint64(k)))
-	}
-	weigh := func(k int, losses []T) []T {
-		if p.Power != nil {
-			return st.exponentiate(levels, losses, power, k)
-		}
-		return st.mixPowers(levels, losses, plan.power(levels.left()))
-	}
-	if err := st.sumProbes(count, levels, probe, weigh); err != nil {
-		return err
-	}
-
-	u := descent{rate: rate, scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base}
-	if p.Rate == nil {
-		u.memory, u.momentum = searchMemory(p.Steps), plan.momentum
-	}
-	if p.Radius == nil && !p.RawStep {
-		u.decay = min(plan.pull(levels.left())/scale, maxShrink/rate)
-	}
-	return st.descend(shifted(st.normalizer, power, &st.levels, levels), u)
-}
-
-// A mirror keeps a probe's noise for the next step, which uses it with the opposite sign.
-type mirror[T kernel.Float] struct {
-	kept []T
-	seed uint64
-}
-
-// noise returns ε for the k-th probe of the present pair of steps.
-func (m *mirror[T]) noise(w *flat.Weights[T], seed uint64, k int) []T {
-	seed = random.Derive(random.Derive(random.Derive(seed, evaluate.NoiseLabel), uint64(w.Steps/2)), uint64(k))
-	if m.kept == nil || m.seed != seed {
-		m.kept, m.seed = w.Vector(m.kept), seed
-		random.Normal(m.kept, seed, 0)
-	}
-	return m.kept
-}
-
-func mirrorSign(step int) float64 { return float64(1 - 2*(step%2)) }
-
-// A searchPlan is the search rule at one point of a run. docs/solvers.md gives the reasons.
-type searchPlan struct {
-	rate, radius float64 // in units of the weights' scale
-	powerGain    float64
-	momentum     float64
-	cooling      float64
-}
-
+// The constants of PowerHP's default schedules. docs/solvers.md gives the reasons.
 const (
-	firstRate, lastRate   = 0.17, 0.11
-	firstPower, powerGain = 2, 8
-	radiusFall            = 14 // σ falls by e to this power over a run
-	smoothUntil           = 0.5
-	coolFrom, coolFall    = 0.7, 8
-	radiusPull, lossPull  = 0.1, 0.07
-	deepMomentum          = 0.8
+	firstRate, lastRate    = 0.15, 0.115
+	longRun, robustLongRun = 10_000, 40_000 // steps
+	coolFrom, coolUntil    = 0.62, 0.7
+	radiusFall             = 11 // σ falls by e to this power over a run
+	smoothUntil            = 0.5
+	radiusPull, lossPull   = 0.1, 0.07
 
-	growUntil = 0.25
-	maxDepth  = 12
-	maxShrink = 0.1 // of the weights in one step: bounds the pull under a huge given Rate
+	firstPower, robustPower, powerGain = 2, 6, 8
+	fadeFrom, fadeUntil                = 0.68, 0.74
+	robustDecay                        = 0.1
+
+	searchGrowth, searchGrowsUntil = 0.5, 0.1
+	heldGrowth, hastyGrowth        = 0.6, 2 // taken from, and added to, the growth share of Auto
+	assumedSearch                  = 500    // steps, if no horizon is given
+	maxDepth                       = 12
 )
 
-// planSearch is the plan after the share r of a run, for a model of the given depth.
-func planSearch(r float64, depth int) searchPlan {
-	layers := float64(depth)
-	p := searchPlan{
-		rate:      (firstRate + (lastRate-firstRate)*r) / (layers * math.Sqrt(math.Sqrt(layers))),
-		powerGain: powerGain * r,
-		cooling:   1,
+// A homotopy is PowerHP's default at one step. All of it is zero once the search is over.
+type homotopy struct {
+	progress     float64 // r
+	rate, radius float64 // in units of each weight's scale
+	cooling      float64
+	powerShare   float64
+}
+
+// homotopyAt thins the search with the model's depth, since the changes of its layers add up in the output.
+func (s *exploration[T]) homotopyAt(step, steps int, robust bool) homotopy {
+	steps = cmp.Or(steps, assumedSearch)
+	r, depth := progress(step, steps), float64(s.depth)
+	h := homotopy{progress: r}
+	if s.trained {
+		return h
 	}
-	if depth > 1 {
-		p.momentum = deepMomentum
+	h.cooling, h.powerShare = layerwise.Fade(r, coolFrom, coolUntil), layerwise.Fade(r, fadeFrom, fadeUntil)/depth
+	// A short run searches more gently. So does a robust one, whose validation loss is too noisy to tell a hot iterate from a good one.
+	long := float64(longRun)
+	if robust {
+		long = robustLongRun
 	}
+	h.rate = (firstRate + (lastRate-firstRate)*r) * h.cooling * min(1, math.Sqrt(float64(steps)/long)) / (depth * depth)
 	if r < smoothUntil {
-		p.radius = math.Exp(-radiusFall*r) / layers
+		h.radius = math.Exp(-radiusFall*r) / depth
 	}
-	if r > coolFrom {
-		p.cooling = math.Exp(-coolFall * (r - coolFrom) / (1 - coolFrom))
-		p.rate *= p.cooling
-	}
-	return p
+	return h
 }
 
 // power is N̄ times the first loss, while the given share of that loss is left.
-func (p searchPlan) power(left float64) float64 { return firstPower + p.powerGain*left }
-
-// pull is likewise the weight decay, for weights of scale 1.
-func (p searchPlan) pull(left float64) float64 {
-	left *= p.cooling
-	return radiusPull*p.radius + lossPull*left*left
+func (h homotopy) power(left float64, robust bool) float64 {
+	if robust {
+		return robustPower + powerGain*h.progress*left
+	}
+	return h.powerShare * (firstPower + powerGain*h.progress*left)
 }
 
-// searchMemory is the averaging factor of v. A short run cannot wait a thousand steps for v to fall.
-func searchMemory(steps int) float64 { return 1 - 1/min(max(float64(steps)/50, 20), 1000) }
+// pull is likewise the weight decay of the search.
+func (h homotopy) pull(left float64) float64 {
+	left *= h.cooling
+	return radiusPull*h.radius + lossPull*left*left
+}
 
-// countLayers takes for the model's depth the number of weights that start with
-// unequal elements. That leaves out zero biases, unit scales and scalars.
-func countLayers[T kernel.Float](w *flat.Weights[T]) int {
-	count := 0
-	for _, p := range w.Parts {
-		if unequal(p.Data) {
-			count++
+// beside adapts Auto's step of the i-th weight to the search that runs beside it.
+func (s *exploration[T]) beside(own layerwise.Step, i int, h homotopy, p *PowerHP, step int, left float64) layerwise.Step {
+	// A power lets the weights grow past the samples that it discounts, so their scale follows less closely.
+	// After it they may have far to go, so the scale follows to the end.
+	own.Growth = layerwise.GrowthShare - heldGrowth*h.powerShare*(1-left)
+	if s.tensors[i].outgrown && h.progress < searchGrowsUntil {
+		// Smoothing makes the units of a start that is far too small alike, unless they soon leave it.
+		own.Growth += hastyGrowth * h.powerShare * left * left
+	}
+	if p.Robust {
+		own.Decay += robustDecay
+	}
+	// The search's noise is meant, and must not anneal the rate.
+	if own.Age = -1; p.Steps == 0 {
+		own.Age = step - int(fadeUntil*assumedSearch)
+	}
+	// The minimum of the plain loss may lie far from the powered one's, so the steps that remain count as a new run.
+	if first := int(fadeFrom * float64(p.Steps)); p.Steps > 0 && step >= first && p.Power == nil && !p.Robust && !s.trained {
+		step, steps := step-first, p.Steps-first
+		rate := layerwise.Rate(step, steps) * (1 - progress(step, steps)) / math.Sqrt(float64(s.depth))
+		if s.tensors[i].constant {
+			rate *= 2 // it is mostly the biases that a power displaces
+		}
+		own.Rate = max(own.Rate, rate)
+	}
+	return own
+}
+
+// An exploration is the state of PowerHP's search.
+type exploration[T kernel.Float] struct {
+	trained bool // the start was, so there is no search
+	depth   int
+	tensors []explored // empty until measure
+}
+
+type explored struct {
+	outgrown bool            // it has doubled
+	constant bool            // at the start
+	scale    float64         // 0 for a weight that the search leaves alone
+	square   scaling.Average // of its gradient
+}
+
+// measure takes the depth and the scales from the weights. It leaves out those that start as
+// constants, such as biases and the gains of norms, unless there are no others.
+func (s *exploration[T]) measure(w *flat.Weights[T]) {
+	s.depth, s.tensors = min(max(layerwise.Depth(w), 1), maxDepth), make([]explored, len(w.Parts))
+	allConstant := !anyVaries(w)
+	for i, scale := range layerwise.StartingScales(w) {
+		e := &s.tensors[i]
+		if e.constant = !layerwise.Varies(w.Parts[i].Data); allConstant || !e.constant {
+			e.scale = scale
 		}
 	}
-	return min(max(count, 1), maxDepth)
 }
 
-// grownScale lets the scale follow weights that outgrow their start, early in a
-// run. Later it stands, since steps that grow with the weights can feed themselves.
-func grownScale[T kernel.Float](w *flat.Weights[T], r float64) float64 {
-	if r < growUntil && w.Steps%4 == 0 {
-		return max(w.Scale, math.Sqrt(w.SumSquares()/float64(w.Dim))/2)
+func anyVaries[T kernel.Float](w *flat.Weights[T]) bool {
+	for i := range w.Parts {
+		if layerwise.Varies(w.Parts[i].Data) {
+			return true
+		}
 	}
-	return w.Scale
+	return false
+}
+
+// move takes w ← (1 − rate·pull)·w − rate·s·g/rms(g) on factor·g. Of a table it moves the rows that were looked up.
+func (s *exploration[T]) move(w *flat.Weights[T], i int, g []T, factor, rate, pull float64, steps int) {
+	p, e := &w.Parts[i], &s.tensors[i]
+	size := len(p.Data)
+	if p.IsTable() {
+		size = len(p.Rows) * p.Width
+	}
+	if rate == 0 || e.scale == 0 || size == 0 {
+		return
+	}
+	// A short run cannot wait a thousand steps for the mean to fall.
+	memory := 1 - 1/min(max(float64(steps)/50, 20), 1000)
+	if e.square = e.square.With(p.GradientSquares(g)*factor*factor/float64(size), memory); e.square.Sum == 0 {
+		return
+	}
+	shrink, length := T(1-min(rate*pull, layerwise.MaxShrink)), -check.Narrow[T](rate*e.scale*factor/math.Sqrt(e.square.Value()))
+	if p.IsTable() {
+		for _, row := range p.Rows {
+			kernel.Mix(p.Row(p.Data, row), shrink, p.Row(p.Data, row), length, p.Row(g, row))
+		}
+	} else {
+		kernel.Mix(p.Data, shrink, p.Data, length, g)
+	}
+	// Only early in the run, since steps that grow with the weights can feed themselves.
+	if w.Steps%4 == 0 && progress(w.Steps, steps) < searchGrowsUntil {
+		if grown := searchGrowth * layerwise.RMS(p.Data); grown > e.scale {
+			e.scale, e.outgrown = grown, true
+		}
+	}
+}
+
+func (s *exploration[T]) fields(c *checkpoint.Codec, tensors int) {
+	c.Bool(&s.trained)
+	c.Int(&s.depth)
+	checkpoint.List(c, &s.tensors, func(e *explored) {
+		c.Bool(&e.outgrown)
+		c.Bool(&e.constant)
+		c.Float(&e.scale)
+		e.square.Fields(c)
+	})
+	c.Require(len(s.tensors) == 0 || len(s.tensors) == tensors && s.depth > 0)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -115,17 +116,17 @@ func TestPowerHPZeroCoefficientAddsZero(t *testing.T) {
 	sameBits(t, run(1e15), run(-100))
 }
 
-// fitted trains the default on a linear model from zero, with targets that label makes of the true ones.
-func fitted(t *testing.T, steps int, loss func(r *rig[float64]) *gorgonia.Node, label func(row int, y float64) float64) *rig[float64] {
+// fitted trains PowerHP on a linear model from zero, with targets that label makes of the true ones.
+func fitted(t *testing.T, p solvers.PowerHP, loss func(r *rig[float64]) *gorgonia.Node, label func(row int, y float64) float64) *rig[float64] {
 	r := newRig[float64](t, 32)
-	p := &solvers.PowerHP{Loss: loss(r), Steps: steps}
+	p.Loss = loss(r)
 	r.setValues(make([]float64, features+1))
-	for step := range steps {
+	for step := range p.Steps {
 		r.load(step)
 		for row, y := range r.y.Value().(*tensor.Dense).Float64s() {
 			r.y.Value().(*tensor.Dense).Float64s()[row] = label(row, y)
 		}
-		succeed(t, r.step(p))
+		succeed(t, r.step(&p))
 	}
 	return r
 }
@@ -133,23 +134,24 @@ func fitted(t *testing.T, steps int, loss func(r *rig[float64]) *gorgonia.Node, 
 func TestDefaultPowerHPOnLinearRegression(t *testing.T) {
 	squared := func(r *rig[float64]) *gorgonia.Node { return r.fit(r.linear(r.x)).cost }
 	for _, unit := range []float64{0.01, 1, 1000} {
-		r := fitted(t, 1000, squared, func(_ int, y float64) float64 { return unit * y })
+		r := fitted(t, solvers.PowerHP{Steps: 1000}, squared, func(_ int, y float64) float64 { return unit * y })
 		near(t, r.values(), []float64{unit, -unit / 2, unit / 4, unit / 2}, 0.01)
 	}
-	r := fitted(t, 1000, squared, func(row int, y float64) float64 {
+	outliers := func(row int, y float64) float64 {
 		if row < 3 {
-			return y + 20 // least squares would add 1.9 to the bias
+			return y + 20 // least squares adds 1.875 to the bias
 		}
 		return y
-	})
-	near(t, r.values(), []float64{1, -0.5, 0.25, 0.5}, 0.05)
+	}
+	near(t, fitted(t, solvers.PowerHP{Steps: 1000, Robust: true}, squared, outliers).values(), []float64{1, -0.5, 0.25, 0.5}, 0.05)
+	near(t, fitted(t, solvers.PowerHP{Steps: 3000}, squared, outliers).values(), []float64{1, -0.5, 0.25, 2.375}, 0.1)
 }
 
 // A single large power learns to ignore a rare class.
 func TestDefaultPowerHPKeepsARareClass(t *testing.T) {
 	const threshold = 2.5 // about one row in twelve is above it
 	var score *gorgonia.Node
-	r := fitted(t, 2000, func(r *rig[float64]) *gorgonia.Node {
+	r := fitted(t, solvers.PowerHP{Steps: 2000}, func(r *rig[float64]) *gorgonia.Node {
 		score = r.linear(r.x)
 		return must(gorgonia.Softplus(must(gorgonia.Neg(must(gorgonia.HadamardProd(score, r.y))))))
 	}, func(_ int, y float64) float64 { return math.Copysign(1, y-threshold) })
@@ -179,4 +181,26 @@ func TestPowerHPHoldsPastItsHorizon(t *testing.T) {
 	if cost := r.train(&solvers.PowerHP{Loss: r.cost, Steps: 200}, 2000).validate(); !(cost < 1e-6) {
 		t.Errorf("cost %v", cost)
 	}
+}
+
+func TestPowerHPKeepsATrainedStart(t *testing.T) {
+	// A vector shows nothing of its training, so only the loss can tell.
+	d := newDenseLayer[float64](30, 1, false)
+	d.train(t, &solvers.Auto{Steps: 1000}, 0, 1000, 1, 0)
+	trained, p := slices.Concat(d.w, d.b), &solvers.PowerHP{Steps: 10_000}
+	for step := range 300 {
+		near(t, d.train(t, p, step, step+1, 1, 0), trained, 0.02)
+	}
+
+	random := newDenseLayer[float64](30, 1, false)
+	start := slices.Clone(random.w)
+	if moved := random.train(t, &solvers.PowerHP{Steps: 10_000}, 0, 1, 1, 0); floats.Distance(moved[:30], start, 2) < 0.1*floats.Norm(start, 2) {
+		t.Errorf("a random start was not searched from: %v became %v", start, moved)
+	}
+}
+
+func TestPowerHPRefusesFieldsThatClash(t *testing.T) {
+	r := regression[float64](t, unaided)
+	failWith(t, r.step(&solvers.PowerHP{Loss: r.cost, Robust: true, Power: solvers.Constant(1)}), "keep one")
+	failWith(t, r.step(&solvers.PowerHP{Loss: r.cost, RateScale: 2, Base: &solvers.SGD{}}), "Base holds the rate")
 }

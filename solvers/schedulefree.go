@@ -2,7 +2,6 @@ package solvers
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"math"
 
@@ -53,16 +52,15 @@ func (s *ScheduleFree) Step(model []gorgonia.ValueGrad) error { return s.core.st
 // To train on exactly, put the weights back first; otherwise the run starts again from x.
 // BatchNorm's running statistics are those of y.
 func (s *ScheduleFree) WriteScored(model []gorgonia.ValueGrad) error {
-	st, ok := s.core.state.(interface {
-		writeAverage([]gorgonia.ValueGrad) error
+	return s.core.alone(s, func() error {
+		st, ok := s.core.state.(interface {
+			writeAverage([]gorgonia.ValueGrad) error
+		})
+		if !ok {
+			return nil // no step yet
+		}
+		return st.writeAverage(model)
 	})
-	if !ok {
-		return nil // no step yet
-	}
-	if err := st.writeAverage(model); err != nil {
-		return fmt.Errorf("solvers: ScheduleFree: %w", err)
-	}
-	return nil
 }
 
 // MarshalBinary saves the solver's state.

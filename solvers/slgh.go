@@ -114,7 +114,7 @@ func (st *slghState[T]) step(s *SLGH) error {
 	var loss, slope float64
 	for k := range count {
 		noise := random.Derive(seed, uint64(k))
-		_, mean, err := st.lossesNear(radius, noise)
+		_, mean, err := st.Losses(st.near(radius, noise))
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,6 @@ type smoother[T kernel.Float] struct {
 	evaluate.Evaluator[T]
 	normalizer scaling.Normalizer
 	unit       scaling.ClipUnit
-	velocity   []T
 
 	probe    []T
 	grad     []T // summed over the probes
@@ -34,14 +33,14 @@ func probes(k int) (int, error) {
 	return cmp.Or(k, 1), nil
 }
 
-// lossesNear evaluates the batch at the weights plus radius times the noise of seed.
-func (st *smoother[T]) lossesNear(radius float64, seed uint64) ([]T, float64, error) {
+// near returns the weights plus radius times the noise of seed, or nil for the weights themselves.
+func (st *smoother[T]) near(radius float64, seed uint64) []T {
 	if radius == 0 {
-		return st.Losses(nil)
+		return nil
 	}
 	st.probe = st.Vector(st.probe)
 	st.Perturb(st.probe, radius, seed)
-	return st.Losses(st.probe)
+	return st.probe
 }
 
 // accumulate adds the k-th probe's gradient for coefficients c to grad, and returns that gradient.
@@ -56,14 +55,12 @@ func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
 	return st.term, err
 }
 
-// A descent moves the weights by rate·(g + decay·w), averaged over steps with the
-// factor momentum. g is scale·grad, clipped and normalised if asked.
+// A descent moves the weights by rate·(g + decay·w). g is scale·grad, clipped and normalised if asked.
 type descent struct {
 	rate, scale        float64
 	clip, relativeClip float64
-	decay, momentum    float64
+	decay              float64
 	normalize          bool
-	memory             float64         // of v; 0 for the usual
 	base               gorgonia.Solver // if set, it applies the clipped g instead
 }
 
@@ -74,7 +71,7 @@ func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
 	if err != nil {
 		return err
 	}
-	factor, v, err := v.FactorOver(cmp.Or(u.memory, scaling.Memory), u.scale*u.scale*sumSquares, st.Dim, clip, u.normalize && u.base == nil)
+	factor, v, err := v.Factor(u.scale*u.scale*sumSquares, st.Dim, clip, u.normalize && u.base == nil)
 	if err != nil {
 		return err
 	}
@@ -88,12 +85,9 @@ func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
 		return err
 	}
 	st.normalizer, st.unit = v, unit
-	fresh := 1 - u.momentum
-	step := kernel.MomentumStep[T]{
-		Rate: T(u.rate), Momentum: T(u.momentum), Decay: check.Narrow[T](fresh * u.decay), GradScale: check.Narrow[T](fresh * factor),
-	}
+	step := kernel.MomentumStep[T]{Rate: T(u.rate), Decay: check.Narrow[T](u.decay), GradScale: check.Narrow[T](factor)}
 	for i := range st.Parts {
-		st.Descend(i, &st.velocity, st.Parts[i].Of(st.grad), step)
+		kernel.Momentum(st.Parts[i].Data, nil, st.Parts[i].Of(st.grad), step)
 	}
 	return nil
 }
@@ -115,6 +109,5 @@ func (st *smoother[T]) handOver(base gorgonia.Solver, factor float64) error {
 func (st *smoother[T]) Fields(c *checkpoint.Codec) {
 	st.Evaluator.Fields(c)
 	st.normalizer.Fields(c)
-	checkpoint.Flat(c, &st.velocity)
 	st.unit.Fields(c)
 }

@@ -72,15 +72,16 @@ func learnt(task *Task) string {
 func TestEveryKindOfSolverLearns(t *testing.T) {
 	const steps = 400
 	for name, c := range map[string]struct {
-		solver            func(loss *gorgonia.Node) gorgonia.Solver
-		forward, backward int
+		solver                     func(loss *gorgonia.Node) gorgonia.Solver
+		forward, backward, atStart int
 	}{
-		"stock": {func(*gorgonia.Node) gorgonia.Solver { return gorgonia.NewAdamSolver(gorgonia.WithLearnRate(0.02)) }, 1, 1},
-		"adam":  {func(*gorgonia.Node) gorgonia.Solver { return &solvers.Adam{Rate: solvers.Constant(0.02)} }, 1, 1},
+		"stock": {func(*gorgonia.Node) gorgonia.Solver { return gorgonia.NewAdamSolver(gorgonia.WithLearnRate(0.02)) }, 1, 1, 0},
+		"adam":  {func(*gorgonia.Node) gorgonia.Solver { return &solvers.Adam{Rate: solvers.Constant(0.02)} }, 1, 1, 0},
+		"auto":  {func(*gorgonia.Node) gorgonia.Solver { return &solvers.Auto{} }, 1, 1, 0},
 		"sam": {func(loss *gorgonia.Node) gorgonia.Solver {
 			return &solvers.SAM{Loss: loss, Base: &solvers.SGD{Rate: solvers.Constant(0.1)}}
-		}, 2, 2},
-		"powerhp": {func(loss *gorgonia.Node) gorgonia.Solver { return &solvers.PowerHP{Loss: loss, Steps: steps} }, 1, 1},
+		}, 2, 2, 0},
+		"powerhp": {func(loss *gorgonia.Node) gorgonia.Solver { return &solvers.PowerHP{Loss: loss, Steps: steps} }, 1, 1, 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			task := classifier[float32]()
@@ -89,7 +90,7 @@ func TestEveryKindOfSolverLearns(t *testing.T) {
 			if r.Metric.Name != "accuracy" || r.Test < 0.75 {
 				t.Errorf("%s %v", r.Metric.Name, r.Test)
 			}
-			if r.Last.Step != steps || r.Last.Forward != c.forward*steps || r.Last.Backward != c.backward*steps {
+			if r.Last.Step != steps || r.Last.Forward != c.atStart+c.forward*steps || r.Last.Backward != c.backward*steps {
 				t.Errorf("ended at %+v", r.Last)
 			}
 		})

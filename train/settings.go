@@ -77,6 +77,9 @@ func describeSolver(into map[string]string, key string, solver gorgonia.Solver, 
 	for i, group := range id.Groups {
 		into[fmt.Sprint(key, "groups", i)] = fmt.Sprintf("%s at rate %s and decay %s", weightNames(group.Weights),
 			cmp.Or(describeSchedule(group.Rate, horizon), notSet), cmp.Or(describeSchedule(group.WeightDecay, horizon), notSet))
+		if group.RateScale != 0 {
+			into[fmt.Sprint(key, "groups", i, ".rate-scale")] = fmt.Sprint(group.RateScale)
+		}
 	}
 	if id.Base != nil {
 		describeSolver(into, key+"base", id.Base, horizon, earlier)

@@ -44,7 +44,7 @@ func newTrainCommand() *cobra.Command {
 	flags.SortFlags = false
 	flags.Var(once(&f.problem), "problem", "a built-in problem; see 'basin list'")
 	flags.Var(once(&f.model), "model", "linear, logistic, mlp or cnn, with settings (default: the problem's)")
-	flags.Var(once(&f.solver), "solver", "a solver, with settings (default powerhp; with --data, adamw)")
+	flags.Var(once(&f.solver), "solver", "a solver, with settings (default powerhp; with --data, auto)")
 	f.addTo(command, "the problem's", "about a hundredth of the budget")
 	f.data = addDataFlags(command)
 	return command
@@ -62,9 +62,9 @@ func (f *trainFlags) check(command *cobra.Command) error {
 }
 
 func (f *trainFlags) run(command *cobra.Command) error {
-	preferred := "powerhp"
+	preferred := "powerhp" // several of the built-in problems have bad minima to escape
 	if f.data.Path != "" {
-		preferred = "adamw" // on ordinary tables it fits better, and its probabilities mean more
+		preferred = "auto"
 	}
 	solver, err := f.chosenSolver(preferred)
 	if err != nil {

@@ -1,7 +1,7 @@
 // Dropin is a stock Gorgonia program with one line changed: the solver.
 //
 // It fits a curve to points of which a tenth are far off, first with Gorgonia's
-// Adam and then with Prog-PowerHP, and prints each fit's error on clean points.
+// Adam and then with Prog-PowerHP, asked to ignore outliers, and prints each fit's error on clean points.
 package main
 
 import (
@@ -27,7 +27,7 @@ func stock(*gorgonia.Node) gorgonia.Solver {
 }
 
 func basin(cost *gorgonia.Node) gorgonia.Solver {
-	return &solvers.PowerHP{Loss: cost, Steps: steps} // the one line
+	return &solvers.PowerHP{Loss: cost, Steps: steps, Robust: true} // the one line
 }
 
 func main() {

@@ -68,7 +68,7 @@ func run(users, steps int) (before, after float64, err error) {
 		return 0, 0, err
 	}
 
-	solver, weights := &solvers.SparseAdam{Rate: solvers.Cosine(0.05, 0), Steps: steps}, G.NodesToValueGrads(tables)
+	solver, weights := &solvers.Auto{Steps: steps}, G.NodesToValueGrads(tables)
 	window := max(1, steps/100) // each batch is new, so its cost is an honest score
 	for step := range steps {
 		nextBatch()

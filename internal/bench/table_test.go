@@ -22,6 +22,7 @@ func BenchmarkTableStep(b *testing.B) {
 			make func() gorgonia.Solver
 		}{
 			{"SGD", func() gorgonia.Solver { return &solvers.SGD{Threads: 1} }},
+			{"Auto", func() gorgonia.Solver { return &solvers.Auto{} }},
 			{"SparseAdam", func() gorgonia.Solver { return &solvers.SparseAdam{Threads: 1} }},
 		} {
 			b.Run(fmt.Sprint(solver.name, "/", entries), func(b *testing.B) {

@@ -11,7 +11,7 @@ import (
 	"github.com/basinopt/basin/solvers"
 )
 
-// gradientSolvers are Prog-PowerHP and its baselines.
+// gradientSolvers are basin's own and their baselines.
 func gradientSolvers() []solverEntry {
 	moments := func(weightDecay float64) []Setting {
 		return []Setting{
@@ -21,6 +21,7 @@ func gradientSolvers() []solverEntry {
 		}
 	}
 	return []solverEntry{
+		auto(),
 		powerHP(),
 		powerHPPaper(),
 		baseline("sgd", "stochastic gradient descent", 0.01, heavyBall(0), newSGD),

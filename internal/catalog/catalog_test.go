@@ -97,7 +97,7 @@ func TestEveryCornerOfASearchSpaceRunsAndCanBePasted(t *testing.T) {
 				t.Errorf("%s came back as %s", candidate.Canonical(), pasted.Canonical())
 			}
 			r, err := trial(t, p, candidate, 1, 4)
-			if err != nil || r.Last.Forward != 4*candidate.Cost() {
+			if extra := r.Last.Forward - 4*candidate.Cost(); err != nil || extra < 0 || extra > candidate.StartCost() {
 				t.Errorf("%s: %d evaluations a step stated; result %+v, error %v", candidate.Canonical(), candidate.Cost(), r, err)
 			}
 		}

@@ -22,21 +22,24 @@ func powerHP() solverEntry {
 			number("relative-rate", 0, 0, 1e6, "the first rate of the fixed schedule, in root mean squares of the starting weights").optional(),
 			number("relative-radius", 0, 0, 1e6, "its first radius, likewise").optional(),
 			boolean("raw", "the paper's step, not normalised; needs rate, which is then α·N"),
-			integer("probes", 1, 1, 1000, "points K drawn in a step"), clipSetting(),
+			integer("probes", 1, 1, 1000, "points K drawn in a step"), clipSetting(), rateScaleSetting(),
+			boolean("robust", "keep the power to the end, so that the fit ignores outliers and wrong labels"),
 		}},
-		cost: func(v values) int { return v.int("probes") },
+		cost:      func(v values) int { return v.int("probes") },
+		startCost: 9, // to tell a trained start
 		revision: func(v values) int {
-			if v.has("rate") || v.has("relative-rate") {
-				return 1
+			set := func(name string) bool { return v.has(name) || v.has("relative-"+name) }
+			if set("rate") && set("power") && set("radius") {
+				return 1 // the paper's step
 			}
-			return 2 // the network rule
+			return 3
 		},
 		// A given radius replaces more of the default than the radius, so only the rate is searched.
 		search: func(v values) []Range {
-			if v.has("rate") {
+			if v.has("rate") || v.has("relative-rate") {
 				return nil
 			}
-			return []Range{{Name: "relative-rate", Low: 0.003, High: 0.5, Log: true}}
+			return rateScaleRange()
 		},
 		check: func(given values) error {
 			for _, name := range []string{"rate", "power", "radius"} {
@@ -46,6 +49,9 @@ func powerHP() solverEntry {
 				case given.has(name) && given.has("relative-"+name):
 					return errors.New("powerhp: give " + name + " or relative-" + name + ", not both")
 				}
+			}
+			if given.bool("robust") && given.has("power") {
+				return errors.New("powerhp: robust=true keeps the default power; give it or power, not both")
 			}
 			if given.bool("raw") && !given.has("rate") {
 				return errors.New("powerhp: raw=true needs a rate")
@@ -66,7 +72,8 @@ func powerHP() solverEntry {
 			}
 			return &solvers.PowerHP{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 				Rate: schedule("rate", solvers.Geometric, 0.5), Power: schedule("power", solvers.Linear, 1),
-				Radius: schedule("radius", solvers.Geometric, 0.003), RawStep: v.bool("raw"), Probes: v.int("probes"), Clip: v.float("clip")}, nil
+				Radius: schedule("radius", solvers.Geometric, 0.003), RawStep: v.bool("raw"), Probes: v.int("probes"), Clip: v.float("clip"),
+				RateScale: v.float("rate-scale"), Robust: v.bool("robust")}, nil
 		},
 	}
 }

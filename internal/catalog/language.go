@@ -87,7 +87,7 @@ func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
 
 // copies is the least number of copies of the weights that the solver keeps.
 func (s *Solver) copies() int {
-	if many, ok := map[string]int{"zodiag": 9, "hizoo": 5, "adam": 3, "adamw": 3, "powerhp": 3}[s.entry.Name]; ok {
+	if many, ok := map[string]int{"zodiag": 9, "hizoo": 5, "adam": 3, "adamw": 3, "auto": 2, "powerhp": 4}[s.entry.Name]; ok {
 		return many
 	}
 	return 1
@@ -100,7 +100,7 @@ func languagePresets(opened *finetune.Problem) map[string]string {
 	if all {
 		presets = rates(3e-4, 3e-5, 2e-5)
 		gentle = map[string]string{
-			"zodiag": "radius=0.001", "powerhp": "relative-rate=1e-4,relative-radius=1e-3", "slgh": presets["slgh"] + ",relative-radius=1e-3",
+			"zodiag": "radius=0.001", "auto": "rate-scale=0.1", "powerhp": "rate-scale=0.1", "slgh": presets["slgh"] + ",relative-radius=1e-3",
 		}
 	}
 	maps.Copy(presets, gentle)

@@ -40,6 +40,8 @@ type solverEntry struct {
 	zerothOrder bool
 	// cost gives the forward passes a step; nil means 1.
 	cost func(v values) int
+	// startCost bounds those that the first step adds.
+	startCost int
 	// search gives the default search space.
 	search func(v values) []Range
 	// revision rises whenever the same settings give other results than before; nil means 1.
@@ -131,6 +133,9 @@ func (s *Solver) Cost() int {
 	}
 	return s.entry.cost(s.values())
 }
+
+// StartCost returns the most evaluations that the first step makes beyond its Cost.
+func (s *Solver) StartCost() int { return s.entry.startCost }
 
 // Given returns a setting's value in its canonical spelling, or nothing if the user gave none.
 func (s *Solver) Given(setting string) string { return s.given[setting] }

@@ -8,3 +8,6 @@
 
 # Nor is the wording of a notice.
 s/(left out as identifiers or free text: "listing")$/\1 (File.Keep uses a column all the same)/
+
+# PowerHP resists outliers only where it is asked to.
+s|(&solvers\.PowerHP\{Loss: cost, Steps: steps)(\} // the one line)|\1, Robust: true\2|

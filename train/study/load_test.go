@@ -201,7 +201,8 @@ func TestAReleasedStudyKeepsItsTrialsAndItsReport(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, ran := run(t, *s, Options{Dir: dir}); ran != 0 || again.Done != results.Done {
+	// Only PowerHP's two trials were of a rule that has changed.
+	if again, ran := run(t, *s, Options{Dir: dir}); ran != 2 || again.Done != results.Done {
 		t.Errorf("%d trials ran again", ran)
 	}
 }

@@ -71,7 +71,10 @@ func (m method) passes(evaluations int) int {
 	return int(float64(evaluations) / m.settings.BatchShare(m.source.Problem) * (1 + 1e-12))
 }
 
-func (m method) steps(evaluations int) int { return m.passes(evaluations) / m.cost }
+func (m method) steps(evaluations int) int {
+	passes := m.passes(evaluations)
+	return max(min(passes, m.cost), passes-m.settings.StartCost()) / m.cost
+}
 
 // runWithin is run within the problem's budget.
 func (m method) runWithin(ctx context.Context, budget *plan.Problem, dataSeed, solverSeed uint64, options train.Options) (*train.Result, error) {

@@ -15,13 +15,11 @@ import (
 // A checkpoint is the magic text, the version, the solver's name, the bits of
 // its precision (0 before the first step), the state's fields, and a CRC-32 of
 // all that. Numbers are little-endian, and lengths precede what they count.
-//
-// Version 2 lets named sections stand among the fields. A state that needs none
-// is written as version 1.
+// Named sections may stand among the fields.
 const (
-	checkpointMagic   = "basin solver\n"
-	plainVersion      = 1
-	checkpointVersion = 2
+	checkpointMagic = "basin solver\n"
+	// Version is that of the checkpoints that are written.
+	Version = 3
 )
 
 var errDamaged = errors.New("the checkpoint is damaged or cut short")
@@ -43,8 +41,8 @@ type State struct {
 	Inner  Sized        // of a base solver, or nil
 }
 
-func (s *State) list(c *Codec, version int) {
-	name := []byte(s.Name)
+func (s *State) list(c *Codec) {
+	name, version := []byte(s.Name), Version
 	c.put([]byte(checkpointMagic))
 	c.Int(&version)
 	c.Bytes(&name)
@@ -60,20 +58,15 @@ func (s *State) list(c *Codec, version int) {
 // Size returns the number of bytes that WriteTo writes.
 func (s *State) Size() int64 {
 	var dry Codec
-	s.list(&dry, plainVersion)
+	s.list(&dry)
 	return dry.size + crc32.Size
 }
 
 // WriteTo writes the checkpoint through a small buffer.
 func (s *State) WriteTo(w io.Writer) (int64, error) {
-	var dry Codec
-	version := plainVersion
-	if s.list(&dry, version); dry.sections {
-		version = checkpointVersion
-	}
 	sink := summingWriter{to: w}
-	out := Codec{out: bufio.NewWriterSize(&sink, int(min(dry.size, bufferSize)))}
-	s.list(&out, version)
+	out := Codec{out: bufio.NewWriterSize(&sink, int(min(s.Size(), bufferSize)))}
+	s.list(&out)
 	err := cmp.Or(out.err, out.out.Flush())
 	if err == nil {
 		_, err = sink.Write(binary.LittleEndian.AppendUint32(nil, sink.crc))
@@ -93,8 +86,8 @@ func (s *summingWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// Decode reads a checkpoint of the named solver into the fields for its precision.
-func Decode(data []byte, solver string, fields func(c *Codec, bits int)) error {
+// Decode reads a checkpoint of the named solver into the fields for its version and precision.
+func Decode(data []byte, solver string, fields func(c *Codec, version, bits int)) error {
 	if !bytes.HasPrefix(data, []byte(checkpointMagic)) {
 		return errors.New("the data is not a solver's checkpoint")
 	}
@@ -107,16 +100,15 @@ func Decode(data []byte, solver string, fields func(c *Codec, bits int)) error {
 		name          []byte
 	)
 	in := Codec{data: data[len(checkpointMagic):end], reading: true}
-	if in.Int(&version); version < plainVersion || version > checkpointVersion {
-		return fmt.Errorf("the checkpoint has format %d, and this release reads up to format %d; upgrade basin", version, checkpointVersion)
+	if in.Int(&version); version < 1 || version > Version {
+		return fmt.Errorf("the checkpoint has format %d, and this release reads up to format %d; upgrade basin", version, Version)
 	}
-	in.sections = version > plainVersion
 	if in.Bytes(&name); string(name) != solver {
 		return fmt.Errorf("the checkpoint is from another solver, %q", name)
 	}
 	in.Int(&bits)
 	in.Require(bits == 0 || bits == 32 || bits == 64)
-	if fields(&in, bits); in.damaged || len(in.data) > 0 {
+	if fields(&in, version, bits); in.damaged || len(in.data) > 0 {
 		return errDamaged
 	}
 	return nil

@@ -14,14 +14,13 @@ import (
 // A Codec writes or reads the fields that it is shown, so that one list of
 // fields serves both ways and the two cannot disagree.
 type Codec struct {
-	out      *bufio.Writer // nil to read, or only to find the size
-	size     int64
-	err      error  // of writing
-	data     []byte // left to read; scratch when writing
-	reading  bool
-	damaged  bool
-	sections bool // one was written, or the data may hold one
-	Dim      int  // length of a flat vector
+	out     *bufio.Writer // nil to read, or only to find the size
+	size    int64
+	err     error  // of writing
+	data    []byte // left to read; scratch when writing
+	reading bool
+	damaged bool
+	Dim     int // length of a flat vector
 }
 
 const bufferSize = 64 << 10
@@ -48,16 +47,12 @@ func (c *Codec) Require(ok bool) { c.damaged = c.damaged || !ok }
 // they follow. On writing, present decides that.
 func (c *Codec) Section(name string, present bool) bool {
 	mark := append(binary.LittleEndian.AppendUint64(nil, uint64(len(name))), name...)
-	if !c.reading && present {
-		c.put(mark)
-		c.sections = true
-		return true
-	}
-	if c.reading && c.sections {
+	if c.reading {
 		c.data, present = bytes.CutPrefix(c.data, mark)
-		return present
+	} else if present {
+		c.put(mark)
 	}
-	return false
+	return present
 }
 
 // Uint64 holds any uint64.
@@ -77,6 +72,17 @@ func (c *Codec) Int(x *int) {
 	if c.Require(u <= math.MaxInt); !c.damaged {
 		*x = int(u)
 	}
+}
+
+// Bool holds a flag.
+func (c *Codec) Bool(x *bool) {
+	var u uint64
+	if *x {
+		u = 1
+	}
+	c.Uint64(&u)
+	c.Require(u <= 1)
+	*x = u == 1
 }
 
 // Float holds any float64.

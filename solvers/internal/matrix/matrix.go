@@ -25,6 +25,14 @@ func ShapeOf(axes []int) (Shape, bool) {
 	return s, s.Cols > 1
 }
 
+// LookAhead takes factor·g into the mean, and returns Nesterov's update, in dst's memory if there is room.
+func LookAhead[T kernel.Float](dst, mean, g []T, momentum, factor T) []T {
+	dst = slices.Grow(dst[:0], len(g))[:len(g)]
+	clear(dst)
+	kernel.Momentum(dst, mean, g, kernel.MomentumStep[T]{Rate: -1, Momentum: momentum, GradScale: (1 - momentum) * factor, Nesterov: true})
+	return dst
+}
+
 // products are those of n rows, or n columns, of a matrix X: with themselves (gram)
 // and with an n×n matrix (apply); and that of two n×n matrices (square).
 type products[T kernel.Float] struct {

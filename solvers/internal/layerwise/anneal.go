@@ -1,0 +1,70 @@
+package layerwise
+
+import (
+	"math"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+)
+
+const (
+	watched       = 256 // elements of a weight
+	lookMemory    = 16  // looks behind each mean
+	firstVerdict  = 128 // steps
+	annealingRate = 0.05
+)
+
+// An annealer lowers a weight's rate while its steps only undo each other, and raises it again when they
+// lead somewhere. A schedule alone leaves noise in proportion to the start, however small the targets are.
+type annealer[T kernel.Float] struct {
+	gain         float64 // at most 1
+	next         int     // the age of the next look
+	centre, last []T
+	// Running means of the squared distances from the centre, and from the last look.
+	spread, stride float64
+}
+
+// watch looks at the weight now and then, at ever longer intervals, and returns the factor of its rate.
+func (a *annealer[T]) watch(w []T, age int, confinedBelow float64) float64 {
+	if age < a.next {
+		return a.gain
+	}
+	a.next = age + max(8, age/64)
+	if len(a.last) == 0 {
+		a.centre, a.last = sample(w), sample(w)
+	}
+	var spread, stride float64
+	for k := range a.last {
+		x := w[k*len(w)/len(a.last)]
+		a.centre[k] += (x - a.centre[k]) / lookMemory
+		away, moved := float64(x-a.centre[k]), float64(x-a.last[k])
+		spread, stride, a.last[k] = spread+away*away, stride+moved*moved, x
+	}
+	a.spread += (spread - a.spread) / lookMemory
+	a.stride += (stride - a.stride) / lookMemory
+	if a.stride > 0 && age > firstVerdict {
+		a.gain = min(1, a.gain*math.Pow(a.spread/a.stride/confinedBelow, annealingRate))
+	}
+	return a.gain
+}
+
+func (a *annealer[T]) fields(c *checkpoint.Codec) {
+	c.Float(&a.gain)
+	c.Int(&a.next)
+	checkpoint.Numbers(c, &a.centre)
+	checkpoint.Numbers(c, &a.last)
+	c.Float(&a.spread)
+	c.Float(&a.stride)
+}
+
+// sample returns the elements that are watched, which are evenly spaced.
+func sample[T kernel.Float](w []T) []T {
+	x := make([]T, min(len(w), watched))
+	for k := range x {
+		x[k] = w[k*len(w)/len(x)]
+	}
+	return x
+}
+
+// isSample reports whether x is empty, or as long as a sample of w.
+func isSample[T kernel.Float](x, w []T) bool { return len(x) == 0 || len(x) == min(len(w), watched) }
