@@ -119,6 +119,7 @@ func (l *layer[T]) moveTable(p *flat.Part[T], g []T, s Step, steps int) {
 		size, rows = size+kernel.SumSquares(w), rows+1
 	}
 	if p.Width == l.width {
+		kernel.Prefetch(l.squares, p.Rows, 1)
 		for _, row := range p.Rows {
 			move(row)
 		}
