@@ -1,4 +1,4 @@
-"""The jobs of peers.py in PyTorch, eager and compiled. internal/bench has basin's."""
+"""The jobs of peers.py in PyTorch, eager and compiled. train/bench has basin's."""
 
 import functools
 import math

@@ -43,7 +43,7 @@ def main() -> None:
     best: dict[str, dict[int, float]] = defaultdict(lambda: dict.fromkeys(LENGTHS, math.inf))
     with tempfile.TemporaryDirectory() as folder:
         bench = pathlib.Path(folder) / "bench"
-        subprocess.run(["go", "test", "-c", "-o", bench, "./internal/bench"], cwd=ROOT, check=True)
+        subprocess.run(["go", "test", "-c", "-o", bench, "./train/bench"], cwd=ROOT, check=True)
         for _ in range(rounds):
             for entries in LENGTHS:
                 best[PEER][entries] = min(best[PEER][entries], pytorch(entries, 500))

@@ -13,7 +13,7 @@ import (
 
 	"github.com/basinopt/basin/datasets"
 	_ "github.com/basinopt/basin/datasets/parquet" // one more format for --data
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 // addReadingFlags adds the flags that say how to read a file.

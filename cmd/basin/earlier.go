@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 // An earlierRun is the one in --out, from which the flags that are left out take their values.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 // listed is an entry of the catalog, as "basin list" shows it.

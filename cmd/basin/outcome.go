@@ -7,8 +7,8 @@ import (
 	"math"
 	"text/tabwriter"
 
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 // An outcome is what "basin train" and "basin finetune" print.

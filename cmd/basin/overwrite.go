@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 // The files in which a run leaves its model. The first of each list describes the others.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/random"
-	"github.com/basinopt/basin/internal/saved"
+	"github.com/basinopt/basin/models/predict"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 // The most steps or evaluations in one run, and the most points in its history.
@@ -117,7 +117,7 @@ func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver 
 	if err == nil && dir != "" && instance.Save != nil {
 		err = instance.Save(dir)
 	} else if err == nil && dir != "" {
-		err = saved.Model{Problem: problem.Canonical, Network: instance.Network, Schema: instance.Schema}.Save(dir, instance.Model.Weights)
+		err = predict.Save(dir, problem.Canonical, instance.Network, instance.Schema, instance.Model.Weights)
 	}
 	if result != nil && dir != "" {
 		// The history of a run that failed helps to see why.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 var errTextSettings = errors.New("a text takes no --data-settings; put them after the problem's name, as in characters:batch=16")

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 type trainFlags struct {

@@ -31,7 +31,7 @@ func TestServes(t *testing.T) {
 		{"v1", `{"area": [1]}`, http.StatusBadRequest, `"area" must be a number`},
 		{"v1", `{} {}`, http.StatusBadRequest, `one JSON object`},
 	} {
-		table, err := predict.Open("../../internal/saved/testdata/" + c.model)
+		table, err := predict.Open("../../models/predict/testdata/" + c.model)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func ExampleOpen() {
-	table, err := predict.Open("../../internal/saved/testdata/v1") // from "basin train --target district --out"
+	table, err := predict.Open("testdata/v1") // from "basin train --target district --out"
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -3,12 +3,12 @@ package predict
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/dense"
-	"github.com/basinopt/basin/internal/saved"
 	"github.com/basinopt/basin/models"
 )
 
@@ -33,26 +33,26 @@ type network interface {
 
 // Open reads a folder that "basin train --out" saved, in this release or an earlier one.
 func Open(dir string, opts ...graph.Option) (*Table, error) {
-	description, err := saved.Open(dir)
+	saved, err := readDescription(dir)
 	if err != nil {
 		return nil, err
 	}
-	if description.Precision == "float64" {
-		return open[float64](description, opts)
+	if saved.Precision == "float64" {
+		return open[float64](dir, saved, opts)
 	}
-	return open[float32](description, opts)
+	return open[float32](dir, saved, opts)
 }
 
-func open[T graph.Float](description *saved.Model, opts []graph.Option) (*Table, error) {
+func open[T graph.Float](dir string, saved *description, opts []graph.Option) (*Table, error) {
 	const batch = 32 // the most rows that are computed at once
-	model, err := models.NewNetwork[T](*description.Network, batch, 0)
+	model, err := models.NewNetwork[T](*saved.Network, batch, 0)
 	if err != nil {
 		return nil, err
 	}
-	if err := models.LoadWeights(description.WeightsPath(), model.Weights); err != nil {
+	if err := models.LoadWeights(filepath.Join(dir, weightsFile), model.Weights); err != nil {
 		return nil, err
 	}
-	return NewTable[T](model, description.Schema, opts...)
+	return NewTable[T](model, saved.Schema, opts...)
 }
 
 // NewTable joins a model of your own to the schema that [datasets.Split] fitted for it. The model's Output has

@@ -21,7 +21,7 @@ import (
 	"github.com/basinopt/basin/models/predict"
 )
 
-const samples = "../../internal/saved/testdata/"
+const samples = "testdata/"
 
 func records(path string) [][]string {
 	return must(csv.NewReader(strings.NewReader(string(must(os.ReadFile(path))))).ReadAll())

@@ -2,7 +2,6 @@ package finetune
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/checksum"
 	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/internal/spreadsheet"
 	"github.com/basinopt/basin/models/language"
@@ -49,7 +49,7 @@ func (t *Task) Save(dir string) (err error) {
 	if s.Weights, err = t.model.Save(dir); err != nil {
 		return err
 	}
-	if s.Checksum, err = checksum(filepath.Join(dir, s.Weights)); err != nil {
+	if s.Checksum, err = checksum.File(filepath.Join(dir, s.Weights)); err != nil {
 		return err
 	}
 	return replace.Stream(filepath.Join(dir, summaryFile), func(w io.Writer) error {
@@ -58,17 +58,6 @@ func (t *Task) Save(dir string) (err error) {
 		out.SetEscapeHTML(false)
 		return out.Encode(s)
 	})
-}
-
-func checksum(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, file)
-	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }
 
 // IsSaved reports whether [Task.Save] has written to dir.
@@ -110,7 +99,7 @@ func Load(dir string) (*Predictor, error) {
 	case s.Format != format || s.Version < 1 || !filepath.IsLocal(s.Weights) || s.MaxLength < 1 || len(s.Words) == 1 || len(s.Words) == 0 && s.LongestAnswer < 1:
 		return nil, fmt.Errorf("%s is damaged, or does not describe a fine-tuned model", path)
 	}
-	if sum, err := checksum(filepath.Join(dir, s.Weights)); err != nil {
+	if sum, err := checksum.File(filepath.Join(dir, s.Weights)); err != nil {
 		return nil, err
 	} else if sum != s.Checksum {
 		return nil, fmt.Errorf("%s is damaged, or is not the file that %s describes", filepath.Join(dir, s.Weights), summaryFile)

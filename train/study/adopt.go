@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 

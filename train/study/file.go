@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/finetune"
 	"github.com/basinopt/basin/train/study/internal/decode"
 	"github.com/basinopt/basin/train/study/internal/plan"

@@ -5,7 +5,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train/study/internal/decode"
 )
 
@@ -79,7 +79,7 @@ func parseRange(name string, n *yaml.Node) (r Range, err error) {
 	if scale == 0 {
 		r.Log = r.Low > 0 && r.High >= 10*r.Low
 	}
-	if err := search.Check(r); err != nil {
+	if err := searchspace.Check(r); err != nil {
 		return r, decode.Line(n.Line).Errorf("%w", err)
 	}
 	return r, nil

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/finetune"
 )
 

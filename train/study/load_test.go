@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
@@ -239,7 +239,7 @@ func TestAChoiceKeepsTheRangesThatDependOnIt(t *testing.T) {
 	}
 	cell := p.Problems[0].Cells[0]
 	for _, c := range cell.Candidates {
-		has := func(name string) bool { return c.Values[search.Index(cell.Space, name)] != "" }
+		has := func(name string) bool { return c.Values[searchspace.Index(cell.Space, name)] != "" }
 		if normalized := c.Values[0] == "true"; has("rate") == normalized || has("relative-rate") != normalized || slices.Contains(c.Adds, "normalised step") != normalized {
 			t.Errorf("%s adds %v", c.Text, c.Adds)
 		}

@@ -9,8 +9,8 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/internal/catalog"
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/store"
 )
@@ -21,13 +21,13 @@ import (
 func (s Solver) ownMaker(space []Range, tuned bool, source *source) maker {
 	var middle []string
 	for _, r := range space {
-		middle = append(middle, search.Middle(r))
+		middle = append(middle, searchspace.Middle(r))
 	}
 	probed := [][]string{middle}
 	for i := 0; tuned && i < len(space); i++ {
 		ends := space[i].Choices
 		if len(ends) == 0 {
-			ends = []string{search.At(space[i], 0), search.At(space[i], 1)}
+			ends = []string{searchspace.At(space[i], 0), searchspace.At(space[i], 1)}
 		}
 		for _, value := range ends {
 			probed = append(probed, slices.Replace(slices.Clone(middle), i, i+1, value))
@@ -95,7 +95,7 @@ func (s Solver) ownMethod(space []Range, values []string, source *source) (m met
 			case len(r.Choices) > 0:
 				setup.Choices[r.Name] = values[i]
 			default:
-				setup.Values[r.Name], _ = strconv.ParseFloat(values[i], 64) // written by search.At
+				setup.Values[r.Name], _ = strconv.ParseFloat(values[i], 64) // written by searchspace.At
 			}
 		}
 		return s.New(setup), nil

@@ -15,7 +15,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/basinopt/basin/internal/catalog"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study/internal/decode"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )

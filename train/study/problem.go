@@ -17,9 +17,9 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 func (p Problem) name() string {

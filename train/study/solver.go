@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/random"
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
+	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
@@ -74,7 +74,7 @@ func (s *Study) newCell(solver Solver, source *source, problem *plan.Problem) (c
 func (s *Study) draw(space []Range, known [][]string) (points [][]string) {
 	repeats, _ := s.tuningSize()
 	for repeat := range repeats {
-		drawn := search.Sample(space, s.Tune.Candidates, random.Derive(random.Named(s.Seed, "candidates"), uint64(repeat)))
+		drawn := searchspace.Sample(space, s.Tune.Candidates, random.Derive(random.Named(s.Seed, "candidates"), uint64(repeat)))
 		points = append(points, slices.Concat(known, drawn)[:s.Tune.Candidates]...)
 	}
 	return points
@@ -84,7 +84,7 @@ func (s *Study) draw(space []Range, known [][]string) (points [][]string) {
 func knownPoints(solver *catalog.Solver, space []Range) [][]string {
 	recipe, point := solver.Recipe(), make([]string, len(space))
 	for name, value := range recipe {
-		i := search.Index(space, name)
+		i := searchspace.Index(space, name)
 		if i < 0 {
 			return [][]string{nil}
 		}
@@ -105,10 +105,10 @@ func (s *Study) space(solver Solver, source *catalog.Problem) (space []Range, bu
 		narrowed = builtIn
 	}
 	for i, r := range slices.Concat(solver.Search, solver.Training) {
-		if err = search.Check(r); err == nil && (builtIn != nil || i >= len(solver.Search)) {
+		if err = searchspace.Check(r); err == nil && (builtIn != nil || i >= len(solver.Search)) {
 			narrowed, err = narrow(narrowed, &r)
 		}
-		if err == nil && search.Index(space, r.Name) >= 0 {
+		if err == nil && searchspace.Index(space, r.Name) >= 0 {
 			err = fmt.Errorf("%s has two ranges", r.Name)
 		}
 		if err != nil {
@@ -124,7 +124,7 @@ func (s *Study) space(solver Solver, source *catalog.Problem) (space []Range, bu
 	}
 	space = append(space, narrowed.Search(varied...)...)
 	for _, r := range slices.Concat(solver.Search, solver.Training) {
-		if name, _, _ := strings.Cut(r.When, "="); r.When != "" && (name == r.Name || search.Index(space, name) < 0) {
+		if name, _, _ := strings.Cut(r.When, "="); r.When != "" && (name == r.Name || searchspace.Index(space, name) < 0) {
 			return nil, nil, s.invalid(solver.searchLines[r.Name], fmt.Errorf("the range of %s depends on %q, which is no other range of %s", r.Name, name, solver.name()))
 		}
 	}

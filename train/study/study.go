@@ -13,7 +13,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
 	"github.com/basinopt/basin/train/finetune"
@@ -136,7 +136,7 @@ type Solver struct {
 //	When      string   // leave it out unless another range has this value ("nesterov=true"), or any value ("clip")
 //
 // Without tuning, a solver of your own gets the middle of the range, or the first choice.
-type Range = search.Range
+type Range = searchspace.Range
 
 // Setup is what Solver.New knows about its trial.
 type Setup struct {

@@ -15,10 +15,10 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/catalog"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 const tiny = "phase-retrieval:d=4,m=16,batch=4"

@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/basinopt/basin/internal/checksum"
 )
 
 // attempts is how many tries in a row may bring no new byte.
@@ -249,16 +251,10 @@ func newHash(tag string, size int64) (_ hash.Hash, isHash bool) {
 
 // Checksum returns the SHA-256 of any file. For a link into the cache, it also checks that the blob is as it came.
 func Checksum(path string) (string, error) {
-	file, err := os.Open(path)
+	found, err := checksum.File(path)
 	if err != nil {
 		return "", err
 	}
-	defer file.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, file); err != nil {
-		return "", err
-	}
-	found := fmt.Sprintf("%x", sum.Sum(nil))
 	blob, _ := filepath.EvalSymlinks(path) // it has just been read
 	if tag := filepath.Base(blob); sha256Pattern.MatchString(tag) && tag != found {
 		return "", fmt.Errorf("%s is damaged; delete %s, and it will be downloaded again", filepath.Base(path), blob)

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
@@ -43,7 +43,7 @@ func (c *Cell) Edges() (names []string) {
 	for i, r := range c.Space {
 		counts, values := map[int]int{}, c.chosen(i)
 		for _, value := range values {
-			counts[search.Edge(r, value)]++
+			counts[searchspace.Edge(r, value)]++
 		}
 		if 2*max(counts[-1], counts[1]) > len(values) {
 			names = append(names, r.Name)

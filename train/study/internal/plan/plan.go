@@ -13,7 +13,7 @@ import (
 
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/internal/replace"
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train/study/internal/store"
 )
 
@@ -77,11 +77,11 @@ func (p *Problem) Cost(metric float64) float64 {
 
 // A Cell is one solver on one problem.
 type Cell struct {
-	Solver     string         `json:"solver"`
-	Variant    bool           `json:"variant,omitempty"` // it is basin's variant of a published method
-	Stream     string         `json:"stream"`            // labels the solver's own random numbers
-	Space      []search.Range `json:"space,omitempty"`   // empty if the solver is not tuned
-	Candidates []Candidate    `json:"candidates"`        // tuning after tuning; one if it is not
+	Solver     string              `json:"solver"`
+	Variant    bool                `json:"variant,omitempty"` // it is basin's variant of a published method
+	Stream     string              `json:"stream"`            // labels the solver's own random numbers
+	Space      []searchspace.Range `json:"space,omitempty"`   // empty if the solver is not tuned
+	Candidates []Candidate         `json:"candidates"`        // tuning after tuning; one if it is not
 }
 
 // Tuned reports whether the cell has tuning trials.

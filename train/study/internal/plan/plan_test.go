@@ -3,7 +3,7 @@ package plan
 import (
 	"testing"
 
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train/study/internal/store"
 )
 
@@ -17,7 +17,7 @@ func TestIdentityIsStable(t *testing.T) {
 
 func TestCandidatesThatFitTheDataTie(t *testing.T) {
 	for fitted, want := range map[float64]int{0: 2, 1e-3: 1} {
-		cell := Cell{Space: []search.Range{{Name: "rate"}}, Candidates: []Candidate{{Key: "stuck"}, {Key: "fits"}, {Key: "fits closer"}}}
+		cell := Cell{Space: []searchspace.Range{{Name: "rate"}}, Candidates: []Candidate{{Key: "stuck"}, {Key: "fits"}, {Key: "fits closer"}}}
 		p := Plan{Repeats: 1, TuneTrials: 1, Problems: []Problem{{Fitted: fitted, Cells: []Cell{cell}}}}
 		records, err := store.Open("")
 		if err != nil {

@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/train/study/internal/analysis"
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/stats"
@@ -90,7 +90,7 @@ func settingFigure(file, setting string, all []mark, losses []float64) *figure {
 	var values []string
 	numeric, log := true, true
 	for _, m := range all {
-		i := search.Index(m.cell.Space, setting)
+		i := searchspace.Index(m.cell.Space, setting)
 		if chosen := m.cell.Candidates[m.candidate].Values; i >= 0 && chosen != nil && chosen[i] != "" {
 			marks, values = append(marks, m), append(values, chosen[i])
 			numeric, log = numeric && m.cell.Space[i].Choices == nil, log && m.cell.Space[i].Log

@@ -1,5 +1,5 @@
-// Package search holds the ranges that settings are tuned in, and draws candidates from them.
-package search
+// Package searchspace holds the ranges that settings are tuned in, and draws candidates from them.
+package searchspace
 
 import (
 	"errors"

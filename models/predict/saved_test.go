@@ -1,4 +1,4 @@
-package saved_test
+package predict_test
 
 import (
 	"encoding/csv"
@@ -12,11 +12,10 @@ import (
 	"testing"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/catalog"
-	"github.com/basinopt/basin/internal/saved"
 	"github.com/basinopt/basin/models/predict"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/catalog"
 )
 
 const (
@@ -151,7 +150,7 @@ func trainAndSave(t *testing.T, dir string, file datasets.File, settings, model 
 	if _, err := train.Run(t.Context(), instance.Task, &solvers.Adam{}, train.Options{Steps: 300}); err != nil {
 		t.Fatal(err)
 	}
-	if err := (saved.Model{Network: instance.Network, Schema: instance.Schema}).Save(dir, instance.Model.Weights); err != nil {
+	if err := predict.Save(dir, "", instance.Network, instance.Schema, instance.Model.Weights); err != nil {
 		t.Fatal(err)
 	}
 }

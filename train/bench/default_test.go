@@ -4,10 +4,11 @@ import (
 	"testing"
 	"time"
 
+	"gorgonia.org/gorgonia"
+
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/solvers"
-	"gorgonia.org/gorgonia"
 )
 
 // BenchmarkDefaultStep times whole steps of PowerHP's default and of AdamW, in turns, on one thread.

@@ -8,7 +8,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
-	"github.com/basinopt/basin/internal/search"
+	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/models"
 )
 
@@ -33,7 +33,7 @@ type Run struct {
 }
 
 // A Range is one dimension of a search space.
-type Range = search.Range
+type Range = searchspace.Range
 
 type solverEntry struct {
 	Entry

@@ -5,11 +5,12 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/layers"
 	"github.com/basinopt/basin/solvers"
-	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 )
 
 // BenchmarkTableStep times a whole step that looks up 256 random rows of a table of width 32, on one thread.

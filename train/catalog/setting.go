@@ -1,5 +1,8 @@
 // Package catalog is the registry of problems, models and solvers by name.
 // Flags, study files and "basin list" all read it. A name may carry settings, as in "sgd:rate=0.01,decay=cosine".
+//
+// It is exported only because the command and package study both need it. The names and their settings are stable,
+// but this Go API may change; a program reaches them through study.Problem and study.Solver.
 package catalog
 
 import (

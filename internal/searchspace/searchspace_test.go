@@ -1,4 +1,4 @@
-package search
+package searchspace
 
 import (
 	"reflect"

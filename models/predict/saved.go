@@ -1,12 +1,9 @@
-// Package saved writes a trained model to a folder, and opens one: weights as safetensors, and a description as JSON.
-package saved
+package predict
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +11,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/internal/checksum"
 	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/models"
 )
@@ -25,8 +23,8 @@ const (
 	version         = 3
 )
 
-// A Model describes the weights beside it.
-type Model struct {
+// A description is the JSON beside a saved model's weights.
+type description struct {
 	Format    string `json:"format"`
 	Version   int    `json:"version"`
 	Problem   string `json:"problem"`
@@ -35,17 +33,17 @@ type Model struct {
 	// Network and Schema are nil where there is nothing to predict from a file.
 	Network *models.Network  `json:"network,omitempty"`
 	Schema  *datasets.Schema `json:"schema,omitempty"`
-
-	dir string
 }
 
-// Save writes the weights and then the description, of which it needs Problem, Network and Schema.
-func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
-	if err := models.SaveWeights(filepath.Join(dir, weightsFile), weights); err != nil {
+// Save writes a folder as "basin train --out" does: the weights, and then their description. problem says what they
+// were trained on. [Open] needs the network that they belong to and the schema of its table; either may be nil otherwise.
+func Save(dir, problem string, network *models.Network, schema *datasets.Schema, weights gorgonia.Nodes) (err error) {
+	path := filepath.Join(dir, weightsFile)
+	if err := models.SaveWeights(path, weights); err != nil {
 		return err
 	}
-	m.Format, m.Version, m.Precision = format, version, weights[0].Dtype().Name()
-	if m.Checksum, err = checksum(dir); err != nil {
+	m := description{Format: format, Version: version, Problem: problem, Precision: weights[0].Dtype().Name(), Network: network, Schema: schema}
+	if m.Checksum, err = checksum.File(path); err != nil {
 		return err
 	}
 	text, err := json.MarshalIndent(m, "", "  ")
@@ -55,19 +53,8 @@ func (m Model) Save(dir string, weights gorgonia.Nodes) (err error) {
 	return replace.File(filepath.Join(dir, descriptionFile), append(text, '\n'))
 }
 
-func checksum(dir string) (string, error) {
-	file, err := os.Open(filepath.Join(dir, weightsFile))
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return fmt.Sprintf("%x", hash.Sum(nil)), err
-}
-
-// Open reads the description in dir, and checks that it belongs to the weights and can predict.
-func Open(dir string) (*Model, error) {
+// readDescription also checks that it belongs to the weights in dir, and can predict.
+func readDescription(dir string) (*description, error) {
 	path := filepath.Join(dir, descriptionFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +62,7 @@ func Open(dir string) (*Model, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	m := &Model{dir: dir}
+	m := new(description)
 	switch err := json.Unmarshal(text, m); {
 	case m.Format == format && !m.migrate(): // a later version's fields may have other types
 		return nil, fmt.Errorf("%s has format version %d and this basin reads up to %d; upgrade basin", path, m.Version, version)
@@ -88,12 +75,9 @@ func Open(dir string) (*Model, error) {
 	case m.Network.Classes != len(m.Schema.Target.Categories):
 		return nil, fmt.Errorf("%s is damaged: the network has %d classes and the target %d", path, m.Network.Classes, len(m.Schema.Target.Categories))
 	}
-	sum, err := checksum(dir)
+	sum, err := checksum.File(filepath.Join(dir, weightsFile))
 	if err == nil && sum != m.Checksum {
 		err = fmt.Errorf("%s is damaged, or is not the file that %s describes", filepath.Join(dir, weightsFile), descriptionFile)
 	}
 	return m, err
 }
-
-// WeightsPath returns the file of an opened model's weights.
-func (m *Model) WeightsPath() string { return filepath.Join(m.dir, weightsFile) }
