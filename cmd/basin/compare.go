@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -183,12 +182,6 @@ func printResults(out io.Writer, results *study.Results, asJSON bool) error {
 		High    figure `json:"high"`
 		P       figure `json:"p"`
 	}
-	known := func(v float64) *float64 {
-		if math.IsNaN(v) || math.IsInf(v, 0) {
-			return nil
-		}
-		return &v
-	}
 	lines := json.NewEncoder(out)
 	lines.SetEscapeHTML(false)
 	for _, r := range results.Rows {
@@ -204,16 +197,16 @@ func printResults(out io.Writer, results *study.Results, asJSON bool) error {
 			Trials      int          `json:"trials"`
 			Failed      int          `json:"failed"`
 			Metric      string       `json:"metric"`
-			Mean        *float64     `json:"mean"`
-			Low         *float64     `json:"mean_low"`
-			High        *float64     `json:"mean_high"`
-			Median      *float64     `json:"median"`
-			SuccessRate *float64     `json:"success_rate,omitempty"`
+			Mean        figure       `json:"mean"`
+			Low         figure       `json:"mean_low"`
+			High        figure       `json:"mean_high"`
+			Median      figure       `json:"median"`
+			SuccessRate figure       `json:"success_rate,omitzero"`
 			Beats       []string     `json:"beats"`
 			Differences []difference `json:"differences"`
 			Seconds     float64      `json:"seconds"`
 		}{r.Problem, r.Solver, r.Label, r.Settings, r.Done + r.Failed, r.Failed, r.Metric,
-			known(r.Mean), known(r.Low), known(r.High), known(r.Median), known(r.SuccessRate), append([]string{}, r.Beats...), differences, r.Seconds}); err != nil {
+			figure(r.Mean), figure(r.Low), figure(r.High), figure(r.Median), figure(r.SuccessRate), append([]string{}, r.Beats...), differences, r.Seconds}); err != nil {
 			return err
 		}
 	}

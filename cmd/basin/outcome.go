@@ -34,8 +34,11 @@ type outcome struct {
 // A figure is null in JSON where it is not finite.
 type figure float64
 
+// IsZero has omitzero leave out a figure that is not finite, and keep 0.
+func (f figure) IsZero() bool { return math.IsNaN(float64(f)) || math.IsInf(float64(f), 0) }
+
 func (f figure) MarshalJSON() ([]byte, error) {
-	if math.IsNaN(float64(f)) || math.IsInf(float64(f), 0) {
+	if f.IsZero() {
 		return []byte("null"), nil
 	}
 	return json.Marshal(float64(f))

@@ -33,7 +33,7 @@ func functionProblems() []problemEntry {
 		functionProblem("quadratic", "minimise ½‖x‖²", plain(func(d int) *models.Function { return models.Ellipsoid(d, 1) }, 1, 1)),
 		functionProblem("ellipsoid", "a badly scaled quadratic",
 			ellipsoid(func(d int, c float64, _ uint64) *models.Function { return models.Ellipsoid(d, c) }), condition),
-		functionProblem("rotated-ellipsoid", "the ellipsoid, turned at random", ellipsoid(models.RotatedEllipsoid), condition),
+		functionProblem("rotated-ellipsoid", "the ellipsoid, rotated at random", ellipsoid(models.RotatedEllipsoid), condition),
 		functionProblem("rosenbrock", "a long curved valley", plain(models.Rosenbrock, 10_000, 1000)),
 		functionProblem("levy", "Levy's function, with many local minima", plain(models.Levy, 10, 1)),
 		functionProblem("ackley", "a rippled funnel", func(v values) landscape {

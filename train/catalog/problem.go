@@ -83,11 +83,13 @@ type problemEntry struct {
 	// model is the default model, or empty if the problem has a graph of its own.
 	model string
 	// make returns a problem that lacks only its Name and Canonical. model is nil unless the entry has a default one.
-	make func(v values, model *Model) (*Problem, error)
+	make problemMaker
 }
 
+type problemMaker func(v values, model *Model) (*Problem, error)
+
 func problemEntries() []problemEntry {
-	entries := slices.Concat(recoveryProblems(), networkProblems(), lopsidedProblems(), lookupProblems(), []problemEntry{characters(datasets.Opticks)}, functionProblems())
+	entries := slices.Concat(recoveryProblems(), networkProblems(), skewedProblems(), recommenderProblems(), []problemEntry{characters(datasets.Opticks)}, functionProblems())
 	for i := range entries {
 		entries[i] = withSharedSettings(entries[i])
 	}
@@ -194,4 +196,8 @@ func inPrecision[F any](v values, single, double F) F {
 		return double
 	}
 	return single
+}
+
+func byPrecision(single, double problemMaker) problemMaker {
+	return func(v values, m *Model) (*Problem, error) { return inPrecision(v, single, double)(v, m) }
 }

@@ -26,18 +26,14 @@ func recoveryProblems() []problemEntry {
 			number("noise", 0, 0, 10, "deviation of the noise on a projection, relative to the signal's norm"),
 			batchSetting(32), precisionSetting(),
 		}},
-		make: func(v values, _ *Model) (*Problem, error) {
-			return inPrecision(v, phaseRetrieval[float32], phaseRetrieval[float64])(v)
-		},
+		make: byPrecision(phaseRetrieval[float32], phaseRetrieval[float64]),
 	}, {
 		Entry: Entry{"teacher-student", "fit a ReLU layer to another, on fresh samples", []Setting{
 			integer("n", 20, 1, 2000, "units of the student"),
 			integer("k", 20, 1, 2000, "units of the teacher, and inputs"),
 			batchSetting(30), precisionSetting(),
 		}},
-		make: func(v values, _ *Model) (*Problem, error) {
-			return inPrecision(v, teacherStudent[float32], teacherStudent[float64])(v), nil
-		},
+		make: byPrecision(teacherStudent[float32], teacherStudent[float64]),
 	}, {
 		Entry: Entry{"matrix-completion", "find a square matrix of low rank from some of its entries", []Setting{
 			integer("n", 40, 2, 2000, "rows, and columns"),
@@ -45,9 +41,7 @@ func recoveryProblems() []problemEntry {
 			number("observed", 0.3, 0, 1, "share of the entries that are known"),
 			batchSetting(32), precisionSetting(),
 		}},
-		make: func(v values, _ *Model) (*Problem, error) {
-			return inPrecision(v, matrixCompletion[float32], matrixCompletion[float64])(v)
-		},
+		make: byPrecision(matrixCompletion[float32], matrixCompletion[float64]),
 	}}
 }
 
@@ -79,7 +73,7 @@ func everBelow(goal float64) Extra {
 	}}
 }
 
-func phaseRetrieval[T kernel.Float](v values) (*Problem, error) {
+func phaseRetrieval[T kernel.Float](v values, _ *Model) (*Problem, error) {
 	d, m, batch, units, noise := v.int("d"), v.int("m"), v.int("batch"), v.float("units"), v.float("noise")
 	p := &Problem{
 		Loss:    SquaredError,
@@ -150,7 +144,7 @@ func phaseRetrievalRecipes() map[string]string {
 	}
 }
 
-func teacherStudent[T kernel.Float](v values) *Problem {
+func teacherStudent[T kernel.Float](v values, _ *Model) (*Problem, error) {
 	const validationRows, testRows = 2000, 5000
 	n, k := v.int("n"), v.int("k")
 	stiffness := float64(max(n, k, 8)) * max(1, 30/v.float("batch"))
@@ -178,7 +172,7 @@ func teacherStudent[T kernel.Float](v values) *Problem {
 			Seed:       random.Named(seed, "batches"),
 		}}, nil
 	}
-	return p
+	return p, nil
 }
 
 // teacherStudentRecipes hold a long step for most of the run, whose noise shakes the units out of poor minima.
@@ -216,7 +210,7 @@ func teacher[T kernel.Float](k int, seed uint64) *datasets.Generator[T] {
 	}}
 }
 
-func matrixCompletion[T kernel.Float](v values) (*Problem, error) {
+func matrixCompletion[T kernel.Float](v values, _ *Model) (*Problem, error) {
 	n, rank, batch := v.int("n"), v.int("rank"), v.int("batch")
 	known := int(math.Round(v.float("observed") * float64(n*n)))
 	if rank > n || known == 0 {

@@ -52,7 +52,7 @@ type solverEntry struct {
 }
 
 func solverEntries() []solverEntry {
-	entries := slices.Concat(gradientSolvers(), newerBaselines(), zerothOrderSolvers())
+	entries := slices.Concat(firstOrderSolvers(), zerothOrderSolvers())
 	for i := range entries {
 		entries[i].Settings = slices.Concat(entries[i].Settings, trainingSettings())
 	}

@@ -17,9 +17,7 @@ import (
 // networkProblems train a network of the user's choice on rows of data.
 func networkProblems() []problemEntry {
 	digitsSettings := []Setting{labelNoiseSetting(), batchSetting(32), precisionSetting(), metricSetting()}
-	onDigits := func(v values, m *Model) (*Problem, error) {
-		return inPrecision(v, digits[float32], digits[float64])(v, m)
-	}
+	onDigits := byPrecision(digits[float32], digits[float64])
 	synthetic := func(name, help, model string, classes int, own ...Setting) problemEntry {
 		return problemEntry{
 			Entry: Entry{name, help, append(own,

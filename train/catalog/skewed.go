@@ -14,17 +14,17 @@ import (
 	"github.com/basinopt/basin/train"
 )
 
-// lopsidedProblems have targets whose rare values are true, so a solver that takes them for outliers misses the mean.
-func lopsidedProblems() []problemEntry {
+// skewedProblems have targets whose rare values are true, so a solver that takes them for outliers misses the mean.
+func skewedProblems() []problemEntry {
 	settings := func(own Setting) []Setting {
 		return []Setting{own,
 			integer("d", 20, 1, 10_000, "features"),
 			integer("rows", 8000, 20, 10_000_000, "to train on; a quarter as many validate"),
 			batchSetting(64), precisionSetting()}
 	}
-	amounts := func(law func(v values) law) func(values, *Model) (*Problem, error) {
+	amounts := func(target func(v values) distribution) problemMaker {
 		return func(v values, m *Model) (*Problem, error) {
-			return inPrecision(v, meanOfAmounts[float32], meanOfAmounts[float64])(v, m, law(v))
+			return inPrecision(v, meanOfAmounts[float32], meanOfAmounts[float64])(v, m, target(v))
 		}
 	}
 	return []problemEntry{
@@ -32,34 +32,32 @@ func lopsidedProblems() []problemEntry {
 			Entry: Entry{Name: "rare-events", Help: "give the probability of an event that few rows have",
 				Settings: settings(number("share", 0.04, 1e-4, 0.5, "of the rows that have it, roughly"))},
 			model: "logistic",
-			make: func(v values, m *Model) (*Problem, error) {
-				return inPrecision(v, rareEvents[float32], rareEvents[float64])(v, m)
-			},
+			make:  byPrecision(rareEvents[float32], rareEvents[float64]),
 		},
 		{
 			Entry: Entry{Name: "counts", Help: "Poisson regression, scored by the negative log-likelihood",
 				Settings: settings(number("mean", 0.5, 1e-3, 1000, "of the counts"))},
-			make: func(v values, _ *Model) (*Problem, error) { return inPrecision(v, counts[float32], counts[float64])(v) },
+			make: byPrecision(counts[float32], counts[float64]),
 		},
 		{
 			Entry: Entry{Name: "zero-inflated", Help: "predict the mean of an amount that is mostly zero",
 				Settings: settings(number("share", 0.15, 1e-3, 0.5, "of the rows that have an amount, roughly"))},
 			model: "mlp:widths=16",
-			make:  amounts(func(v values) law { return hurdle(v.float("share")) }),
+			make:  amounts(func(v values) distribution { return hurdle(v.float("share")) }),
 		},
 		{
 			Entry: Entry{Name: "skewed", Help: "predict the mean of a log-normal amount",
 				Settings: settings(number("noise", 1, 0, 3, "deviation of the amount's logarithm, given the features"))},
 			model: "mlp:widths=16",
-			make:  amounts(func(v values) law { return logNormal(v.float("noise")) }),
+			make:  amounts(func(v values) distribution { return logNormal(v.float("noise")) }),
 		},
 	}
 }
 
-// A law draws a row's target, and gives that target's mean. a and b are standard normal, and linear in the row's features.
-type law func(a, b float64, rng *rand.Rand) (y, mean float64)
+// A distribution draws a row's target, and gives that target's mean. a and b are standard normal, and linear in the row's features.
+type distribution func(a, b float64, rng *rand.Rand) (y, mean float64)
 
-func bernoulli(share float64) law {
+func bernoulli(share float64) distribution {
 	// The sigmoid's mean over a is near that of a sigmoid flattened by this factor.
 	offset := math.Log(share/(1-share)) * math.Sqrt(1+math.Pi/8)
 	return func(a, _ float64, rng *rand.Rand) (float64, float64) {
@@ -73,14 +71,14 @@ func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 // unitMean is log-normal with a mean of 1, if z is standard normal.
 func unitMean(deviation, z float64) float64 { return math.Exp(deviation*z - deviation*deviation/2) }
 
-func poisson(mean float64) law {
+func poisson(mean float64) distribution {
 	return func(a, _ float64, rng *rand.Rand) (float64, float64) {
 		rate := mean * unitMean(0.7, a)
 		return distuv.Poisson{Lambda: rate, Src: rng}.Rand(), rate
 	}
 }
 
-func logNormal(noise float64) law {
+func logNormal(noise float64) distribution {
 	return func(_, b float64, rng *rand.Rand) (float64, float64) {
 		mean := unitMean(0.5, b)
 		return mean * unitMean(noise, rng.NormFloat64()), mean
@@ -88,7 +86,7 @@ func logNormal(noise float64) law {
 }
 
 // hurdle is like insurance claims: one score decides whether there is one, and another its size. The mean is about 1.
-func hurdle(share float64) law {
+func hurdle(share float64) distribution {
 	occurs, size := bernoulli(share), logNormal(0.5)
 	return func(a, b float64, rng *rand.Rand) (float64, float64) {
 		event, p := occurs(a, b, rng)
@@ -101,7 +99,7 @@ func hurdle(share float64) law {
 const testRows = 10_000
 
 // drawParts draws normal features and their targets. It also returns the true mean of each test row's target.
-func drawParts[T kernel.Float](v values, target law, classes int, seed uint64) (sets parts[T], testMeans []T) {
+func drawParts[T kernel.Float](v values, target distribution, classes int, seed uint64) (sets parts[T], testMeans []T) {
 	d, rng := v.int("d"), rand.New(rand.NewPCG(random.Named(seed, "targets"), 0))
 	direction := func(purpose string) []T {
 		w := normals[T](d, 1, seed, purpose)
@@ -124,7 +122,7 @@ func drawParts[T kernel.Float](v values, target law, classes int, seed uint64) (
 	return sets, testMeans
 }
 
-const lopsidedSteps = 3000
+const skewedSteps = 3000
 
 func rareEvents[T kernel.Float](v values, m *Model) (*Problem, error) {
 	if err := checkSize("the data", v.int("rows")+testRows, v.int("d")); err != nil {
@@ -137,13 +135,13 @@ func rareEvents[T kernel.Float](v values, m *Model) (*Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Steps, p.Metric, p.presets = lopsidedSteps, train.Metric{Name: "log-loss", Measure: (*train.Evaluator).LogLoss}, rates(0.2, 0.02, 0.02)
+	p.Steps, p.Metric, p.presets = skewedSteps, train.Metric{Name: "log-loss", Measure: (*train.Evaluator).LogLoss}, rates(0.2, 0.02, 0.02)
 	p.amend(func(instance *Instance) { instance.ChooseByMetric = false }) // the loss is the metric
 	return p, nil
 }
 
 // meanOfAmounts scores against the true mean, since the targets' own noise would drown the differences between solvers.
-func meanOfAmounts[T kernel.Float](v values, m *Model, target law) (*Problem, error) {
+func meanOfAmounts[T kernel.Float](v values, m *Model, target distribution) (*Problem, error) {
 	if err := checkSize("the data", v.int("rows")+testRows, v.int("d")); err != nil {
 		return nil, err
 	}
@@ -155,11 +153,11 @@ func meanOfAmounts[T kernel.Float](v values, m *Model, target law) (*Problem, er
 	if err != nil {
 		return nil, err
 	}
-	p.Steps, p.presets = lopsidedSteps, rates(0.015, 0.0015, 0.002)
+	p.Steps, p.presets = skewedSteps, rates(0.015, 0.0015, 0.002)
 	return p, nil
 }
 
-func counts[T kernel.Float](v values) (*Problem, error) {
+func counts[T kernel.Float](v values, _ *Model) (*Problem, error) {
 	d, batch := v.int("d"), v.int("batch")
 	if err := checkSize("the data", max(v.int("rows")+testRows, batch), d); err != nil {
 		return nil, err
@@ -171,7 +169,7 @@ func counts[T kernel.Float](v values) (*Problem, error) {
 		}
 		return datasets.Fields{"features": datasets.Vectors[T](slices.Collect(slices.Chunk(s.X, d))), "count": datasets.Values[T](s.Y), "log-factorial": constants}
 	}
-	p := &Problem{Steps: lopsidedSteps, Metric: train.Metric{Name: "log-loss", Measure: (*train.Evaluator).Loss}, presets: rates(0.03, 0.003, 0.006)}
+	p := &Problem{Steps: skewedSteps, Metric: train.Metric{Name: "log-loss", Measure: (*train.Evaluator).Loss}, presets: rates(0.03, 0.003, 0.006)}
 	p.New = func(seed uint64) (*Instance, error) {
 		model, err := models.NewPoissonRegression[T](d, batch)
 		if err != nil {

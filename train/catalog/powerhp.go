@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"errors"
 
 	"gorgonia.org/gorgonia"
@@ -76,37 +75,4 @@ func powerHP() solverEntry {
 				RateScale: v.float("rate-scale"), Robust: v.bool("robust")}, nil
 		},
 	}
-}
-
-func sam() solverEntry {
-	own := append(heavyBall(0), number("radius", 0.05, 0, 1e12, "ρ, the length of the step uphill"))
-	e := baseline("sam", "sharpness-aware minimisation over SGD", 0.01, own, func(v values, run Run) gorgonia.Solver {
-		return &solvers.SAM{Loss: run.Model.Loss, Base: newSGD(v, run), Radius: solvers.Constant(v.float("radius")),
-			Steps: run.Steps, Seed: run.Seed, Threads: run.Threads}
-	}, Range{Name: "radius", Low: 1e-4, High: 0.5, Log: true})
-	e.cost = func(values) int { return 2 }
-	return e
-}
-
-func slgh() solverEntry {
-	own := []Setting{
-		choice("form", "r shrinks the radius at a fixed ratio; d also follows its derivative", "r", "d"),
-		number("radius", 0, 1e-30, 1e12, "the first σ, in place of relative-radius").optional(),
-		number("relative-radius", 0.1, 1e-9, 1e6, "the first σ, in root mean squares of the starting weights"),
-		number("radius-decay", 0, 1e-9, 1, "γ, the ratio from step to step; by default σ falls 1000-fold over the run").optional(),
-		number("radius-rate", 0.001, 1e-30, 1e12, "η, the rate of σ in form d"),
-		integer("probes", 1, 1, 1000, "points K drawn in a step"), weightDecaySetting(0),
-	}
-	e := baseline("slgh", "single-loop Gaussian homotopy", 0.01, own, func(v values, run Run) gorgonia.Solver {
-		s := &solvers.SLGH{Loss: run.Model.Loss, Rate: rateSchedule(v, run), Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
-			Radius: cmp.Or(v.float("radius"), v.float("relative-radius")*run.scale()), Decay: v.float("radius-decay"),
-			Probes: v.int("probes"), Clip: v.float("clip"), RelativeClip: v.float("relative-clip"), Normalize: v.bool("normalize")}
-		s.WeightDecay, s.WeightDecaySchedule = weightDecay(v, run)
-		if v["form"] == "d" {
-			s.RadiusRate = v.float("radius-rate")
-		}
-		return s
-	}, Range{Name: "relative-radius", Low: 0.05, High: 5, Log: true})
-	e.cost = func(v values) int { return v.int("probes") }
-	return e
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/basinopt/basin/train"
 )
 
-// lookupProblems train tables of which a batch meets only a few rows.
-func lookupProblems() []problemEntry {
+// recommenderProblems train tables of which a batch meets only a few rows.
+func recommenderProblems() []problemEntry {
 	return []problemEntry{
 		{
 			Entry: Entry{Name: "factorization", Help: "predict the unseen entries of a noisy matrix of low rank, with factors that are too wide", Settings: []Setting{
@@ -27,9 +27,7 @@ func lookupProblems() []problemEntry {
 				number("noise", 0.3, 0, 100, "deviation of the noise on an entry whose own is 1"),
 				boolean("biases", "give the model a bias for each row, each column and the whole, which the truth lacks"),
 				batchSetting(64), precisionSetting()}},
-			make: func(v values, _ *Model) (*Problem, error) {
-				return inPrecision(v, factorization[float32], factorization[float64])(v)
-			},
+			make: byPrecision(factorization[float32], factorization[float64]),
 		},
 		{
 			Entry: Entry{Name: "clicks", Help: "give the probability that a user clicks on an item, from embeddings of ids that are mostly rare", Settings: []Setting{
@@ -38,7 +36,7 @@ func lookupProblems() []problemEntry {
 				integer("width", 8, 1, 1000, "of an embedding"),
 				integer("rows", 40_000, 20, 10_000_000, "to train on; a tenth as many validate"),
 				batchSetting(64), precisionSetting()}},
-			make: func(v values, _ *Model) (*Problem, error) { return inPrecision(v, clicks[float32], clicks[float64])(v) },
+			make: byPrecision(clicks[float32], clicks[float64]),
 		},
 	}
 }
@@ -50,7 +48,7 @@ func lowRank(rows, columns, rank int, seed uint64) func(row, column int) float64
 	return func(row, column int) float64 { return floats.Dot(left[row*rank:][:rank], right[column*rank:][:rank]) }
 }
 
-func factorization[T kernel.Float](v values) (*Problem, error) {
+func factorization[T kernel.Float](v values, _ *Model) (*Problem, error) {
 	n, batch := v.int("n"), v.int("batch")
 	p := &Problem{Steps: 3000, Metric: train.Metric{Name: "rmse", Measure: (*train.Evaluator).RMSE}, Loss: SquaredError, presets: rates(0.3, 0.03, 0.002)}
 	// Steps that treat all directions alike fill the spare ranks with noise, unless they are long.
@@ -74,7 +72,7 @@ func factorization[T kernel.Float](v values) (*Problem, error) {
 	return p, nil
 }
 
-func clicks[T kernel.Float](v values) (*Problem, error) {
+func clicks[T kernel.Float](v values, _ *Model) (*Problem, error) {
 	r, rows := models.Recommender{Users: v.int("users"), Items: v.int("items"), Width: v.int("width")}, v.int("rows")
 	if err := checkSize("the model", r.Users+r.Items, r.Width); err != nil {
 		return nil, err

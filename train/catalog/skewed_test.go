@@ -12,15 +12,15 @@ import (
 	"github.com/basinopt/basin/train"
 )
 
-// The metric trusts the mean that a law states.
+// The metric trusts the mean that a distribution states.
 func TestALawsDrawsHaveItsMean(t *testing.T) {
-	for name, target := range map[string]law{"bernoulli": bernoulli(0.04), "poisson": poisson(0.5), "log-normal": logNormal(1), "hurdle": hurdle(0.15)} {
+	for name, target := range map[string]distribution{"bernoulli": bernoulli(0.04), "poisson": poisson(0.5), "log-normal": logNormal(1), "hurdle": hurdle(0.15)} {
 		rng, draws, mean := rand.New(rand.NewPCG(1, 2)), make([]float64, 50_000), 0.0
 		for i := range draws {
 			draws[i], mean = target(0.8, -0.6, rng)
 		}
 		if got, deviation := stat.MeanStdDev(draws, nil); math.Abs(got-mean) > 4*stat.StdErr(deviation, float64(len(draws))) {
-			t.Errorf("%s: the draws average %v, and the law says %v", name, got, mean)
+			t.Errorf("%s: the draws average %v, and the distribution says %v", name, got, mean)
 		}
 	}
 }

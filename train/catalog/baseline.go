@@ -11,28 +11,6 @@ import (
 	"github.com/basinopt/basin/solvers"
 )
 
-// gradientSolvers are basin's own and their baselines.
-func gradientSolvers() []solverEntry {
-	moments := func(weightDecay float64) []Setting {
-		return []Setting{
-			number("beta1", 0.9, 0, 0.999999, "averaging of the gradient"),
-			number("beta2", 0.999, 1e-6, 0.999999, "averaging of its square"),
-			number("epsilon", 1e-8, 1e-30, 1, "added to the divisor"), weightDecaySetting(weightDecay),
-		}
-	}
-	return []solverEntry{
-		auto(),
-		powerHP(),
-		powerHPPaper(),
-		baseline("sgd", "stochastic gradient descent", 0.01, heavyBall(0), newSGD),
-		baseline("momentum", "SGD with momentum", 0.01, heavyBall(0.9), newSGD),
-		baseline("adam", "Adam", 0.001, moments(0), newAdam),
-		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW),
-		sam(),
-		slgh(),
-	}
-}
-
 // baseline gives a solver the settings and the search space that all baselines share,
 // which include everything that the step of basin's Prog-PowerHP has.
 func baseline(name, help string, rate float64, own []Setting, build func(values, Run) gorgonia.Solver, search ...Range) solverEntry {
@@ -79,11 +57,11 @@ func baseline(name, help string, rate float64, own []Setting, build func(values,
 
 func heavyBall(momentum float64) []Setting {
 	return []Setting{number("momentum", momentum, 0, 0.9999, "share of the last step that is kept"),
-		boolean("nesterov", "look ahead"), weightDecaySetting(0)}
+		boolean("nesterov", "use Nesterov's momentum"), weightDecaySetting(0)}
 }
 
 func weightDecaySetting(preset float64) Setting {
-	return number("weight-decay", preset, 0, 1e6, "pull of the weights towards zero")
+	return number("weight-decay", preset, 0, 1e6, "coefficient of the weight decay")
 }
 
 func clipSetting() Setting {
@@ -157,32 +135,24 @@ func (run Run) scale() float64 {
 	return math.Sqrt(squares / count)
 }
 
-func newSGD(v values, run Run) gorgonia.Solver {
-	s := &solvers.SGD{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
-		Normalize: v.bool("normalize"), Momentum: v.float("momentum"), Nesterov: v.bool("nesterov"), Threads: run.Threads}
-	s.WeightDecay, s.WeightDecaySchedule = weightDecay(v, run)
-	return s
+// selfScaling takes the normalised step from a baseline whose own step already ignores the gradient's scale.
+func selfScaling(e solverEntry) solverEntry {
+	e.Settings = slices.DeleteFunc(e.Settings, func(s Setting) bool { return s.Name == "normalize" || s.Name == "relative-rate" })
+	return withoutRanges(e, "normalize", "relative-rate")
 }
 
-func coupledAdam(v values, run Run) *solvers.Adam {
-	a := &solvers.Adam{Rate: rateSchedule(v, run), Steps: run.Steps, Clip: v.float("clip"), RelativeClip: v.float("relative-clip"),
-		Normalize: v.bool("normalize"), Betas: [2]float64{v.float("beta1"), v.float("beta2")}, Epsilon: v.float("epsilon"), Threads: run.Threads}
-	a.WeightDecay, a.WeightDecaySchedule = weightDecay(v, run)
-	return a
-}
+func withoutDecay(e solverEntry) solverEntry { return withoutRanges(e, "decay") }
 
-func newAdam(v values, run Run) gorgonia.Solver {
-	if v.float("relative-weight-decay") > 0 {
-		return newAdamW(v, run) // only a decoupled decay takes a known share of the weights
+func withoutRanges(e solverEntry, names ...string) solverEntry {
+	whole := e.search
+	e.search = func(v values) []Range {
+		space := slices.DeleteFunc(whole(v), func(r Range) bool { return slices.Contains(names, r.Name) })
+		for i := range space {
+			if space[i].When == "normalize=false" {
+				space[i].When = ""
+			}
+		}
+		return space
 	}
-	return coupledAdam(v, run)
-}
-
-func newAdamW(v values, run Run) gorgonia.Solver {
-	a := coupledAdam(v, run)
-	if a.WeightDecay == 0 && a.WeightDecaySchedule == nil {
-		return a // AdamW would take 0 for its default
-	}
-	return &solvers.AdamW{Rate: a.Rate, Steps: a.Steps, Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize,
-		Betas: a.Betas, Epsilon: a.Epsilon, WeightDecay: a.WeightDecay, WeightDecaySchedule: a.WeightDecaySchedule, Threads: a.Threads}
+	return e
 }

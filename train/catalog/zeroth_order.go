@@ -16,7 +16,7 @@ func zerothOrderSolvers() []solverEntry {
 	reuse := []Setting{
 		queries(3), integer("history", 4, 1, 64, "steps whose queries are used; 1 reuses none"),
 		choice("baseline", "what a probe is compared with: the probes' mean, or the loss at the weights", "mean", "anchor"),
-		boolean("literal", "the paper's form: no guards, the raw step, and a radius of 0.1"),
+		boolean("literal", "the paper's form: no safeguards, the raw step, and a radius of 0.1"),
 	}
 	reuseCost := func(v values) int {
 		n := v.int("queries")
@@ -57,7 +57,7 @@ func zerothOrderSolvers() []solverEntry {
 			}),
 		fzoo(),
 		scheduled("hizoo", "mezo with a diagonal estimate of the curvature",
-			[]Setting{number("smoothing", 1e-8, 1e-30, 0.999, "how fast the estimate moves")}, func(values) int { return 3 },
+			[]Setting{number("smoothing", 1e-8, 1e-30, 0.999, "weight of each new sample in the estimate's moving average")}, func(values) int { return 3 },
 			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
 				return &solvers.HiZOO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Smoothing: v.float("smoothing")}
@@ -74,6 +74,15 @@ func zerothOrderSolvers() []solverEntry {
 			},
 		},
 	}
+}
+
+func fzoo() solverEntry {
+	return scheduled("fzoo", "one-sided differences along directions of ±1, over the values' deviation",
+		[]Setting{integer("queries", 8, 2, 1024, "directions in a step")}, func(v values) int { return v.int("queries") + 1 },
+		func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+			return &solvers.FZOO{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+				Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Queries: v.int("queries")}
+		})
 }
 
 // scheduled gives a zeroth-order solver the settings and the search space of its rate and its radius.
