@@ -3,12 +3,13 @@ package solvers
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/scaling"
 	"gorgonia.org/gorgonia"
 )
@@ -45,84 +46,77 @@ type Adam struct {
 	// Threads limits the cores that update a large model. The default is all. It does not change the result.
 	Threads int
 
-	core core[*Adam]
+	solver[*Adam]
 }
 
 // Step updates the weights from their gradients.
-func (a *Adam) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, model) }
-
-// MarshalBinary saves the solver's state.
-func (a *Adam) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (a *Adam) WriteTo(w io.Writer) (int64, error) { return a.core.writeTo(a, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (a *Adam) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }
+func (a *Adam) Step(model []gorgonia.ValueGrad) error { return a.step(a, model) }
 
 func (*Adam) name() string { return "Adam" }
 
-func (*Adam) newState(double bool) state[*Adam] {
-	if double {
-		return new(adamState[float64])
-	}
-	return new(adamState[float32])
+func (*Adam) newStates() (single, double core.State[*Adam]) {
+	return new(adamState[*Adam, float32]), new(adamState[*Adam, float64])
 }
 
-type adamState[T kernel.Float] struct {
+func (a *Adam) variant() adamSettings {
+	return adamSettings{betas: a.Betas, epsilon: a.Epsilon, threads: a.Threads, common: gradientSettings{
+		steps: a.Steps, rate: a.Rate, defaultRate: defaultAdamRate, decay: a.WeightDecay, decaySchedule: a.WeightDecaySchedule,
+		clip: a.Clip, relativeClip: a.RelativeClip, normalize: a.Normalize, groups: a.Groups,
+	}}
+}
+
+// adamSettings are those of Adam, AdamW or SparseAdam.
+type adamSettings struct {
+	common    gradientSettings
+	betas     [2]float64
+	epsilon   float64
+	threads   int
+	decoupled bool // the weight decay is AdamW's
+	lazy      bool // tables take the step of SparseAdam
+}
+
+type adamState[S interface{ variant() adamSettings }, T kernel.Float] struct {
 	gradients[T]
 	moments moments[T]
 	updater updater[T, kernel.AdamStep[T]]
-	lazy    bool // tables take the step of SparseAdam
 }
 
-func (st *adamState[T]) step(a *Adam) error { return st.update(a, false) }
-
-// update is a step of Adam, or with decoupled weight decay one of AdamW.
-func (st *adamState[T]) update(a *Adam, decoupled bool) error {
-	betas, epsilon, err := adamConstants[T](a.Betas, a.Epsilon)
-	rate, rateErr := a.Rate.at("Rate", st.Steps, a.Steps, defaultAdamRate)
-	decay, decayErr := weightDecay(a.WeightDecay, a.WeightDecaySchedule, st.Steps, a.Steps)
-	if err := cmp.Or(err, rateErr, decayErr, check.NonNegative("Threads", float64(a.Threads))); err != nil {
+func (st *adamState[S, T]) Step(settings S) error {
+	a := settings.variant()
+	betas, epsilon, err := adamConstants[T](a.betas, a.epsilon)
+	if err := cmp.Or(err, check.NonNegative("Threads", float64(a.threads))); err != nil {
 		return err
 	}
-	most, err := st.assign(&st.Weights, a.Groups, pace{rate, decay}, a.Steps)
-	if err != nil {
-		return err
-	}
-	factor, norm, next, err := st.read(a.Clip, a.RelativeClip, a.Normalize)
-	if err != nil {
+	if err := st.begin(&a.common); err != nil {
 		return err
 	}
 	bias := st.moments.bias.next(betas)
-	if err := st.checkUpdate(norm, most, bias[0].Weight); err != nil {
+	if err := st.checkUpdate(bias[0].Weight); err != nil {
 		return err
 	}
-	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
-	for i, own := range st.paces {
-		step := st.moments.adamW(own, betas, epsilon, factor)
-		if !decoupled {
+	st.moments.advance(&st.Weights, bias)
+	for i, own := range st.groups.rates {
+		step := st.moments.adamW(own, betas, epsilon, st.factor)
+		if !a.decoupled {
 			step.Decay, step.Shrink = T(own.decay), 1
 		}
-		lazy := st.lazy && st.Parts[i].IsTable()
+		lazy := a.lazy && st.Parts[i].IsTable()
 		if lazy { // PyTorch's SparseAdam adds ε before the correction of v
 			step.Rate, step.InvSqrtBias2 = T(own.rate*math.Sqrt(bias[1].Weight)/bias[0].Weight), 1
 		}
-		st.updater.addLazy(step, lazy)
+		st.updater.add(step, lazy)
 	}
-	st.updater.run(st, &st.gradients, a.Threads)
+	st.updater.run(st, &st.gradients, a.threads)
 	return nil
 }
 
-func (st *adamState[T]) move(w, grad []T, offset int, step *kernel.AdamStep[T]) {
+func (st *adamState[S, T]) move(w, grad []T, offset int, step *kernel.AdamStep[T]) {
 	kernel.Adam(w, st.moments.mean[offset:], st.moments.square[offset:], grad, *step)
 }
 
-func (st *adamState[T]) Fields(c *checkpoint.Codec) {
+func (st *adamState[S, T]) Fields(c *checkpoint.Codec) {
 	st.gradients.Fields(c)
-	checkpoint.Flat(c, &st.moments.mean)
-	checkpoint.Flat(c, &st.moments.square)
-	st.moments.bias.fields(c)
+	st.moments.fields(c)
 }
 
 const defaultAdamRate = 0.001
@@ -153,8 +147,19 @@ type moments[T kernel.Float] struct {
 	bias         corrections
 }
 
+// advance starts a step with the given corrections.
+func (m *moments[T]) advance(w *flat.Weights[T], bias corrections) {
+	m.mean, m.square, m.bias = w.Vector(m.mean), w.Vector(m.square), bias
+}
+
+func (m *moments[T]) fields(c *checkpoint.Codec) {
+	checkpoint.Flat(c, &m.mean)
+	checkpoint.Flat(c, &m.square)
+	m.bias.fields(c)
+}
+
 // adamW returns the kernel's constants for a step of AdamW on factor times the gradient.
-func (m *moments[T]) adamW(p pace, betas [2]float64, epsilon, factor T) kernel.AdamStep[T] {
+func (m *moments[T]) adamW(p rates, betas [2]float64, epsilon, factor T) kernel.AdamStep[T] {
 	return kernel.AdamStep[T]{
 		Rate: T(p.rate / m.bias[0].Weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(m.bias[1].Weight)),
 		Epsilon: epsilon, Shrink: T(1 - p.rate*p.decay), GradScale: factor,

@@ -1,9 +1,7 @@
 package solvers
 
 import (
-	"io"
-
-	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"gorgonia.org/gorgonia"
 )
 
@@ -34,36 +32,21 @@ type AdamW struct {
 	// Threads limits the cores that update a large model. The default is all. It does not change the result.
 	Threads int
 
-	core core[*AdamW]
+	solver[*AdamW]
 }
 
 // Step updates the weights from their gradients.
-func (a *AdamW) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, model) }
-
-// MarshalBinary saves the solver's state.
-func (a *AdamW) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (a *AdamW) WriteTo(w io.Writer) (int64, error) { return a.core.writeTo(a, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (a *AdamW) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }
+func (a *AdamW) Step(model []gorgonia.ValueGrad) error { return a.step(a, model) }
 
 func (*AdamW) name() string { return "AdamW" }
 
-func (*AdamW) newState(double bool) state[*AdamW] {
-	if double {
-		return new(adamWState[float64])
-	}
-	return new(adamWState[float32])
+func (*AdamW) newStates() (single, double core.State[*AdamW]) {
+	return new(adamState[*AdamW, float32]), new(adamState[*AdamW, float64])
 }
 
-type adamWState[T kernel.Float] struct{ adamState[T] }
-
-func (st *adamWState[T]) step(a *AdamW) error {
-	return st.update(&Adam{
-		Rate: a.Rate, Steps: a.Steps, Betas: a.Betas, Epsilon: a.Epsilon,
-		WeightDecay: decayOr(a.WeightDecay, a.WeightDecaySchedule, 0.01), WeightDecaySchedule: a.WeightDecaySchedule,
-		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize, Groups: a.Groups, Threads: a.Threads,
-	}, true)
+func (a *AdamW) variant() adamSettings {
+	return adamSettings{decoupled: true, betas: a.Betas, epsilon: a.Epsilon, threads: a.Threads, common: gradientSettings{
+		steps: a.Steps, rate: a.Rate, defaultRate: defaultAdamRate, decay: decayOr(a.WeightDecay, a.WeightDecaySchedule, 0.01), decaySchedule: a.WeightDecaySchedule,
+		clip: a.Clip, relativeClip: a.RelativeClip, normalize: a.Normalize, groups: a.Groups,
+	}}
 }

@@ -3,12 +3,12 @@ package solvers
 import (
 	"cmp"
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
 	"gorgonia.org/gorgonia"
 )
@@ -30,28 +30,16 @@ type Auto struct {
 	// Groups give some weights a RateScale or a weight decay of their own. They may not set a Rate.
 	Groups []Group
 
-	core core[*Auto]
+	solver[*Auto]
 }
 
 // Step updates the weights from their gradients.
-func (a *Auto) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, model) }
-
-// MarshalBinary saves the solver's state.
-func (a *Auto) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (a *Auto) WriteTo(w io.Writer) (int64, error) { return a.core.writeTo(a, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (a *Auto) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }
+func (a *Auto) Step(model []gorgonia.ValueGrad) error { return a.step(a, model) }
 
 func (*Auto) name() string { return "Auto" }
 
-func (*Auto) newState(double bool) state[*Auto] {
-	if double {
-		return new(autoState[float64])
-	}
-	return new(autoState[float32])
+func (*Auto) newStates() (single, double core.State[*Auto]) {
+	return new(autoState[float32]), new(autoState[float64])
 }
 
 func (a *Auto) check() error {
@@ -69,25 +57,24 @@ type autoState[T kernel.Float] struct {
 // ownDecay marks the weights to which no group gives a decay.
 const ownDecay = -1
 
-func (st *autoState[T]) step(a *Auto) error {
-	_, norm, _, err := st.read(0, 0, false)
-	if err := cmp.Or(a.check(), err); err != nil {
+func (st *autoState[T]) Step(a *Auto) error {
+	if err := cmp.Or(a.check(), st.read(0, 0, false)); err != nil {
 		return err
 	}
 	if st.rule == nil {
 		st.rule = layerwise.New(&st.Weights, layerwise.Structured(&st.Weights))
 	}
-	factor, level, err := st.rule.Level.With(norm*norm, a.Clip)
+	factor, level, err := st.rule.Level.With(st.norm*st.norm, a.Clip)
 	if err != nil {
 		return err
 	}
 	usual := level.Scheduled(st.Steps, a.Steps, factor)
-	most, err := st.assign(&st.Weights, a.Groups, pace{usual.Rate * cmp.Or(a.RateScale, 1), ownDecay}, a.Steps)
-	if err := cmp.Or(err, st.rule.Plan(&st.Weights), st.rule.Check(&st.Weights, most.rate)); err != nil {
+	err = st.groups.assign(&st.Weights, a.Groups, rates{usual.Rate * cmp.Or(a.RateScale, 1), ownDecay}, a.Steps)
+	if err := cmp.Or(err, st.rule.Plan(&st.Weights), st.rule.Check(&st.Weights, st.groups.most.rate)); err != nil {
 		return err
 	}
 	st.rule.Level = level
-	for i, own := range st.paces {
+	for i, own := range st.groups.rates {
 		s := usual
 		if s.Rate = own.rate; own.decay != ownDecay {
 			s.Decay, s.DecayAll = own.decay, true

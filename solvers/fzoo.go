@@ -2,11 +2,11 @@ package solvers
 
 import (
 	"cmp"
-	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/directions"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -46,38 +46,25 @@ type FZOO struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*FZOO]
+	lossSolver[*FZOO]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (z *FZOO) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
-
-// Report tells what the solver has seen and done so far.
-func (z *FZOO) Report() Report { return z.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (z *FZOO) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (z *FZOO) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (z *FZOO) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+func (z *FZOO) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) }
 
 func (*FZOO) name() string { return "FZOO" }
 
-func (z *FZOO) newState(double bool) state[*FZOO] { return newSearchState(z, double) }
+func (*FZOO) newStates() (single, double core.State[*FZOO]) {
+	return onGraph(new(fzooRule[float32])), onGraph(new(fzooRule[float64]))
+}
 
 func (z *FZOO) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
-func (z *FZOO) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &fzooRule[float32]{settings: z}, &fzooRule[float64]{settings: z}
-}
+func (z *FZOO) job() search.Job { return jobOf(z, new(fzooRule[float64])) }
 
 type fzooRule[T kernel.Float] struct {
-	settings *FZOO
 	scheduledStep[T]
 	elementwise[T]
 
@@ -89,8 +76,7 @@ type fzooRule[T kernel.Float] struct {
 // signBlock elements stay in the processor's cache.
 const signBlock = 4096
 
-func (r *fzooRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	z := r.settings
+func (r *fzooRule[T]) Plan(z *FZOO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	count := cmp.Or(z.Queries, 8)
 	if count < 2 {
 		return 0, false, check.BadSetting("Queries", float64(count), "at least 2")

@@ -31,8 +31,6 @@ func AsMethod(solver ZerothOrder) optimize.Method {
 				err = errors.New("solvers: AsMethod was given a nil solver")
 			}
 		}()
-		o := solver.searchSettings()
-		_, rule := solver.newRules()
-		return search.Job{Name: solver.name(), Rule: rule, Seed: o.Seed, Lower: o.lower, Upper: o.upper}, nil
+		return solver.job(), nil
 	}}
 }

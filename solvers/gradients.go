@@ -1,6 +1,7 @@
 package solvers
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
@@ -10,13 +11,27 @@ import (
 	"github.com/basinopt/basin/solvers/internal/scaling"
 )
 
-// gradients is the state common to rules that use the caller's gradients.
+// gradientSettings are the fields that the solvers of given gradients share.
+type gradientSettings struct {
+	steps               int
+	rate, decaySchedule Schedule
+	defaultRate, decay  float64
+	clip, relativeClip  float64
+	normalize           bool
+	groups              []Group
+}
+
+// gradients is the state common to methods that use the caller's gradients.
 type gradients[T kernel.Float] struct {
 	flat.Weights[T]
 	scaling scalingState
-	grouping[T]
+	groups  grouping[T]
 
-	grads [][]T // of each part; never written
+	// What begin found.
+	grads  [][]T   // of each part; never written
+	factor T       // clips and normalises them
+	norm   float64 // after that
+	next   scalingState
 }
 
 // scalingState is what clipping and normalising remember of earlier gradients.
@@ -25,32 +40,54 @@ type scalingState struct {
 	normalizer scaling.Normalizer
 }
 
-// read fetches the gradients, and sets each part's Lookup. It returns the factor that clips and
-// normalises them, their norm after that, and the scaling to keep on success.
-func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (factor T, norm float64, next scalingState, err error) {
+// begin evaluates the schedules for each weight, and fetches and measures the gradients. It changes nothing saved.
+func (g *gradients[T]) begin(o *gradientSettings) error {
+	rate, err := o.rate.at("Rate", g.Steps, o.steps, o.defaultRate)
+	decay, decayErr := weightDecay(o.decay, o.decaySchedule, g.Steps, o.steps)
+	if err != nil || decayErr != nil {
+		return cmp.Or(err, decayErr)
+	}
+	if err := g.groups.assign(&g.Weights, o.groups, rates{rate, decay}, o.steps); err != nil {
+		return err
+	}
+	return g.read(o.clip, o.relativeClip, o.normalize)
+}
+
+// read fetches the gradients, sets each part's Lookup, and finds the factor and the norm.
+func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (err error) {
 	g.grads = g.grads[:0]
 	var sumSquares float64
 	for i := range g.Parts {
 		p := &g.Parts[i]
 		grad, err := p.Gradient()
 		if err != nil {
-			return 0, 0, next, err
+			return err
 		}
 		g.grads = append(g.grads, grad)
 		sumSquares += p.GradientSquares(grad)
 	}
-	norm = math.Sqrt(sumSquares)
-	if clip, next.unit, err = g.scaling.unit.Limit(clip, relativeClip, norm); err != nil {
-		return 0, 0, next, err
+	norm := math.Sqrt(sumSquares)
+	if clip, g.next.unit, err = g.scaling.unit.Limit(clip, relativeClip, norm); err != nil {
+		return err
 	}
 	var wide float64
-	wide, next.normalizer, err = g.scaling.normalizer.Factor(sumSquares, g.Dim, clip, normalize)
-	return check.Narrow[T](wide), wide * norm, next, err
+	wide, g.next.normalizer, err = g.scaling.normalizer.Factor(sumSquares, g.Dim, clip, normalize)
+	g.factor, g.norm = check.Narrow[T](wide), wide*norm
+	return err
 }
 
 // checkUpdate refuses a step that could overflow the weights or the gradient's square. The rate is divided by bias.
-func (g *gradients[T]) checkUpdate(norm float64, most pace, bias float64) error {
-	return check.Update[T](max(norm*norm, most.rate*max(norm, g.DecayLength(most.rate, most.decay), 1)/bias))
+func (g *gradients[T]) checkUpdate(bias float64) error {
+	most := g.groups.most
+	return check.Update[T](max(g.norm*g.norm, most.rate*max(g.norm, g.DecayLength(most.rate, most.decay), 1)/bias))
+}
+
+// Finish ends a step, and if it succeeded keeps what clipping and normalising saw.
+func (g *gradients[T]) Finish(succeeded bool) {
+	if succeeded {
+		g.scaling = g.next
+	}
+	g.Weights.Finish(succeeded)
 }
 
 func (g *gradients[T]) Fields(c *checkpoint.Codec) {
@@ -60,7 +97,7 @@ func (g *gradients[T]) Fields(c *checkpoint.Codec) {
 }
 
 // shrinkAndMove is a step with decoupled weight decay, along length times direction. Rate 0 changes no bit.
-func shrinkAndMove[T kernel.Float](w []T, p pace, length float64, direction []T) {
+func shrinkAndMove[T kernel.Float](w []T, p rates, length float64, direction []T) {
 	if p.rate > 0 {
 		kernel.Mix(w, T(1-p.rate*p.decay), w, T(-p.rate*length), direction)
 	}

@@ -25,43 +25,44 @@ type Group struct {
 	WeightDecay Schedule
 }
 
-// A pace is the rate and the weight decay of one step.
-type pace struct{ rate, decay float64 }
+// rates are the learning rate and the weight decay of one step.
+type rates struct{ rate, decay float64 }
 
-// grouping finds each weight's pace.
+// grouping finds each weight's rates.
 type grouping[T kernel.Float] struct {
 	members []membership[T] // of each group
-	paces   []pace          // of each part
+	rates   []rates         // of each part
+	most    rates           // the largest of each
 	grouped []bool
 }
 
-// assign gives each part its group's pace, or else the usual one. It returns the largest rate and the largest decay.
-func (g *grouping[T]) assign(w *flat.Weights[T], groups []Group, usual pace, steps int) (most pace, err error) {
-	g.paces, g.grouped = flat.Zeros(g.paces, len(w.Parts)), flat.Zeros(g.grouped, len(w.Parts))
-	for i := range g.paces {
-		g.paces[i] = usual
+// assign gives each part its group's rates, or else the usual ones.
+func (g *grouping[T]) assign(w *flat.Weights[T], groups []Group, usual rates, steps int) error {
+	g.rates, g.grouped = flat.Zeros(g.rates, len(w.Parts)), flat.Zeros(g.grouped, len(w.Parts))
+	for i := range g.rates {
+		g.rates[i] = usual
 	}
 	if len(g.members) != len(groups) {
 		g.members = make([]membership[T], len(groups))
 	}
-	most = usual
+	g.most = usual
 	for k, group := range groups {
 		rate, rateErr := group.Rate.at("Rate", w.Steps, steps, usual.rate)
 		decay, decayErr := group.WeightDecay.at("WeightDecay", w.Steps, steps, usual.decay)
 		parts, err := g.members[k].find(w, group.Weights)
 		if err := cmp.Or(rateErr, decayErr, check.NonNegative("RateScale", group.RateScale), err); err != nil {
-			return most, fmt.Errorf("in Groups[%d]: %w", k, err)
+			return fmt.Errorf("in Groups[%d]: %w", k, err)
 		}
 		rate *= cmp.Or(group.RateScale, 1)
 		for _, i := range parts {
 			if g.grouped[i] {
-				return most, fmt.Errorf("%v is in two groups", &w.Parts[i])
+				return fmt.Errorf("%v is in two groups", &w.Parts[i])
 			}
-			g.paces[i], g.grouped[i] = pace{rate, decay}, true
+			g.rates[i], g.grouped[i] = rates{rate, decay}, true
 		}
-		most = pace{max(most.rate, rate), max(most.decay, decay)}
+		g.most = rates{max(g.most.rate, rate), max(g.most.decay, decay)}
 	}
-	return most, nil
+	return nil
 }
 
 // membership remembers which parts a list of nodes names.

@@ -2,13 +2,13 @@ package solvers
 
 import (
 	"cmp"
-	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -44,35 +44,23 @@ type HiZOO struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*HiZOO]
+	lossSolver[*HiZOO]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (h *HiZOO) Step(model []gorgonia.ValueGrad) error { return h.core.step(h, model) }
-
-// Report tells what the solver has seen and done so far.
-func (h *HiZOO) Report() Report { return h.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (h *HiZOO) MarshalBinary() ([]byte, error) { return h.core.marshal(h) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (h *HiZOO) WriteTo(w io.Writer) (int64, error) { return h.core.writeTo(h, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (h *HiZOO) UnmarshalBinary(data []byte) error { return h.core.unmarshal(h, data) }
+func (h *HiZOO) Step(model []gorgonia.ValueGrad) error { return h.step(h, model) }
 
 func (*HiZOO) name() string { return "HiZOO" }
 
-func (h *HiZOO) newState(double bool) state[*HiZOO] { return newSearchState(h, double) }
+func (*HiZOO) newStates() (single, double core.State[*HiZOO]) {
+	return onGraph(new(hizooRule[float32])), onGraph(new(hizooRule[float64]))
+}
 
 func (h *HiZOO) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: h.Loss, Seed: h.Seed, Threads: h.Threads, Reads: h.FillReads}, h.Lower, h.Upper}
 }
 
-func (h *HiZOO) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &hizooRule[float32]{settings: h}, &hizooRule[float64]{settings: h}
-}
+func (h *HiZOO) job() search.Job { return jobOf(h, new(hizooRule[float64])) }
 
 type hizooRule[T kernel.Float] struct {
 	settings *HiZOO
@@ -87,8 +75,8 @@ type hizooRule[T kernel.Float] struct {
 // maxLogCurvature keeps h and its root far inside float32.
 const maxLogCurvature = 40
 
-func (r *hizooRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	h := r.settings
+func (r *hizooRule[T]) Plan(h *HiZOO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
+	r.settings = h
 	o := stepSettings{steps: h.Steps, rate: h.Rate, radius: h.Radius, raw: h.RawStep, clip: h.Clip, firstRate: rateAlone}
 	if err := cmp.Or(check.Fraction("Smoothing", h.Smoothing), r.begin(o, w)); err != nil {
 		return 0, false, err

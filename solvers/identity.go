@@ -7,32 +7,33 @@ import (
 )
 
 // An Identity tells one of this package's solvers from another, in names that checkpoints store.
-// It leaves out the Loss, and what changes no result.
+// Its Values leave out the Loss, and what changes no result.
 type Identity struct {
 	// Name is the method's.
 	Name string
 	// Values has the settings that are not among the fields below. One that is not set is empty.
 	Values map[string]string
-	// Steps and Schedules point at the solver's own fields. Steps is nil if it has no horizon.
+	// Loss, Steps and Schedules point at the solver's own fields. Loss and Steps are nil if it has no such field.
+	Loss      **gorgonia.Node
 	Steps     *int
 	Schedules map[string]*Schedule
 	Groups    []Group
 	Base      gorgonia.Solver
 	// DefaultsUseSteps reports whether a setting is left to a default that depends on the horizon.
 	DefaultsUseSteps bool
-
-	of gorgonia.Solver
 }
 
 // Identify returns the identity of a solver of this package, and nil for any other.
 func Identify(solver gorgonia.Solver) *Identity {
-	if s, ok := solver.(interface{ identity() Identity }); ok {
-		// A type that embeds one of ours has the method too, but is another solver.
-		if id := s.identity(); id.of == solver {
-			return &id
-		}
+	if s, ok := solver.(identified); ok && s.is(solver) {
+		return new(s.identity())
 	}
 	return nil
+}
+
+type identified interface {
+	is(gorgonia.Solver) bool
+	identity() Identity
 }
 
 type (
@@ -69,7 +70,7 @@ func spelledNodes(nodes gorgonia.Nodes) string {
 }
 
 func (p *PowerHP) identity() Identity {
-	return Identity{of: p, Name: "powerhp", Steps: &p.Steps, Base: p.Base,
+	return Identity{Name: "powerhp", Loss: &p.Loss, Steps: &p.Steps, Base: p.Base,
 		DefaultsUseSteps: p.Rate == nil && p.Base == nil || p.Power == nil || p.Radius == nil,
 		Schedules:        settingSchedules{"rate": &p.Rate, "power": &p.Power, "radius": &p.Radius},
 		Values: settingValues{
@@ -79,12 +80,12 @@ func (p *PowerHP) identity() Identity {
 }
 
 func (a *Auto) identity() Identity {
-	return Identity{of: a, Name: "auto", Steps: &a.Steps, Groups: a.Groups, DefaultsUseSteps: true,
+	return Identity{Name: "auto", Steps: &a.Steps, Groups: a.Groups, DefaultsUseSteps: true,
 		Values: settingValues{"rate-scale": spelled(a.RateScale), "clip": spelled(a.Clip)}}
 }
 
 func (s *SGD) identity() Identity {
-	return Identity{of: s, Name: "sgd", Steps: &s.Steps, Groups: s.Groups, DefaultsUseSteps: s.Normalize && s.Rate == nil,
+	return Identity{Name: "sgd", Steps: &s.Steps, Groups: s.Groups, DefaultsUseSteps: s.Normalize && s.Rate == nil,
 		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
 		Values: settingValues{
 			"momentum": spelled(s.Momentum), "nesterov": spelled(s.Nesterov), "weight-decay": spelled(s.WeightDecay),
@@ -93,7 +94,7 @@ func (s *SGD) identity() Identity {
 }
 
 func (a *Adam) identity() Identity {
-	return Identity{of: a, Name: "adam", Steps: &a.Steps, Groups: a.Groups,
+	return Identity{Name: "adam", Steps: &a.Steps, Groups: a.Groups,
 		Schedules: settingSchedules{"rate": &a.Rate, "weight-decay-schedule": &a.WeightDecaySchedule},
 		Values: settingValues{
 			"betas": spelled(a.Betas), "epsilon": spelled(a.Epsilon), "weight-decay": spelled(a.WeightDecay),
@@ -102,7 +103,7 @@ func (a *Adam) identity() Identity {
 }
 
 func (a *AdamW) identity() Identity {
-	return Identity{of: a, Name: "adamw", Steps: &a.Steps, Groups: a.Groups,
+	return Identity{Name: "adamw", Steps: &a.Steps, Groups: a.Groups,
 		Schedules: settingSchedules{"rate": &a.Rate, "weight-decay-schedule": &a.WeightDecaySchedule},
 		Values: settingValues{
 			"betas": spelled(a.Betas), "epsilon": spelled(a.Epsilon), "weight-decay": spelled(a.WeightDecay),
@@ -111,7 +112,7 @@ func (a *AdamW) identity() Identity {
 }
 
 func (l *Lion) identity() Identity {
-	return Identity{of: l, Name: "lion", Steps: &l.Steps, Groups: l.Groups,
+	return Identity{Name: "lion", Steps: &l.Steps, Groups: l.Groups,
 		Schedules: settingSchedules{"rate": &l.Rate, "weight-decay-schedule": &l.WeightDecaySchedule},
 		Values: settingValues{
 			"betas": spelled(l.Betas), "weight-decay": spelled(l.WeightDecay), "clip": spelled(l.Clip),
@@ -120,7 +121,7 @@ func (l *Lion) identity() Identity {
 }
 
 func (m *Muon) identity() Identity {
-	return Identity{of: m, Name: "muon", Steps: &m.Steps, Groups: m.Groups,
+	return Identity{Name: "muon", Steps: &m.Steps, Groups: m.Groups,
 		Schedules: settingSchedules{"rate": &m.Rate, "weight-decay-schedule": &m.WeightDecaySchedule},
 		Values: settingValues{
 			"momentum": spelled(m.Momentum), "exclude": spelledNodes(m.Exclude), "betas": spelled(m.Betas),
@@ -130,7 +131,7 @@ func (m *Muon) identity() Identity {
 }
 
 func (s *ScheduleFree) identity() Identity {
-	return Identity{of: s, Name: "schedule-free", Steps: &s.Steps, Groups: s.Groups,
+	return Identity{Name: "schedule-free", Steps: &s.Steps, Groups: s.Groups,
 		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
 		Values: settingValues{
 			"betas": spelled(s.Betas), "epsilon": spelled(s.Epsilon), "weight-decay": spelled(s.WeightDecay),
@@ -139,7 +140,7 @@ func (s *ScheduleFree) identity() Identity {
 }
 
 func (s *SAM) identity() Identity {
-	return Identity{of: s, Name: "sam", Base: s.Base, Steps: &s.Steps,
+	return Identity{Name: "sam", Loss: &s.Loss, Base: s.Base, Steps: &s.Steps,
 		Schedules: settingSchedules{"radius": &s.Radius},
 		Values: settingValues{
 			"fill-reads": spelled(s.FillReads), "seed": spelled(s.Seed),
@@ -147,7 +148,7 @@ func (s *SAM) identity() Identity {
 }
 
 func (s *SLGH) identity() Identity {
-	return Identity{of: s, Name: "slgh", Steps: &s.Steps, DefaultsUseSteps: s.Normalize && s.Rate == nil || s.Decay == 0,
+	return Identity{Name: "slgh", Loss: &s.Loss, Steps: &s.Steps, DefaultsUseSteps: s.Normalize && s.Rate == nil || s.Decay == 0,
 		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
 		Values: settingValues{
 			"radius": spelled(s.Radius), "decay": spelled(s.Decay), "radius-rate": spelled(s.RadiusRate),
@@ -158,7 +159,7 @@ func (s *SLGH) identity() Identity {
 }
 
 func (z *ZoVH) identity() Identity {
-	return Identity{of: z, Name: "zovh", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+	return Identity{Name: "zovh", Loss: &z.Loss, Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
 		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
 		Values: settingValues{
 			"queries": spelled(z.Queries), "history": spelled(z.History), "regularization": spelled(z.Regularization),
@@ -169,7 +170,7 @@ func (z *ZoVH) identity() Identity {
 }
 
 func (z *ZoAR) identity() Identity {
-	return Identity{of: z, Name: "zoar", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+	return Identity{Name: "zoar", Loss: &z.Loss, Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
 		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
 		Values: settingValues{
 			"queries": spelled(z.Queries), "history": spelled(z.History), "anchor": spelled(z.Anchor),
@@ -179,7 +180,7 @@ func (z *ZoAR) identity() Identity {
 }
 
 func (z *ZOO) identity() Identity {
-	return Identity{of: z, Name: "zoo", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+	return Identity{Name: "zoo", Loss: &z.Loss, Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
 		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
 		Values: settingValues{
 			"queries": spelled(z.Queries), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
@@ -188,7 +189,7 @@ func (z *ZOO) identity() Identity {
 }
 
 func (m *MeZO) identity() Identity {
-	return Identity{of: m, Name: "mezo", Steps: &m.Steps, DefaultsUseSteps: m.Rate == nil,
+	return Identity{Name: "mezo", Loss: &m.Loss, Steps: &m.Steps, DefaultsUseSteps: m.Rate == nil,
 		Schedules: settingSchedules{"rate": &m.Rate, "radius": &m.Radius},
 		Values: settingValues{
 			"queries": spelled(m.Queries), "raw-step": spelled(m.RawStep), "clip": spelled(m.Clip), "lower": spelledList(m.Lower),
@@ -197,7 +198,7 @@ func (m *MeZO) identity() Identity {
 }
 
 func (z *FZOO) identity() Identity {
-	return Identity{of: z, Name: "fzoo", Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
+	return Identity{Name: "fzoo", Loss: &z.Loss, Steps: &z.Steps, DefaultsUseSteps: z.Rate == nil,
 		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
 		Values: settingValues{
 			"queries": spelled(z.Queries), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
@@ -206,7 +207,7 @@ func (z *FZOO) identity() Identity {
 }
 
 func (h *HiZOO) identity() Identity {
-	return Identity{of: h, Name: "hizoo", Steps: &h.Steps, DefaultsUseSteps: h.Rate == nil,
+	return Identity{Name: "hizoo", Loss: &h.Loss, Steps: &h.Steps, DefaultsUseSteps: h.Rate == nil,
 		Schedules: settingSchedules{"rate": &h.Rate, "radius": &h.Radius},
 		Values: settingValues{
 			"smoothing": spelled(h.Smoothing), "raw-step": spelled(h.RawStep), "clip": spelled(h.Clip),
@@ -216,7 +217,7 @@ func (h *HiZOO) identity() Identity {
 }
 
 func (z *ZoDiag) identity() Identity {
-	return Identity{of: z, Name: "zodiag",
+	return Identity{Name: "zodiag", Loss: &z.Loss,
 		Values: settingValues{
 			"first-radius": spelled(z.FirstRadius), "lower": spelledList(z.Lower), "upper": spelledList(z.Upper),
 			"fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
@@ -224,7 +225,7 @@ func (z *ZoDiag) identity() Identity {
 }
 
 func (s *SOAP) identity() Identity {
-	return Identity{of: s, Name: "soap", Steps: &s.Steps, Groups: s.Groups,
+	return Identity{Name: "soap", Steps: &s.Steps, Groups: s.Groups,
 		Schedules: settingSchedules{"rate": &s.Rate, "weight-decay-schedule": &s.WeightDecaySchedule},
 		Values: settingValues{
 			"betas": spelled(s.Betas), "epsilon": spelled(s.Epsilon), "refresh-every": spelled(s.RefreshEvery),
@@ -234,7 +235,7 @@ func (s *SOAP) identity() Identity {
 }
 
 func (a *SparseAdam) identity() Identity {
-	return Identity{of: a, Name: "sparse-adam", Steps: &a.Steps, Groups: a.Groups,
+	return Identity{Name: "sparse-adam", Steps: &a.Steps, Groups: a.Groups,
 		Schedules: settingSchedules{"rate": &a.Rate},
 		Values: settingValues{
 			"betas": spelled(a.Betas), "epsilon": spelled(a.Epsilon), "clip": spelled(a.Clip),

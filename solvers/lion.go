@@ -1,11 +1,9 @@
 package solvers
 
 import (
-	"cmp"
-	"io"
-
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"gorgonia.org/gorgonia"
 )
@@ -34,28 +32,16 @@ type Lion struct {
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
 
-	core core[*Lion]
+	solver[*Lion]
 }
 
 // Step updates the weights from their gradients.
-func (l *Lion) Step(model []gorgonia.ValueGrad) error { return l.core.step(l, model) }
-
-// MarshalBinary saves the solver's state.
-func (l *Lion) MarshalBinary() ([]byte, error) { return l.core.marshal(l) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (l *Lion) WriteTo(w io.Writer) (int64, error) { return l.core.writeTo(l, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (l *Lion) UnmarshalBinary(data []byte) error { return l.core.unmarshal(l, data) }
+func (l *Lion) Step(model []gorgonia.ValueGrad) error { return l.step(l, model) }
 
 func (*Lion) name() string { return "Lion" }
 
-func (*Lion) newState(double bool) state[*Lion] {
-	if double {
-		return new(lionState[float64])
-	}
-	return new(lionState[float32])
+func (*Lion) newStates() (single, double core.State[*Lion]) {
+	return new(lionState[float32]), new(lionState[float64])
 }
 
 type lionState[T kernel.Float] struct {
@@ -66,35 +52,31 @@ type lionState[T kernel.Float] struct {
 	direction, nonzero []T
 }
 
-func (st *lionState[T]) step(l *Lion) error {
+func (st *lionState[T]) Step(l *Lion) error {
 	betas, err := betasOr(l.Betas, [2]float64{0.9, 0.99})
-	rate, rateErr := l.Rate.at("Rate", st.Steps, l.Steps, 0.0001)
-	decay, decayErr := weightDecay(l.WeightDecay, l.WeightDecaySchedule, st.Steps, l.Steps)
-	if err := cmp.Or(err, rateErr, decayErr); err != nil {
-		return err
-	}
-	most, err := st.assign(&st.Weights, l.Groups, pace{rate, decay}, l.Steps)
 	if err != nil {
 		return err
 	}
-	factor, norm, next, err := st.read(l.Clip, l.RelativeClip, false)
-	if err != nil {
+	if err := st.begin(&gradientSettings{
+		steps: l.Steps, rate: l.Rate, defaultRate: 0.0001, decay: l.WeightDecay, decaySchedule: l.WeightDecaySchedule,
+		clip: l.Clip, relativeClip: l.RelativeClip, groups: l.Groups,
+	}); err != nil {
 		return err
 	}
-	if err := st.checkUpdate(norm, most, 1); err != nil {
+	if err := st.checkUpdate(1); err != nil {
 		return err
 	}
-	st.scaling, st.mean = next, st.Vector(st.mean)
+	st.mean = st.Vector(st.mean)
 	st.loadKernels()
 	beta1, beta2 := T(betas[0]), T(betas[1])
-	for i, own := range st.paces {
+	for i, own := range st.groups.rates {
 		p, g := &st.Parts[i], st.grads[i]
 		st.direction, st.nonzero = flat.Resize(st.direction, len(g)), flat.Resize(st.nonzero, len(g))
-		kernel.Mix(st.direction, beta1, p.Of(st.mean), (1-beta1)*factor, g)
+		kernel.Mix(st.direction, beta1, p.Of(st.mean), (1-beta1)*st.factor, g)
 		st.signum(st.direction, st.nonzero)
 		shrinkAndMove(p.Data, own, 1, st.direction)
 		// With no rate, this kernel only averages.
-		kernel.Momentum(st.direction, p.Of(st.mean), g, kernel.MomentumStep[T]{Momentum: beta2, GradScale: (1 - beta2) * factor})
+		kernel.Momentum(st.direction, p.Of(st.mean), g, kernel.MomentumStep[T]{Momentum: beta2, GradScale: (1 - beta2) * st.factor})
 	}
 	return nil
 }

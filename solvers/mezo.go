@@ -2,9 +2,9 @@ package solvers
 
 import (
 	"cmp"
-	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -38,43 +38,29 @@ type MeZO struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*MeZO]
+	lossSolver[*MeZO]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (m *MeZO) Step(model []gorgonia.ValueGrad) error { return m.core.step(m, model) }
-
-// Report tells what the solver has seen and done so far.
-func (m *MeZO) Report() Report { return m.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (m *MeZO) MarshalBinary() ([]byte, error) { return m.core.marshal(m) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (m *MeZO) WriteTo(w io.Writer) (int64, error) { return m.core.writeTo(m, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (m *MeZO) UnmarshalBinary(data []byte) error { return m.core.unmarshal(m, data) }
+func (m *MeZO) Step(model []gorgonia.ValueGrad) error { return m.step(m, model) }
 
 func (*MeZO) name() string { return "MeZO" }
 
-func (m *MeZO) newState(double bool) state[*MeZO] { return newSearchState(m, double) }
+func (*MeZO) newStates() (single, double core.State[*MeZO]) {
+	return onGraph(new(mezoRule[float32])), onGraph(new(mezoRule[float64]))
+}
 
 func (m *MeZO) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: m.Loss, Seed: m.Seed, Threads: m.Threads, Reads: m.FillReads}, m.Lower, m.Upper}
 }
 
-func (m *MeZO) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &mezoRule[float32]{settings: m}, &mezoRule[float64]{settings: m}
-}
+func (m *MeZO) job() search.Job { return jobOf(m, new(mezoRule[float64])) }
 
 type mezoRule[T kernel.Float] struct {
-	settings *MeZO
 	gaussianStep[T]
 }
 
-func (r *mezoRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	m := r.settings
+func (r *mezoRule[T]) Plan(m *MeZO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	count := cmp.Or(m.Queries, 1)
 	o := stepSettings{steps: m.Steps, rate: m.Rate, radius: m.Radius, raw: m.RawStep, clip: m.Clip, firstRate: rateAlone}
 	if err := cmp.Or(checkQueries(count, 1), r.begin(o, w)); err != nil {

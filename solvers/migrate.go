@@ -6,7 +6,7 @@ import (
 )
 
 // readState reads a checkpoint of any version. Only PowerHP and SLGH had other fields before version 3.
-func readState[S any](s state[S], c *checkpoint.Codec, version int) {
+func readState(s checkpoint.Lister, c *checkpoint.Codec, version int) {
 	if old, changed := s.(interface{ readVersion2(*checkpoint.Codec) }); changed && version <= 2 {
 		old.readVersion2(c)
 	} else {

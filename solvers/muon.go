@@ -3,12 +3,13 @@ package solvers
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
 	"gorgonia.org/gorgonia"
@@ -47,75 +48,65 @@ type Muon struct {
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
 
-	core core[*Muon]
+	solver[*Muon]
 }
 
 // Step updates the weights from their gradients.
-func (m *Muon) Step(model []gorgonia.ValueGrad) error { return m.core.step(m, model) }
-
-// MarshalBinary saves the solver's state.
-func (m *Muon) MarshalBinary() ([]byte, error) { return m.core.marshal(m) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (m *Muon) WriteTo(w io.Writer) (int64, error) { return m.core.writeTo(m, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (m *Muon) UnmarshalBinary(data []byte) error { return m.core.unmarshal(m, data) }
+func (m *Muon) Step(model []gorgonia.ValueGrad) error { return m.step(m, model) }
 
 func (*Muon) name() string { return "Muon" }
 
-func (*Muon) newState(double bool) state[*Muon] {
-	if double {
-		return new(muonState[float64])
-	}
-	return new(muonState[float32])
+func (*Muon) newStates() (single, double core.State[*Muon]) {
+	return new(muonState[float32]), new(muonState[float64])
 }
 
 type muonState[T kernel.Float] struct {
-	adamState[T] // a matrix keeps its m in Adam's
+	gradients[T]
+	moments moments[T] // a matrix keeps only its m
 
 	excluded membership[T]
 	matrices matrices[T]
 }
 
-func (st *muonState[T]) step(m *Muon) error {
+func (st *muonState[T]) Step(m *Muon) error {
 	betas, epsilon, err := adamConstants[T](m.Betas, m.Epsilon)
-	rate, rateErr := m.Rate.at("Rate", st.Steps, m.Steps, defaultAdamRate)
-	decay, decayErr := weightDecay(decayOr(m.WeightDecay, m.WeightDecaySchedule, 0.1), m.WeightDecaySchedule, st.Steps, m.Steps)
-	if err := cmp.Or(err, rateErr, decayErr, check.Fraction("Momentum", m.Momentum)); err != nil {
+	if err := cmp.Or(err, check.Fraction("Momentum", m.Momentum)); err != nil {
 		return err
 	}
 	excluded, err := st.excluded.find(&st.Weights, m.Exclude)
 	if err != nil {
 		return fmt.Errorf("in Exclude: %w", err)
 	}
-	most, err := st.assign(&st.Weights, m.Groups, pace{rate, decay}, m.Steps)
-	if err != nil {
-		return err
-	}
-	factor, norm, next, err := st.read(m.Clip, m.RelativeClip, false)
-	if err != nil {
+	if err := st.begin(&gradientSettings{
+		steps: m.Steps, rate: m.Rate, defaultRate: defaultAdamRate, decay: decayOr(m.WeightDecay, m.WeightDecaySchedule, 0.1), decaySchedule: m.WeightDecaySchedule,
+		clip: m.Clip, relativeClip: m.RelativeClip, groups: m.Groups,
+	}); err != nil {
 		return err
 	}
 	bias := st.moments.bias.next(betas)
-	if err := st.checkUpdate(norm, most, bias[0].Weight); err != nil {
+	if err := st.checkUpdate(bias[0].Weight); err != nil {
 		return err
 	}
-	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
+	st.moments.advance(&st.Weights, bias)
 	momentum := T(cmp.Or(m.Momentum, 0.95))
-	for i, own := range st.paces {
+	for i, own := range st.groups.rates {
 		p, g := &st.Parts[i], st.grads[i]
 		shape, isMatrix := matrix.ShapeOf(p.Weight.Value().Shape())
 		if !isMatrix || slices.Contains(excluded, i) {
-			kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, factor))
+			kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, st.factor))
 			continue
 		}
-		u := matrix.LookAhead(st.matrices.update, p.Of(st.moments.mean), g, momentum, factor)
+		u := matrix.LookAhead(st.matrices.update, p.Of(st.moments.mean), g, momentum, st.factor)
 		st.matrices.update = u
 		st.matrices.orthogonalize(u, shape)
 		shrinkAndMove(p.Data, own, 0.2*math.Sqrt(float64(max(shape.Rows, shape.Cols))), u)
 	}
 	return nil
+}
+
+func (st *muonState[T]) Fields(c *checkpoint.Codec) {
+	st.gradients.Fields(c)
+	st.moments.fields(c)
 }
 
 // matrices holds the planned products and the memory for steps on whole matrices.

@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
 	"gorgonia.org/gorgonia"
@@ -69,26 +70,23 @@ type PowerHP struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*PowerHP]
+	lossSolver[*PowerHP]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (p *PowerHP) Step(model []gorgonia.ValueGrad) error { return p.core.step(p, model) }
-
-// Report tells what the solver has seen and done so far.
-func (p *PowerHP) Report() Report { return p.core.report() }
+func (p *PowerHP) Step(model []gorgonia.ValueGrad) error { return p.step(p, model) }
 
 // WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
 func (p *PowerHP) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(p.Base, model) }
 
 // MarshalBinary saves the solver's state.
-func (p *PowerHP) MarshalBinary() ([]byte, error) { return p.core.marshal(p) }
+func (p *PowerHP) MarshalBinary() ([]byte, error) { return p.marshal(p) }
 
 // WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (p *PowerHP) WriteTo(w io.Writer) (int64, error) { return p.core.writeTo(p, w) }
+func (p *PowerHP) WriteTo(w io.Writer) (int64, error) { return p.writeTo(p, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
-func (p *PowerHP) UnmarshalBinary(data []byte) error { return p.core.unmarshal(p, data) }
+func (p *PowerHP) UnmarshalBinary(data []byte) error { return p.unmarshal(p, data) }
 
 func (p *PowerHP) base() gorgonia.Solver { return p.Base }
 
@@ -111,11 +109,8 @@ func (p *PowerHP) check() error {
 	return cmp.Or(checkBase(p.Base), check.NonNegative("Steps", float64(p.Steps)), check.NonNegative("RateScale", p.RateScale))
 }
 
-func (*PowerHP) newState(double bool) state[*PowerHP] {
-	if double {
-		return new(powerHPState[float64])
-	}
-	return new(powerHPState[float32])
+func (*PowerHP) newStates() (single, double core.State[*PowerHP]) {
+	return new(powerHPState[float32]), new(powerHPState[float64])
 }
 
 type powerHPState[T kernel.Float] struct {
@@ -129,7 +124,7 @@ type powerHPState[T kernel.Float] struct {
 	mirror mirror[T]
 }
 
-func (st *powerHPState[T]) step(p *PowerHP) error {
+func (st *powerHPState[T]) Step(p *PowerHP) error {
 	seed, err := st.Begin(evaluate.Settings{Loss: p.Loss, Seed: p.Seed, Threads: p.Threads, Reads: p.FillReads, Gradients: true})
 	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, 0)
 	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, 0)

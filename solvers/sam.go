@@ -7,6 +7,7 @@ import (
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"gorgonia.org/gorgonia"
 )
@@ -14,7 +15,7 @@ import (
 // SAM is sharpness-aware minimisation (Foret and others, 2021). It takes the
 // gradient g at the weights w and a second gradient at w + ρ·g/‖g‖, on the same
 // batch, and has a base solver apply the second at w. A step costs two forward
-// and two backward passes.
+// and two backward passes. Its Report has the loss at w.
 type SAM struct {
 	// Loss is the node of per-sample losses, or the cost. It is required.
 	Loss *gorgonia.Node
@@ -32,28 +33,25 @@ type SAM struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core        core[*SAM]
+	lossSolver[*SAM]
 	defaultBase SGD
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (s *SAM) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
-
-// Report tells what the solver has seen and done so far. Its Loss is at w.
-func (s *SAM) Report() Report { return s.core.report() }
+func (s *SAM) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) }
 
 // WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
 func (s *SAM) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(s.Base, model) }
 
 // MarshalBinary saves the state of the solver and of its Base. Gorgonia's own
 // solvers cannot save theirs, so with one of them it returns an error.
-func (s *SAM) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
+func (s *SAM) MarshalBinary() ([]byte, error) { return s.marshal(s) }
 
 // WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (s *SAM) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
+func (s *SAM) WriteTo(w io.Writer) (int64, error) { return s.writeTo(s, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
-func (s *SAM) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+func (s *SAM) UnmarshalBinary(data []byte) error { return s.unmarshal(s, data) }
 
 func (s *SAM) base() gorgonia.Solver {
 	if s.Base == nil {
@@ -64,11 +62,8 @@ func (s *SAM) base() gorgonia.Solver {
 
 func (*SAM) name() string { return "SAM" }
 
-func (*SAM) newState(double bool) state[*SAM] {
-	if double {
-		return new(samState[float64])
-	}
-	return new(samState[float32])
+func (*SAM) newStates() (single, double core.State[*SAM]) {
+	return new(samState[float32]), new(samState[float64])
 }
 
 type samState[T kernel.Float] struct {
@@ -77,7 +72,7 @@ type samState[T kernel.Float] struct {
 	handover    handover[T]
 }
 
-func (st *samState[T]) step(s *SAM) error {
+func (st *samState[T]) Step(s *SAM) error {
 	radius, err := s.Radius.at("Radius", st.Steps, s.Steps, 0.05)
 	if err := cmp.Or(err, checkBase(s.Base)); err != nil {
 		return err

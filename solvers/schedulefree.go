@@ -2,12 +2,12 @@ package solvers
 
 import (
 	"cmp"
-	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"gorgonia.org/gorgonia"
 )
@@ -42,18 +42,18 @@ type ScheduleFree struct {
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
 
-	core core[*ScheduleFree]
+	solver[*ScheduleFree]
 }
 
 // Step updates the weights from their gradients.
-func (s *ScheduleFree) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
+func (s *ScheduleFree) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) }
 
 // WriteScored overwrites the weights with their average x, and changes nothing in the solver.
 // To train on exactly, put the weights back first; otherwise the run starts again from x.
 // BatchNorm's running statistics are those of y.
 func (s *ScheduleFree) WriteScored(model []gorgonia.ValueGrad) error {
-	return s.core.alone(s, func() error {
-		st, ok := s.core.state.(interface {
+	return s.alone(s, func(state core.State[*ScheduleFree]) error {
+		st, ok := state.(interface {
 			writeAverage([]gorgonia.ValueGrad) error
 		})
 		if !ok {
@@ -63,22 +63,10 @@ func (s *ScheduleFree) WriteScored(model []gorgonia.ValueGrad) error {
 	})
 }
 
-// MarshalBinary saves the solver's state.
-func (s *ScheduleFree) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (s *ScheduleFree) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (s *ScheduleFree) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
-
 func (*ScheduleFree) name() string { return "ScheduleFree" }
 
-func (*ScheduleFree) newState(double bool) state[*ScheduleFree] {
-	if double {
-		return new(scheduleFreeState[float64])
-	}
-	return new(scheduleFreeState[float32])
+func (*ScheduleFree) newStates() (single, double core.State[*ScheduleFree]) {
+	return new(scheduleFreeState[float32]), new(scheduleFreeState[float64])
 }
 
 // scheduleFreeState keeps x and not z, which follows from x and y.
@@ -104,38 +92,34 @@ func (s *share) next(rate float64) float64 {
 	return weight / s.sum
 }
 
-func (st *scheduleFreeState[T]) step(s *ScheduleFree) error {
+func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 	betas, epsilon, err := adamConstants[T](s.Betas, s.Epsilon)
-	rate, rateErr := s.Rate.at("Rate", st.Steps, s.Steps, 0.0025)
-	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
-	if err := cmp.Or(err, rateErr, decayErr); err != nil {
-		return err
-	}
-	most, err := st.assign(&st.Weights, s.Groups, pace{rate, decay}, s.Steps)
 	if err != nil {
 		return err
 	}
-	factor, norm, next, err := st.read(s.Clip, s.RelativeClip, false)
-	if err != nil {
+	if err := st.begin(&gradientSettings{
+		steps: s.Steps, rate: s.Rate, defaultRate: 0.0025, decay: s.WeightDecay, decaySchedule: s.WeightDecaySchedule,
+		clip: s.Clip, relativeClip: s.RelativeClip, groups: s.Groups,
+	}); err != nil {
 		return err
 	}
-	if err := cmp.Or(st.checkUpdate(norm, most, 1-betas[0]), check.Update[T](most.rate*most.rate)); err != nil {
+	if err := cmp.Or(st.checkUpdate(1-betas[0]), check.Update[T](st.groups.most.rate*st.groups.most.rate)); err != nil {
 		return err
 	}
 	if st.Steps == 0 {
 		st.average, st.square, st.shares = st.Vector(nil), st.Vector(nil), make([]share, len(st.Parts))
 		st.Gather(st.average)
 	}
-	st.scaling, st.bias = next, st.bias.next(betas)
+	st.bias = st.bias.next(betas)
 	beta := betas[0]
-	for i, own := range st.paces {
+	for i, own := range st.groups.rates {
 		p, g := &st.Parts[i], st.grads[i]
 		x, y, c := p.Of(st.average), p.Data, st.shares[i].next(own.rate)
 		// The move of z is a step of Adam without momentum, and the decay.
 		st.move, st.scratch = flat.Resize(st.move, len(g)), flat.Zeros(st.scratch, len(g))
 		kernel.Scale(st.move, T(-own.rate*own.decay), y)
 		kernel.Adam(st.move, st.scratch, p.Of(st.square), g, kernel.AdamStep[T]{
-			Rate: T(own.rate), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(st.bias[1].Weight)), Epsilon: epsilon, Shrink: 1, GradScale: factor,
+			Rate: T(own.rate), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(st.bias[1].Weight)), Epsilon: epsilon, Shrink: 1, GradScale: st.factor,
 		})
 		if c == 0 {
 			continue

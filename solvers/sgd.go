@@ -3,11 +3,11 @@ package solvers
 import (
 	"cmp"
 	"errors"
-	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"gorgonia.org/gorgonia"
 )
 
@@ -30,7 +30,7 @@ type SGD struct {
 	Momentum float64
 	// Nesterov selects Nesterov's form of momentum.
 	Nesterov bool
-	// WeightDecay is the factor of an L2 penalty. The default is none.
+	// WeightDecay is the st.factor of an L2 penalty. The default is none.
 	WeightDecay float64
 	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
 	WeightDecaySchedule Schedule
@@ -47,45 +47,33 @@ type SGD struct {
 	// Threads limits the cores that update a large model. The default is all. It does not change the result.
 	Threads int
 
-	core core[*SGD]
+	solver[*SGD]
 }
 
 const defaultSGDRate = 0.01
 
 // Step updates the weights from their gradients.
-func (s *SGD) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
-
-// MarshalBinary saves the solver's state.
-func (s *SGD) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (s *SGD) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (s *SGD) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+func (s *SGD) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) }
 
 func (*SGD) name() string { return "SGD" }
 
-func (*SGD) newState(double bool) state[*SGD] {
-	if double {
-		return new(sgdState[float64])
-	}
-	return new(sgdState[float32])
+func (*SGD) newStates() (single, double core.State[*SGD]) {
+	return new(sgdState[float32]), new(sgdState[float64])
 }
 
 func (s *SGD) check() error {
 	if s.Nesterov && s.Momentum == 0 {
 		return errors.New("the Nesterov form needs a Momentum above 0")
 	}
-	return check.Fraction("Momentum", s.Momentum)
+	return cmp.Or(check.Fraction("Momentum", s.Momentum), check.NonNegative("Threads", float64(s.Threads)))
 }
 
-// descentRate evaluates the Rate of a plain or normalised gradient step.
+// descentRate is the default rate of a plain or normalised gradient step. It matters only if rate is nil.
 func descentRate(rate Schedule, step, steps int, normalize bool, scale float64) (float64, error) {
 	if rate == nil && normalize {
 		return scale * normalizedRate(step, steps), needSteps(steps)
 	}
-	return rate.at("Rate", step, steps, defaultSGDRate)
+	return defaultSGDRate, nil
 }
 
 type sgdState[T kernel.Float] struct {
@@ -94,33 +82,27 @@ type sgdState[T kernel.Float] struct {
 	updater  updater[T, kernel.MomentumStep[T]]
 }
 
-func (st *sgdState[T]) step(s *SGD) error {
-	if err := s.check(); err != nil {
-		return err
-	}
+func (st *sgdState[T]) Step(s *SGD) error {
 	rate, err := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale*(1-s.Momentum))
-	decay, decayErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
-	if err := cmp.Or(err, decayErr, check.NonNegative("Threads", float64(s.Threads))); err != nil {
+	if err := cmp.Or(s.check(), err); err != nil {
 		return err
 	}
-	most, err := st.assign(&st.Weights, s.Groups, pace{rate, decay}, s.Steps)
-	if err != nil {
+	if err := st.begin(&gradientSettings{
+		steps: s.Steps, rate: s.Rate, defaultRate: rate, decay: s.WeightDecay, decaySchedule: s.WeightDecaySchedule,
+		clip: s.Clip, relativeClip: s.RelativeClip, normalize: s.Normalize, groups: s.Groups,
+	}); err != nil {
 		return err
 	}
-	factor, norm, next, err := st.read(s.Clip, s.RelativeClip, s.Normalize)
-	if err != nil {
+	most := st.groups.most
+	if err := check.Update[T](max(most.rate, 1) * max(st.norm, st.DecayLength(most.rate, most.decay), 1) / (1 - s.Momentum)); err != nil {
 		return err
 	}
-	if err := check.Update[T](max(most.rate, 1) * max(norm, st.DecayLength(most.rate, most.decay), 1) / (1 - s.Momentum)); err != nil {
-		return err
-	}
-	st.scaling = next
 	if s.Momentum > 0 {
 		st.velocity = st.Vector(st.velocity)
 	}
-	for i, own := range st.paces {
-		st.updater.addLazy(kernel.MomentumStep[T]{
-			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: factor, Nesterov: s.Nesterov,
+	for i, own := range st.groups.rates {
+		st.updater.add(kernel.MomentumStep[T]{
+			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: st.factor, Nesterov: s.Nesterov,
 		}, s.Momentum == 0 && own.decay == 0 && st.Parts[i].Sparse())
 	}
 	st.updater.run(st, &st.gradients, s.Threads)

@@ -2,13 +2,13 @@ package solvers
 
 import (
 	"cmp"
-	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"gorgonia.org/gorgonia"
 )
@@ -54,31 +54,16 @@ type SLGH struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*SLGH]
+	lossSolver[*SLGH]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (s *SLGH) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
-
-// Report tells what the solver has seen and done so far.
-func (s *SLGH) Report() Report { return s.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (s *SLGH) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (s *SLGH) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (s *SLGH) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+func (s *SLGH) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) }
 
 func (*SLGH) name() string { return "SLGH" }
 
-func (*SLGH) newState(double bool) state[*SLGH] {
-	if double {
-		return new(slghState[float64])
-	}
-	return new(slghState[float32])
+func (*SLGH) newStates() (single, double core.State[*SLGH]) {
+	return new(slghState[float32]), new(slghState[float64])
 }
 
 func (s *SLGH) decay() (float64, error) {
@@ -96,13 +81,14 @@ type slghState[T kernel.Float] struct {
 	radius float64
 }
 
-func (st *slghState[T]) step(s *SLGH) error {
+func (st *slghState[T]) Step(s *SLGH) error {
 	seed, err := st.Begin(evaluate.Settings{Loss: s.Loss, Seed: s.Seed, Threads: s.Threads, Reads: s.FillReads, Gradients: true})
-	rate, rateErr := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale)
+	rate, horizonErr := descentRate(s.Rate, st.Steps, s.Steps, s.Normalize, st.Scale)
+	rate, rateErr := s.Rate.at("Rate", st.Steps, s.Steps, rate)
 	decay, decayErr := s.decay()
 	penalty, penaltyErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
 	count, countErr := probes(s.Probes)
-	if err := cmp.Or(err, rateErr, decayErr, penaltyErr, countErr,
+	if err := cmp.Or(err, horizonErr, rateErr, decayErr, penaltyErr, countErr,
 		check.NonNegative("Radius", s.Radius), check.NonNegative("RadiusRate", s.RadiusRate), check.NonNegative("MinRadius", s.MinRadius)); err != nil {
 		return err
 	}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
 	"gorgonia.org/gorgonia"
@@ -52,28 +52,16 @@ type SOAP struct {
 	// Groups give some weights a rate or a weight decay of their own.
 	Groups []Group
 
-	core core[*SOAP]
+	solver[*SOAP]
 }
 
 // Step updates the weights from their gradients.
-func (s *SOAP) Step(model []gorgonia.ValueGrad) error { return s.core.step(s, model) }
-
-// MarshalBinary saves the solver's state.
-func (s *SOAP) MarshalBinary() ([]byte, error) { return s.core.marshal(s) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (s *SOAP) WriteTo(w io.Writer) (int64, error) { return s.core.writeTo(s, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (s *SOAP) UnmarshalBinary(data []byte) error { return s.core.unmarshal(s, data) }
+func (s *SOAP) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) }
 
 func (*SOAP) name() string { return "SOAP" }
 
-func (*SOAP) newState(double bool) state[*SOAP] {
-	if double {
-		return new(soapState[float64])
-	}
-	return new(soapState[float32])
+func (*SOAP) newStates() (single, double core.State[*SOAP]) {
+	return new(soapState[float32]), new(soapState[float64])
 }
 
 type soapState[T kernel.Float] struct {
@@ -93,36 +81,29 @@ type soapRotator[T kernel.Float] struct {
 	longest int
 }
 
-func (st *soapState[T]) step(s *SOAP) error {
+func (st *soapState[T]) Step(s *SOAP) error {
 	betas, epsilon, err := adamConstants[T](cmp.Or(s.Betas, [2]float64{0.95, 0.95}), s.Epsilon)
-	rate, rateErr := s.Rate.at("Rate", st.Steps, s.Steps, 0.003)
-	decay, decayErr := weightDecay(decayOr(s.WeightDecay, s.WeightDecaySchedule, 0.01), s.WeightDecaySchedule, st.Steps, s.Steps)
-	if err := cmp.Or(err, rateErr, decayErr, check.NonNegative("RefreshEvery", float64(s.RefreshEvery)), st.plan(s)); err != nil {
+	if err := cmp.Or(err, check.NonNegative("RefreshEvery", float64(s.RefreshEvery)), st.plan(s)); err != nil {
 		return err
 	}
-	most, err := st.assign(&st.Weights, s.Groups, pace{rate, decay}, s.Steps)
-	if err != nil {
+	if err := st.begin(&gradientSettings{
+		steps: s.Steps, rate: s.Rate, defaultRate: 0.003, decay: decayOr(s.WeightDecay, s.WeightDecaySchedule, 0.01), decaySchedule: s.WeightDecaySchedule,
+		clip: s.Clip, relativeClip: s.RelativeClip, groups: s.Groups,
+	}); err != nil {
 		return err
 	}
-	factor, norm, next, err := st.read(s.Clip, s.RelativeClip, false)
-	if err != nil {
-		return err
-	}
-	bias := st.moments.bias.next(betas)
+	bias, most := st.moments.bias.next(betas), st.groups.most
 	// The weight decay multiplies the step too.
-	if err := st.checkUpdate(norm, most, bias[0].Weight/max(1, most.rate*most.decay)); err != nil {
+	if err := st.checkUpdate(bias[0].Weight / max(1, most.rate*most.decay)); err != nil {
 		return err
 	}
 	if len(st.bases) == 0 {
-		if err = st.start(factor, T(betas[1])); err == nil {
-			st.scaling = next
-		}
-		return err
+		return st.start(T(betas[1]))
 	}
-	st.scaling, st.moments = next, moments[T]{st.Vector(st.moments.mean), st.Vector(st.moments.square), bias}
+	st.moments.advance(&st.Weights, bias)
 	adam := kernel.AdamStep[T]{Rate: -1, Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: 1, Epsilon: epsilon, Shrink: 1, GradScale: 1}
-	for i, own := range st.paces {
-		p, r, bases, g := &st.Parts[i], st.rotators[i], st.bases[i], st.clipped(i, factor)
+	for i, own := range st.groups.rates {
+		p, r, bases, g := &st.Parts[i], st.rotators[i], st.bases[i], st.clipped(i)
 		mean, square := p.Of(st.moments.mean), p.Of(st.moments.square)
 		st.update = flat.Zeros(st.update, len(g))
 		if len(bases) == 0 {
@@ -143,19 +124,19 @@ func (st *soapState[T]) step(s *SOAP) error {
 	return nil
 }
 
-// clipped returns a copy of a part's gradient, times factor. The next call overwrites it.
-func (st *soapState[T]) clipped(part int, factor T) []T {
+// clipped returns a copy of a part's gradient, clipped. The next call overwrites it.
+func (st *soapState[T]) clipped(part int) []T {
 	st.grad = flat.Resize(st.grad, len(st.grads[part]))
-	kernel.Scale(st.grad, factor, st.grads[part])
+	kernel.Scale(st.grad, st.factor, st.grads[part])
 	return st.grad
 }
 
 // start finds the bases from the first gradient.
-func (st *soapState[T]) start(factor, memory T) error {
+func (st *soapState[T]) start(memory T) error {
 	all := make([][]T, len(st.Parts))
 	for i, r := range st.rotators {
 		all[i] = make([]T, r.StateSize())
-		r.Observe(st.clipped(i, factor), all[i], memory, st.scratch)
+		r.Observe(st.clipped(i), all[i], memory, st.scratch)
 		if err := r.Decompose(all[i], st.scratch); err != nil {
 			return fmt.Errorf("%v: %w", &st.Parts[i], err)
 		}
@@ -192,8 +173,6 @@ func (st *soapState[T]) plan(s *SOAP) error {
 
 func (st *soapState[T]) Fields(c *checkpoint.Codec) {
 	st.gradients.Fields(c)
-	checkpoint.Flat(c, &st.moments.mean)
-	checkpoint.Flat(c, &st.moments.square)
-	st.moments.bias.fields(c)
+	st.moments.fields(c)
 	checkpoint.List(c, &st.bases, func(bases *[]T) { checkpoint.Numbers(c, bases) })
 }

@@ -1,9 +1,7 @@
 package solvers
 
 import (
-	"io"
-
-	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"gorgonia.org/gorgonia"
 )
 
@@ -38,35 +36,21 @@ type SparseAdam struct {
 	// Threads limits the cores that update a large model. The default is all. It does not change the result.
 	Threads int
 
-	core core[*SparseAdam]
+	solver[*SparseAdam]
 }
 
 // Step updates the weights from their gradients.
-func (a *SparseAdam) Step(model []gorgonia.ValueGrad) error { return a.core.step(a, model) }
-
-// MarshalBinary saves the solver's state.
-func (a *SparseAdam) MarshalBinary() ([]byte, error) { return a.core.marshal(a) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (a *SparseAdam) WriteTo(w io.Writer) (int64, error) { return a.core.writeTo(a, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (a *SparseAdam) UnmarshalBinary(data []byte) error { return a.core.unmarshal(a, data) }
+func (a *SparseAdam) Step(model []gorgonia.ValueGrad) error { return a.step(a, model) }
 
 func (*SparseAdam) name() string { return "SparseAdam" }
 
-func (*SparseAdam) newState(double bool) state[*SparseAdam] {
-	if double {
-		return &sparseAdamState[float64]{adamState[float64]{lazy: true}}
-	}
-	return &sparseAdamState[float32]{adamState[float32]{lazy: true}}
+func (*SparseAdam) newStates() (single, double core.State[*SparseAdam]) {
+	return new(adamState[*SparseAdam, float32]), new(adamState[*SparseAdam, float64])
 }
 
-type sparseAdamState[T kernel.Float] struct{ adamState[T] }
-
-func (st *sparseAdamState[T]) step(a *SparseAdam) error {
-	return st.update(&Adam{
-		Rate: a.Rate, Steps: a.Steps, Betas: a.Betas, Epsilon: a.Epsilon,
-		Clip: a.Clip, RelativeClip: a.RelativeClip, Normalize: a.Normalize, Groups: a.Groups, Threads: a.Threads,
-	}, false)
+func (a *SparseAdam) variant() adamSettings {
+	return adamSettings{lazy: true, betas: a.Betas, epsilon: a.Epsilon, threads: a.Threads, common: gradientSettings{
+		steps: a.Steps, rate: a.Rate, defaultRate: defaultAdamRate,
+		clip: a.Clip, relativeClip: a.RelativeClip, normalize: a.Normalize, groups: a.Groups,
+	}}
 }

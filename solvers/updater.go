@@ -24,15 +24,12 @@ type updater[T kernel.Float, S any] struct {
 	threads, dim int // that the tasks were planned for
 }
 
-// add gives the next part its constants.
-func (u *updater[T, S]) add(step S) { u.steps = append(u.steps, step) }
-
-// addLazy is add. If lazy is set the part must be a table, and only its Rows move.
-func (u *updater[T, S]) addLazy(step S, lazy bool) {
+// add gives the next part its constants. If lazy is set the part must be a table, and only its Rows move.
+func (u *updater[T, S]) add(step S, lazy bool) {
 	if lazy {
 		u.lazy = append(u.lazy, len(u.steps))
 	}
-	u.add(step)
+	u.steps = append(u.steps, step)
 }
 
 // run uses up the constants. Every call must have the same m and g.

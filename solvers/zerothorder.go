@@ -6,7 +6,9 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
 	"gorgonia.org/gorgonia"
 )
@@ -28,10 +30,7 @@ import (
 // That point is kept for up to 2²⁰ weights.
 type ZerothOrder interface {
 	gorgonia.Solver
-	name() string
-	searchSettings() searchSettings
-	// newRules returns the method's arithmetic in each precision.
-	newRules() (search.Rule[float32], search.Rule[float64])
+	job() search.Job
 }
 
 // searchSettings are the fields that all zeroth-order solvers have.
@@ -40,30 +39,55 @@ type searchSettings struct {
 	lower, upper []float64
 }
 
-func newSearchState[S ZerothOrder](solver S, double bool) state[S] {
-	rule32, rule64 := solver.newRules()
-	if double {
-		return &searchState[S, float64]{search: search.Search[float64]{Rule: rule64}}
-	}
-	return &searchState[S, float32]{search: search.Search[float32]{Rule: rule32}}
+// A searcher is the struct of a zeroth-order method.
+type searcher interface {
+	name() string
+	searchSettings() searchSettings
+}
+
+// A rule is the arithmetic of a zeroth-order method with the settings S.
+type rule[S any, T kernel.Float] interface {
+	// Plan draws the directions around w. It returns the number of probes, and whether the value at w itself is needed too.
+	Plan(settings S, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error)
+	search.Rule[T]
+}
+
+// onGraph returns the state that runs a rule on a solver's Loss.
+func onGraph[S searcher, T kernel.Float](r rule[S, T]) core.State[S] {
+	return &searchState[S, T]{rule: r, search: search.Search[T]{Rule: r}}
+}
+
+// jobOf is onGraph for a plain function.
+func jobOf[S searcher](solver S, r rule[S, float64]) search.Job {
+	o := solver.searchSettings()
+	plan := func(w *flat.Weights[float64], seed uint64) (int, bool, error) { return r.Plan(solver, w, seed) }
+	return search.Job{Name: solver.name(), Plan: plan, Rule: r, Seed: o.Seed, Lower: o.lower, Upper: o.upper}
 }
 
 // searchState runs a search on a graph. It is the search's oracle.
-type searchState[S ZerothOrder, T kernel.Float] struct {
+type searchState[S searcher, T kernel.Float] struct {
 	evaluate.Evaluator[T]
+	rule    rule[S, T]
 	search  search.Search[T]
 	reads   bool
 	spoiled bool // the last evaluation was not finite
 }
 
-func (st *searchState[S, T]) step(solver S) error {
+func (st *searchState[S, T]) Step(solver S) error {
 	o := solver.searchSettings()
 	seed, err := st.Begin(o.Settings)
 	if err != nil {
 		return err
 	}
 	st.reads = o.Reads
-	if err := st.search.Step(&st.Weights, o.lower, o.upper, seed, st, false); err != nil {
+	if err := st.search.Bound(o.lower, o.upper, st.Dim); err != nil {
+		return err
+	}
+	probes, centre, err := st.rule.Plan(solver, &st.Weights, seed)
+	if err != nil {
+		return err
+	}
+	if err := st.search.Step(&st.Weights, st, probes, centre); err != nil {
 		return err
 	}
 	st.Pending.Loss = st.search.Loss

@@ -19,7 +19,7 @@ func flatWeights(x []float64) *flat.Weights[float64] {
 }
 
 // stepRule makes one step of a rule on f, and returns the probes' values and the move.
-func stepRule(t *testing.T, r search.Rule[float64], w *flat.Weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
+func stepRule(t *testing.T, r search.Job, w *flat.Weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
 	t.Helper()
 	x, point := w.Parts[0].Data, make([]float64, w.Dim)
 	probes, _, err := r.Plan(w, uint64(w.Steps))
@@ -28,13 +28,13 @@ func stepRule(t *testing.T, r search.Rule[float64], w *flat.Weights[float64], f 
 	}
 	planned()
 	for k := range probes {
-		r.Probe(point, k)
+		r.Rule.Probe(point, k)
 		y = append(y, f(point))
 	}
-	if err := r.Propose(point, f(x), y); err != nil {
+	if err := r.Rule.Propose(point, f(x), y); err != nil {
 		t.Fatal(err)
 	}
-	r.Accept()
+	r.Rule.Accept()
 	move = floats.SubTo(make([]float64, w.Dim), x, point)
 	copy(x, point)
 	w.Steps++
@@ -67,11 +67,11 @@ func TestZoVHMatchesReference(t *testing.T) {
 		&ZoVH{Literal: true, Rate: Constant(1), Radius: Constant(ref.Mu), Regularization: ref.Lam, Queries: 4, History: 1}: ref.Product,
 		&ZoAR{Literal: true, Rate: Constant(1), Radius: Constant(ref.Mu), Queries: 4, History: 1}:                          ref.Gradient,
 	} {
-		_, r := solver.newRules()
+		r := solver.job()
 		_, move := stepRule(t, r, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
 			func() {
 				for k, u := range ref.U {
-					copy(directionsOf(r).CachedRow(k), u)
+					copy(directionsOf(r.Rule).CachedRow(k), u)
 				}
 			})
 		sameVector(t, move, want)
@@ -175,14 +175,14 @@ func TestZoVHMatchesPlainTwin(t *testing.T) {
 				Rate: Constant(1), RawStep: true, Radius: Constant(plainRadius), Regularization: plainLambda, Queries: plainK, History: plainN,
 				Literal: options&1 != 0, Anchor: options&2 != 0, Decoupled: options&4 != 0, ExactInverse: options&8 != 0,
 			}
-			_, r := solver.newRules()
+			r := solver.job()
 			twin, w := plainZoVH{ZoVH: solver}, flatWeights(plainDirections(99, 1, dim)[0])
 			for step := range 7 {
 				centre := gentleBowl(w.Parts[0].Data)
 				y, move := stepRule(t, r, w, gentleBowl, func() {})
 				sameVector(t, move, twin.product(plainDirections(step, len(y), dim), y, centre))
 			}
-			if cached := directionsOf(r).CachedRow(0) != nil; cached != (dim < 1000) {
+			if cached := directionsOf(r.Rule).CachedRow(0) != nil; cached != (dim < 1000) {
 				t.Errorf("d = %d: cached is %v", dim, cached)
 			}
 		}
@@ -232,7 +232,7 @@ func TestZerothOrderBaselinesMatchTheirFormulas(t *testing.T) {
 			floats.AddScaled(g, (plus-minus)/(2*mu), overRoot(u[0]))
 		},
 	} {
-		_, r := solver.newRules()
+		r := solver.job()
 		w := flatWeights(plainDirections(99, 1, dim)[0])
 		for step := range 5 {
 			want := make([]float64, dim)

@@ -1,9 +1,8 @@
 package solvers
 
 import (
-	"io"
-
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -41,50 +40,35 @@ type ZoAR struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*ZoAR]
+	lossSolver[*ZoAR]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (z *ZoAR) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
-
-// Report tells what the solver has seen and done so far.
-func (z *ZoAR) Report() Report { return z.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (z *ZoAR) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (z *ZoAR) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (z *ZoAR) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+func (z *ZoAR) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) }
 
 func (*ZoAR) name() string { return "ZoAR" }
 
-func (z *ZoAR) newState(double bool) state[*ZoAR] { return newSearchState(z, double) }
+func (*ZoAR) newStates() (single, double core.State[*ZoAR]) {
+	return onGraph(new(zoarRule[float32])), onGraph(new(zoarRule[float64]))
+}
 
 func (z *ZoAR) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
-func (z *ZoAR) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &zoarRule[float32]{settings: z}, &zoarRule[float64]{settings: z}
-}
+func (z *ZoAR) job() search.Job { return jobOf(z, new(zoarRule[float64])) }
 
 type zoarRule[T kernel.Float] struct {
-	settings *ZoAR
 	zovhRule[T]
 	asZoVH ZoVH
 }
 
-func (r *zoarRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	z := r.settings
+func (r *zoarRule[T]) Plan(z *ZoAR, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	r.asZoVH = ZoVH{
 		Steps: z.Steps, Rate: z.Rate, Radius: z.Radius, Queries: z.Queries, History: z.History,
 		Anchor: z.Anchor, Literal: z.Literal, RawStep: z.RawStep, Clip: z.Clip,
 	}
-	r.zovhRule.settings = &r.asZoVH
-	return r.zovhRule.Plan(w, seed)
+	return r.zovhRule.Plan(&r.asZoVH, w, seed)
 }
 
 func (r *zoarRule[T]) Propose(dst []T, centre float64, y []float64) error {

@@ -1,13 +1,13 @@
 package solvers
 
 import (
-	"io"
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -38,35 +38,23 @@ type ZoDiag struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*ZoDiag]
+	lossSolver[*ZoDiag]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (z *ZoDiag) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
-
-// Report tells what the solver has seen and done so far.
-func (z *ZoDiag) Report() Report { return z.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (z *ZoDiag) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (z *ZoDiag) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (z *ZoDiag) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+func (z *ZoDiag) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) }
 
 func (*ZoDiag) name() string { return "ZoDiag" }
 
-func (z *ZoDiag) newState(double bool) state[*ZoDiag] { return newSearchState(z, double) }
+func (*ZoDiag) newStates() (single, double core.State[*ZoDiag]) {
+	return onGraph(new(zodiagRule[float32])), onGraph(new(zodiagRule[float64]))
+}
 
 func (z *ZoDiag) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
-func (z *ZoDiag) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &zodiagRule[float32]{settings: z}, &zodiagRule[float64]{settings: z}
-}
+func (z *ZoDiag) job() search.Job { return jobOf(z, new(zodiagRule[float64])) }
 
 const (
 	pairs = 3 // ZoDiag's directions in a step
@@ -94,8 +82,8 @@ type zodiagRule[T kernel.Float] struct {
 	elementwise[T]
 }
 
-func (r *zodiagRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	z := r.settings
+func (r *zodiagRule[T]) Plan(z *ZoDiag, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
+	r.settings = z
 	if err := check.NonNegative("FirstRadius", z.FirstRadius); err != nil {
 		return 0, false, err
 	}

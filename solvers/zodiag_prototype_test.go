@@ -29,12 +29,12 @@ func TestZoDiagMatchesPrototype(t *testing.T) {
 	}
 	// The trace is of an independent NumPy prototype on Rosenbrock's function, given these normals.
 	readJSON(t, "testdata/zodiag_trace.json", &trace)
-	r, w, inertia := &zodiagRule[float64]{settings: &ZoDiag{FirstRadius: 1}}, flatWeights(trace.Start), 0.0
+	r, w, inertia := new(zodiagRule[float64]), flatWeights(trace.Start), 0.0
 	for _, directions := range trace.Normals {
 		for _, u := range directions {
 			floats.Scale(math.Sqrt(float64(len(u))/floats.Dot(u, u)), u)
 		}
-		stepRule(t, r, w, functions.ExtendedRosenbrock{}.Func, func() { r.u = directions })
+		stepRule(t, jobOf(&ZoDiag{FirstRadius: 1}, r), w, functions.ExtendedRosenbrock{}.Func, func() { r.u = directions })
 		inertia = max(inertia, r.control.inertia)
 	}
 	sameVector(t, trace.Start, trace.End)

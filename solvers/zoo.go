@@ -2,9 +2,9 @@ package solvers
 
 import (
 	"cmp"
-	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
@@ -38,43 +38,29 @@ type ZOO struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*ZOO]
+	lossSolver[*ZOO]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (z *ZOO) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
-
-// Report tells what the solver has seen and done so far.
-func (z *ZOO) Report() Report { return z.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (z *ZOO) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (z *ZOO) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (z *ZOO) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+func (z *ZOO) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) }
 
 func (*ZOO) name() string { return "ZOO" }
 
-func (z *ZOO) newState(double bool) state[*ZOO] { return newSearchState(z, double) }
+func (*ZOO) newStates() (single, double core.State[*ZOO]) {
+	return onGraph(new(zooRule[float32])), onGraph(new(zooRule[float64]))
+}
 
 func (z *ZOO) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
-func (z *ZOO) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &zooRule[float32]{settings: z}, &zooRule[float64]{settings: z}
-}
+func (z *ZOO) job() search.Job { return jobOf(z, new(zooRule[float64])) }
 
 type zooRule[T kernel.Float] struct {
-	settings *ZOO
 	gaussianStep[T]
 }
 
-func (r *zooRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	z := r.settings
+func (r *zooRule[T]) Plan(z *ZOO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	count := cmp.Or(z.Queries, defaultQueries)
 	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
 	if err := cmp.Or(checkQueries(count, 1), r.begin(o, w)); err != nil {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/directions"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -73,35 +73,23 @@ type ZoVH struct {
 	// Threads limits the cores that evaluate Loss. The default is all.
 	Threads int
 
-	core core[*ZoVH]
+	lossSolver[*ZoVH]
 }
 
 // Step evaluates Loss on the inputs bound now and updates the weights.
-func (z *ZoVH) Step(model []gorgonia.ValueGrad) error { return z.core.step(z, model) }
-
-// Report tells what the solver has seen and done so far.
-func (z *ZoVH) Report() Report { return z.core.report() }
-
-// MarshalBinary saves the solver's state.
-func (z *ZoVH) MarshalBinary() ([]byte, error) { return z.core.marshal(z) }
-
-// WriteTo writes the bytes of MarshalBinary without making a copy of the state.
-func (z *ZoVH) WriteTo(w io.Writer) (int64, error) { return z.core.writeTo(z, w) }
-
-// UnmarshalBinary restores the state that MarshalBinary saved.
-func (z *ZoVH) UnmarshalBinary(data []byte) error { return z.core.unmarshal(z, data) }
+func (z *ZoVH) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) }
 
 func (*ZoVH) name() string { return "ZoVH" }
 
-func (z *ZoVH) newState(double bool) state[*ZoVH] { return newSearchState(z, double) }
+func (*ZoVH) newStates() (single, double core.State[*ZoVH]) {
+	return onGraph(new(zovhRule[float32])), onGraph(new(zovhRule[float64]))
+}
 
 func (z *ZoVH) searchSettings() searchSettings {
 	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
 }
 
-func (z *ZoVH) newRules() (search.Rule[float32], search.Rule[float64]) {
-	return &zovhRule[float32]{settings: z}, &zovhRule[float64]{settings: z}
-}
+func (z *ZoVH) job() search.Job { return jobOf(z, new(zovhRule[float64])) }
 
 // The paper's K, N, μ and λ.
 const (
@@ -146,8 +134,8 @@ type zovhRule[T kernel.Float] struct {
 	product inverse.Product
 }
 
-func (r *zovhRule[T]) Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
-	z := r.settings
+func (r *zovhRule[T]) Plan(z *ZoVH, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
+	r.settings = z
 	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateWithReuse}
 	if z.Literal {
 		o.raw, o.defaultRadius = true, literalRadius

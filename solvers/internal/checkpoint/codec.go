@@ -141,3 +141,6 @@ func Flat[T kernel.Float](c *Codec, x *[]T) {
 	Numbers(c, x)
 	c.Require(len(*x) == 0 || len(*x) == c.Dim)
 }
+
+// A Lister shows a Codec everything that a checkpoint holds of it.
+type Lister interface{ Fields(c *Codec) }

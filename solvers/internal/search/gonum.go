@@ -36,6 +36,7 @@ type Method struct {
 // A Job is a solver as it stands at the start of a run.
 type Job struct {
 	Name         string
+	Plan         func(w *flat.Weights[float64], seed uint64) (probes int, centre bool, err error)
 	Rule         Rule[float64]
 	Seed         uint64
 	Lower, Upper []float64
@@ -98,7 +99,7 @@ type gonumRun struct {
 func (r *gonumRun) minimize(job Job) error {
 	x := slices.Clone(r.best)
 	r.search = Search[float64]{Rule: job.Rule, batchless: true}
-	if err := r.search.box.set(job.Lower, job.Upper, len(x)); err != nil {
+	if err := r.search.Bound(job.Lower, job.Upper, len(x)); err != nil {
 		return err
 	}
 	r.search.box.clamp(x)
@@ -114,7 +115,11 @@ func (r *gonumRun) minimize(job Job) error {
 			steps = min(20+len(x)/5, 100)
 		}
 		for range steps {
-			if err := r.search.Step(&w, job.Lower, job.Upper, evaluate.NoiseSeed(job.Seed, w.Steps), r, w.Steps%centreEvery == 0); err != nil {
+			probes, centre, err := job.Plan(&w, evaluate.NoiseSeed(job.Seed, w.Steps))
+			if err == nil {
+				err = r.search.Step(&w, r, probes, centre || w.Steps%centreEvery == 0)
+			}
+			if err != nil {
 				return err
 			}
 			if w.Steps++; record-r.least > gonumGain {

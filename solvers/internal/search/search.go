@@ -11,13 +11,10 @@ import (
 	"github.com/basinopt/basin/solvers/internal/flat"
 )
 
-// A Rule is the arithmetic of a zeroth-order method. A step calls Plan, Probe
-// for each query, and Propose, none of which changes anything saved, and then
+// A Rule is the arithmetic of a zeroth-order method. Once its step is planned, a search calls Probe
+// for each query, and Propose, neither of which changes anything saved, and then
 // Accept if it succeeds.
 type Rule[T kernel.Float] interface {
-	// Plan draws the directions around w. It returns the number of probes, and
-	// whether the value at w itself is needed too.
-	Plan(w *flat.Weights[T], seed uint64) (probes int, centre bool, err error)
 	Probe(dst []T, k int)
 	// Propose sets dst to the next iterate. All the values it is given are finite.
 	Propose(dst []T, centre float64, probes []float64) error
@@ -87,19 +84,15 @@ func (s *Search[T]) Place(dst []T, point int) {
 	s.box.clamp(dst)
 }
 
-// Step moves w once. withCentre has the iterate evaluated even if the rule does not need it.
-func (s *Search[T]) Step(w *flat.Weights[T], lower, upper []float64, seed uint64, f Oracle, withCentre bool) error {
-	if err := s.box.set(lower, upper, w.Dim); err != nil {
-		return err
-	}
-	probes, needsCentre, err := s.Rule.Plan(w, seed)
-	if err != nil {
-		return err
-	}
+// Bound checks and sets the box of a search among dim weights.
+func (s *Search[T]) Bound(lower, upper []float64, dim int) error { return s.box.set(lower, upper, dim) }
+
+// Step moves w once. It evaluates the rule's probes, and the iterate too if centre is set.
+func (s *Search[T]) Step(w *flat.Weights[T], f Oracle, probes int, centre bool) error {
 	s.w, s.Buffer = w, w.Vector(s.Buffer)
 	s.values = slices.Grow(s.values[:0], 1+probes)[:1+probes]
 	first := 1
-	if needsCentre || withCentre {
+	if centre {
 		first = CentrePoint
 	}
 	if err := f.Evaluate(s.values[first:], first); err != nil {

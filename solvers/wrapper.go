@@ -14,6 +14,7 @@ import (
 )
 
 // A wrapper finds a gradient and has another solver apply it: SAM, or PowerHP with a Base.
+// Its checkpoint holds that solver's too, so it has its own methods to save and load.
 type wrapper interface {
 	// base returns that solver, or nil if there is none.
 	base() gorgonia.Solver
@@ -81,27 +82,23 @@ func asSaver(base gorgonia.Solver) (saver, error) {
 	return nil, fmt.Errorf("the field Base, a %T, has no checkpoints; use a solver of this package", base)
 }
 
-// baseCheckpoint goes by the exact type, since one that embeds ours may save more.
+// An ownBase is a solver of this package that takes gradients.
+type ownBase interface {
+	is(gorgonia.Solver) bool
+	checkpoint() *checkpoint.State
+}
+
+// asOwn returns nil for any other solver.
+func asOwn(base gorgonia.Solver) ownBase {
+	if own, ok := base.(ownBase); ok && checkBase(base) == nil && own.is(base) {
+		return own
+	}
+	return nil
+}
+
 func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {
-	switch b := base.(type) {
-	case *SGD:
-		return b.core.checkpoint(b)
-	case *Adam:
-		return b.core.checkpoint(b)
-	case *AdamW:
-		return b.core.checkpoint(b)
-	case *SparseAdam:
-		return b.core.checkpoint(b)
-	case *Auto:
-		return b.core.checkpoint(b)
-	case *SOAP:
-		return b.core.checkpoint(b)
-	case *Lion:
-		return b.core.checkpoint(b)
-	case *Muon:
-		return b.core.checkpoint(b)
-	case *ScheduleFree:
-		return b.core.checkpoint(b)
+	if own := asOwn(base); own != nil {
+		return own.checkpoint(), nil
 	}
 	s, err := asSaver(base)
 	if err != nil {
