@@ -83,8 +83,12 @@ func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 			tensor.WithEngine(habits.Engine)(t)
 		}
 	}
+	set, err := configure(nil)
+	if err != nil {
+		return err
+	}
 	// Programs make such a machine, or a graph, for each batch, and expect new Dropout masks from each.
-	m.machine = Machine{plan: &plan, habits: habits, config: program.Config{Pool: newPool(0)}, seed: rand.Uint64()}
+	m.machine = Machine{plan: &plan, habits: habits, config: set.Config, seed: rand.Uint64()}
 	warn(plan.Nodes...)
 	return m.machine.compile()
 }
@@ -133,8 +137,8 @@ func (m *dropIn) log() {
 // Reset does nothing: RunAll always runs the whole graph.
 func (*dropIn) Reset() {}
 
-// Close does nothing: the machine holds only memory.
-func (*dropIn) Close() error { return nil }
+// Close frees the working memory, as [Machine.Close] does.
+func (m *dropIn) Close() error { return m.machine.Close() }
 
 // Let binds a value to an input of the machine's graph, as [gorgonia.Let] does.
 func (m *dropIn) Let(n *gorgonia.Node, value any) error {

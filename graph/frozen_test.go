@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -122,62 +120,6 @@ func TestFrozenDataReadsBack(t *testing.T) {
 			}
 		}
 	}
-}
-
-// wideModel has activations that dwarf its program, over a shared frozen matrix.
-func wideModel(t *testing.T, frozen *graph.Frozen, rows int) *graph.Objective[float32] {
-	s := newSketch[float32](3)
-	w := G.NodeFromAny(s.g, frozen, G.WithName("w"))
-	return s.objective(t, must(G.Mean(must(G.Tanh(must(G.Mul(s.dense(s.input(rows, 2), 4), w)))), 1)), graph.Threads(1))
-}
-
-func TestProgramsOverOneFrozenMatrixShareMemory(t *testing.T) {
-	const rows, columns = 128, 4096
-	frozen := freeze(t, newSketch[float32](4).input(4, columns), graph.Packing{})
-	var objectives []*graph.Objective[float32]
-	var want [][]float32
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	for i := range 8 {
-		objectives = append(objectives, wideModel(t, frozen, rows-i))
-		want = append(want, meanGradient(t, objectives[i]))
-		objectives[i].Release()
-	}
-	runtime.ReadMemStats(&after)
-	if blocks := float64(after.TotalAlloc-before.TotalAlloc) / (4 * rows * columns); blocks > 6 {
-		t.Errorf("eight programs allocated %.1f times the size of an activation", blocks)
-	}
-	var group sync.WaitGroup
-	for i, o := range objectives {
-		group.Go(func() {
-			defer o.Release()
-			if !slices.Equal(meanGradient(t, o), want[i]) {
-				t.Errorf("program %d has another gradient beside the others", i)
-			}
-		})
-	}
-	group.Wait()
-}
-
-func TestOutgrownMemoryIsFreed(t *testing.T) {
-	const rows, columns = 128, 4096
-	frozen := freeze(t, newSketch[float32](4).input(4, columns), graph.Packing{})
-	live := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	var objectives []*graph.Objective[float32]
-	before := live()
-	for n := rows / 8; n <= rows; n += rows / 8 {
-		objectives = append(objectives, wideModel(t, frozen, n))
-		losses(t, objectives[len(objectives)-1], nil)
-	}
-	if blocks := (live() - before) / (4 * rows * columns); blocks > 2.5 {
-		t.Errorf("eight growing programs hold %.1f times the size of the largest activation", blocks)
-	}
-	runtime.KeepAlive(objectives)
 }
 
 func TestRebindingAFrozenInput(t *testing.T) {

@@ -75,9 +75,9 @@ func (f *Function[T]) compile(output *gorgonia.Node, inputs gorgonia.Nodes) erro
 	}
 	lost := false
 	for rows := 1; len(f.sizes) == 0 || f.largest().Rows < min(batch, mostRows); rows *= 2 {
-		size, err := program.CompileFunction(output, inputs, min(rows, batch), f.snapshot, f.options.Config)
+		size, err := program.CompileFunction(output, inputs, min(rows, batch), f.snapshot, f.options.open, f.options.Config)
 		if lost = errors.Is(err, program.ErrRowsLost); lost {
-			size, err = program.CompileFunction(output, inputs, batch, f.snapshot, f.options.Config)
+			size, err = program.CompileFunction(output, inputs, batch, f.snapshot, f.options.open, f.options.Config)
 		}
 		if err != nil {
 			return err

@@ -81,6 +81,7 @@ func (m *Machine) run() error {
 		return errors.New("graph: make a Machine with NewMachine")
 	}
 	if m.compiled.Stale() {
+		m.compiled.Free()
 		if err := m.compile(); err != nil {
 			return wrap(err)
 		}
@@ -92,8 +93,17 @@ func (m *Machine) run() error {
 // Reset does nothing: RunAll always runs the whole graph.
 func (*Machine) Reset() {}
 
-// Close does nothing: a Machine holds only memory.
-func (*Machine) Close() error { return nil }
+// Close frees the working memory. The results stay, and a later run allocates again.
+func (m *Machine) Close() error {
+	if err := m.latch.Enter(); err != nil {
+		return wrap(err)
+	}
+	defer m.latch.Leave()
+	if m.compiled != nil {
+		m.compiled.Free()
+	}
+	return nil
+}
 
 // Fallbacks names the ops that run through their Do method, at about the speed
 // of a tape.

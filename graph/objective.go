@@ -85,6 +85,7 @@ func (o *Objective[T]) compile(goal program.Goal) error {
 	if err != nil {
 		return wrap(err)
 	}
+	o.each((*program.Loss[T]).Free)
 	o.main, o.goal, o.others = compiled, goal, map[program.Goal]*program.Loss[T]{}
 	if o.samples != len(compiled.Losses) { // a second goroutine may be reading it, on its way to an error
 		o.samples = len(compiled.Losses)
@@ -105,6 +106,18 @@ func (o *Objective[T]) other(goal program.Goal) (*program.Loss[T], error) {
 		o.others[goal] = compiled
 	}
 	return compiled, nil
+}
+
+// each visits the programs that are compiled.
+func (o *Objective[T]) each(visit func(*program.Loss[T])) {
+	if o.main != nil {
+		visit(o.main)
+	}
+	for _, compiled := range o.others {
+		if compiled != nil {
+			visit(compiled)
+		}
+	}
 }
 
 // Dim returns the number of weights.

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"runtime"
 
+	"github.com/basinopt/basin/graph/internal/backend"
+	"github.com/basinopt/basin/graph/internal/cpu"
 	"github.com/basinopt/basin/graph/internal/program"
-	"github.com/basinopt/basin/internal/kernel"
 )
 
 // An Option configures a [Machine] or an [Objective].
@@ -16,6 +17,7 @@ type options struct {
 	program.Config
 	seed    uint64
 	threads int
+	open    func(threads int) backend.Device
 
 	gradients, accumulate, edited, findNaN, unguarded bool
 }
@@ -62,6 +64,7 @@ func Unguarded() Option { return func(o *options) { o.unguarded = true } }
 func Reads() Option { return func(o *options) { o.Reads = true } }
 
 func configure(opts []Option) (o options, err error) {
+	o.open = cpu.New
 	for _, apply := range opts {
 		if apply != nil {
 			apply(&o)
@@ -70,11 +73,9 @@ func configure(opts []Option) (o options, err error) {
 	if o.threads < 0 {
 		return o, fmt.Errorf("graph: Threads is %d, want 0 for all cores or a positive number", o.threads)
 	}
-	o.Pool = newPool(o.threads)
+	o.Device = o.open(cmp.Or(o.threads, runtime.GOMAXPROCS(0)))
 	return o, nil
 }
-
-func newPool(threads int) *kernel.Pool { return kernel.NewPool(cmp.Or(threads, runtime.GOMAXPROCS(0))) }
 
 // wrap marks an error as this package's.
 func wrap(err error) error {

@@ -55,6 +55,7 @@ func TestTwoGoroutinesInAnObjective(t *testing.T) {
 		func(o *objective) error { return o.SampleGradients(make([]float64, 4)) },
 		func(o *objective) error { return o.SampleGradientNorms(pair()) },
 		(*objective).Commit,
+		(*objective).Close,
 		func(o *objective) error { o.Draw(1); return nil },
 		func(o *objective) error { o.Hold(); return nil },
 		func(o *objective) error { o.Release(); return nil },

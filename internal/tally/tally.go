@@ -9,6 +9,8 @@ import (
 	"weak"
 
 	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/internal/workspace"
 )
 
 // Passes are the totals of everything in package graph that has run on one graph.
@@ -18,6 +20,8 @@ type Passes struct {
 
 	// Scoring is held by an evaluator while the graph's inputs are bound to its rows.
 	Scoring sync.Mutex
+	// Workspace is the pool that the graph's owner has attached, if any.
+	Workspace atomic.Pointer[workspace.Pool]
 }
 
 // A graph has no field to hang a counter on, and a solver from outside basin is

@@ -22,6 +22,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/internal/expr"
 	"github.com/basinopt/basin/models/language/internal/hub"
 	"github.com/basinopt/basin/models/language/internal/tokenizer"
@@ -79,6 +80,7 @@ type Pretrained struct {
 	tokenizer *tokenizer.Tokenizer
 	folder    string
 	frozen    func() (map[string]gorgonia.Value, error)
+	workspace graph.Workspace // for the activations of all its graphs
 }
 
 const (

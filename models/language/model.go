@@ -9,8 +9,6 @@ import (
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
-
-	"github.com/basinopt/basin/graph"
 )
 
 // A Model is a pretrained model with weights of its own to train. All the graphs that it builds share them.
@@ -19,7 +17,6 @@ type Model struct {
 	*Pretrained
 	values  map[string]gorgonia.Value // by the name of their node
 	trained []string
-	one     *graph.Frozen // see network.shareMemory
 }
 
 // NewModel reads the weights, unless an earlier model has frozen them. The adapters' start follows from the seed,
@@ -41,8 +38,7 @@ func (p *Pretrained) NewModel(seed uint64) (*Model, error) {
 	for _, w := range p.weights() {
 		m.trained = append(m.trained, w.name)
 	}
-	m.one, err = graph.Freeze(newTensor([]float32{1}, 1, 1), graph.Packing{})
-	return m, err
+	return m, nil
 }
 
 // elements returns the memory of a weight that is not frozen.

@@ -35,6 +35,7 @@ func (m *Model) build(batch, length int, add func(n *network) *models.Model) (*m
 		return nil, fmt.Errorf("language: a batch needs rows, of 1 to %d tokens; this one has %d of %d", m.context, batch, length)
 	}
 	n := &network{Builder: expr.Builder{Graph: gorgonia.NewGraph(), Dtype: tensor.Float32, Alone: true}, Model: m, batch: batch, length: length}
+	m.workspace.Attach(n.Graph)
 	n.tokens = n.Variable("tokens", tensor.Int, batch, length)
 	model := add(n)
 	for _, name := range m.trained {
@@ -81,20 +82,10 @@ func (n *network) hidden() node {
 		positions := n.Do(func() (node, error) { return gorgonia.ConvType(n.positions, tensor.Int, tensor.Float32) })
 		angles = n.MatMul(n.View(positions, rows, 1), n.Bind("frequencies", newTensor(n.frequencies, 1, len(n.frequencies))))
 	}
-	n.shareMemory()
 	for block := range n.blocks {
 		x = n.addBlock(block, x, angles)
 	}
 	return n.norm(n.prefix+n.finalNorm, x)
-}
-
-// shareMemory has all the model's graphs use one block of memory for their activations. Package graph arranges that
-// for the programs that read one frozen matrix, so a model that has none multiplies by a frozen 1.
-func (n *network) shareMemory() {
-	if n.one != nil && n.Err == nil {
-		shape := n.mask.Shape()
-		n.mask = n.View(n.MatMul(n.View(n.mask, shape.TotalSize(), 1), n.Bind("one", n.one)), shape...)
-	}
 }
 
 // maskedScore is added to the score of a key that is masked. It is finite, since an unused place sees no key.

@@ -43,7 +43,7 @@ func (r *rows[T]) from(row int, tiles []T) []T {
 }
 
 // chain binds a chain. No result depends on which thread runs a tile.
-func (p *Program[T]) chain(ch *ir.Chain) func() {
+func (p *executable[T]) chain(ch *ir.Chain) func() {
 	work := 0
 	for _, v := range ch.Values {
 		work += cost(v)
@@ -84,7 +84,7 @@ func cost(v *ir.Value) int {
 }
 
 // poolsFor returns the pools of so many threads, as far as the program may use them.
-func (p *Program[T]) poolsFor(threads int) []*kernel.Pool {
+func (p *executable[T]) poolsFor(threads int) []*kernel.Pool {
 	pools := make([]*kernel.Pool, max(1, min(threads, p.pool.Threads())))
 	for i := range pools {
 		if i == len(p.threads) {
@@ -95,7 +95,7 @@ func (p *Program[T]) poolsFor(threads int) []*kernel.Pool {
 	return pools
 }
 
-func (p *Program[T]) link(v *ir.Value, pools []*kernel.Pool) (l link[T]) {
+func (p *executable[T]) link(v *ir.Value, pools []*kernel.Pool) (l link[T]) {
 	ch, loop := v.Chain, v.Loop()
 	views := loop.Views
 	places, firsts, steps := make([]rows[T], len(views)), make([]ir.View, len(views)), make([]int, len(views))

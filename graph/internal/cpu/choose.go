@@ -8,8 +8,8 @@ import (
 )
 
 // chooser binds the larger or the smaller of each pair.
-func (p *Program[T]) chooser(v *ir.Value) func() {
-	dst, left, right, larger := p.Dense(v.Whole()), p.Dense(v.Args[0]), p.Dense(v.Args[1]), v.Op == ir.OpLarger
+func (p *executable[T]) chooser(v *ir.Value) func() {
+	dst, left, right, larger := p.dense(v.Whole()), p.dense(v.Args[0]), p.dense(v.Args[1]), v.Op == ir.OpLarger
 	return func() {
 		out, y := dst(), right()
 		for i, x := range left() {
@@ -23,8 +23,8 @@ func (p *Program[T]) chooser(v *ir.Value) func() {
 }
 
 // sparsemax projects each row onto the simplex.
-func (p *Program[T]) sparsemax(v *ir.Value) func() {
-	dst, src, n := p.Dense(v.Whole()), p.Dense(v.Args[0]), v.Args[0].Shape[1]
+func (p *executable[T]) sparsemax(v *ir.Value) func() {
+	dst, src, n := p.dense(v.Whole()), p.dense(v.Args[0]), v.Args[0].Shape[1]
 	return func() {
 		for out, x := dst(), src(); len(x) > 0; out, x = out[n:], x[n:] {
 			top := float64(slices.Max(x[:n]))

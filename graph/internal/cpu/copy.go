@@ -2,8 +2,8 @@ package cpu
 
 import "github.com/basinopt/basin/graph/internal/ir"
 
-func (p *Program[T]) assembler(v *ir.Value) func() {
-	whole, uncovered := p.Dense(v.Whole()), v.Size()
+func (p *executable[T]) assembler(v *ir.Value) func() {
+	whole, uncovered := p.dense(v.Whole()), v.Size()
 	var copies []func()
 	for i, place := range v.Places {
 		place.Base = v

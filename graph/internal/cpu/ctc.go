@@ -23,9 +23,9 @@ type alignment[T kernel.Float] struct {
 }
 
 // ctc binds each sequence's negative log-likelihood, or the derivative of that.
-func (p *Program[T]) ctc(v *ir.Value) func() error {
-	dst, logProbs, targets := p.Dense(v.Whole()), p.Dense(v.Args[0]), p.Dense(v.Args[1])
-	frames, lengths := p.Dense(v.Args[2]), p.Dense(v.Args[3])
+func (p *executable[T]) ctc(v *ir.Value) func() error {
+	dst, logProbs, targets := p.dense(v.Whole()), p.dense(v.Args[0]), p.dense(v.Args[1])
+	frames, lengths := p.dense(v.Args[2]), p.dense(v.Args[3])
 	shape, padded := v.Args[0].Shape, len(v.Args[1].Shape) == 2
 	batch, classes := shape[1], shape[2]
 	a := &alignment[T]{pitch: batch * classes}

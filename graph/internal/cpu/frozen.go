@@ -6,8 +6,8 @@ import (
 )
 
 // packed binds an instruction that reads a frozen matrix. Only a float32 program has one.
-func packed(p *Program[float32], v *ir.Value) func() {
-	dst := p.Dense(v.Whole())
+func packed(p *executable[float32], v *ir.Value) func() {
+	dst := p.dense(v.Whole())
 	rows, columns := v.Frozen.Shape()
 	if v.Op == ir.OpUnpack {
 		return func() { v.Frozen.Read(dst(), 0, rows) }

@@ -15,9 +15,9 @@ func outside[T kernel.Float](x T, n int) error {
 }
 
 // gatherer copies the rows that the indices name, and touches no other.
-func (p *Program[T]) gatherer(v *ir.Value) func() error {
+func (p *executable[T]) gatherer(v *ir.Value) func() error {
 	table, indices := v.Args[0], v.Args[1]
-	dst, from, at := p.Dense(v.Whole()), p.operand(table), p.operand(indices)
+	dst, from, at := p.dense(v.Whole()), p.operand(table), p.operand(indices)
 	count, next := indices.Shape[1], indices.Strides[1]
 	entries, pitch, width, step := table.Shape[1], table.Strides[1], table.Shape[2], table.Strides[2]
 	return func() error {
@@ -46,9 +46,9 @@ func (p *Program[T]) gatherer(v *ir.Value) func() error {
 }
 
 // scatterer adds each row to the one of a zeroed table that its index names.
-func (p *Program[T]) scatterer(v *ir.Value) func() error {
+func (p *executable[T]) scatterer(v *ir.Value) func() error {
 	indices := v.Args[1]
-	dst, from, at := p.Dense(v.Whole()), p.Dense(v.Args[0]), p.operand(indices)
+	dst, from, at := p.dense(v.Whole()), p.dense(v.Args[0]), p.operand(indices)
 	count, entries, width := indices.Shape[1], v.Shape[1], v.Shape[2]
 	return func() error {
 		table, rows, names := dst(), from(), at.data()

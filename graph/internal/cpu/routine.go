@@ -13,7 +13,7 @@ import (
 type routine[T kernel.Float] func(thread int, dst, x, y []T)
 
 // divisible binds an instruction that could be in a chain, and is not.
-func (p *Program[T]) divisible(v *ir.Value) func() {
+func (p *executable[T]) divisible(v *ir.Value) func() {
 	if flat := p.flat(v); flat != nil {
 		return flat
 	}
@@ -25,7 +25,7 @@ func (p *Program[T]) divisible(v *ir.Value) func() {
 
 // flat binds an elementwise instruction whose operands are dense or repeat one element,
 // and returns nil for any other. Most instructions of a recurrent model are such.
-func (p *Program[T]) flat(v *ir.Value) func() {
+func (p *executable[T]) flat(v *ir.Value) func() {
 	if !v.Elementwise() {
 		return nil
 	}

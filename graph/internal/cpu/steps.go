@@ -18,16 +18,16 @@ type operand[T kernel.Float] struct {
 
 func (o operand[T]) data() []T { return (*o.buffer)[o.offset:] }
 
-func (p *Program[T]) operand(w ir.View) operand[T] { return operand[T]{p.of[w.Base], w.Offset} }
+func (p *executable[T]) operand(w ir.View) operand[T] { return operand[T]{p.of[w.Base], w.Offset} }
 
-// Dense returns a function that yields exactly the elements of a dense view.
-func (p *Program[T]) Dense(w ir.View) func() []T {
+// dense returns a function that yields exactly the elements of a dense view.
+func (p *executable[T]) dense(w ir.View) func() []T {
 	x, size := p.operand(w), w.Size()
 	return func() []T { return x.data()[:size] }
 }
 
 // step binds an instruction to its kernel.
-func (p *Program[T]) step(v *ir.Value) func() {
+func (p *executable[T]) step(v *ir.Value) func() {
 	if v.Divisible() {
 		return p.divisible(v)
 	}
@@ -47,7 +47,7 @@ func (p *Program[T]) step(v *ir.Value) func() {
 	case ir.OpCTC, ir.OpCTCGrad:
 		return p.fallible(p.ctc(v))
 	case ir.OpUnpack, ir.OpPackedProduct, ir.OpPackedTransposed, ir.OpPackedRows:
-		return packed(any(p).(*Program[float32]), v)
+		return packed(any(p).(*executable[float32]), v)
 	case ir.OpRandom:
 		return p.sampler(v)
 	case ir.OpIm2Col, ir.OpCol2Im, ir.OpMaxPoolPick, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput:
@@ -56,15 +56,15 @@ func (p *Program[T]) step(v *ir.Value) func() {
 	panic("no kernel for " + v.Op.String())
 }
 
-func (p *Program[T]) windowed(v *ir.Value) func() {
-	w, dst, x := *v.Window, p.Dense(v.Whole()), p.Dense(v.Args[0])
+func (p *executable[T]) windowed(v *ir.Value) func() {
+	w, dst, x := *v.Window, p.dense(v.Whole()), p.dense(v.Args[0])
 	switch v.Op {
 	case ir.OpIm2Col:
 		return func() { kernel.Im2Col(dst(), x(), w) }
 	case ir.OpCol2Im:
 		return func() { kernel.Col2Im(dst(), x(), w) }
 	}
-	y := p.Dense(v.Args[1])
+	y := p.dense(v.Args[1])
 	if v.Op == ir.OpMaxPoolPick {
 		return func() { kernel.MaxPoolPick(dst(), x(), y(), w) }
 	}
@@ -81,8 +81,8 @@ func (p *Program[T]) windowed(v *ir.Value) func() {
 	return func() { conv.SampleFilterGrads(*rows, pitch, x(), y()) }
 }
 
-func (p *Program[T]) sampler(v *ir.Value) func() {
-	d, out := v.Draw, p.Dense(v.Whole())
+func (p *executable[T]) sampler(v *ir.Value) func() {
+	d, out := v.Draw, p.dense(v.Whole())
 	if d.Kind == ir.Binomial {
 		source := new(rand.PCG)
 		dist := distuv.Binomial{N: float64(int64(d.A)), P: d.B, Src: source}

@@ -1,22 +1,11 @@
 package ir
 
-import (
-	"sync"
-
-	"github.com/basinopt/basin/internal/kernel"
-)
+import "github.com/basinopt/basin/internal/kernel"
 
 // A Frozen is a matrix that never changes, packed for products. Programs share it.
 type Frozen struct {
 	Packed     *kernel.Packed[float32]
 	Transposed bool // Packed holds the matrix's transpose
-
-	// Spare is working memory that the programs over this matrix lend each other, so
-	// that a model needs one block however many shapes of batch it is compiled for.
-	Spare struct {
-		sync.Mutex
-		Blocks [][]float32
-	}
 }
 
 // Shape returns the matrix's rows and columns.

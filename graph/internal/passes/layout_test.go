@@ -14,7 +14,7 @@ import (
 
 // tiled is the processor with another size of tile, so that small programs fuse.
 type tiled struct {
-	cpu.Target[float64]
+	passes.Target
 	tile int
 }
 
@@ -140,19 +140,28 @@ func newSketch(seed uint64, scale int) *sketch {
 
 // run compiles the sketch and returns what it stores.
 func (s *sketch) run(t *testing.T, tile, threads int) (results [][]float64) {
-	pipeline := passes.Pipeline{Target: tiled{tile: tile}, Verify: true}
+	device, slots := cpu.New(threads).Float64, make([][]float64, len(s.Slots))
+	pipeline := passes.Pipeline{Target: tiled{device, tile}, Verify: true}
 	if err := pipeline.Optimize(&s.Code); err != nil {
 		t.Fatal(err)
 	}
 	if err := pipeline.Layout(&s.Code); err != nil {
 		t.Fatal(err)
 	}
-	p := cpu.New[float64](&s.Code, kernel.NewPool(threads), nil)
+	p, err := device.Compile(&s.Code, slots, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	memory, err := device.Allocate(s.Memory)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.Use(memory)
 	for _, v := range s.inputs {
-		p.Slots[v.Slot.Index] = slices.Clone(s.want[v])
+		slots[v.Slot.Index] = slices.Clone(s.want[v])
 	}
 	for _, v := range s.stores {
-		p.Slots[v.Slot.Index] = make([]float64, v.Size())
+		slots[v.Slot.Index] = make([]float64, v.Size())
 	}
 	// The caller may overwrite one phase's results, and repeat the later phases.
 	for _, phase := range []ir.Phase{ir.Setup, ir.Forward, ir.Backward, ir.Backward, ir.Forward, ir.Backward} {
@@ -160,7 +169,7 @@ func (s *sketch) run(t *testing.T, tile, threads int) (results [][]float64) {
 			t.Fatal(err)
 		}
 		for _, v := range s.stores {
-			if got := p.Slots[v.Slot.Index]; v.Phase == phase {
+			if got := slots[v.Slot.Index]; v.Phase == phase {
 				s.compare(t, got, s.want[v])
 				results = append(results, slices.Clone(got))
 				kernel.Fill(got, math.NaN())

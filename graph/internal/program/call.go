@@ -7,35 +7,35 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/basinopt/basin/graph/internal/cpu"
+	"github.com/basinopt/basin/graph/internal/backend"
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/internal/dense"
 )
 
 // host binds an instruction that no kernel runs.
-func (p *Program[T]) host(m *cpu.Program[T], v *ir.Value) func() error {
+func (p *Program[T]) host(v *ir.Value, access backend.Access[T]) func() error {
 	switch v.Op {
 	case ir.OpBox:
-		x, box := m.Dense(v.Args[0]), p.boxes[v]
+		x, box := access(v.Args[0]), p.boxes[v]
 		*box = dense.Zero(v.Foreign, v.Shape)
 		return func() error { return dense.SetNumbers(*box, x()) }
 	case ir.OpUnbox:
-		dst, box := m.Dense(v.Whole()), p.boxes[v.Args[0].Base]
+		dst, box := access(v.Whole()), p.boxes[v.Args[0].Base]
 		return func() error { return dense.Numbers(dst(), *box) }
 	}
-	return p.caller(m, v)
+	return p.caller(v, access)
 }
 
 // caller binds an Op.Do. Ops may overwrite, reshape or return their operands, so
 // each run hands them fresh copies.
-func (p *Program[T]) caller(m *cpu.Program[T], v *ir.Value) func() error {
+func (p *Program[T]) caller(v *ir.Value, access backend.Access[T]) func() error {
 	call := p.unit.Calls[v]
 	operands := make([]func() (gorgonia.Value, error), len(v.Args))
 	for i, w := range v.Args {
-		operands[i] = p.cloner(m, w, call.Scalar[i])
+		operands[i] = p.cloner(access, w, call.Scalar[i])
 	}
-	box, dst, size := p.boxes[v], m.Dense(v.Whole()), v.Size()
+	box, dst, size := p.boxes[v], access(v.Whole()), v.Size()
 	var spare []T
 	run := func() (err error) {
 		defer lower.Recovered(&err, "panic")
@@ -67,7 +67,7 @@ func (p *Program[T]) caller(m *cpu.Program[T], v *ir.Value) func() error {
 	}
 }
 
-func (p *Program[T]) cloner(m *cpu.Program[T], w ir.View, scalar bool) func() (gorgonia.Value, error) {
+func (p *Program[T]) cloner(access backend.Access[T], w ir.View, scalar bool) func() (gorgonia.Value, error) {
 	if box := p.boxes[w.Base]; box != nil {
 		return func() (gorgonia.Value, error) {
 			if t, ok := (*box).(*tensor.Dense); ok && t.IsMaterializable() {
@@ -76,7 +76,7 @@ func (p *Program[T]) cloner(m *cpu.Program[T], w ir.View, scalar bool) func() (g
 			return gorgonia.CloneValue(*box)
 		}
 	}
-	source := m.Dense(w)
+	source := access(w)
 	return func() (gorgonia.Value, error) {
 		v, data := dense.New[T](w.Shape, scalar)
 		copy(data, source())

@@ -9,6 +9,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/graph/internal/backend"
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/passes"
@@ -73,6 +74,7 @@ type Function[T kernel.Float] struct {
 	code     *lower.Function
 	fixed    map[*ir.Value]gorgonia.Value
 	calls    *sync.Mutex // nil if every op is native
+	open     func(threads int) backend.Device
 	replicas sync.Pool
 }
 
@@ -84,7 +86,8 @@ type replica[T kernel.Float] struct {
 }
 
 // CompileFunction compiles a node for the first rows of its arguments' batch.
-func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.Nodes, rows int, s *Snapshot[T], config Config) (_ *Function[T], err error) {
+// Each goroutine that runs it gets a device from open.
+func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.Nodes, rows int, s *Snapshot[T], open func(threads int) backend.Device, config Config) (_ *Function[T], err error) {
 	defer lower.Recovered(&err, "cannot compile the output")
 	code, err := lower.NewFunction(result, arguments, dense.Dtype[T]())
 	if err != nil {
@@ -94,7 +97,7 @@ func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.N
 	if len(code.Shape) == 0 || code.Shape[0] != batch {
 		return nil, fmt.Errorf("the output has shape %v, and its first dimension must be the batch of %d", code.Shape, batch)
 	}
-	f := &Function[T]{Rows: rows, Shape: slices.Clone(code.Shape), code: code, fixed: map[*ir.Value]gorgonia.Value{}}
+	f := &Function[T]{Rows: rows, Shape: slices.Clone(code.Shape), code: code, open: open, fixed: map[*ir.Value]gorgonia.Value{}}
 	if err := f.fix(s); err != nil {
 		return nil, err
 	}
@@ -112,8 +115,11 @@ func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.N
 	if slices.ContainsFunc(code.Values, func(v *ir.Value) bool { return v.Op == ir.OpCall }) {
 		f.calls = s.calls
 	}
-	f.replicas.New = func() any { return f.newReplica() }
-	f.replicas.Put(f.newReplica()) // here a failure to bind a kernel is still an error
+	first, err := f.replica() // here a failure to bind a kernel is still an error
+	if err != nil {
+		return nil, err
+	}
+	f.replicas.Put(first)
 	return f, nil
 }
 
@@ -148,8 +154,16 @@ func (f *Function[T]) fix(s *Snapshot[T]) error {
 	return nil
 }
 
-func (f *Function[T]) newReplica() *replica[T] {
-	r := &replica[T]{Program: instantiate[T](f.code.Unit, kernel.NewPool(1))}
+// replica returns an idle replica, or a new one.
+func (f *Function[T]) replica() (*replica[T], error) {
+	if r, ok := f.replicas.Get().(*replica[T]); ok {
+		return r, nil
+	}
+	p, err := instantiate[T](f.code.Unit, f.open(1))
+	if err != nil {
+		return nil, err
+	}
+	r := &replica[T]{Program: p}
 	for v, value := range f.fixed {
 		if box := r.boxes[v]; box != nil {
 			*box = value
@@ -161,7 +175,7 @@ func (f *Function[T]) newReplica() *replica[T] {
 		r.arguments = append(r.arguments, r.own(v.Slot, v.Size()))
 	}
 	r.result = r.own(f.code.Result, f.Rows*ir.Size(f.Shape[1:]))
-	return r
+	return r, nil
 }
 
 // Run sets dst to the results of count rows, at most Rows, of the arguments from row first on.
@@ -170,7 +184,10 @@ func (f *Function[T]) Run(dst []T, arguments [][]T, first, count int) error {
 		f.calls.Lock()
 		defer f.calls.Unlock()
 	}
-	r := f.replicas.Get().(*replica[T])
+	r, err := f.replica()
+	if err != nil {
+		return err
+	}
 	defer f.replicas.Put(r)
 	for i, to := range r.arguments {
 		// Repeats fill the batch, as zeros might be no valid input.

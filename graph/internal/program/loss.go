@@ -72,7 +72,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 		}
 	}
 	l := &Loss[T]{Penalty: make([]T, 1)}
-	if l.Program, err = generate[T](code.Unit, config); err != nil {
+	if l.Program, err = generate[T](loss.Graph(), code.Unit, config); err != nil {
 		return nil, err
 	}
 	if want.Losses {
@@ -135,8 +135,10 @@ func (l *Loss[T]) Finish(dst, c []T, zeroRest bool) error {
 		}
 		at += l.weights[i].size
 	}
-	if err := l.cpu.Run(ir.Backward, l.seed); err != nil {
-		return err
+	if l.backward {
+		if err := l.executable.Run(ir.Backward, l.seed); err != nil {
+			return err
+		}
 	}
 	for i, r := range l.results {
 		size := l.weights[i].size

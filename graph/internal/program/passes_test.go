@@ -23,7 +23,7 @@ func input(g *G.ExprGraph, name string, shape ...int) *G.Node {
 
 func compile(t *testing.T, loss *G.Node, goal Goal, weights ...*G.Node) *Loss[float32] {
 	t.Helper()
-	l, err := CompileLoss[float32](loss, weights, goal, Config{Verify: true})
+	l, err := CompileLoss[float32](loss, weights, goal, Config{Device: cpu.New(1), Verify: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +73,7 @@ func TestAChainNeedsOnlyTiles(t *testing.T) {
 	for range 20 {
 		y = must(G.Tanh(must(G.Neg(y))))
 	}
-	if l := compile(t, must(G.Sum(y, 1)), LossesOnly); l.unit.Memory > 200 || l.unit.Tiles > 2*(cpu.Target[float32]{}).Tile() {
+	if l := compile(t, must(G.Sum(y, 1)), LossesOnly); l.unit.Memory > 200 || l.unit.Tiles > 2*l.backend.Tile() {
 		t.Errorf("%d elements of tiles, and:\n%s", l.unit.Tiles, l.Dump())
 	}
 }
@@ -95,10 +95,10 @@ func TestSamplesSeparateUnlessTheyInteract(t *testing.T) {
 		}
 	}
 	y, _, _, _, err := G.BatchNorm(y, nil, nil, 0.1, 1e-5)
-	if _, err = CompileLoss[float32](must(y, err), weights, SampleGradients, Config{}); !errors.Is(err, ErrSamplesInteract) {
+	if _, err = CompileLoss[float32](must(y, err), weights, SampleGradients, Config{Device: cpu.New(1)}); !errors.Is(err, ErrSamplesInteract) {
 		t.Errorf("with BatchNorm: %v", err)
 	}
-	if _, err = CompileLoss[float32](y, weights, SampleGradients, Config{Evaluation: true}); err != nil {
+	if _, err = CompileLoss[float32](y, weights, SampleGradients, Config{Device: cpu.New(1), Evaluation: true}); err != nil {
 		t.Errorf("with BatchNorm in evaluation: %v", err)
 	}
 }

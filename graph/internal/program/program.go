@@ -8,26 +8,35 @@ import (
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/basinopt/basin/graph/internal/cpu"
+	"github.com/basinopt/basin/graph/internal/backend"
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/graph/internal/passes"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/workspace"
 )
 
 // Config holds what a compilation needs besides the graph.
 type Config struct {
 	Evaluation bool // Dropout passes all, and BatchNorm uses its running statistics
-	Pool       *kernel.Pool
 	Reads      bool // a Loss also computes its graph's Reads
 	Verify     bool // check the code after every pass
+
+	Device    backend.Device
+	Workspace *workspace.Pool // for a graph that has none attached; may be nil
 }
 
 // A Program is compiled code and its memory.
 type Program[T kernel.Float] struct {
-	unit      *lower.Unit
-	cpu       *cpu.Program[T]
+	unit       *lower.Unit
+	backend    backend.Backend[T]
+	executable backend.Executable
+	backward   bool             // it has such a phase
+	slots      [][]T            // by their indices
+	memory     workspace.Buffer // nil until the first run, and while it is given back
+	pool       *workspace.Pool  // that the memory is borrowed from, if it is
+
 	engine    tensor.Engine           // of the results, if not the default
 	templates map[int][]*tensor.Dense // by size
 	boxes     map[*ir.Value]*gorgonia.Value
@@ -39,17 +48,20 @@ type Program[T kernel.Float] struct {
 }
 
 func pipeline[T kernel.Float](config Config) passes.Pipeline {
-	return passes.Pipeline{Target: cpu.Target[T]{}, Verify: config.Verify}
+	return passes.Pipeline{Target: backend.For[T](config.Device), Verify: config.Verify}
 }
 
 // generate optimises code, lays it out in memory and binds its kernels.
-func generate[T kernel.Float](unit *lower.Unit, config Config) (*Program[T], error) {
+func generate[T kernel.Float](g *gorgonia.ExprGraph, unit *lower.Unit, config Config) (*Program[T], error) {
 	frozen := freeze(unit)
 	if err := finish[T](&unit.Code, config); err != nil {
 		return nil, err
 	}
-	p := instantiate[T](unit, config.Pool)
-	p.frozen = frozen
+	p, err := instantiate[T](unit, config.Device)
+	if err != nil {
+		return nil, err
+	}
+	p.frozen, p.pool = frozen, poolFor(&unit.Code, g, config)
 	return p, nil
 }
 
@@ -62,24 +74,28 @@ func finish[T kernel.Float](code *ir.Code, config Config) error {
 }
 
 // instantiate binds the kernels of finished code, which it does not change.
-func instantiate[T kernel.Float](unit *lower.Unit, pool *kernel.Pool) *Program[T] {
+func instantiate[T kernel.Float](unit *lower.Unit, device backend.Device) (_ *Program[T], err error) {
 	p := &Program[T]{unit: unit, templates: map[int][]*tensor.Dense{}, boxes: map[*ir.Value]*gorgonia.Value{}}
+	p.backend, p.slots = backend.For[T](device), make([][]T, len(unit.Slots))
 	for _, v := range unit.Values {
+		p.backward = p.backward || v.Phase == ir.Backward && v.Op != ir.OpInput && v.Op != ir.OpConst
 		if v.Boxed() {
 			p.boxes[v] = new(gorgonia.Value)
 		}
 	}
-	p.cpu = cpu.New(&unit.Code, pool, p.host)
+	if p.executable, err = p.backend.Compile(&unit.Code, p.slots, p.host); err != nil {
+		return nil, err
+	}
 	for _, in := range unit.Inputs {
 		if v := in.Value; len(v.Users) > 0 {
 			p.inputs = append(p.inputs, binding[T]{node: in.Node, size: v.Size(), slot: p.slot(v.Slot), box: p.boxes[v]})
 		}
 	}
 	p.attachNorms()
-	return p
+	return p, nil
 }
 
-func (p *Program[T]) slot(s *ir.Slot) *[]T { return &p.cpu.Slots[s.Index] }
+func (p *Program[T]) slot(s *ir.Slot) *[]T { return &p.slots[s.Index] }
 
 // own gives an output slot memory of its own, and returns it.
 func (p *Program[T]) own(s *ir.Slot, size int) []T {
@@ -102,9 +118,9 @@ func (p *Program[T]) Start(seed uint64, held bool) error {
 		}
 	}
 	p.setUp = held
-	err := p.cpu.Run(ir.Forward, seed)
-	if !held && !p.cpu.Has(ir.Backward) {
-		p.cpu.Release()
+	err := p.executable.Run(ir.Forward, seed)
+	if !held && !p.backward {
+		p.Release()
 	}
 	return err
 }
@@ -116,13 +132,12 @@ func (p *Program[T]) runSetup(seed uint64) error {
 			return err
 		}
 	}
-	return p.cpu.Run(ir.Setup, seed)
-}
-
-// Release forgets the last run.
-func (p *Program[T]) Release() {
-	p.setUp = false
-	p.cpu.Release()
+	if p.memory == nil {
+		if err := p.acquire(); err != nil {
+			return err
+		}
+	}
+	return p.executable.Run(ir.Setup, seed)
 }
 
 // Stale reports whether a slice's range, a layer's mode or a frozen input has changed

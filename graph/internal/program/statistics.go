@@ -29,8 +29,8 @@ func (p *Program[T]) attachNorms() {
 			p.own(norm.BatchMean, norm.Mean.Size())
 			p.own(norm.BatchVariance, norm.Mean.Size())
 		} else {
-			p.cpu.Slots[norm.RunningMean.Slot.Index] = dense.Memory[T](norm.Mean)
-			p.cpu.Slots[norm.RunningVariance.Slot.Index] = dense.Memory[T](norm.Variance)
+			p.slots[norm.RunningMean.Slot.Index] = dense.Memory[T](norm.Mean)
+			p.slots[norm.RunningVariance.Slot.Index] = dense.Memory[T](norm.Variance)
 		}
 	}
 }
@@ -38,7 +38,7 @@ func (p *Program[T]) attachNorms() {
 // move blends the last batch's statistics into the running ones, as Gorgonia
 // does, unless that would ruin them.
 func (p *Program[T]) move(norm *lower.Norm) {
-	mean, variance := p.cpu.Slots[norm.BatchMean.Index], p.cpu.Slots[norm.BatchVariance.Index]
+	mean, variance := p.slots[norm.BatchMean.Index], p.slots[norm.BatchVariance.Index]
 	if !kernel.Finite(mean) || !kernel.Finite(variance) {
 		return
 	}

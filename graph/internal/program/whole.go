@@ -20,6 +20,7 @@ import (
 // A Whole is an entire graph, compiled. It shows its results where a tape would.
 type Whole interface {
 	Run(seed uint64) error
+	Free()
 	Stale() bool
 	Fallbacks() []string
 	Dump() string
@@ -42,9 +43,9 @@ func CompileWhole(plan lower.Plan, habits Habits, config Config) (_ Whole, err e
 		return nil, err
 	}
 	if code.Dtype == tensor.Float32 {
-		return compileWhole[float32](code, tally.Of(plan.Graph), habits, config)
+		return compileWhole[float32](code, plan.Graph, habits, config)
 	}
-	return compileWhole[float64](code, tally.Of(plan.Graph), habits, config)
+	return compileWhole[float64](code, plan.Graph, habits, config)
 }
 
 type whole[T kernel.Float] struct {
@@ -67,13 +68,13 @@ type shownValue[T kernel.Float] struct {
 	keepGradient bool
 }
 
-func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habits Habits, config Config) (Whole, error) {
-	p, err := generate[T](code.Unit, config)
+func compileWhole[T kernel.Float](code *lower.Whole, graph *gorgonia.ExprGraph, habits Habits, config Config) (Whole, error) {
+	p, err := generate[T](graph, code.Unit, config)
 	if err != nil {
 		return nil, err
 	}
 	p.engine = habits.Engine
-	m := &whole[T]{Program: p, Habits: habits, passes: passes, hidden: code.Hidden}
+	m := &whole[T]{Program: p, Habits: habits, passes: tally.Of(graph), hidden: code.Hidden}
 	m.values, m.gradients = slices.Grow(m.values, len(code.Values)), slices.Grow(m.gradients, len(code.Gradients))
 	renewed := map[*ir.Slot]bool{}
 	place := func(r lower.Result) *output[T] {
@@ -89,7 +90,7 @@ func compileWhole[T kernel.Float](code *lower.Whole, passes *tally.Passes, habit
 		differentiated[g.Node] = true
 		var count *tally.Sum
 		if g.Accumulate {
-			count = passes.Sum(g.Node)
+			count = m.passes.Sum(g.Node)
 		}
 		if g.Table != nil {
 			m.tables = append(m.tables, shownTable[T]{Gradient: g, count: count, sum: p.sum(g.Table)})
