@@ -92,15 +92,13 @@ type feed[T graph.Float] struct {
 	mask          placeholder[T]
 	labels        []T // targets that do not go straight to the node
 
-	passes   *tally.Passes
-	scoring  map[*gorgonia.Node]*graph.Objective[T]
-	training *graph.Objective[T]
-	shares   []T                  // of training's samples in their mean
-	pairs    []gorgonia.ValueGrad // weights, for a solver with a Loss
+	passes *tally.Passes
+	shares []T                  // of the training loss's samples in their mean
+	pairs  []gorgonia.ValueGrad // weights, for a solver with a Loss
 }
 
 func newFeed[T graph.Float](model *models.Model) *feed[T] {
-	f := &feed[T]{model: model, weights: joined(nil, model.Weights), mask: newPlaceholder[T](model.Mask), scoring: map[*gorgonia.Node]*graph.Objective[T]{}}
+	f := &feed[T]{model: model, weights: joined(nil, model.Weights), mask: newPlaceholder[T](model.Mask)}
 	f.passes = tally.Of(model.Loss.Graph())
 	for _, node := range fed(model) {
 		f.placeholders = append(f.placeholders, newPlaceholder[T](node))

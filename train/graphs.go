@@ -16,6 +16,11 @@ import (
 // maxGraphs bounds the graphs that are kept besides the model's own. The one used longest ago makes way.
 const maxGraphs = 128
 
+// newCache returns a cache with room for so many programs of each graph that is kept.
+func newCache[T graph.Float](perGraph int, opts ...graph.Option) *graph.Cache[T] {
+	return graph.NewCache[T](perGraph*(maxGraphs+1), 0, opts...)
+}
+
 // graphs holds a model's own graph, and those that its Resize made for other shapes of batch.
 // What the model has learnt lives in its own graph. The others borrow it each time they are used.
 type graphs[T graph.Float] struct {

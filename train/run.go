@@ -103,7 +103,12 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		}
 		defer shorten(solver, r.Restarted)()
 	}
-	step, err := newStepper(task, r.scorer.base, solver, r.Threads)
+	training := newCache[T](1, graph.Gradients(), graph.Threads(r.Threads))
+	defer func() {
+		defer r.scorer.lock().Unlock()
+		err = cmp.Or(err, training.Close(), r.scorer.scoring.Close())
+	}()
+	step, err := newStepper(task, r.scorer.base, solver, training)
 	if err != nil {
 		return nil, err
 	}

@@ -27,12 +27,13 @@ func NewEvaluator(model *models.Model, threads int) (*Evaluator, error) {
 type typedScorer[T graph.Float] struct {
 	graphs[T]
 	nodes   gorgonia.Nodes // the weights, without repeats
-	threads int
+	scoring *graph.Cache[T]
 }
 
 func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] {
 	f := newFeed[T](model)
-	return &typedScorer[T]{graphs: graphs[T]{base: f}, nodes: f.weights, threads: threads}
+	// Each graph has a loss and an output.
+	return &typedScorer[T]{graphs[T]{base: f}, f.weights, newCache[T](2, graph.Evaluation(), graph.Threads(threads))}
 }
 
 // lock waits for the model. The lock is its graph's, since two evaluators of one model bind the same input nodes.
@@ -41,13 +42,10 @@ func (s *typedScorer[T]) lock() *sync.Mutex {
 	return &s.base.passes.Scoring
 }
 
-// run evaluates a node of f's graph, and compiles it when it is first needed.
-func (s *typedScorer[T]) run(f *feed[T], node *gorgonia.Node, weights gorgonia.Nodes) (o *graph.Objective[T], losses []T, err error) {
-	if o = f.scoring[node]; o == nil {
-		if o, err = graph.NewObjective[T](node, weights, graph.Evaluation(), graph.Threads(s.threads)); err != nil {
-			return nil, nil, err
-		}
-		f.scoring[node] = o
+// run evaluates a node, and compiles it when it is first needed.
+func (s *typedScorer[T]) run(node *gorgonia.Node, weights gorgonia.Nodes) (o *graph.Objective[T], losses []T, err error) {
+	if o, err = s.scoring.Objective(node, weights); err != nil {
+		return nil, nil, err
 	}
 	losses, err = o.Losses(nil)
 	return o, losses, err
@@ -107,7 +105,7 @@ func (s *typedScorer[T]) eachBatch(data examples[T], visit func(f *feed[T], b ba
 func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 	defer s.lock().Unlock()
 	if source == nil && s.base.inputs == 0 {
-		_, losses, err := s.run(s.base, s.base.model.Loss, s.nodes)
+		_, losses, err := s.run(s.base.model.Loss, s.nodes)
 		return mean(losses), err
 	}
 	data, err := s.examples(source, true)
@@ -116,7 +114,7 @@ func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 	}
 	var sum float64
 	err = s.eachBatch(data, func(f *feed[T], b batch) error {
-		_, losses, err := s.run(f, f.model.Loss, f.weights) // the weights let it find the samples in a scalar cost
+		_, losses, err := s.run(f.model.Loss, f.weights) // the weights let it find the samples in a scalar cost
 		// A cost that does not come apart into samples counts as a whole for its batch.
 		if len(losses) == f.batch {
 			losses = losses[:len(b.rows)]
@@ -139,7 +137,7 @@ func (s *typedScorer[T]) outputs(source datasets.Source, visit func(row int, out
 		if node == nil || node.Shape().Dims() == 0 || node.Shape()[0] != f.batch {
 			return errors.New("train: the model needs an Output whose first dimension is the batch")
 		}
-		o, _, err := s.run(f, node, nil)
+		o, _, err := s.run(node, nil)
 		if err != nil {
 			return err
 		}

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers"
 )
@@ -17,11 +17,11 @@ import (
 // A stepper makes one step on the batch that is bound to f, and returns its loss and the passes it took.
 type stepper[T graph.Float] func(f *feed[T], step int) (loss float64, forward, backward int, err error)
 
-func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver, threads int) (stepper[T], error) {
+func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver, programs *graph.Cache[T]) (stepper[T], error) {
 	if reporter, ok := as[Reporter](solver); ok {
 		return reportingStepper(base, solver, reporter)
 	}
-	if err := base.compile(task.TrainingLoss, threads); err != nil {
+	if _, err := programs.Objective(cmp.Or(task.TrainingLoss, base.model.Loss), base.weights); err != nil {
 		return nil, err
 	}
 	var read atomic.Bool
@@ -29,11 +29,11 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 	gradient := newGradient[T](base.weights, &read)
 	seed := random.Named(task.Seed, "draws")
 	return func(f *feed[T], step int) (float64, int, int, error) {
-		if err := f.compile(task.TrainingLoss, threads); err != nil {
+		objective, err := programs.Objective(cmp.Or(task.TrainingLoss, f.model.Loss), f.weights)
+		if err != nil {
 			return 0, 0, 0, err
 		}
-		objective := f.training
-		defer objective.Release() // so that graphs over the same frozen weights share one block of activations
+		defer objective.Release() // so that the graphs share one block of activations
 		objective.Draw(random.Derive(seed, uint64(step)))
 		losses, err := objective.Losses(nil)
 		if err != nil {
@@ -42,6 +42,9 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		loss := mean(losses)
 		if !finite(loss) {
 			return 0, 0, 0, fmt.Errorf("the loss is %v: %w", loss, solvers.ErrNotFinite)
+		}
+		if len(f.shares) != len(losses) {
+			f.shares = slices.Repeat([]T{1 / T(len(losses))}, len(losses))
 		}
 		if err := gradient.compute(objective, f.shares); err != nil {
 			return 0, 0, 0, err
@@ -56,19 +59,6 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		}
 		return loss, forward, backward, err // the solver had no use for our pass
 	}, nil
-}
-
-// compile makes f.training, unless it is there. loss is nil for the model's own.
-func (f *feed[T]) compile(loss *gorgonia.Node, threads int) (err error) {
-	if f.training != nil {
-		return nil
-	}
-	if f.training, err = graph.NewObjective[T](cmp.Or(loss, f.model.Loss), f.weights, graph.Gradients(), graph.Threads(threads)); err != nil {
-		return err
-	}
-	f.shares = make([]T, f.training.Samples())
-	kernel.Fill(f.shares, 1/T(len(f.shares)))
-	return nil
 }
 
 func reportingStepper[T graph.Float](base *feed[T], solver gorgonia.Solver, reporter Reporter) (stepper[T], error) {
