@@ -8,11 +8,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -24,6 +22,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/internal/expr"
+	"github.com/basinopt/basin/models/internal/safetensors"
 	"github.com/basinopt/basin/models/language/internal/hub"
 	"github.com/basinopt/basin/models/language/internal/tokenizer"
 )
@@ -203,20 +202,14 @@ func fetchWeights(ctx context.Context, from source) (paths []string, err error) 
 	} else if err != nil || filepath.Base(path) == weightsFile {
 		return []string{path}, err
 	}
-	var index struct {
-		Shards map[string]string `json:"weight_map"`
-	}
-	content, err := os.ReadFile(path)
-	if err = cmp.Or(err, json.Unmarshal(content, &index)); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", indexFile, err)
-	}
-	for _, shard := range slices.Compact(slices.Sorted(maps.Values(index.Shards))) {
+	shards, err := safetensors.Shards(path)
+	for _, shard := range shards {
 		if path, err = from.File(ctx, shard); err != nil {
 			return nil, err
 		}
 		paths = append(paths, path)
 	}
-	return paths, nil
+	return paths, err
 }
 
 // Context returns the most tokens that the model takes.

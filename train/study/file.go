@@ -3,10 +3,12 @@ package study
 import (
 	"cmp"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/finetune"
 	"github.com/basinopt/basin/train/study/internal/decode"
@@ -144,7 +146,7 @@ func (f *studyFile) addProblem(key string, n *yaml.Node) error {
 	case catalog.TakesText(p.Spec) && d.Path != "" && settings == "":
 	case (p.Spec == "") == (d.Path == ""):
 		return p.line.Errorf("a problem needs either \"problem: NAME\" or \"data: FILE\"")
-	case d.Path == "" && (settings+d.Test+d.Target+d.Task+d.Encoding+d.Header+d.Decimal+d.Separator != "" || len(d.Ignore)+len(d.Keep)+len(d.Missing)+len(d.Categories) > 0 || d.AllRows || d.SplitCopies):
+	case d.Path == "" && (settings != "" || !reflect.DeepEqual(d, datasets.File{})):
 		return p.line.Errorf("target, settings, test, task, ignore, keep, header and the like describe a data file, and this problem has none; for a result to aim at, use reach")
 	}
 	p.Spec = cmp.Or(p.Spec, settings)

@@ -79,18 +79,24 @@ func (a *Archive) Close() {
 	}
 }
 
-func (a *Archive) addShards(indexPath string) error {
+// Shards returns the names of the files that an index lists.
+func Shards(indexPath string) ([]string, error) {
 	text, err := os.ReadFile(indexPath)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var index struct {
 		Shards map[string]string `json:"weight_map"`
 	}
 	if err := json.Unmarshal(text, &index); err != nil || len(index.Shards) == 0 {
-		return fmt.Errorf("%s is not an index of shards: it has no readable weight_map", filepath.Base(indexPath))
+		return nil, fmt.Errorf("%s is damaged, or is not an index of shards: it has no readable weight_map", filepath.Base(indexPath))
 	}
-	for _, shard := range slices.Compact(slices.Sorted(maps.Values(index.Shards))) {
+	return slices.Compact(slices.Sorted(maps.Values(index.Shards))), nil
+}
+
+func (a *Archive) addShards(indexPath string) error {
+	shards, err := Shards(indexPath)
+	for _, shard := range shards {
 		if !filepath.IsLocal(shard) {
 			return fmt.Errorf("the index lists %q, which is outside its folder", shard)
 		}
@@ -98,7 +104,7 @@ func (a *Archive) addShards(indexPath string) error {
 			return fmt.Errorf("shard %s: %w", shard, err)
 		}
 	}
-	return nil
+	return err
 }
 
 func (a *Archive) add(path string) error {
