@@ -30,8 +30,11 @@ func counted(solver gorgonia.Solver) func(*tally.Passes, []gorgonia.ValueGrad) (
 	}
 }
 
-// lossField returns the address of a solver's field Loss, or nil.
+// lossField returns the address of a solver's field Loss, or nil. An outside solver's is found by its name.
 func lossField(solver gorgonia.Solver) **gorgonia.Node {
+	if id := solvers.Identify(solver); id != nil {
+		return id.Loss
+	}
 	fields := reflect.Indirect(reflect.ValueOf(solver))
 	if fields.Kind() != reflect.Struct {
 		return nil
