@@ -63,7 +63,7 @@ func benchPackedProduct(b *testing.B) {
 			m, n, k := s[0], s[1], s[2]
 			b.Run(fmt.Sprintf("%s/%dx%dx%d", name, m, n, k), func(b *testing.B) {
 				a, c := values[float32](m*k), make([]float32, m*n)
-				p := NewPackedProduct(m, Strides{k, 1}, Pack(values[float32](k*n), k, n, Strides{n, 1}, Format(format)), nil)
+				p := NewPackedProduct(m, Strides{k, 1}, pack(values[float32](k*n), k, n, Strides{n, 1}, Format(format)), nil)
 				for b.Loop() {
 					p.Run(c, a)
 				}

@@ -40,13 +40,6 @@ func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 	return p
 }
 
-// Pack copies the k×n matrix b.
-func Pack[T Float](b []T, k, n int, s Strides, format Format) *Packed[T] {
-	p := NewPacked[T](k, n, format)
-	p.Set(0, 0, k, n, b, s)
-	return p
-}
-
 // Shape is the number of rows and columns.
 func (p *Packed[T]) Shape() (k, n int) { return p.k, p.n }
 

@@ -61,7 +61,7 @@ func checkPacked[T Float](t *testing.T, r *rand.Rand, shape [3]int, as, bs Strid
 	a, b := matrix[T](r, m, k, as), matrix[T](r, k, n, bs)
 	left := tabulate(m*k, func(i int) T { return round(a[i/k*as.Row+i%k*as.Col]) })
 	right := tabulate(k*n, func(i int) T { return round(b[i/n*bs.Row+i%n*bs.Col]) })
-	packed, pool := Pack(b, k, n, bs, format), NewPool(1)
+	packed, pool := pack(b, k, n, bs, format), NewPool(1)
 	clear(b)
 	p := NewPackedProduct(m, as, packed, pool)
 	Fill(scratch[T](pool, 0), T(math.NaN())) // as another kernel of the pool may leave it
@@ -98,7 +98,7 @@ func testBFloat16ErrorBound(t *testing.T) {
 		"just under a tie": {func(int) float32 { return 1 + u - 0x1p-23 }, 0.95, 1},
 	} {
 		a, b, got := tabulate(m*k, c.value), tabulate(k*n, c.value), make([]float32, m*n)
-		NewPackedProduct(m, Strides{k, 1}, Pack(b, k, n, Strides{n, 1}, BFloat16), nil).Run(got, a)
+		NewPackedProduct(m, Strides{k, 1}, pack(b, k, n, Strides{n, 1}, BFloat16), nil).Run(got, a)
 		var worst float64
 		for e, v := range got {
 			var exact, size float64
@@ -122,7 +122,7 @@ func testPackedThreads(t *testing.T) {
 		m, n, k := s[0], s[1], s[2]
 		a, b, want := normals[float32](r, m*k), normals[float32](r, k*n), make([]float32, m*n)
 		for _, format := range []Format{Exact, BFloat16} {
-			packed := Pack(b, k, n, Strides{n, 1}, format)
+			packed := pack(b, k, n, Strides{n, 1}, format)
 			if format == Exact {
 				NewProduct[float32](m, n, k, Strides{k, 1}, Strides{n, 1}, nil).Run(want, a, b)
 			} else {
@@ -143,9 +143,16 @@ func TestPackedSize(t *testing.T) {
 	const k, n = 768, 96
 	b := make([]float32, k*n)
 	for format, want := range map[Format]int{Exact: 4 * k * n, BFloat16: 2 * k * n} {
-		p := Pack(b, k, n, Strides{n, 1}, format)
+		p := pack(b, k, n, Strides{n, 1}, format)
 		if rows, cols := p.Shape(); p.Bytes() != want || rows != k || cols != n {
 			t.Errorf("format %d: %d×%d in %d bytes, want %d", format, rows, cols, p.Bytes(), want)
 		}
 	}
+}
+
+// pack copies the k×n matrix b.
+func pack[T Float](b []T, k, n int, s Strides, format Format) *Packed[T] {
+	p := NewPacked[T](k, n, format)
+	p.Set(0, 0, k, n, b, s)
+	return p
 }

@@ -194,7 +194,7 @@ func testNoAllocations(t *testing.T) {
 	x, y, z := normals[float32](r, 1<<14), normals[float32](r, 1<<14), make([]float32, 1<<14)
 	w := window(8, 4, 14, 14, 3, 1, 1, 1)
 	product, conv := NewProduct[float32](128, 128, 64, Strides{64, 1}, Strides{1, 64}, pool), NewConv[float32](w, 4, pool)
-	half := Pack(y, 64, 128, Strides{128, 1}, BFloat16)
+	half := pack(y, 64, 128, Strides{128, 1}, BFloat16)
 	packed := NewPackedProduct(128, Strides{64, 1}, half, pool)
 	transposed := NewTransposedProduct(64, Strides{128, 1}, half, pool)
 	exp, add, pooling := UnaryFunc[float32](Exp), BinaryFunc[float32](Add, 1, 0), window(2, 2, 14, 14, 2, 0, 2, 1)

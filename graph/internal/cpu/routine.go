@@ -1,7 +1,6 @@
 package cpu
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/basinopt/basin/graph/internal/ir"
@@ -152,11 +151,7 @@ func copier[T kernel.Float](to, from ir.View) routine[T] {
 		return func(_ int, dst, x, _ []T) { copy(dst[:size], x) }
 	}
 	to, from = to.Squeeze(), from.Squeeze()
-	axes := make([]int, len(to.Shape))
-	for i := range axes {
-		axes[i] = i
-	}
-	slices.SortStableFunc(axes, func(a, b int) int { return cmp.Compare(to.Strides[b], to.Strides[a]) })
+	axes := to.MemoryOrder()
 	if i, row := slices.Index(axes, slices.Index(from.Strides, 1)), len(axes)-2; i >= 0 && i < row {
 		axes[i], axes[row] = axes[row], axes[i]
 	}

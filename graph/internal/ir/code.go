@@ -23,8 +23,8 @@ func (c *Code) Emit(v *Value) *Value {
 	return v
 }
 
-// NewSlot adds a place for the caller's memory.
-func (c *Code) NewSlot(name string) *Slot {
+// newSlot adds a place for the caller's memory.
+func (c *Code) newSlot(name string) *Slot {
 	s := &Slot{Index: len(c.Slots), Name: name}
 	c.Slots = append(c.Slots, s)
 	return s
@@ -32,12 +32,12 @@ func (c *Code) NewSlot(name string) *Slot {
 
 // Input reads a new slot.
 func (c *Code) Input(name string, shape []int) *Value {
-	return c.Emit(&Value{Op: OpInput, Shape: shape, Slot: c.NewSlot(name)})
+	return c.Emit(&Value{Op: OpInput, Shape: shape, Slot: c.newSlot(name)})
 }
 
 // Store adds an output to a phase and returns its slot.
 func (c *Code) Store(name string, v *Value, phase Phase) *Slot {
-	s := c.NewSlot(name)
+	s := c.newSlot(name)
 	c.Emit(&Value{Op: OpStore, Shape: v.Shape, Args: []View{v.Whole()}, Slot: s, Phase: phase})
 	return s
 }

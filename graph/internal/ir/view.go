@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/basinopt/basin/internal/dense"
@@ -22,7 +23,7 @@ func (v *Value) As(shape ...int) View {
 	return View{Base: v, Shape: shape, Strides: rowMajor(shape)}
 }
 
-// Spread is as, except that a scalar is repeated to fill the shape.
+// Spread is As, except that a scalar is repeated to fill the shape.
 func (v *Value) Spread(shape []int) View {
 	switch {
 	case v.Size() != 1:
@@ -89,6 +90,22 @@ func (w View) Permute(axes ...int) View {
 		out.Strides = append(out.Strides, w.Strides[axis])
 	}
 	return out
+}
+
+// Axes lists the first n axes.
+func Axes(n int) []int {
+	axes := make([]int, n)
+	for i := range axes {
+		axes[i] = i
+	}
+	return axes
+}
+
+// MemoryOrder lists w's axes by falling stride.
+func (w View) MemoryOrder() []int {
+	axes := Axes(len(w.Shape))
+	slices.SortStableFunc(axes, func(i, j int) int { return cmp.Compare(w.Strides[j], w.Strides[i]) })
+	return axes
 }
 
 // Squeeze drops the axes of extent one.

@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -94,12 +93,7 @@ func (b *builder) unview(w ir.View, g *ir.Value) *ir.Value {
 		g = b.reduceAxes(ir.OpSum, g.As(w.Shape...), repeated)
 	}
 	w = w.Permute(kept...).AtLeast2D()
-	axes := make([]int, len(w.Shape))
-	for i := range axes {
-		axes[i] = i
-	}
-	slices.SortStableFunc(axes, func(i, j int) int { return cmp.Compare(w.Strides[j], w.Strides[i]) })
-	if w.Permute(axes...).Entire() {
+	if axes := w.MemoryOrder(); w.Permute(axes...).Entire() {
 		return b.Copy(g.As(w.Shape...).Permute(axes...))
 	}
 	whole := &ir.Value{Op: ir.OpAssemble, Shape: w.Base.Shape, Args: []ir.View{g.As(w.Shape...)}}
@@ -131,8 +125,7 @@ func (b *builder) adjoint(v, g *ir.Value) (partial, error) {
 	case ir.OpSum:
 		return only(b.Copy(unreduce(g, x.Shape, []int{1})))
 	case ir.OpMax:
-		largest := b.Binary(kernel.Equal, x, unreduce(v, x.Shape, []int{1}))
-		return only(b.Binary(kernel.Mul, largest.As(x.Shape...), unreduce(g, x.Shape, []int{1})))
+		return only(b.maxGradient(x, v, g, []int{1}))
 	case ir.OpProduct:
 		return func(i int) *ir.Value {
 			if i == 0 {

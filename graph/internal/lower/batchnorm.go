@@ -21,8 +21,7 @@ func perChannel(v *ir.Value, like ir.View) ir.View {
 }
 
 func (b *builder) channelMean(v *ir.Value, like ir.View) *ir.Value {
-	sum := b.reduceAxes(ir.OpSum, v.As(like.Shape...), []int{0, 2})
-	return b.Arithmetic(kernel.Div, sum, b.Constant(float64(like.Shape[0]*like.Shape[2])))
+	return b.divide(b.reduceAxes(ir.OpSum, v.As(like.Shape...), []int{0, 2}), like.Shape[0]*like.Shape[2])
 }
 
 // normalize lowers BatchNorm, and also returns each channel's 1/deviation.

@@ -32,8 +32,7 @@ type Wanted struct {
 }
 
 // NewLoss lowers a loss node. The weights must be distinct inputs.
-func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Wanted) (_ *Loss, err error) {
-	defer Recovered(&err, "cannot compile the loss")
+func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Wanted) (*Loss, error) {
 	order := ancestry(loss)
 	if err := checkLoss(order, weights, dtype); err != nil {
 		return nil, err
@@ -79,9 +78,9 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 			}
 		}
 	}
-	tuned := map[*gorgonia.Node]bool{}
+	tuned := setOf(weights)
 	for _, w := range weights {
-		l.Weights, tuned[w] = append(l.Weights, b.lowered[w].Slot), true
+		l.Weights = append(l.Weights, b.lowered[w].Slot)
 	}
 	b.Inputs = slices.DeleteFunc(b.Inputs, func(in Input) bool { return tuned[in.Node] })
 	l.Unit = b.Unit
@@ -133,10 +132,7 @@ func checkLoss(order, weights gorgonia.Nodes, dtype tensor.Dtype) error {
 // readsBeside finds the Reads of a loss's graph that need no other input than the
 // loss does, and no gradient.
 func readsBeside(loss *gorgonia.Node) (reads gorgonia.Nodes) {
-	inLoss, apart := map[*gorgonia.Node]bool{}, map[*gorgonia.Node]bool{}
-	for _, n := range ancestry(loss) {
-		inLoss[n] = true
-	}
+	inLoss, apart := setOf(ancestry(loss)), set{}
 	order := ancestry(loss.Graph().AllNodes()...)
 	for _, n := range order {
 		if d := n.Deriv(); d != nil && len(operands(d)) > 0 {

@@ -111,11 +111,7 @@ func reducedAxes(n node) []int {
 	if len(n.shape) > 0 {
 		return n.op.axes()
 	}
-	all := make([]int, len(n.args[0].Shape))
-	for axis := range all {
-		all[axis] = axis
-	}
-	return all
+	return ir.Axes(len(n.args[0].Shape))
 }
 
 // parts cuts w along an axis into pieces shaped like the given ones.

@@ -66,9 +66,7 @@ func (b *builder) ownRule(n node, g *ir.Value) partial {
 	case "sumOp":
 		return only(b.Copy(unreduce(g, x.Shape, reducedAxes(n))))
 	case "maxOp":
-		axes := reducedAxes(n)
-		largest := b.Binary(kernel.Equal, x, unreduce(b.lowered[n.Node], x.Shape, axes))
-		return only(b.Binary(kernel.Mul, largest.As(x.Shape...), unreduce(g, x.Shape, axes)))
+		return only(b.maxGradient(x, b.lowered[n.Node], g, reducedAxes(n)))
 	case "globalAveragePoolOp":
 		return only(b.Copy(unreduce(b.Scale(g, 1/float64(x.Shape[2]*x.Shape[3])), x.Shape, []int{2, 3})))
 	case "diagFlatOp":
@@ -87,6 +85,12 @@ func (b *builder) ownRule(n node, g *ir.Value) partial {
 		return only(b.unaryAdjoint(f, x.Base, b.lowered[n.Node], g))
 	}
 	return nil
+}
+
+// maxGradient gives each of the tied maxima of x the whole gradient. y is the maximum over the axes.
+func (b *builder) maxGradient(x ir.View, y, g *ir.Value, axes []int) *ir.Value {
+	largest := b.Binary(kernel.Equal, x, unreduce(y, x.Shape, axes))
+	return b.Binary(kernel.Mul, largest.As(x.Shape...), unreduce(g, x.Shape, axes))
 }
 
 // inverse returns the permutation that undoes the given one.

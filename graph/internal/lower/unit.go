@@ -41,7 +41,7 @@ func (u *Unit) Stale() bool {
 }
 
 // Recovered turns a panic into an error. Gorgonia panics on graphs and values it
-// cannot handle, and this package does the same below its entry points.
+// cannot handle, and so does this package's lowering, whose callers recover.
 func Recovered(err *error, doing string) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("%s: %v", doing, p)

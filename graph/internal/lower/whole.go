@@ -82,7 +82,6 @@ type wholeBuilder struct {
 
 // NewWhole lowers a graph.
 func NewWhole(plan Plan) (_ *Whole, err error) {
-	defer Recovered(&err, "cannot compile the graph")
 	b := wholeBuilder{builder: newBuilder(leadingType(plan.Nodes), plan.Evaluation, len(plan.Nodes)), outline: survey(plan), plan: plan}
 	if err := checkSecondGrad(b.nodes); err != nil {
 		return nil, err

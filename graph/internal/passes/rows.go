@@ -58,11 +58,7 @@ func keepsPlaces(v *ir.Value) bool {
 // resultAxes tells, for each axis of one of v's operands, what it is in v. It returns nil for an op that it does not know.
 func resultAxes(v *ir.Value, operand int) []int {
 	if keepsPlaces(v) {
-		axes := make([]int, len(v.Args[operand].Shape))
-		for i := range axes {
-			axes[i] = i
-		}
-		return axes
+		return ir.Axes(len(v.Args[operand].Shape))
 	}
 	switch v.Op {
 	case ir.OpSum, ir.OpMax:
@@ -94,7 +90,7 @@ func (s *shortener) visit(v *ir.Value) error {
 			continue
 		}
 		axes := resultAxes(v, i)
-		own, ok := s.find(w, s.stride[w.Base])
+		own, ok := findRowAxis(w, s.stride[w.Base], s.batch)
 		if !ok || len(axes) != len(w.Shape) || axes[own.axis] == opaque {
 			return ErrRowsLost
 		} else if own.axis = axes[own.axis]; own.axis == reduced {
@@ -129,20 +125,20 @@ func (s *shortener) visit(v *ir.Value) error {
 
 func (s *shortener) assemble(v *ir.Value) error {
 	first := slices.IndexFunc(v.Args, s.hasRows)
-	from, ok := s.find(v.Args[first], s.stride[v.Args[first].Base])
+	from, ok := findRowAxis(v.Args[first], s.stride[v.Args[first].Base], s.batch)
 	if !ok {
 		return ErrRowsLost
 	}
 	stride := from.run * v.Places[first].Strides[from.axis]
-	whole, ok := s.find(v.Whole(), stride)
+	whole, ok := findRowAxis(v.Whole(), stride, s.batch)
 	if !ok {
 		return ErrRowsLost
 	}
 	v.Args = slices.Clone(v.Args)
 	for i, w := range v.Args {
-		to, ok := s.find(v.Places[i], stride)
+		to, ok := findRowAxis(v.Places[i], stride, s.batch)
 		if s.hasRows(w) {
-			from, _ = s.find(w, s.stride[w.Base])
+			from, _ = findRowAxis(w, s.stride[w.Base], s.batch)
 			ok = ok && from == to
 		}
 		if !ok {
@@ -152,28 +148,6 @@ func (s *shortener) assemble(v *ir.Value) error {
 	}
 	s.stride[v], v.Shape = stride, s.cut(v.Shape, whole.axis)
 	return nil
-}
-
-// A rowAxis is an axis whose position p belongs to row p/run % batch.
-type rowAxis struct{ axis, run int }
-
-// find returns the one axis of w along which the row changes. It fails if there are several, or if w leaves out some rows.
-func (s *shortener) find(w ir.View, stride int) (rowAxis, bool) {
-	period := stride * s.batch
-	axis, within := -1, w.Offset%period
-	for i, step := range w.Strides {
-		switch n := w.Shape[i]; {
-		case n == 1 || step%period == 0:
-		case axis < 0 && stride%step == 0 && n*step%period == 0:
-			axis = i
-		default:
-			within += (n - 1) * step
-		}
-	}
-	if axis < 0 || within >= w.Strides[axis] {
-		return rowAxis{}, false
-	}
-	return rowAxis{axis, stride / w.Strides[axis]}, true
 }
 
 // cut returns a shape with fewer rows on an axis.

@@ -94,33 +94,14 @@ func (s *separator) visit(v *ir.Value) bool {
 	return !total
 }
 
-// axis finds the axis of w that runs over the samples, and how many positions
-// along it each one has.
-func (s *separator) axis(w ir.View, stride int) (axis, run int, ok bool) {
-	period := stride * s.samples
-	axis, within := -1, w.Offset%period
-	for i, step := range w.Strides {
-		switch n := w.Shape[i]; {
-		case n == 1 || step%period == 0:
-		case axis < 0 && stride%step == 0 && n*step%period == 0:
-			axis = i
-		default:
-			within += (n - 1) * step
-		}
-	}
-	if axis < 0 || within >= w.Strides[axis] {
-		return 0, 0, false
-	}
-	return axis, stride / w.Strides[axis], true
-}
-
 // follow handles an instruction whose given operand is by sample.
 func (s *separator) follow(v *ir.Value, operand int) bool {
 	w := v.Args[operand]
-	axis, run, ok := s.axis(w, s.stride[w.Base])
+	found, ok := findRowAxis(w, s.stride[w.Base], s.samples)
 	if !ok {
 		return false
 	}
+	axis, run := found.axis, found.run
 	onePass := w.Shape[axis] == s.samples*run
 	switch v.Op {
 	case ir.OpCopy, ir.OpUnary, ir.OpBinary, ir.OpAssemble:
@@ -172,14 +153,14 @@ func (s *separator) followElements(v *ir.Value) bool {
 		if v.Op == ir.OpAssemble {
 			place = v.Places[i]
 		}
-		axis, run, ok := s.axis(w, s.stride[w.Base])
+		from, ok := findRowAxis(w, s.stride[w.Base], s.samples)
 		if !ok {
 			return false
 		}
 		if s.stride[v] == 0 {
-			s.stride[v] = run * place.Strides[axis]
+			s.stride[v] = from.run * place.Strides[from.axis]
 		}
-		if a, r, ok := s.axis(place, s.stride[v]); !ok || a != axis || r != run {
+		if to, ok := findRowAxis(place, s.stride[v], s.samples); !ok || to != from {
 			return false
 		}
 	}

@@ -70,7 +70,7 @@ func (in *binding[T]) bind(results *regions[T]) (err error) {
 		*in.box = v
 	default:
 		if *in.slot, err = dense.Read(v, in.size, &in.spare); err != nil {
-			if frozenIn(in.node) != nil {
+			if frozenIn(v) != nil {
 				err = errors.New("a frozen matrix cannot be tuned, and must be bound before the graph is compiled")
 			}
 			return fmt.Errorf("input %q: %w", in.node.Name(), err)

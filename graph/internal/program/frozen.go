@@ -17,9 +17,9 @@ func NewMatrix(f *ir.Frozen) Matrix { return Matrix{f} }
 
 func (m Matrix) frozen() *ir.Frozen { return m.matrix }
 
-// frozenIn returns the matrix bound to a node, if that is frozen.
-func frozenIn(n *gorgonia.Node) *ir.Frozen {
-	if v, ok := n.Value().(interface{ frozen() *ir.Frozen }); ok {
+// frozenIn returns the matrix of a value, if that is frozen.
+func frozenIn(v gorgonia.Value) *ir.Frozen {
+	if v, ok := v.(interface{ frozen() *ir.Frozen }); ok {
 		return v.frozen()
 	}
 	return nil
@@ -31,21 +31,26 @@ type frozenInput struct {
 	matrix *ir.Frozen
 }
 
-func (in frozenInput) rebound() bool { return frozenIn(in.node) != in.matrix }
+func (in frozenInput) rebound() bool { return frozenIn(in.node.Value()) != in.matrix }
 
 // freeze turns the inputs that hold frozen matrices into instructions.
 func freeze(unit *lower.Unit) (frozen []frozenInput) {
 	unit.Inputs = slices.DeleteFunc(unit.Inputs, func(in lower.Input) bool {
-		v, f := in.Value, frozenIn(in.Node)
-		if f == nil || v.Boxed() {
+		f := frozenIn(in.Node.Value())
+		if f == nil || !unpack(in.Value, f) { // binding will report a misfit
 			return false
 		}
-		if rows, columns := f.Shape(); rows*columns != v.Size() {
-			return false // binding will say so
-		}
-		v.Op, v.Slot, v.Frozen = ir.OpUnpack, nil, f
 		frozen = append(frozen, frozenInput{in.Node, f})
 		return true
 	})
 	return frozen
+}
+
+// unpack makes an input the instruction that reads a frozen matrix, if the two fit.
+func unpack(v *ir.Value, f *ir.Frozen) bool {
+	if rows, columns := f.Shape(); v.Boxed() || rows*columns != v.Size() {
+		return false
+	}
+	v.Op, v.Slot, v.Frozen = ir.OpUnpack, nil, f
+	return true
 }

@@ -50,7 +50,7 @@ func (s *Snapshot[T]) value(in lower.Input) (v gorgonia.Value, err error) {
 	switch v = in.Node.Value(); {
 	case v == nil:
 		return nil, fmt.Errorf("input %q has no value; bind one with gorgonia.Let", in.Node.Name())
-	case frozenIn(in.Node) != nil: // it never changes
+	case frozenIn(v) != nil: // it never changes
 	case in.Value.Boxed():
 		v, err = gorgonia.CloneValue(v)
 	default:
@@ -130,13 +130,10 @@ func (f *Function[T]) fix(s *Snapshot[T]) error {
 		if err != nil {
 			return err
 		}
-		matrix, frozen := v.(interface{ frozen() *ir.Frozen })
-		if !frozen {
+		if matrix := frozenIn(v); matrix == nil {
 			f.fixed[in.Value] = v
-		} else if rows, columns := matrix.frozen().Shape(); in.Value.Boxed() || rows*columns != in.Value.Size() {
+		} else if !unpack(in.Value, matrix) {
 			return fmt.Errorf("input %q does not fit its frozen matrix", in.Node.Name())
-		} else {
-			in.Value.Op, in.Value.Slot, in.Value.Frozen = ir.OpUnpack, nil, matrix.frozen()
 		}
 	}
 	for i, norm := range f.code.Norms {

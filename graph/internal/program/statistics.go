@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/internal/dense"
@@ -17,11 +16,6 @@ import (
 // BatchNorm's running statistics live in its op, where every machine on the graph
 // finds them. The op also has a scratch tensor that each run on a tape fills.
 // A nonzero there tells a solver that the caller has moved the statistics already.
-
-func narrow(dst *tensor.Dense, x []float64) {
-	copy(dense.Memory[float64](dst), x)
-	copy(dense.Memory[float32](dst), dense.Convert[float32](x))
-}
 
 func (p *Program[T]) attachNorms() {
 	for _, norm := range p.unit.Norms {
@@ -130,7 +124,7 @@ func SetStatistics(g *gorgonia.ExprGraph, statistics map[string][]float64) error
 		}
 	}
 	for name, t := range named {
-		narrow(t, statistics[name])
+		_ = dense.SetNumbers(t, statistics[name]) // the op made it of floats
 	}
 	return nil
 }
