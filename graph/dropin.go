@@ -37,7 +37,7 @@ func NewTapeMachine(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) *TapeMachine 
 	} else if m.asked, m.err = lower.ReadTapeOptions(g, opts); m.err == nil {
 		plan := lower.NewPlan(cmp.Or(m.asked.Precompiled, g))
 		plan.Accumulate, plan.Only = m.asked.BindDualValues, m.asked.Dual
-		m.err = m.compile(plan, program.Habits{})
+		m.err = m.compile(plan, program.ResultPolicy{})
 	}
 	return m
 }
@@ -51,7 +51,7 @@ func NewLispMachine(g *gorgonia.ExprGraph, opts ...gorgonia.VMOpt) *LispMachine 
 	} else if m.asked, m.err = lower.ReadLispOptions(opts); m.err == nil {
 		plan := lower.NewPlan(g)
 		plan.Differentiate, plan.AnyRoots = m.asked.Backward, m.asked.ManualGradient
-		m.err = m.compile(plan, program.Habits{RenewReads: true})
+		m.err = m.compile(plan, program.ResultPolicy{RenewReads: true})
 	}
 	return m
 }
@@ -68,11 +68,11 @@ type dropIn struct {
 	err     error
 }
 
-func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
+func (m *dropIn) compile(plan lower.Plan, policy program.ResultPolicy) error {
 	plan.Everything, plan.Evaluation = true, m.asked.Evaluation
-	habits.Renew = true
-	habits.Edited = true // Gorgonia's machines allow any edit, and there is no option to ask by
-	habits.WatchNaN, habits.WatchInf, habits.Engine = m.asked.WatchNaN, m.asked.WatchInf, m.asked.Engine
+	policy.Renew = true
+	policy.Edited = true // Gorgonia's machines allow any edit, and there is no option to ask by
+	policy.WatchNaN, policy.WatchInf, policy.Engine = m.asked.WatchNaN, m.asked.WatchInf, m.asked.Engine
 	if !plan.Evaluation {
 		if err := lower.StartTraining(plan.Nodes); err != nil {
 			return err
@@ -80,7 +80,7 @@ func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 	}
 	for _, n := range plan.Nodes {
 		if t, ok := n.Value().(*tensor.Dense); ok && n.Op() == nil {
-			tensor.WithEngine(habits.Engine)(t)
+			tensor.WithEngine(policy.Engine)(t)
 		}
 	}
 	set, err := configure(nil)
@@ -88,7 +88,7 @@ func (m *dropIn) compile(plan lower.Plan, habits program.Habits) error {
 		return err
 	}
 	// Programs make such a machine, or a graph, for each batch, and expect new Dropout masks from each.
-	m.machine = Machine{plan: &plan, habits: habits, config: set.Config, seed: rand.Uint64()}
+	m.machine = Machine{plan: &plan, policy: policy, config: set.Config, seed: rand.Uint64()}
 	warn(plan.Nodes...)
 	return m.machine.compile()
 }

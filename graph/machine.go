@@ -21,9 +21,9 @@ import (
 // memory, so clone what you want to keep.
 type Machine struct {
 	plan     *lower.Plan
-	habits   program.Habits
+	policy   program.ResultPolicy
 	config   program.Config
-	compiled program.Whole
+	compiled program.Graph
 	seed     uint64
 	runs     uint64
 	latch    exclusive.Latch
@@ -42,7 +42,7 @@ func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
 	}
 	m := &Machine{plan: new(lower.NewPlan(g)), config: set.Config, seed: set.seed}
 	m.plan.Evaluation, m.plan.Accumulate, m.plan.Everything = set.Evaluation, set.accumulate, set.findNaN
-	m.habits.WatchNaN, m.habits.Edited = set.findNaN, set.edited
+	m.policy.WatchNaN, m.policy.Edited = set.findNaN, set.edited
 	warn(m.plan.Nodes...)
 	if err := m.compile(); err != nil {
 		return nil, wrap(err)
@@ -51,7 +51,7 @@ func NewMachine(g *gorgonia.ExprGraph, opts ...Option) (*Machine, error) {
 }
 
 func (m *Machine) compile() error {
-	compiled, err := program.CompileWhole(*m.plan, m.habits, m.config)
+	compiled, err := program.CompileGraph(*m.plan, m.policy, m.config)
 	if err == nil {
 		m.compiled = compiled
 	}

@@ -117,7 +117,7 @@ func matchGorgonia[T graph.Float](t *testing.T, seed uint64, rows int, tolerance
 }
 
 // Machines of each kind take turns on a recurrent graph and on its subgraph, and the state is fed back uncopied.
-func TestRandomGraphsUnderAProgramsHabits(t *testing.T) {
+func TestRandomGraphsWithMachinesTakingTurns(t *testing.T) {
 	for seed := range uint64(40) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			s, rows := newSketch[float64](seed), []int{3, 4, 5, 301}[seed%4]

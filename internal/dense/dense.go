@@ -82,8 +82,8 @@ func New[T kernel.Float](shape []int, scalar bool) (gorgonia.Value, []T) {
 	return Over(data, shape, scalar), data
 }
 
-// Rehouse returns a tensor like t over other memory, much faster than Over does.
-func Rehouse[T kernel.Float](t *tensor.Dense, data []T) *tensor.Dense {
+// WithData returns a tensor like t over other memory, much faster than Over does.
+func WithData[T kernel.Float](t *tensor.Dense, data []T) *tensor.Dense {
 	out := t.ShallowClone()
 	out.Raw = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(T(0))))
 	return out

@@ -42,8 +42,8 @@ const (
 	small = 1 << 16
 )
 
-// ErrEditMissed reports a write that may have been passed over. Its text reads on from "the gradient of a table".
-var ErrEditMissed = errors.New("was written to in a row that was not looked up, perhaps some steps ago; " +
+// errEditMissed reports a write that may have been passed over. Its text reads on from "the gradient of a table".
+var errEditMissed = errors.New("was written to in a row that was not looked up, perhaps some steps ago; " +
 	"make the machine with graph.EditedGradients(), which checks every row at every step")
 
 // The engine is the one field of a tensor that can hold a value of ours, so the list travels
@@ -119,12 +119,12 @@ func (g *Gradient[T]) Clear() {
 	g.rows, g.audited = g.rows[:0], false
 }
 
-// Audit adds to the list the rows that someone else has written to. It returns ErrEditMissed, at
+// Audit adds to the list the rows that someone else has written to. It returns errEditMissed, at
 // most once, if it cannot vouch that earlier lists were complete.
 func (g *Gradient[T]) Audit() error {
 	g.reads++
 	g.audit(g.reads <= fullAudits)
-	return g.verdict()
+	return g.missedEdit()
 }
 
 // Reset is Audit and Clear, for a machine that is about to replace the gradient.
@@ -132,13 +132,13 @@ func (g *Gradient[T]) Reset() error {
 	g.resets++
 	g.audit(g.resets <= fullAudits)
 	g.Clear()
-	return g.verdict()
+	return g.missedEdit()
 }
 
-func (g *Gradient[T]) verdict() error {
+func (g *Gradient[T]) missedEdit() error {
 	if g.late {
 		g.late = false
-		return ErrEditMissed
+		return errEditMissed
 	}
 	return nil
 }
@@ -151,20 +151,20 @@ func (g *Gradient[T]) audit(whole bool) {
 		// The last audit found the first half clean, so a write there is new. The halves are
 		// longer than the list, so each has a row that an edit of the whole would show in.
 		half := min(len(g.rows)+1+window/g.width, entries)
-		fresh := g.strays(g.cursor+entries-half, half)
-		if !fresh && !g.strays(g.cursor, half) {
+		fresh := g.findUnlisted(g.cursor+entries-half, half)
+		if !fresh && !g.findUnlisted(g.cursor, half) {
 			g.cursor, g.windowed = (g.cursor+half)%entries, true
 			return
 		}
 		g.late = !fresh && g.windowed
 	}
-	if g.strays(0, entries) {
+	if g.findUnlisted(0, entries) {
 		g.rows, g.Edited = Union(g.rows, g.found), true
 	}
 }
 
-// strays finds the rows that are neither listed nor zero, among count that start at first and may wrap round.
-func (g *Gradient[T]) strays(first, count int) bool {
+// findUnlisted finds the rows that are neither listed nor zero, among count that start at first and may wrap round.
+func (g *Gradient[T]) findUnlisted(first, count int) bool {
 	entries := len(g.data) / g.width
 	g.found = g.found[:0]
 	for count > 0 {

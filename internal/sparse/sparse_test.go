@@ -96,7 +96,7 @@ func TestAuditsReachEveryRow(t *testing.T) {
 			}
 			err := g.Audit()
 			if g.Edited && step > 6 {
-				if late++; !errors.Is(err, ErrEditMissed) || !slices.Contains(g.Rows(), stray) {
+				if late++; !errors.Is(err, errEditMissed) || !slices.Contains(g.Rows(), stray) {
 					t.Fatalf("row %d was found at step %d, with error %v", stray, step, err)
 				}
 			}

@@ -24,7 +24,7 @@ func NewFunction(result *gorgonia.Node, arguments gorgonia.Nodes, dtype tensor.D
 		f.Arguments, b.lowered[n] = append(f.Arguments, v), v
 		if foreign := b.foreign(n); foreign != nil {
 			b.lowered[n] = b.box(v, v.Shape, foreign)
-			b.twins[b.lowered[n]] = v
+			b.unboxed[b.lowered[n]] = v
 		}
 	}
 	v := b.lower(result, b.lowered)

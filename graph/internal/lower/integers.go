@@ -13,7 +13,7 @@ import (
 )
 
 // A node that is not of the program's float type is boxed. Where a native op needs
-// its elements, as a lookup needs its indices, it reads a twin that holds them as
+// its elements, as a lookup needs its indices, it reads an unboxed copy that holds them as
 // floats. Whichever of the two nothing reads is dead code.
 
 // foreign returns n's element type if that is not the program's.
@@ -24,7 +24,7 @@ func (b *builder) foreign(n *gorgonia.Node) reflect.Type {
 	return nil
 }
 
-// numbers returns the operands with each boxed one replaced by its twin.
+// numbers returns the operands with each boxed one replaced by its unboxed copy.
 func (b *builder) numbers(args []ir.View) []ir.View {
 	if !anyBoxed(args) {
 		return args
@@ -34,10 +34,10 @@ func (b *builder) numbers(args []ir.View) []ir.View {
 		if !w.Base.Boxed() {
 			continue
 		}
-		if b.twins[w.Base] == nil {
-			b.twins[w.Base] = b.Emit(&ir.Value{Op: ir.OpUnbox, Shape: w.Shape, Args: []ir.View{w}})
+		if b.unboxed[w.Base] == nil {
+			b.unboxed[w.Base] = b.Emit(&ir.Value{Op: ir.OpUnbox, Shape: w.Shape, Args: []ir.View{w}})
 		}
-		args[i].Base = b.twins[w.Base]
+		args[i].Base = b.unboxed[w.Base]
 	}
 	return args
 }
@@ -51,7 +51,7 @@ func (b *builder) box(v *ir.Value, shape []int, to reflect.Type) *ir.Value {
 	return b.Emit(&ir.Value{Op: ir.OpBox, Shape: shape, Args: []ir.View{v.Whole()}, Foreign: to})
 }
 
-// takesNumbers reports whether an op that yields floats may read its operands' twins.
+// takesNumbers reports whether an op that yields floats may read its operands unboxed.
 func takesNumbers(op builtin) bool {
 	switch op.kind {
 	case "byIndicesOp", "byIndicesOpDiffOp", "ctcLossOp", "ctcLossDiffOp", "dtConvOp", "repeatOp":
@@ -60,7 +60,7 @@ func takesNumbers(op builtin) bool {
 	return false
 }
 
-// movesElements reports whether an op does no arithmetic, so that it may work on twins.
+// movesElements reports whether an op does no arithmetic, so that it may work on unboxed copies.
 func movesElements(op builtin) bool {
 	switch op.kind {
 	case "constantScalar", "constantTensor", "sizeOp", "reshapeOp", "Iop", "transposeOp", "repeatOp", "sliceOp", "concatOp", "byIndicesOp", "atOp":
@@ -72,27 +72,27 @@ func movesElements(op builtin) bool {
 // lowerForeign lowers a node that is not of the program's float type.
 func (b *builder) lowerForeign(n node) *ir.Value {
 	to := b.foreign(n.Node)
-	var boxed, twin *ir.Value
+	var boxed, unboxed *ir.Value
 	_, isBinary := n.op.binary()
 	switch {
 	case isBinary && to == tensor.Bool.Type && !anyBoxed(n.args):
-		if twin = b.native(n); twin != nil {
-			boxed = b.box(twin, n.shape, to)
+		if unboxed = b.native(n); unboxed != nil {
+			boxed = b.box(unboxed, n.shape, to)
 		}
 	case n.op.kind == "dtConvOp" && !anyBoxed(n.args) && dense.Convertible(to):
 		x := n.args[0].Base
 		if boxed = b.box(x, n.shape, to); !isFloat(n.Node) {
-			twin = b.Arithmetic(kernel.Mul, b.Unary(kernel.Floor, b.Unary(kernel.Abs, x)), b.Unary(kernel.Sign, x))
+			unboxed = b.Arithmetic(kernel.Mul, b.Unary(kernel.Floor, b.Unary(kernel.Abs, x)), b.Unary(kernel.Sign, x))
 		}
 	case movesElements(n.op) && dense.Convertible(to):
 		moved := n
 		moved.args = b.numbers(n.args)
-		twin = b.native(moved)
+		unboxed = b.native(moved)
 	}
 	if boxed == nil {
 		boxed = b.fallback(n)
 	}
-	b.twins[boxed] = twin
+	b.unboxed[boxed] = unboxed
 	return boxed
 }
 

@@ -24,15 +24,15 @@ type Loss struct {
 	Tables                  []*Table   // by weight; nil for any other
 }
 
-// Wanted says which results of a loss to compute.
-type Wanted struct {
+// Outputs says which results of a loss to compute.
+type Outputs struct {
 	Losses, Gradients, Reads bool
 	Tables                   bool // a table's gradient is stored as a Table
 	Curvature                bool // the gradients are differentiated along a direction
 }
 
 // NewLoss lowers a loss node. The weights must be distinct inputs.
-func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Wanted) (*Loss, error) {
+func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, evaluation bool, want Outputs) (*Loss, error) {
 	order := ancestry(loss)
 	if err := checkLoss(order, weights, dtype); err != nil {
 		return nil, err

@@ -19,7 +19,7 @@ type builder struct {
 	rules      map[string]*rule
 	key        []byte                   // ruleKey's memory
 	reshaped   map[*gorgonia.Node][]int // true shapes that are not the declared ones
-	twins      map[*ir.Value]*ir.Value  // boxed values as floats
+	unboxed    map[*ir.Value]*ir.Value  // boxed values as floats
 	sparseAxes map[*ir.Value]int        // each Sparsemax's axis, by its output
 	masks      map[*ir.Value]*ir.Value  // each Dropout's mask, by its output
 	logs       map[*ir.Value]bool       // the outputs of LogSoftMax
@@ -36,7 +36,7 @@ func newBuilder(dtype tensor.Dtype, evaluation bool, nodes int) *builder {
 		Unit:  &Unit{Calls: map[*ir.Value]Call{}},
 		dtype: dtype, evaluation: evaluation,
 		lowered: make(scope, nodes), rules: map[string]*rule{}, masks: map[*ir.Value]*ir.Value{},
-		reshaped: map[*gorgonia.Node][]int{}, twins: map[*ir.Value]*ir.Value{}, sparseAxes: map[*ir.Value]int{},
+		reshaped: map[*gorgonia.Node][]int{}, unboxed: map[*ir.Value]*ir.Value{}, sparseAxes: map[*ir.Value]int{},
 		logs: map[*ir.Value]bool{}, called: map[*ir.Value]node{}, derived: map[*gradientOp]adjoints{},
 	}
 }

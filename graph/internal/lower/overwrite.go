@@ -13,11 +13,11 @@ import (
 // A TapeGuard finds inputs that a tape machine has overwritten. The tape's Reshape
 // shares its operand's memory, and an elementwise op after it may work in place;
 // that op's node is then left holding the input's memory.
-type TapeGuard[T kernel.Float] []suspect[T]
+type TapeGuard[T kernel.Float] []alias[T]
 
-type suspect[T kernel.Float] struct {
+type alias[T kernel.Float] struct {
 	node, input *gorgonia.Node
-	ruined      []T // the input's contents when it was last found overwritten
+	overwritten []T // the input's contents when it was last found overwritten
 }
 
 // NewTapeGuard watches the inputs of a loss.
@@ -36,7 +36,7 @@ func NewTapeGuard[T kernel.Float](loss *gorgonia.Node) (guard TapeGuard[T]) {
 			case kind == "reshapeOp" || kind == "Iop" || kind == "dropoutOp" || kind == "repeatOp" || kind == "concatOp":
 				shares[n] = input
 			case operand != input && (kind == "elemUnaryOp" || kind == "elemBinOp"):
-				guard = append(guard, suspect[T]{node: n, input: input})
+				guard = append(guard, alias[T]{node: n, input: input})
 			}
 		}
 	}
@@ -54,16 +54,16 @@ func (g TapeGuard[T]) Check() error {
 		input := dense.Memory[T](s.input.Value())
 		if len(input) > 0 && &result[0] == &input[0] {
 			// Part the node from the input, so that refilling it ends the error.
-			s.ruined = slices.Clone(input)
+			s.overwritten = slices.Clone(input)
 			if own, err := gorgonia.CloneValue(s.node.Value()); err == nil {
 				_ = gorgonia.UnsafeLet(s.node, own) // if it refuses, the error just stays
 			}
 		}
-		if s.ruined != nil && slices.Equal(s.ruined, input) {
+		if s.overwritten != nil && slices.Equal(s.overwritten, input) {
 			return fmt.Errorf("the tape machine has overwritten input %q, as it may after a Reshape; "+
 				"drop RunAll, which this solver does not need, or use graph.NewMachine", s.input.Name())
 		}
-		s.ruined = nil
+		s.overwritten = nil
 	}
 	return nil
 }

@@ -52,7 +52,7 @@ type result[T kernel.Float] struct {
 // CompileLoss compiles a loss node for a goal. The weights must be distinct inputs.
 func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, goal Goal, config Config) (_ *Loss[T], err error) {
 	defer lower.Recovered(&err, "cannot compile the loss")
-	want := lower.Wanted{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
+	want := lower.Outputs{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
 	want.Reads, want.Tables = config.Reads && goal <= Gradient, goal == Gradient
 	want.Curvature = goal == HessianProduct
 	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)

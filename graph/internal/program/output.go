@@ -67,7 +67,7 @@ func (o *output[T]) value() gorgonia.Value {
 	case o.template == nil:
 		o.last = dense.Over(*o.data, nil, true)
 	default:
-		o.last = dense.Rehouse(o.template, *o.data)
+		o.last = dense.WithData(o.template, *o.data)
 	}
 	return o.last
 }

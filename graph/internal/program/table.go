@@ -22,18 +22,18 @@ func (p *Program[T]) sum(t *lower.Table) *sparse.Sum[T] {
 	return sparse.NewSum(t.Entries, t.Width, terms)
 }
 
-// A shownTable is a shownGradient that writes only the rows which were looked up.
-type shownTable[T kernel.Float] struct {
+// A publishedTable is a publishedGradient that writes only the rows which were looked up.
+type publishedTable[T kernel.Float] struct {
 	lower.Gradient
 	sum   *sparse.Sum[T]
 	last  *tensor.Dense // the last run's gradient
 	count *tally.Sum    // if it accumulates
 }
 
-func (t *shownTable[T]) show(h Habits) error {
+func (t *publishedTable[T]) publish(policy ResultPolicy) error {
 	n := t.Node
 	if t.Holder != nil || !t.Accumulate {
-		if err := t.replace(h); err != nil {
+		if err := t.replace(policy); err != nil {
 			return fmt.Errorf("the gradient of %q %w", n.Name(), err)
 		}
 	}
@@ -51,7 +51,7 @@ func (t *shownTable[T]) show(h Habits) error {
 			return fmt.Errorf("cannot add the gradient of %q to one of shape %v", n.Name(), gradientOf(n).Shape())
 		}
 		tally.Before(t.count, dense.Memory[T](total))
-		t.track(total, h.Edited).Add(t.sum)
+		t.track(total, policy.Edited).Add(t.sum)
 		first := firstNonzero(t.sum.Values)
 		tally.After(t.count, dense.Memory[T](total), t.sum.Rows[first/t.Table.Width]*t.Table.Width+first%t.Table.Width)
 	case t.Holder == nil || t.Shared || dual:
@@ -61,11 +61,11 @@ func (t *shownTable[T]) show(h Habits) error {
 }
 
 // replace sets last to this run's gradient.
-func (t *shownTable[T]) replace(h Habits) error {
+func (t *publishedTable[T]) replace(policy ResultPolicy) error {
 	g := sparse.Of[T](t.last)
-	if g == nil || h.Renew && !t.Fleeting || !slices.Equal(t.last.Shape(), t.Shape) || t.last.RequiresIterator() {
+	if g == nil || policy.Renew && !t.Transient || !slices.Equal(t.last.Shape(), t.Shape) || t.last.RequiresIterator() {
 		t.last = t.zeros()
-		g = t.track(t.last, h.Edited && !t.Accumulate)
+		g = t.track(t.last, policy.Edited && !t.Accumulate)
 	} else if err := g.Reset(); err != nil {
 		return err
 	}
@@ -73,11 +73,11 @@ func (t *shownTable[T]) replace(h Habits) error {
 	return nil
 }
 
-func (t *shownTable[T]) zeros() *tensor.Dense {
+func (t *publishedTable[T]) zeros() *tensor.Dense {
 	return dense.Over(kernel.Allocate[T](t.Table.Entries*t.Table.Width), slices.Clone(t.Shape), false).(*tensor.Dense)
 }
 
-func (t *shownTable[T]) track(v *tensor.Dense, edited bool) *sparse.Gradient[T] {
+func (t *publishedTable[T]) track(v *tensor.Dense, edited bool) *sparse.Gradient[T] {
 	g := sparse.Track[T](v, t.Table.Width)
 	g.Edited = g.Edited || edited
 	return g

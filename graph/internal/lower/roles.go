@@ -16,8 +16,8 @@ func setOf(nodes gorgonia.Nodes) set {
 	return s
 }
 
-// An outline sorts the nodes of a graph by what a user expects of them.
-type outline struct {
+// roles sorts the nodes of a graph by what a user expects of them.
+type roles struct {
 	nodes      gorgonia.Nodes // each after its operands
 	inside     set
 	roots      gorgonia.Nodes // and whatever else a user is likely to look at
@@ -27,8 +27,8 @@ type outline struct {
 	forward    set // what the roots and statements that need no gradient read
 }
 
-func survey(plan Plan) outline {
-	o := outline{nodes: ancestry(plan.Nodes...)}
+func rolesIn(plan Plan) roles {
+	o := roles{nodes: ancestry(plan.Nodes...)}
 	o.inside = setOf(o.nodes)
 	costs := costsAmong(plan.Nodes)
 	isCost, asked, used := setOf(costs), setOf(plan.Roots), make(set, len(o.nodes))
@@ -79,7 +79,7 @@ func seeded(n *gorgonia.Node) bool {
 	return n.Deriv() != nil && len(declared(n)) == 0 && inspect(n.Deriv().Op()).constant()
 }
 
-func (o *outline) findBackward(costs gorgonia.Nodes) {
+func (o *roles) findBackward(costs gorgonia.Nodes) {
 	o.backward = set{}
 	for _, n := range o.nodes {
 		if d := n.Deriv(); d != nil && len(operands(d)) > 0 {
@@ -99,11 +99,11 @@ func (o *outline) findBackward(costs gorgonia.Nodes) {
 // merges equal nodes, so a prediction Sigmoid(z) is also the slope of Softplus(z). One
 // that was built before Grad is known by its place. After Grad, any function of one
 // forward node may be the user's.
-func (o *outline) addRootsUnderGradients(inOrderBuilt gorgonia.Nodes) {
+func (o *roles) addRootsUnderGradients(inOrderBuilt gorgonia.Nodes) {
 	beforeGrad, known := true, setOf(o.roots)
 	for _, n := range inOrderBuilt {
 		beforeGrad = beforeGrad && !o.backward[n]
-		if o.forward[n] || o.backward[n] || known[n] || !computed(n) || plumbing(n) {
+		if o.forward[n] || o.backward[n] || known[n] || !computed(n) || auxiliary(n) {
 			continue
 		}
 		if beforeGrad || inspect(n.Op()).kind == "elemUnaryOp" && o.forward[operands(n)[0]] {
@@ -112,14 +112,14 @@ func (o *outline) addRootsUnderGradients(inOrderBuilt gorgonia.Nodes) {
 	}
 }
 
-// plumbing reports whether n is one of the nodes inside a broadcast or a convolution,
+// auxiliary reports whether n is one of the nodes inside a broadcast or a convolution,
 // which are large and which users are not handed.
-func plumbing(n *gorgonia.Node) bool {
+func auxiliary(n *gorgonia.Node) bool {
 	switch inspect(n.Op()).kind {
 	case "im2colOp", "repeatOp", "sizeOp":
 		return true
 	case "reshapeOp":
-		return plumbing(operands(n)[0])
+		return auxiliary(operands(n)[0])
 	case "linAlgBinOp":
 		patches := operands(n)[0]
 		return kindOf(patches) == "reshapeOp" && kindOf(operands(patches)[0]) == "im2colOp"

@@ -17,8 +17,8 @@ import (
 	"github.com/basinopt/basin/internal/tally"
 )
 
-// A Whole is an entire graph, compiled. It shows its results where a tape would.
-type Whole interface {
+// A Graph is an entire graph, compiled. It publishes its results where a tape would.
+type Graph interface {
 	Run(seed uint64) error
 	Free()
 	Stale() bool
@@ -26,8 +26,8 @@ type Whole interface {
 	Dump() string
 }
 
-// Habits say how a Whole treats its results.
-type Habits struct {
+// A ResultPolicy says how a Graph treats its results.
+type ResultPolicy struct {
 	Renew              bool // each run gets new memory for what a user may keep
 	RenewReads         bool // and so does the destination of a Read, which is otherwise overwritten
 	Edited             bool // a user may write to any row of a table's gradient, at any step
@@ -35,52 +35,52 @@ type Habits struct {
 	Engine             tensor.Engine // for what the user goes on to do with a result
 }
 
-// CompileWhole compiles a graph in the float type that most of its nodes have.
-func CompileWhole(plan lower.Plan, habits Habits, config Config) (_ Whole, err error) {
+// CompileGraph compiles a graph in the float type that most of its nodes have.
+func CompileGraph(plan lower.Plan, policy ResultPolicy, config Config) (_ Graph, err error) {
 	defer lower.Recovered(&err, "cannot compile the graph")
-	code, err := lower.NewWhole(plan)
+	code, err := lower.NewGraph(plan)
 	if err != nil {
 		return nil, err
 	}
 	if code.Dtype == tensor.Float32 {
-		return compileWhole[float32](code, plan.Graph, habits, config)
+		return compileGraph[float32](code, plan.Graph, policy, config)
 	}
-	return compileWhole[float64](code, plan.Graph, habits, config)
+	return compileGraph[float64](code, plan.Graph, policy, config)
 }
 
-type whole[T kernel.Float] struct {
+type typedGraph[T kernel.Float] struct {
 	*Program[T]
-	Habits
+	ResultPolicy
 	passes *tally.Passes
 
-	values     []shownValue[T]
-	gradients  []shownGradient[T]
-	tables     []shownTable[T]
+	values     []publishedValue[T]
+	gradients  []publishedGradient[T]
+	tables     []publishedTable[T]
 	statements []func() error
 	hidden     gorgonia.Nodes
 	renewed    []*[]T
 	ran        bool
 }
 
-type shownValue[T kernel.Float] struct {
+type publishedValue[T kernel.Float] struct {
 	*output[T]
 	node         *gorgonia.Node
 	keepGradient bool
 }
 
-func compileWhole[T kernel.Float](code *lower.Whole, graph *gorgonia.ExprGraph, habits Habits, config Config) (Whole, error) {
+func compileGraph[T kernel.Float](code *lower.Graph, graph *gorgonia.ExprGraph, policy ResultPolicy, config Config) (Graph, error) {
 	p, err := generate[T](graph, code.Unit, config)
 	if err != nil {
 		return nil, err
 	}
-	p.engine = habits.Engine
-	m := &whole[T]{Program: p, Habits: habits, passes: tally.Of(graph), hidden: code.Hidden}
+	p.engine = policy.Engine
+	m := &typedGraph[T]{Program: p, ResultPolicy: policy, passes: tally.Of(graph), hidden: code.Hidden}
 	m.values, m.gradients = slices.Grow(m.values, len(code.Values)), slices.Grow(m.gradients, len(code.Gradients))
 	renewed := map[*ir.Slot]bool{}
 	place := func(r lower.Result) *output[T] {
 		o := p.output(r)
-		o.cloned = habits.Renew && !r.Fleeting && r.Value.Op == ir.OpBox
-		if habits.Renew && !r.Fleeting && o.box == nil && !renewed[r.Slot] {
+		o.cloned = policy.Renew && !r.Transient && r.Value.Op == ir.OpBox
+		if policy.Renew && !r.Transient && o.box == nil && !renewed[r.Slot] {
 			renewed[r.Slot], m.renewed = true, append(m.renewed, o.data)
 		}
 		return o
@@ -93,22 +93,22 @@ func compileWhole[T kernel.Float](code *lower.Whole, graph *gorgonia.ExprGraph, 
 			count = m.passes.Sum(g.Node)
 		}
 		if g.Table != nil {
-			m.tables = append(m.tables, shownTable[T]{Gradient: g, count: count, sum: p.sum(g.Table)})
+			m.tables = append(m.tables, publishedTable[T]{Gradient: g, count: count, sum: p.sum(g.Table)})
 		} else {
-			m.gradients = append(m.gradients, shownGradient[T]{output: place(g.Result), Gradient: g, count: count})
+			m.gradients = append(m.gradients, publishedGradient[T]{output: place(g.Result), Gradient: g, count: count})
 		}
 	}
 	for _, r := range code.Values {
-		m.values = append(m.values, shownValue[T]{place(r), r.Node, differentiated[r.Node]})
+		m.values = append(m.values, publishedValue[T]{place(r), r.Node, differentiated[r.Node]})
 	}
 	for _, s := range code.Statements {
-		m.statements = append(m.statements, execute(s, place(s.Result).value, habits.RenewReads))
+		m.statements = append(m.statements, execute(s, place(s.Result).value, policy.RenewReads))
 	}
 	return m, nil
 }
 
-// Run runs the graph and shows the results.
-func (m *whole[T]) Run(seed uint64) (err error) {
+// Run runs the graph and publishes the results.
+func (m *typedGraph[T]) Run(seed uint64) (err error) {
 	defer lower.Recovered(&err, "cannot run the graph")
 	if m.ran {
 		for _, data := range m.renewed {
@@ -146,10 +146,10 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 		}
 	}
 	for i := range m.gradients {
-		err = errors.Join(err, m.gradients[i].show())
+		err = errors.Join(err, m.gradients[i].publish())
 	}
 	for i := range m.tables {
-		err = errors.Join(err, m.tables[i].show(m.Habits))
+		err = errors.Join(err, m.tables[i].publish(m.ResultPolicy))
 	}
 	for _, statement := range m.statements {
 		err = errors.Join(err, statement())
@@ -159,7 +159,7 @@ func (m *whole[T]) Run(seed uint64) (err error) {
 
 // watch names the first node that holds what the user asked to be told of. The run
 // then changes no gradient, statistic or Read.
-func (m *whole[T]) watch() error {
+func (m *typedGraph[T]) watch() error {
 	if !m.WatchNaN && !m.WatchInf {
 		return nil
 	}
@@ -174,7 +174,7 @@ func (m *whole[T]) watch() error {
 		}
 	}
 	for _, t := range m.tables {
-		if found := findIn(t.sum.Values, m.Habits); found != "" {
+		if found := findIn(t.sum.Values, m.ResultPolicy); found != "" {
 			return fmt.Errorf("%s found in the gradient of %s", found, t.Node.Name())
 		}
 	}
@@ -182,7 +182,7 @@ func (m *whole[T]) watch() error {
 }
 
 // origin names an input that brought the trouble to n, if one did.
-func (m *whole[T]) origin(n *gorgonia.Node) string {
+func (m *typedGraph[T]) origin(n *gorgonia.Node) string {
 	for operands := n.Graph().From(n.ID()); operands.Next(); {
 		if operand := operands.Node().(*gorgonia.Node); operand.Op() == nil && m.find(operand.Value()) != "" {
 			return ", which has it from input " + operand.Name()
@@ -191,16 +191,16 @@ func (m *whole[T]) origin(n *gorgonia.Node) string {
 	return ""
 }
 
-func (h Habits) find(v gorgonia.Value) string {
-	return cmp.Or(findIn(dense.Memory[float32](v), h), findIn(dense.Memory[float64](v), h))
+func (policy ResultPolicy) find(v gorgonia.Value) string {
+	return cmp.Or(findIn(dense.Memory[float32](v), policy), findIn(dense.Memory[float64](v), policy))
 }
 
-func findIn[T kernel.Float](data []T, h Habits) string {
+func findIn[T kernel.Float](data []T, policy ResultPolicy) string {
 	switch {
 	case kernel.Finite(data):
-	case h.WatchNaN && slices.ContainsFunc(data, func(x T) bool { return math.IsNaN(float64(x)) }):
+	case policy.WatchNaN && slices.ContainsFunc(data, func(x T) bool { return math.IsNaN(float64(x)) }):
 		return "NaN"
-	case h.WatchInf && slices.ContainsFunc(data, func(x T) bool { return math.IsInf(float64(x), 0) }):
+	case policy.WatchInf && slices.ContainsFunc(data, func(x T) bool { return math.IsInf(float64(x), 0) }):
 		return "Inf"
 	}
 	return ""

@@ -14,19 +14,19 @@ import (
 	"github.com/basinopt/basin/internal/tally"
 )
 
-type shownGradient[T kernel.Float] struct {
+type publishedGradient[T kernel.Float] struct {
 	*output[T]
 	lower.Gradient
 	own   gorgonia.Value // memory for a weight whose gradient no node can hold
 	count *tally.Sum     // if it accumulates
 }
 
-// show makes a result the node's Grad, or adds it to that.
+// publish makes a result the node's Grad, or adds it to that.
 //
 // Where it can, it binds the result to the node that Grad made, as a tape does.
 // But solvers overwrite gradients, so a weight whose gradient node is shared, is
 // a constant or has another shape gets a dual value with memory of its own.
-func (g *shownGradient[T]) show() error {
+func (g *publishedGradient[T]) publish() error {
 	n, result := g.Node, g.value()
 	if g.Holder != nil {
 		lower.Bind(g.Holder, result, false)

@@ -11,7 +11,7 @@ import (
 
 // followGrad stores the gradients that Grad built. They are lowered as it wrote them
 // or, if it used a faulty rule, derived again.
-func (b *wholeBuilder) followGrad() error {
+func (b *graphBuilder) followGrad() error {
 	gradients, err := b.corrected()
 	if err != nil {
 		return err
@@ -38,24 +38,24 @@ func (b *wholeBuilder) followGrad() error {
 		if computed(d) && d.Shape().Eq(n.Shape()) {
 			g.Holder, g.Shared = d, sharers[d] > 1
 		}
-		b.whole.Gradients = append(b.whole.Gradients, g)
+		b.graph.Gradients = append(b.graph.Gradients, g)
 	}
 	return nil
 }
 
 // gradient stores v in a slot of its own, because solvers write to it.
-func (b *wholeBuilder) gradient(v *ir.Value, n *gorgonia.Node, accumulate bool) Gradient {
+func (b *graphBuilder) gradient(v *ir.Value, n *gorgonia.Node, accumulate bool) Gradient {
 	g := Gradient{Result: b.resultIn(nil, v, n), Accumulate: accumulate, Table: b.table(v, n, ir.Forward)}
 	if g.Table == nil {
 		g.Slot = b.Store("∂"+label(n), v, ir.Forward)
 	}
-	g.Fleeting = accumulate
+	g.Transient = accumulate
 	return g
 }
 
 // corrected derives the gradients of every cost over a faulty op, and has them stand
 // for the nodes that Grad built.
-func (b *wholeBuilder) corrected() (scope, error) {
+func (b *graphBuilder) corrected() (scope, error) {
 	if !slices.ContainsFunc(b.nodes, func(n *gorgonia.Node) bool { return b.backward[n] }) {
 		return nil, nil
 	}
@@ -146,7 +146,7 @@ func (b *builder) filled(x float64, n *gorgonia.Node) *ir.Value {
 
 // differentiate gives every float node the gradient of the sum of the roots, as
 // Gorgonia's Lisp machine does. Those of the inputs add up across runs.
-func (b *wholeBuilder) differentiate() error {
+func (b *graphBuilder) differentiate() error {
 	read := make(set, len(b.nodes))
 	for _, n := range b.nodes {
 		for _, operand := range operands(n) {
@@ -169,16 +169,16 @@ func (b *wholeBuilder) differentiate() error {
 	if err := b.propagate(b.nodes, gradients, func(n *gorgonia.Node) bool { return n.Op() == nil || computed(n) }); err != nil {
 		return err
 	}
-	b.whole.Gradients = make([]Gradient, 0, len(b.nodes))
+	b.graph.Gradients = make([]Gradient, 0, len(b.nodes))
 	for _, n := range b.nodes {
 		switch {
 		case !b.forward[n] && n.Op() != nil || isStatement(n) || !isFloat(n):
 		case n.Op() == nil:
-			b.whole.Gradients = append(b.whole.Gradients, b.gradient(b.orZero(gradients[n], n), n, true))
+			b.graph.Gradients = append(b.graph.Gradients, b.gradient(b.orZero(gradients[n], n), n, true))
 		case computed(n):
 			g := Gradient{Result: b.result(b.orZero(gradients[n], n), n)}
-			g.Fleeting = true
-			b.whole.Gradients = append(b.whole.Gradients, g)
+			g.Transient = true
+			b.graph.Gradients = append(b.graph.Gradients, g)
 		}
 	}
 	return nil

@@ -36,8 +36,8 @@ func NewPlan(g *gorgonia.ExprGraph) Plan {
 	return plan
 }
 
-// A Whole is an entire graph, and where a tape would show its results.
-type Whole struct {
+// A Graph is an entire graph, and where a tape would put its results.
+type Graph struct {
 	*Unit
 	Dtype      tensor.Dtype // the float type that most of the nodes have
 	Values     []Result     // each after its operands
@@ -48,12 +48,12 @@ type Whole struct {
 
 // A Result is an output with the type of a node. Several may share a slot.
 type Result struct {
-	Value    *ir.Value
-	Slot     *ir.Slot
-	Node     *gorgonia.Node
-	Shape    []int // the true one
-	Scalar   bool
-	Fleeting bool // no user is likely to keep it past the run
+	Value     *ir.Value
+	Slot      *ir.Slot
+	Node      *gorgonia.Node
+	Shape     []int // the true one
+	Scalar    bool
+	Transient bool // no user is likely to keep it past the run
 }
 
 // A Gradient is the gradient of its Node.
@@ -72,25 +72,25 @@ type Statement struct {
 	Target *gorgonia.Node
 }
 
-type wholeBuilder struct {
+type graphBuilder struct {
 	*builder
-	outline
+	roles
 	plan  Plan
-	whole *Whole
+	graph *Graph
 	slots map[*ir.Value]*ir.Slot
 }
 
-// NewWhole lowers a graph.
-func NewWhole(plan Plan) (_ *Whole, err error) {
-	b := wholeBuilder{builder: newBuilder(leadingType(plan.Nodes), plan.Evaluation, len(plan.Nodes)), outline: survey(plan), plan: plan}
+// NewGraph lowers a graph.
+func NewGraph(plan Plan) (_ *Graph, err error) {
+	b := graphBuilder{builder: newBuilder(leadingType(plan.Nodes), plan.Evaluation, len(plan.Nodes)), roles: rolesIn(plan), plan: plan}
 	if err := checkSecondGrad(b.nodes); err != nil {
 		return nil, err
 	}
-	shown := 0
+	count := 0
 	if plan.Everything {
-		shown = len(plan.Nodes)
+		count = len(plan.Nodes)
 	}
-	b.whole, b.slots = &Whole{Unit: b.Unit, Dtype: b.dtype, Values: make([]Result, 0, shown)}, make(map[*ir.Value]*ir.Slot, 2*shown)
+	b.graph, b.slots = &Graph{Unit: b.Unit, Dtype: b.dtype, Values: make([]Result, 0, count)}, make(map[*ir.Value]*ir.Slot, 2*count)
 	for _, n := range b.roots {
 		if !b.backward[n] {
 			b.lower(n, b.lowered)
@@ -104,18 +104,18 @@ func NewWhole(plan Plan) (_ *Whole, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.showValues()
+	b.storeValues()
 	for _, n := range b.statements {
-		b.whole.Statements = append(b.whole.Statements, b.statement(n))
+		b.graph.Statements = append(b.graph.Statements, b.statement(n))
 	}
-	return b.whole, nil
+	return b.graph, nil
 }
 
-// showValues stores the nodes that the plan asks for. A forward node that another
+// storeValues stores the nodes that the plan asks for. A forward node that another
 // machine has filled is one, since its user evidently wants it.
-func (b *wholeBuilder) showValues() {
+func (b *graphBuilder) storeValues() {
 	roots, held := setOf(b.roots), set{}
-	for _, g := range b.whole.Gradients {
+	for _, g := range b.graph.Gradients {
 		held[g.Holder] = true
 	}
 	var watched gorgonia.Nodes
@@ -123,12 +123,12 @@ func (b *wholeBuilder) showValues() {
 		if !computed(n) || held[n] {
 			continue
 		}
-		visible := roots[n] || b.forward[n] && !plumbing(n)
+		visible := roots[n] || b.forward[n] && !auxiliary(n)
 		if b.plan.Everything || roots[n] || visible && Holds(n) {
 			r := b.result(b.lower(n, b.lowered), n)
-			r.Fleeting = !visible
-			b.whole.Values = append(b.whole.Values, r)
-		} else if b.whole.Hidden = append(b.whole.Hidden, n); visible {
+			r.Transient = !visible
+			b.graph.Values = append(b.graph.Values, r)
+		} else if b.graph.Hidden = append(b.graph.Hidden, n); visible {
 			watched = append(watched, n)
 		}
 	}
@@ -136,7 +136,7 @@ func (b *wholeBuilder) showValues() {
 }
 
 // result stores v. A reshape shares the slot of what it reshapes.
-func (b *wholeBuilder) result(v *ir.Value, like *gorgonia.Node) Result {
+func (b *graphBuilder) result(v *ir.Value, like *gorgonia.Node) Result {
 	for v.Op == ir.OpCopy && v.Args[0].Entire() {
 		v = v.Args[0].Base
 	}
@@ -166,7 +166,7 @@ func (b *builder) statement(n *gorgonia.Node) Statement {
 	source := operands(n)[len(operands(n))-1]
 	v := b.lower(source, b.lowered)
 	s := Statement{Result: b.resultIn(b.Store(label(source), v, ir.Forward), v, source), Target: operands(n)[0]}
-	s.Fleeting = true
+	s.Transient = true
 	if op := inspect(n.Op()); op.kind == "readOp" {
 		s.Into, s.Target = op.destination(), nil
 	}
