@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -75,10 +75,10 @@ type adamSettings struct {
 	lazy      bool // tables take the step of SparseAdam
 }
 
-type adamState[S interface{ variant() adamSettings }, T kernel.Float] struct {
+type adamState[S interface{ variant() adamSettings }, T vector.Float] struct {
 	gradients[T]
 	moments moments[T]
-	updater updater[T, kernel.AdamStep[T]]
+	updater updater[T, vector.AdamStep[T]]
 }
 
 func (st *adamState[S, T]) Step(settings S) error {
@@ -110,8 +110,8 @@ func (st *adamState[S, T]) Step(settings S) error {
 	return nil
 }
 
-func (st *adamState[S, T]) move(w, grad []T, offset int, step *kernel.AdamStep[T]) {
-	kernel.Adam(w, st.moments.mean[offset:], st.moments.square[offset:], grad, *step)
+func (st *adamState[S, T]) move(w, grad vector.Vector[T], offset int, step *vector.AdamStep[T]) {
+	w.Adam(st.moments.mean.From(offset), st.moments.square.From(offset), grad, *step)
 }
 
 func (st *adamState[S, T]) Fields(c *checkpoint.Codec) {
@@ -122,7 +122,7 @@ func (st *adamState[S, T]) Fields(c *checkpoint.Codec) {
 const defaultAdamRate = 0.001
 
 // adamConstants checks the fields Betas and Epsilon, and applies their defaults.
-func adamConstants[T kernel.Float](given [2]float64, epsilon float64) ([2]float64, T, error) {
+func adamConstants[T vector.Float](given [2]float64, epsilon float64) ([2]float64, T, error) {
 	betas, err := betasOr(given, [2]float64{0.9, 0.999})
 	narrow := T(cmp.Or(epsilon, 1e-8))
 	if err = cmp.Or(err, check.NonNegative("Epsilon", epsilon)); err == nil && narrow == 0 {
@@ -142,8 +142,8 @@ func betasOr(given, fallback [2]float64) ([2]float64, error) {
 }
 
 // moments are Adam's m and v.
-type moments[T kernel.Float] struct {
-	mean, square []T
+type moments[T vector.Float] struct {
+	mean, square vector.Vector[T]
 	bias         corrections
 }
 
@@ -159,8 +159,8 @@ func (m *moments[T]) fields(c *checkpoint.Codec) {
 }
 
 // adamW returns the kernel's constants for a step of AdamW on factor times the gradient.
-func (m *moments[T]) adamW(p rates, betas [2]float64, epsilon, factor T) kernel.AdamStep[T] {
-	return kernel.AdamStep[T]{
+func (m *moments[T]) adamW(p rates, betas [2]float64, epsilon, factor T) vector.AdamStep[T] {
+	return vector.AdamStep[T]{
 		Rate: T(p.rate / m.bias[0].Weight), Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(m.bias[1].Weight)),
 		Epsilon: epsilon, Shrink: T(1 - p.rate*p.decay), GradScale: factor,
 	}

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -49,7 +49,7 @@ func (a *Auto) check() error {
 	return cmp.Or(check.NonNegative("Steps", float64(a.Steps)), check.NonNegative("RateScale", a.RateScale))
 }
 
-type autoState[T kernel.Float] struct {
+type autoState[T vector.Float] struct {
 	gradients[T]
 	rule *layerwise.Rule[T]
 }

@@ -102,9 +102,15 @@ func (w row) hasLoss() bool {
 	return ok
 }
 
+// placements put a row's solvers on devices other than the CPU.
+var placements = map[string]func(row) row{}
+
 func eachRow(t *testing.T, test func(*testing.T, row)) {
 	for _, w := range rows {
 		t.Run(w.name, func(t *testing.T) { test(t, w) })
+		for device, place := range placements {
+			t.Run(w.name+" on a "+device, func(t *testing.T) { test(t, place(w)) })
+		}
 	}
 }
 

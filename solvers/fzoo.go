@@ -3,7 +3,6 @@ package solvers
 import (
 	"cmp"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/core"
@@ -11,6 +10,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gorgonia.org/gorgonia"
@@ -64,13 +64,12 @@ func (z *FZOO) searchSettings() searchSettings {
 
 func (z *FZOO) job() search.Job { return jobOf(z, new(fzooRule[float64])) }
 
-type fzooRule[T kernel.Float] struct {
+type fzooRule[T vector.Float] struct {
 	scheduledStep[T]
-	elementwise[T]
 
 	seed  uint64
 	gamma []float64
-	signs []T // a block of one direction
+	signs vector.Vector[T] // a block of one direction
 }
 
 // signBlock elements stay in the processor's cache.
@@ -82,36 +81,35 @@ func (r *fzooRule[T]) Plan(z *FZOO, w *flat.Weights[T], seed uint64) (probes int
 		return 0, false, check.BadSetting("Queries", float64(count), "at least 2")
 	}
 	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
-	r.loadKernels()
 	r.seed = seed
 	return count, true, cmp.Or(checkQueries(count, 1), r.begin(o, w))
 }
 
 // draw sets dst to the elements of uₖ from offset on.
-func (r *fzooRule[T]) draw(dst []T, k, offset int) {
-	random.Normal(dst, random.Derive(r.seed, uint64(k)), uint64(offset))
-	r.sign(dst, dst)
+func (r *fzooRule[T]) draw(dst vector.Vector[T], k, offset int) {
+	dst.Normal(random.Derive(r.seed, uint64(k)), uint64(offset))
+	dst.Sign(dst)
 }
 
-func (r *fzooRule[T]) Probe(dst []T, k int) {
+func (r *fzooRule[T]) Probe(dst vector.Vector[T], k int) {
 	r.draw(dst, k, 0)
 	r.w.Displace(dst, r.radius, dst)
 }
 
-func (r *fzooRule[T]) Propose(dst []T, centre float64, y []float64) error {
+func (r *fzooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	r.gamma = append(r.gamma[:0], y...)
 	floats.AddConst(-centre, r.gamma)
 	directions.NormalizeLargest(r.gamma) // the units of the loss cancel in g/sd(y)
-	clear(dst)
+	dst.Zero()
 	if floats.Min(r.gamma) == floats.Max(r.gamma) {
 		return r.descend(dst, 0)
 	}
-	for offset := 0; offset < len(dst); offset += signBlock {
-		sum := dst[offset:min(offset+signBlock, len(dst))]
-		r.signs = flat.Resize(r.signs, len(sum))
+	for offset := 0; offset < dst.Len(); offset += signBlock {
+		sum := dst.Slice(offset, min(signBlock, dst.Len()-offset))
+		r.signs = r.signs.Resize(r.w.Device, sum.Len())
 		for k, gamma := range r.gamma {
 			r.draw(r.signs, k, offset)
-			kernel.AddScaled(sum, sum, T(gamma), r.signs)
+			sum.AddScaled(sum, T(gamma), r.signs)
 		}
 	}
 	return r.descend(dst, 1/(float64(len(y))*r.radius*stat.StdDev(r.gamma, nil)))

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // gradientSettings are the fields that the solvers of given gradients share.
@@ -22,15 +22,15 @@ type gradientSettings struct {
 }
 
 // gradients is the state common to methods that use the caller's gradients.
-type gradients[T kernel.Float] struct {
+type gradients[T vector.Float] struct {
 	flat.Weights[T]
 	scaling scalingState
 	groups  grouping[T]
 
 	// What begin found.
-	grads  [][]T   // of each part; never written
-	factor T       // clips and normalises them
-	norm   float64 // after that
+	grads  []vector.Vector[T] // of each part; never written
+	factor T                  // clips and normalises them
+	norm   float64            // after that
 	next   scalingState
 }
 
@@ -59,7 +59,7 @@ func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (err err
 	var sumSquares float64
 	for i := range g.Parts {
 		p := &g.Parts[i]
-		grad, err := p.Gradient()
+		grad, err := p.Gradient(g.Device)
 		if err != nil {
 			return err
 		}
@@ -97,8 +97,8 @@ func (g *gradients[T]) Fields(c *checkpoint.Codec) {
 }
 
 // shrinkAndMove is a step with decoupled weight decay, along length times direction. Rate 0 changes no bit.
-func shrinkAndMove[T kernel.Float](w []T, p rates, length float64, direction []T) {
+func shrinkAndMove[T vector.Float](w vector.Vector[T], p rates, length float64, direction vector.Vector[T]) {
 	if p.rate > 0 {
-		kernel.Mix(w, T(1-p.rate*p.decay), w, T(-p.rate*length), direction)
+		w.Mix(T(1-p.rate*p.decay), w, T(-p.rate*length), direction)
 	}
 }

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -29,7 +29,7 @@ type Group struct {
 type rates struct{ rate, decay float64 }
 
 // grouping finds each weight's rates.
-type grouping[T kernel.Float] struct {
+type grouping[T vector.Float] struct {
 	members []membership[T] // of each group
 	rates   []rates         // of each part
 	most    rates           // the largest of each
@@ -66,7 +66,7 @@ func (g *grouping[T]) assign(w *flat.Weights[T], groups []Group, usual rates, st
 }
 
 // membership remembers which parts a list of nodes names.
-type membership[T kernel.Float] struct {
+type membership[T vector.Float] struct {
 	nodes gorgonia.Nodes
 	parts []int
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
@@ -12,6 +11,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -52,6 +52,8 @@ func (h *HiZOO) Step(model []gorgonia.ValueGrad) error { return h.step(h, model)
 
 func (*HiZOO) name() string { return "HiZOO" }
 
+func (*HiZOO) hostOnly() {}
+
 func (*HiZOO) newStates() (single, double core.State[*HiZOO]) {
 	return onGraph(new(hizooRule[float32])), onGraph(new(hizooRule[float64]))
 }
@@ -62,14 +64,13 @@ func (h *HiZOO) searchSettings() searchSettings {
 
 func (h *HiZOO) job() search.Job { return jobOf(h, new(hizooRule[float64])) }
 
-type hizooRule[T kernel.Float] struct {
+type hizooRule[T vector.Float] struct {
 	settings *HiZOO
 	scheduledStep[T]
 	// logH holds log h, because 1 + 1e-8 is 1 in float32.
-	logH []T
+	logH vector.Vector[T]
 
-	next, noise, direction []T
-	elementwise[T]
+	next, noise, direction vector.Vector[T]
 }
 
 // maxLogCurvature keeps h and its root far inside float32.
@@ -81,32 +82,34 @@ func (r *hizooRule[T]) Plan(h *HiZOO, w *flat.Weights[T], seed uint64) (probes i
 	if err := cmp.Or(check.Fraction("Smoothing", h.Smoothing), r.begin(o, w)); err != nil {
 		return 0, false, err
 	}
-	r.loadKernels()
 	r.next, r.direction, r.noise = w.Vector(r.next), w.Vector(r.direction), w.Vector(r.noise)
-	random.Normal(r.noise, random.Derive(seed, 0), 0)
+	r.noise.Normal(random.Derive(seed, 0), 0)
 	r.logH = w.Vector(r.logH)
 	r.whiten(r.direction, r.logH)
 	return 2, true, nil
 }
 
 // whiten sets dst to u/√h.
-func (r *hizooRule[T]) whiten(dst, logH []T) {
-	kernel.Scale(dst, -0.5, logH)
-	r.exp(dst, dst)
-	r.multiply(dst, dst, r.noise)
+func (r *hizooRule[T]) whiten(dst, logH vector.Vector[T]) {
+	dst.Scale(-0.5, logH)
+	dst.Exp(dst)
+	dst.Multiply(dst, r.noise)
 }
 
-func (r *hizooRule[T]) Probe(dst []T, k int) { r.w.Displace(dst, r.radius*float64(1-2*k), r.direction) }
+func (r *hizooRule[T]) Probe(dst vector.Vector[T], k int) {
+	r.w.Displace(dst, r.radius*float64(1-2*k), r.direction)
+}
 
-func (r *hizooRule[T]) Propose(dst []T, centre float64, y []float64) error {
+func (r *hizooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	alpha := cmp.Or(r.settings.Smoothing, 1e-8)
 	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.radius * r.radius)
-	for i, u := range r.noise {
-		r.next[i] = T(alpha * (curve*float64(u*u) - 1))
+	next := r.next.Host()
+	for i, u := range r.noise.Host() {
+		next[i] = T(alpha * (curve*float64(u*u) - 1))
 	}
-	r.log1p(r.next, r.next)
-	for i, logH := range r.logH {
-		r.next[i] = min(max(logH+r.next[i], -maxLogCurvature), maxLogCurvature)
+	r.next.Log1p(r.next)
+	for i, logH := range r.logH.Host() {
+		next[i] = min(max(logH+next[i], -maxLogCurvature), maxLogCurvature)
 	}
 	r.whiten(dst, r.next)
 	return r.descend(dst, (y[0]-y[1])/(2*r.radius))

@@ -1,10 +1,9 @@
 package solvers
 
 import (
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -40,16 +39,17 @@ func (l *Lion) Step(model []gorgonia.ValueGrad) error { return l.step(l, model) 
 
 func (*Lion) name() string { return "Lion" }
 
+func (*Lion) hostOnly() {}
+
 func (*Lion) newStates() (single, double core.State[*Lion]) {
 	return new(lionState[float32]), new(lionState[float64])
 }
 
-type lionState[T kernel.Float] struct {
+type lionState[T vector.Float] struct {
 	gradients[T]
-	mean []T
+	mean vector.Vector[T]
 
-	elementwise[T]
-	direction, nonzero []T
+	direction, nonzero vector.Vector[T]
 }
 
 func (st *lionState[T]) Step(l *Lion) error {
@@ -67,16 +67,15 @@ func (st *lionState[T]) Step(l *Lion) error {
 		return err
 	}
 	st.mean = st.Vector(st.mean)
-	st.loadKernels()
 	beta1, beta2 := T(betas[0]), T(betas[1])
 	for i, own := range st.groups.rates {
 		p, g := &st.Parts[i], st.grads[i]
-		st.direction, st.nonzero = flat.Resize(st.direction, len(g)), flat.Resize(st.nonzero, len(g))
-		kernel.Mix(st.direction, beta1, p.Of(st.mean), (1-beta1)*st.factor, g)
-		st.signum(st.direction, st.nonzero)
+		st.direction, st.nonzero = st.direction.Resize(st.Device, g.Len()), st.nonzero.Resize(st.Device, g.Len())
+		st.direction.Mix(beta1, p.Of(st.mean), (1-beta1)*st.factor, g)
+		st.direction.Signum(st.nonzero)
 		shrinkAndMove(p.Data, own, 1, st.direction)
-		// With no rate, this kernel only averages.
-		kernel.Momentum(st.direction, p.Of(st.mean), g, kernel.MomentumStep[T]{Momentum: beta2, GradScale: (1 - beta2) * st.factor})
+		// With no rate, this step only averages.
+		st.direction.Momentum(p.Of(st.mean), g, vector.MomentumStep[T]{Momentum: beta2, GradScale: (1 - beta2) * st.factor})
 	}
 	return nil
 }

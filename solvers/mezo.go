@@ -3,11 +3,11 @@ package solvers
 import (
 	"cmp"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -56,7 +56,7 @@ func (m *MeZO) searchSettings() searchSettings {
 
 func (m *MeZO) job() search.Job { return jobOf(m, new(mezoRule[float64])) }
 
-type mezoRule[T kernel.Float] struct {
+type mezoRule[T vector.Float] struct {
 	gaussianStep[T]
 }
 
@@ -70,7 +70,7 @@ func (r *mezoRule[T]) Plan(m *MeZO, w *flat.Weights[T], seed uint64) (probes int
 	return 2 * count, false, nil
 }
 
-func (r *mezoRule[T]) Propose(dst []T, _ float64, y []float64) error {
+func (r *mezoRule[T]) Propose(dst vector.Vector[T], _ float64, y []float64) error {
 	queries := r.history.Fresh()
 	for k := range queries {
 		queries[k].Rise = (y[k] - y[k+len(queries)]) / 2

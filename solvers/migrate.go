@@ -3,6 +3,7 @@ package solvers
 import (
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // readState reads a checkpoint of any version. Only PowerHP and SLGH had other fields before version 3.
@@ -18,7 +19,7 @@ func readState(s checkpoint.Lister, c *checkpoint.Codec, version int) {
 func (st *smoother[T]) readVersion2(c *checkpoint.Codec) {
 	st.Evaluator.Fields(c)
 	st.normalizer.Fields(c)
-	checkpoint.Flat(c, new([]T))
+	checkpoint.Flat(c, new(vector.Vector[T]))
 	st.unit.Fields(c)
 }
 

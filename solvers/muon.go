@@ -6,12 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -60,12 +59,13 @@ func (*Muon) newStates() (single, double core.State[*Muon]) {
 	return new(muonState[float32]), new(muonState[float64])
 }
 
-type muonState[T kernel.Float] struct {
+type muonState[T vector.Float] struct {
 	gradients[T]
 	moments moments[T] // a matrix keeps only its m
 
-	excluded membership[T]
-	matrices matrices[T]
+	excluded        membership[T]
+	sides           map[matrix.Shape]*matrix.Side[T]
+	update, scratch vector.Vector[T]
 }
 
 func (st *muonState[T]) Step(m *Muon) error {
@@ -93,13 +93,13 @@ func (st *muonState[T]) Step(m *Muon) error {
 		p, g := &st.Parts[i], st.grads[i]
 		shape, isMatrix := matrix.ShapeOf(p.Weight.Value().Shape())
 		if !isMatrix || slices.Contains(excluded, i) {
-			kernel.Adam(p.Data, p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, st.factor))
+			p.Data.Adam(p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, st.factor))
 			continue
 		}
-		u := matrix.LookAhead(st.matrices.update, p.Of(st.moments.mean), g, momentum, st.factor)
-		st.matrices.update = u
-		st.matrices.orthogonalize(u, shape)
-		shrinkAndMove(p.Data, own, 0.2*math.Sqrt(float64(max(shape.Rows, shape.Cols))), u)
+		st.update, st.scratch = st.update.Resize(st.Device, g.Len()), st.scratch.Resize(st.Device, shape.Scratch())
+		matrix.LookAhead(st.update, p.Of(st.moments.mean), g, momentum, st.factor)
+		st.side(shape).Orthogonalize(st.update, st.scratch)
+		shrinkAndMove(p.Data, own, 0.2*math.Sqrt(float64(max(shape.Rows, shape.Cols))), st.update)
 	}
 	return nil
 }
@@ -109,23 +109,13 @@ func (st *muonState[T]) Fields(c *checkpoint.Codec) {
 	st.moments.fields(c)
 }
 
-// matrices holds the planned products and the memory for steps on whole matrices.
-type matrices[T kernel.Float] struct {
-	sides           map[matrix.Shape]*matrix.Side[T]
-	update, scratch []T
-}
-
-func (m *matrices[T]) side(shape matrix.Shape) *matrix.Side[T] {
-	if m.sides[shape] == nil {
-		if m.sides == nil {
-			m.sides = map[matrix.Shape]*matrix.Side[T]{}
+// side returns the planned products for a shape.
+func (st *muonState[T]) side(shape matrix.Shape) *matrix.Side[T] {
+	if st.sides[shape] == nil {
+		if st.sides == nil {
+			st.sides = map[matrix.Shape]*matrix.Side[T]{}
 		}
-		m.sides[shape] = matrix.NewSide[T](shape)
+		st.sides[shape] = matrix.NewSide(st.Device, shape)
 	}
-	return m.sides[shape]
-}
-
-func (m *matrices[T]) orthogonalize(x []T, shape matrix.Shape) {
-	m.scratch = flat.Resize(m.scratch, shape.Scratch())
-	m.side(shape).Orthogonalize(x, m.scratch)
+	return st.sides[shape]
 }

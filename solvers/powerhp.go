@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -113,15 +113,14 @@ func (*PowerHP) newStates() (single, double core.State[*PowerHP]) {
 	return new(powerHPState[float32]), new(powerHPState[float64])
 }
 
-type powerHPState[T kernel.Float] struct {
+type powerHPState[T vector.Float] struct {
 	smoother[T]
 	levels lossLevels
 	search exploration[T]
 	rule   *layerwise.Rule[T] // nil until the default step is taken
 
 	coefficients []T
-	elementwise[T]
-	mirror mirror[T]
+	mirror       mirror[T]
 }
 
 func (st *powerHPState[T]) Step(p *PowerHP) error {
@@ -133,7 +132,6 @@ func (st *powerHPState[T]) Step(p *PowerHP) error {
 	if err := cmp.Or(err, p.check(), rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
-	st.loadKernels()
 	allSet := (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil
 	search, levels := st.search, st.levels
 	if st.Steps == 0 && !allSet {
@@ -150,7 +148,7 @@ func (st *powerHPState[T]) Step(p *PowerHP) error {
 	var loss float64
 	for k := range count {
 		// wₖ = w + σεₖ
-		var point []T
+		var point vector.Vector[T]
 		if p.Radius != nil {
 			point = st.near(radius, random.Derive(seed, uint64(k)))
 		} else if h.radius > 0 {

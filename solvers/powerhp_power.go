@@ -3,11 +3,11 @@ package solvers
 import (
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // lossLevels is what PowerHP remembers to turn a batch's losses into coefficients.
@@ -73,7 +73,7 @@ func (st *powerHPState[T]) mixPowers(l *lossLevels, losses []T, power float64) {
 	st.coefficients = flat.Resize(st.coefficients, len(losses))
 	unit, base := max(l.first, l.level.Value())-l.floor, l.floor+float64(st.Objective.Penalty())
 	if unit <= 0 || power == 0 {
-		kernel.Fill(st.coefficients, 1)
+		st.coefficients = flat.Filled(st.coefficients, len(losses), 1)
 		return
 	}
 	width, coefficients := unit/power, st.coefficients[:len(losses)]
@@ -93,7 +93,7 @@ func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64
 		shift = l.lowest
 	}
 	if k > 0 && shift != l.shift {
-		kernel.Scale(st.grad, T(math.Exp(power*(shift-l.shift))), st.grad)
+		st.grad.Scale(T(math.Exp(power*(shift-l.shift))), st.grad)
 	}
 	l.shift = shift
 	for j, loss := range losses {
@@ -103,7 +103,7 @@ func (st *powerHPState[T]) exponentiate(l *lossLevels, losses []T, power float64
 		}
 		st.coefficients[j] = T(exponent)
 	}
-	st.exp(st.coefficients, st.coefficients)
+	vector.Of(st.coefficients).Exp(vector.Of(st.coefficients))
 }
 
 // A lossShift is the factor by which a change of shift between two steps multiplies g².
@@ -129,7 +129,7 @@ func (s lossShift) apply(n scaling.Normalizer) scaling.Normalizer {
 }
 
 // least is the minimum of finite numbers.
-func least[T kernel.Float](x []T) T {
+func least[T vector.Float](x []T) T {
 	low := x[0]
 	for _, v := range x {
 		if v < low {

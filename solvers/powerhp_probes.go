@@ -4,33 +4,33 @@ import (
 	"errors"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // A mirror keeps a probe's noise for the next step, which uses it with the opposite sign.
-type mirror[T kernel.Float] struct {
-	kept []T
+type mirror[T vector.Float] struct {
+	kept vector.Vector[T]
 	seed uint64
 }
 
 // mirrored returns the k-th probe of the default radius, which is in units of each weight's scale.
-func (st *powerHPState[T]) mirrored(search *exploration[T], radius float64, seed uint64, k int) []T {
+func (st *powerHPState[T]) mirrored(search *exploration[T], radius float64, seed uint64, k int) vector.Vector[T] {
 	m := &st.mirror
 	seed = random.Derive(random.Derive(random.Derive(seed, evaluate.NoiseLabel), uint64(st.Steps/2)), uint64(k))
-	if m.kept == nil || m.seed != seed {
+	if m.kept.Len() == 0 || m.seed != seed {
 		m.kept, m.seed = st.Vector(m.kept), seed
-		random.Normal(m.kept, seed, 0)
+		m.kept.Normal(seed, 0)
 	}
 	if st.probe = st.Vector(st.probe); st.Steps%2 == 1 {
 		radius = -radius
 	}
 	for i := range st.Parts {
 		p := &st.Parts[i]
-		kernel.AddScaled(p.Of(st.probe), p.Data, T(radius*search.tensors[i].scale), p.Of(m.kept))
+		p.Of(st.probe).AddScaled(p.Data, T(radius*search.tensors[i].scale), p.Of(m.kept))
 	}
 	return st.probe
 }
@@ -48,7 +48,7 @@ func (st *powerHPState[T]) startsTrained(seed uint64) (bool, error) {
 	if layerwise.Structured(&st.Weights) {
 		return true, nil
 	}
-	_, own, err := st.Losses(nil)
+	_, own, err := st.Losses(vector.Vector[T]{})
 	if err != nil {
 		return false, err
 	}
@@ -57,12 +57,12 @@ func (st *powerHPState[T]) startsTrained(seed uint64) (bool, error) {
 	st.probe = st.Vector(st.probe)
 	best, worst := math.Inf(1), math.Inf(-1)
 	for k := range rivalStarts {
-		random.Normal(st.probe, random.Derive(random.Named(seed, "rivals"), uint64(k)), 0)
+		st.probe.Normal(random.Derive(random.Named(seed, "rivals"), uint64(k)), 0)
 		for i := range st.Parts {
 			if p := &st.Parts[i]; layerwise.Varies(p.Data) {
-				kernel.Scale(p.Of(st.probe), T(layerwise.RMS(p.Data)), p.Of(st.probe))
+				p.Of(st.probe).Scale(T(layerwise.RMS(p.Data)), p.Of(st.probe))
 			} else {
-				copy(p.Of(st.probe), p.Data)
+				p.Of(st.probe).Copy(p.Data)
 			}
 		}
 		_, rival, err := st.Losses(st.probe)

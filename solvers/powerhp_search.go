@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // The constants of PowerHP's default schedules. docs/solvers.md gives the reasons.
@@ -103,7 +103,7 @@ func (s *exploration[T]) beside(own layerwise.Step, i int, h homotopy, p *PowerH
 }
 
 // An exploration is the state of PowerHP's search.
-type exploration[T kernel.Float] struct {
+type exploration[T vector.Float] struct {
 	trained bool // the start was, so there is no search
 	depth   int
 	tensors []explored // empty until measure
@@ -129,7 +129,7 @@ func (s *exploration[T]) measure(w *flat.Weights[T]) {
 	}
 }
 
-func anyVaries[T kernel.Float](w *flat.Weights[T]) bool {
+func anyVaries[T vector.Float](w *flat.Weights[T]) bool {
 	for i := range w.Parts {
 		if layerwise.Varies(w.Parts[i].Data) {
 			return true
@@ -139,9 +139,9 @@ func anyVaries[T kernel.Float](w *flat.Weights[T]) bool {
 }
 
 // move takes w ← (1 − rate·pull)·w − rate·s·g/rms(g) on factor·g. Of a table it moves the rows that were looked up.
-func (s *exploration[T]) move(w *flat.Weights[T], i int, g []T, factor, rate, pull float64, steps int) {
+func (s *exploration[T]) move(w *flat.Weights[T], i int, g vector.Vector[T], factor, rate, pull float64, steps int) {
 	p, e := &w.Parts[i], &s.tensors[i]
-	size := len(p.Data)
+	size := p.Data.Len()
 	if p.IsTable() {
 		size = len(p.Rows) * p.Width
 	}
@@ -156,10 +156,10 @@ func (s *exploration[T]) move(w *flat.Weights[T], i int, g []T, factor, rate, pu
 	shrink, length := T(1-min(rate*pull, layerwise.MaxShrink)), -check.Narrow[T](rate*e.scale*factor/math.Sqrt(e.square.Value()))
 	if p.IsTable() {
 		for _, row := range p.Rows {
-			kernel.Mix(p.Row(p.Data, row), shrink, p.Row(p.Data, row), length, p.Row(g, row))
+			p.Row(p.Data, row).Mix(shrink, p.Row(p.Data, row), length, p.Row(g, row))
 		}
 	} else {
-		kernel.Mix(p.Data, shrink, p.Data, length, g)
+		p.Data.Mix(shrink, p.Data, length, g)
 	}
 	// Only early in the run, since steps that grow with the weights can feed themselves.
 	if w.Steps%4 == 0 && progress(w.Steps, steps) < searchGrowsUntil {

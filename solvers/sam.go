@@ -5,10 +5,11 @@ import (
 	"io"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -66,10 +67,10 @@ func (*SAM) newStates() (single, double core.State[*SAM]) {
 	return new(samState[float32]), new(samState[float64])
 }
 
-type samState[T kernel.Float] struct {
+type samState[T vector.Float] struct {
 	evaluate.Evaluator[T]
-	point, grad []T
-	handover    handover[T]
+	point, grad vector.Vector[T]
+	handover    flat.Handover[T]
 }
 
 func (st *samState[T]) Step(s *SAM) error {
@@ -81,19 +82,19 @@ func (st *samState[T]) Step(s *SAM) error {
 		return err
 	}
 	st.point, st.grad = st.Vector(st.point), st.Vector(st.grad)
-	loss, norm, err := st.gradientAt(nil)
+	loss, norm, err := st.gradientAt(vector.Vector[T]{})
 	if err != nil {
 		return err
 	}
 	st.Gather(st.point)
 	if norm > 0 {
-		kernel.AddScaled(st.point, st.point, check.Narrow[T](radius/norm), st.grad)
+		st.point.AddScaled(st.point, check.Narrow[T](radius/norm), st.grad)
 	}
 	if _, _, err := st.gradientAt(st.point); err != nil {
 		return err
 	}
 	st.Pending.Loss = loss
-	if err := st.handover.step(s.base(), &st.Weights, st.point, st.grad); err != nil {
+	if err := st.handover.Step(s.base(), sharesDevice(s.base(), &st.Weights), &st.Weights, st.point, st.grad); err != nil {
 		return err
 	}
 	if err := st.Commit(); err != nil {
@@ -103,15 +104,15 @@ func (st *samState[T]) Step(s *SAM) error {
 	return nil
 }
 
-// gradientAt sets grad to the gradient at w, and returns the loss and the gradient's norm.
-func (st *samState[T]) gradientAt(w []T) (loss, norm float64, err error) {
+// gradientAt sets grad to the gradient at w, or at the weights if w is empty, and returns the loss and the gradient's norm.
+func (st *samState[T]) gradientAt(w vector.Vector[T]) (loss, norm float64, err error) {
 	if _, loss, err = st.Losses(w); err != nil {
 		return 0, 0, err
 	}
 	if err = st.Gradient(st.grad, nil); err != nil {
 		return 0, 0, err
 	}
-	if norm = math.Sqrt(kernel.SumSquares(st.grad)); !check.Finite(norm) {
+	if norm = math.Sqrt(st.grad.SumSquares()); !check.Finite(norm) {
 		return 0, 0, check.ErrGradientNotFinite
 	}
 	return loss, norm, nil

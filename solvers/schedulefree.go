@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -70,13 +69,13 @@ func (*ScheduleFree) newStates() (single, double core.State[*ScheduleFree]) {
 }
 
 // scheduleFreeState keeps x and not z, which follows from x and y.
-type scheduleFreeState[T kernel.Float] struct {
+type scheduleFreeState[T vector.Float] struct {
 	gradients[T]
-	average, square []T
+	average, square vector.Vector[T]
 	bias            corrections
 	shares          []share // of each part
 
-	move, scratch []T
+	move, scratch vector.Vector[T]
 }
 
 // A share weighs the iterates of one weight.
@@ -107,7 +106,7 @@ func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 		return err
 	}
 	if st.Steps == 0 {
-		st.average, st.square, st.shares = st.Vector(nil), st.Vector(nil), make([]share, len(st.Parts))
+		st.average, st.square, st.shares = st.Vector(st.average), st.Vector(st.square), make([]share, len(st.Parts))
 		st.Gather(st.average)
 	}
 	st.bias = st.bias.next(betas)
@@ -116,9 +115,10 @@ func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 		p, g := &st.Parts[i], st.grads[i]
 		x, y, c := p.Of(st.average), p.Data, st.shares[i].next(own.rate)
 		// The move of z is a step of Adam without momentum, and the decay.
-		st.move, st.scratch = flat.Resize(st.move, len(g)), flat.Zeros(st.scratch, len(g))
-		kernel.Scale(st.move, T(-own.rate*own.decay), y)
-		kernel.Adam(st.move, st.scratch, p.Of(st.square), g, kernel.AdamStep[T]{
+		st.move, st.scratch = st.move.Resize(st.Device, g.Len()), st.scratch.Resize(st.Device, g.Len())
+		st.scratch.Zero()
+		st.move.Scale(T(-own.rate*own.decay), y)
+		st.move.Adam(st.scratch, p.Of(st.square), g, vector.AdamStep[T]{
 			Rate: T(own.rate), Beta2: T(betas[1]), InvSqrtBias2: T(1 / math.Sqrt(st.bias[1].Weight)), Epsilon: epsilon, Shrink: 1, GradScale: st.factor,
 		})
 		if c == 0 {
@@ -126,10 +126,10 @@ func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 		}
 		// z − x was (y − x)/(1−β₁).
 		gap := st.scratch
-		kernel.AddScaled(gap, y, -1, x)
-		kernel.Mix(gap, T(1/(1-beta)), gap, 1, st.move)
-		kernel.AddScaled(x, x, T(c), gap)
-		kernel.AddScaled(y, x, T((1-beta)*(1-c)), gap)
+		gap.AddScaled(y, -1, x)
+		gap.Mix(T(1/(1-beta)), gap, 1, st.move)
+		x.AddScaled(x, T(c), gap)
+		y.AddScaled(x, T((1-beta)*(1-c)), gap)
 	}
 	return nil
 }
@@ -147,5 +147,5 @@ func (st *scheduleFreeState[T]) Fields(c *checkpoint.Codec) {
 		c.Float(&s.largestRate)
 		c.Float(&s.sum)
 	})
-	c.Require(len(st.average) > 0 && len(st.square) > 0 && len(st.shares) == st.Tensors())
+	c.Require(st.average.Len() > 0 && st.square.Len() > 0 && len(st.shares) == st.Tensors())
 }

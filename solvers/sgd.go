@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -76,10 +76,10 @@ func descentRate(rate Schedule, step, steps int, normalize bool, scale float64) 
 	return defaultSGDRate, nil
 }
 
-type sgdState[T kernel.Float] struct {
+type sgdState[T vector.Float] struct {
 	gradients[T]
-	velocity []T
-	updater  updater[T, kernel.MomentumStep[T]]
+	velocity vector.Vector[T]
+	updater  updater[T, vector.MomentumStep[T]]
 }
 
 func (st *sgdState[T]) Step(s *SGD) error {
@@ -101,7 +101,7 @@ func (st *sgdState[T]) Step(s *SGD) error {
 		st.velocity = st.Vector(st.velocity)
 	}
 	for i, own := range st.groups.rates {
-		st.updater.add(kernel.MomentumStep[T]{
+		st.updater.add(vector.MomentumStep[T]{
 			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: st.factor, Nesterov: s.Nesterov,
 		}, s.Momentum == 0 && own.decay == 0 && st.Parts[i].Sparse())
 	}
@@ -109,12 +109,12 @@ func (st *sgdState[T]) Step(s *SGD) error {
 	return nil
 }
 
-func (st *sgdState[T]) move(w, grad []T, offset int, step *kernel.MomentumStep[T]) {
-	var velocity []T
+func (st *sgdState[T]) move(w, grad vector.Vector[T], offset int, step *vector.MomentumStep[T]) {
+	var velocity vector.Vector[T]
 	if step.Momentum > 0 {
-		velocity = st.velocity[offset:]
+		velocity = st.velocity.From(offset)
 	}
-	kernel.Momentum(w, velocity, grad, *step)
+	w.Momentum(velocity, grad, *step)
 }
 
 func (st *sgdState[T]) Fields(c *checkpoint.Codec) {

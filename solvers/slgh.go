@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -76,7 +76,7 @@ func (s *SLGH) decay() (float64, error) {
 	return 0, check.BadSetting("Decay", s.Decay, "above 0 and at most 1")
 }
 
-type slghState[T kernel.Float] struct {
+type slghState[T vector.Float] struct {
 	smoother[T]
 	radius float64
 }
@@ -111,8 +111,8 @@ func (st *slghState[T]) Step(s *SLGH) error {
 		loss += share * mean
 		if s.RadiusRate > 0 && radius > 0 {
 			// Subtracting the weights from the probe would lose the noise when σ is tiny.
-			random.Normal(st.probe, noise, 0)
-			slope += share * float64(kernel.Dot(grad, st.probe))
+			st.probe.Normal(noise, 0)
+			slope += share * float64(grad.Dot(st.probe))
 		}
 	}
 	if !check.Finite(slope) {

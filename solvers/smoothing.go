@@ -4,25 +4,26 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
 // smoother is the state common to solvers that descend a gradient taken at
 // Gaussian probes around the weights.
-type smoother[T kernel.Float] struct {
+type smoother[T vector.Float] struct {
 	evaluate.Evaluator[T]
 	normalizer scaling.Normalizer
 	unit       scaling.ClipUnit
 
-	probe    []T
-	grad     []T // summed over the probes
-	handover handover[T]
-	term     []T // one later probe's share
+	probe    vector.Vector[T]
+	grad     vector.Vector[T] // summed over the probes
+	handover flat.Handover[T]
+	term     vector.Vector[T] // one later probe's share
 }
 
 // probes checks the field of that name and applies its default.
@@ -33,10 +34,10 @@ func probes(k int) (int, error) {
 	return cmp.Or(k, 1), nil
 }
 
-// near returns the weights plus radius times the noise of seed, or nil for the weights themselves.
-func (st *smoother[T]) near(radius float64, seed uint64) []T {
+// near returns the weights plus radius times the noise of seed, or nothing for the weights themselves.
+func (st *smoother[T]) near(radius float64, seed uint64) vector.Vector[T] {
 	if radius == 0 {
-		return nil
+		return vector.Vector[T]{}
 	}
 	st.probe = st.Vector(st.probe)
 	st.Perturb(st.probe, radius, seed)
@@ -44,14 +45,14 @@ func (st *smoother[T]) near(radius float64, seed uint64) []T {
 }
 
 // accumulate adds the k-th probe's gradient for coefficients c to grad, and returns that gradient.
-func (st *smoother[T]) accumulate(k int, c []T) ([]T, error) {
+func (st *smoother[T]) accumulate(k int, c []T) (vector.Vector[T], error) {
 	if k == 0 {
 		st.grad = st.Vector(st.grad)
 		return st.grad, st.Gradient(st.grad, c)
 	}
 	st.term = st.Vector(st.term)
 	err := st.Gradient(st.term, c)
-	kernel.AddScaled(st.grad, st.grad, 1, st.term)
+	st.grad.AddScaled(st.grad, 1, st.term)
 	return st.term, err
 }
 
@@ -66,7 +67,7 @@ type descent struct {
 
 // descend ends a step. v is the normalizer to go on from.
 func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
-	sumSquares := kernel.SumSquares(st.grad)
+	sumSquares := st.grad.SumSquares()
 	clip, unit, err := st.unit.Limit(u.clip, u.relativeClip, u.scale*math.Sqrt(sumSquares))
 	if err != nil {
 		return err
@@ -85,18 +86,18 @@ func (st *smoother[T]) descend(v scaling.Normalizer, u descent) error {
 		return err
 	}
 	st.normalizer, st.unit = v, unit
-	step := kernel.MomentumStep[T]{Rate: T(u.rate), Decay: check.Narrow[T](u.decay), GradScale: check.Narrow[T](factor)}
+	step := vector.MomentumStep[T]{Rate: T(u.rate), Decay: check.Narrow[T](u.decay), GradScale: check.Narrow[T](factor)}
 	for i := range st.Parts {
-		kernel.Momentum(st.Parts[i].Data, nil, st.Parts[i].Of(st.grad), step)
+		st.Parts[i].Data.Momentum(vector.Vector[T]{}, st.Parts[i].Of(st.grad), step)
 	}
 	return nil
 }
 
 // handOver ends a step by having base apply factor times grad.
 func (st *smoother[T]) handOver(base gorgonia.Solver, factor float64) error {
-	kernel.Scale(st.grad, T(factor), st.grad)
+	st.grad.Scale(T(factor), st.grad)
 	st.probe = st.Vector(st.probe)
-	if err := st.handover.step(base, &st.Weights, st.probe, st.grad); err != nil {
+	if err := st.handover.Step(base, sharesDevice(base, &st.Weights), &st.Weights, st.probe, st.grad); err != nil {
 		return err
 	}
 	if err := st.Commit(); err != nil {

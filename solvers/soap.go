@@ -7,12 +7,12 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -60,22 +60,25 @@ func (s *SOAP) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) 
 
 func (*SOAP) name() string { return "SOAP" }
 
+func (*SOAP) hostOnly() {}
+
 func (*SOAP) newStates() (single, double core.State[*SOAP]) {
 	return new(soapState[float32]), new(soapState[float64])
 }
 
-type soapState[T kernel.Float] struct {
+type soapState[T vector.Float] struct {
 	gradients[T]
 	moments moments[T] // in the rotated coordinates, which spares m a rotation at each step
 	bases   [][]T      // each part's state for its Rotator
 
-	excluded              membership[T]
-	rotators              []soapRotator[T] // of each part
-	grad, update, scratch []T
+	excluded     membership[T]
+	rotators     []soapRotator[T] // of each part
+	grad, update vector.Vector[T]
+	scratch      []T
 }
 
 // A soapRotator remembers what it was planned for.
-type soapRotator[T kernel.Float] struct {
+type soapRotator[T vector.Float] struct {
 	*matrix.Rotator[T]
 	shape   []int
 	longest int
@@ -101,22 +104,23 @@ func (st *soapState[T]) Step(s *SOAP) error {
 		return st.start(T(betas[1]))
 	}
 	st.moments.advance(&st.Weights, bias)
-	adam := kernel.AdamStep[T]{Rate: -1, Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: 1, Epsilon: epsilon, Shrink: 1, GradScale: 1}
+	adam := vector.AdamStep[T]{Rate: -1, Beta1: T(betas[0]), Beta2: T(betas[1]), InvSqrtBias2: 1, Epsilon: epsilon, Shrink: 1, GradScale: 1}
 	for i, own := range st.groups.rates {
 		p, r, bases, g := &st.Parts[i], st.rotators[i], st.bases[i], st.clipped(i)
 		mean, square := p.Of(st.moments.mean), p.Of(st.moments.square)
-		st.update = flat.Zeros(st.update, len(g))
+		st.update = st.update.Resize(st.Device, g.Len())
+		st.update.Zero()
 		if len(bases) == 0 {
-			kernel.Adam(st.update, mean, square, g, adam)
+			st.update.Adam(mean, square, g, adam)
 		} else {
-			r.Observe(g, bases, adam.Beta2, st.scratch) // the bases stay as they are until the refresh
-			r.Rotate(g, g, bases, st.scratch)
-			kernel.Adam(st.update, mean, square, g, adam)
-			r.RotateBack(st.update, st.update, bases, st.scratch)
+			r.Observe(g.Host(), bases, adam.Beta2, st.scratch) // the bases stay as they are until the refresh
+			r.Rotate(g.Host(), bases, st.scratch)
+			st.update.Adam(mean, square, g, adam)
+			r.RotateBack(st.update.Host(), bases, st.scratch)
 			if st.Steps%cmp.Or(s.RefreshEvery, 10) == 0 {
-				r.RotateBack(mean, mean, bases, st.scratch)
-				r.Refresh(bases, square, st.scratch)
-				r.Rotate(mean, mean, bases, st.scratch)
+				r.RotateBack(mean.Host(), bases, st.scratch)
+				r.Refresh(bases, square.Host(), st.scratch)
+				r.Rotate(mean.Host(), bases, st.scratch)
 			}
 		}
 		shrinkAndMove(p.Data, own, (1-own.rate*own.decay)*math.Sqrt(bias[1].Weight)/bias[0].Weight, st.update)
@@ -125,9 +129,9 @@ func (st *soapState[T]) Step(s *SOAP) error {
 }
 
 // clipped returns a copy of a part's gradient, clipped. The next call overwrites it.
-func (st *soapState[T]) clipped(part int) []T {
-	st.grad = flat.Resize(st.grad, len(st.grads[part]))
-	kernel.Scale(st.grad, st.factor, st.grads[part])
+func (st *soapState[T]) clipped(part int) vector.Vector[T] {
+	st.grad = st.grad.Resize(st.Device, st.grads[part].Len())
+	st.grad.Scale(st.factor, st.grads[part])
 	return st.grad
 }
 
@@ -136,7 +140,7 @@ func (st *soapState[T]) start(memory T) error {
 	all := make([][]T, len(st.Parts))
 	for i, r := range st.rotators {
 		all[i] = make([]T, r.StateSize())
-		r.Observe(st.clipped(i), all[i], memory, st.scratch)
+		r.Observe(st.clipped(i).Host(), all[i], memory, st.scratch)
 		if err := r.Decompose(all[i], st.scratch); err != nil {
 			return fmt.Errorf("%v: %w", &st.Parts[i], err)
 		}

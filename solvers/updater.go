@@ -6,18 +6,19 @@ import (
 	"slices"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // threadWeights is the least number of weights worth waking another thread for.
 const threadWeights = 1 << 18
 
 // A mover updates a run of weights that starts at an offset in the flat vector, with constants of type S.
-type mover[T kernel.Float, S any] interface {
-	move(w, grad []T, offset int, step *S)
+type mover[T vector.Float, S any] interface {
+	move(w, grad vector.Vector[T], offset int, step *S)
 }
 
 // An updater applies an elementwise update to all the weights, and shares a large one among threads.
-type updater[T kernel.Float, S any] struct {
+type updater[T vector.Float, S any] struct {
 	steps        []S   // of each part
 	lazy         []int // the parts of which only the rows that were looked up move
 	tasks        *kernel.Tasks
@@ -40,9 +41,9 @@ func (u *updater[T, S]) run(m mover[T, S], g *gradients[T], threads int) {
 		for _, r := range p.Rows {
 			m.move(p.Row(p.Data, r), p.Row(g.grads[i], r), p.Offset+r*p.Width, &u.steps[i])
 		}
-		rest -= len(p.Data)
+		rest -= p.Data.Len()
 	}
-	if rest < 2*threadWeights {
+	if rest < 2*threadWeights || g.Device != nil {
 		u.cover(m, g, 0, g.Dim)
 	} else {
 		u.plan(m, g, min(cmp.Or(threads, runtime.GOMAXPROCS(0)), rest/threadWeights))
@@ -65,8 +66,8 @@ func (u *updater[T, S]) plan(m mover[T, S], g *gradients[T], threads int) {
 func (u *updater[T, S]) cover(m mover[T, S], g *gradients[T], from, to int) {
 	for i := range g.Parts {
 		p := &g.Parts[i]
-		if first, end := max(from-p.Offset, 0), min(to-p.Offset, len(p.Data)); first < end && !slices.Contains(u.lazy, i) {
-			m.move(p.Data[first:end], g.grads[i][first:end], p.Offset+first, &u.steps[i])
+		if first, end := max(from-p.Offset, 0), min(to-p.Offset, p.Data.Len()); first < end && !slices.Contains(u.lazy, i) {
+			m.move(p.Data.Slice(first, end-first), g.grads[i].From(first), p.Offset+first, &u.steps[i])
 		}
 	}
 }

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/basinopt/basin/internal/dense"
-	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -44,32 +42,6 @@ func writeScored(base gorgonia.Solver, model []gorgonia.ValueGrad) error {
 	return nil
 }
 
-// handover shows a base solver a copy of the weights, since it may fail halfway.
-type handover[T kernel.Float] struct {
-	copies []gorgonia.ValueGrad
-}
-
-// step sets point to the weights as base would move them along grad. Both must be the same vectors at every step.
-func (h *handover[T]) step(base gorgonia.Solver, w *flat.Weights[T], point, grad []T) error {
-	for i := range w.Parts {
-		p := &w.Parts[i]
-		if i == len(h.copies) {
-			like := p.Weight.Value()
-			h.copies = append(h.copies, &flat.Copy{Weight: dense.Like(p.Of(point), like), Gradient: dense.Like(p.Of(grad), like)})
-		}
-		c := h.copies[i].(*flat.Copy)
-		c.Original, c.Lookup = p.Weight, p.Lookup
-	}
-	w.Gather(point)
-	if err := base.Step(h.copies); err != nil {
-		return fmt.Errorf("in Base: %w", err)
-	}
-	if !kernel.Finite(point) {
-		return check.ErrUpdateNotFinite
-	}
-	return nil
-}
-
 type saver interface {
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
@@ -86,6 +58,7 @@ func asSaver(base gorgonia.Solver) (saver, error) {
 type ownBase interface {
 	is(gorgonia.Solver) bool
 	checkpoint() *checkpoint.State
+	onDevice() bool
 }
 
 // asOwn returns nil for any other solver.
@@ -94,6 +67,11 @@ func asOwn(base gorgonia.Solver) ownBase {
 		return own
 	}
 	return nil
+}
+
+// sharesDevice reports whether base can take the weights where they are, on a device other than the CPU.
+func sharesDevice[T vector.Float](base gorgonia.Solver, w *flat.Weights[T]) bool {
+	return w.Device != nil && asOwn(base) != nil && asOwn(base).onDevice()
 }
 
 func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {

@@ -3,13 +3,13 @@ package solvers
 import (
 	"errors"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -46,14 +46,14 @@ type searcher interface {
 }
 
 // A rule is the arithmetic of a zeroth-order method with the settings S.
-type rule[S any, T kernel.Float] interface {
+type rule[S any, T vector.Float] interface {
 	// Plan draws the directions around w. It returns the number of probes, and whether the value at w itself is needed too.
 	Plan(settings S, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error)
 	search.Rule[T]
 }
 
 // onGraph returns the state that runs a rule on a solver's Loss.
-func onGraph[S searcher, T kernel.Float](r rule[S, T]) core.State[S] {
+func onGraph[S searcher, T vector.Float](r rule[S, T]) core.State[S] {
 	return &searchState[S, T]{rule: r, search: search.Search[T]{Rule: r}}
 }
 
@@ -65,7 +65,7 @@ func jobOf[S searcher](solver S, r rule[S, float64]) search.Job {
 }
 
 // searchState runs a search on a graph. It is the search's oracle.
-type searchState[S searcher, T kernel.Float] struct {
+type searchState[S searcher, T vector.Float] struct {
 	evaluate.Evaluator[T]
 	rule    rule[S, T]
 	search  search.Search[T]

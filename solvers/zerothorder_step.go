@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/directions"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // In units of the weights' scale: the default radius, and the default first rate with
@@ -33,7 +33,7 @@ type stepSettings struct {
 }
 
 // scheduledStep gives such a method its radius, and turns its direction into a step.
-type scheduledStep[T kernel.Float] struct {
+type scheduledStep[T vector.Float] struct {
 	normalizer scaling.Normalizer
 	trust      float64 // shortens both near a NaN region, and recovers to 1; 0 before the first step
 
@@ -68,8 +68,8 @@ func (s *scheduledStep[T]) begin(o stepSettings, w *flat.Weights[T]) error {
 }
 
 // descend turns dst, which holds the method's direction over unit, into the next iterate.
-func (s *scheduledStep[T]) descend(dst []T, unit float64) error {
-	sumSquares := kernel.SumSquares(dst) * unit * unit
+func (s *scheduledStep[T]) descend(dst vector.Vector[T], unit float64) error {
+	sumSquares := dst.SumSquares() * unit * unit
 	if !check.Finite(sumSquares) {
 		return check.ErrUpdateNotFinite
 	}
@@ -95,7 +95,7 @@ func (s *scheduledStep[T]) Fields(c *checkpoint.Codec) {
 }
 
 // gaussianStep is a scheduledStep along Σ γₖuₖ, for standard normal directions uₖ.
-type gaussianStep[T kernel.Float] struct {
+type gaussianStep[T vector.Float] struct {
 	scheduledStep[T]
 	history directions.History[T]
 	gamma   []float64
@@ -118,12 +118,12 @@ func checkQueries(queries, history int) error {
 
 // draw makes the step's directions, and a γ of zero for each query in the history.
 func (s *gaussianStep[T]) draw(count, history int, seed uint64) {
-	s.history.Draw(count, history, s.w.Dim, s.radius, seed)
+	s.history.Draw(s.w, count, history, s.radius, seed)
 	s.gamma = flat.Zeros(s.gamma, len(s.history.Queries()))
 }
 
 // Probe is w + μuₖ for each of the step's directions, and after those w − μuₖ.
-func (s *gaussianStep[T]) Probe(dst []T, k int) {
+func (s *gaussianStep[T]) Probe(dst vector.Vector[T], k int) {
 	radius := s.radius
 	if count := len(s.history.Fresh()); k >= count {
 		radius, k = -radius, k-count
@@ -132,7 +132,7 @@ func (s *gaussianStep[T]) Probe(dst []T, k int) {
 }
 
 // follow sets dst to the next iterate.
-func (s *gaussianStep[T]) follow(dst []T) error {
+func (s *gaussianStep[T]) follow(dst vector.Vector[T]) error {
 	return s.descend(dst, s.history.Combine(dst, s.gamma))
 }
 

@@ -9,29 +9,30 @@ import (
 	"github.com/basinopt/basin/solvers/internal/directions"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize/functions"
 )
 
 func flatWeights(x []float64) *flat.Weights[float64] {
-	return &flat.Weights[float64]{Dim: len(x), Scale: 1, Parts: []flat.Part[float64]{{Data: x}}}
+	return &flat.Weights[float64]{Dim: len(x), Scale: 1, Parts: []flat.Part[float64]{{Data: vector.Of(x)}}}
 }
 
 // stepRule makes one step of a rule on f, and returns the probes' values and the move.
 func stepRule(t *testing.T, r search.Job, w *flat.Weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
 	t.Helper()
-	x, point := w.Parts[0].Data, make([]float64, w.Dim)
+	x, point := w.Parts[0].Data.Host(), make([]float64, w.Dim)
 	probes, _, err := r.Plan(w, uint64(w.Steps))
 	if err != nil {
 		t.Fatal(err)
 	}
 	planned()
 	for k := range probes {
-		r.Rule.Probe(point, k)
+		r.Rule.Probe(vector.Of(point), k)
 		y = append(y, f(point))
 	}
-	if err := r.Rule.Propose(point, f(x), y); err != nil {
+	if err := r.Rule.Propose(vector.Of(point), f(x), y); err != nil {
 		t.Fatal(err)
 	}
 	r.Rule.Accept()
@@ -71,7 +72,7 @@ func TestZoVHMatchesReference(t *testing.T) {
 		_, move := stepRule(t, r, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
 			func() {
 				for k, u := range ref.U {
-					copy(directionsOf(r.Rule).CachedRow(k), u)
+					directionsOf(r.Rule).CachedRow(k).Write(u)
 				}
 			})
 		sameVector(t, move, want)
@@ -178,11 +179,11 @@ func TestZoVHMatchesPlainTwin(t *testing.T) {
 			r := solver.job()
 			twin, w := plainZoVH{ZoVH: solver}, flatWeights(plainDirections(99, 1, dim)[0])
 			for step := range 7 {
-				centre := gentleBowl(w.Parts[0].Data)
+				centre := gentleBowl(w.Parts[0].Data.Host())
 				y, move := stepRule(t, r, w, gentleBowl, func() {})
 				sameVector(t, move, twin.product(plainDirections(step, len(y), dim), y, centre))
 			}
-			if cached := directionsOf(r.Rule).CachedRow(0) != nil; cached != (dim < 1000) {
+			if cached := directionsOf(r.Rule).CachedRow(0).Len() > 0; cached != (dim < 1000) {
 				t.Errorf("d = %d: cached is %v", dim, cached)
 			}
 		}
@@ -236,7 +237,7 @@ func TestZerothOrderBaselinesMatchTheirFormulas(t *testing.T) {
 		w := flatWeights(plainDirections(99, 1, dim)[0])
 		for step := range 5 {
 			want := make([]float64, dim)
-			add(want, w.Parts[0].Data, plainDirections(step, 2, dim))
+			add(want, w.Parts[0].Data.Host(), plainDirections(step, 2, dim))
 			_, move := stepRule(t, r, w, gentleBowl, func() {})
 			sameVector(t, move, want)
 		}

@@ -1,11 +1,11 @@
 package solvers
 
 import (
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -58,7 +58,7 @@ func (z *ZoAR) searchSettings() searchSettings {
 
 func (z *ZoAR) job() search.Job { return jobOf(z, new(zoarRule[float64])) }
 
-type zoarRule[T kernel.Float] struct {
+type zoarRule[T vector.Float] struct {
 	zovhRule[T]
 	asZoVH ZoVH
 }
@@ -71,7 +71,7 @@ func (r *zoarRule[T]) Plan(z *ZoAR, w *flat.Weights[T], seed uint64) (probes int
 	return r.zovhRule.Plan(&r.asZoVH, w, seed)
 }
 
-func (r *zoarRule[T]) Propose(dst []T, centre float64, y []float64) error {
+func (r *zoarRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	r.estimateGradient(centre, y)
 	return r.follow(dst)
 }

@@ -3,7 +3,6 @@ package solvers
 import (
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
@@ -11,6 +10,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -46,6 +46,8 @@ func (z *ZoDiag) Step(model []gorgonia.ValueGrad) error { return z.step(z, model
 
 func (*ZoDiag) name() string { return "ZoDiag" }
 
+func (*ZoDiag) hostOnly() {}
+
 func (*ZoDiag) newStates() (single, double core.State[*ZoDiag]) {
 	return onGraph(new(zodiagRule[float32])), onGraph(new(zodiagRule[float64]))
 }
@@ -64,22 +66,21 @@ const (
 )
 
 // zodiagRule is ZoDiag's work on vectors; its control decides the numbers.
-type zodiagRule[T kernel.Float] struct {
+type zodiagRule[T vector.Float] struct {
 	settings *ZoDiag
 	control  zodiagControl
-	logScale []T
+	logScale vector.Vector[T]
 	sizes    sizes[T]
-	path     []T // a running sum of the descent directions
-	velocity []T
+	path     vector.Vector[T] // a running sum of the descent directions
+	velocity vector.Vector[T]
 
 	w       *flat.Weights[T]
 	box     search.Box[T]
 	next    zodiagControl
 	reading reading
-	u       [pairs][]T // of length √d
-	scale   []T
-	descent []T // over reading.slope
-	elementwise[T]
+	u       [pairs]vector.Vector[T] // of length √d
+	scale   vector.Vector[T]
+	descent vector.Vector[T] // over reading.slope
 }
 
 func (r *zodiagRule[T]) Plan(z *ZoDiag, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
@@ -88,36 +89,35 @@ func (r *zodiagRule[T]) Plan(z *ZoDiag, w *flat.Weights[T], seed uint64) (probes
 		return 0, false, err
 	}
 	r.w, r.box = w, search.Box[T]{Lower: z.Lower, Upper: z.Upper}
-	r.loadKernels()
-	for _, v := range []*[]T{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
+	for _, v := range []*vector.Vector[T]{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
 		*v = w.Vector(*v)
 	}
 	if r.control.radius == 0 {
 		r.start()
 	}
-	r.exp(r.scale, r.logScale)
+	r.scale.Exp(r.logScale)
 	if r.sizes.survey > 0 {
 		return w.Dim, true, nil
 	}
 	for k, u := range r.u {
-		random.Normal(u, random.Derive(seed, uint64(k)), 0)
-		if sumSquares := kernel.SumSquares(u); sumSquares > 0 {
-			kernel.Scale(u, T(math.Sqrt(float64(w.Dim)/sumSquares)), u)
+		u.Normal(random.Derive(seed, uint64(k)), 0)
+		if sumSquares := u.SumSquares(); sumSquares > 0 {
+			u.Scale(T(math.Sqrt(float64(w.Dim)/sumSquares)), u)
 		}
 	}
 	return 2 * pairs, true, nil
 }
 
-func (r *zodiagRule[T]) Probe(dst []T, k int) {
+func (r *zodiagRule[T]) Probe(dst vector.Vector[T], k int) {
 	if r.sizes.survey > 0 {
 		r.probeAlone(dst, k)
 		return
 	}
-	r.multiply(dst, r.scale, r.u[k%pairs])
+	dst.Multiply(r.scale, r.u[k%pairs])
 	r.w.Displace(dst, r.control.radius*float64(1-2*(k/pairs)), dst)
 }
 
-func (r *zodiagRule[T]) Propose(dst []T, centre float64, y []float64) error {
+func (r *zodiagRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	if r.sizes.survey > 0 {
 		r.sizes.changes = r.sizes.changes[:0]
 		for _, value := range y {
@@ -140,12 +140,12 @@ func (r *zodiagRule[T]) Propose(dst []T, centre float64, y []float64) error {
 	if !check.Finite(m.slope + m.curve) {
 		return check.ErrUpdateNotFinite
 	}
-	kernel.Mix(r.descent, T(m.descent[0]), r.u[0], T(m.descent[1]), r.u[1])
-	kernel.AddScaled(r.descent, r.descent, T(m.descent[2]), r.u[2])
+	r.descent.Mix(T(m.descent[0]), r.u[0], T(m.descent[1]), r.u[1])
+	r.descent.AddScaled(r.descent, T(m.descent[2]), r.u[2])
 	// The step also joins the velocity, which is then added.
 	drag := 1 / (sweep(r.w.Dim) * r.control.inertia)
-	r.multiply(dst, r.scale, r.descent)
-	kernel.Mix(dst, T(m.length*(1+(r.control.inertia-1)*drag)), dst, T(drag), r.velocity)
+	dst.Multiply(r.scale, r.descent)
+	dst.Mix(T(m.length*(1+(r.control.inertia-1)*drag)), dst, T(drag), r.velocity)
 	r.w.Displace(dst, 1, dst)
 	return nil
 }
@@ -161,19 +161,20 @@ func (r *zodiagRule[T]) Accept() {
 		return
 	}
 	rate := pathRate(dim)
-	kernel.Mix(r.path, T(1-rate), r.path, T(math.Sqrt(rate*(2-rate)/pairs)), r.descent)
+	r.path.Mix(T(1-rate), r.path, T(math.Sqrt(rate*(2-rate)/pairs)), r.descent)
 	if p.inertia > 1 {
 		keep := 1 - 1/(sweep(dim)*p.inertia)
-		r.multiply(r.descent, r.scale, r.descent)
-		kernel.Mix(r.velocity, T(keep), r.velocity, T(keep*(p.inertia-1)*m.length), r.descent)
+		r.descent.Multiply(r.scale, r.descent)
+		r.velocity.Mix(T(keep), r.velocity, T(keep*(p.inertia-1)*m.length), r.descent)
 	}
 	if p.steerInertia(m, dim); p.inertia == 1 {
-		clear(r.velocity)
+		r.velocity.Zero()
 	}
 	// Shrink the weights whose u² goes with high curvature. The excesses sum to zero.
 	keep, e0, e1, e2 := T(1-0.03*adaptRate(dim)), T(m.excess[0]), T(m.excess[1]), T(m.excess[2])
-	u0, u1, u2 := r.u[0][:len(r.logScale)], r.u[1][:len(r.logScale)], r.u[2][:len(r.logScale)]
-	for i, s := range r.logScale {
+	logScale := r.logScale.Host()
+	u0, u1, u2 := r.u[0].Host()[:len(logScale)], r.u[1].Host()[:len(logScale)], r.u[2].Host()[:len(logScale)]
+	for i, s := range logScale {
 		// A scale fades towards the range from the stated size to the largest, as either may be the true one.
 		size := r.sizes.at(i)
 		var home T
@@ -185,10 +186,10 @@ func (r *zodiagRule[T]) Accept() {
 		} else if s < size-maxLogScale {
 			s = size - maxLogScale
 		}
-		r.logScale[i] = s
+		logScale[i] = s
 	}
 	r.yield()
-	p.steerStep(m, kernel.SumSquares(r.path), dim)
+	p.steerStep(m, r.path.SumSquares(), dim)
 }
 
 // yield shortens the probes of the weights that reach a wall of the box. A clamped
@@ -199,24 +200,24 @@ func (r *zodiagRule[T]) yield() {
 	}
 	shrink := T(adaptRate(r.w.Dim) / 2)
 	for _, p := range r.w.Parts {
-		for j, x := range p.Data {
+		for j, x := range p.Data.Host() {
 			i := p.Offset + j
 			low, high := r.box.At(i)
-			logScale, reach := r.logScale[i], r.control.radius*float64(r.scale[i])
+			logScale, reach := r.logScale.Host()[i], r.control.radius*float64(r.scale.Host()[i])
 			if room := r.room(i); reach > room {
 				logScale = T(math.Log(room / r.control.radius))
 			}
 			if min(float64(x)-low, high-float64(x)) <= reach {
 				logScale -= shrink
 			}
-			r.logScale[i] = max(logScale, r.sizes.at(i)-maxLogScale)
+			r.logScale.Host()[i] = max(logScale, r.sizes.at(i)-maxLogScale)
 		}
 	}
 }
 
 func (r *zodiagRule[T]) Rescale(factor float64) {
 	r.control.radius, r.control.inertia = max(r.control.floor, factor*r.control.radius), 1
-	clear(r.velocity)
+	r.velocity.Zero()
 }
 
 func (r *zodiagRule[T]) Fields(c *checkpoint.Codec) {

@@ -34,7 +34,11 @@ func TestZoDiagMatchesPrototype(t *testing.T) {
 		for _, u := range directions {
 			floats.Scale(math.Sqrt(float64(len(u))/floats.Dot(u, u)), u)
 		}
-		stepRule(t, jobOf(&ZoDiag{FirstRadius: 1}, r), w, functions.ExtendedRosenbrock{}.Func, func() { r.u = directions })
+		stepRule(t, jobOf(&ZoDiag{FirstRadius: 1}, r), w, functions.ExtendedRosenbrock{}.Func, func() {
+			for k, u := range directions {
+				r.u[k].Write(u)
+			}
+		})
 		inertia = max(inertia, r.control.inertia)
 	}
 	sameVector(t, trace.Start, trace.End)

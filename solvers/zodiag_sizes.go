@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // This file gives each of ZoDiag's variables its first scale.
@@ -24,8 +24,8 @@ const (
 )
 
 // sizes is what ZoDiag knows of variables whose sizes differ by orders of magnitude.
-type sizes[T kernel.Float] struct {
-	logSize []T // relative to the first radius; empty if the sizes do not differ
+type sizes[T vector.Float] struct {
+	logSize vector.Vector[T] // relative to the first radius; empty if the sizes do not differ
 	// survey is 1 until a step has moved each variable alone. A start of 1e-9 may be a
 	// variable's size, or only a way to avoid 0, and the loss tells which.
 	survey int
@@ -34,14 +34,14 @@ type sizes[T kernel.Float] struct {
 }
 
 func (s *sizes[T]) at(i int) T {
-	if len(s.logSize) == 0 {
+	if s.logSize.Len() == 0 {
 		return 0
 	}
-	return s.logSize[i]
+	return s.logSize.Host()[i]
 }
 
 func (s *sizes[T]) fields(c *checkpoint.Codec) {
-	if c.Section("sizes", len(s.logSize) > 0) {
+	if c.Section("sizes", s.logSize.Len() > 0) {
 		checkpoint.Flat(c, &s.logSize)
 		c.Int(&s.survey)
 	}
@@ -74,9 +74,9 @@ func (r *zodiagRule[T]) commonReach(i int) float64 {
 
 // statedReach follows each variable's start or, if all are 0, its bounds.
 func (r *zodiagRule[T]) statedReach() reach {
-	start := r.w.Vector(nil)
-	r.w.Gather(start)
-	fromZero := kernel.SumSquares(start) == 0
+	start := make([]T, r.w.Dim)
+	r.w.Gather(vector.Of(start))
+	fromZero := vector.Of(start).SumSquares() == 0
 	return func(i int) float64 {
 		switch {
 		case start[i] != 0:
@@ -111,24 +111,24 @@ func (r *zodiagRule[T]) setScales(first, size reach) {
 	r.control = newControl(radius)
 	if size != nil {
 		r.sizes.logSize = r.w.Vector(r.sizes.logSize)
-		for i := range r.sizes.logSize {
-			r.sizes.logSize[i] = T(min(max(math.Log(size(i)/radius), -math.Log(check.Largest[T]())/2), 0))
+		for i := range r.w.Dim {
+			r.sizes.logSize.Host()[i] = T(min(max(math.Log(size(i)/radius), -math.Log(check.Largest[T]())/2), 0))
 		}
 	}
-	for i := range r.logScale {
-		r.logScale[i] = max(T(math.Log(first(i)/radius)), r.sizes.at(i)-maxLogScale)
+	for i := range r.w.Dim {
+		r.logScale.Host()[i] = max(T(math.Log(first(i)/radius)), r.sizes.at(i)-maxLogScale)
 	}
 }
 
 // probeAlone moves the k-th variable alone, towards the further wall of the box.
-func (r *zodiagRule[T]) probeAlone(dst []T, k int) {
+func (r *zodiagRule[T]) probeAlone(dst vector.Vector[T], k int) {
 	r.w.Gather(dst)
 	low, high := r.box.At(k)
-	move := r.control.radius * float64(r.scale[k])
-	if x := float64(dst[k]); x-low > high-x {
+	move := r.control.radius * float64(r.scale.Host()[k])
+	if x := float64(dst.Host()[k]); x-low > high-x {
 		move = -move
 	}
-	dst[k] += T(move)
+	dst.Host()[k] += T(move)
 }
 
 // endSurvey gives the common reach to each variable that the loss did not feel at its own.

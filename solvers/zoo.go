@@ -3,11 +3,11 @@ package solvers
 import (
 	"cmp"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -56,7 +56,7 @@ func (z *ZOO) searchSettings() searchSettings {
 
 func (z *ZOO) job() search.Job { return jobOf(z, new(zooRule[float64])) }
 
-type zooRule[T kernel.Float] struct {
+type zooRule[T vector.Float] struct {
 	gaussianStep[T]
 }
 
@@ -70,7 +70,7 @@ func (r *zooRule[T]) Plan(z *ZOO, w *flat.Weights[T], seed uint64) (probes int, 
 	return count, true, nil
 }
 
-func (r *zooRule[T]) Propose(dst []T, centre float64, y []float64) error {
+func (r *zooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	queries := r.history.Fresh()
 	for k := range queries {
 		queries[k].Rise = y[k] - centre

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/directions"
@@ -13,6 +12,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/inverse"
 	"github.com/basinopt/basin/solvers/internal/search"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
@@ -128,7 +128,7 @@ func (z *ZoVH) check() error {
 	return check.NonNegative("Regularization", z.Regularization)
 }
 
-type zovhRule[T kernel.Float] struct {
+type zovhRule[T vector.Float] struct {
 	settings *ZoVH
 	gaussianStep[T]
 	product inverse.Product
@@ -149,7 +149,7 @@ func (r *zovhRule[T]) Plan(z *ZoVH, w *flat.Weights[T], seed uint64) (probes int
 }
 
 // Propose is a step of ZoVH. g and p are held as coefficients γₖ of the directions.
-func (r *zovhRule[T]) Propose(dst []T, centre float64, y []float64) error {
+func (r *zovhRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	divisor := r.estimateGradient(centre, y)
 	r.estimateHessian()
 	if err := r.applyInverse(divisor, dst); err != nil {
@@ -204,7 +204,7 @@ func (r *zovhRule[T]) estimateHessian() {
 }
 
 // applyInverse turns g into p ≈ (H + λI)⁻¹g. scratch has an element for each weight.
-func (r *zovhRule[T]) applyInverse(divisor float64, scratch []T) error {
+func (r *zovhRule[T]) applyInverse(divisor float64, scratch vector.Vector[T]) error {
 	z, p, m := r.settings, &r.product, len(r.gamma)
 	p.Lambda, p.Divisor = cmp.Or(z.Regularization, defaultRegularization), divisor
 	p.Guarded = !z.Literal // the second guard

@@ -4,14 +4,14 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // IsDouble reports whether T is float64.
-func IsDouble[T kernel.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
+func IsDouble[T vector.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
 
 // Largest is the largest finite T.
-func Largest[T kernel.Float]() float64 {
+func Largest[T vector.Float]() float64 {
 	if IsDouble[T]() {
 		return math.MaxFloat64
 	}
@@ -19,11 +19,11 @@ func Largest[T kernel.Float]() float64 {
 }
 
 // Narrow converts a gradient's factor to T. The inverse of a vanishing gradient may not fit.
-func Narrow[T kernel.Float](factor float64) T { return T(min(factor, Largest[T]())) }
+func Narrow[T vector.Float](factor float64) T { return T(min(factor, Largest[T]())) }
 
 // Update refuses an update of the given length if it could overflow a
 // weight. One below half the spacing of the largest numbers cannot.
-func Update[T kernel.Float](length float64) error {
+func Update[T vector.Float](length float64) error {
 	limit := math.MaxFloat32 / float64(1<<26)
 	if IsDouble[T]() {
 		limit = math.MaxFloat64 / (1 << 55)

@@ -8,7 +8,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // A Codec writes or reads the fields that it is shown, so that one list of
@@ -20,7 +20,8 @@ type Codec struct {
 	data    []byte // left to read; scratch when writing
 	reading bool
 	damaged bool
-	Dim     int // length of a flat vector
+	Dim     int            // length of a flat vector
+	Devices vector.Devices // that vectors are read to
 }
 
 const bufferSize = 64 << 10
@@ -116,7 +117,7 @@ func List[E any](c *Codec, x *[]E, each func(*E)) {
 }
 
 // Numbers holds a slice of any length.
-func Numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
+func Numbers[E vector.Float | byte | uint64](c *Codec, x *[]E) {
 	resize(c, x, binary.Size(E(0)))
 	size := binary.Size(E(0))
 	switch {
@@ -136,10 +137,18 @@ func Numbers[E kernel.Float | byte | uint64](c *Codec, x *[]E) {
 	}
 }
 
+// Vector holds a vector of any length. The bytes are the same on every device.
+func Vector[T vector.Float](c *Codec, v *vector.Vector[T]) {
+	host := v.Elements(new([]T))
+	if Numbers(c, &host); c.reading {
+		*v = vector.Of(host).To(vector.Pick[T](c.Devices))
+	}
+}
+
 // Flat holds a vector that has one element for each weight, or is still empty.
-func Flat[T kernel.Float](c *Codec, x *[]T) {
-	Numbers(c, x)
-	c.Require(len(*x) == 0 || len(*x) == c.Dim)
+func Flat[T vector.Float](c *Codec, v *vector.Vector[T]) {
+	Vector(c, v)
+	c.Require(v.Len() == 0 || v.Len() == c.Dim)
 }
 
 // A Lister shows a Codec everything that a checkpoint holds of it.

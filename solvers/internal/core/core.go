@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
@@ -20,7 +21,8 @@ type State[S any] interface {
 	// Fields lists everything that a checkpoint holds.
 	Fields(c *checkpoint.Codec)
 
-	// These two come from the flat.Weights or the evaluate.Evaluator that a state embeds.
+	// These come from the flat.Weights or the evaluate.Evaluator that a state embeds.
+	Use(vector.Devices)
 	Bind(model []gorgonia.ValueGrad) error
 	Finish(succeeded bool)
 }
@@ -28,16 +30,20 @@ type State[S any] interface {
 // NewStates returns a method's empty state for float32 weights, and that for float64.
 type NewStates[S any] func() (single, double State[S])
 
-func (f NewStates[S]) of(double bool) State[S] {
-	narrow, wide := f()
+func (f NewStates[S]) of(double bool, d vector.Devices) State[S] {
+	state, wide := f()
 	if double {
-		return wide
+		state = wide
 	}
-	return narrow
+	state.Use(d)
+	return state
 }
 
 // A Core has no state until a step has succeeded. Its zero value is ready.
 type Core[S any] struct {
+	// Devices is where the state will live. It is set before the first step or load, if at all.
+	Devices vector.Devices
+
 	state  State[S]
 	double bool
 
@@ -69,7 +75,7 @@ func (c *Core[S]) Step(settings S, model []gorgonia.ValueGrad, newStates NewStat
 		}
 		// Bind reports whatever else may be wrong with the first weight.
 		c.double = !flat.IsNil(model[0]) && model[0].Value() != nil && model[0].Value().Dtype() == tensor.Float64
-		current = newStates.of(c.double)
+		current = newStates.of(c.double, c.Devices)
 	}
 	err := current.Bind(model)
 	if err == nil {
@@ -138,7 +144,7 @@ func (c *Core[S]) Load(data []byte, name string, newStates NewStates[S], read Re
 	)
 	err := checkpoint.Decode(data, name, func(in *checkpoint.Codec, version, bits int) {
 		if double = bits == 64; bits != 0 {
-			loaded = newStates.of(double)
+			loaded, in.Devices = newStates.of(double, c.Devices), c.Devices
 			read(loaded, in, version)
 		}
 		if loadBase != nil {

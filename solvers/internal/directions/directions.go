@@ -2,8 +2,8 @@
 package directions
 
 import (
-	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 const (
@@ -15,37 +15,38 @@ const (
 )
 
 // directions is a matrix U with a standard normal row for each seed.
-type directions[T kernel.Float] struct {
+type directions[T vector.Float] struct {
 	dim    int
 	width  int // columns in a block
 	stride int // from one row of data to the next
 	cached bool
 	seeds  []uint64
-	data   []T // all of U if cached, and otherwise a block of it
+	data   vector.Vector[T] // all of U if cached, and otherwise a block of it
 
 	// The products with a whole block and with the last one. Rows that are not
 	// in use take part with a coefficient of zero.
-	combiners, projectors [2]*kernel.Product[T]
-	coefficients, dots    []T
+	combiners, projectors [2]*vector.Product[T]
+	coefficients, dots    vector.Vector[T]
+	host                  []T // either of those on its way
 }
 
 // reserve makes room for n rows.
-func (u *directions[T]) reserve(n, dim int) {
+func (u *directions[T]) reserve(device vector.Device[T], n, dim int) {
 	if u.dim == dim && cap(u.seeds) == n {
 		return
 	}
 	*u = directions[T]{
 		dim: dim, width: min(dim, max(64, blockLimit/n&^63)), cached: n*dim <= cacheLimit,
-		seeds: make([]uint64, 0, n), coefficients: make([]T, n), dots: make([]T, n),
+		seeds: make([]uint64, 0, n), coefficients: vector.New(device, n), dots: vector.New(device, n),
 	}
 	if u.stride = u.width; u.cached {
 		u.stride = (dim + 15) &^ 15
 	}
-	u.data = make([]T, n*u.stride)
-	rows := kernel.Strides{Row: u.stride, Col: 1}
+	u.data = vector.New(device, n*u.stride)
+	rows := vector.Strides{Row: u.stride, Col: 1}
 	for i, columns := range [2]int{u.width, dim - u.lastBlock()} {
-		u.combiners[i] = kernel.NewProduct[T](1, columns, n, kernel.Strides{Row: n, Col: 1}, rows, nil)
-		u.projectors[i] = kernel.NewProduct[T](n, 1, columns, rows, kernel.Strides{Row: 1, Col: 1}, nil)
+		u.combiners[i] = vector.NewProduct(device, 1, columns, n, vector.Strides{Row: n, Col: 1}, rows)
+		u.projectors[i] = vector.NewProduct(device, n, 1, columns, rows, vector.Strides{Row: 1, Col: 1})
 	}
 }
 
@@ -56,25 +57,26 @@ func (u *directions[T]) set(k int, seed uint64) {
 	}
 	u.seeds = u.seeds[:max(k+1, len(u.seeds))]
 	if u.seeds[k] = seed; u.cached {
-		random.Normal(u.data[k*u.stride:][:u.dim], seed, 0)
+		u.data.Slice(k*u.stride, u.dim).Normal(seed, 0)
 	}
 }
 
 // weigh sets the coefficients of the first rows, which are then those in use.
 func (u *directions[T]) weigh(coefficients []float64) {
-	clear(u.coefficients)
+	u.host = flat.Zeros(u.host, u.coefficients.Len())
 	for k, c := range coefficients {
-		u.coefficients[k] = T(c)
+		u.host[k] = T(c)
 	}
+	u.coefficients.Write(u.host)
 	u.seeds = u.seeds[:len(coefficients)]
 }
 
 func (u *directions[T]) lastBlock() int { return (u.dim - 1) / u.width * u.width }
 
 // A block is some columns of U.
-type block[T kernel.Float] struct {
+type block[T vector.Float] struct {
 	u       *directions[T]
-	data    []T
+	data    vector.Vector[T]
 	columns int
 	last    int // 1 for the last block, and otherwise 0
 }
@@ -86,22 +88,24 @@ func (u *directions[T]) block(offset int) block[T] {
 		b.columns, b.last = u.dim-offset, 1
 	}
 	if u.cached {
-		b.data = u.data[offset:]
+		b.data = u.data.From(offset)
 		return b
 	}
 	for k, seed := range u.seeds {
-		random.Normal(b.row(k), seed, uint64(offset))
+		b.row(k).Normal(seed, uint64(offset))
 	}
 	return b
 }
 
-func (b block[T]) row(k int) []T { return b.data[k*b.u.stride:][:b.columns] }
+func (b block[T]) row(k int) vector.Vector[T] { return b.data.Slice(k*b.u.stride, b.columns) }
 
 // combine sets the start of dst to the weighted sum of the rows.
-func (b block[T]) combine(dst []T) { b.u.combiners[b.last].Run(dst, b.u.coefficients, b.data) }
+func (b block[T]) combine(dst vector.Vector[T]) {
+	b.u.combiners[b.last].Run(dst, b.u.coefficients, b.data)
+}
 
 // project returns each row's product with the start of v.
-func (b block[T]) project(v []T) []T {
+func (b block[T]) project(v vector.Vector[T]) []T {
 	b.u.projectors[b.last].Run(b.u.dots, b.data, v)
-	return b.u.dots
+	return b.u.dots.Elements(&b.u.host)
 }

@@ -4,10 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gonum.org/v1/gonum/floats"
 )
 
@@ -20,7 +20,7 @@ type Query struct {
 
 // History holds the queries of the last steps, and their directions. A step calls
 // Draw, fills in the rises of the fresh queries, and calls Accept if it succeeds.
-type History[T kernel.Float] struct {
+type History[T vector.Float] struct {
 	// kept is a ring of whole steps; the next is written at oldest.
 	kept         []Query
 	oldest       int
@@ -36,7 +36,7 @@ type History[T kernel.Float] struct {
 }
 
 // Draw starts a step of width directions, which joins the depth−1 steps before it.
-func (h *History[T]) Draw(width, depth, dim int, radius float64, seed uint64) {
+func (h *History[T]) Draw(w *flat.Weights[T], width, depth int, radius float64, seed uint64) {
 	p := &h.pending
 	p.window, p.at, p.width, p.depth = p.window[:0], 0, width, depth
 	if width == h.width && depth == h.depth {
@@ -47,7 +47,7 @@ func (h *History[T]) Draw(width, depth, dim int, radius float64, seed uint64) {
 	for k := range width {
 		p.window[p.at+k] = Query{seed: random.Derive(seed, uint64(k)), Radius: radius}
 	}
-	h.u.reserve(width*depth, dim)
+	h.u.reserve(w.Device, width*depth, w.Dim)
 	for k, q := range p.window {
 		h.u.set(k, q.seed)
 	}
@@ -60,30 +60,30 @@ func (h *History[T]) Queries() []Query { return h.pending.window }
 func (h *History[T]) Fresh() []Query { return h.pending.window[h.pending.at:][:h.pending.width] }
 
 // Perturb sets dst to the weights plus radius times the k-th fresh direction.
-func (h *History[T]) Perturb(dst []T, w *flat.Weights[T], radius float64, k int) {
+func (h *History[T]) Perturb(dst vector.Vector[T], w *flat.Weights[T], radius float64, k int) {
 	k += h.pending.at
-	if u := h.CachedRow(k); u != nil {
+	if u := h.CachedRow(k); u.Len() > 0 {
 		w.Displace(dst, radius, u)
 	} else {
 		w.Perturb(dst, radius, h.u.seeds[k])
 	}
 }
 
-// CachedRow returns the direction of the k-th query, or nil if there are too many numbers to keep.
-func (h *History[T]) CachedRow(k int) []T {
+// CachedRow returns the direction of the k-th query, or nothing if there are too many numbers to keep.
+func (h *History[T]) CachedRow(k int) vector.Vector[T] {
 	if !h.u.cached {
-		return nil
+		return vector.Vector[T]{}
 	}
-	return h.u.data[k*h.u.stride:][:h.u.dim]
+	return h.u.data.Slice(k*h.u.stride, h.u.dim)
 }
 
 // Combine sets dst to Σ γₖuₖ over the queries, divided by the unit that it returns. It overwrites γ.
-func (h *History[T]) Combine(dst []T, gamma []float64) (unit float64) {
+func (h *History[T]) Combine(dst vector.Vector[T], gamma []float64) (unit float64) {
 	unit = NormalizeLargest(gamma)
 	h.u.weigh(gamma)
 	// Going backwards meets first the blocks that are still in the processor's cache.
 	for offset := h.u.lastBlock(); offset >= 0; offset -= h.u.width {
-		h.u.block(offset).combine(dst[offset:])
+		h.u.block(offset).combine(dst.From(offset))
 	}
 	return unit
 }
@@ -91,7 +91,7 @@ func (h *History[T]) Combine(dst []T, gamma []float64) (unit float64) {
 // Measure makes one pass over the directions. With g = Σ γₖuₖ, it adds each uₖ·g to
 // dots and, unless gram is empty, each uₖ·uⱼ with j < k to that matrix. It returns
 // each ‖uₖ‖². scratch has an element for each weight.
-func (h *History[T]) Measure(dots, gram, gamma []float64, scratch []T) (norms []float64) {
+func (h *History[T]) Measure(dots, gram, gamma []float64, scratch vector.Vector[T]) (norms []float64) {
 	m, seeds := len(gamma), h.u.seeds
 	if len(h.normed) != m {
 		h.norms, h.normed = make([]float64, m), make([]uint64, m)
@@ -108,10 +108,10 @@ func (h *History[T]) Measure(dots, gram, gamma []float64, scratch []T) (norms []
 		for k, dot := range b.project(scratch)[:m] {
 			row := b.row(k)
 			if dots[k] += float64(dot); h.normed[k] != seeds[k] {
-				h.norms[k] += float64(kernel.Dot(row, row))
+				h.norms[k] += float64(row.Dot(row))
 			}
 			for j := 0; len(gram) > 0 && j < k; j++ {
-				gram[k*m+j] += float64(kernel.Dot(row, b.row(j)))
+				gram[k*m+j] += float64(row.Dot(b.row(j)))
 			}
 		}
 	}

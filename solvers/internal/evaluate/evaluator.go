@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/internal/sparse"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -23,7 +23,7 @@ type Counts struct {
 
 // Evaluator is the state common to solvers with a Loss. A step calls Begin,
 // then Losses and Gradient at will, then Commit, and only then writes the weights.
-type Evaluator[T kernel.Float] struct {
+type Evaluator[T vector.Float] struct {
 	flat.Weights[T]
 	done Counts // as of the last successful step
 
@@ -31,6 +31,8 @@ type Evaluator[T kernel.Float] struct {
 	Objective *graph.Objective[T] // of this step's Loss
 	Pending   Counts              // done, with this step's work so far
 	uniform   []T
+	// An Objective runs on the CPU, so it takes copies of the vectors of another device.
+	point, gradient []T
 }
 
 // Settings are the fields that all solvers with a Loss have.
@@ -69,7 +71,7 @@ func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
 		p := &e.Parts[i]
 		p.Width, p.Rows = 0, p.Rows[:0]
 		if _, table := objective.Rows(i); table {
-			p.Width = len(p.Data) / flat.NodeOf(p.Weight).Shape()[0]
+			p.Width = p.Data.Len() / flat.NodeOf(p.Weight).Shape()[0]
 		}
 	}
 	return NoiseSeed(s.Seed, e.Steps), nil
@@ -83,11 +85,11 @@ func NoiseSeed(seed uint64, step int) uint64 {
 // NoiseLabel keeps a step's noise apart from the streams that Draw derives.
 const NoiseLabel = 1 << 63
 
-// Losses evaluates the batch at a flat vector, or at the weights if w is nil.
+// Losses evaluates the batch at a flat vector, or at the weights if w is empty.
 // It returns the per-sample losses and their mean, which it also reports.
 // A mean that is not finite is check.ErrLossNotFinite.
-func (e *Evaluator[T]) Losses(w []T) ([]T, float64, error) {
-	losses, err := e.Objective.Losses(w)
+func (e *Evaluator[T]) Losses(w vector.Vector[T]) ([]T, float64, error) {
+	losses, err := e.Objective.Losses(w.Elements(&e.point))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -102,18 +104,19 @@ func (e *Evaluator[T]) Losses(w []T) ([]T, float64, error) {
 
 // Gradient sets dst to Σ cⱼ∇lossⱼ at the point of the last losses. A nil c means the batch mean.
 // The rows that it looked up join each table's Rows, which Begin empties.
-func (e *Evaluator[T]) Gradient(dst, c []T) error {
+func (e *Evaluator[T]) Gradient(dst vector.Vector[T], c []T) error {
 	if c == nil {
 		if n := e.Pending.Samples; len(e.uniform) != n {
-			e.uniform = flat.Zeros(e.uniform, n)
-			kernel.Fill(e.uniform, 1/T(n))
+			e.uniform = flat.Filled(e.uniform, n, 1/T(n))
 		}
 		c = e.uniform
 	}
 	e.Pending.Backward++
-	if err := e.Objective.Gradient(dst, c); err != nil {
+	host := dst.Staging(&e.gradient)
+	if err := e.Objective.Gradient(host, c); err != nil {
 		return err
 	}
+	dst.Write(host)
 	for i := range e.Parts {
 		if rows, table := e.Objective.Rows(i); table {
 			e.Parts[i].Rows = sparse.Union(slices.Grow(e.Parts[i].Rows, cap(rows)), rows)

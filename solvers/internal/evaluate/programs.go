@@ -68,10 +68,10 @@ func checkNodes[T kernel.Float](parts []flat.Part[T]) error {
 		if flat.NodeOf(p.Weight) == nil {
 			return fmt.Errorf("%v is a %T; a solver with a Loss needs gorgonia.NodesToValueGrads(weights)", p, p.Weight)
 		}
-		if owner := owners[&p.Data[0]]; owner != nil {
+		if owner := owners[&p.Memory[0]]; owner != nil {
 			return fmt.Errorf("%v and %v share one tensor; to tie weights, use one node twice", owner, p)
 		}
-		owners[&p.Data[0]] = p
+		owners[&p.Memory[0]] = p
 	}
 	return nil
 }

@@ -8,12 +8,13 @@ import (
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/sparse"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
 
 // Elements is dense.Writable for a value that is only read, and so may be copied.
-func Elements[T kernel.Float](v gorgonia.Value) ([]T, error) {
+func Elements[T vector.Float](v gorgonia.Value) ([]T, error) {
 	data, err := dense.Writable[T](v)
 	if err == nil || !errors.Is(err, dense.ErrStrided) {
 		return data, err
@@ -71,8 +72,15 @@ func Zeros[E any](x []E, n int) []E {
 	return x
 }
 
+// Filled returns n copies of a value, in x's memory if there is room.
+func Filled[T vector.Float](x []T, n int, value T) []T {
+	x = Resize(x, n)
+	kernel.Fill(x, value)
+	return x
+}
+
 // Mean sums in float64, which float32 losses cannot overflow.
-func Mean[T kernel.Float](x []T) float64 {
+func Mean[T vector.Float](x []T) float64 {
 	var a, b, c, d float64
 	n := float64(len(x))
 	for ; len(x) >= 4; x = x[4:] {
@@ -83,19 +91,6 @@ func Mean[T kernel.Float](x []T) float64 {
 	}
 	return (a + b + (c + d)) / n
 }
-
-// A Copy is a weight and its gradient outside any graph, which stands in for another weight.
-type Copy struct {
-	Weight, Gradient gorgonia.Value
-	Original         gorgonia.ValueGrad
-	Lookup           // of Gradient
-}
-
-// Value implements [gorgonia.ValueGrad].
-func (c *Copy) Value() gorgonia.Value { return c.Weight }
-
-// Grad implements [gorgonia.ValueGrad].
-func (c *Copy) Grad() (gorgonia.Value, error) { return c.Gradient, nil }
 
 // NodeOf returns the node that w is or stands for, or nil. A node has this method, and so have package train's weights.
 func NodeOf(w gorgonia.ValueGrad) *gorgonia.Node {

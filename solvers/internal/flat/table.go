@@ -6,8 +6,8 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/dense"
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/sparse"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -22,10 +22,25 @@ type Lookup struct {
 func (l Lookup) IsTable() bool { return l.Width > 0 }
 
 // Row returns a row of x, which is laid out as the weight is.
-func (p *Part[T]) Row(x []T, row int) []T { return x[row*p.Width:][:p.Width] }
+func (p *Part[T]) Row(x vector.Vector[T], row int) vector.Vector[T] {
+	return x.Slice(row*p.Width, p.Width)
+}
 
-// Gradient returns the elements of the gradient that the caller gave, and sets the part's Lookup.
-func (p *Part[T]) Gradient() ([]T, error) {
+// Gradient returns the gradient that the caller gave, on the weights' device, and sets the part's Lookup.
+func (p *Part[T]) Gradient(device vector.Device[T]) (vector.Vector[T], error) {
+	host, err := p.given()
+	if device == nil || err != nil {
+		return vector.Of(host), err
+	}
+	if c := resident[T](p.Weight); c != nil {
+		return c.slope, nil
+	}
+	p.gradient = p.gradient.Resize(device, len(host))
+	p.gradient.Write(host)
+	return p.gradient, nil
+}
+
+func (p *Part[T]) given() ([]T, error) {
 	value, err := p.Weight.Grad()
 	if err != nil || value == nil {
 		return nil, fmt.Errorf("%v has no gradient; pass it to gorgonia.Grad, and call RunAll before Step", p)
@@ -34,10 +49,10 @@ func (p *Part[T]) Gradient() ([]T, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the gradient of %v %w", p, err)
 	}
-	if len(grad) != len(p.Data) {
-		return nil, fmt.Errorf("%v has %d elements, but its gradient has %d", p, len(p.Data), len(grad))
+	if len(grad) != p.Data.Len() {
+		return nil, fmt.Errorf("%v has %d elements, but its gradient has %d", p, p.Data.Len(), len(grad))
 	}
-	if c, ok := p.Weight.(*Copy); ok {
+	if c, ok := p.Weight.(*standIn[T]); ok {
 		p.Width, p.Rows = c.Width, append(p.Rows[:0], c.Rows...)
 	} else if listed := sparse.Of[T](value); listed != nil {
 		if err := listed.Audit(); err != nil {
@@ -101,12 +116,12 @@ func machineNode(w gorgonia.ValueGrad) *gorgonia.Node {
 }
 
 // GradientSquares is the squared norm of this part's gradient. Of a long table it reads only the Rows.
-func (p *Part[T]) GradientSquares(grad []T) (sum float64) {
+func (p *Part[T]) GradientSquares(grad vector.Vector[T]) (sum float64) {
 	if !p.Sparse() {
-		return kernel.SumSquares(grad)
+		return grad.SumSquares()
 	}
 	for _, r := range p.Rows {
-		sum += kernel.SumSquares(p.Row(grad, r))
+		sum += p.Row(grad, r).SumSquares()
 	}
 	return sum
 }
@@ -114,5 +129,5 @@ func (p *Part[T]) GradientSquares(grad []T) (sum float64) {
 // Sparse reports whether visiting the Rows one by one is faster than one pass over the whole weight.
 func (p *Part[T]) Sparse() bool {
 	const callCost = 128 // in elements
-	return p.IsTable() && len(p.Rows)*(p.Width+callCost) < len(p.Data)
+	return p.IsTable() && len(p.Rows)*(p.Width+callCost) < p.Data.Len()
 }

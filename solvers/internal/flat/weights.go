@@ -10,30 +10,33 @@ import (
 	"unsafe"
 
 	"github.com/basinopt/basin/internal/dense"
-	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
 // Weights is the caller's list of weights, seen as one flat vector.
-type Weights[T kernel.Float] struct {
+type Weights[T vector.Float] struct {
 	Steps int     // successful steps so far
 	Scale float64 // s: the root mean square of the starting weights, never 0
 	sizes []int   // elements in each part
 	Dim   int     // the sum of sizes
 
+	Device vector.Device[T] // of the parts and of every vector; nil for the CPU
+
 	listed []int // the part of each entry of the list, repeats included
 	Parts  []Part[T]
 }
 
-// A Part is one weight. Data is its own memory, and is valid for one step.
-type Part[T kernel.Float] struct {
-	Data   []T
-	Offset int // in the flat vector
-	Lookup     // set by Gradient, or by an evaluator
+// A Part is one weight, and is valid for one step.
+type Part[T vector.Float] struct {
+	Data   vector.Vector[T] // Memory itself on the CPU. On another device it is a copy, which Finish writes back.
+	Memory []T              // the caller's
+	Offset int              // in the flat vector
+	Lookup                  // set by Gradient, or by an evaluator
 
+	gradient   vector.Vector[T] // the copy on a device
 	lookups    lookups
 	account    account
 	Weight     gorgonia.ValueGrad
@@ -43,7 +46,9 @@ type Part[T kernel.Float] struct {
 }
 
 // Of returns this part's share of a flat vector.
-func (p *Part[T]) Of(flat []T) []T { return flat[p.Offset : p.Offset+len(p.Data)] }
+func (p *Part[T]) Of(flat vector.Vector[T]) vector.Vector[T] {
+	return flat.Slice(p.Offset, p.Data.Len())
+}
 
 // String names the weight for a message.
 func (p *Part[T]) String() string {
@@ -80,7 +85,7 @@ func (p *Part[T]) is(w gorgonia.ValueGrad) bool {
 	}
 	// Let may have given both graphs a new tensor since the last step.
 	memory := unsafe.SliceData(dense.Memory[T](w.Value()))
-	return memory != nil && (memory == unsafe.SliceData(p.Data) || memory == unsafe.SliceData(dense.Memory[T](p.Weight.Value())))
+	return memory != nil && (memory == unsafe.SliceData(p.Memory) || memory == unsafe.SliceData(dense.Memory[T](p.Weight.Value())))
 }
 
 // Bind finds the memory of each weight, which Let may have replaced since the last step.
@@ -109,9 +114,25 @@ func (w *Weights[T]) Bind(model []gorgonia.ValueGrad) error {
 		if id := identity(model[p.index]); id != p.identity {
 			p.identity, p.noGradient = id, false
 		}
-		p.Weight, p.Data = model[p.index], data
+		p.Weight, p.Memory = model[p.index], data
+		w.load(p)
 	}
 	return nil
+}
+
+// Use selects the device, before the first Bind.
+func (w *Weights[T]) Use(d vector.Devices) { w.Device = vector.Pick[T](d) }
+
+// load sets a part's Data from its Memory.
+func (w *Weights[T]) load(p *Part[T]) {
+	if w.Device == nil {
+		p.Data = vector.Of(p.Memory)
+	} else if c := resident[T](p.Weight); c != nil {
+		p.Data = c.point
+	} else {
+		p.Data = p.Data.Resize(w.Device, len(p.Memory))
+		p.Data.Write(p.Memory)
+	}
 }
 
 // adopt takes the list of the first step, or of the first after a checkpoint was loaded.
@@ -129,12 +150,13 @@ func (w *Weights[T]) adopt(model []gorgonia.ValueGrad) error {
 		}
 		p := Part[T]{Weight: weight, identity: identity(weight), index: i, Offset: dim}
 		var err error
-		if p.Data, err = dense.Writable[T](weight.Value()); err != nil {
+		if p.Memory, err = dense.Writable[T](weight.Value()); err != nil {
 			return fmt.Errorf("%v %w", &p, err)
 		}
 		if _, ok := seen[p.identity]; !ok {
 			seen[p.identity] = len(parts)
-			parts, sizes, dim = append(parts, p), append(sizes, len(p.Data)), dim+len(p.Data)
+			w.load(&p)
+			parts, sizes, dim = append(parts, p), append(sizes, p.Data.Len()), dim+p.Data.Len()
 		}
 		listed = append(listed, seen[p.identity])
 	}
@@ -164,34 +186,34 @@ func StartingScale(sumSquares float64, dim int) float64 {
 func (w *Weights[T]) SumSquares() float64 {
 	var sum float64
 	for i := range w.Parts {
-		sum += kernel.SumSquares(w.Parts[i].Data)
+		sum += w.Parts[i].Data.SumSquares()
 	}
 	return sum
 }
 
 // Gather copies the weights into a flat vector.
-func (w *Weights[T]) Gather(flat []T) {
+func (w *Weights[T]) Gather(flat vector.Vector[T]) {
 	for i := range w.Parts {
-		copy(w.Parts[i].Of(flat), w.Parts[i].Data)
+		w.Parts[i].Of(flat).Copy(w.Parts[i].Data)
 	}
 }
 
 // Scatter sets the weights from a flat vector.
-func (w *Weights[T]) Scatter(flat []T) {
+func (w *Weights[T]) Scatter(flat vector.Vector[T]) {
 	for i := range w.Parts {
-		copy(w.Parts[i].Data, w.Parts[i].Of(flat))
+		w.Parts[i].Data.Copy(w.Parts[i].Of(flat))
 	}
 }
 
 // Vector returns v, or a flat vector of zeros if v is empty.
-func (w *Weights[T]) Vector(v []T) []T {
-	if len(v) == 0 {
-		return kernel.Allocate[T](w.Dim)
+func (w *Weights[T]) Vector(v vector.Vector[T]) vector.Vector[T] {
+	if v.Len() == 0 {
+		return vector.New(w.Device, w.Dim)
 	}
 	return v
 }
 
-// Finish ends a step.
+// Finish ends a step. If it succeeded, that counts it, gives the caller the new weights, and clears the gradients.
 func (w *Weights[T]) Finish(succeeded bool) {
 	if !succeeded {
 		return
@@ -199,6 +221,9 @@ func (w *Weights[T]) Finish(succeeded bool) {
 	w.Steps++
 	for i := range w.Parts {
 		p := &w.Parts[i]
+		if w.Device != nil && resident[T](p.Weight) == nil {
+			p.Data.Elements(&p.Memory)
+		}
 		if node, ok := p.Weight.(*gorgonia.Node); ok && p.noGradient && node.Deriv() == nil {
 			continue
 		}
@@ -220,30 +245,19 @@ func (w *Weights[T]) Fields(c *checkpoint.Codec) {
 }
 
 // Displace sets dst to the weights plus a multiple of the flat vector v, which may be dst.
-func (w *Weights[T]) Displace(dst []T, factor float64, v []T) {
+func (w *Weights[T]) Displace(dst vector.Vector[T], factor float64, v vector.Vector[T]) {
 	for i := range w.Parts {
 		p := &w.Parts[i]
-		kernel.AddScaled(p.Of(dst), p.Data, T(factor), p.Of(v))
+		p.Of(dst).AddScaled(p.Data, T(factor), p.Of(v))
 	}
 }
 
 // Perturb sets the flat vector dst to the weights plus radius times normal noise.
-func (w *Weights[T]) Perturb(dst []T, radius float64, seed uint64) {
+func (w *Weights[T]) Perturb(dst vector.Vector[T], radius float64, seed uint64) {
 	for i := range w.Parts {
 		p := &w.Parts[i]
-		random.Perturb(p.Of(dst), p.Data, T(radius), seed, uint64(p.Offset))
+		p.Of(dst).Perturb(p.Data, T(radius), seed, uint64(p.Offset))
 	}
-}
-
-// Descend updates the i-th weight from its gradient. It makes the flat velocity only if there is momentum.
-func (w *Weights[T]) Descend(i int, velocity *[]T, grad []T, step kernel.MomentumStep[T]) {
-	p := &w.Parts[i]
-	var own []T
-	if step.Momentum > 0 {
-		*velocity = w.Vector(*velocity)
-		own = p.Of(*velocity)
-	}
-	kernel.Momentum(p.Data, own, grad, step)
 }
 
 // DecayLength bounds the length of decay·w for check.Update. While rate·decay is at
@@ -255,13 +269,13 @@ func (w *Weights[T]) DecayLength(rate, decay float64) float64 {
 	return decay * max(1, math.Sqrt(w.SumSquares()))
 }
 
-// Index returns the part that is the node's weight or a Copy of it, or −1.
+// Index returns the part that is the node's weight or stands in for it, or −1.
 func (w *Weights[T]) Index(node *gorgonia.Node) int {
 	memory := unsafe.SliceData(dense.Memory[T](node.Value()))
 	return slices.IndexFunc(w.Parts, func(p Part[T]) bool {
 		weight := p.Weight
-		if c, ok := weight.(*Copy); ok {
-			weight = c.Original
+		if c, ok := weight.(*standIn[T]); ok {
+			weight = c.original
 		}
 		return NodeOf(weight) == node || memory != nil && memory == unsafe.SliceData(dense.Memory[T](weight.Value()))
 	})
@@ -271,11 +285,11 @@ func (w *Weights[T]) Index(node *gorgonia.Node) int {
 func (w *Weights[T]) Tensors() int { return len(w.sizes) }
 
 // ScatterTo is Scatter into any list of weights of the same sizes. It does not change w.
-func (w *Weights[T]) ScatterTo(model []gorgonia.ValueGrad, flat []T) error {
+func (w *Weights[T]) ScatterTo(model []gorgonia.ValueGrad, flat vector.Vector[T]) error {
 	to := Weights[T]{Steps: w.Steps, sizes: w.sizes}
 	if err := to.adopt(model); err != nil {
 		return err
 	}
-	to.Scatter(flat)
+	to.Scatter(vector.Of(flat.Elements(new([]T))))
 	return nil
 }

@@ -3,8 +3,9 @@ package layerwise
 import (
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 
 // An annealer lowers a weight's rate while its steps only undo each other, and raises it again when they
 // lead somewhere. A schedule alone leaves noise in proportion to the start, however small the targets are.
-type annealer[T kernel.Float] struct {
+type annealer[T vector.Float] struct {
 	gain         float64 // at most 1
 	next         int     // the age of the next look
 	centre, last []T
@@ -25,17 +26,16 @@ type annealer[T kernel.Float] struct {
 }
 
 // watch looks at the weight now and then, at ever longer intervals, and returns the factor of its rate.
-func (a *annealer[T]) watch(w []T, age int, confinedBelow float64) float64 {
+func (a *annealer[T]) watch(w vector.Vector[T], scratch []T, age int, confinedBelow float64) float64 {
 	if age < a.next {
 		return a.gain
 	}
 	a.next = age + max(8, age/64)
 	if len(a.last) == 0 {
-		a.centre, a.last = sample(w), sample(w)
+		a.centre, a.last = sample(w, nil), sample(w, nil)
 	}
 	var spread, stride float64
-	for k := range a.last {
-		x := w[k*len(w)/len(a.last)]
+	for k, x := range sample(w, scratch) {
 		a.centre[k] += (x - a.centre[k]) / lookMemory
 		away, moved := float64(x-a.centre[k]), float64(x-a.last[k])
 		spread, stride, a.last[k] = spread+away*away, stride+moved*moved, x
@@ -57,14 +57,14 @@ func (a *annealer[T]) fields(c *checkpoint.Codec) {
 	c.Float(&a.stride)
 }
 
-// sample returns the elements that are watched, which are evenly spaced.
-func sample[T kernel.Float](w []T) []T {
-	x := make([]T, min(len(w), watched))
-	for k := range x {
-		x[k] = w[k*len(w)/len(x)]
-	}
+// sample returns the elements that are watched, which are evenly spaced, in buffer's memory if there is room.
+func sample[T vector.Float](w vector.Vector[T], buffer []T) []T {
+	x := flat.Resize(buffer, min(w.Len(), watched))
+	w.Sample(x, w.Len(), len(x))
 	return x
 }
 
-// isSample reports whether x is empty, or as long as a sample of w.
-func isSample[T kernel.Float](x, w []T) bool { return len(x) == 0 || len(x) == min(len(w), watched) }
+// isSample reports whether x is empty, or as long as a sample of so many elements.
+func isSample[T vector.Float](x []T, elements int) bool {
+	return len(x) == 0 || len(x) == min(elements, watched)
+}

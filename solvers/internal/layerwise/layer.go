@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 const (
@@ -20,16 +21,17 @@ const (
 )
 
 // A layer is the state of one weight.
-type layer[T kernel.Float] struct {
+type layer[T vector.Float] struct {
 	rows   int // of a matrix or a table; 0 for a vector
 	width  int // of a table's rows; 0 for any other weight
 	scale  float64
 	speed  float64 // multiplies the rate
 	decays bool
-	learnt []T // a sample of a trained start, until the weight has left it
-	mean   []T // of the gradient; a table has none
-	// squares are a matrix's state for its whitener, a vector's mean of g², or each row's sum of them in a table.
-	squares []T
+	learnt []T              // a sample of a trained start, until the weight has left it
+	mean   vector.Vector[T] // of the gradient; a table has none
+	// squares are a matrix's state for its whitener, or a vector's mean of g².
+	squares    vector.Vector[T]
+	rowSquares []T // each row's sum of g², in a table
 	// square is the mean square of a matrix's whitened steps, or of the rows that were looked up.
 	// A vector uses only its Weight, to correct the bias of squares.
 	square   scaling.Average
@@ -39,13 +41,13 @@ type layer[T kernel.Float] struct {
 }
 
 // Move updates the i-th weight from its gradient g, which the rule's Level has already taken in.
-func (r *Rule[T]) Move(w *flat.Weights[T], i int, g []T, s Step) {
+func (r *Rule[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], s Step) {
 	p, l := &w.Parts[i], &r.layers[i]
 	if !s.DecayAll && !l.decays {
 		s.Decay = 0
 	}
 	s.Rate *= l.speed * r.Level.Unfitted()
-	if len(l.learnt) > 0 && r.Level.steps%observeEvery == 0 && l.hasLeftStart(p.Data) {
+	if len(l.learnt) > 0 && r.Level.steps%observeEvery == 0 && l.hasLeftStart(sample(p.Data, r.sampled[:])) {
 		l.speed, l.learnt = l.speed/trainedSpeed, nil
 	}
 	// From here on the gradient's elements are of size 1.
@@ -54,11 +56,12 @@ func (r *Rule[T]) Move(w *flat.Weights[T], i int, g []T, s Step) {
 		l.moveTable(p, g, s, r.Level.steps)
 		return
 	}
-	s.Rate *= l.annealer.watch(p.Data, s.Age, s.confinedBelow)
+	s.Rate *= l.annealer.watch(p.Data, r.sampled[:], s.Age, s.confinedBelow)
 	if l.whitener == nil {
 		l.moveVector(p.Data, g, s, r.Level.window())
 	} else {
-		r.update = matrix.LookAhead(r.update, l.mean, g, momentum, check.Narrow[T](s.Factor))
+		r.update = r.update.Resize(w.Device, g.Len())
+		matrix.LookAhead(r.update, l.mean, g, momentum, check.Narrow[T](s.Factor))
 		l.moveMatrix(p.Data, r.update, r.scratch, s, r.Level)
 	}
 	if s.Growth > 0 && r.Level.steps%growEvery == 0 {
@@ -66,21 +69,21 @@ func (r *Rule[T]) Move(w *flat.Weights[T], i int, g []T, s Step) {
 	}
 }
 
-// hasLeftStart reports whether w is further from its trained start than half of that start's length.
+// hasLeftStart reports whether the sample w is further from its trained start than half of that start's length.
 // There is little to keep then; or the start only looked trained, as one of copied rows does.
 func (l *layer[T]) hasLeftStart(w []T) bool {
 	var squares float64
 	for k, was := range l.learnt {
-		moved := float64(w[k*len(w)/len(l.learnt)] - was)
+		moved := float64(w[k] - was)
 		squares += moved * moved
 	}
-	return 4*squares > kernel.SumSquares(l.learnt)
+	return 4*squares > vector.Of(l.learnt).SumSquares()
 }
 
 func (s Step) shrink() float64 { return 1 - min(s.Rate*s.Decay, MaxShrink) }
 
 // moveMatrix takes w ← (1 − rate·decay)·w − rate·s·U/rms(U), with U = L^−½·u·R^−½ for Nesterov's update u.
-func (l *layer[T]) moveMatrix(w, u, scratch []T, s Step, level Level) {
+func (l *layer[T]) moveMatrix(w, u, scratch vector.Vector[T], s Step, level Level) {
 	if level.steps%observeEvery == 1 {
 		l.whitener.Observe(u, l.squares, scratch)
 	}
@@ -88,18 +91,18 @@ func (l *layer[T]) moveMatrix(w, u, scratch []T, s Step, level Level) {
 		l.whitener.Refresh(l.squares, scratch)
 	}
 	l.whitener.Whiten(u, l.squares, scratch)
-	square := kernel.SumSquares(u) / float64(len(u))
+	square := u.SumSquares() / float64(u.Len())
 	if l.square = l.square.With(square, 1-1/level.window()); square > 0 && s.Rate > 0 {
 		// Early on no step is more than twice the usual length. The limit widens with the window.
 		length := s.Rate * l.scale / math.Sqrt(max(l.square.Value(), 5*square/level.window()))
-		kernel.Mix(w, T(s.shrink()), w, -check.Narrow[T](length), u)
+		w.Mix(T(s.shrink()), w, -check.Narrow[T](length), u)
 	}
 }
 
 // moveVector takes Adam's step. The warm-up stands in for the correction of the mean's bias.
-func (l *layer[T]) moveVector(w, g []T, s Step, window float64) {
+func (l *layer[T]) moveVector(w, g vector.Vector[T], s Step, window float64) {
 	l.square = l.square.With(0, 1-1/window)
-	kernel.Adam(w, l.mean, l.squares, g, kernel.AdamStep[T]{
+	w.Adam(l.mean, l.squares, g, vector.AdamStep[T]{
 		Rate: T(s.Rate * l.scale), Beta1: momentum, Beta2: T(1 - 1/window), InvSqrtBias2: T(1 / math.Sqrt(l.square.Weight)),
 		Epsilon: 1e-8, Shrink: T(s.shrink()), GradScale: check.Narrow[T](s.Factor),
 	})
@@ -107,19 +110,19 @@ func (l *layer[T]) moveVector(w, g []T, s Step, window float64) {
 
 // moveTable divides each row that was looked up by the root mean square of its gradients over all steps,
 // those that passed it by included. So a rare row takes longer steps, and the others are not touched.
-func (l *layer[T]) moveTable(p *flat.Part[T], g []T, s Step, steps int) {
+func (l *layer[T]) moveTable(p *flat.Part[T], g vector.Vector[T], s Step, steps int) {
 	length := s.Rate * l.scale * s.Factor * math.Sqrt(float64(steps))
 	var size, rows float64
 	move := func(row int) {
-		w, g := p.Data[row*l.width:][:l.width], g[row*l.width:][:l.width]
-		l.squares[row] += T(kernel.SumSquares(g) / float64(l.width) * s.Factor * s.Factor)
-		if l.squares[row] > 0 && s.Rate > 0 {
-			kernel.Mix(w, T(s.shrink()), w, -check.Narrow[T](length/math.Sqrt(float64(l.squares[row]))), g)
+		w, g := p.Data.Slice(row*l.width, l.width), g.Slice(row*l.width, l.width)
+		l.rowSquares[row] += T(g.SumSquares() / float64(l.width) * s.Factor * s.Factor)
+		if l.rowSquares[row] > 0 && s.Rate > 0 {
+			w.Mix(T(s.shrink()), w, -check.Narrow[T](length/math.Sqrt(float64(l.rowSquares[row]))), g)
 		}
-		size, rows = size+kernel.SumSquares(w), rows+1
+		size, rows = size+w.SumSquares(), rows+1
 	}
 	if p.Width == l.width {
-		kernel.Prefetch(l.squares, p.Rows, 1)
+		kernel.Prefetch(l.rowSquares, p.Rows, 1)
 		for _, row := range p.Rows {
 			move(row)
 		}
@@ -141,8 +144,12 @@ func (l *layer[T]) fields(c *checkpoint.Codec) {
 	c.Float(&l.speed)
 	c.Bool(&l.decays)
 	checkpoint.Numbers(c, &l.learnt)
-	checkpoint.Numbers(c, &l.mean)
-	checkpoint.Numbers(c, &l.squares)
+	checkpoint.Vector(c, &l.mean)
+	if l.width > 0 {
+		checkpoint.Numbers(c, &l.rowSquares)
+	} else {
+		checkpoint.Vector(c, &l.squares)
+	}
 	l.square.Fields(c)
 	l.annealer.fields(c)
 }

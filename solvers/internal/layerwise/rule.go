@@ -7,28 +7,29 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // These multiply the rate: of a table or a random vector, such as a model's only output unit, and of a trained weight.
 const unwhitenedSpeed, trainedSpeed = 2, 0.2
 
 // A Rule is what the update remembers.
-type Rule[T kernel.Float] struct {
+type Rule[T vector.Float] struct {
 	Level  Level
 	layers []layer[T]
 
 	planned         bool
-	update, scratch []T
+	update, scratch vector.Vector[T]
+	sampled         [watched]T
 }
 
 // New returns the rule for weights at their start. If that is a trained one, the weights
 // that hold what was learnt will not decay, and will move more slowly until they have left it.
-func New[T kernel.Float](w *flat.Weights[T], trained bool) *Rule[T] {
+func New[T vector.Float](w *flat.Weights[T], trained bool) *Rule[T] {
 	r := &Rule[T]{layers: make([]layer[T], len(w.Parts))}
 	scales, shows := StartingScales(w), trained && Structured(w)
 	for i := range w.Parts {
@@ -40,7 +41,7 @@ func New[T kernel.Float](w *flat.Weights[T], trained bool) *Rule[T] {
 			l.speed = unwhitenedSpeed
 		}
 		if trained && Varies(p.Data) && (!shows || !isMatrix || structured(p)) {
-			l.speed, l.decays, l.learnt = l.speed*trainedSpeed, false, sample(p.Data)
+			l.speed, l.decays, l.learnt = l.speed*trainedSpeed, false, sample(p.Data, nil)
 		}
 	}
 	return r
@@ -55,28 +56,31 @@ func (r *Rule[T]) Plan(w *flat.Weights[T]) error {
 	for i := range w.Parts {
 		p, l := &w.Parts[i], &r.layers[i]
 		shape, isMatrix := shapeOf(p)
-		rows, means, squares := 0, len(p.Data), len(p.Data)
+		rows, means, squares := 0, p.Data.Len(), p.Data.Len()
 		switch {
 		case l.width > 0:
-			rows = len(p.Data) / l.width
+			rows = p.Data.Len() / l.width
 			means, squares = 0, rows
 		case isMatrix:
 			if whiteners[shape] == nil {
-				whiteners[shape] = matrix.NewWhitener[T](shape)
+				whiteners[shape] = matrix.NewWhitener(w.Device, shape)
 			}
 			l.whitener = whiteners[shape]
 			rows, squares = shape.Rows, l.whitener.StateSize()
-			r.scratch = flat.Resize(r.scratch, max(len(r.scratch), l.whitener.Scratch()))
+			r.scratch = r.scratch.Resize(w.Device, max(r.scratch.Len(), l.whitener.Scratch()))
 		}
-		switch fits := l.rows == rows && len(l.mean) == means && len(l.squares) == squares &&
-			isSample(l.learnt, p.Data) && isSample(l.annealer.last, p.Data) && len(l.annealer.centre) == len(l.annealer.last); {
-		case len(l.squares) > 0 && !fits:
+		held := l.squares.Len() + len(l.rowSquares)
+		switch fits := l.rows == rows && l.mean.Len() == means && held == squares &&
+			isSample(l.learnt, p.Data.Len()) && isSample(l.annealer.last, p.Data.Len()) && len(l.annealer.centre) == len(l.annealer.last); {
+		case held > 0 && !fits:
 			return fmt.Errorf("%v has the shape %v, but the checkpoint is for another", p, p.Weight.Value().Shape())
-		case len(l.squares) > 0:
+		case held > 0:
+		case l.width > 0:
+			l.rows, l.rowSquares = rows, make([]T, rows)
 		case l.whitener != nil:
-			l.rows, l.mean, l.squares = rows, make([]T, means), l.whitener.NewState()
+			l.rows, l.mean, l.squares = rows, vector.New(w.Device, means), l.whitener.NewState()
 		default:
-			l.rows, l.mean, l.squares = rows, make([]T, means), make([]T, squares)
+			l.rows, l.mean, l.squares = rows, vector.New(w.Device, means), vector.New(w.Device, squares)
 		}
 	}
 	r.planned = true

@@ -4,16 +4,16 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/matrix"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // trainedStructure is a level of matrix.Structure that a random matrix does not reach.
 const trainedStructure = 8
 
 // Structured reports whether the rows or the columns of some matrix are correlated, as training leaves them.
-func Structured[T kernel.Float](w *flat.Weights[T]) bool {
+func Structured[T vector.Float](w *flat.Weights[T]) bool {
 	for i := range w.Parts {
 		if structured(&w.Parts[i]) {
 			return true
@@ -22,13 +22,13 @@ func Structured[T kernel.Float](w *flat.Weights[T]) bool {
 	return false
 }
 
-func structured[T kernel.Float](p *flat.Part[T]) bool {
+func structured[T vector.Float](p *flat.Part[T]) bool {
 	shape, ok := shapeOf(p)
-	return ok && matrix.Structure(p.Data, shape) > trainedStructure
+	return ok && matrix.Structure(p.Data.Elements(new([]T)), shape) > trainedStructure
 }
 
 // Depth is the number of matrices that do not start as constants. A bias never counts.
-func Depth[T kernel.Float](w *flat.Weights[T]) (count int) {
+func Depth[T vector.Float](w *flat.Weights[T]) (count int) {
 	for i := range w.Parts {
 		if _, ok := shapeOf(&w.Parts[i]); ok && Varies(w.Parts[i].Data) {
 			count++
@@ -39,7 +39,7 @@ func Depth[T kernel.Float](w *flat.Weights[T]) (count int) {
 
 // StartingScales returns each weight's root mean square. A constant, such as a bias of 0 or 0.01,
 // does not tell how large it will be, and gets at least the median of the others.
-func StartingScales[T kernel.Float](w *flat.Weights[T]) []float64 {
+func StartingScales[T vector.Float](w *flat.Weights[T]) []float64 {
 	scales, typical := make([]float64, len(w.Parts)), w.Scale
 	var varied []float64
 	for i := range w.Parts {
@@ -59,13 +59,16 @@ func StartingScales[T kernel.Float](w *flat.Weights[T]) []float64 {
 }
 
 // Varies reports whether x has unequal elements.
-func Varies[T kernel.Float](x []T) bool {
-	return slices.ContainsFunc(x, func(v T) bool { return v != x[0] })
+func Varies[T vector.Float](x vector.Vector[T]) bool {
+	host := x.Elements(new([]T))
+	return slices.ContainsFunc(host, func(v T) bool { return v != host[0] })
 }
 
 // RMS is the root mean square.
-func RMS[T kernel.Float](x []T) float64 { return math.Sqrt(kernel.SumSquares(x) / float64(len(x))) }
+func RMS[T vector.Float](x vector.Vector[T]) float64 {
+	return math.Sqrt(x.SumSquares() / float64(x.Len()))
+}
 
-func shapeOf[T kernel.Float](p *flat.Part[T]) (matrix.Shape, bool) {
+func shapeOf[T vector.Float](p *flat.Part[T]) (matrix.Shape, bool) {
 	return matrix.ShapeOf(p.Weight.Value().Shape())
 }

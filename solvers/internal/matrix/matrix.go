@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // A Shape is a tensor's shape seen as a matrix.
@@ -25,49 +25,47 @@ func ShapeOf(axes []int) (Shape, bool) {
 	return s, s.Cols > 1
 }
 
-// LookAhead takes factor·g into the mean, and returns Nesterov's update, in dst's memory if there is room.
-func LookAhead[T kernel.Float](dst, mean, g []T, momentum, factor T) []T {
-	dst = slices.Grow(dst[:0], len(g))[:len(g)]
-	clear(dst)
-	kernel.Momentum(dst, mean, g, kernel.MomentumStep[T]{Rate: -1, Momentum: momentum, GradScale: (1 - momentum) * factor, Nesterov: true})
-	return dst
+// LookAhead takes factor·g into the mean, and sets dst to Nesterov's update.
+func LookAhead[T vector.Float](dst, mean, g vector.Vector[T], momentum, factor T) {
+	dst.Zero()
+	dst.Momentum(mean, g, vector.MomentumStep[T]{Rate: -1, Momentum: momentum, GradScale: (1 - momentum) * factor, Nesterov: true})
 }
 
 // products are those of n rows, or n columns, of a matrix X: with themselves (gram)
 // and with an n×n matrix (apply); and that of two n×n matrices (square).
-type products[T kernel.Float] struct {
+type products[T vector.Float] struct {
 	n                   int
-	gram, apply, square *kernel.Product[T]
+	gram, apply, square *vector.Product[T]
 }
 
-func planProducts[T kernel.Float](s Shape, n int, rows bool) products[T] {
-	x, transposed, small := kernel.Strides{Row: s.Cols, Col: 1}, kernel.Strides{Row: 1, Col: s.Cols}, kernel.Strides{Row: n, Col: 1}
-	p := products[T]{n: n, square: kernel.NewProduct[T](n, n, n, small, small, nil)}
+func planProducts[T vector.Float](device vector.Device[T], s Shape, n int, rows bool) products[T] {
+	x, transposed, small := vector.Strides{Row: s.Cols, Col: 1}, vector.Strides{Row: 1, Col: s.Cols}, vector.Strides{Row: n, Col: 1}
+	p := products[T]{n: n, square: vector.NewProduct(device, n, n, n, small, small)}
 	if rows {
-		p.gram, p.apply = kernel.NewProduct[T](n, n, s.Cols, x, transposed, nil), kernel.NewProduct[T](n, s.Cols, n, small, x, nil)
+		p.gram, p.apply = vector.NewProduct(device, n, n, s.Cols, x, transposed), vector.NewProduct(device, n, s.Cols, n, small, x)
 	} else {
-		p.gram, p.apply = kernel.NewProduct[T](n, n, s.Rows, transposed, x, nil), kernel.NewProduct[T](s.Rows, n, n, x, small, nil)
+		p.gram, p.apply = vector.NewProduct(device, n, n, s.Rows, transposed, x), vector.NewProduct(device, s.Rows, n, n, x, small)
 	}
 	return p
 }
 
 // A Side multiplies matrices X of one shape by square matrices on their shorter side.
-type Side[T kernel.Float] struct {
+type Side[T vector.Float] struct {
 	products[T]
 	wide bool
 }
 
 // NewSide plans the products.
-func NewSide[T kernel.Float](s Shape) *Side[T] {
+func NewSide[T vector.Float](device vector.Device[T], s Shape) *Side[T] {
 	wide := s.Rows <= s.Cols
-	return &Side[T]{planProducts[T](s, min(s.Rows, s.Cols), wide), wide}
+	return &Side[T]{planProducts(device, s, min(s.Rows, s.Cols), wide), wide}
 }
 
 // Gram sets dst to XXᵀ, or to XᵀX if X is tall.
-func (s *Side[T]) Gram(dst, x []T) { s.gram.Run(dst, x, x) }
+func (s *Side[T]) Gram(dst, x vector.Vector[T]) { s.gram.Run(dst, x, x) }
 
 // Apply sets dst to AX, or to XA if X is tall.
-func (s *Side[T]) Apply(dst, a, x []T) {
+func (s *Side[T]) Apply(dst, a, x vector.Vector[T]) {
 	if s.wide {
 		s.apply.Run(dst, a, x)
 	} else {
@@ -90,11 +88,11 @@ func (s Shape) Scratch() int {
 
 // Orthogonalize divides x by its Frobenius norm, and then five times takes
 // X ← (3.4445·I − 4.775·A + 2.0315·A²)·X with A = XXᵀ, on the shorter side.
-func (s *Side[T]) Orthogonalize(x, scratch []T) {
+func (s *Side[T]) Orthogonalize(x, scratch vector.Vector[T]) {
 	size := s.n * s.n
-	a, polynomial, from, to := scratch[:size], scratch[size:2*size], scratch[2*size:][:len(x)], x
+	a, polynomial, from, to := scratch.Slice(0, size), scratch.Slice(size, size), scratch.Slice(2*size, x.Len()), x
 	// After an odd number of swaps the result is in x.
-	kernel.Scale(from, T(1/max(math.Sqrt(kernel.SumSquares(x)), leastNorm)), x)
+	from.Scale(T(1/max(math.Sqrt(x.SumSquares()), leastNorm)), x)
 	for range iterations {
 		s.Gram(a, from)
 		s.polynomial(polynomial, a)
@@ -104,14 +102,8 @@ func (s *Side[T]) Orthogonalize(x, scratch []T) {
 }
 
 // polynomial sets dst to the iteration's polynomial of the n×n matrix a.
-func (p *products[T]) polynomial(dst, a []T) {
+func (p *products[T]) polynomial(dst, a vector.Vector[T]) {
 	p.square.Run(dst, a, a)
-	kernel.Mix(dst, quintic, dst, cubic, a)
-	addDiagonal(dst, p.n, linear)
-}
-
-func addDiagonal[T kernel.Float](a []T, n int, x T) {
-	for i := range n {
-		a[i*n+i] += x
-	}
+	dst.Mix(quintic, dst, cubic, a)
+	dst.AddDiagonal(p.n, linear)
 }

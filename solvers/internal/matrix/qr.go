@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // panelRows is the number of reflections that are applied at once, as matrix products.
@@ -57,7 +58,7 @@ func (o *orthonormalizer[T]) run(q, a, scratch []T) {
 		}
 	}
 	clear(q)
-	addDiagonal(q, n, 1)
+	vector.Of(q).AddDiagonal(n, 1)
 	for i := len(o.panels) - 1; i >= 0; i-- {
 		p := &o.panels[i]
 		p.reflect(q[p.first*(n+1):], a[p.first*(n+1):], triangles[p.first*panelRows:], p.mixBack, 0, n, scratch)

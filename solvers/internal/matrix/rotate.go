@@ -65,13 +65,14 @@ func (r *Rotator[T]) StateSize() int { return r.state }
 // Scratch is the number of elements that the methods need.
 func (r *Rotator[T]) Scratch() int { return 2*r.size + r.square }
 
-// Rotate sets dst to the coordinates of x in the bases. dst may be x.
-func (r *Rotator[T]) Rotate(dst, x, state, scratch []T) { r.turn(dst, x, state, scratch, false) }
+// Rotate replaces x by its coordinates in the bases.
+func (r *Rotator[T]) Rotate(x, state, scratch []T) { r.rotate(x, state, scratch, false) }
 
 // RotateBack undoes Rotate.
-func (r *Rotator[T]) RotateBack(dst, x, state, scratch []T) { r.turn(dst, x, state, scratch, true) }
+func (r *Rotator[T]) RotateBack(x, state, scratch []T) { r.rotate(x, state, scratch, true) }
 
-func (r *Rotator[T]) turn(dst, x, state, scratch []T, back bool) {
+func (r *Rotator[T]) rotate(x, state, scratch []T, back bool) {
+	dst := x
 	for i := range r.axes {
 		a, to := &r.axes[i], scratch[i%2*r.size:][:r.size]
 		if a.rotated() {

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // Box holds the bounds of a zeroth-order solver. Each side is empty, one number
 // for all weights, or one for each.
-type Box[T kernel.Float] struct{ Lower, Upper []float64 }
+type Box[T vector.Float] struct{ Lower, Upper []float64 }
 
 func (b *Box[T]) set(lower, upper []float64, dim int) error {
 	if n := len(lower); n > 1 && n != dim {
@@ -42,10 +42,11 @@ func (b *Box[T]) At(i int) (low, high float64) {
 }
 
 // clamp moves x to the nearest point of the box.
-func (b *Box[T]) clamp(x []T) {
+func (b *Box[T]) clamp(point vector.Vector[T]) {
 	if len(b.Lower)+len(b.Upper) == 0 {
 		return
 	}
+	x := point.Elements(new([]T))
 	for i, v := range x {
 		if low, high := b.At(i); float64(v) < low {
 			x[i] = inward[T](low, 1)
@@ -53,11 +54,12 @@ func (b *Box[T]) clamp(x []T) {
 			x[i] = inward[T](high, -1)
 		}
 	}
+	point.Write(x)
 }
 
 // inward rounds a bound to T, up if sign is 1 and down if it is −1, so that
 // float32 weights stay inside it.
-func inward[T kernel.Float](bound, sign float64) T {
+func inward[T vector.Float](bound, sign float64) T {
 	rounded := T(bound)
 	if (float64(rounded)-bound)*sign < 0 {
 		return T(math.Nextafter32(float32(rounded), float32(sign*math.Inf(1))))

@@ -6,10 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 	"gonum.org/v1/gonum/optimize"
 )
 
@@ -102,8 +102,8 @@ func (r *gonumRun) minimize(job Job) error {
 	if err := r.search.Bound(job.Lower, job.Upper, len(x)); err != nil {
 		return err
 	}
-	r.search.box.clamp(x)
-	w := flat.Weights[float64]{Dim: len(x), Parts: []flat.Part[float64]{{Data: x}}, Scale: flat.StartingScale(kernel.SumSquares(x), len(x))}
+	r.search.box.clamp(vector.Of(x))
+	w := flat.Weights[float64]{Dim: len(x), Parts: []flat.Part[float64]{{Data: vector.Of(x)}}, Scale: flat.StartingScale(vector.Of(x).SumSquares(), len(x))}
 	if !check.Finite(w.Scale) {
 		return fmt.Errorf("the starting point is %w", check.ErrNotFinite)
 	}
@@ -142,7 +142,7 @@ func (r *gonumRun) minimize(job Job) error {
 func (r *gonumRun) Evaluate(y []float64, first int) error {
 	base := r.queries
 	send := func(location *optimize.Location) {
-		r.search.Place(location.X, first+r.queries-base)
+		r.search.Place(vector.Of(location.X), first+r.queries-base)
 		r.operations <- optimize.Task{ID: r.queries, Op: optimize.FuncEvaluation, Location: location}
 		r.queries++
 	}

@@ -5,19 +5,19 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // A Rule is the arithmetic of a zeroth-order method. Once its step is planned, a search calls Probe
 // for each query, and Propose, neither of which changes anything saved, and then
 // Accept if it succeeds.
-type Rule[T kernel.Float] interface {
-	Probe(dst []T, k int)
+type Rule[T vector.Float] interface {
+	Probe(dst vector.Vector[T], k int)
 	// Propose sets dst to the next iterate. All the values it is given are finite.
-	Propose(dst []T, centre float64, probes []float64) error
+	Propose(dst vector.Vector[T], centre float64, probes []float64) error
 	Accept()
 	// Rescale multiplies the radius and the step, and drops any momentum.
 	Rescale(factor float64)
@@ -52,9 +52,9 @@ const (
 
 // Search runs a rule inside a box and around the regions where the value is not
 // finite. The comment of solvers.ZerothOrder states what it promises.
-type Search[T kernel.Float] struct {
+type Search[T vector.Float] struct {
 	Rule   Rule[T]
-	refuge []T
+	refuge vector.Vector[T]
 	wary   int // steps left in which moves are tried first
 
 	// batchless says that the function never changes, so a NaN cannot be a batch's fault.
@@ -63,21 +63,21 @@ type Search[T kernel.Float] struct {
 
 	w      *flat.Weights[T]
 	box    Box[T]
-	Buffer []T // a probe while Step evaluates, and then the proposal
+	Buffer vector.Vector[T] // a probe while Step evaluates, and then the proposal
 	values []float64
 	single [1]float64
 	Loss   float64 // to report
 }
 
 // Place sets dst to a point of this step.
-func (s *Search[T]) Place(dst []T, point int) {
+func (s *Search[T]) Place(dst vector.Vector[T], point int) {
 	switch point {
 	case CentrePoint:
 		s.w.Gather(dst)
 	case refugePoint:
-		copy(dst, s.refuge)
+		dst.Copy(s.refuge)
 	case proposedPoint:
-		copy(dst, s.Buffer)
+		dst.Copy(s.Buffer)
 	default:
 		s.Rule.Probe(dst, point-1)
 	}
@@ -111,7 +111,7 @@ func (s *Search[T]) Step(w *flat.Weights[T], f Oracle, probes int, centre bool) 
 // shrink rescales the rule afterwards.
 func (s *Search[T]) advance(f Oracle, safe, wary int, shrink float64) error {
 	err := s.Rule.Propose(s.Buffer, s.values[CentrePoint], s.values[1:])
-	if err == nil && !kernel.Finite(s.Buffer) {
+	if err == nil && !s.Buffer.Finite() {
 		err = check.ErrUpdateNotFinite
 	}
 	if s.batchless && errors.Is(err, check.ErrNotFinite) {
@@ -191,7 +191,7 @@ func (s *Search[T]) skirt(f Oracle, first, bad int) error {
 // has one either, the fault is the batch's.
 func (s *Search[T]) escape(f Oracle) error {
 	var ways []int
-	if len(s.refuge) > 0 {
+	if s.refuge.Len() > 0 {
 		ways = append(ways, refugePoint)
 	}
 	if probe := slices.IndexFunc(s.values, check.Finite); probe > 0 && (s.batchless || s.w.Steps > 0) {
