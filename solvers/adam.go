@@ -78,7 +78,7 @@ type adamSettings struct {
 type adamState[S interface{ variant() adamSettings }, T vector.Float] struct {
 	gradients[T]
 	moments moments[T]
-	updater updater[T, vector.AdamStep[T]]
+	updater flat.Updater[T, vector.AdamStep[T]]
 }
 
 func (st *adamState[S, T]) Step(settings S) error {
@@ -104,13 +104,13 @@ func (st *adamState[S, T]) Step(settings S) error {
 		if lazy { // PyTorch's SparseAdam adds ε before the correction of v
 			step.Rate, step.InvSqrtBias2 = T(own.rate*math.Sqrt(bias[1].Weight)/bias[0].Weight), 1
 		}
-		st.updater.add(step, lazy)
+		st.updater.Add(step, lazy)
 	}
-	st.updater.run(st, &st.gradients, a.threads)
+	st.updater.Run(st, &st.Weights, st.grads, a.threads)
 	return nil
 }
 
-func (st *adamState[S, T]) move(w, grad vector.Vector[T], offset int, step *vector.AdamStep[T]) {
+func (st *adamState[S, T]) Move(w, grad vector.Vector[T], offset int, step *vector.AdamStep[T]) {
 	w.Adam(st.moments.mean.From(offset), st.moments.square.From(offset), grad, *step)
 }
 

@@ -64,15 +64,18 @@ func (st *autoState[T]) Step(a *Auto) error {
 	if st.rule == nil {
 		st.rule = layerwise.New(&st.Weights, layerwise.Structured(&st.Weights))
 	}
+	// The factor clips the gradient, and divides it by its recent norm.
 	factor, level, err := st.rule.Level.With(st.norm*st.norm, a.Clip)
 	if err != nil {
 		return err
 	}
+	// The schedule gives one rate and one decay, which a group may change.
 	usual := level.Scheduled(st.Steps, a.Steps, factor)
 	err = st.groups.assign(&st.Weights, a.Groups, rates{usual.Rate * cmp.Or(a.RateScale, 1), ownDecay}, a.Steps)
 	if err := cmp.Or(err, st.rule.Plan(&st.Weights), st.rule.Check(&st.Weights, st.groups.most.rate)); err != nil {
 		return err
 	}
+	// Nothing can fail from here on.
 	st.rule.Level = level
 	for i, own := range st.groups.rates {
 		s := usual

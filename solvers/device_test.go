@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/basinopt/basin/solvers"
@@ -81,9 +82,12 @@ func deviceRows() []row {
 func TestRunsMoveBetweenDevices(t *testing.T) {
 	for _, w := range deviceRows() {
 		t.Run(w.name, func(t *testing.T) {
-			there := w.onDevice(new(traffic))
+			there, entries := w.onDevice(new(traffic)), 2000
+			if strings.Contains(w.name, "SOAP") {
+				entries = 50 // it decomposes a matrix of that side
+			}
 			run := func(legs ...row) (results []string) {
-				net, table := layered(t, 70), newFactorisation(t, 2000).on("machine")
+				net, table := layered(t, 70), newFactorisation(t, entries).on("machine")
 				var netState, tableState string
 				for _, leg := range legs {
 					onNet, onTable := leg.on(net.cost), leg.on(table.cost)

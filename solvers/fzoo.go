@@ -7,10 +7,9 @@ import (
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/directions"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gorgonia.org/gorgonia"
@@ -55,17 +54,13 @@ func (z *FZOO) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) 
 func (*FZOO) name() string { return "FZOO" }
 
 func (*FZOO) newStates() (single, double core.State[*FZOO]) {
-	return onGraph(new(fzooRule[float32])), onGraph(new(fzooRule[float64]))
+	return zeroth.OnGraph(new(fzooRule[float32])), zeroth.OnGraph(new(fzooRule[float64]))
 }
 
-func (z *FZOO) searchSettings() searchSettings {
-	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
-}
-
-func (z *FZOO) job() search.Job { return jobOf(z, new(fzooRule[float64])) }
+func (z *FZOO) job() zeroth.Job { return zeroth.NewJob(z.name(), z, new(fzooRule[float64])) }
 
 type fzooRule[T vector.Float] struct {
-	scheduledStep[T]
+	zeroth.Descent[T]
 
 	seed  uint64
 	gamma []float64
@@ -75,14 +70,18 @@ type fzooRule[T vector.Float] struct {
 // signBlock elements stay in the processor's cache.
 const signBlock = 4096
 
+func (*fzooRule[T]) Options(z *FZOO) zeroth.Options {
+	return zeroth.Options{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, FillReads: z.FillReads, Lower: z.Lower, Upper: z.Upper}
+}
+
 func (r *fzooRule[T]) Plan(z *FZOO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	count := cmp.Or(z.Queries, 8)
 	if count < 2 {
 		return 0, false, check.BadSetting("Queries", float64(count), "at least 2")
 	}
-	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
+	o := zeroth.Schedules{Steps: z.Steps, Rate: z.Rate, Radius: z.Radius, Raw: z.RawStep, Clip: z.Clip, FirstRate: zeroth.RateAlone}
 	r.seed = seed
-	return count, true, cmp.Or(checkQueries(count, 1), r.begin(o, w))
+	return count, true, cmp.Or(zeroth.CheckQueries(count, 1), r.Begin(o, w))
 }
 
 // draw sets dst to the elements of uₖ from offset on.
@@ -93,7 +92,7 @@ func (r *fzooRule[T]) draw(dst vector.Vector[T], k, offset int) {
 
 func (r *fzooRule[T]) Probe(dst vector.Vector[T], k int) {
 	r.draw(dst, k, 0)
-	r.w.Displace(dst, r.radius, dst)
+	r.Weights.Displace(dst, r.Radius, dst)
 }
 
 func (r *fzooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
@@ -102,15 +101,15 @@ func (r *fzooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64)
 	directions.NormalizeLargest(r.gamma) // the units of the loss cancel in g/sd(y)
 	dst.Zero()
 	if floats.Min(r.gamma) == floats.Max(r.gamma) {
-		return r.descend(dst, 0)
+		return r.Descend(dst, 0)
 	}
 	for offset := 0; offset < dst.Len(); offset += signBlock {
 		sum := dst.Slice(offset, min(signBlock, dst.Len()-offset))
-		r.signs = r.signs.Resize(r.w.Device, sum.Len())
+		r.signs = r.signs.Resize(r.Weights.Device, sum.Len())
 		for k, gamma := range r.gamma {
 			r.draw(r.signs, k, offset)
 			sum.AddScaled(sum, T(gamma), r.signs)
 		}
 	}
-	return r.descend(dst, 1/(float64(len(y))*r.radius*stat.StdDev(r.gamma, nil)))
+	return r.Descend(dst, 1/(float64(len(y))*r.Radius*stat.StdDev(r.gamma, nil)))
 }

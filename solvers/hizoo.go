@@ -8,10 +8,9 @@ import (
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gorgonia.org/gorgonia"
 )
 
@@ -55,18 +54,14 @@ func (*HiZOO) name() string { return "HiZOO" }
 func (*HiZOO) hostOnly() {}
 
 func (*HiZOO) newStates() (single, double core.State[*HiZOO]) {
-	return onGraph(new(hizooRule[float32])), onGraph(new(hizooRule[float64]))
+	return zeroth.OnGraph(new(hizooRule[float32])), zeroth.OnGraph(new(hizooRule[float64]))
 }
 
-func (h *HiZOO) searchSettings() searchSettings {
-	return searchSettings{evaluate.Settings{Loss: h.Loss, Seed: h.Seed, Threads: h.Threads, Reads: h.FillReads}, h.Lower, h.Upper}
-}
-
-func (h *HiZOO) job() search.Job { return jobOf(h, new(hizooRule[float64])) }
+func (h *HiZOO) job() zeroth.Job { return zeroth.NewJob(h.name(), h, new(hizooRule[float64])) }
 
 type hizooRule[T vector.Float] struct {
 	settings *HiZOO
-	scheduledStep[T]
+	zeroth.Descent[T]
 	// logH holds log h, because 1 + 1e-8 is 1 in float32.
 	logH vector.Vector[T]
 
@@ -76,10 +71,14 @@ type hizooRule[T vector.Float] struct {
 // maxLogCurvature keeps h and its root far inside float32.
 const maxLogCurvature = 40
 
+func (*hizooRule[T]) Options(h *HiZOO) zeroth.Options {
+	return zeroth.Options{Loss: h.Loss, Seed: h.Seed, Threads: h.Threads, FillReads: h.FillReads, Lower: h.Lower, Upper: h.Upper}
+}
+
 func (r *hizooRule[T]) Plan(h *HiZOO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	r.settings = h
-	o := stepSettings{steps: h.Steps, rate: h.Rate, radius: h.Radius, raw: h.RawStep, clip: h.Clip, firstRate: rateAlone}
-	if err := cmp.Or(check.Fraction("Smoothing", h.Smoothing), r.begin(o, w)); err != nil {
+	o := zeroth.Schedules{Steps: h.Steps, Rate: h.Rate, Radius: h.Radius, Raw: h.RawStep, Clip: h.Clip, FirstRate: zeroth.RateAlone}
+	if err := cmp.Or(check.Fraction("Smoothing", h.Smoothing), r.Begin(o, w)); err != nil {
 		return 0, false, err
 	}
 	r.next, r.direction, r.noise = w.Vector(r.next), w.Vector(r.direction), w.Vector(r.noise)
@@ -97,12 +96,12 @@ func (r *hizooRule[T]) whiten(dst, logH vector.Vector[T]) {
 }
 
 func (r *hizooRule[T]) Probe(dst vector.Vector[T], k int) {
-	r.w.Displace(dst, r.radius*float64(1-2*k), r.direction)
+	r.Weights.Displace(dst, r.Radius*float64(1-2*k), r.direction)
 }
 
 func (r *hizooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	alpha := cmp.Or(r.settings.Smoothing, 1e-8)
-	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.radius * r.radius)
+	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.Radius * r.Radius)
 	next := r.next.Host()
 	for i, u := range r.noise.Host() {
 		next[i] = T(alpha * (curve*float64(u*u) - 1))
@@ -112,15 +111,15 @@ func (r *hizooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64
 		next[i] = min(max(logH+next[i], -maxLogCurvature), maxLogCurvature)
 	}
 	r.whiten(dst, r.next)
-	return r.descend(dst, (y[0]-y[1])/(2*r.radius))
+	return r.Descend(dst, (y[0]-y[1])/(2*r.Radius))
 }
 
 func (r *hizooRule[T]) Accept() {
-	r.scheduledStep.Accept()
+	r.Descent.Accept()
 	r.logH, r.next = r.next, r.logH
 }
 
 func (r *hizooRule[T]) Fields(c *checkpoint.Codec) {
-	r.scheduledStep.Fields(c)
+	r.Descent.Fields(c)
 	checkpoint.Flat(c, &r.logH)
 }

@@ -71,7 +71,7 @@ func spelledNodes(nodes gorgonia.Nodes) string {
 
 func (p *PowerHP) identity() Identity {
 	return Identity{Name: "powerhp", Loss: &p.Loss, Steps: &p.Steps, Base: p.Base,
-		DefaultsUseSteps: p.Rate == nil && p.Base == nil || p.Power == nil || p.Radius == nil,
+		DefaultsUseSteps: p.usesDefaults(),
 		Schedules:        settingSchedules{"rate": &p.Rate, "power": &p.Power, "radius": &p.Radius},
 		Values: settingValues{
 			"probes": spelled(p.Probes), "raw-step": spelled(p.RawStep), "clip": spelled(p.Clip),

@@ -4,10 +4,9 @@ import (
 	"cmp"
 
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gorgonia.org/gorgonia"
 )
 
@@ -47,34 +46,34 @@ func (m *MeZO) Step(model []gorgonia.ValueGrad) error { return m.step(m, model) 
 func (*MeZO) name() string { return "MeZO" }
 
 func (*MeZO) newStates() (single, double core.State[*MeZO]) {
-	return onGraph(new(mezoRule[float32])), onGraph(new(mezoRule[float64]))
+	return zeroth.OnGraph(new(mezoRule[float32])), zeroth.OnGraph(new(mezoRule[float64]))
 }
 
-func (m *MeZO) searchSettings() searchSettings {
-	return searchSettings{evaluate.Settings{Loss: m.Loss, Seed: m.Seed, Threads: m.Threads, Reads: m.FillReads}, m.Lower, m.Upper}
-}
-
-func (m *MeZO) job() search.Job { return jobOf(m, new(mezoRule[float64])) }
+func (m *MeZO) job() zeroth.Job { return zeroth.NewJob(m.name(), m, new(mezoRule[float64])) }
 
 type mezoRule[T vector.Float] struct {
-	gaussianStep[T]
+	zeroth.Gaussian[T]
+}
+
+func (*mezoRule[T]) Options(m *MeZO) zeroth.Options {
+	return zeroth.Options{Loss: m.Loss, Seed: m.Seed, Threads: m.Threads, FillReads: m.FillReads, Lower: m.Lower, Upper: m.Upper}
 }
 
 func (r *mezoRule[T]) Plan(m *MeZO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	count := cmp.Or(m.Queries, 1)
-	o := stepSettings{steps: m.Steps, rate: m.Rate, radius: m.Radius, raw: m.RawStep, clip: m.Clip, firstRate: rateAlone}
-	if err := cmp.Or(checkQueries(count, 1), r.begin(o, w)); err != nil {
+	o := zeroth.Schedules{Steps: m.Steps, Rate: m.Rate, Radius: m.Radius, Raw: m.RawStep, Clip: m.Clip, FirstRate: zeroth.RateAlone}
+	if err := cmp.Or(zeroth.CheckQueries(count, 1), r.Begin(o, w)); err != nil {
 		return 0, false, err
 	}
-	r.draw(count, 1, seed)
+	r.Draw(count, 1, seed)
 	return 2 * count, false, nil
 }
 
 func (r *mezoRule[T]) Propose(dst vector.Vector[T], _ float64, y []float64) error {
-	queries := r.history.Fresh()
+	queries := r.History.Fresh()
 	for k := range queries {
-		queries[k].Rise = (y[k] - y[k+len(queries)]) / 2
-		r.gamma[k] = queries[k].Rise / (r.radius * float64(len(queries)))
+		queries[k].Difference = (y[k] - y[k+len(queries)]) / 2
+		r.Gamma[k] = queries[k].Difference / (r.Radius * float64(len(queries)))
 	}
-	return r.follow(dst)
+	return r.Follow(dst)
 }

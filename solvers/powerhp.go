@@ -10,7 +10,10 @@ import (
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/homotopy"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
+	"github.com/basinopt/basin/solvers/internal/smoothing"
 	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
@@ -97,6 +100,10 @@ func (p *PowerHP) name() string {
 	return "PowerHP"
 }
 
+func (p *PowerHP) usesDefaults() bool {
+	return p.Rate == nil && p.Base == nil || p.Power == nil || p.Radius == nil
+}
+
 func (p *PowerHP) check() error {
 	switch {
 	case p.Base != nil && (p.Rate != nil || p.RawStep || p.RateScale != 0):
@@ -114,13 +121,14 @@ func (*PowerHP) newStates() (single, double core.State[*PowerHP]) {
 }
 
 type powerHPState[T vector.Float] struct {
-	smoother[T]
-	levels lossLevels
-	search exploration[T]
-	rule   *layerwise.Rule[T] // nil until the default step is taken
+	evaluate.Evaluator[T]
+	probes      smoothing.Probes[T]
+	levels      homotopy.Levels
+	exploration homotopy.Exploration[T]
+	auto        *layerwise.Rule[T] // nil until the default step is taken
 
 	coefficients []T
-	mirror       mirror[T]
+	mirror       homotopy.Mirror[T]
 }
 
 func (st *powerHPState[T]) Step(p *PowerHP) error {
@@ -128,97 +136,102 @@ func (st *powerHPState[T]) Step(p *PowerHP) error {
 	rate, rateErr := p.Rate.at("Rate", st.Steps, p.Steps, 0)
 	radius, radiusErr := p.Radius.at("Radius", st.Steps, p.Steps, 0)
 	power, powerErr := p.Power.at("Power", st.Steps, p.Steps, 0)
-	count, countErr := probes(p.Probes)
+	count, countErr := smoothing.Count(p.Probes)
 	if err := cmp.Or(err, p.check(), rateErr, radiusErr, powerErr, countErr); err != nil {
 		return err
 	}
-	allSet := (p.Rate != nil || p.Base != nil) && p.Power != nil && p.Radius != nil
-	search, levels := st.search, st.levels
-	if st.Steps == 0 && !allSet {
-		if search.trained, err = st.startsTrained(seed); err != nil {
+	exploration, levels := st.exploration, st.levels // copies, which are kept if the step succeeds
+	if st.Steps == 0 && p.usesDefaults() {
+		if exploration.Trained, err = homotopy.StartsTrained(&st.Evaluator, &st.probes.Point, seed); err != nil {
 			return err
 		}
 	}
-	if len(search.tensors) == 0 {
-		search.measure(&st.Weights)
-	}
-	h := search.homotopyAt(st.Steps, p.Steps, p.Robust)
+	exploration.Measure(&st.Weights)
+	stage := exploration.StageAt(st.Steps, p.Steps, p.Robust)
 
 	// g = Σₖ Σⱼ cⱼₖ∇lossⱼ(wₖ)
 	var loss float64
 	for k := range count {
-		// wₖ = w + σεₖ
+		// wₖ = w + σεₖ; an empty point stands for w itself
 		var point vector.Vector[T]
 		if p.Radius != nil {
-			point = st.near(radius, random.Derive(seed, uint64(k)))
-		} else if h.radius > 0 {
-			point = st.mirrored(&search, h.radius, p.Seed, k)
+			point = st.probes.Near(&st.Evaluator, radius, random.Derive(seed, uint64(k)))
+		} else if stage.Radius > 0 {
+			st.probes.Point = st.Vector(st.probes.Point)
+			point = st.probes.Point
+			st.mirror.Probe(point, &st.Weights, &exploration, stage.Radius, p.Seed, k)
 		}
 		losses, mean, err := st.Losses(point)
 		if err != nil {
 			return err
 		}
 		loss += mean / float64(count)
-		st.observe(&levels, losses, mean, k)
+		penalty := float64(st.Objective.Penalty())
+		levels.Observe(float64(homotopy.Least(losses))-penalty, mean-penalty, st.Steps, k)
 		// cⱼₖ = exp(−N·lossⱼ(wₖ)), or by default its mean over N
-		if p.Power != nil {
-			st.exponentiate(&levels, losses, power, k)
-		} else {
-			st.mixPowers(&levels, losses, h.power(levels.left(), p.Robust))
+		st.coefficients = flat.Resize(st.coefficients, len(losses))
+		if p.Power == nil {
+			homotopy.MixPowers(st.coefficients, losses, &levels, penalty, stage.Power(levels.Left(), p.Robust))
+		} else if factor := homotopy.Exponentiate(st.coefficients, losses, &levels, &st.levels, penalty, power); k > 0 && factor != 1 {
+			st.probes.Gradient.Scale(T(factor), st.probes.Gradient)
 		}
-		if _, err := st.accumulate(k, st.coefficients); err != nil {
+		if _, err := st.probes.Accumulate(&st.Evaluator, k, st.coefficients); err != nil {
 			return err
 		}
 	}
 	st.Pending.Loss = loss
 
 	// w ← w − Rate·g/KJ, over √v unless the step is raw; or Base applies g/KJ; or the default does.
-	u := descent{rate: rate * cmp.Or(p.RateScale, 1), scale: 1 / float64(count*st.Pending.Samples), clip: p.Clip, normalize: !p.RawStep, base: p.Base}
-	shift := shiftBetween(power, &st.levels, &levels)
-	if allSet || p.RawStep || p.Base != nil {
-		err = st.descend(shift.apply(st.normalizer), u)
+	u := smoothing.Descent{
+		Rate: rate * cmp.Or(p.RateScale, 1), Scale: 1 / float64(count*st.Pending.Samples), Clip: p.Clip, Normalize: !p.RawStep,
+		Base: p.Base, Shared: sharesDevice(p.Base, &st.Weights),
+	}
+	shift := homotopy.ShiftBetween(power, &st.levels, &levels)
+	if !p.usesDefaults() || p.RawStep || p.Base != nil {
+		err = st.probes.Descend(&st.Evaluator, shift.Apply(st.probes.Normalizer), u)
 	} else {
-		err = st.explore(p, &search, h, u, shift, levels.left())
+		err = st.explore(p, &exploration, stage, &u, shift, levels.Left())
 	}
 	if err == nil {
-		st.search, st.levels = search, levels
+		st.exploration, st.levels = exploration, levels
 	}
 	return err
 }
 
-// explore ends a step of the default: each weight takes the search's step and then that of Auto, both on g.
-func (st *powerHPState[T]) explore(p *PowerHP, search *exploration[T], h homotopy, u descent, shift lossShift, left float64) error {
-	rule := st.rule
+// explore ends a step of the default: each weight takes the exploring step and then that of Auto, both on g.
+func (st *powerHPState[T]) explore(p *PowerHP, exploration *homotopy.Exploration[T], stage homotopy.Stage, u *smoothing.Descent, shift homotopy.Shift, left float64) error {
+	rule := st.auto
 	if rule == nil {
-		rule = layerwise.New(&st.Weights, search.trained)
+		rule = layerwise.New(&st.Weights, exploration.Trained)
 	}
 	var sumSquares float64
 	for i := range st.Parts {
-		sumSquares += st.Parts[i].GradientSquares(st.Parts[i].Of(st.grad))
+		sumSquares += st.Parts[i].GradientSquares(st.Parts[i].Of(st.probes.Gradient))
 	}
 	level := rule.Level
-	level.Recent, level.Overall = shift.apply(level.Recent), shift.apply(level.Overall)
-	factor, level, err := level.With(u.scale*u.scale*sumSquares, u.clip)
+	level.Recent, level.Overall = shift.Apply(level.Recent), shift.Apply(level.Overall)
+	factor, level, err := level.With(u.Scale*u.Scale*sumSquares, u.Clip)
 	if err != nil {
 		return err
 	}
-	usual, pull := level.Scheduled(st.Steps, p.Steps, factor*u.scale), 0.0
+	usual, pull := level.Scheduled(st.Steps, p.Steps, factor*u.Scale), 0.0
 	if p.Radius == nil {
-		pull = h.pull(left)
+		pull = stage.Pull(left)
 	}
+	settings := homotopy.Settings{Steps: p.Steps, Robust: p.Robust, PowerGiven: p.Power != nil}
 	// plan returns a weight's two steps. A Rate that is set becomes their length together.
-	plan := func(i int) (searchRate float64, own layerwise.Step) {
-		own, stretch := search.beside(usual, i, h, p, st.Steps, left), cmp.Or(p.RateScale, 1)
+	plan := func(i int) (exploringRate float64, own layerwise.Step) {
+		own, stretch := exploration.Beside(usual, i, stage, settings, st.Steps, left), cmp.Or(p.RateScale, 1)
 		if p.Rate != nil {
-			stretch = u.rate / (own.Rate*rule.Length(i) + h.rate*search.tensors[i].scale)
+			stretch = u.Rate / (own.Rate*rule.Length(i) + stage.Rate*exploration.Scale(i))
 		}
 		own.Rate *= stretch
-		return stretch * h.rate, own
+		return stretch * stage.Rate, own
 	}
 	var most float64
 	for i := range st.Parts {
-		searchRate, own := plan(i)
-		most = max(most, own.Rate+searchRate*max(1, search.tensors[i].scale/rule.Length(i)))
+		exploringRate, own := plan(i)
+		most = max(most, own.Rate+exploringRate*max(1, exploration.Scale(i)/rule.Length(i)))
 	}
 	if err := cmp.Or(rule.Plan(&st.Weights), rule.Check(&st.Weights, most)); err != nil {
 		return err
@@ -226,22 +239,23 @@ func (st *powerHPState[T]) explore(p *PowerHP, search *exploration[T], h homotop
 	if err := st.Commit(); err != nil {
 		return err
 	}
-	st.rule, rule.Level = rule, level
+	st.auto, rule.Level = rule, level
 	for i := range st.Parts {
-		g := st.Parts[i].Of(st.grad)
-		searchRate, own := plan(i)
-		search.move(&st.Weights, i, g, own.Factor, searchRate*level.Unfitted(), pull, cmp.Or(p.Steps, assumedSearch))
+		g := st.Parts[i].Of(st.probes.Gradient)
+		exploringRate, own := plan(i)
+		exploration.Move(&st.Weights, i, g, own.Factor, exploringRate*level.Unfitted(), pull, p.Steps)
 		rule.Move(&st.Weights, i, g, own)
 	}
 	return nil
 }
 
 func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {
-	st.smoother.Fields(c)
+	st.Evaluator.Fields(c)
+	st.probes.Fields(c)
 	st.levels.Fields(c)
-	st.search.fields(c, st.Tensors())
-	if c.Section("layerwise", st.rule != nil) {
-		st.rule = cmp.Or(st.rule, new(layerwise.Rule[T]))
-		st.rule.Fields(c, st.Tensors())
+	st.exploration.Fields(c, st.Tensors())
+	if c.Section("layerwise", st.auto != nil) {
+		st.auto = cmp.Or(st.auto, new(layerwise.Rule[T]))
+		st.auto.Fields(c, st.Tensors())
 	}
 }

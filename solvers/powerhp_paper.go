@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/schedule"
 	"gorgonia.org/gorgonia"
 )
 
@@ -70,7 +71,7 @@ func (p PowerHPPaper) check(steps int) error {
 // power is the schedule of N. Summing the shares ahead keeps it a function of the step alone.
 func (p PowerHPPaper) power(steps int) (Schedule, error) {
 	if p.Shares == nil || steps <= 0 {
-		return func(step, _ int) float64 { return p.Power + p.PowerGain*progress(step+1, steps) }, nil
+		return func(step, _ int) float64 { return p.Power + p.PowerGain*schedule.Progress(step+1, steps) }, nil
 	}
 	sums := make([]float64, steps)
 	var total float64

@@ -3,10 +3,10 @@ package solvers
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/schedule"
 )
 
 // A Schedule gives a rate, a power or a radius for each step. step counts the
@@ -25,7 +25,7 @@ func Constant(value float64) Schedule {
 // Linear moves from one value to another by equal differences.
 func Linear(from, to float64) Schedule {
 	return func(step, steps int) float64 {
-		r := progress(step, steps)
+		r := schedule.Progress(step, steps)
 		return from*(1-r) + to*r
 	}
 }
@@ -39,13 +39,13 @@ func Geometric(from, to float64) Schedule {
 	if !check.Finite(logRatio) {
 		return Constant(math.NaN())
 	}
-	return func(step, steps int) float64 { return from * math.Exp(logRatio*progress(step, steps)) }
+	return func(step, steps int) float64 { return from * math.Exp(logRatio*schedule.Progress(step, steps)) }
 }
 
 // Cosine moves from one value to another along half a cosine wave.
 func Cosine(from, to float64) Schedule {
 	return func(step, steps int) float64 {
-		return to + (from-to)*(1+math.Cos(math.Pi*progress(step, steps)))/2
+		return to + (from-to)*(1+math.Cos(math.Pi*schedule.Progress(step, steps)))/2
 	}
 }
 
@@ -75,7 +75,7 @@ func (s Schedule) CoolDown(share, final float64) Schedule {
 	}
 	slope := math.Log(final) / share
 	return func(step, steps int) float64 {
-		into := progress(step, steps) - (1 - share)
+		into := schedule.Progress(step, steps) - (1 - share)
 		if into <= 0 {
 			return s(step, steps)
 		}
@@ -89,7 +89,7 @@ func (s Schedule) Until(share float64) Schedule {
 		return Constant(math.NaN())
 	}
 	return func(step, steps int) float64 {
-		switch r := progress(step, steps); {
+		switch r := schedule.Progress(step, steps); {
 		case math.IsNaN(r):
 			return r
 		case r >= share:
@@ -109,55 +109,24 @@ func (s Schedule) Over(n int) Schedule {
 
 // at evaluates the schedule in the named field, or gives fallback if it is nil.
 func (s Schedule) at(field string, step, steps int, fallback float64) (float64, error) {
-	if s == nil {
-		return fallback, nil
-	}
-	x := s(step, steps)
-	switch {
-	case x >= 0 && x <= math.MaxFloat64:
-		return x, nil
-	case math.IsNaN(x) && steps <= 0 && !math.IsNaN(s(step, step+1)):
-		return 0, fmt.Errorf("%s needs a horizon: set Steps, or use the schedule's Over method", field)
-	case math.IsNaN(x):
-		return 0, fmt.Errorf("%s is NaN at step %d; check the schedule's arguments (Geometric needs both ends above 0)", field, step)
-	}
-	return 0, fmt.Errorf("%s is %v at step %d; it must be finite and at least 0", field, x, step)
+	return schedule.At(s, field, step, steps, fallback)
 }
 
 // weightDecay evaluates a solver's fields WeightDecay and WeightDecaySchedule.
-func weightDecay(constant float64, schedule Schedule, step, steps int) (float64, error) {
-	if constant != 0 && schedule != nil {
+func weightDecay(constant float64, s Schedule, step, steps int) (float64, error) {
+	if constant != 0 && s != nil {
 		return 0, errors.New("both WeightDecay and WeightDecaySchedule are set; keep one")
 	}
 	if err := check.NonNegative("WeightDecay", constant); err != nil {
 		return 0, err
 	}
-	return schedule.at("WeightDecaySchedule", step, steps, constant)
+	return s.at("WeightDecaySchedule", step, steps, constant)
 }
 
 // decayOr applies the default of the field WeightDecay, unless a schedule takes its place.
-func decayOr(constant float64, schedule Schedule, fallback float64) float64 {
-	if schedule != nil {
+func decayOr(constant float64, s Schedule, fallback float64) float64 {
+	if s != nil {
 		return constant
 	}
 	return cmp.Or(constant, fallback)
-}
-
-// progress is the share of the horizon that has passed: r in the formulas.
-func progress(step, steps int) float64 {
-	switch {
-	case steps <= 0:
-		return math.NaN()
-	case step >= steps:
-		return 1
-	}
-	return float64(step) / float64(steps)
-}
-
-// needSteps checks the horizon of a solver whose defaults depend on it.
-func needSteps(steps int) error {
-	if steps > 0 {
-		return nil
-	}
-	return fmt.Errorf("the default schedules need Steps, the number of steps you plan to take; it is %d", steps)
 }

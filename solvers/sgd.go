@@ -7,6 +7,8 @@ import (
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
+	"github.com/basinopt/basin/solvers/internal/flat"
+	"github.com/basinopt/basin/solvers/internal/schedule"
 	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
@@ -71,7 +73,7 @@ func (s *SGD) check() error {
 // descentRate is the default rate of a plain or normalised gradient step. It matters only if rate is nil.
 func descentRate(rate Schedule, step, steps int, normalize bool, scale float64) (float64, error) {
 	if rate == nil && normalize {
-		return scale * normalizedRate(step, steps), needSteps(steps)
+		return scale * normalizedRate(step, steps), schedule.NeedSteps(steps)
 	}
 	return defaultSGDRate, nil
 }
@@ -79,7 +81,7 @@ func descentRate(rate Schedule, step, steps int, normalize bool, scale float64) 
 type sgdState[T vector.Float] struct {
 	gradients[T]
 	velocity vector.Vector[T]
-	updater  updater[T, vector.MomentumStep[T]]
+	updater  flat.Updater[T, vector.MomentumStep[T]]
 }
 
 func (st *sgdState[T]) Step(s *SGD) error {
@@ -101,15 +103,15 @@ func (st *sgdState[T]) Step(s *SGD) error {
 		st.velocity = st.Vector(st.velocity)
 	}
 	for i, own := range st.groups.rates {
-		st.updater.add(vector.MomentumStep[T]{
+		st.updater.Add(vector.MomentumStep[T]{
 			Rate: T(own.rate), Momentum: T(s.Momentum), Decay: T(own.decay), GradScale: st.factor, Nesterov: s.Nesterov,
 		}, s.Momentum == 0 && own.decay == 0 && st.Parts[i].Sparse())
 	}
-	st.updater.run(st, &st.gradients, s.Threads)
+	st.updater.Run(st, &st.Weights, st.grads, s.Threads)
 	return nil
 }
 
-func (st *sgdState[T]) move(w, grad vector.Vector[T], offset int, step *vector.MomentumStep[T]) {
+func (st *sgdState[T]) Move(w, grad vector.Vector[T], offset int, step *vector.MomentumStep[T]) {
 	var velocity vector.Vector[T]
 	if step.Momentum > 0 {
 		velocity = st.velocity.From(offset)

@@ -9,6 +9,8 @@ import (
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/schedule"
+	"github.com/basinopt/basin/solvers/internal/smoothing"
 	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
@@ -69,7 +71,7 @@ func (*SLGH) newStates() (single, double core.State[*SLGH]) {
 func (s *SLGH) decay() (float64, error) {
 	switch {
 	case s.Decay == 0:
-		return math.Exp(-3 * math.Ln10 / float64(s.Steps)), needSteps(s.Steps)
+		return math.Exp(-3 * math.Ln10 / float64(s.Steps)), schedule.NeedSteps(s.Steps)
 	case s.Decay > 0 && s.Decay <= 1:
 		return s.Decay, nil
 	}
@@ -77,7 +79,8 @@ func (s *SLGH) decay() (float64, error) {
 }
 
 type slghState[T vector.Float] struct {
-	smoother[T]
+	evaluate.Evaluator[T]
+	probes smoothing.Probes[T]
 	radius float64
 }
 
@@ -87,7 +90,7 @@ func (st *slghState[T]) Step(s *SLGH) error {
 	rate, rateErr := s.Rate.at("Rate", st.Steps, s.Steps, rate)
 	decay, decayErr := s.decay()
 	penalty, penaltyErr := weightDecay(s.WeightDecay, s.WeightDecaySchedule, st.Steps, s.Steps)
-	count, countErr := probes(s.Probes)
+	count, countErr := smoothing.Count(s.Probes)
 	if err := cmp.Or(err, horizonErr, rateErr, decayErr, penaltyErr, countErr,
 		check.NonNegative("Radius", s.Radius), check.NonNegative("RadiusRate", s.RadiusRate), check.NonNegative("MinRadius", s.MinRadius)); err != nil {
 		return err
@@ -100,27 +103,27 @@ func (st *slghState[T]) Step(s *SLGH) error {
 	var loss, slope float64
 	for k := range count {
 		noise := random.Derive(seed, uint64(k))
-		_, mean, err := st.Losses(st.near(radius, noise))
+		_, mean, err := st.Losses(st.probes.Near(&st.Evaluator, radius, noise))
 		if err != nil {
 			return err
 		}
-		grad, err := st.accumulate(k, nil)
+		grad, err := st.probes.Accumulate(&st.Evaluator, k, nil)
 		if err != nil {
 			return err
 		}
 		loss += share * mean
 		if s.RadiusRate > 0 && radius > 0 {
 			// Subtracting the weights from the probe would lose the noise when σ is tiny.
-			st.probe.Normal(noise, 0)
-			slope += share * float64(grad.Dot(st.probe))
+			st.probes.Point.Normal(noise, 0)
+			slope += share * float64(grad.Dot(st.probes.Point))
 		}
 	}
 	if !check.Finite(slope) {
 		return check.ErrGradientNotFinite
 	}
 	st.Pending.Loss = loss
-	if err := st.descend(st.normalizer, descent{
-		rate: rate, scale: share, decay: penalty, clip: s.Clip, relativeClip: s.RelativeClip, normalize: s.Normalize,
+	if err := st.probes.Descend(&st.Evaluator, st.probes.Normalizer, smoothing.Descent{
+		Rate: rate, Scale: share, Decay: penalty, Clip: s.Clip, RelativeClip: s.RelativeClip, Normalize: s.Normalize,
 	}); err != nil {
 		return err
 	}
@@ -137,6 +140,7 @@ func (st *slghState[T]) Step(s *SLGH) error {
 const vanishing = 1e-20
 
 func (st *slghState[T]) Fields(c *checkpoint.Codec) {
-	st.smoother.Fields(c)
+	st.Evaluator.Fields(c)
+	st.probes.Fields(c)
 	c.Float(&st.radius)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/directions"
 	"github.com/basinopt/basin/solvers/internal/flat"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/optimize/functions"
@@ -20,7 +20,7 @@ func flatWeights(x []float64) *flat.Weights[float64] {
 }
 
 // stepRule makes one step of a rule on f, and returns the probes' values and the move.
-func stepRule(t *testing.T, r search.Job, w *flat.Weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
+func stepRule(t *testing.T, r zeroth.Job, w *flat.Weights[float64], f func([]float64) float64, planned func()) (y, move []float64) {
 	t.Helper()
 	x, point := w.Parts[0].Data.Host(), make([]float64, w.Dim)
 	probes, _, err := r.Plan(w, uint64(w.Steps))
@@ -42,11 +42,11 @@ func stepRule(t *testing.T, r search.Job, w *flat.Weights[float64], f func([]flo
 	return y, move
 }
 
-func directionsOf(r search.Rule[float64]) *directions.History[float64] {
-	if zoar, ok := r.(*zoarRule[float64]); ok {
-		return &zoar.history
+func directionsOf(job zeroth.Job) *directions.History[float64] {
+	if zoar, ok := job.Rule.(*zoarRule[float64]); ok {
+		return &zoar.History
 	}
-	return &r.(*zovhRule[float64]).history
+	return &job.Rule.(*zovhRule[float64]).History
 }
 
 func sameVector(t *testing.T, got, want []float64) {
@@ -72,7 +72,7 @@ func TestZoVHMatchesReference(t *testing.T) {
 		_, move := stepRule(t, r, flatWeights(slices.Clone(ref.Theta)), functions.ExtendedRosenbrock{}.Func,
 			func() {
 				for k, u := range ref.U {
-					directionsOf(r.Rule).CachedRow(k).Write(u)
+					directionsOf(r).CachedRow(k).Write(u)
 				}
 			})
 		sameVector(t, move, want)
@@ -183,7 +183,7 @@ func TestZoVHMatchesPlainTwin(t *testing.T) {
 				y, move := stepRule(t, r, w, gentleBowl, func() {})
 				sameVector(t, move, twin.product(plainDirections(step, len(y), dim), y, centre))
 			}
-			if cached := directionsOf(r.Rule).CachedRow(0).Len() > 0; cached != (dim < 1000) {
+			if cached := directionsOf(r).CachedRow(0).Len() > 0; cached != (dim < 1000) {
 				t.Errorf("d = %d: cached is %v", dim, cached)
 			}
 		}

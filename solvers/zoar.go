@@ -2,10 +2,9 @@ package solvers
 
 import (
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gorgonia.org/gorgonia"
 )
 
@@ -49,18 +48,18 @@ func (z *ZoAR) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) 
 func (*ZoAR) name() string { return "ZoAR" }
 
 func (*ZoAR) newStates() (single, double core.State[*ZoAR]) {
-	return onGraph(new(zoarRule[float32])), onGraph(new(zoarRule[float64]))
+	return zeroth.OnGraph(new(zoarRule[float32])), zeroth.OnGraph(new(zoarRule[float64]))
 }
 
-func (z *ZoAR) searchSettings() searchSettings {
-	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
-}
-
-func (z *ZoAR) job() search.Job { return jobOf(z, new(zoarRule[float64])) }
+func (z *ZoAR) job() zeroth.Job { return zeroth.NewJob(z.name(), z, new(zoarRule[float64])) }
 
 type zoarRule[T vector.Float] struct {
 	zovhRule[T]
 	asZoVH ZoVH
+}
+
+func (*zoarRule[T]) Options(z *ZoAR) zeroth.Options {
+	return zeroth.Options{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, FillReads: z.FillReads, Lower: z.Lower, Upper: z.Upper}
 }
 
 func (r *zoarRule[T]) Plan(z *ZoAR, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
@@ -73,5 +72,5 @@ func (r *zoarRule[T]) Plan(z *ZoAR, w *flat.Weights[T], seed uint64) (probes int
 
 func (r *zoarRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	r.estimateGradient(centre, y)
-	return r.follow(dst)
+	return r.Follow(dst)
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"testing"
 
+	"github.com/basinopt/basin/solvers/internal/zeroth"
+	"github.com/basinopt/basin/solvers/internal/zodiag"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize/functions"
 )
@@ -25,7 +27,7 @@ func readJSON(t *testing.T, path string, into any) {
 func TestZoDiagMatchesPrototype(t *testing.T) {
 	var trace struct {
 		Start, End []float64
-		Normals    [][pairs][]float64
+		Normals    [][zodiag.Pairs][]float64
 	}
 	// The trace is of an independent NumPy prototype on Rosenbrock's function, given these normals.
 	readJSON(t, "testdata/zodiag_trace.json", &trace)
@@ -34,12 +36,12 @@ func TestZoDiagMatchesPrototype(t *testing.T) {
 		for _, u := range directions {
 			floats.Scale(math.Sqrt(float64(len(u))/floats.Dot(u, u)), u)
 		}
-		stepRule(t, jobOf(&ZoDiag{FirstRadius: 1}, r), w, functions.ExtendedRosenbrock{}.Func, func() {
+		stepRule(t, zeroth.NewJob("ZoDiag", &ZoDiag{FirstRadius: 1}, r), w, functions.ExtendedRosenbrock{}.Func, func() {
 			for k, u := range directions {
 				r.u[k].Write(u)
 			}
 		})
-		inertia = max(inertia, r.control.inertia)
+		inertia = max(inertia, r.control.Inertia)
 	}
 	sameVector(t, trace.Start, trace.End)
 	if inertia <= 1 {

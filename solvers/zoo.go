@@ -4,10 +4,9 @@ import (
 	"cmp"
 
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gorgonia.org/gorgonia"
 )
 
@@ -47,34 +46,34 @@ func (z *ZOO) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) }
 func (*ZOO) name() string { return "ZOO" }
 
 func (*ZOO) newStates() (single, double core.State[*ZOO]) {
-	return onGraph(new(zooRule[float32])), onGraph(new(zooRule[float64]))
+	return zeroth.OnGraph(new(zooRule[float32])), zeroth.OnGraph(new(zooRule[float64]))
 }
 
-func (z *ZOO) searchSettings() searchSettings {
-	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
-}
-
-func (z *ZOO) job() search.Job { return jobOf(z, new(zooRule[float64])) }
+func (z *ZOO) job() zeroth.Job { return zeroth.NewJob(z.name(), z, new(zooRule[float64])) }
 
 type zooRule[T vector.Float] struct {
-	gaussianStep[T]
+	zeroth.Gaussian[T]
+}
+
+func (*zooRule[T]) Options(z *ZOO) zeroth.Options {
+	return zeroth.Options{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, FillReads: z.FillReads, Lower: z.Lower, Upper: z.Upper}
 }
 
 func (r *zooRule[T]) Plan(z *ZOO, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	count := cmp.Or(z.Queries, defaultQueries)
-	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateAlone}
-	if err := cmp.Or(checkQueries(count, 1), r.begin(o, w)); err != nil {
+	o := zeroth.Schedules{Steps: z.Steps, Rate: z.Rate, Radius: z.Radius, Raw: z.RawStep, Clip: z.Clip, FirstRate: zeroth.RateAlone}
+	if err := cmp.Or(zeroth.CheckQueries(count, 1), r.Begin(o, w)); err != nil {
 		return 0, false, err
 	}
-	r.draw(count, 1, seed)
+	r.Draw(count, 1, seed)
 	return count, true, nil
 }
 
 func (r *zooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
-	queries := r.history.Fresh()
+	queries := r.History.Fresh()
 	for k := range queries {
-		queries[k].Rise = y[k] - centre
-		r.gamma[k] = queries[k].Rise / (r.radius * float64(len(queries)))
+		queries[k].Difference = y[k] - centre
+		r.Gamma[k] = queries[k].Difference / (r.Radius * float64(len(queries)))
 	}
-	return r.follow(dst)
+	return r.Follow(dst)
 }

@@ -8,11 +8,10 @@ import (
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/directions"
-	"github.com/basinopt/basin/solvers/internal/evaluate"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/inverse"
-	"github.com/basinopt/basin/solvers/internal/search"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"github.com/basinopt/basin/solvers/internal/zeroth"
 	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
@@ -82,14 +81,10 @@ func (z *ZoVH) Step(model []gorgonia.ValueGrad) error { return z.step(z, model) 
 func (*ZoVH) name() string { return "ZoVH" }
 
 func (*ZoVH) newStates() (single, double core.State[*ZoVH]) {
-	return onGraph(new(zovhRule[float32])), onGraph(new(zovhRule[float64]))
+	return zeroth.OnGraph(new(zovhRule[float32])), zeroth.OnGraph(new(zovhRule[float64]))
 }
 
-func (z *ZoVH) searchSettings() searchSettings {
-	return searchSettings{evaluate.Settings{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, Reads: z.FillReads}, z.Lower, z.Upper}
-}
-
-func (z *ZoVH) job() search.Job { return jobOf(z, new(zovhRule[float64])) }
+func (z *ZoVH) job() zeroth.Job { return zeroth.NewJob(z.name(), z, new(zovhRule[float64])) }
 
 // The paper's K, N, μ and λ.
 const (
@@ -116,7 +111,7 @@ func (z *ZoVH) sets() int {
 }
 
 func (z *ZoVH) check() error {
-	if err := checkQueries(z.queries(), z.history()); err != nil {
+	if err := zeroth.CheckQueries(z.queries(), z.history()); err != nil {
 		return err
 	}
 	switch size := z.queries() * z.history(); {
@@ -128,48 +123,55 @@ func (z *ZoVH) check() error {
 	return check.NonNegative("Regularization", z.Regularization)
 }
 
+// zovhRule is a step of ZoVH, as a [zeroth.Rule]: Plan draws K directions, the loss is evaluated
+// at the Gaussian's probes w + μuₖ, and Propose finds the next iterate from those values y.
 type zovhRule[T vector.Float] struct {
 	settings *ZoVH
-	gaussianStep[T]
+	zeroth.Gaussian[T]
 	product inverse.Product
 }
 
+func (*zovhRule[T]) Options(z *ZoVH) zeroth.Options {
+	return zeroth.Options{Loss: z.Loss, Seed: z.Seed, Threads: z.Threads, FillReads: z.FillReads, Lower: z.Lower, Upper: z.Upper}
+}
+
+// Plan adds this step's directions to those of the last N−1 steps.
 func (r *zovhRule[T]) Plan(z *ZoVH, w *flat.Weights[T], seed uint64) (probes int, centre bool, err error) {
 	r.settings = z
-	o := stepSettings{steps: z.Steps, rate: z.Rate, radius: z.Radius, raw: z.RawStep, clip: z.Clip, firstRate: rateWithReuse}
+	o := zeroth.Schedules{Steps: z.Steps, Rate: z.Rate, Radius: z.Radius, Raw: z.RawStep, Clip: z.Clip, FirstRate: zeroth.RateWithReuse}
 	if z.Literal {
-		o.raw, o.defaultRadius = true, literalRadius
+		o.Raw, o.DefaultRadius = true, literalRadius
 	}
-	if err := cmp.Or(z.check(), r.begin(o, w)); err != nil {
+	if err := cmp.Or(z.check(), r.Begin(o, w)); err != nil {
 		return 0, false, err
 	}
 	probes = z.sets() * z.queries()
-	r.draw(probes, z.history(), seed)
+	r.Draw(probes, z.history(), seed)
 	return probes, z.Anchor, nil
 }
 
-// Propose is a step of ZoVH. g and p are held as coefficients γₖ of the directions.
+// Propose holds g and p as coefficients γₖ of the directions.
 func (r *zovhRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
 	divisor := r.estimateGradient(centre, y)
 	r.estimateHessian()
 	if err := r.applyInverse(divisor, dst); err != nil {
 		return err
 	}
-	return r.follow(dst)
+	return r.Follow(dst) // w − Rate·p/√v
 }
 
 // estimateGradient sets γₖ = μνₖ/(M−1) = (yₖ − b)/(μ(M−1)). It returns that divisor: M−1, or M with Anchor.
 func (r *zovhRule[T]) estimateGradient(centre float64, y []float64) (divisor float64) {
-	z, fresh, all := r.settings, r.history.Fresh(), r.history.Queries()
+	z, fresh, all := r.settings, r.History.Fresh(), r.History.Queries()
 	size, sets := z.queries(), z.sets()
 	for k := range fresh {
 		switch {
 		case z.Anchor:
-			fresh[k].Rise = y[k] - centre
+			fresh[k].Difference = y[k] - centre
 		case z.Literal: // b is the mean over the whole history, below
-			fresh[k].Rise = y[k]
+			fresh[k].Difference = y[k]
 		default: // the first guard
-			fresh[k].Rise = y[k] - y[0] - meanAbove(y[k-k%size:][:size], y[0])
+			fresh[k].Difference = y[k] - y[0] - meanAbove(y[k-k%size:][:size], y[0])
 		}
 	}
 	m := float64(len(all) / sets)
@@ -179,25 +181,25 @@ func (r *zovhRule[T]) estimateGradient(centre float64, y []float64) (divisor flo
 	var b [2]float64
 	if z.Literal && !z.Anchor {
 		for k, q := range all {
-			b[k/size%sets] += q.Rise / m
+			b[k/size%sets] += q.Difference / m
 		}
 	}
 	for k, q := range all {
-		r.gamma[k] = (q.Rise - b[k/size%sets]) / (q.Radius * divisor)
+		r.Gamma[k] = (q.Difference - b[k/size%sets]) / (q.Radius * divisor)
 	}
 	return divisor
 }
 
 // estimateHessian sets the coefficients of uₖuₖᵀ to νₖ/(M−1) = γₖ/μ.
 func (r *zovhRule[T]) estimateHessian() {
-	z, all := r.settings, r.history.Queries()
+	z, all := r.settings, r.History.Queries()
 	c := flat.Zeros(r.product.Curvature, len(all))
 	for k, q := range all {
 		switch {
 		case !z.Decoupled:
-			c[k] = r.gamma[k] / q.Radius
+			c[k] = r.Gamma[k] / q.Radius
 		case k/z.queries()%2 == 0:
-			c[k], r.gamma[k] = r.gamma[k]/q.Radius, 0
+			c[k], r.Gamma[k] = r.Gamma[k]/q.Radius, 0
 		}
 	}
 	r.product.Curvature = c
@@ -205,26 +207,26 @@ func (r *zovhRule[T]) estimateHessian() {
 
 // applyInverse turns g into p ≈ (H + λI)⁻¹g. scratch has an element for each weight.
 func (r *zovhRule[T]) applyInverse(divisor float64, scratch vector.Vector[T]) error {
-	z, p, m := r.settings, &r.product, len(r.gamma)
+	z, p, m := r.settings, &r.product, len(r.Gamma)
 	p.Lambda, p.Divisor = cmp.Or(z.Regularization, defaultRegularization), divisor
 	p.Guarded = !z.Literal // the second guard
 	if z.Decoupled {
 		p.Divisor = 0
 	}
 	// The third guard: in few dimensions the directions overlap, and the correction mostly points uphill.
-	crowded := !z.Literal && r.w.Dim < 4*z.queries()*z.history()
+	crowded := !z.Literal && r.Weights.Dim < 4*z.queries()*z.history()
 	if !crowded && (z.Decoupled || divisor > 1) {
-		unit := directions.NormalizeLargest(r.gamma)
+		unit := directions.NormalizeLargest(r.Gamma)
 		if p.Dots, p.Gram = flat.Zeros(p.Dots, m), p.Gram[:0]; z.ExactInverse {
 			p.Gram = flat.Zeros(p.Gram, m*m)
 		}
-		p.Norms = r.history.Measure(p.Dots, p.Gram, r.gamma, scratch)
-		if solved := p.Correct(r.gamma); !solved && z.Literal {
+		p.Norms = r.History.Measure(p.Dots, p.Gram, r.Gamma, scratch)
+		if solved := p.Correct(r.Gamma); !solved && z.Literal {
 			return errSingular
 		}
-		floats.Scale(unit, r.gamma)
+		floats.Scale(unit, r.Gamma)
 	}
-	floats.Scale(1/p.Lambda, r.gamma)
+	floats.Scale(1/p.Lambda, r.Gamma)
 	return nil
 }
 

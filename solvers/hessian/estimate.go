@@ -70,7 +70,7 @@ func (e *Estimate) add(rounds []round, d design) {
 	}
 	for _, r := range rounds {
 		for k, u := range r.u {
-			curve := r.rise(k)
+			curve := r.difference(k)
 			switch d.method {
 			case Averaged:
 				curve = r.plus[k] - mean
@@ -88,21 +88,21 @@ func (e *Estimate) add(rounds []round, d design) {
 	}
 }
 
-// rise is how far direction k's values lie above the centre's.
-func (r *round) rise(k int) float64 {
+// difference is how far direction k's values lie above the centre's.
+func (r *round) difference(k int) float64 {
 	if r.minus == nil {
 		return r.plus[k] - r.centre
 	}
 	return (r.plus[k]+r.minus[k])/2 - r.centre
 }
 
-// restoreTrace adds tr(H)/d · I, using that the mean rise is ½μ²tr(H).
+// restoreTrace adds tr(H)/d · I, using that the mean difference is ½μ²tr(H).
 func (e *Estimate) restoreTrace(history []round, d design) {
 	scale := 2 / (d.radius * d.radius * float64(d.dim) * float64(len(e.u)))
 	terms := e.identity
 	for _, r := range history {
 		for k := range r.u {
-			terms[k] += scale * r.rise(k)
+			terms[k] += scale * r.difference(k)
 		}
 		terms = terms[len(r.u):]
 	}

@@ -13,13 +13,13 @@ import (
 
 // A Query is a direction with what was found along it.
 type Query struct {
-	seed   uint64
-	Radius float64
-	Rise   float64 // the value less its baseline; the value itself if the baseline is pooled
+	seed       uint64
+	Radius     float64
+	Difference float64 // the value less its baseline; the value itself if the baseline is pooled
 }
 
 // History holds the queries of the last steps, and their directions. A step calls
-// Draw, fills in the rises of the fresh queries, and calls Accept if it succeeds.
+// Draw, fills in the differences of the fresh queries, and calls Accept if it succeeds.
 type History[T vector.Float] struct {
 	// kept is a ring of whole steps; the next is written at oldest.
 	kept         []Query
@@ -146,7 +146,7 @@ func (h *History[T]) Fields(c *checkpoint.Codec) {
 	checkpoint.List(c, &h.kept, func(q *Query) {
 		c.Uint64(&q.seed)
 		c.Float(&q.Radius)
-		c.Float(&q.Rise)
+		c.Float(&q.Difference)
 	})
 	c.Int(&h.oldest)
 	c.Int(&h.width)

@@ -58,6 +58,9 @@ func ClearGradient(w gorgonia.ValueGrad) bool {
 
 // IsNil reports whether w is nil, or holds a nil pointer.
 func IsNil(w gorgonia.ValueGrad) bool {
+	if node, ok := w.(*gorgonia.Node); ok { // the usual case, and much faster to test
+		return node == nil
+	}
 	v := reflect.ValueOf(w)
 	return w == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }

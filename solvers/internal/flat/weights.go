@@ -75,12 +75,21 @@ func identity(w gorgonia.ValueGrad) any {
 	return nil
 }
 
+// isSame reports whether w has this weight's identity.
+func (p *Part[T]) isSame(w gorgonia.ValueGrad) bool {
+	if node, ok := w.(*gorgonia.Node); ok { // much faster than comparing interfaces
+		own, _ := p.identity.(*gorgonia.Node)
+		return node == own
+	}
+	return identity(w) == p.identity
+}
+
 // is reports whether w is this weight: the same node, or one over the same tensor.
 func (p *Part[T]) is(w gorgonia.ValueGrad) bool {
 	if IsNil(w) {
 		return false
 	}
-	if identity(w) == p.identity {
+	if p.isSame(w) {
 		return true
 	}
 	// Let may have given both graphs a new tensor since the last step.
@@ -98,7 +107,7 @@ func (w *Weights[T]) Bind(model []gorgonia.ValueGrad) error {
 	}
 	for i, weight := range model {
 		p := &w.Parts[w.listed[i]]
-		if !p.is(weight) || identity(weight) != identity(model[p.index]) {
+		if !p.is(weight) || i != p.index && identity(weight) != identity(model[p.index]) {
 			return errOtherWeights
 		}
 	}
@@ -111,8 +120,8 @@ func (w *Weights[T]) Bind(model []gorgonia.ValueGrad) error {
 		if len(data) != w.sizes[i] {
 			return fmt.Errorf("%v has %d elements, and had %d at the last step", p, len(data), w.sizes[i])
 		}
-		if id := identity(model[p.index]); id != p.identity {
-			p.identity, p.noGradient = id, false
+		if !p.isSame(model[p.index]) {
+			p.identity, p.noGradient = identity(model[p.index]), false
 		}
 		p.Weight, p.Memory = model[p.index], data
 		w.load(p)

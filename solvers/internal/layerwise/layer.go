@@ -41,6 +41,12 @@ type layer[T vector.Float] struct {
 }
 
 // Move updates the i-th weight from its gradient g, which the rule's Level has already taken in.
+// With s the weight's scale, and a rate that falls as the samples are fitted or as its steps undo each other:
+//
+//	w ← (1 − rate·decay)·w − rate·s·u
+//
+// For a matrix, u is Nesterov's momentum, whitened on both sides, at a root mean square of about 1. For a vector
+// it is Adam's direction, and for a table AdaGrad's, in the rows that were looked up. s then grows with the weight.
 func (r *Rule[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], s Step) {
 	p, l := &w.Parts[i], &r.layers[i]
 	if !s.DecayAll && !l.decays {

@@ -1,4 +1,5 @@
-package solvers
+// Package homotopy holds the parts of PowerHP: the power that weighs the samples, and the default's smoothing and exploring step.
+package homotopy
 
 import (
 	"cmp"
@@ -9,6 +10,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
 	"github.com/basinopt/basin/solvers/internal/scaling"
+	"github.com/basinopt/basin/solvers/internal/schedule"
 	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
@@ -25,75 +27,82 @@ const (
 	fadeFrom, fadeUntil                = 0.68, 0.74
 	robustDecay                        = 0.1
 
-	searchGrowth, searchGrowsUntil = 0.5, 0.1
-	heldGrowth, hastyGrowth        = 0.6, 2 // taken from, and added to, the growth share of Auto
-	assumedSearch                  = 500    // steps, if no horizon is given
-	maxDepth                       = 12
+	scaleGrowth, scaleGrowsUntil = 0.5, 0.1
+	heldGrowth, hastyGrowth      = 0.6, 2 // taken from, and added to, the growth share of Auto
+	assumedSteps                 = 500    // steps, if no horizon is given
+	maxDepth                     = 12
 )
 
-// A homotopy is PowerHP's default at one step. All of it is zero once the search is over.
-type homotopy struct {
+// A Stage is PowerHP's default at one step. All of it is zero once the exploration is over.
+type Stage struct {
 	progress     float64 // r
-	rate, radius float64 // in units of each weight's scale
+	Rate, Radius float64 // in units of each weight's scale
 	cooling      float64
 	powerShare   float64
 }
 
-// homotopyAt thins the search with the model's depth, since the changes of its layers add up in the output.
-func (s *exploration[T]) homotopyAt(step, steps int, robust bool) homotopy {
-	steps = cmp.Or(steps, assumedSearch)
-	r, depth := progress(step, steps), float64(s.depth)
-	h := homotopy{progress: r}
-	if s.trained {
+// StageAt returns the stage after so many steps. It thins the exploration with
+// the model's depth, since the changes of its layers add up in the output.
+func (s *Exploration[T]) StageAt(step, steps int, robust bool) Stage {
+	steps = cmp.Or(steps, assumedSteps)
+	r, depth := schedule.Progress(step, steps), float64(s.depth)
+	h := Stage{progress: r}
+	if s.Trained {
 		return h
 	}
 	h.cooling, h.powerShare = layerwise.Fade(r, coolFrom, coolUntil), layerwise.Fade(r, fadeFrom, fadeUntil)/depth
-	// A short run searches more gently. So does a robust one, whose validation loss is too noisy to tell a hot iterate from a good one.
+	// A short run explores more gently. So does a robust one, whose validation loss is too noisy to tell a hot iterate from a good one.
 	long := float64(longRun)
 	if robust {
 		long = robustLongRun
 	}
-	h.rate = (firstRate + (lastRate-firstRate)*r) * h.cooling * min(1, math.Sqrt(float64(steps)/long)) / (depth * depth)
+	h.Rate = (firstRate + (lastRate-firstRate)*r) * h.cooling * min(1, math.Sqrt(float64(steps)/long)) / (depth * depth)
 	if r < smoothUntil {
-		h.radius = math.Exp(-radiusFall*r) / depth
+		h.Radius = math.Exp(-radiusFall*r) / depth
 	}
 	return h
 }
 
-// power is N̄ times the first loss, while the given share of that loss is left.
-func (h homotopy) power(left float64, robust bool) float64 {
+// Power is N̄ times the first loss, while the given share of that loss is left.
+func (h Stage) Power(left float64, robust bool) float64 {
 	if robust {
 		return robustPower + powerGain*h.progress*left
 	}
 	return h.powerShare * (firstPower + powerGain*h.progress*left)
 }
 
-// pull is likewise the weight decay of the search.
-func (h homotopy) pull(left float64) float64 {
+// Pull is likewise the weight decay of the exploration.
+func (h Stage) Pull(left float64) float64 {
 	left *= h.cooling
-	return radiusPull*h.radius + lossPull*left*left
+	return radiusPull*h.Radius + lossPull*left*left
 }
 
-// beside adapts Auto's step of the i-th weight to the search that runs beside it.
-func (s *exploration[T]) beside(own layerwise.Step, i int, h homotopy, p *PowerHP, step int, left float64) layerwise.Step {
+// Settings are those fields of PowerHP that its default depends on.
+type Settings struct {
+	Steps              int
+	Robust, PowerGiven bool
+}
+
+// Beside adapts Auto's step of the i-th weight to the exploration that runs beside it.
+func (s *Exploration[T]) Beside(own layerwise.Step, i int, h Stage, p Settings, step int, left float64) layerwise.Step {
 	// A power lets the weights grow past the samples that it discounts, so their scale follows less closely.
 	// After it they may have far to go, so the scale follows to the end.
 	own.Growth = layerwise.GrowthShare - heldGrowth*h.powerShare*(1-left)
-	if s.tensors[i].outgrown && h.progress < searchGrowsUntil {
+	if s.tensors[i].outgrown && h.progress < scaleGrowsUntil {
 		// Smoothing makes the units of a start that is far too small alike, unless they soon leave it.
 		own.Growth += hastyGrowth * h.powerShare * left * left
 	}
 	if p.Robust {
 		own.Decay += robustDecay
 	}
-	// The search's noise is meant, and must not anneal the rate.
+	// The exploration's noise is meant, and must not anneal the rate.
 	if own.Age = -1; p.Steps == 0 {
-		own.Age = step - int(fadeUntil*assumedSearch)
+		own.Age = step - int(fadeUntil*assumedSteps)
 	}
 	// The minimum of the plain loss may lie far from the powered one's, so the steps that remain count as a new run.
-	if first := int(fadeFrom * float64(p.Steps)); p.Steps > 0 && step >= first && p.Power == nil && !p.Robust && !s.trained {
+	if first := int(fadeFrom * float64(p.Steps)); p.Steps > 0 && step >= first && !p.PowerGiven && !p.Robust && !s.Trained {
 		step, steps := step-first, p.Steps-first
-		rate := layerwise.Rate(step, steps) * (1 - progress(step, steps)) / math.Sqrt(float64(s.depth))
+		rate := layerwise.Rate(step, steps) * (1 - schedule.Progress(step, steps)) / math.Sqrt(float64(s.depth))
 		if s.tensors[i].constant {
 			rate *= 2 // it is mostly the biases that a power displaces
 		}
@@ -102,23 +111,26 @@ func (s *exploration[T]) beside(own layerwise.Step, i int, h homotopy, p *PowerH
 	return own
 }
 
-// An exploration is the state of PowerHP's search.
-type exploration[T vector.Float] struct {
-	trained bool // the start was, so there is no search
+// An Exploration is the state of the step that PowerHP adds to Auto's.
+type Exploration[T vector.Float] struct {
+	Trained bool // the start was, so there is no exploration
 	depth   int
-	tensors []explored // empty until measure
+	tensors []explored // empty until Measure
 }
 
 type explored struct {
 	outgrown bool            // it has doubled
 	constant bool            // at the start
-	scale    float64         // 0 for a weight that the search leaves alone
+	scale    float64         // 0 for a weight that the exploration leaves alone
 	square   scaling.Average // of its gradient
 }
 
-// measure takes the depth and the scales from the weights. It leaves out those that start as
+// Measure takes the depth and the scales from the weights, once. It leaves out those that start as
 // constants, such as biases and the gains of norms, unless there are no others.
-func (s *exploration[T]) measure(w *flat.Weights[T]) {
+func (s *Exploration[T]) Measure(w *flat.Weights[T]) {
+	if len(s.tensors) > 0 {
+		return
+	}
 	s.depth, s.tensors = min(max(layerwise.Depth(w), 1), maxDepth), make([]explored, len(w.Parts))
 	allConstant := !anyVaries(w)
 	for i, scale := range layerwise.StartingScales(w) {
@@ -129,6 +141,9 @@ func (s *exploration[T]) measure(w *flat.Weights[T]) {
 	}
 }
 
+// Scale is the unit of the i-th weight's rate and radius.
+func (s *Exploration[T]) Scale(i int) float64 { return s.tensors[i].scale }
+
 func anyVaries[T vector.Float](w *flat.Weights[T]) bool {
 	for i := range w.Parts {
 		if layerwise.Varies(w.Parts[i].Data) {
@@ -138,8 +153,9 @@ func anyVaries[T vector.Float](w *flat.Weights[T]) bool {
 	return false
 }
 
-// move takes w ← (1 − rate·pull)·w − rate·s·g/rms(g) on factor·g. Of a table it moves the rows that were looked up.
-func (s *exploration[T]) move(w *flat.Weights[T], i int, g vector.Vector[T], factor, rate, pull float64, steps int) {
+// Move takes w ← (1 − rate·pull)·w − rate·s·g/rms(g) on factor·g. Of a table it moves the rows that were looked up.
+func (s *Exploration[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], factor, rate, pull float64, steps int) {
+	steps = cmp.Or(steps, assumedSteps)
 	p, e := &w.Parts[i], &s.tensors[i]
 	size := p.Data.Len()
 	if p.IsTable() {
@@ -162,15 +178,16 @@ func (s *exploration[T]) move(w *flat.Weights[T], i int, g vector.Vector[T], fac
 		p.Data.Mix(shrink, p.Data, length, g)
 	}
 	// Only early in the run, since steps that grow with the weights can feed themselves.
-	if w.Steps%4 == 0 && progress(w.Steps, steps) < searchGrowsUntil {
-		if grown := searchGrowth * layerwise.RMS(p.Data); grown > e.scale {
+	if w.Steps%4 == 0 && schedule.Progress(w.Steps, steps) < scaleGrowsUntil {
+		if grown := scaleGrowth * layerwise.RMS(p.Data); grown > e.scale {
 			e.scale, e.outgrown = grown, true
 		}
 	}
 }
 
-func (s *exploration[T]) fields(c *checkpoint.Codec, tensors int) {
-	c.Bool(&s.trained)
+// Fields lists what a checkpoint holds, for so many weights.
+func (s *Exploration[T]) Fields(c *checkpoint.Codec, tensors int) {
+	c.Bool(&s.Trained)
 	c.Int(&s.depth)
 	checkpoint.List(c, &s.tensors, func(e *explored) {
 		c.Bool(&e.outgrown)

@@ -1,4 +1,4 @@
-package search
+package zeroth
 
 import (
 	"errors"
@@ -26,7 +26,7 @@ var (
 	errStopped       = errors.New("the run has reached a limit")
 )
 
-// A Method runs a search as an [optimize.Method].
+// A Method runs a rule as an [optimize.Method].
 type Method struct {
 	// Prepare is called at the start of each run.
 	Prepare func() (Job, error)
@@ -35,11 +35,16 @@ type Method struct {
 
 // A Job is a solver as it stands at the start of a run.
 type Job struct {
-	Name         string
-	Plan         func(w *flat.Weights[float64], seed uint64) (probes int, centre bool, err error)
-	Rule         Rule[float64]
-	Seed         uint64
-	Lower, Upper []float64
+	Name string
+	Options
+	Plan func(w *flat.Weights[float64], seed uint64) (probes int, centre bool, err error)
+	Rule planned[float64]
+}
+
+// NewJob returns the job of the named solver.
+func NewJob[S any](name string, settings S, rule Rule[S, float64]) Job {
+	plan := func(w *flat.Weights[float64], seed uint64) (int, bool, error) { return rule.Plan(settings, w, seed) }
+	return Job{name, rule.Options(settings), plan, rule}
 }
 
 // Init implements [optimize.Method].
@@ -81,13 +86,13 @@ func (m *Method) Run(operations chan<- optimize.Task, results <-chan optimize.Ta
 	close(operations)
 }
 
-// gonumRun runs a search through Minimize's channels. It is the search's oracle.
+// gonumRun runs a rule through Minimize's channels. It is the driver's oracle.
 type gonumRun struct {
 	operations chan<- optimize.Task
 	results    <-chan optimize.Task
 	tasks      []optimize.Task
 
-	search     Search[float64]
+	driver     driver[float64]
 	queries    int // sent so far; a task's ID is its place among them
 	best       []float64
 	least      float64
@@ -98,11 +103,11 @@ type gonumRun struct {
 // minimize steps until there is an error, which is errStopped at a limit.
 func (r *gonumRun) minimize(job Job) error {
 	x := slices.Clone(r.best)
-	r.search = Search[float64]{Rule: job.Rule, batchless: true}
-	if err := r.search.Bound(job.Lower, job.Upper, len(x)); err != nil {
+	r.driver = driver[float64]{rule: job.Rule, batchless: true}
+	if err := r.driver.box.set(job.Lower, job.Upper, len(x)); err != nil {
 		return err
 	}
-	r.search.box.clamp(vector.Of(x))
+	r.driver.box.clamp(vector.Of(x))
 	w := flat.Weights[float64]{Dim: len(x), Parts: []flat.Part[float64]{{Data: vector.Of(x)}}, Scale: flat.StartingScale(vector.Of(x).SumSquares(), len(x))}
 	if !check.Finite(w.Scale) {
 		return fmt.Errorf("the starting point is %w", check.ErrNotFinite)
@@ -117,7 +122,7 @@ func (r *gonumRun) minimize(job Job) error {
 		for range steps {
 			probes, centre, err := job.Plan(&w, evaluate.NoiseSeed(job.Seed, w.Steps))
 			if err == nil {
-				err = r.search.Step(&w, r, probes, centre || w.Steps%centreEvery == 0)
+				err = r.driver.step(&w, r, probes, centre || w.Steps%centreEvery == 0)
 			}
 			if err != nil {
 				return err
@@ -139,10 +144,10 @@ func (r *gonumRun) minimize(job Job) error {
 	}
 }
 
-func (r *gonumRun) Evaluate(y []float64, first int) error {
+func (r *gonumRun) evaluate(y []float64, first int) error {
 	base := r.queries
 	send := func(location *optimize.Location) {
-		r.search.Place(vector.Of(location.X), first+r.queries-base)
+		r.driver.place(vector.Of(location.X), first+r.queries-base)
 		r.operations <- optimize.Task{ID: r.queries, Op: optimize.FuncEvaluation, Location: location}
 		r.queries++
 	}
@@ -162,7 +167,7 @@ func (r *gonumRun) Evaluate(y []float64, first int) error {
 	return nil
 }
 
-func (*gonumRun) Commit() error { return nil }
+func (*gonumRun) commit() error { return nil }
 
 // note keeps the best finite evaluation. The earlier query wins a tie, whichever finished first.
 func (r *gonumRun) note(task optimize.Task) {

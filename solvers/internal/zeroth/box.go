@@ -1,4 +1,4 @@
-package search
+package zeroth
 
 import (
 	"fmt"

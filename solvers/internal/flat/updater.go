@@ -1,0 +1,75 @@
+package flat
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/solvers/internal/vector"
+)
+
+// threadWeights is the least number of weights worth waking another thread for.
+const threadWeights = 1 << 18
+
+// A Mover updates a run of weights that starts at an offset in the flat vector, with constants of type S.
+type Mover[T vector.Float, S any] interface {
+	Move(w, grad vector.Vector[T], offset int, step *S)
+}
+
+// An Updater applies an elementwise update to all the weights, and shares a large one among threads.
+type Updater[T vector.Float, S any] struct {
+	steps        []S   // of each part
+	lazy         []int // the parts of which only the rows that were looked up move
+	tasks        *kernel.Tasks
+	grads        []vector.Vector[T] // of each part
+	threads, dim int                // that the tasks were planned for
+}
+
+// Add gives the next part its constants. If lazy is set the part must be a table, and only its Rows move.
+func (u *Updater[T, S]) Add(step S, lazy bool) {
+	if lazy {
+		u.lazy = append(u.lazy, len(u.steps))
+	}
+	u.steps = append(u.steps, step)
+}
+
+// Run uses up the constants. Every call must have the same m and w.
+func (u *Updater[T, S]) Run(m Mover[T, S], w *Weights[T], grads []vector.Vector[T], threads int) {
+	u.grads = grads
+	rest := w.Dim
+	for _, i := range u.lazy {
+		p := &w.Parts[i]
+		for _, r := range p.Rows {
+			m.Move(p.Row(p.Data, r), p.Row(u.grads[i], r), p.Offset+r*p.Width, &u.steps[i])
+		}
+		rest -= p.Data.Len()
+	}
+	if rest < 2*threadWeights || w.Device != nil {
+		u.cover(m, w, 0, w.Dim)
+	} else {
+		u.plan(m, w, min(cmp.Or(threads, runtime.GOMAXPROCS(0)), rest/threadWeights))
+		u.tasks.Run()
+	}
+	u.steps, u.lazy = u.steps[:0], u.lazy[:0]
+}
+
+func (u *Updater[T, S]) plan(m Mover[T, S], w *Weights[T], threads int) {
+	const piece = threadWeights / 4
+	if u.threads != threads || u.dim != w.Dim {
+		u.threads, u.dim = threads, w.Dim
+		u.tasks = kernel.NewTasks(kernel.NewPool(threads), (w.Dim+piece-1)/piece, threads, func(_, i int) {
+			u.cover(m, w, i*piece, (i+1)*piece)
+		})
+	}
+}
+
+// cover updates the weights between two offsets.
+func (u *Updater[T, S]) cover(m Mover[T, S], w *Weights[T], from, to int) {
+	for i := range w.Parts {
+		p := &w.Parts[i]
+		if first, end := max(from-p.Offset, 0), min(to-p.Offset, p.Data.Len()); first < end && !slices.Contains(u.lazy, i) {
+			m.Move(p.Data.Slice(first, end-first), u.grads[i].From(first), p.Offset+first, &u.steps[i])
+		}
+	}
+}
