@@ -79,8 +79,10 @@ func (r *zodiagRule[T]) Plan(z *ZoDiag, w *flat.Weights[T], seed uint64) (probes
 		return 0, false, err
 	}
 	r.w, r.sizes.Weights, r.sizes.FirstRadius, r.sizes.Box = w, w, z.FirstRadius, zeroth.Box[T]{Lower: z.Lower, Upper: z.Upper}
-	for _, v := range []*vector.Vector[T]{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
-		*v = w.Vector(*v)
+	if r.scale.Len() == 0 {
+		for _, v := range []*vector.Vector[T]{&r.logScale, &r.path, &r.velocity, &r.scale, &r.descent, &r.u[0], &r.u[1], &r.u[2]} {
+			*v = w.Vector(*v)
+		}
 	}
 	if r.control.Radius == 0 {
 		r.control = zodiag.NewControl(r.sizes.Start(r.logScale.Host()))
