@@ -408,3 +408,10 @@ func TestAutoAddsUpAccumulatedGradients(t *testing.T) {
 	}
 	near(t, r.values(), []float64{2}, 0.01)
 }
+
+func TestAutoRecoversFromOneHugeGradient(t *testing.T) {
+	d, s := newDenseLayer[float64](3, 2, false), &solvers.Auto{Steps: 3000}
+	d.train(t, s, 0, 50, 1, 0)
+	d.train(t, s, 50, 51, 1, 1e4)
+	near(t, d.train(t, s, 51, 3000, 1, 0), []float64{1, 0, 0, 1, 0, 0, 0, 0}, 0.02)
+}

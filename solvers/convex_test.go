@@ -71,6 +71,7 @@ var convexTargets = []struct {
 }{
 	{"symmetric", squared, func(rng *rand.Rand, z float64) float64 { return z + rng.NormFloat64() }},
 	{"symmetric and small", squared, func(rng *rand.Rand, z float64) float64 { return (z + rng.NormFloat64()) / 20 }},
+	{"far from zero", squared, func(rng *rand.Rand, z float64) float64 { return 300 + z + rng.NormFloat64() }},
 	{"skewed", squared, func(rng *rand.Rand, z float64) float64 { return math.Exp(z/2 + rng.NormFloat64()) }},
 	{"zero-inflated", squared, func(rng *rand.Rand, z float64) float64 { return coin(rng, 0.4*sigmoid(z)) * 5 * rng.ExpFloat64() }},
 	{"rare and large", squared, func(rng *rand.Rand, z float64) float64 { return coin(rng, 0.1*sigmoid(z)) * 100 * rng.ExpFloat64() }},

@@ -82,6 +82,17 @@ func (p *PowerHP) Step(model []gorgonia.ValueGrad) error { return p.step(p, mode
 // WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
 func (p *PowerHP) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(p.Base, model) }
 
+// Exploring reports whether the weights after so many steps were still shaped by the default power,
+// and so were not those of a run that minimises Loss. It is false under Robust or a Power that is set.
+func (p *PowerHP) Exploring(step int) (exploring bool) {
+	_ = p.alone(p, func(state core.State[*PowerHP]) error { // it is busy only if it is misused, and then Step says so
+		st, begun := state.(interface{ unsettled(step, steps int) bool })
+		exploring = begun && st.unsettled(step, p.Steps)
+		return nil
+	})
+	return exploring && p.Power == nil && !p.Robust
+}
+
 // MarshalBinary saves the solver's state.
 func (p *PowerHP) MarshalBinary() ([]byte, error) { return p.marshal(p) }
 
@@ -221,7 +232,7 @@ func (st *powerHPState[T]) explore(p *PowerHP, exploration *homotopy.Exploration
 	settings := homotopy.Settings{Steps: p.Steps, Robust: p.Robust, PowerGiven: p.Power != nil}
 	// plan returns a weight's two steps. A Rate that is set becomes their length together.
 	plan := func(i int) (exploringRate float64, own layerwise.Step) {
-		own, stretch := exploration.Beside(usual, i, stage, settings, st.Steps, left), cmp.Or(p.RateScale, 1)
+		own, stretch := exploration.Beside(usual, i, stage, settings, st.Steps, left, level.Unfitted()), cmp.Or(p.RateScale, 1)
 		if p.Rate != nil {
 			stretch = u.Rate / (own.Rate*rule.Length(i) + stage.Rate*exploration.Scale(i))
 		}
@@ -247,6 +258,10 @@ func (st *powerHPState[T]) explore(p *PowerHP, exploration *homotopy.Exploration
 		rule.Move(&st.Weights, i, g, own)
 	}
 	return nil
+}
+
+func (st *powerHPState[T]) unsettled(step, steps int) bool {
+	return st.exploration.Unsettled(step, steps)
 }
 
 func (st *powerHPState[T]) Fields(c *checkpoint.Codec) {

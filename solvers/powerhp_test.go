@@ -5,7 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -193,9 +192,9 @@ func TestPowerHPKeepsATrainedStart(t *testing.T) {
 	}
 
 	random := newDenseLayer[float64](30, 1, false)
-	start := slices.Clone(random.w)
-	if moved := random.train(t, &solvers.PowerHP{Steps: 10_000}, 0, 1, 1, 0); floats.Distance(moved[:30], start, 2) < 0.1*floats.Norm(start, 2) {
-		t.Errorf("a random start was not searched from: %v became %v", start, moved)
+	start, explorer := slices.Clone(random.w), &solvers.PowerHP{Steps: 10_000}
+	if moved := random.train(t, explorer, 0, 1, 1, 0); slices.Equal(moved[:30], start) || !explorer.Exploring(1) || p.Exploring(1) {
+		t.Errorf("exploring from a random start: %v; from a trained one: %v", explorer.Exploring(1), p.Exploring(1))
 	}
 }
 

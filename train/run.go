@@ -274,12 +274,23 @@ func (r *runner[T]) score() (err error) {
 }
 
 func (r *runner[T]) better(p, than Point) bool {
-	a, b := p.ValidationMetric, than.ValidationMetric
-	if !r.metric.HigherIsBetter {
-		a, b = -a, -b
-	}
+	a, b := r.merits(p), r.merits(than)
 	// Compare puts NaN below every number, and takes two of them as equal.
-	return cmp.Or(cmp.Compare(a, b), cmp.Compare(than.ValidationLoss, p.ValidationLoss)) > 0
+	return cmp.Or(cmp.Compare(a[0], b[0]), cmp.Compare(a[1], b[1])) > 0
+}
+
+// merits returns the validation metric and loss, both such that more is better.
+func (r *runner[T]) merits(p Point) [2]float64 {
+	merits := [2]float64{p.ValidationMetric, -p.ValidationLoss}
+	if !r.metric.HigherIsBetter {
+		merits[0] = -merits[0]
+	}
+	if explorer, ok := as[Explorer](r.solver); ok && explorer.Exploring(p.Step-r.Restarted) {
+		for i, merit := range merits {
+			merits[i] -= math.Abs(merit) / 5
+		}
+	}
+	return merits
 }
 
 // finish gives the model its best iterate and scores it.

@@ -28,7 +28,16 @@ type Averager interface {
 	WriteScored(model []gorgonia.ValueGrad) error
 }
 
-// A Wrapper is a solver that hands its steps to another. Run looks through it for a Reporter or an Averager.
+// An Explorer is a solver that follows another loss than the given one for part of its run, as solvers.PowerHP does.
+//
+// A small validation set cannot tell that bias from luck. So Run returns an iterate of which
+// Exploring is true only if it validates a fifth better than the others.
+type Explorer interface {
+	gorgonia.Solver
+	Exploring(step int) bool
+}
+
+// A Wrapper is a solver that hands its steps to another. Run looks through it for a Reporter, an Averager or an Explorer.
 type Wrapper interface {
 	gorgonia.Solver
 	Unwrap() gorgonia.Solver

@@ -16,15 +16,17 @@ import (
 
 // The constants of PowerHP's default schedules. docs/solvers.md gives the reasons.
 const (
-	firstRate, lastRate    = 0.15, 0.115
-	longRun, robustLongRun = 10_000, 40_000 // steps
-	coolFrom, coolUntil    = 0.62, 0.7
-	radiusFall             = 11 // σ falls by e to this power over a run
-	smoothUntil            = 0.5
-	radiusPull, lossPull   = 0.1, 0.07
+	firstRate, lastRate        = 0.15, 0.115
+	longRun, robustLongRun     = 10_000, 40_000 // steps
+	warmUpShare, longestWarmUp = 0.04, 400      // of the run, and in steps
+	coolFrom, coolUntil        = 0.62, 0.7
+	radiusFall                 = 11 // σ falls by e to this power over a run
+	smoothUntil                = 0.5
+	radiusPull, lossPull       = 0.1, 0.07
 
 	firstPower, robustPower, powerGain = 2, 6, 8
 	fadeFrom, fadeUntil                = 0.68, 0.74
+	settledFrom                        = 0.8 // by then the weights have left the power's minimum
 	robustDecay                        = 0.1
 
 	scaleGrowth, scaleGrowsUntil = 0.5, 0.1
@@ -50,13 +52,15 @@ func (s *Exploration[T]) StageAt(step, steps int, robust bool) Stage {
 	if s.Trained {
 		return h
 	}
-	h.cooling, h.powerShare = layerwise.Fade(r, coolFrom, coolUntil), layerwise.Fade(r, fadeFrom, fadeUntil)/depth
+	// Without a warm-up, a small table is overfitted before the first validation.
+	warm := min(1, float64(step+1)/min(warmUpShare*float64(steps), longestWarmUp))
+	h.cooling, h.powerShare = layerwise.Fade(r, coolFrom, coolUntil), warm*layerwise.Fade(r, fadeFrom, fadeUntil)/depth
 	// A short run explores more gently. So does a robust one, whose validation loss is too noisy to tell a hot iterate from a good one.
 	long := float64(longRun)
 	if robust {
 		long = robustLongRun
 	}
-	h.Rate = (firstRate + (lastRate-firstRate)*r) * h.cooling * min(1, math.Sqrt(float64(steps)/long)) / (depth * depth)
+	h.Rate = warm * (firstRate + (lastRate-firstRate)*r) * h.cooling * min(1, math.Sqrt(float64(steps)/long)) / (depth * depth)
 	if r < smoothUntil {
 		h.Radius = math.Exp(-radiusFall*r) / depth
 	}
@@ -77,6 +81,11 @@ func (h Stage) Pull(left float64) float64 {
 	return radiusPull*h.Radius + lossPull*left*left
 }
 
+// Unsettled reports whether the weights after so many steps are still shaped by the default power.
+func (s *Exploration[T]) Unsettled(step, steps int) bool {
+	return !s.Trained && step > 0 && schedule.Progress(step, cmp.Or(steps, assumedSteps)) < settledFrom
+}
+
 // Settings are those fields of PowerHP that its default depends on.
 type Settings struct {
 	Steps              int
@@ -84,7 +93,7 @@ type Settings struct {
 }
 
 // Beside adapts Auto's step of the i-th weight to the exploration that runs beside it.
-func (s *Exploration[T]) Beside(own layerwise.Step, i int, h Stage, p Settings, step int, left float64) layerwise.Step {
+func (s *Exploration[T]) Beside(own layerwise.Step, i int, h Stage, p Settings, step int, left, unfitted float64) layerwise.Step {
 	// A power lets the weights grow past the samples that it discounts, so their scale follows less closely.
 	// After it they may have far to go, so the scale follows to the end.
 	own.Growth = layerwise.GrowthShare - heldGrowth*h.powerShare*(1-left)
@@ -104,7 +113,8 @@ func (s *Exploration[T]) Beside(own layerwise.Step, i int, h Stage, p Settings, 
 		step, steps := step-first, p.Steps-first
 		rate := layerwise.Rate(step, steps) * (1 - schedule.Progress(step, steps)) / math.Sqrt(float64(s.depth))
 		if s.tensors[i].constant {
-			rate *= 2 // it is mostly the biases that a power displaces
+			// It is mostly the biases that a power displaces, and they cannot make a model overconfident.
+			rate *= 2 / max(unfitted, 1e-6)
 		}
 		own.Rate = max(own.Rate, rate)
 	}

@@ -56,13 +56,16 @@ func (r *Rule[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], s Step) {
 	if len(l.learnt) > 0 && r.Level.steps%observeEvery == 0 && l.hasLeftStart(sample(p.Data, r.sampled[:])) {
 		l.speed, l.learnt = l.speed/trainedSpeed, nil
 	}
+	if r.Level.stalled > 0 {
+		l.restart(r.Level.stalled, s.Age >= 0)
+	}
 	// From here on the gradient's elements are of size 1.
 	s.Factor *= math.Sqrt(float64(w.Dim))
 	if l.width > 0 {
 		l.moveTable(p, g, s, r.Level.steps)
 		return
 	}
-	s.Rate *= l.annealer.watch(p.Data, r.sampled[:], s.Age, s.confinedBelow)
+	s.Rate *= l.annealer.watch(p.Data, r.sampled[:], min(s.Age, r.Level.steps-1), s.confinedBelow)
 	if l.whitener == nil {
 		l.moveVector(p.Data, g, s, r.Level.window())
 	} else {
@@ -72,6 +75,14 @@ func (r *Rule[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], s Step) {
 	}
 	if s.Growth > 0 && r.Level.steps%growEvery == 0 {
 		l.scale = max(l.scale, s.Growth*RMS(p.Data))
+	}
+}
+
+// restart follows a Level that has forgotten the run so far. The annealer takes over the share of the
+// rate that was left, and soon raises it for the weights that still have a way to go.
+func (l *layer[T]) restart(left float64, anneals bool) {
+	if clear(l.rowSquares); anneals && l.width == 0 {
+		l.annealer = annealer[T]{gain: l.annealer.gain * left}
 	}
 }
 
