@@ -1,15 +1,16 @@
 # The suite's language models. A run costs far more here, so the few candidates go to what matters most:
-# the rate and the weight decay of the two strongest baselines, with a warm-up, clipping and a linear decay.
-title: basin's variant of Prog-PowerHP, untuned, on language models
-focus: powerhp
+# the rate and the weight decay of the strongest baselines, with a warm-up, clipping and a linear decay.
+title: Auto, untuned, on language models
+focus: auto
 problems:
   - {name: transformer, problem: characters}
   - {name: LSTM, problem: "characters:network=lstm", evaluations: 2000}
-  - name: transformer, fine-tuned
+  - name: transformer, fine-tuned (set aside)
     problem: characters:pretrain=2000
-    search: {tuned adamw: {rate: [0.002, 0.02]}, muon: {rate: [0.002, 0.02]}}
-  - {name: "LSTM, fine-tuned", problem: "characters:network=lstm,pretrain=2000"}
+    search: {tuned adamw: &gentle {rate: [0.002, 0.02]}, muon: *gentle, soap: *gentle}
+  - {name: "LSTM, fine-tuned (set aside)", problem: "characters:network=lstm,pretrain=2000"}
 solvers:
+  - {solver: auto, tune: false}
   - {solver: powerhp, tune: false}
   - {solver: adamw, tune: false}
   - name: tuned adamw
@@ -18,6 +19,9 @@ solvers:
   - name: muon
     solver: muon:decay=linear,warm-up=0.05,relative-clip=1,hidden-only=false
     search: *wide
-trials: 16
-seed: 8102
-tune: {candidates: 6, repeats: 4}
+  - name: soap
+    solver: soap:decay=linear,warm-up=0.05,relative-clip=1,hidden-only=false,beta2=0.99
+    search: {rate: [0.003, 0.04], weight-decay: [0.01, 0.5]}
+trials: 12
+seed: 9102
+tune: {candidates: 5, repeats: 4}
