@@ -101,6 +101,12 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 		}, own)},
 		zerothOrder: true,
 		cost:        cost,
+		revision: func(v values) int {
+			if v.has("rate") || rawStep(v) || v.has("relative-rate") || v.has("decay") {
+				return 1
+			}
+			return 2 // the solver's own rate, whose scale grows
+		},
 		search: func(v values) (space []Range) {
 			if rate := v.float("raw-rate"); rawStep(v) && !v.has("rate") {
 				space = append(space, Range{Name: "raw-rate", Low: rate / 100, High: rate * 5, Log: true})

@@ -201,8 +201,8 @@ func TestAReleasedStudyKeepsItsTrialsAndItsReport(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Only PowerHP's two trials were of a rule that has changed.
-	if again, ran := run(t, *s, Options{Dir: dir}); ran != 2 || again.Done != results.Done {
+	// Only the trials of PowerHP and ZoVH were of rules that have changed.
+	if again, ran := run(t, *s, Options{Dir: dir}); ran != 4 || again.Done != results.Done {
 		t.Errorf("%d trials ran again", ran)
 	}
 }
@@ -226,8 +226,8 @@ func TestFolderOfFormat3(t *testing.T) {
 	if err != nil || saved.Notes["--seed"] == "" {
 		t.Fatalf("saved %+v, error %v", saved, err)
 	}
-	saved.Solvers = builtIns("adam", "mezo") // the second is among its other keys
-	if results, ran := run(t, saved.Study, Options{Dir: dir}); ran != 0 || results.Done != 4 {
+	saved.Solvers = builtIns("adam", "mezo") // the second's trials are of an earlier rule
+	if results, ran := run(t, saved.Study, Options{Dir: dir}); ran != 2 || results.Done != 4 {
 		t.Errorf("%d trials ran again, and %d are done", ran, results.Done)
 	}
 }

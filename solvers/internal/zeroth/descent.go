@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
@@ -21,6 +22,9 @@ const (
 	RateWithReuse  = 0.01
 	RateAlone      = 0.02
 )
+
+// growingSteps bounds the time in which the scale may grow, since steps that grow with the weights can feed themselves.
+const growingSteps = 5000
 
 // Schedules are the fields of a zeroth-order solver that follows schedules: any but ZoDiag.
 type Schedules struct {
@@ -41,7 +45,7 @@ type Descent[T vector.Float] struct {
 	Weights    *flat.Weights[T]
 	Radius     float64 // μ
 	rate, clip float64
-	raw        bool
+	raw, grows bool
 	next       scaling.Normalizer
 }
 
@@ -64,6 +68,7 @@ func (s *Descent[T]) Begin(o Schedules, w *flat.Weights[T]) error {
 	if radius == 0 {
 		return check.BadSetting("Radius", 0, "above 0")
 	}
+	s.grows = o.Rate == nil && w.Steps < min(o.Steps/2, growingSteps)
 	trust := cmp.Or(s.trust, 1)
 	s.Weights, s.rate, s.Radius, s.clip, s.raw = w, rate*min(trust, 1), radius*trust, o.Clip, o.Raw
 	return nil
@@ -88,8 +93,13 @@ func (s *Descent[T]) Descend(dst vector.Vector[T], unit float64) error {
 	return nil
 }
 
-// Accept keeps v.
-func (s *Descent[T]) Accept() { s.normalizer, s.trust = s.next, min(1, 1.3*cmp.Or(s.trust, 1)) }
+// Accept keeps v, and lets the scale follow weights that outgrow their start.
+func (s *Descent[T]) Accept() {
+	s.normalizer, s.trust = s.next, min(1, 1.3*cmp.Or(s.trust, 1))
+	if w := s.Weights; s.grows && w.Steps%4 == 0 {
+		w.Scale = max(w.Scale, math.Sqrt(w.SumSquares()/float64(w.Dim))/2)
+	}
+}
 
 // Rescale multiplies the radius and the step.
 func (s *Descent[T]) Rescale(factor float64) { s.trust = max(1e-12, factor*cmp.Or(s.trust, 1)) }
