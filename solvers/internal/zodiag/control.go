@@ -140,7 +140,7 @@ func (p *Control) SteerStep(m *Reading, pathSquares float64, dim int) {
 
 	p.Radius *= math.Exp(adapt * min(max(math.Log(math.Sqrt(d)*m.Slope/m.Curve/p.Radius), -1), 1))
 	if agreement > 2 && p.Radius >= p.limit {
-		p.limit *= math.Exp(adapt / math.Pow(1+p.audit.misses, 2)) // under noise, steps agree by chance
+		p.limit *= math.Exp(adapt / ((1 + p.audit.misses) * (1 + p.audit.misses))) // under noise, steps agree by chance
 	}
 	if p.audit.missed(m, p.steps) {
 		// The limit falls as 1/√(1 + misses/3), and gives back what chance added to the first radius.
