@@ -114,6 +114,10 @@ func (st *adamState[S, T]) Move(w, grad vector.Vector[T], offset int, step *vect
 	w.Adam(st.moments.mean.From(offset), st.moments.square.From(offset), grad, *step)
 }
 
+func (st *adamState[S, T]) MoveRows(p *flat.Part[T], grad vector.Vector[T], step *vector.AdamStep[T]) {
+	p.Data.AdamRows(p.Rows, p.Width, p.Of(st.moments.mean), p.Of(st.moments.square), grad, *step)
+}
+
 func (st *adamState[S, T]) Fields(c *checkpoint.Codec) {
 	st.gradients.Fields(c)
 	st.moments.fields(c)

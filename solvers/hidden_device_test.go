@@ -98,6 +98,14 @@ func (d hiddenDevice[T]) Adam(w, m, v, g []T, s vector.AdamStep[T]) {
 	d.at(w).Adam(d.at(m), d.at(v), d.at(g), s)
 }
 
+func (d hiddenDevice[T]) DescendRows(w []T, rows []int, width int, g []T, s vector.MomentumStep[T]) {
+	d.at(w).DescendRows(rows, width, d.at(g), s)
+}
+
+func (d hiddenDevice[T]) AdamRows(w []T, rows []int, width int, m, v, g []T, s vector.AdamStep[T]) {
+	d.at(w).AdamRows(rows, width, d.at(m), d.at(v), d.at(g), s)
+}
+
 func (d hiddenDevice[T]) NewProduct(m, n, k int, a, b vector.Strides) func(c, a, b []T) {
 	product := vector.NewProduct[T](nil, m, n, k, a, b)
 	return func(c, a, b []T) { product.Run(d.at(c), d.at(a), d.at(b)) }

@@ -119,6 +119,10 @@ func (st *sgdState[T]) Move(w, grad vector.Vector[T], offset int, step *vector.M
 	w.Momentum(velocity, grad, *step)
 }
 
+func (*sgdState[T]) MoveRows(p *flat.Part[T], grad vector.Vector[T], step *vector.MomentumStep[T]) {
+	p.Data.DescendRows(p.Rows, p.Width, grad, *step)
+}
+
 func (st *sgdState[T]) Fields(c *checkpoint.Codec) {
 	st.gradients.Fields(c)
 	checkpoint.Flat(c, &st.velocity)

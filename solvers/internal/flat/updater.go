@@ -12,9 +12,12 @@ import (
 // threadWeights is the least number of weights worth waking another thread for.
 const threadWeights = 1 << 18
 
-// A Mover updates a run of weights that starts at an offset in the flat vector, with constants of type S.
+// A Mover updates weights with constants of type S.
 type Mover[T vector.Float, S any] interface {
+	// Move updates a run that starts at an offset in the flat vector.
 	Move(w, grad vector.Vector[T], offset int, step *S)
+	// MoveRows updates a table's Rows.
+	MoveRows(p *Part[T], grad vector.Vector[T], step *S)
 }
 
 // An Updater applies an elementwise update to all the weights, and shares a large one among threads.
@@ -40,9 +43,7 @@ func (u *Updater[T, S]) Run(m Mover[T, S], w *Weights[T], grads []vector.Vector[
 	rest := w.Dim
 	for _, i := range u.lazy {
 		p := &w.Parts[i]
-		for _, r := range p.Rows {
-			m.Move(p.Row(p.Data, r), p.Row(u.grads[i], r), p.Offset+r*p.Width, &u.steps[i])
-		}
+		m.MoveRows(p, grads[i], &u.steps[i])
 		rest -= p.Data.Len()
 	}
 	if rest < 2*threadWeights || w.Device != nil {

@@ -8,7 +8,7 @@ import (
 )
 
 // A Device has memory of its own, and does a Vector's arithmetic there. The slices that it makes and is given
-// are its addresses and lengths, as CUDA's are: they may be sliced, but not read or written. Those named host are Go's.
+// are its addresses and lengths, as CUDA's are: they may be sliced, but not read or written. Those named host or rows are Go's.
 // Each operation is the [Vector] method of its name, and gives the same result within rounding.
 type Device[T Float] interface {
 	// Allocate returns n zeros. Free is called, from any goroutine, once no Vector holds any of them.
@@ -30,6 +30,8 @@ type Device[T Float] interface {
 	Perturb(dst, x []T, a T, seed, offset uint64)
 	Momentum(w, velocity, g []T, s MomentumStep[T])
 	Adam(w, m, v, g []T, s AdamStep[T])
+	DescendRows(w []T, rows []int, width int, g []T, s MomentumStep[T])
+	AdamRows(w []T, rows []int, width int, m, v, g []T, s AdamStep[T])
 
 	SumSquares(x []T) float64
 	Dot(x, y []T) T

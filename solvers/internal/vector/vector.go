@@ -149,6 +149,30 @@ func (v Vector[T]) Adam(mean, square, g Vector[T], s AdamStep[T]) {
 	}
 }
 
+// DescendRows is Momentum with no velocity, on the listed rows of a table.
+func (v Vector[T]) DescendRows(rows []int, width int, g Vector[T], s MomentumStep[T]) {
+	if v.device != nil {
+		v.device.DescendRows(v.data, rows, width, g.data, s)
+		return
+	}
+	for _, row := range rows {
+		at := row * width
+		kernel.Momentum(v.data[at:at+width], nil, g.data[at:], s)
+	}
+}
+
+// AdamRows is Adam on the listed rows of a table.
+func (v Vector[T]) AdamRows(rows []int, width int, mean, square, g Vector[T], s AdamStep[T]) {
+	if v.device != nil {
+		v.device.AdamRows(v.data, rows, width, mean.data, square.data, g.data, s)
+		return
+	}
+	for _, row := range rows {
+		at := row * width
+		kernel.Adam(v.data[at:at+width], mean.data[at:], square.data[at:], g.data[at:], s)
+	}
+}
+
 // SumSquares is the squared norm, summed in float64.
 func (v Vector[T]) SumSquares() float64 {
 	if v.device != nil {
