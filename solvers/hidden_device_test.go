@@ -21,7 +21,7 @@ type hiddenMemory struct {
 
 var sharedHiddenMemory = sync.OnceValue(func() *hiddenMemory {
 	reserve := func(protection int) []byte {
-		pages, err := syscall.Mmap(-1, 0, 1<<30, protection, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
+		pages, err := syscall.Mmap(-1, 0, min(1<<34, math.MaxInt/4), protection, syscall.MAP_PRIVATE|syscall.MAP_ANON|syscall.MAP_NORESERVE)
 		if err != nil {
 			panic(err)
 		}
