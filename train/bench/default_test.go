@@ -11,7 +11,7 @@ import (
 	"github.com/basinopt/basin/solvers"
 )
 
-// BenchmarkDefaultStep times whole steps of PowerHP's default and of AdamW, in turns, on one thread.
+// BenchmarkDefaultStep times whole steps of Auto, of PowerHP while it explores, and of AdamW, in turns, on one thread.
 func BenchmarkDefaultStep(b *testing.B) {
 	type build func(*testing.B) (cost *gorgonia.Node, weights gorgonia.Nodes)
 	of := func(m *models.Model) (*gorgonia.Node, gorgonia.Nodes) {
@@ -34,38 +34,45 @@ func BenchmarkDefaultStep(b *testing.B) {
 		}},
 	} {
 		b.Run(model.name, func(b *testing.B) {
-			cost, weights := model.build(b)
-			_, err := gorgonia.Grad(cost, weights...)
-			check(b, err)
-			vm, err := graph.NewMachine(cost.Graph(), graph.Threads(1))
-			check(b, err)
-			adamW, list := &solvers.AdamW{Rate: solvers.Constant(rate), Threads: 1}, gorgonia.NodesToValueGrads(weights)
-
-			// So far a horizon keeps the steps tiny.
-			otherCost, otherWeights := model.build(b)
-			powerHP, otherList := &solvers.PowerHP{Loss: otherCost, Steps: 1 << 30, Threads: 1}, gorgonia.NodesToValueGrads(otherWeights)
-
-			var took [2]time.Duration
-			turn := func() {
-				const cycle = 20 // steps in which the default does all its occasional work
-				start := time.Now()
-				for range cycle {
+			onMachine := func(s gorgonia.Solver) func() {
+				cost, weights := model.build(b)
+				_, err := gorgonia.Grad(cost, weights...)
+				check(b, err)
+				vm, err := graph.NewMachine(cost.Graph(), graph.Threads(1))
+				check(b, err)
+				list := gorgonia.NodesToValueGrads(weights)
+				return func() {
 					check(b, vm.RunAll())
-					check(b, adamW.Step(list))
-					vm.Reset()
+					check(b, s.Step(list))
 				}
-				middle := time.Now()
-				for range cycle {
-					check(b, powerHP.Step(otherList))
+			}
+			// So far a horizon, and so small a scale, keep the steps tiny.
+			cost, weights := model.build(b)
+			powerHP, list := &solvers.PowerHP{Loss: cost, Steps: 1 << 30, RateScale: 1e-4, Threads: 1}, gorgonia.NodesToValueGrads(weights)
+			steps := [3]func(){
+				onMachine(&solvers.AdamW{Rate: solvers.Constant(rate), Threads: 1}),
+				onMachine(&solvers.Auto{Steps: 1 << 30}),
+				func() { check(b, powerHP.Step(list)) },
+			}
+
+			var took [len(steps)]time.Duration
+			turn := func() {
+				const cycle = 20 // steps in which the defaults do all their occasional work
+				for i, step := range steps {
+					start := time.Now()
+					for range cycle {
+						step()
+					}
+					took[i] += time.Since(start)
 				}
-				took[0], took[1] = took[0]+middle.Sub(start), took[1]+time.Since(middle)
 			}
 			turn()
-			took = [2]time.Duration{}
+			clear(took[:])
 			for b.Loop() {
 				turn()
 			}
-			b.ReportMetric(took[1].Seconds()/took[0].Seconds(), "powerhp/adamw")
+			b.ReportMetric(took[1].Seconds()/took[0].Seconds(), "auto/adamw")
+			b.ReportMetric(took[2].Seconds()/took[0].Seconds(), "powerhp/adamw")
 		})
 	}
 }

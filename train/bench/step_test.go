@@ -72,7 +72,7 @@ const rate = 1e-9
 func stepper(b testing.TB, m *models.Model, method string, opts ...graph.Option) func() {
 	weights := gorgonia.NodesToValueGrads(m.Weights)
 	if method == "powerhp" {
-		solver := &solvers.PowerHP{Loss: m.Loss, Steps: 1 << 30, Rate: solvers.Constant(rate)}
+		solver := &solvers.PowerHP{Loss: m.Loss, Rate: solvers.Constant(rate), Power: solvers.Constant(1e-4), Radius: solvers.Constant(0.01)}
 		return func() {
 			if err := solver.Step(weights); err != nil {
 				b.Fatal(err)
