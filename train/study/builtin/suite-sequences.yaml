@@ -22,6 +22,6 @@ solvers:
   - name: soap
     solver: soap:decay=linear,warm-up=0.05,relative-clip=1,hidden-only=false,beta2=0.99
     search: {rate: [0.003, 0.04], weight-decay: [0.01, 0.5]}
-trials: 12
+trials: 8
 seed: 9102
 tune: {candidates: 5, repeats: 4}
