@@ -32,7 +32,7 @@ type SGD struct {
 	Momentum float64
 	// Nesterov selects Nesterov's form of momentum.
 	Nesterov bool
-	// WeightDecay is the st.factor of an L2 penalty. The default is none.
+	// WeightDecay is the factor of an L2 penalty. The default is none.
 	WeightDecay float64
 	// WeightDecaySchedule, if set, gives the weight decay of each step in place of WeightDecay.
 	WeightDecaySchedule Schedule

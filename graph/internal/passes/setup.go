@@ -20,9 +20,15 @@ func separateSetup(c *ir.Code, _ Target) {
 			v.Phase = ir.Setup
 		}
 	}
-	// A mere copy is not worth the memory that keeping it would take.
+	// A mere copy is not worth the memory that keeping it would take, nor is what
+	// simple arithmetic spreads from smaller values, such as a mask made from labels.
+	spread := map[*ir.Value]bool{}
+	for _, v := range c.Values {
+		spread[v] = (v.Op == ir.OpBinary || v.Op == ir.OpCopy) &&
+			!slices.ContainsFunc(v.Args, func(w ir.View) bool { return w.Base.Size() >= v.Size() && !spread[w.Base] })
+	}
 	for _, v := range slices.Backward(c.Values) {
-		if v.Phase == ir.Setup && (!computed(v) || v.Op == ir.OpCopy || v.Op == ir.OpUnpack) &&
+		if v.Phase == ir.Setup && (!computed(v) || v.Op == ir.OpCopy || v.Op == ir.OpUnpack || spread[v]) &&
 			!slices.ContainsFunc(v.Users, func(user *ir.Value) bool { return user.Phase == ir.Setup }) {
 			v.Phase = ir.Forward
 		}

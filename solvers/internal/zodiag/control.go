@@ -84,14 +84,14 @@ func (p *Control) Read(centre float64, y []float64, dim int, epsilon float64) Re
 		curveVar += (c - curveMean) * (c - curveMean) / (Pairs - 1)
 	}
 	p.steps++
-	rate := max(0.05/(1+p.audit.misses), 1/float64(p.steps))
+	rate := max(0.05/(1+p.audit.damping(dim)), 1/float64(p.steps))
 	p.slopeSq += rate * (m.slopeSq - p.slopeSq)
 	p.curveSq += rate * (curveSq - p.curveSq)
 	p.curveVar += rate * (curveVar - p.curveVar)
 	m.Slope, m.Curve = math.Sqrt(p.slopeSq)+tiny, math.Sqrt(max(p.curveSq, curveSq))+tiny
 
 	// The Newton step, but none that goes far beyond the probes.
-	m.Length = p.gain * d / (d + Pairs - 1) * min(p.audit.trust()*m.Slope/m.Curve, 2*p.Radius/math.Sqrt(d))
+	m.Length = p.gain * d / (d + Pairs - 1) * min(p.audit.trust(dim)*m.Slope/m.Curve, 2*p.Radius/math.Sqrt(d))
 	damping := 1 + d*p.curveVar/(2*p.curveSq+tiny)
 	for k := range Pairs {
 		m.Descent[k] = -slopes[k] / m.Slope
@@ -140,12 +140,13 @@ func (p *Control) SteerStep(m *Reading, pathSquares float64, dim int) {
 
 	p.Radius *= math.Exp(adapt * min(max(math.Log(math.Sqrt(d)*m.Slope/m.Curve/p.Radius), -1), 1))
 	if agreement > 2 && p.Radius >= p.limit {
-		p.limit *= math.Exp(adapt / ((1 + p.audit.misses) * (1 + p.audit.misses))) // under noise, steps agree by chance
+		slower := 1 + p.audit.damping(dim)
+		p.limit *= math.Exp(adapt / (slower * slower)) // under noise, steps agree by chance
 	}
 	if p.audit.missed(m, p.steps) {
 		// The limit falls as 1/√(1 + misses/3), and gives back what chance added to the first radius.
 		p.limit = min(p.limit, 2*p.Radius) * math.Sqrt(1-1/(3+p.audit.misses))
-		p.limit *= math.Pow(min(1, p.floor/floorShare/p.limit), 0.3)
+		p.limit *= math.Pow(min(1, p.floor/floorShare/p.limit), 0.3*fewness(dim))
 	}
 	p.Radius = max(p.floor, min(p.Radius, p.limit))
 }
@@ -179,7 +180,14 @@ func (a *audit) missed(m *Reading, steps int) bool {
 }
 
 // trust is the share of Newton's step that the misses leave.
-func (a *audit) trust() float64 { return math.Pow(3/(3+a.misses), 1.5) }
+func (a *audit) trust(dim int) float64 { return math.Pow(3/(3+a.damping(dim)), 1.5) }
+
+// damping is the misses, as far as they call for more than a narrower radius.
+func (a *audit) damping(dim int) float64 { return a.misses * fewness(dim) }
+
+// fewness is 1 in few dimensions, where steps often agree by chance and each one nearly reaches its
+// batch's minimum. In a network neither happens, and a slow start would only be slowed further.
+func fewness(dim int) float64 { return min(1, 30/float64(dim)) }
 
 // Rescale multiplies the radius, and drops the momentum.
 func (p *Control) Rescale(factor float64) { p.Radius, p.Inertia = max(p.floor, factor*p.Radius), 1 }
