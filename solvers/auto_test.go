@@ -346,7 +346,8 @@ func TestDefaultsAllocateNothing(t *testing.T) {
 	eachDefault(t, func(t *testing.T, build func(int) solver) {
 		d, s := newDenseLayer[float32](70, 67, false), build(1000)
 		d.train(t, s, 0, 2, 1, 0)
-		if n := testing.AllocsPerRun(1, func() {
+		// Several runs, since the count also takes in what the runtime allocates now and then.
+		if n := testing.AllocsPerRun(10, func() {
 			for range 20 {
 				succeed(t, d.vm.RunAll())
 				succeed(t, s.Step(d.weights))
