@@ -75,13 +75,18 @@ func matchBaselines[T graph.Float](t *testing.T, ref *baselines, tolerance float
 	}
 }
 
-func TestBaselinesMatchTheirReferences(t *testing.T) {
-	data, err := os.ReadFile("testdata/baselines.json")
+func readBaselines(t *testing.T, path string) *baselines {
+	data, err := os.ReadFile(path)
 	succeed(t, err)
-	var ref baselines
-	succeed(t, json.Unmarshal(data, &ref))
-	matchBaselines[float64](t, &ref, 1e-10)
-	matchBaselines[float32](t, &ref, 2e-3)
+	ref := new(baselines)
+	succeed(t, json.Unmarshal(data, ref))
+	return ref
+}
+
+func TestBaselinesMatchTheirReferences(t *testing.T) {
+	ref := readBaselines(t, "testdata/baselines.json")
+	matchBaselines[float64](t, ref, 1e-10)
+	matchBaselines[float32](t, ref, 2e-3)
 }
 
 // With no radius and no power, a wrapper leaves its base's steps as they are.

@@ -1,10 +1,8 @@
 package solvers_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -49,12 +47,9 @@ func matchSOAP[T graph.Float](t *testing.T, ref *baselines, tolerance float64) {
 
 // scripts/soap_reference.py prints the file.
 func TestSOAPMatchesItsReference(t *testing.T) {
-	data, err := os.ReadFile("testdata/soap.json")
-	succeed(t, err)
-	var ref baselines
-	succeed(t, json.Unmarshal(data, &ref))
-	matchSOAP[float64](t, &ref, 1e-9)
-	matchSOAP[float32](t, &ref, 1e-3)
+	ref := readBaselines(t, "testdata/soap.json")
+	matchSOAP[float64](t, ref, 1e-9)
+	matchSOAP[float32](t, ref, 1e-3)
 }
 
 func TestSOAPTakesGradientsOfAnyRankAndScale(t *testing.T) {
