@@ -1,0 +1,57 @@
+package finetune
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/kernel"
+	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/models/language"
+	"github.com/basinopt/basin/train"
+)
+
+// A Task is a problem with weights of its own. Give its train.Task to train.Run.
+// The metric is accuracy for a choice, and otherwise the loss.
+type Task struct {
+	*train.Task
+	model   *language.Model
+	summary summary
+	scale   float64 // the root mean square of the starting weights
+}
+
+// NewTask reads the weights. The seed sets aside the rows to validate on, and those to test on if there is no test file.
+// It also fixes the adapters' start and the batches. The usual batch is 16.
+func (p *Problem) NewTask(batch int, seed uint64) (_ *Task, err error) {
+	if err := p.pretrained.CheckMemory(p.Load(batch)); err != nil {
+		return nil, fmt.Errorf("the model %s: %w", p.pretrained.Name, err)
+	}
+	t := &Task{summary: p.summary}
+	if t.model, err = p.pretrained.NewModel(random.Named(seed, "adapters")); err != nil {
+		return nil, err
+	}
+	rows := slices.Clone(p.rows)
+	rand.New(rand.NewPCG(seed, random.Named(seed, "split"))).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	training, validation, _ := p.Sizes()
+	model, sets, err := t.model.Answers(batch, rows[:training], rows[training:][:validation], slices.Concat(rows[training+validation:], p.test))
+	if err != nil {
+		return nil, err
+	}
+	t.Task = &train.Task{Model: model, Train: sets[0], Validation: sets[1], Test: sets[2], Seed: seed, Metric: p.Metric()}
+	var squares, count float64
+	for _, w := range model.Weights {
+		squares, count = squares+kernel.SumSquares(dense.Memory[float32](w.Value())), count+float64(w.Shape().TotalSize())
+	}
+	t.scale = math.Sqrt(squares / count)
+	return t, nil
+}
+
+// Metric returns that of the problem's tasks.
+func (p *Problem) Metric() train.Metric {
+	if len(p.summary.Words) == 0 {
+		return train.Metric{Name: "loss", Measure: (*train.Evaluator).Loss}
+	}
+	return train.Metric{Name: "accuracy", HigherIsBetter: true, Measure: (*train.Evaluator).Accuracy}
+}
