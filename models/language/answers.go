@@ -18,11 +18,25 @@ type Example struct {
 	Prompt  []int
 	Answers [][]int
 	Right   int // the index of the right answer
+	// Given, if not nil, has a place for each token of a lone answer. It is true for those that are read but have no loss,
+	// such as the user's turns between the assistant's.
+	Given []bool
 }
 
 // Length returns the tokens that an example takes in a batch. The prompt is there once, and then each answer
 // but for its last token, which is only predicted.
 func (e Example) Length() int { return len(e.Prompt) + e.later() }
+
+// Scored returns the number of an example's positions whose next token is wanted.
+func (e Example) Scored() int {
+	n := 1 + e.later()
+	for _, given := range e.Given {
+		if given {
+			n--
+		}
+	}
+	return n
+}
 
 // later counts the answers' tokens after their first.
 func (e Example) later() (n int) {
@@ -71,11 +85,13 @@ func (t *answerTask) note(e Example) error {
 		return fmt.Errorf("it has %d answers, and the right one is %d", t.answers, e.Right)
 	case len(e.Prompt) == 0 || slices.ContainsFunc(e.Answers, func(answer []int) bool { return len(answer) == 0 }):
 		return errors.New("its prompt or an answer is empty")
+	case e.Given != nil && (t.answers > 1 || len(e.Given) != len(e.Answers[0]) || e.Given[0]):
+		return errors.New("its Given must be as long as its one answer, whose first token cannot be given")
 	case e.Length() > t.context:
 		return fmt.Errorf("it has %d tokens, and the model takes %d", e.Length(), t.context)
 	}
 	t.later = append(t.later, make([]int, max(0, e.Length()+1-len(t.later)))...)
-	t.later[e.Length()] = max(t.later[e.Length()], e.later())
+	t.later[e.Length()] = max(t.later[e.Length()], e.Scored()-1)
 	return errors.Join(t.checkTokens(e.Prompt), t.checkTokens(slices.Concat(e.Answers...)))
 }
 
@@ -85,7 +101,7 @@ func (t *answerTask) branched() bool { return t.answers > 1 && slices.Max(t.late
 // A packedRow has a number for each token of an example. Zeros pad it.
 type packedRow struct {
 	tokens, positions []int
-	places            []int // from 1 for the tokens whose results are wanted, which are the last of the prompt and all after it
+	places            []int // from 1 for the tokens whose results are wanted, which are the last of the prompt and all after it that precede no given token
 	branches          []int // 0 in the prompt, and from 1 in the answers
 	next              []int // the token that should follow
 }
@@ -97,10 +113,16 @@ func pack(e Example) packedRow {
 		r.positions[i] = i
 	}
 	r.places[n-1], r.next[n-1] = 1, e.Answers[0][0]
+	scored := 1
 	for branch, answer := range e.Answers {
 		for i, next := range answer[1:] {
+			place := 0
+			if e.Given == nil || !e.Given[i+1] {
+				scored++
+				place = scored
+			}
 			r.tokens, r.positions, r.next = append(r.tokens, answer[i]), append(r.positions, n+i), append(r.next, next)
-			r.places, r.branches = append(r.places, len(r.places)-n+2), append(r.branches, branch+1)
+			r.places, r.branches = append(r.places, place), append(r.branches, branch+1)
 		}
 	}
 	return r

@@ -108,28 +108,40 @@ func TestCompletionsEqualThoseOfTransformers(t *testing.T) {
 
 // plainLoss gives each answer a pass of its own, over the whole vocabulary.
 func plainLoss(t *testing.T, m *Model, e Example) float64 {
-	scores := make([]float64, len(e.Answers))
+	scores, trained := make([]float64, len(e.Answers)), 0.0
 	for i, answer := range e.Answers {
 		rows := logits(t, m, slices.Concat(e.Prompt, answer))
 		for j, token := range answer {
 			row := rows[len(e.Prompt)-1+j]
-			scores[i] += row[token] - floats.LogSumExp(row)
+			if e.Given == nil || !e.Given[j] {
+				scores[i], trained = scores[i]+row[token]-floats.LogSumExp(row), trained+1
+			}
 		}
 	}
 	if len(scores) == 1 {
-		return -scores[0] / float64(len(e.Answers[0]))
+		return -scores[0] / trained
 	}
 	return floats.LogSumExp(scores) - scores[e.Right]
 }
 
 func exampleSets() map[string][]Example {
 	long := []int{9, 8, 7, 6, 5, 4, 3, 30, 31}
+	example := func(prompt []int, right int, answers ...[]int) Example {
+		return Example{Prompt: prompt, Answers: answers, Right: right}
+	}
 	return map[string][]Example{
-		"single tokens": {{long, [][]int{{11}, {12}}, 1}, {[]int{4}, [][]int{{11}, {12}}, 0}, {long[2:], [][]int{{13}, {14}}, 0}},
+		"single tokens": {example(long, 1, []int{11}, []int{12}), example([]int{4}, 0, []int{11}, []int{12}), example(long[2:], 0, []int{13}, []int{14})},
 		"branches": {
-			{long, [][]int{{11, 20, 21}, {12}, {11, 22}}, 2}, {[]int{4}, [][]int{{11}, {12}, {13}}, 0}, {long[6:], [][]int{{13}, {14, 15, 16, 17}, {9, 9}}, 1},
+			example(long, 2, []int{11, 20, 21}, []int{12}, []int{11, 22}),
+			example([]int{4}, 0, []int{11}, []int{12}, []int{13}),
+			example(long[6:], 1, []int{13}, []int{14, 15, 16, 17}, []int{9, 9}),
 		},
-		"completions": {{long, [][]int{{11}}, 0}, {[]int{4}, [][]int{{11, 12, 13, 0}}, 0}, {long[5:], [][]int{{13, 14}}, 0}},
+		"completions": {example(long, 0, []int{11}), example([]int{4}, 0, []int{11, 12, 13, 0}), example(long[5:], 0, []int{13, 14})},
+		"conversations": {
+			{Prompt: long[6:], Answers: [][]int{{11, 0, 20, 21, 22, 12, 0}}, Given: []bool{false, false, true, true, true, false, false}},
+			{Prompt: []int{4}, Answers: [][]int{{11, 12, 13}}, Given: []bool{false, true, false}},
+			example(long[5:], 0, []int{13, 14}),
+		},
 	}
 }
 

@@ -158,7 +158,7 @@ func loadOf(batch int, sets ...[]language.Example) (l language.Load) {
 	for _, set := range sets {
 		l.Batch = max(l.Batch, min(batch, len(set)))
 		for _, e := range set {
-			l.Length, l.Logits = max(l.Length, e.Length()), max(l.Logits, e.Length()-len(e.Prompt))
+			l.Length, l.Logits = max(l.Length, e.Length()), max(l.Logits, e.Scored()-1)
 		}
 	}
 	return l
