@@ -30,6 +30,7 @@ func finetuneSettings() [][2]string {
 		{"rank", "`rank` of the adapters; 0 tunes all weights (default 8)"},
 		{"alpha", "an adapter counts `alpha`/rank times (default twice the rank)"},
 		{"adapt", "`projections` that get adapters, from query, key, value, output, gate, up and down (default query,value)"},
+		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all)"},
 		{"batch", "`rows` in a batch (default 16)"},
 		{"max-length", "`tokens` in a row; a longer one is cut from the left (default 512, or the model's context)"},
 		{"precision", "`float32|bfloat16` for the frozen weights; the second takes half the memory (default float32)"},

@@ -24,9 +24,12 @@ const (
 	loraB = ".lora_B.weight"
 )
 
+// firstAdapted is the lowest block that has anything to train.
+func (p *Pretrained) firstAdapted() int { return p.blocks - cmp.Or(p.Tuning.Blocks, p.blocks) }
+
 // adapted lists the projections that have adapters, module by module.
 func (p *Pretrained) adapted() (modules [][]projection) {
-	for block := range p.blocks {
+	for block := p.firstAdapted(); block < p.blocks; block++ {
 		for _, q := range p.projections(block) {
 			switch last := len(modules) - 1; {
 			case !slices.Contains(p.Tuning.Projections, q.role):
@@ -115,6 +118,13 @@ func (m *Model) saveAdapters(dir string) error {
 		"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": m.Name, "inference_mode": true,
 		"r": rank, "lora_alpha": m.Tuning.Alpha * float64(rank/m.Tuning.Rank), "lora_dropout": 0, "bias": "none",
 		"target_modules": slices.Compact(targets), "fan_in_fan_out": !m.outputsFirst,
+	}
+	if m.Tuning.Blocks > 0 {
+		blocks := make([]int, m.Tuning.Blocks)
+		for i := range blocks {
+			blocks[i] = m.firstAdapted() + i
+		}
+		config["layers_to_transform"] = blocks
 	}
 	if !filepath.IsAbs(m.Name) {
 		config["base_model_name_or_path"], config["revision"], _ = strings.Cut(m.Name, "@")

@@ -10,9 +10,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +20,6 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/internal/expr"
-	"github.com/basinopt/basin/models/internal/safetensors"
 	"github.com/basinopt/basin/models/language/internal/hub"
 	"github.com/basinopt/basin/models/language/internal/tokenizer"
 )
@@ -36,6 +33,8 @@ type Tuning struct {
 	Alpha float64 `json:"alpha,omitempty"`
 	// Projections get adapters in each block: any of query, key, value, output, gate (Llama only), up and down.
 	Projections []string `json:"projections,omitempty"`
+	// Blocks, unless it is 0, gives adapters to that many of the top blocks only. No gradient passes through the others.
+	Blocks int `json:"blocks,omitempty"`
 	// BFloat16 holds the frozen matrices in half the memory, and rounds what they are multiplied by.
 	BFloat16 bool `json:"bfloat16,omitempty"`
 }
@@ -43,11 +42,15 @@ type Tuning struct {
 // settle checks t and fills in its defaults.
 func (t Tuning) settle(a *architecture) (Tuning, error) {
 	if t.AllWeights {
-		if t.Rank != 0 || t.Alpha != 0 || t.Projections != nil || t.BFloat16 {
+		if t.Rank != 0 || t.Alpha != 0 || t.Projections != nil || t.Blocks != 0 || t.BFloat16 {
 			return t, errors.New("tuning all weights leaves nothing frozen, so it takes no settings of adapters and no bfloat16")
 		}
 		return t, nil
 	}
+	if t.Blocks < 0 || t.Blocks > a.blocks {
+		return t, fmt.Errorf("it has %d blocks, so the top %d cannot get adapters", a.blocks, t.Blocks)
+	}
+	t.Blocks %= a.blocks // all of them have one spelling
 	if len(t.Projections) == 0 {
 		t.Projections = []string{expr.Query, expr.Value}
 	}
@@ -74,21 +77,16 @@ type Pretrained struct {
 	Checksum string
 	// Tuning has its defaults filled in.
 	Tuning Tuning
+	// Unfetched names the optional files, such as a chat template, that the cache lacks and the hub could not be asked for.
+	Unfetched []string
 
 	*architecture
 	tokenizer *tokenizer.Tokenizer
+	files     files
 	folder    string
 	frozen    func() (map[string]gorgonia.Value, error)
 	workspace graph.Workspace // for the activations of all its graphs
 }
-
-const (
-	configFile    = "config.json"
-	tokenizerFile = "tokenizer.json"
-	settingsFile  = "tokenizer_config.json" // only transformers reads it
-	weightsFile   = "model.safetensors"
-	indexFile     = weightsFile + ".index.json"
-)
 
 // Open finds a model, which name gives as a folder or as a name on the hub, such as distilbert/distilgpt2.
 //
@@ -108,25 +106,12 @@ func open(ctx context.Context, name string, tuning Tuning, progress func(string,
 	if err != nil {
 		return nil, err
 	}
-	p, sum := new(Pretrained), sha256.New()
-	read := func(file string, parse func(content []byte) error) error {
-		path, err := from.File(ctx, file)
-		if err != nil {
-			return err
-		}
-		content, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		sum.Write(content)
-		p.folder = filepath.Dir(path)
-		if err := parse(content); err != nil {
-			return fmt.Errorf("%s: %w", file, err)
-		}
-		return nil
-	}
-	if err := read(configFile, func(content []byte) (err error) { p.architecture, err = parseConfig(content); return err }); err != nil {
+	p := &Pretrained{files: files{}}
+	if p.folder, err = p.files.fetch(ctx, from, configFile); err != nil {
 		return nil, err
+	}
+	if p.architecture, err = parseConfig(p.files[configFile]); err != nil {
+		return nil, fmt.Errorf("%s: %w", configFile, err)
 	}
 	if p.Tuning, err = tuning.settle(p.architecture); err != nil {
 		return nil, err
@@ -134,7 +119,10 @@ func open(ctx context.Context, name string, tuning Tuning, progress func(string,
 	if err := p.CheckMemory(Load{}); err != nil {
 		return nil, err
 	}
-	if err := read(tokenizerFile, func(content []byte) (err error) { p.tokenizer, err = tokenizer.Parse(content); return err }); err != nil {
+	if p.Unfetched, err = p.files.fetchText(ctx, from); err != nil {
+		return nil, err
+	}
+	if err := p.parseText(); err != nil {
 		return nil, err
 	}
 	shards, err := fetchWeights(ctx, from)
@@ -144,15 +132,16 @@ func open(ctx context.Context, name string, tuning Tuning, progress func(string,
 	if err := p.checkWeights(); err != nil {
 		return nil, err
 	}
+	sum := sha256.New()
+	for _, name := range []string{configFile, tokenizerFile, vocabularyFile, mergesFile} {
+		sum.Write(p.files[name])
+	}
 	for _, shard := range shards {
 		part, err := hub.Checksum(shard)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
 		sum.Write([]byte(part))
-	}
-	if p.Tuning.AllWeights {
-		_, _ = from.File(ctx, settingsFile) // Save passes it on, if there is one
 	}
 	p.Checksum, p.frozen = fmt.Sprintf("%x", sum.Sum(nil)), sync.OnceValues(p.readWeights)
 	if repository, ok := from.(*hub.Repository); ok {
@@ -161,55 +150,6 @@ func open(ctx context.Context, name string, tuning Tuning, progress func(string,
 	}
 	p.Name, err = filepath.Abs(name)
 	return p, err
-}
-
-// A source has a model's files.
-type source interface {
-	// File returns the path of the first that it has. If there is none, the error matches fs.ErrNotExist.
-	File(ctx context.Context, names ...string) (string, error)
-}
-
-func locate(name string, progress func(string, int64, int64)) (source, error) {
-	switch info, err := os.Stat(name); {
-	case err == nil && info.IsDir():
-		return folder(name), nil
-	case err == nil:
-		return nil, errors.New("it is a file; give the folder that has config.json, tokenizer.json and model.safetensors")
-	case !hub.IsName(name):
-		return nil, errors.New("there is no such folder, and it is not a name on the hub, such as distilbert/distilgpt2")
-	}
-	client := hub.FromEnvironment()
-	client.Progress = progress
-	return client.Repository(name)
-}
-
-type folder string
-
-func (f folder) File(_ context.Context, names ...string) (string, error) {
-	for _, name := range names {
-		if _, err := os.Stat(filepath.Join(string(f), name)); !errors.Is(err, fs.ErrNotExist) {
-			return filepath.Join(string(f), name), err
-		}
-	}
-	return "", fmt.Errorf("%s: %w", names[0], fs.ErrNotExist)
-}
-
-// fetchWeights returns the paths of the file, or of all the shards.
-func fetchWeights(ctx context.Context, from source) (paths []string, err error) {
-	path, err := from.File(ctx, weightsFile, indexFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("it has neither %s nor an index of shards; save_pretrained in transformers writes them from other formats", weightsFile)
-	} else if err != nil || filepath.Base(path) == weightsFile {
-		return []string{path}, err
-	}
-	shards, err := safetensors.Shards(path)
-	for _, shard := range shards {
-		if path, err = from.File(ctx, shard); err != nil {
-			return nil, err
-		}
-		paths = append(paths, path)
-	}
-	return paths, err
 }
 
 // Context returns the most tokens that the model takes.

@@ -215,7 +215,7 @@ func slopes(t *testing.T, objective *graph.Objective[float32], weights gorgonia.
 
 func TestWhatIsSavedLoadsAgain(t *testing.T) {
 	eachModel(t, func(t *testing.T, e expected) {
-		for _, tuning := range []Tuning{{}, {Rank: 3, Projections: []string{"value", "key", "output"}}, {AllWeights: true}} {
+		for _, tuning := range []Tuning{{}, {Rank: 3, Projections: []string{"value", "key", "output"}}, {Blocks: 1}, {AllWeights: true}} {
 			m, dir := load(t, e.folder, tuning), t.TempDir()
 			for _, name := range m.trained {
 				for i, all := 0, m.elements(name); i < len(all); i++ {

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,15 +119,12 @@ func (m *Model) saveWeights(dir string) error {
 	if err := writeTensors(filepath.Join(dir, weightsFile), sources); err != nil {
 		return err
 	}
-	for _, name := range []string{configFile, tokenizerFile, settingsFile} {
-		content, err := os.ReadFile(filepath.Join(m.folder, name))
-		if name == settingsFile && errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if name == configFile && err == nil {
-			content, err = inFloat32(content)
-		}
-		if err != nil {
-			return err
+	for name, content := range m.files {
+		var err error
+		if name == configFile {
+			if content, err = inFloat32(content); err != nil {
+				return err
+			}
 		}
 		if err := replace.File(filepath.Join(dir, name), content); err != nil {
 			return err

@@ -18,6 +18,7 @@ func languageEntry() Entry {
 		integer("rank", 8, 0, 4096, "of the adapters; 0 tunes all weights"),
 		number("alpha", 0, 1e-6, 1e6, "an adapter counts alpha/rank times (twice the rank)").optional(),
 		projections.optional(),
+		integer("adapt-blocks", 0, 1, 1<<10, "blocks that get adapters, from the top (all)").optional(),
 		batchSetting(16),
 		integer("max-length", 0, 1, 1<<24, "tokens in a row; a longer one is cut from the left (512, or the model's context)").optional(),
 		choice("precision", "of the frozen weights", "float32", "bfloat16"),
@@ -41,6 +42,7 @@ func NewLanguageJob(job finetune.Job, settings string) (*LanguageJob, error) {
 	v := e.complete(given)
 	job.MaxLength = v.int("max-length")
 	job.Tuning = language.Tuning{AllWeights: v.int("rank") == 0, Rank: given.int("rank"), Alpha: v.float("alpha"), BFloat16: v["precision"] == "bfloat16"}
+	job.Tuning.Blocks = v.int("adapt-blocks")
 	if v.has("adapt") {
 		job.Tuning.Projections = strings.Split(v["adapt"], "+")
 	}

@@ -70,6 +70,8 @@ type Repository struct {
 	client   *Client
 	http     *http.Client
 	revision string
+	brief    bool  // the first failure to reach the hub is the last try
+	failure  error // is that failure
 }
 
 // Repository looks in the cache alone. A revision that is there is not looked up again.
@@ -113,19 +115,32 @@ func (r *Repository) path(parts ...string) string {
 	return filepath.Join(r.client.Cache, r.folder(), filepath.Join(parts...))
 }
 
+// Has reports whether any of the named files is in the cache.
+func (r *Repository) Has(names ...string) bool {
+	return r.Commit != "" && slices.ContainsFunc(names, func(name string) bool { return exists(r.path("snapshots", r.Commit, name)) })
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// Briefly returns the same repository for files that one can do without. It gives up on the hub at its first failure.
+func (r *Repository) Briefly() *Repository {
+	brief := *r
+	brief.brief = true
+	return &brief
+}
+
 // File returns the path of the first of the named files that the cache has, or else that the hub has.
 // If there is none, the error matches fs.ErrNotExist.
 func (r *Repository) File(ctx context.Context, names ...string) (path string, err error) {
 	for _, name := range names {
 		if !filepath.IsLocal(name) {
 			return "", fmt.Errorf("the file %q is outside the model's folder", name)
-		}
-		if _, err := os.Stat(r.path("snapshots", r.Commit, name)); err == nil && r.Commit != "" {
+		} else if r.Has(name) {
 			return r.path("snapshots", r.Commit, name), nil
 		}
-	}
-	if r.client.Offline {
-		return "", fmt.Errorf("%s is not in the cache %s, and HF_HUB_OFFLINE is set", names[0], r.client.Cache)
 	}
 	for _, name := range names {
 		if path, err = r.fetch(ctx, name); !errors.Is(err, fs.ErrNotExist) {
@@ -136,7 +151,21 @@ func (r *Repository) File(ctx context.Context, names ...string) (path string, er
 }
 
 func (r *Repository) fetch(ctx context.Context, name string) (string, error) {
+	switch {
+	case r.Commit != "" && exists(r.path(".no_exist", r.Commit, name)):
+		return "", fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	case r.client.Offline:
+		return "", fmt.Errorf("%s is not in the cache %s, and HF_HUB_OFFLINE is set", name, r.client.Cache)
+	case r.failure != nil:
+		return "", r.failure
+	}
 	file, err := r.describe(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) && r.Commit != "" {
+		mark := r.path(".no_exist", r.Commit, name)
+		_ = cmp.Or(os.MkdirAll(filepath.Dir(mark), 0o777), os.WriteFile(mark, nil, 0o666)) // the cache may be read-only
+	} else if err != nil && r.brief {
+		r.failure = err
+	}
 	if err != nil {
 		return "", err
 	}
