@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"runtime"
 	"strconv"
+	"time"
 
 	"github.com/basinopt/basin/solvers"
 )
@@ -25,6 +26,8 @@ type SavedRun struct {
 	Settings, Notes map[string]string
 	// Steps, Evaluations and ValidateEvery are those of its [Options], the last with its default filled in.
 	Steps, Evaluations, ValidateEvery int
+	// Time is its budget if it has neither Steps nor Evaluations. The default of ValidateEvery is then 0.
+	Time time.Duration
 }
 
 // ReadCheckpoint describes the run that would carry on from dir, and changes nothing there.
@@ -34,7 +37,7 @@ func ReadCheckpoint(dir string) (saved *SavedRun, err error) {
 	_, err = f.newest(func(file *checkpointFile) error {
 		s, _, err := file.open()
 		every, _ := strconv.Atoi(s.found["validation interval"])
-		saved = &SavedRun{s.given, s.notes, s.budget().steps, s.budget().evaluations, every}
+		saved = &SavedRun{s.given, s.notes, s.budget().steps, s.budget().evaluations, every, s.budget().time}
 		return err
 	})
 	if err != nil {

@@ -4,32 +4,50 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
+	"time"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/solvers"
 )
 
-// A budget is the Steps and Evaluations of a run's options.
-type budget struct{ steps, evaluations int }
+// A budget is the Steps and Evaluations of a run's options or, without either, its Time.
+type budget struct {
+	steps, evaluations int
+	time               time.Duration
+}
 
-func (r *runner[T]) budget() budget { return budget{r.Steps, r.Evaluations} }
+// budgetKeys are the settings that hold a budget.
+var budgetKeys = []string{"steps", "evaluations", "time"}
+
+func (r *runner[T]) budget() budget {
+	if r.Steps == 0 && r.Evaluations == 0 {
+		return budget{time: r.Time}
+	}
+	return budget{steps: r.Steps, evaluations: r.Evaluations}
+}
+
+// horizon is the length over which to compare the schedules of a solver that has no Steps.
+func (b budget) horizon() int { return cmp.Or(b.steps, b.evaluations, firstEstimate) }
 
 func (s settings) budget() budget {
 	steps, _ := strconv.Atoi(s.found["steps"])
 	evaluations, _ := strconv.Atoi(s.found["evaluations"])
-	return budget{steps, evaluations}
+	limit, _ := time.ParseDuration(s.found["time"])
+	return budget{steps, evaluations, limit}
 }
 
 func (b budget) spentBy(p *progress) bool {
-	return b.steps > 0 && p.Now.Step >= b.steps || b.evaluations > 0 && p.Now.Forward+p.LastCost > b.evaluations
+	return b.steps > 0 && p.Now.Step >= b.steps || b.evaluations > 0 && p.Now.Forward+p.LastCost > b.evaluations ||
+		b.time > 0 && p.Now.Elapsed >= b.time
 }
 
 // exceeds reports whether b is larger than old, in the same units.
 func (b budget) exceeds(old budget) bool {
 	covers := func(now, was int) bool { return now >= was && (now == 0) == (was == 0) }
-	return b != old && covers(b.steps, old.steps) && covers(b.evaluations, old.evaluations)
+	return b != old && covers(b.steps, old.steps) && covers(b.evaluations, old.evaluations) && b.time >= old.time
 }
 
 // admit refuses the settings of another run, unless this run only has a larger budget.
@@ -43,13 +61,12 @@ func (r *runner[T]) admit(old settings) error {
 // withBudgetOf returns the settings that this run would have with the budget of old.
 func (r *runner[T]) withBudgetOf(old settings) settings {
 	s := settings{given: maps.Clone(r.folder.settings.given), found: maps.Clone(r.folder.settings.found)}
-	for _, key := range []string{"steps", "evaluations", "validation interval"} {
+	for _, key := range append(budgetKeys, "validation interval") {
 		if s.found[key] = old.found[key]; s.given[key] != "" {
 			s.given[key] = old.given[key]
 		}
 	}
-	was := old.budget()
-	describeSolver(s.found, "solver", r.solver, cmp.Or(was.steps, was.evaluations), old.found)
+	describeSolver(s.found, "solver", r.solver, old.budget().horizon(), old.found)
 	return s
 }
 
@@ -57,11 +74,12 @@ func (r *runner[T]) withBudgetOf(old settings) settings {
 func (r *runner[T]) extend(old settings, load func() error) error {
 	if !old.budget().spentBy(&r.progress) {
 		return otherRunError(r.folder.Dir + " holds a run with other settings, which must finish before it is given a larger budget:" +
-			difference(old.found, r.folder.settings.found, func(key string) bool { return key != "steps" && key != "evaluations" }))
+			difference(old.found, r.folder.settings.found, func(key string) bool { return !slices.Contains(budgetKeys, key) }))
 	}
 	sameSchedules := difference(old.found, r.withBudgetOf(old).found, func(key string) bool { return !isSolverSetting(key) }) == ""
 	sameHorizon := difference(old.found, r.folder.settings.found, func(key string) bool { return !isHorizon(key) }) == ""
-	if sameSchedules && (sameHorizon || !plansByHorizon(r.solver)) {
+	timed := r.budget().time > 0
+	if sameSchedules && (sameHorizon && !timed || !plansByHorizon(r.solver, timed)) {
 		return load()
 	}
 	solver := r.solver.(savable)
@@ -70,7 +88,7 @@ func (r *runner[T]) extend(old settings, load func() error) error {
 		err = load()
 	}
 	if err == nil {
-		err = r.validateLastSteps()
+		err = r.validateUnder(old.budget())
 	}
 	if err == nil && r.BestAt >= 0 {
 		err = r.install(r.best)
@@ -79,45 +97,30 @@ func (r *runner[T]) extend(old settings, load func() error) error {
 	return cmp.Or(err, solver.UnmarshalBinary(fresh))
 }
 
+// validateUnder validates the last steps as the run of the old budget did, in whose schedules an Explorer places them.
+func (r *runner[T]) validateUnder(old budget) error {
+	if old.time > 0 {
+		defer func(limit time.Duration) { r.Time = limit }(r.Time)
+		r.Time = old.time
+		defer r.fitSchedules()()
+	}
+	return r.validateLastSteps()
+}
+
 // plansByHorizon reports whether the steps of one of our solvers, or of its base, depend on its horizon.
-func plansByHorizon(solver gorgonia.Solver) (plans bool) {
+// stretched says that its schedules are stretched over the run, even those that need no horizon.
+func plansByHorizon(solver gorgonia.Solver, stretched bool) (plans bool) {
 	// A schedule that needs a horizon is NaN without one.
 	needs := func(s solvers.Schedule) bool { return s != nil && math.IsNaN(s(0, 0)) }
 	for id := solvers.Identify(solver); id != nil; id = solvers.Identify(id.Base) {
 		plans = plans || id.DefaultsUseSteps
 		for _, schedule := range id.Schedules {
-			plans = plans || needs(*schedule)
+			s := *schedule
+			plans = plans || needs(s) || stretched && s != nil && *id.Steps > 0 && s(0, *id.Steps) != s(*id.Steps-1, *id.Steps)
 		}
 		for _, group := range id.Groups {
 			plans = plans || needs(group.Rate) || needs(group.WeightDecay)
 		}
 	}
 	return plans
-}
-
-// shorten fits the schedules of a solver that begins after some steps into what is left of its horizon, until undo.
-func shorten(solver gorgonia.Solver, done int) (undo func()) {
-	horizons, schedules := map[*int]int{}, map[*solvers.Schedule]solvers.Schedule{}
-	for id := solvers.Identify(solver); id != nil && done > 0; id = solvers.Identify(id.Base) {
-		if id.Steps == nil || *id.Steps <= done {
-			continue
-		}
-		horizon := *id.Steps
-		horizons[id.Steps], *id.Steps = horizon, horizon-done
-		for _, field := range id.Schedules {
-			if whole := *field; whole != nil {
-				// Speeding it up also serves a schedule that has the horizon built in.
-				speed := float64(horizon) / float64(horizon-done)
-				schedules[field], *field = whole, func(step, _ int) float64 { return whole(int(float64(step)*speed), horizon) }
-			}
-		}
-	}
-	return func() {
-		for field, horizon := range horizons {
-			*field = horizon
-		}
-		for field, schedule := range schedules {
-			*field = schedule
-		}
-	}
 }

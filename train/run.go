@@ -37,8 +37,8 @@ func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Option
 		return nil, fmt.Errorf("train: the metric %s has no Measure", task.Metric.Name)
 	case min(options.Steps, options.Evaluations, options.ValidateEvery, options.Threads) < 0 || min(options.Time, options.Checkpoint.Every) < 0:
 		return nil, errors.New("train: Steps, Evaluations, Time, ValidateEvery, Threads and Checkpoint.Every must not be negative")
-	case options.Steps == 0 && options.Evaluations == 0:
-		return nil, errors.New("train: set Steps or Evaluations in the options")
+	case options.Steps == 0 && options.Evaluations == 0 && options.Time == 0:
+		return nil, errors.New("train: set Steps or Evaluations in the options, or Time")
 	case double:
 		return run[float64](ctx, task, solver, options)
 	}
@@ -56,19 +56,25 @@ type progress struct {
 	Restarted int // the step at which an extension last started the solver afresh
 }
 
+// validations is their number by default, if they cost little.
+const validations = 100
+
 type runner[T graph.Float] struct {
 	progress
 	Options
-	task      *Task
-	solver    gorgonia.Solver
-	scorer    *typedScorer[T]
-	evaluator *Evaluator
-	data      taskData[T]
-	metric    Metric
-	best      iterate
-	present   iterate // set aside while an Averager's weights are scored
-	folder    *folder // nil without checkpoints
-	stateless bool    // the graph is known to have no BatchNorm
+	task          *Task
+	solver        gorgonia.Solver
+	scorer        *typedScorer[T]
+	evaluator     *Evaluator
+	data          taskData[T]
+	metric        Metric
+	best          iterate
+	present       iterate  // set aside while an Averager's weights are scored
+	folder        *folder  // nil without checkpoints
+	stateless     bool     // the graph is known to have no BatchNorm
+	horizon       *horizon // nil unless the budget is time
+	expected      int      // the steps that horizon last gave the solver
+	leastInterval int      // between validations
 }
 
 func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
@@ -78,10 +84,11 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		return nil, err
 	}
 	r.metric = metricFor(task, r.data.test, r.scorer.base)
-	if r.ValidateEvery == 0 {
-		if r.ValidateEvery = max(1, cmp.Or(r.Evaluations, r.Steps)/100); r.data.validation != nil {
-			r.ValidateEvery = max(r.ValidateEvery, r.data.validation.rows()/r.scorer.base.batch)
-		}
+	if r.leastInterval = 1; r.data.validation != nil {
+		r.leastInterval = max(1, r.data.validation.rows()/r.scorer.base.batch)
+	}
+	if r.ValidateEvery == 0 && r.budget().time == 0 {
+		r.ValidateEvery = max(r.leastInterval, cmp.Or(r.Evaluations, r.Steps)/validations)
 	}
 	if r.Checkpoint.Dir != "" {
 		if r.folder, err = openFolder(r.Checkpoint); err != nil {
@@ -101,8 +108,8 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		if err := r.resume(); err != nil {
 			return nil, err
 		}
-		defer shorten(solver, r.Restarted)()
 	}
+	defer r.fitSchedules()()
 	training := newCache[T](1, graph.Gradients(), graph.Threads(r.Threads))
 	defer func() {
 		defer r.scorer.lock().Unlock()
@@ -165,9 +172,9 @@ func (r *runner[T]) validateLastSteps() error {
 
 // stepUntilDue makes steps until something else is due. It is the hot loop: no allocation, and no clock without Time.
 func (r *runner[T]) stepUntilDue(ctx context.Context, step stepper[T]) error {
-	start := time.Now()
-	defer func() { r.Now.Elapsed += time.Since(start) }()
-	for mark := r.nextValidation(); ; {
+	start, before := time.Now(), r.Now.Elapsed
+	defer func() { r.Now.Elapsed = before + time.Since(start) }()
+	for {
 		f, err := r.data.show(r.Now.Step)
 		if err != nil {
 			return err
@@ -184,12 +191,16 @@ func (r *runner[T]) stepUntilDue(ctx context.Context, step stepper[T]) error {
 		r.Now.Backward += backward
 		r.LastCost = forward
 		r.LossSum += loss
+		if r.Time > 0 {
+			r.Now.Elapsed = before + time.Since(start)
+			r.estimate()
+		}
 		if r.OnStep != nil {
 			if err := r.OnStep(r.Now.Step, loss); err != nil {
 				return err
 			}
 		}
-		if r.used(&r.Now) >= mark || r.spent() || r.folder.due() || ctx.Err() != nil || r.Time > 0 && r.Now.Elapsed+time.Since(start) >= r.Time {
+		if r.validationDue() || r.spent() || r.folder.due() || ctx.Err() != nil {
 			return nil
 		}
 	}
@@ -207,12 +218,15 @@ func (r *runner[T]) spent() bool {
 	return r.budget().spentBy(&r.progress) || r.Time > 0 && r.Now.Elapsed >= r.Time
 }
 
-func (r *runner[T]) nextValidation() int {
-	return (r.used(&r.History[len(r.History)-1])/r.ValidateEvery + 1) * r.ValidateEvery
-}
-
 func (r *runner[T]) validationDue() bool {
-	return len(r.History) == 0 || r.used(&r.Now) >= r.nextValidation()
+	if len(r.History) == 0 {
+		return true
+	}
+	last := &r.History[len(r.History)-1]
+	if r.ValidateEvery == 0 {
+		return r.Now.Elapsed-last.Elapsed >= r.Time/validations && r.Now.Forward-last.Forward >= r.leastInterval
+	}
+	return r.used(&r.Now)/r.ValidateEvery > r.used(last)/r.ValidateEvery
 }
 
 // here returns the present point, with nothing measured yet.
@@ -285,7 +299,7 @@ func (r *runner[T]) merits(p Point) [2]float64 {
 	if !r.metric.HigherIsBetter {
 		merits[0] = -merits[0]
 	}
-	if explorer, ok := as[Explorer](r.solver); ok && explorer.Exploring(p.Step-r.Restarted) {
+	if explorer, ok := as[Explorer](r.solver); ok && explorer.Exploring(r.place(p)) {
 		for i, merit := range merits {
 			merits[i] -= math.Abs(merit) / 5
 		}

@@ -40,10 +40,13 @@ func (r *runner[T]) settings() settings {
 		"other training loss": fmt.Sprint(r.task.TrainingLoss != nil),
 		"big-endian":          fmt.Sprint(binary.NativeEndian.Uint16([]byte{1, 0}) != 1),
 	}
+	if limit := r.budget().time; limit > 0 {
+		found["time"] = limit.String()
+	}
 	if r.data.generator != nil {
 		found["generator"] = r.data.generator()
 	}
-	describeSolver(found, "solver", r.solver, cmp.Or(r.Steps, r.Evaluations), nil)
+	describeSolver(found, "solver", r.solver, r.budget().horizon(), nil)
 	return settings{given: r.Checkpoint.Settings, found: found, notes: r.Checkpoint.Notes}
 }
 

@@ -56,14 +56,16 @@ func (m Metric) Reached(value float64) bool {
 	return m.Goal != nil && (value == *m.Goal || m.HigherIsBetter && value > *m.Goal || !m.HigherIsBetter && value < *m.Goal)
 }
 
-// Options says how long to train and what to do on the way. Steps or Evaluations is required.
+// Options says how long to train and what to do on the way. Steps, Evaluations or Time is required.
 type Options struct {
 	// Steps is the budget in solver steps.
 	Steps int
 	// Evaluations is the budget in forward passes, of which SAM and the zeroth-order solvers make several a step.
 	// The run ends when a step like the last would exceed it. Validation is not counted.
 	Evaluations int
-	// Time also ends the run, once its training steps have taken that long. Such a run cannot be repeated exactly.
+	// Time is the budget in time, of which only training steps count. Such a run cannot be repeated exactly.
+	// Run keeps setting the Steps of basin's solvers, so that their schedules are as far along as the time is.
+	// Beside Steps or Evaluations, it only cuts the run short.
 	Time time.Duration
 	// ValidateEvery is the interval between validations: in evaluations if that budget is set, else in steps.
 	// The start and the end are always validated. The default is a hundredth of the budget,
@@ -82,6 +84,9 @@ type Options struct {
 	// OnStep is called after every step, with the number of steps made and the batch's loss.
 	// An error from it or from OnValidation ends the run.
 	OnStep func(steps int, loss float64) error
+	// OnEstimate is called under a budget in time, before the first step and after each, with the steps that the run is
+	// expected to take in all. A solver of your own can take its horizon from there.
+	OnEstimate func(steps int)
 	// OnValidation is called after every validation, while the weights are those that were validated.
 	OnValidation func(Point) error
 

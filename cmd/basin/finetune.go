@@ -110,7 +110,7 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	if f.job.Data.Path == "" || f.job.Prompt == "" {
 		return nil, nil, errors.New("give the rows and the text to make of each, as in --data reviews.csv --prompt '{text} It was'")
 	}
-	if f.options.Steps+f.options.Evaluations == 0 && !command.Flags().Changed("evaluations") {
+	if f.options.Steps+f.options.Evaluations == 0 && f.options.Time == 0 && !command.Flags().Changed("evaluations") {
 		f.options.Evaluations = defaultFinetuneEvaluations
 	}
 	f.job.Prompt = unescape(f.job.Prompt)

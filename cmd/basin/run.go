@@ -40,6 +40,7 @@ func (f *runFlags) addTo(command *cobra.Command, budget, interval string) {
 	flags := command.Flags()
 	flags.IntVar(&f.options.Steps, "steps", 0, "budget in steps (default: "+budget+")")
 	flags.IntVar(&f.options.Evaluations, "evaluations", 0, "budget in forward passes, in place of --steps")
+	flags.DurationVar(&f.options.Time, "time", 0, "budget in training time, such as 30m, in place of --steps; the schedules fit it")
 	flags.Uint64Var(&f.seed, "seed", 1, "fixes the data, the start, the batches and the solver's noise")
 	flags.StringVar(&f.options.Checkpoint.Dir, "out", "", "folder for the checkpoints, the model, the history and the learning curve; flags that are left out are those of the run in it")
 	flags.BoolVar(&f.options.Checkpoint.Overwrite, "overwrite", false, "start afresh, and replace the files that basin writes in --out")
@@ -47,7 +48,7 @@ func (f *runFlags) addTo(command *cobra.Command, budget, interval string) {
 	flags.IntVar(&f.options.ValidateEvery, "validate-every", 0, "interval between validations (default: "+interval+")")
 	flags.IntVar(&f.options.Threads, "threads", 0, "cores to use; the result does not depend on it (default: all)")
 	flags.BoolVar(&f.json, "json", false, "print the result as one line of JSON")
-	command.MarkFlagsMutuallyExclusive("steps", "evaluations")
+	command.MarkFlagsMutuallyExclusive("steps", "evaluations", "time")
 }
 
 // onceFlag is a string flag that refuses a second value, which "compare" would take as one more to run.
@@ -83,6 +84,8 @@ func (f *runFlags) check(command *cobra.Command) error {
 	switch {
 	case given("validate-every") && (f.options.Steps+f.options.Evaluations)/f.options.ValidateEvery > maxValidations:
 		return fmt.Errorf("a run may validate at most %d times; raise --validate-every", maxValidations)
+	case given("time") && f.options.Time <= 0:
+		return errors.New("--time must be a positive time, such as 30m")
 	case f.options.Checkpoint.Every <= 0:
 		return errors.New("--checkpoint-every must be a positive time, such as 30s")
 	case f.options.Checkpoint.Dir == "" && (given("out") || given("checkpoint-every") || given("overwrite")):
@@ -147,7 +150,9 @@ func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver 
 func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog.Problem, instance *catalog.Instance, solver *catalog.Solver) (*train.Result, error) {
 	options := f.options
 	steps := options.Evaluations / solver.Cost()
-	if steps == 0 {
+	if options.Time > 0 {
+		steps = problem.Steps // the schedules are made for these, and stretched to the time
+	} else if steps == 0 {
 		steps = cmp.Or(options.Steps, problem.Steps)
 		options.Steps = steps
 	}
@@ -164,6 +169,7 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 
 	bar := newProgress(stderr, solver.Name, steps)
 	defer bar.close()
+	options.OnEstimate = func(expected int) { steps = expected }
 	options.OnStep = func(done int, _ float64) error {
 		if done%(steps/1000+1) == 0 {
 			bar.set(done, steps)
