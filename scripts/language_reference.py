@@ -20,7 +20,18 @@ from tokenizers import (
     trainers,
 )
 from tokenizers import pre_tokenizers as split
-from transformers import GPT2Config, GPT2LMHeadModel, LlamaConfig, LlamaForCausalLM
+from transformers import (
+    GPT2Config,
+    GPT2LMHeadModel,
+    LlamaConfig,
+    LlamaForCausalLM,
+    OPTConfig,
+    OPTForCausalLM,
+    Qwen2Config,
+    Qwen2ForCausalLM,
+    Qwen3Config,
+    Qwen3ForCausalLM,
+)
 
 OUT = Path("models/language/testdata")
 END = "<|endoftext|>"
@@ -121,8 +132,7 @@ def write_model(name: str, model: Any, tokenizer: Tokenizer, dtype: torch.dtype,
     adapted: Any = get_peft_model(model, LoraConfig(r=2, lora_alpha=3, target_modules=targets, init_lora_weights=False, fan_in_fan_out=name == "gpt2"))
     expected["adapted"] = rounded(adapted(tokens).logits[..., ::11])
     adapted.save_pretrained(folder / "adapter")
-    for unused in ("README.md", "adapter_config.json"):
-        (folder / "adapter" / unused).unlink()
+    (folder / "adapter" / "README.md").unlink()
     write(folder / "expected.json", expected)
 
 
@@ -148,6 +158,15 @@ def main() -> None:
         **sizes,
     )
     write_model("llama3", LlamaForCausalLM(llama3), made["llama3"], torch.float16, ["k_proj", "gate_proj", "down_proj"], "20KB")
+    small: dict[str, Any] = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2, "max_position_embeddings": 48, **ends}
+    opt = OPTConfig(ffn_dim=12, **small)
+    write_model("opt", OPTForCausalLM(opt), made["gpt2"], torch.float16, ["q_proj", "v_proj"], "1GB")
+    post_norm = OPTConfig(ffn_dim=12, do_layer_norm_before=False, word_embed_proj_dim=6, **small)  # as opt-350m
+    write_model("opt-post-norm", OPTForCausalLM(post_norm), made["gpt2"], torch.float16, ["out_proj", "fc1", "fc2"], "1GB")
+    small |= {"intermediate_size": 12, "num_key_value_heads": 1}
+    write_model("qwen2", Qwen2ForCausalLM(Qwen2Config(**small)), made["gpt2"], torch.bfloat16, ["k_proj", "o_proj", "up_proj"], "1GB")
+    qwen3 = Qwen3Config(head_dim=6, tie_word_embeddings=True, **small)
+    write_model("qwen3", Qwen3ForCausalLM(qwen3), made["gpt2"], torch.bfloat16, ["q_proj", "k_proj"], "1GB")
 
 
 if __name__ == "__main__":

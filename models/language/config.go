@@ -7,16 +7,18 @@ import (
 	"slices"
 )
 
-// An architecture is what a config.json says, in the terms that both families share.
+// An architecture is what a config.json says, in the terms that all families share.
 type architecture struct {
 	family
 	vocabulary, context     int
 	blocks, width           int
+	tableWidth              int // of the table of tokens and the output layer
 	heads, kvHeads          int
 	headWidth, intermediate int
 	epsilon                 float64
 	tied                    bool // the output layer is the table of tokens
-	attentionBias           bool
+	postNorm                bool // each norm follows its sum
+	qkvBias, outputBias     bool
 	feedForwardBias         bool
 	frequencies             []float32 // of rotary positions; nil where positions are learnt
 	begin, end              tokenIDs
@@ -38,7 +40,6 @@ func parseConfig(content []byte) (a *architecture, err error) {
 		Type          string         `json:"model_type"`
 		Architectures []string       `json:"architectures"`
 		Quantization  map[string]any `json:"quantization_config"`
-		OwnCode       map[string]any `json:"auto_map"`
 		Begin         tokenIDs       `json:"bos_token_id"`
 		End           tokenIDs       `json:"eos_token_id"`
 	}
@@ -50,8 +51,14 @@ func parseConfig(content []byte) (a *architecture, err error) {
 		a, err = parseGPT2(content)
 	case "llama":
 		a, err = parseLlama(content)
+	case "opt":
+		a, err = parseOPT(content)
+	case "qwen2":
+		a, err = parseQwen2(content)
+	case "qwen3":
+		a, err = parseQwen3(content)
 	default:
-		err = fmt.Errorf("the model_type %.60q is not implemented; basin has gpt2 and llama", c.Type)
+		err = fmt.Errorf("the model_type %.60q is not implemented; basin has gpt2, llama, opt, qwen2 and qwen3", c.Type)
 	}
 	switch {
 	case err != nil:
@@ -60,8 +67,6 @@ func parseConfig(content []byte) (a *architecture, err error) {
 		return nil, fmt.Errorf("the architecture %.60q is not implemented; basin has %s", c.Architectures[0], a.classes[0])
 	case c.Quantization != nil:
 		return nil, errors.New("quantization_config is not implemented; use the model that this one was made from")
-	case c.OwnCode != nil:
-		return nil, errors.New("auto_map, which names Python code of the model's own, is not implemented")
 	}
 	outside := func(id int) bool { return id < 0 || id >= a.vocabulary }
 	a.begin, a.end = slices.DeleteFunc(c.Begin, outside), slices.DeleteFunc(c.End, outside)

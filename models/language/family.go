@@ -13,16 +13,21 @@ type family struct {
 	prefix        string   // of all tensors but the output layer's; some files leave it out
 	tokenTable    string
 	positionTable string // empty with rotary positions
+	firstPosition int    // its row in that table
 	block         string // a format for the block's number
 	norms         [2]string
-	finalNorm     string
-	layerNorm     bool // and not RMSNorm
+	finalNorm     string // may be empty
+	layerNorm     bool   // and not RMSNorm
 	activation    func(node) (node, error)
 	modules       map[string]string // by projection
 	outputsFirst  bool              // a matrix is (outputs, inputs), as PyTorch's Linear keeps it
+
+	// Few models have these modules.
+	projectIn, projectOut string // from the width of the table of tokens to that of the blocks, and back
+	queryNorm, keyNorm    string // in each block, over a head
 }
 
-// projectionNames lists the projections of a block. GPT-2 has no gate.
+// projectionNames lists the projections of a block. GPT-2 and OPT have no gate.
 func projectionNames() []string {
 	return []string{expr.Query, expr.Key, expr.Value, expr.Output, expr.Gate, expr.Up, expr.Down}
 }
@@ -50,10 +55,10 @@ func (p projection) name() string {
 func (a *architecture) projections(block int) (all []projection) {
 	queries, keys := a.heads*a.headWidth, a.kvHeads*a.headWidth
 	for _, p := range []projection{
-		{role: expr.Query, inputs: a.width, outputs: queries, biased: a.attentionBias},
-		{role: expr.Key, inputs: a.width, outputs: keys, biased: a.attentionBias},
-		{role: expr.Value, inputs: a.width, outputs: keys, biased: a.attentionBias},
-		{role: expr.Output, inputs: queries, outputs: a.width, biased: a.attentionBias},
+		{role: expr.Query, inputs: a.width, outputs: queries, biased: a.qkvBias},
+		{role: expr.Key, inputs: a.width, outputs: keys, biased: a.qkvBias},
+		{role: expr.Value, inputs: a.width, outputs: keys, biased: a.qkvBias},
+		{role: expr.Output, inputs: queries, outputs: a.width, biased: a.outputBias},
 		{role: expr.Gate, inputs: a.width, outputs: a.intermediate, biased: a.feedForwardBias},
 		{role: expr.Up, inputs: a.width, outputs: a.intermediate, biased: a.feedForwardBias},
 		{role: expr.Down, inputs: a.intermediate, outputs: a.width, biased: a.feedForwardBias},
@@ -109,18 +114,26 @@ func (a *architecture) weights() (all []weight) {
 	whole := func(name string, transposed bool, shape ...int) {
 		all = append(all, weight{name, name, shape, 0, 1, transposed})
 	}
-	norm := func(name string) {
-		if whole(name+".weight", false, a.width); a.layerNorm {
-			whole(name+".bias", false, a.width)
+	norm := func(name string, width int) {
+		if whole(name+".weight", false, width); a.layerNorm {
+			whole(name+".bias", false, width)
 		}
 	}
-	whole(a.prefix+a.tokenTable, a.tied, a.vocabulary, a.width)
+	whole(a.prefix+a.tokenTable, a.tied, a.vocabulary, a.tableWidth)
 	if a.positionTable != "" {
-		whole(a.prefix+a.positionTable, false, a.context, a.width)
+		whole(a.prefix+a.positionTable, false, a.firstPosition+a.context, a.width)
+	}
+	if a.projectIn != "" {
+		whole(a.prefix+a.projectIn+".weight", true, a.width, a.tableWidth)
+		whole(a.prefix+a.projectOut+".weight", true, a.tableWidth, a.width)
 	}
 	for block := range a.blocks {
-		norm(a.inBlock(block, a.norms[0]))
-		norm(a.inBlock(block, a.norms[1]))
+		norm(a.inBlock(block, a.norms[0]), a.width)
+		norm(a.inBlock(block, a.norms[1]), a.width)
+		if a.queryNorm != "" {
+			norm(a.inBlock(block, a.queryNorm), a.headWidth)
+			norm(a.inBlock(block, a.keyNorm), a.headWidth)
+		}
 		for _, p := range a.projections(block) {
 			shape := []int{p.inputs, p.outputs}
 			if a.outputsFirst {
@@ -132,8 +145,11 @@ func (a *architecture) weights() (all []weight) {
 			}
 		}
 	}
-	if norm(a.prefix + a.finalNorm); !a.tied {
-		whole(outputLayer, true, a.vocabulary, a.width)
+	if a.finalNorm != "" {
+		norm(a.prefix+a.finalNorm, a.width)
+	}
+	if !a.tied {
+		whole(outputLayer, true, a.vocabulary, a.tableWidth)
 	}
 	return all
 }

@@ -52,8 +52,8 @@ func parseGPT2(content []byte) (*architecture, error) {
 		return nil, fmt.Errorf("n_head = %d does not divide n_embd = %d", c.Heads, c.Width)
 	}
 	return &architecture{
-		family: gpt2(), vocabulary: c.Vocabulary, context: c.Context, blocks: c.Blocks, width: c.Width, intermediate: c.Intermediate,
+		family: gpt2(), vocabulary: c.Vocabulary, context: c.Context, blocks: c.Blocks, width: c.Width, tableWidth: c.Width, intermediate: c.Intermediate,
 		heads: c.Heads, kvHeads: c.Heads, headWidth: c.Width / c.Heads, epsilon: c.Epsilon, tied: c.Tied,
-		attentionBias: true, feedForwardBias: true,
+		qkvBias: true, outputBias: true, feedForwardBias: true,
 	}, nil
 }

@@ -1,4 +1,4 @@
-// Package language builds pretrained language models of the GPT-2 and Llama families as ordinary Gorgonia graphs.
+// Package language builds pretrained language models of the GPT-2, OPT, Llama and Qwen families as ordinary Gorgonia graphs.
 //
 // [Open] finds a model in a folder or on the Hugging Face hub. Each [Model] made from it has adapters of its own over
 // the same frozen weights, and builds graphs for package train. Package train/finetune does all that from a file of text.
@@ -31,7 +31,7 @@ type Tuning struct {
 	// Rank is that of each adapter, which adds Alpha/Rank · B·A to a frozen matrix. The defaults are 8, and twice the rank.
 	Rank  int     `json:"rank,omitempty"`
 	Alpha float64 `json:"alpha,omitempty"`
-	// Projections get adapters in each block: any of query, key, value, output, gate (Llama only), up and down.
+	// Projections get adapters in each block: any of query, key, value, output, gate (Llama and Qwen), up and down.
 	Projections []string `json:"projections,omitempty"`
 	// Blocks, unless it is 0, gives adapters to that many of the top blocks only. No gradient passes through the others.
 	Blocks int `json:"blocks,omitempty"`

@@ -36,7 +36,10 @@ func check(t *testing.T, err error) {
 }
 
 func eachModel(t *testing.T, test func(*testing.T, expected)) {
-	for name, projections := range map[string][]string{"gpt2": {"output", "up"}, "llama": nil, "llama3": {"key", "gate", "down"}} {
+	for name, projections := range map[string][]string{
+		"gpt2": {"output", "up"}, "llama": nil, "llama3": {"key", "gate", "down"},
+		"opt": nil, "opt-post-norm": {"output", "up", "down"}, "qwen2": {"key", "output", "up"}, "qwen3": {"query", "key"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			e := expected{folder: filepath.Join("testdata", name), tuning: Tuning{Rank: 2, Alpha: 3, Projections: projections}}
 			content, err := os.ReadFile(filepath.Join(e.folder, "expected.json"))

@@ -20,31 +20,41 @@ func llama() family {
 	}
 }
 
-// parseLlama starts from the defaults of transformers.
+type llamaConfig struct {
+	Vocabulary      int           `json:"vocab_size"`
+	Context         int           `json:"max_position_embeddings"`
+	Width           int           `json:"hidden_size"`
+	Blocks          int           `json:"num_hidden_layers"`
+	Heads           int           `json:"num_attention_heads"`
+	KVHeads         int           `json:"num_key_value_heads"`
+	HeadWidth       int           `json:"head_dim"`
+	Intermediate    int           `json:"intermediate_size"`
+	Epsilon         float64       `json:"rms_norm_eps"`
+	Activation      string        `json:"hidden_act"`
+	Tied            bool          `json:"tie_word_embeddings"`
+	AttentionBias   bool          `json:"attention_bias"`
+	FeedForwardBias bool          `json:"mlp_bias"`
+	Interleaved     bool          `json:"rope_interleaved"`
+	Theta           float64       `json:"rope_theta"`
+	Share           float64       `json:"partial_rotary_factor"`
+	Scaling         *ropeSettings `json:"rope_scaling"`
+	Rotary          *ropeSettings `json:"rope_parameters"` // its name since transformers 5
+}
+
+// llamaDefaults are those of transformers.
+func llamaDefaults() llamaConfig {
+	return llamaConfig{Vocabulary: 32000, Context: 2048, Width: 4096, Blocks: 32, Heads: 32, Intermediate: 11008, Epsilon: 1e-6, Activation: "silu", Theta: 10000, Share: 1}
+}
+
 func parseLlama(content []byte) (*architecture, error) {
-	c := struct {
-		Vocabulary      int           `json:"vocab_size"`
-		Context         int           `json:"max_position_embeddings"`
-		Width           int           `json:"hidden_size"`
-		Blocks          int           `json:"num_hidden_layers"`
-		Heads           int           `json:"num_attention_heads"`
-		KVHeads         int           `json:"num_key_value_heads"`
-		HeadWidth       int           `json:"head_dim"`
-		Intermediate    int           `json:"intermediate_size"`
-		Epsilon         float64       `json:"rms_norm_eps"`
-		Activation      string        `json:"hidden_act"`
-		Tied            bool          `json:"tie_word_embeddings"`
-		AttentionBias   bool          `json:"attention_bias"`
-		FeedForwardBias bool          `json:"mlp_bias"`
-		Interleaved     bool          `json:"rope_interleaved"`
-		Theta           float64       `json:"rope_theta"`
-		Share           float64       `json:"partial_rotary_factor"`
-		Scaling         *ropeSettings `json:"rope_scaling"`
-		Rotary          *ropeSettings `json:"rope_parameters"` // its name since transformers 5
-	}{Vocabulary: 32000, Context: 2048, Width: 4096, Blocks: 32, Heads: 32, Intermediate: 11008, Epsilon: 1e-6, Activation: "silu", Theta: 10000, Share: 1}
+	c := llamaDefaults()
 	if err := decode(content, &c); err != nil {
 		return nil, err
 	}
+	return c.architecture()
+}
+
+func (c llamaConfig) architecture() (*architecture, error) {
 	r := cmp.Or(c.Scaling, c.Rotary, new(ropeSettings))
 	r.Type, r.Theta = cmp.Or(r.Type, r.OldType, "default"), cmp.Or(r.Theta, c.Theta)
 	c.KVHeads, c.HeadWidth = cmp.Or(c.KVHeads, c.Heads), cmp.Or(c.HeadWidth, c.Width/max(c.Heads, 1))
@@ -62,8 +72,8 @@ func parseLlama(content []byte) (*architecture, error) {
 	}
 	frequencies, err := r.frequencies(c.HeadWidth)
 	return &architecture{
-		family: llama(), vocabulary: c.Vocabulary, context: c.Context, blocks: c.Blocks, width: c.Width, intermediate: c.Intermediate,
+		family: llama(), vocabulary: c.Vocabulary, context: c.Context, blocks: c.Blocks, width: c.Width, tableWidth: c.Width, intermediate: c.Intermediate,
 		heads: c.Heads, kvHeads: c.KVHeads, headWidth: c.HeadWidth, epsilon: c.Epsilon, tied: c.Tied,
-		attentionBias: c.AttentionBias, feedForwardBias: c.FeedForwardBias, frequencies: frequencies,
+		qkvBias: c.AttentionBias, outputBias: c.AttentionBias, feedForwardBias: c.FeedForwardBias, frequencies: frequencies,
 	}, err
 }

@@ -74,18 +74,16 @@ func (n *network) embedding(table, ids node) node { return n.Binary(layers.Embed
 // hidden returns what the output layer takes, for each selected token.
 func (n *network) hidden() node {
 	rows := n.batch * n.length
-	x := n.View(n.embedding(n.weight(n.prefix+n.tokenTable), n.tokens), rows, n.width)
+	x := n.embed()
 	var angles node
-	if n.frequencies == nil {
-		x = n.Add(x, n.View(n.embedding(n.weight(n.prefix+n.positionTable), n.positions), rows, n.width))
-	} else {
+	if n.frequencies != nil {
 		positions := n.Do(func() (node, error) { return gorgonia.ConvType(n.positions, tensor.Int, tensor.Float32) })
 		angles = n.MatMul(n.View(positions, rows, 1), n.Bind("frequencies", newTensor(n.frequencies, 1, len(n.frequencies))))
 	}
 	for block := range n.blocks {
 		x = n.addBlock(block, x, angles)
 	}
-	return n.norm(n.prefix+n.finalNorm, x)
+	return n.unembed(x)
 }
 
 // maskedScore is added to the score of a key that is masked. It is finite, since an unused place sees no key.
@@ -97,7 +95,7 @@ func (n *network) addBlock(block int, x, angles node) node {
 		return n.project(projections[slices.IndexFunc(projections, func(p projection) bool { return p.role == role })], x)
 	}
 	attend := func(x, h node) (_, _ node) {
-		keys, values := n.rope(linear(expr.Key, h), angles), n.byRow(linear(expr.Value, h))
+		keys, values := n.rope(n.normHeads(block, n.keyNorm, linear(expr.Key, h)), angles), n.byRow(linear(expr.Value, h))
 		if n.cache != nil {
 			keys, values = n.cache.extend(n, n.inBlock(block, "keys"), keys), n.cache.extend(n, n.inBlock(block, "values"), values)
 		}
@@ -108,11 +106,11 @@ func (n *network) addBlock(block int, x, angles node) node {
 				angles = n.keepSelected(angles)
 			}
 		}
-		queries, bias := n.rope(linear(expr.Query, h), angles), n.Mul(n.Sub(n.Scalar(1), mask), n.Scalar(maskedScore))
+		queries, bias := n.rope(n.normHeads(block, n.queryNorm, linear(expr.Query, h)), angles), n.Mul(n.Sub(n.Scalar(1), mask), n.Scalar(maskedScore))
 		return x, n.byToken(n.Do(func() (node, error) { return layers.Attention(queries, keys, values, bias, n.heads) }))
 	}
 	norm := func(which int, x node) node { return n.norm(n.inBlock(block, n.norms[which]), x) }
-	return n.Block(expr.Block{Norm: norm, Linear: linear, Attend: attend, Activation: n.activation, Gated: n.modules[expr.Gate] != ""}, x)
+	return n.Block(expr.Block{Norm: norm, Linear: linear, Attend: attend, Activation: n.activation, Gated: n.modules[expr.Gate] != "", PostNorm: n.postNorm}, x)
 }
 
 // keepSelected keeps the rows of the selected tokens.

@@ -23,18 +23,24 @@ type Block struct {
 	// Activation is that of the feed-forward network. If that is Gated, it acts on Gate, and multiplies Up.
 	Activation func(Node) (Node, error)
 	Gated      bool
+	// PostNorm has each norm follow its sum, as in the first transformer.
+	PostNorm bool
 }
 
 // Block adds attention and then a feed-forward network to x, each of its norm.
 func (b *Builder) Block(block Block, x Node) Node {
-	x, h := block.Attend(x, block.Norm(0, x))
-	x = b.Add(x, block.Linear(Output, h))
+	before, after := block.Norm, func(_ int, x Node) Node { return x }
+	if block.PostNorm {
+		before, after = after, before
+	}
+	x, h := block.Attend(x, before(0, x))
+	x = after(0, b.Add(x, block.Linear(Output, h)))
 
-	h = block.Norm(1, x)
+	h = before(1, x)
 	if block.Gated {
 		h = b.Mul(b.Unary(block.Activation, block.Linear(Gate, h)), block.Linear(Up, h))
 	} else {
 		h = b.Unary(block.Activation, block.Linear(Up, h))
 	}
-	return b.Add(x, block.Linear(Down, h))
+	return after(1, b.Add(x, block.Linear(Down, h)))
 }
