@@ -22,6 +22,19 @@ type Packing struct {
 	// BFloat16 rounds the elements to 8 significant bits, which halves the memory.
 	// Products then round their other operand too, and sum in float32.
 	BFloat16 bool
+	// Int8 rounds the elements to 8-bit integers, with a scale for each 64 that the suited product
+	// sums, which takes 27% of the memory. That product rounds its other operand to 16 bits.
+	Int8 bool
+}
+
+func (p Packing) format() kernel.Format {
+	switch {
+	case p.BFloat16:
+		return kernel.BFloat16
+	case p.Int8:
+		return kernel.Int8
+	}
+	return kernel.Exact
 }
 
 // A Frozen is a float32 matrix that never changes, packed once for products. It is a
@@ -64,21 +77,24 @@ func FreezeRows(rows, columns int, packing Packing, fill func(first int, dst []f
 		return nil, fmt.Errorf("graph: cannot freeze a matrix of %d×%d; it must have from 1 to 2³¹−1 elements", rows, columns)
 	case fill == nil:
 		return nil, errors.New("graph: the function that fills the rows is nil")
+	case packing.BFloat16 && packing.Int8:
+		return nil, errors.New("graph: a matrix is packed in BFloat16 or in Int8, not both")
 	}
-	k, n, format := rows, columns, kernel.Exact
+	k, n, step := rows, columns, max(1, piece/columns)
 	if packing.Transposed {
 		k, n = n, k
+	} else if packing.Int8 { // rows that share their scales come together
+		step = max(1, step/kernel.Int8Block) * kernel.Int8Block
 	}
-	if packing.BFloat16 {
-		format = kernel.BFloat16
-	}
-	f := &ir.Frozen{Packed: kernel.NewPacked[float32](k, n, format), Transposed: packing.Transposed}
-	step := min(rows, max(1, piece/columns))
-	buffer := make([]float32, step*columns)
+	f := &ir.Frozen{Packed: kernel.NewPacked[float32](k, n, packing.format()), Transposed: packing.Transposed}
+	buffer := make([]float32, min(rows, step)*columns)
 	for first := 0; first < rows; first += step {
 		count := min(step, rows-first)
 		if err := fill(first, buffer[:count*columns]); err != nil {
 			return nil, err
+		}
+		if packing.Int8 && !kernel.Finite(buffer[:count*columns]) {
+			return nil, errors.New("graph: the matrix has NaN or an infinity, which Int8 cannot hold")
 		}
 		f.Write(buffer, first, count)
 	}

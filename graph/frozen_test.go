@@ -14,7 +14,9 @@ import (
 	"github.com/basinopt/basin/graph"
 )
 
-var packings = []graph.Packing{{}, {Transposed: true}, {BFloat16: true}, {Transposed: true, BFloat16: true}}
+var packings = []graph.Packing{
+	{}, {Transposed: true}, {BFloat16: true}, {Transposed: true, BFloat16: true}, {Int8: true}, {Transposed: true, Int8: true},
+}
 
 func freeze(t *testing.T, w *G.Node, packing graph.Packing) *graph.Frozen {
 	t.Helper()
@@ -54,7 +56,12 @@ func TestFrozenMatricesGiveTheSameLossesAndGradients(t *testing.T) {
 				s := newSketch[float32](1)
 				w := s.input(37, 21)
 				loss := must(G.Mean(must(G.Square(use(w, s.weight(5, 37), s.weight(5, 21)))), 1))
-				plain, tolerance := s.objective(t, loss), 1e-5
+				tolerance := 1e-5
+				if packing.Int8 { // with the same rounded matrix, little else may differ
+					tolerance = 2e-4
+					check(t, G.Let(w, tensor.New(tensor.WithShape(37, 21), tensor.WithBacking(freeze(t, w, packing).Data()))))
+				}
+				plain := s.objective(t, loss)
 				wantLosses, want := losses(t, plain, nil), meanGradient(t, plain)
 				if freeze(t, w, packing); packing.BFloat16 {
 					tolerance = 1e-2
@@ -115,7 +122,7 @@ func TestFrozenDataReadsBack(t *testing.T) {
 		})
 		check(t, err)
 		for i, x := range frozen.Data().([]float32) {
-			if x != float32(i%251) {
+			if wrong := math.Abs(float64(x) - float64(i%251)); wrong > 0 && !packing.Int8 || wrong > 250.0/254 {
 				t.Fatalf("%+v: element %d is %v", packing, i, x)
 			}
 		}
@@ -161,6 +168,13 @@ func TestFreezeRefusesBadInput(t *testing.T) {
 	}
 	if _, err := graph.FreezeRows(2, 2, graph.Packing{}, fill); !errors.Is(err, broken) {
 		t.Errorf("a failing fill: %v", err)
+	}
+	if _, err := graph.Freeze(tensor.Ones(G.Float32, 2, 2), graph.Packing{BFloat16: true, Int8: true}); err == nil {
+		t.Error("froze in two precisions")
+	}
+	infinite := tensor.New(tensor.WithShape(1, 2), tensor.WithBacking([]float32{1, float32(math.Inf(1))}))
+	if _, err := graph.Freeze(infinite, graph.Packing{Int8: true}); err == nil {
+		t.Error("froze an infinity in int8")
 	}
 	s := newSketch[float32](6)
 	w := s.input(3, 4)

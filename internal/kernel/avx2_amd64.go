@@ -216,6 +216,9 @@ func installAVX2(s *set) {
 	s.double.matVec = avx2MatVecF64
 	s.double.filterGroup = 4
 	s.double.correlate = avx2CorrelateF64
+	s.single.widenInt8 = avx2WidenInt8F32
+	s.single.quantize = avx2QuantizeF32
+	s.single.int8Panel = avx2Int8PanelF32
 }
 
 func avx2UnaryNegF32(dst, x []float32)
@@ -615,3 +618,9 @@ func avx2Panels8F64(c, a, b []float64, p *panel)
 func avx2MatVecF64(c, a, x []float64, aRow int)
 
 func avx2CorrelateF64(c, a, b []float64, offsets []int, m, k, aRow int)
+
+func avx2WidenInt8F32(dst, x, scales []float32)
+
+func avx2QuantizeF32(dst, x []float32)
+
+func avx2Int8PanelF32(c, a, b []float32, m, blocks, cRow int)

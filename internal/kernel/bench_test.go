@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 )
 
@@ -58,7 +59,7 @@ func benchProduct[T Float](b *testing.B) {
 func BenchmarkPackedProduct(b *testing.B) { inEverySet(b, benchPackedProduct) }
 
 func benchPackedProduct(b *testing.B) {
-	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16"} {
+	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16", Int8: "int8"} {
 		for _, s := range [][3]int{{512, 3072, 768}, {512, 768, 3072}, {101, 2304, 768}, {333, 1001, 777}} {
 			m, n, k := s[0], s[1], s[2]
 			b.Run(fmt.Sprintf("%s/%dx%dx%d", name, m, n, k), func(b *testing.B) {
@@ -70,6 +71,36 @@ func benchPackedProduct(b *testing.B) {
 				reportFlops(b, m*n*k)
 			})
 		}
+	}
+}
+
+// BenchmarkFewRows multiplies by more matrices than any cache holds, as a step of generation does.
+func BenchmarkFewRows(b *testing.B) {
+	const n, k, bytes = 2560, 960, 256 << 20
+	weights, pool := values[float32](k*n), NewPool(runtime.GOMAXPROCS(0))
+	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16", Int8: "int8"} {
+		b.Run(name, func(b *testing.B) {
+			matrices := []*Packed[float32]{pack(weights, k, n, Strides{n, 1}, Format(format))}
+			for range bytes / matrices[0].Bytes() {
+				another := NewPacked[float32](k, n, Format(format))
+				copy(another.data, matrices[0].data)
+				matrices = append(matrices, another)
+			}
+			for _, m := range []int{1, 2, 4, 8, 16} {
+				a, c := values[float32](m*k), make([]float32, m*n)
+				var products []*PackedProduct[float32]
+				for _, matrix := range matrices {
+					products = append(products, NewPackedProduct(m, Strides{k, 1}, matrix, pool))
+				}
+				b.Run(fmt.Sprint(m), func(b *testing.B) {
+					b.SetBytes(int64(matrices[0].Bytes()))
+					for i := 0; b.Loop(); i++ {
+						products[i%len(products)].Run(c, a)
+					}
+					reportFlops(b, m*n*k)
+				})
+			}
+		})
 	}
 }
 

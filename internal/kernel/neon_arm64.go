@@ -218,6 +218,9 @@ func installNEON(s *set) {
 	s.double.panels[8] = neonPanels8F64
 	s.double.matVec = neonMatVecF64
 	s.double.correlate = neonCorrelateF64
+	s.single.widenInt8 = neonWidenInt8F32
+	s.single.quantize = neonQuantizeF32
+	s.single.int8Panel = neonInt8PanelF32
 }
 
 func neonUnaryNegF32(dst, x []float32)
@@ -621,3 +624,9 @@ func neonPanels8F64(c, a, b []float64, p *panel)
 func neonMatVecF64(c, a, x []float64, aRow int)
 
 func neonCorrelateF64(c, a, b []float64, offsets []int, m, k, aRow int)
+
+func neonWidenInt8F32(dst, x, scales []float32)
+
+func neonQuantizeF32(dst, x []float32)
+
+func neonInt8PanelF32(c, a, b []float32, m, blocks, cRow int)

@@ -24642,6 +24642,642 @@ loop2:
 	BGT loop1
 	RET
 
+// func neonWidenInt8F32(dst, x, scales []float32)
+TEXT ·neonWidenInt8F32(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD scales_base+48(FP), R2
+	FLDPQ 0(R2), (F0, F1)
+	FLDPQ 32(R2), (F2, F3)
+	MOVD x_len+32(FP), R2
+loop1:
+	FLDPQ 0(R1), (F4, F5)
+	FLDPQ 32(R1), (F6, F7)
+	WORD $0x4f385488 // shl v8.4s, v4.4s, #24
+	WORD $0x4f3854a9 // shl v9.4s, v5.4s, #24
+	WORD $0x4f3854ca // shl v10.4s, v6.4s, #24
+	WORD $0x4f3854eb // shl v11.4s, v7.4s, #24
+	WORD $0x4f280508 // sshr v8.4s, v8.4s, #24
+	WORD $0x4f280529 // sshr v9.4s, v9.4s, #24
+	WORD $0x4f28054a // sshr v10.4s, v10.4s, #24
+	WORD $0x4f28056b // sshr v11.4s, v11.4s, #24
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	FSTPQ (F8, F9), 0(R0)
+	FSTPQ (F10, F11), 32(R0)
+	ADD $64, R0
+	WORD $0x4f305488 // shl v8.4s, v4.4s, #16
+	WORD $0x4f3054a9 // shl v9.4s, v5.4s, #16
+	WORD $0x4f3054ca // shl v10.4s, v6.4s, #16
+	WORD $0x4f3054eb // shl v11.4s, v7.4s, #16
+	WORD $0x4f280508 // sshr v8.4s, v8.4s, #24
+	WORD $0x4f280529 // sshr v9.4s, v9.4s, #24
+	WORD $0x4f28054a // sshr v10.4s, v10.4s, #24
+	WORD $0x4f28056b // sshr v11.4s, v11.4s, #24
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	FSTPQ (F8, F9), 0(R0)
+	FSTPQ (F10, F11), 32(R0)
+	ADD $64, R0
+	WORD $0x4f285488 // shl v8.4s, v4.4s, #8
+	WORD $0x4f2854a9 // shl v9.4s, v5.4s, #8
+	WORD $0x4f2854ca // shl v10.4s, v6.4s, #8
+	WORD $0x4f2854eb // shl v11.4s, v7.4s, #8
+	WORD $0x4f280508 // sshr v8.4s, v8.4s, #24
+	WORD $0x4f280529 // sshr v9.4s, v9.4s, #24
+	WORD $0x4f28054a // sshr v10.4s, v10.4s, #24
+	WORD $0x4f28056b // sshr v11.4s, v11.4s, #24
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e20dd08 // fmul v8.4s, v8.4s, v0.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e22dd4a // fmul v10.4s, v10.4s, v2.4s
+	WORD $0x6e23dd6b // fmul v11.4s, v11.4s, v3.4s
+	FSTPQ (F8, F9), 0(R0)
+	FSTPQ (F10, F11), 32(R0)
+	ADD $64, R0
+	WORD $0x4f205484 // shl v4.4s, v4.4s, #0
+	WORD $0x4f2054a5 // shl v5.4s, v5.4s, #0
+	WORD $0x4f2054c6 // shl v6.4s, v6.4s, #0
+	WORD $0x4f2054e7 // shl v7.4s, v7.4s, #0
+	WORD $0x4f280484 // sshr v4.4s, v4.4s, #24
+	WORD $0x4f2804a5 // sshr v5.4s, v5.4s, #24
+	WORD $0x4f2804c6 // sshr v6.4s, v6.4s, #24
+	WORD $0x4f2804e7 // sshr v7.4s, v7.4s, #24
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dc84 // fmul v4.4s, v4.4s, v0.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	FSTPQ (F4, F5), 0(R0)
+	FSTPQ (F6, F7), 32(R0)
+	ADD $64, R0
+	ADD $64, R1
+	SUBS $16, R2
+	BGT loop1
+	RET
+
+// func neonQuantizeF32(dst, x []float32)
+TEXT ·neonQuantizeF32(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R0
+	MOVD dst_base+0(FP), R1
+	MOVD x_base+24(FP), R2
+	FMOVQ 2272(R0), F0
+	FMOVQ 2288(R0), F1
+	FMOVQ 16(R0), F2
+	MOVD x_len+32(FP), R0
+loop1:
+	FLDPQ 0(R2), (F3, F4)
+	FLDPQ 32(R2), (F5, F6)
+	FLDPQ 64(R2), (F7, F8)
+	FLDPQ 96(R2), (F9, F10)
+	FLDPQ 128(R2), (F11, F12)
+	FLDPQ 160(R2), (F13, F14)
+	FLDPQ 192(R2), (F15, F16)
+	FLDPQ 224(R2), (F17, F18)
+	WORD $0x4e221c73 // and v19.16b, v3.16b, v2.16b
+	WORD $0x4e221c94 // and v20.16b, v4.16b, v2.16b
+	WORD $0x4e221cb5 // and v21.16b, v5.16b, v2.16b
+	WORD $0x4e221cd6 // and v22.16b, v6.16b, v2.16b
+	WORD $0x4e33f433 // fmax v19.4s, v1.4s, v19.4s
+	WORD $0x4e34f434 // fmax v20.4s, v1.4s, v20.4s
+	WORD $0x4e35f435 // fmax v21.4s, v1.4s, v21.4s
+	WORD $0x4e36f436 // fmax v22.4s, v1.4s, v22.4s
+	WORD $0x4e221cf7 // and v23.16b, v7.16b, v2.16b
+	WORD $0x4e221d18 // and v24.16b, v8.16b, v2.16b
+	WORD $0x4e221d39 // and v25.16b, v9.16b, v2.16b
+	WORD $0x4e221d5a // and v26.16b, v10.16b, v2.16b
+	WORD $0x4e37f673 // fmax v19.4s, v19.4s, v23.4s
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e39f6b5 // fmax v21.4s, v21.4s, v25.4s
+	WORD $0x4e3af6d6 // fmax v22.4s, v22.4s, v26.4s
+	WORD $0x4e221d77 // and v23.16b, v11.16b, v2.16b
+	WORD $0x4e221d98 // and v24.16b, v12.16b, v2.16b
+	WORD $0x4e221db9 // and v25.16b, v13.16b, v2.16b
+	WORD $0x4e221dda // and v26.16b, v14.16b, v2.16b
+	WORD $0x4e37f673 // fmax v19.4s, v19.4s, v23.4s
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e39f6b5 // fmax v21.4s, v21.4s, v25.4s
+	WORD $0x4e3af6d6 // fmax v22.4s, v22.4s, v26.4s
+	WORD $0x4e221df7 // and v23.16b, v15.16b, v2.16b
+	WORD $0x4e221e18 // and v24.16b, v16.16b, v2.16b
+	WORD $0x4e221e39 // and v25.16b, v17.16b, v2.16b
+	WORD $0x4e221e5a // and v26.16b, v18.16b, v2.16b
+	WORD $0x4e37f673 // fmax v19.4s, v19.4s, v23.4s
+	WORD $0x4e38f694 // fmax v20.4s, v20.4s, v24.4s
+	WORD $0x4e39f6b5 // fmax v21.4s, v21.4s, v25.4s
+	WORD $0x4e3af6d6 // fmax v22.4s, v22.4s, v26.4s
+	WORD $0x4e35f673 // fmax v19.4s, v19.4s, v21.4s
+	WORD $0x4e36f694 // fmax v20.4s, v20.4s, v22.4s
+	WORD $0x4e34f673 // fmax v19.4s, v19.4s, v20.4s
+	WORD $0x6e33f673 // fmaxp v19.4s, v19.4s, v19.4s
+	WORD $0x6e33f673 // fmaxp v19.4s, v19.4s, v19.4s
+	WORD $0x6e33fc14 // fdiv v20.4s, v0.4s, v19.4s
+	WORD $0x6e34dc63 // fmul v3.4s, v3.4s, v20.4s
+	WORD $0x6e34dc84 // fmul v4.4s, v4.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34dca3 // fmul v3.4s, v5.4s, v20.4s
+	WORD $0x6e34dcc4 // fmul v4.4s, v6.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34dce3 // fmul v3.4s, v7.4s, v20.4s
+	WORD $0x6e34dd04 // fmul v4.4s, v8.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34dd23 // fmul v3.4s, v9.4s, v20.4s
+	WORD $0x6e34dd44 // fmul v4.4s, v10.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34dd63 // fmul v3.4s, v11.4s, v20.4s
+	WORD $0x6e34dd84 // fmul v4.4s, v12.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34dda3 // fmul v3.4s, v13.4s, v20.4s
+	WORD $0x6e34ddc4 // fmul v4.4s, v14.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34dde3 // fmul v3.4s, v15.4s, v20.4s
+	WORD $0x6e34de04 // fmul v4.4s, v16.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e34de23 // fmul v3.4s, v17.4s, v20.4s
+	WORD $0x6e34de44 // fmul v4.4s, v18.4s, v20.4s
+	WORD $0x4e21a863 // fcvtns v3.4s, v3.4s
+	WORD $0x4e21a884 // fcvtns v4.4s, v4.4s
+	WORD $0x4e441863 // uzp1 v3.8h, v3.8h, v4.8h
+	WORD $0x0f088c64 // rshrn v4.8b, v3.8h, #8
+	WORD $0x4e212864 // xtn2 v4.16b, v3.8h
+	FMOVQ F4, 0(R1)
+	ADD $16, R1
+	WORD $0x6e20fe63 // fdiv v3.4s, v19.4s, v0.4s
+	FMOVS F3, (R1)
+	ADD $16, R1
+	ADD $256, R2
+	SUBS $64, R0
+	BGT loop1
+	RET
+
+// func neonInt8PanelF32(c, a, b []float32, m, blocks, cRow int)
+TEXT ·neonInt8PanelF32(SB), NOSPLIT, $0-96
+	MOVD c_base+0(FP), R0
+	MOVD a_base+24(FP), R1
+	MOVD m+72(FP), R2
+	MOVD cRow+88(FP), R3
+	LSL $2, R3
+	MOVD blocks+80(FP), R4
+	MOVD $144, R5
+	MUL R5, R4
+	CMP $2, R2
+	BLT skip1
+loop2:
+	MOVD R0, R5
+	ADD R3, R5, R6
+	MOVD R1, R7
+	ADD R4, R7, R8
+	ADD R3, R6, R0
+	ADD R4, R8, R1
+	MOVD b_base+48(FP), R9
+	WORD $0x6f00e400 // movi v0.2d, #0
+	FSTPQ (F0, F0), 0(R5)
+	FSTPQ (F0, F0), 32(R5)
+	FSTPQ (F0, F0), 0(R6)
+	FSTPQ (F0, F0), 32(R6)
+	MOVD blocks+80(FP), R10
+loop3:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	WORD $0x6f00e408 // movi v8.2d, #0
+	WORD $0x6f00e409 // movi v9.2d, #0
+	WORD $0x6f00e40a // movi v10.2d, #0
+	WORD $0x6f00e40b // movi v11.2d, #0
+	WORD $0x6f00e40c // movi v12.2d, #0
+	WORD $0x6f00e40d // movi v13.2d, #0
+	WORD $0x6f00e40e // movi v14.2d, #0
+	WORD $0x6f00e40f // movi v15.2d, #0
+	MOVD R9, R11
+	ADD $64, R9
+	MOVD $16, R12
+loop4:
+	FMOVQ 0(R7), F16
+	FMOVQ 0(R8), F17
+	PRFM 2048(R9), PLDL1KEEP
+	FLDPQ 0(R9), (F18, F19)
+	FLDPQ 32(R9), (F20, F21)
+	WORD $0x4e040616 // dup v22.4s, v16.s[0]
+	WORD $0x0e36c257 // smull v23.8h, v18.8b, v22.8b
+	WORD $0x0e36c278 // smull v24.8h, v19.8b, v22.8b
+	WORD $0x4e36c259 // smull2 v25.8h, v18.16b, v22.16b
+	WORD $0x4e36c27a // smull2 v26.8h, v19.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e7abf18 // addp v24.8h, v24.8h, v26.8h
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x0e36c2b8 // smull v24.8h, v21.8b, v22.8b
+	WORD $0x4e36c299 // smull2 v25.8h, v20.16b, v22.16b
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e76bf16 // addp v22.8h, v24.8h, v22.8h
+	WORD $0x4e606ae2 // sadalp v2.4s, v23.8h
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	WORD $0x4e140616 // dup v22.4s, v16.s[2]
+	WORD $0x0e36c257 // smull v23.8h, v18.8b, v22.8b
+	WORD $0x0e36c278 // smull v24.8h, v19.8b, v22.8b
+	WORD $0x4e36c259 // smull2 v25.8h, v18.16b, v22.16b
+	WORD $0x4e36c27a // smull2 v26.8h, v19.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e7abf18 // addp v24.8h, v24.8h, v26.8h
+	WORD $0x4e606ae4 // sadalp v4.4s, v23.8h
+	WORD $0x4e606b05 // sadalp v5.4s, v24.8h
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x0e36c2b8 // smull v24.8h, v21.8b, v22.8b
+	WORD $0x4e36c299 // smull2 v25.8h, v20.16b, v22.16b
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e76bf16 // addp v22.8h, v24.8h, v22.8h
+	WORD $0x4e606ae6 // sadalp v6.4s, v23.8h
+	WORD $0x4e606ac7 // sadalp v7.4s, v22.8h
+	WORD $0x4e040636 // dup v22.4s, v17.s[0]
+	WORD $0x0e36c257 // smull v23.8h, v18.8b, v22.8b
+	WORD $0x0e36c278 // smull v24.8h, v19.8b, v22.8b
+	WORD $0x4e36c259 // smull2 v25.8h, v18.16b, v22.16b
+	WORD $0x4e36c27a // smull2 v26.8h, v19.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e7abf18 // addp v24.8h, v24.8h, v26.8h
+	WORD $0x4e606ae8 // sadalp v8.4s, v23.8h
+	WORD $0x4e606b09 // sadalp v9.4s, v24.8h
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x0e36c2b8 // smull v24.8h, v21.8b, v22.8b
+	WORD $0x4e36c299 // smull2 v25.8h, v20.16b, v22.16b
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e76bf16 // addp v22.8h, v24.8h, v22.8h
+	WORD $0x4e606aea // sadalp v10.4s, v23.8h
+	WORD $0x4e606acb // sadalp v11.4s, v22.8h
+	WORD $0x4e140636 // dup v22.4s, v17.s[2]
+	WORD $0x0e36c257 // smull v23.8h, v18.8b, v22.8b
+	WORD $0x0e36c278 // smull v24.8h, v19.8b, v22.8b
+	WORD $0x4e36c252 // smull2 v18.8h, v18.16b, v22.16b
+	WORD $0x4e36c273 // smull2 v19.8h, v19.16b, v22.16b
+	WORD $0x4e72bef2 // addp v18.8h, v23.8h, v18.8h
+	WORD $0x4e73bf13 // addp v19.8h, v24.8h, v19.8h
+	WORD $0x4e606a4c // sadalp v12.4s, v18.8h
+	WORD $0x4e606a6d // sadalp v13.4s, v19.8h
+	WORD $0x0e36c292 // smull v18.8h, v20.8b, v22.8b
+	WORD $0x0e36c2b3 // smull v19.8h, v21.8b, v22.8b
+	WORD $0x4e36c294 // smull2 v20.8h, v20.16b, v22.16b
+	WORD $0x4e36c2b5 // smull2 v21.8h, v21.16b, v22.16b
+	WORD $0x4e74be52 // addp v18.8h, v18.8h, v20.8h
+	WORD $0x4e75be73 // addp v19.8h, v19.8h, v21.8h
+	WORD $0x4e606a4e // sadalp v14.4s, v18.8h
+	WORD $0x4e606a6f // sadalp v15.4s, v19.8h
+	PRFM 2112(R9), PLDL1KEEP
+	FLDPQ 64(R9), (F18, F19)
+	FLDPQ 96(R9), (F20, F21)
+	WORD $0x4e0c0616 // dup v22.4s, v16.s[1]
+	WORD $0x0e36c257 // smull v23.8h, v18.8b, v22.8b
+	WORD $0x0e36c278 // smull v24.8h, v19.8b, v22.8b
+	WORD $0x4e36c259 // smull2 v25.8h, v18.16b, v22.16b
+	WORD $0x4e36c27a // smull2 v26.8h, v19.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e7abf18 // addp v24.8h, v24.8h, v26.8h
+	WORD $0x4e606ae0 // sadalp v0.4s, v23.8h
+	WORD $0x4e606b01 // sadalp v1.4s, v24.8h
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x0e36c2b8 // smull v24.8h, v21.8b, v22.8b
+	WORD $0x4e36c299 // smull2 v25.8h, v20.16b, v22.16b
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e76bf16 // addp v22.8h, v24.8h, v22.8h
+	WORD $0x4e606ae2 // sadalp v2.4s, v23.8h
+	WORD $0x4e606ac3 // sadalp v3.4s, v22.8h
+	WORD $0x4e1c0610 // dup v16.4s, v16.s[3]
+	WORD $0x0e30c256 // smull v22.8h, v18.8b, v16.8b
+	WORD $0x0e30c277 // smull v23.8h, v19.8b, v16.8b
+	WORD $0x4e30c258 // smull2 v24.8h, v18.16b, v16.16b
+	WORD $0x4e30c279 // smull2 v25.8h, v19.16b, v16.16b
+	WORD $0x4e78bed6 // addp v22.8h, v22.8h, v24.8h
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e606ac4 // sadalp v4.4s, v22.8h
+	WORD $0x4e606ae5 // sadalp v5.4s, v23.8h
+	WORD $0x0e30c296 // smull v22.8h, v20.8b, v16.8b
+	WORD $0x0e30c2b7 // smull v23.8h, v21.8b, v16.8b
+	WORD $0x4e30c298 // smull2 v24.8h, v20.16b, v16.16b
+	WORD $0x4e30c2b0 // smull2 v16.8h, v21.16b, v16.16b
+	WORD $0x4e78bed6 // addp v22.8h, v22.8h, v24.8h
+	WORD $0x4e70bef0 // addp v16.8h, v23.8h, v16.8h
+	WORD $0x4e606ac6 // sadalp v6.4s, v22.8h
+	WORD $0x4e606a07 // sadalp v7.4s, v16.8h
+	WORD $0x4e0c0630 // dup v16.4s, v17.s[1]
+	WORD $0x0e30c256 // smull v22.8h, v18.8b, v16.8b
+	WORD $0x0e30c277 // smull v23.8h, v19.8b, v16.8b
+	WORD $0x4e30c258 // smull2 v24.8h, v18.16b, v16.16b
+	WORD $0x4e30c279 // smull2 v25.8h, v19.16b, v16.16b
+	WORD $0x4e78bed6 // addp v22.8h, v22.8h, v24.8h
+	WORD $0x4e79bef7 // addp v23.8h, v23.8h, v25.8h
+	WORD $0x4e606ac8 // sadalp v8.4s, v22.8h
+	WORD $0x4e606ae9 // sadalp v9.4s, v23.8h
+	WORD $0x0e30c296 // smull v22.8h, v20.8b, v16.8b
+	WORD $0x0e30c2b7 // smull v23.8h, v21.8b, v16.8b
+	WORD $0x4e30c298 // smull2 v24.8h, v20.16b, v16.16b
+	WORD $0x4e30c2b0 // smull2 v16.8h, v21.16b, v16.16b
+	WORD $0x4e78bed6 // addp v22.8h, v22.8h, v24.8h
+	WORD $0x4e70bef0 // addp v16.8h, v23.8h, v16.8h
+	WORD $0x4e606aca // sadalp v10.4s, v22.8h
+	WORD $0x4e606a0b // sadalp v11.4s, v16.8h
+	WORD $0x4e1c0630 // dup v16.4s, v17.s[3]
+	WORD $0x0e30c251 // smull v17.8h, v18.8b, v16.8b
+	WORD $0x0e30c276 // smull v22.8h, v19.8b, v16.8b
+	WORD $0x4e30c252 // smull2 v18.8h, v18.16b, v16.16b
+	WORD $0x4e30c273 // smull2 v19.8h, v19.16b, v16.16b
+	WORD $0x4e72be31 // addp v17.8h, v17.8h, v18.8h
+	WORD $0x4e73bed2 // addp v18.8h, v22.8h, v19.8h
+	WORD $0x4e606a2c // sadalp v12.4s, v17.8h
+	WORD $0x4e606a4d // sadalp v13.4s, v18.8h
+	WORD $0x0e30c291 // smull v17.8h, v20.8b, v16.8b
+	WORD $0x0e30c2b2 // smull v18.8h, v21.8b, v16.8b
+	WORD $0x4e30c293 // smull2 v19.8h, v20.16b, v16.16b
+	WORD $0x4e30c2b0 // smull2 v16.8h, v21.16b, v16.16b
+	WORD $0x4e73be31 // addp v17.8h, v17.8h, v19.8h
+	WORD $0x4e70be50 // addp v16.8h, v18.8h, v16.8h
+	WORD $0x4e606a2e // sadalp v14.4s, v17.8h
+	WORD $0x4e606a0f // sadalp v15.4s, v16.8h
+	ADD $128, R9
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $2, R12
+	BGT loop4
+	FLDPQ 0(R11), (F16, F17)
+	FLDPQ 32(R11), (F18, F19)
+	WORD $0x4f285400 // shl v0.4s, v0.4s, #8
+	WORD $0x4f285421 // shl v1.4s, v1.4s, #8
+	WORD $0x4f285442 // shl v2.4s, v2.4s, #8
+	WORD $0x4f285463 // shl v3.4s, v3.4s, #8
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	VLD1R (R7), [V4.S4]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FSTPQ (F0, F1), 0(R5)
+	FSTPQ (F2, F3), 32(R5)
+	WORD $0x4f285500 // shl v0.4s, v8.4s, #8
+	WORD $0x4f285521 // shl v1.4s, v9.4s, #8
+	WORD $0x4f285542 // shl v2.4s, v10.4s, #8
+	WORD $0x4f285563 // shl v3.4s, v11.4s, #8
+	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
+	WORD $0x4ead8421 // add v1.4s, v1.4s, v13.4s
+	WORD $0x4eae8442 // add v2.4s, v2.4s, v14.4s
+	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	VLD1R (R8), [V4.S4]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FLDPQ 0(R6), (F4, F5)
+	FLDPQ 32(R6), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FSTPQ (F0, F1), 0(R6)
+	FSTPQ (F2, F3), 32(R6)
+	ADD $16, R7
+	ADD $16, R8
+	SUBS $1, R10
+	BGT loop3
+	SUB $2, R2
+	CMP $2, R2
+	BGE loop2
+skip1:
+	CMP $1, R2
+	BLT skip5
+loop6:
+	MOVD R0, R5
+	MOVD R1, R6
+	ADD R3, R5, R0
+	ADD R4, R6, R1
+	MOVD b_base+48(FP), R7
+	WORD $0x6f00e400 // movi v0.2d, #0
+	FSTPQ (F0, F0), 0(R5)
+	FSTPQ (F0, F0), 32(R5)
+	MOVD blocks+80(FP), R8
+loop7:
+	WORD $0x6f00e400 // movi v0.2d, #0
+	WORD $0x6f00e401 // movi v1.2d, #0
+	WORD $0x6f00e402 // movi v2.2d, #0
+	WORD $0x6f00e403 // movi v3.2d, #0
+	WORD $0x6f00e404 // movi v4.2d, #0
+	WORD $0x6f00e405 // movi v5.2d, #0
+	WORD $0x6f00e406 // movi v6.2d, #0
+	WORD $0x6f00e407 // movi v7.2d, #0
+	MOVD R7, R9
+	ADD $64, R7
+	MOVD $16, R10
+loop8:
+	FMOVQ 0(R6), F8
+	PRFM 2048(R7), PLDL1KEEP
+	FLDPQ 0(R7), (F9, F10)
+	FLDPQ 32(R7), (F11, F12)
+	WORD $0x4e04050d // dup v13.4s, v8.s[0]
+	WORD $0x0e2dc12e // smull v14.8h, v9.8b, v13.8b
+	WORD $0x0e2dc14f // smull v15.8h, v10.8b, v13.8b
+	WORD $0x4e2dc130 // smull2 v16.8h, v9.16b, v13.16b
+	WORD $0x4e2dc151 // smull2 v17.8h, v10.16b, v13.16b
+	WORD $0x4e70bdce // addp v14.8h, v14.8h, v16.8h
+	WORD $0x4e71bdef // addp v15.8h, v15.8h, v17.8h
+	WORD $0x4e6069c0 // sadalp v0.4s, v14.8h
+	WORD $0x4e6069e1 // sadalp v1.4s, v15.8h
+	WORD $0x0e2dc16e // smull v14.8h, v11.8b, v13.8b
+	WORD $0x0e2dc18f // smull v15.8h, v12.8b, v13.8b
+	WORD $0x4e2dc170 // smull2 v16.8h, v11.16b, v13.16b
+	WORD $0x4e2dc18d // smull2 v13.8h, v12.16b, v13.16b
+	WORD $0x4e70bdce // addp v14.8h, v14.8h, v16.8h
+	WORD $0x4e6dbded // addp v13.8h, v15.8h, v13.8h
+	WORD $0x4e6069c2 // sadalp v2.4s, v14.8h
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	WORD $0x4e14050d // dup v13.4s, v8.s[2]
+	WORD $0x0e2dc12e // smull v14.8h, v9.8b, v13.8b
+	WORD $0x0e2dc14f // smull v15.8h, v10.8b, v13.8b
+	WORD $0x4e2dc129 // smull2 v9.8h, v9.16b, v13.16b
+	WORD $0x4e2dc14a // smull2 v10.8h, v10.16b, v13.16b
+	WORD $0x4e69bdc9 // addp v9.8h, v14.8h, v9.8h
+	WORD $0x4e6abdea // addp v10.8h, v15.8h, v10.8h
+	WORD $0x4e606924 // sadalp v4.4s, v9.8h
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	WORD $0x0e2dc169 // smull v9.8h, v11.8b, v13.8b
+	WORD $0x0e2dc18a // smull v10.8h, v12.8b, v13.8b
+	WORD $0x4e2dc16b // smull2 v11.8h, v11.16b, v13.16b
+	WORD $0x4e2dc18c // smull2 v12.8h, v12.16b, v13.16b
+	WORD $0x4e6bbd29 // addp v9.8h, v9.8h, v11.8h
+	WORD $0x4e6cbd4a // addp v10.8h, v10.8h, v12.8h
+	WORD $0x4e606926 // sadalp v6.4s, v9.8h
+	WORD $0x4e606947 // sadalp v7.4s, v10.8h
+	PRFM 2112(R7), PLDL1KEEP
+	FLDPQ 64(R7), (F9, F10)
+	FLDPQ 96(R7), (F11, F12)
+	WORD $0x4e0c050d // dup v13.4s, v8.s[1]
+	WORD $0x0e2dc12e // smull v14.8h, v9.8b, v13.8b
+	WORD $0x0e2dc14f // smull v15.8h, v10.8b, v13.8b
+	WORD $0x4e2dc130 // smull2 v16.8h, v9.16b, v13.16b
+	WORD $0x4e2dc151 // smull2 v17.8h, v10.16b, v13.16b
+	WORD $0x4e70bdce // addp v14.8h, v14.8h, v16.8h
+	WORD $0x4e71bdef // addp v15.8h, v15.8h, v17.8h
+	WORD $0x4e6069c0 // sadalp v0.4s, v14.8h
+	WORD $0x4e6069e1 // sadalp v1.4s, v15.8h
+	WORD $0x0e2dc16e // smull v14.8h, v11.8b, v13.8b
+	WORD $0x0e2dc18f // smull v15.8h, v12.8b, v13.8b
+	WORD $0x4e2dc170 // smull2 v16.8h, v11.16b, v13.16b
+	WORD $0x4e2dc18d // smull2 v13.8h, v12.16b, v13.16b
+	WORD $0x4e70bdce // addp v14.8h, v14.8h, v16.8h
+	WORD $0x4e6dbded // addp v13.8h, v15.8h, v13.8h
+	WORD $0x4e6069c2 // sadalp v2.4s, v14.8h
+	WORD $0x4e6069a3 // sadalp v3.4s, v13.8h
+	WORD $0x4e1c0508 // dup v8.4s, v8.s[3]
+	WORD $0x0e28c12d // smull v13.8h, v9.8b, v8.8b
+	WORD $0x0e28c14e // smull v14.8h, v10.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e28c14a // smull2 v10.8h, v10.16b, v8.16b
+	WORD $0x4e69bda9 // addp v9.8h, v13.8h, v9.8h
+	WORD $0x4e6abdca // addp v10.8h, v14.8h, v10.8h
+	WORD $0x4e606924 // sadalp v4.4s, v9.8h
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	WORD $0x0e28c169 // smull v9.8h, v11.8b, v8.8b
+	WORD $0x0e28c18a // smull v10.8h, v12.8b, v8.8b
+	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	WORD $0x4e28c188 // smull2 v8.8h, v12.16b, v8.16b
+	WORD $0x4e6bbd29 // addp v9.8h, v9.8h, v11.8h
+	WORD $0x4e68bd48 // addp v8.8h, v10.8h, v8.8h
+	WORD $0x4e606926 // sadalp v6.4s, v9.8h
+	WORD $0x4e606907 // sadalp v7.4s, v8.8h
+	ADD $128, R7
+	ADD $16, R6
+	SUBS $2, R10
+	BGT loop8
+	FLDPQ 0(R9), (F8, F9)
+	FLDPQ 32(R9), (F10, F11)
+	WORD $0x4f285400 // shl v0.4s, v0.4s, #8
+	WORD $0x4f285421 // shl v1.4s, v1.4s, #8
+	WORD $0x4f285442 // shl v2.4s, v2.4s, #8
+	WORD $0x4f285463 // shl v3.4s, v3.4s, #8
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	VLD1R (R6), [V4.S4]
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FLDPQ 0(R5), (F4, F5)
+	FLDPQ 32(R5), (F6, F7)
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	FSTPQ (F0, F1), 0(R5)
+	FSTPQ (F2, F3), 32(R5)
+	ADD $16, R6
+	SUBS $1, R8
+	BGT loop7
+	SUB $1, R2
+	CMP $1, R2
+	BGE loop6
+skip5:
+	RET
+
 DATA constants<>+0(SB)/8, $0x8000000080000000
 DATA constants<>+8(SB)/8, $0x8000000080000000
 DATA constants<>+16(SB)/8, $0x7fffffff7fffffff
@@ -24926,4 +25562,8 @@ DATA constants<>+2240(SB)/8, $0xfff0000000000000
 DATA constants<>+2248(SB)/8, $0xfff0000000000000
 DATA constants<>+2256(SB)/8, $0x4034000000000000
 DATA constants<>+2264(SB)/8, $0x4034000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $2272
+DATA constants<>+2272(SB)/8, $0x46fe000046fe0000
+DATA constants<>+2280(SB)/8, $0x46fe000046fe0000
+DATA constants<>+2288(SB)/8, $0x0d8000000d800000
+DATA constants<>+2296(SB)/8, $0x0d8000000d800000
+GLOBL constants<>(SB), RODATA|NOPTR, $2304

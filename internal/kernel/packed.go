@@ -10,13 +10,15 @@ const (
 	Exact Format = iota
 	// BFloat16 rounds float32 to 8 significant bits, ties to even, and takes half the memory.
 	BFloat16
+	// Int8 rounds float32 to integers from −127 to 127, times a scale for each [Int8Block] rows of a column.
+	Int8
 )
 
 // A Packed is a matrix in the order in which a [PackedProduct] reads its right operand. Once it is filled, any number
 // of products and goroutines may share it. Its layout depends on the processor, and is not for storing.
 //
 // The rows come in blocks, each block in panels of columns, and each panel row by row, padded to whole vectors.
-// In BFloat16 the two halves of a block's rows share their elements.
+// In BFloat16 the two halves of a block's rows share their elements. Int8 has a layout of its own, in int8.go.
 type Packed[T Float] struct {
 	routines *table[T]
 	k, n     int
@@ -26,13 +28,21 @@ type Packed[T Float] struct {
 	data     []T
 }
 
-// NewPacked returns a k×n matrix of zeros. BFloat16 is for float32 only.
+// NewPacked returns a k×n matrix of zeros. Only float32 has other formats than Exact.
 func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 	t := routines[T]()
-	if format == BFloat16 && t.pair == nil {
-		panic("kernel: only float32 packs to bfloat16")
+	if format != Exact && sizeOf[T]() != 4 {
+		panic("kernel: only float32 packs to fewer bits")
 	}
-	p := &Packed[T]{routines: t, k: k, n: n, format: format, edges: t.panelEdges(n), depth: depthFor(max(k, 1))}
+	p := &Packed[T]{routines: t, k: k, n: n, format: format}
+	if format == Int8 {
+		for j := range ceilDiv(n, int8Columns) + 1 {
+			p.edges = append(p.edges, min(j*int8Columns, n))
+		}
+		p.data = Allocate[T](roomFor[int8Tile, T](ceilDiv(k, Int8Block) * ceilDiv(n, int8Columns)))
+		return p
+	}
+	p.edges, p.depth = t.panelEdges(n), depthFor(max(k, 1))
 	if format == BFloat16 && t.pairPanels[0] != nil {
 		p.depth = 2 * depthFor(max(p.storedRows(k), 1)) // a pair is one step of a panel
 	}
@@ -43,11 +53,19 @@ func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 // Shape is the number of rows and columns.
 func (p *Packed[T]) Shape() (k, n int) { return p.k, p.n }
 
+// Format is the way in which the elements are held.
+func (p *Packed[T]) Format() Format { return p.format }
+
 // Bytes is the memory that the elements take.
 func (p *Packed[T]) Bytes() int { return len(p.data) * sizeOf[T]() }
 
 // Set copies x to the block of rows×cols elements from (row, col) on. Calls must not run at the same time.
+// In Int8 the elements must be finite, and the rows must not start or end within an [Int8Block].
 func (p *Packed[T]) Set(row, col, rows, cols int, x []T, s Strides) {
+	if p.checkBlock(row, col, rows, cols); p.format == Int8 {
+		p.setInt8(row, col, rows, cols, x, s)
+		return
+	}
 	p.visit(row, col, rows, cols, true, func(piece []T, stride, i, j, height, width int) {
 		gather(piece, stride, x[i*s.Row+j*s.Col:], s, height, width)
 	})
@@ -55,16 +73,23 @@ func (p *Packed[T]) Set(row, col, rows, cols int, x []T, s Strides) {
 
 // Get copies the block of rows×cols elements from (row, col) on to dst, rounded as it is held.
 func (p *Packed[T]) Get(dst []T, d Strides, row, col, rows, cols int) {
+	if p.checkBlock(row, col, rows, cols); p.format == Int8 {
+		p.getInt8(dst, d, row, col, rows, cols)
+		return
+	}
 	p.visit(row, col, rows, cols, false, func(piece []T, stride, i, j, height, width int) {
 		scatter(dst[i*d.Row+j*d.Col:], d, piece, stride, height, width)
 	})
 }
 
-// visit gives f the pieces of a block as plain matrices, each with its place (i, j) in the block.
-func (p *Packed[T]) visit(row, col, rows, cols int, writes bool, f func(piece []T, stride, i, j, height, width int)) {
+func (p *Packed[T]) checkBlock(row, col, rows, cols int) {
 	if min(row, col, rows, cols) < 0 || row+rows > p.k || col+cols > p.n {
 		panic("kernel: block outside a packed matrix")
 	}
+}
+
+// visit gives f the pieces of a block as plain matrices, each with its place (i, j) in the block.
+func (p *Packed[T]) visit(row, col, rows, cols int, writes bool, f func(piece []T, stride, i, j, height, width int)) {
 	var wide [2 * pieceSize]T
 	t := p.routines
 	first, _ := slices.BinarySearch(p.edges, col+1)

@@ -118,12 +118,12 @@ func TestPackedThreads(t *testing.T) { inEverySet(t, testPackedThreads) }
 
 func testPackedThreads(t *testing.T) {
 	r := newRand()
-	for _, s := range [][3]int{{75, 83, 301}, {401, 9, 300}, {3, 4200, 90}} {
+	for _, s := range [][3]int{{75, 83, 301}, {401, 9, 300}, {3, 4200, 90}, {1, 500, 330}} {
 		m, n, k := s[0], s[1], s[2]
 		a, b, want := normals[float32](r, m*k), normals[float32](r, k*n), make([]float32, m*n)
-		for _, format := range []Format{Exact, BFloat16} {
+		for _, format := range []Format{Exact, BFloat16, Int8} {
 			packed := pack(b, k, n, Strides{n, 1}, format)
-			if format == Exact {
+			if format == Exact && m > 1 { // one row of a Product is summed in other blocks
 				NewProduct[float32](m, n, k, Strides{k, 1}, Strides{n, 1}, nil).Run(want, a, b)
 			} else {
 				NewPackedProduct(m, Strides{k, 1}, packed, nil).Run(want, a)
@@ -142,7 +142,7 @@ func testPackedThreads(t *testing.T) {
 func TestPackedSize(t *testing.T) {
 	const k, n = 768, 96
 	b := make([]float32, k*n)
-	for format, want := range map[Format]int{Exact: 4 * k * n, BFloat16: 2 * k * n} {
+	for format, want := range map[Format]int{Exact: 4 * k * n, BFloat16: 2 * k * n, Int8: k * n * 17 / 16} {
 		p := pack(b, k, n, Strides{n, 1}, format)
 		if rows, cols := p.Shape(); p.Bytes() != want || rows != k || cols != n {
 			t.Errorf("format %d: %d×%d in %d bytes, want %d", format, rows, cols, p.Bytes(), want)

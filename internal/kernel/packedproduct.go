@@ -5,6 +5,9 @@ package kernel
 // In BFloat16 it rounds the left operand too, on every processor, and sums in float32. With u = 2⁻⁸, each element of
 // the result is then within (2u + u² + k·2⁻²³)·Σ|aᵢₗ·bₗⱼ| of the exact product of the unrounded operands.
 // Operands, products and sums below 2⁻¹²⁶ may count as zero, and an operand beyond 3.39e38 rounds to infinity.
+//
+// In Int8 it rounds each element of the left operand by at most 1/64000 of the largest in its block, or of 2⁻¹⁰⁰.
+// A row with NaN or an infinity has no finite result. The transposed product rounds nothing.
 type PackedProduct[T Float] struct {
 	m, n, k       int
 	a             Strides
@@ -40,21 +43,28 @@ func (p *PackedProduct[T]) plan(blockBytes int) {
 	if min(p.m, p.n, p.k) == 0 {
 		return
 	}
-	p.height, p.copyA = heightFor[T](p.m, min(p.depth, blockDepth), blockBytes), p.b.format == BFloat16 || p.a.Col != 1
 	// Parts of the columns come first, so that each thread reads only its own share of b.
 	const leastPanels = 16 // of a further part, which pay for its copy of a
-	threads, panels := p.pool.threadsFor(p.m*p.n*p.k), len(p.edges)-1
+	const fetchRows = 8    // can be multiplied in the time that b takes to come from memory
+	threads, panels := p.pool.threadsFor(max(p.m, fetchRows)*p.n*p.k), len(p.edges)-1
 	p.colParts = min(threads, panels)
 	p.rowParts = min(threads/p.colParts, p.m)
 	if p.threads = p.rowParts * p.colParts; p.threads > 1 {
 		p.colParts *= max(1, min(4, panels/p.colParts/leastPanels))
 	}
+	if p.inIntegers() {
+		reserve[T](p.pool, p.threads, p.planInt8())
+		return
+	}
+	p.height, p.copyA = heightFor[T](p.m, min(p.depth, blockDepth), blockBytes), p.b.format == BFloat16 || p.a.Col != 1
 	size := p.panelSize()
 	if p.copyA {
 		size += p.height * packedRow[T](p.depth+1)
 	}
 	reserve[T](p.pool, p.threads, size)
 }
+
+func (p *PackedProduct[T]) inIntegers() bool { return p.b.format == Int8 && !p.transposed }
 
 // packedRow is the stride of a packed block of a: an odd number of cache lines, so that rows do not collide.
 func packedRow[T Float](depth int) int {
@@ -80,6 +90,10 @@ func (p *PackedProduct[T]) task(worker, part int) {
 	t, room := p.b.routines, scratch[T](p.pool, worker)
 	top, bottom := share(p.m, p.rowParts, part/p.colParts)
 	first, end := share(len(p.edges)-1, p.colParts, part%p.colParts)
+	if p.inIntegers() {
+		p.multiplyInt8(room, top, bottom, first, end)
+		return
+	}
 	for l := 0; l < p.k; l += p.depth {
 		for i := top; i < bottom; i += p.height {
 			s := panel{m: min(p.height, bottom-i), k: min(p.depth, p.k-l), cRow: p.n, aRow: p.a.Row, aCol: p.a.Col, add: l > 0}
@@ -124,7 +138,7 @@ func (p *PackedProduct[T]) prepare(dst, a []T, s *panel) []T {
 			a[i*aRow+k] = 0 // the partner of the one left over
 		}
 	}
-	if p.b.format == Exact {
+	if p.b.format != BFloat16 {
 		return dst
 	}
 	for i := range s.m {

@@ -38,6 +38,11 @@ type table[T Float] struct {
 	pair  func(dst, low, high []T)
 	widen func(low, high, x []T)
 
+	// The routines of int8, for float32 only.
+	widenInt8 func(dst, x, scales []T)               // x holds quads of a tile, and dst gets their rows
+	quantize  func(dst, x []T)                       // dst gets an int16Block for each block of x
+	int8Panel func(c, a, b []T, m, blocks, cRow int) // a holds m rows of int16Blocks, and b a panel's tiles
+
 	panelLanes   int // of a vector in the routines below
 	panelVectors int // the widest panel, from 3 up
 	panelRows    int // a multiple of the height of the wider panels' tiles
@@ -75,6 +80,7 @@ var chosen = func() set {
 func supportedSets() []set {
 	sets := []set{{name: "portable", single: portable[float32](), double: portable[float64]()}}
 	sets[0].single.round, sets[0].single.pair, sets[0].single.widen = roundGo, pairGo, widenGo
+	sets[0].single.widenInt8, sets[0].single.quantize, sets[0].single.int8Panel = widenInt8Go, quantizeGo, int8PanelGo
 	for _, e := range extensions {
 		if !e.present {
 			break

@@ -27,7 +27,7 @@ func TestEncodings(t *testing.T) {
 		t.Skip(err)
 	}
 	for architecture, flags := range map[string][]string{
-		"arm64": {"-triple=aarch64", "-mattr=+bf16"},
+		"arm64": {"-triple=aarch64", "-mattr=+bf16,+dotprod"},
 		"amd64": {"-triple=x86_64", "-x86-asm-syntax=intel"},
 	} {
 		comments, emitted := encodedInstructions(t, architecture)

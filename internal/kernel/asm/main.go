@@ -18,6 +18,7 @@ import (
 //go:generate go run . AVX512
 //go:generate go run . AVX512BF16
 //go:generate go run . NEON
+//go:generate go run . SDOT
 //go:generate go run . BFDOT
 
 var backEnds = map[string]struct {
@@ -28,6 +29,7 @@ var backEnds = map[string]struct {
 	"AVX512":     {"amd64", x86.AVX512},
 	"AVX512BF16": {"amd64", x86.AVX512BF16},
 	"NEON":       {"arm64", neon.NEON},
+	"SDOT":       {"arm64", neon.SDOT},
 	"BFDOT":      {"arm64", neon.BFDOT},
 }
 

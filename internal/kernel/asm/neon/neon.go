@@ -24,7 +24,15 @@ func NEON(set *table.Set) ([]byte, error) {
 		t.noise()
 		t.products()
 	}
+	element{f, table.F32}.int8s()
 	return f.bytes()
+}
+
+// SDOT returns the product by int8, for processors with the dot-product extension.
+func SDOT(set *table.Set) ([]byte, error) {
+	t := element{&file{set: set}, table.F32}
+	t.routine("int8Panel", func() { t.int8Panel([]int{3, 2, 1}, t.signedDot) })
+	return t.bytes()
 }
 
 // BFDOT returns the products of bfloat16 pairs, for processors with the BF16 extension.
