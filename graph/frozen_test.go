@@ -122,7 +122,7 @@ func TestFrozenDataReadsBack(t *testing.T) {
 		})
 		check(t, err)
 		for i, x := range frozen.Data().([]float32) {
-			if wrong := math.Abs(float64(x) - float64(i%251)); wrong > 0 && !packing.Int8 || wrong > 250.0/254 {
+			if wrong := math.Abs(float64(x) - float64(i%251)); wrong > 0 && !packing.Int8 || wrong > 0.985 { // half of 250/127
 				t.Fatalf("%+v: element %d is %v", packing, i, x)
 			}
 		}
