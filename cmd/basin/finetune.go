@@ -33,7 +33,7 @@ func finetuneSettings() [][2]string {
 		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all)"},
 		{"batch", "`rows` in a batch (default 16)"},
 		{"max-length", "`tokens` in a row; a longer one is cut from the left (default 512, or the model's context)"},
-		{"precision", "`float32|bfloat16` for the frozen weights; the second takes half the memory (default float32)"},
+		{"precision", "`float32|bfloat16|int8` for the frozen weights; the last two take a half and about a quarter of the memory (default float32)"},
 	}
 }
 

@@ -136,6 +136,8 @@ func (f *finetuneFlags) inherit(command *cobra.Command) error {
 		stored["alpha"], stored["adapt"], stored["precision"] = fmt.Sprint(tuning.Alpha), strings.Join(tuning.Projections, ","), "float32"
 		if tuning.BFloat16 {
 			stored["precision"] = "bfloat16"
+		} else if tuning.Int8 {
+			stored["precision"] = "int8"
 		}
 	}
 	return f.runFlags.inherit(command, stored)

@@ -37,13 +37,15 @@ type Tuning struct {
 	Blocks int `json:"blocks,omitempty"`
 	// BFloat16 holds the frozen matrices in half the memory, and rounds what they are multiplied by.
 	BFloat16 bool `json:"bfloat16,omitempty"`
+	// Int8 holds them in 27% of the memory, as 8-bit integers with scales.
+	Int8 bool `json:"int8,omitempty"`
 }
 
 // settle checks t and fills in its defaults.
 func (t Tuning) settle(a *architecture) (Tuning, error) {
 	if t.AllWeights {
-		if t.Rank != 0 || t.Alpha != 0 || t.Projections != nil || t.Blocks != 0 || t.BFloat16 {
-			return t, errors.New("tuning all weights leaves nothing frozen, so it takes no settings of adapters and no bfloat16")
+		if t.Rank != 0 || t.Alpha != 0 || t.Projections != nil || t.Blocks != 0 || t.BFloat16 || t.Int8 {
+			return t, errors.New("tuning all weights leaves nothing frozen, so it takes no settings of adapters and no lower precision")
 		}
 		return t, nil
 	}
@@ -51,6 +53,9 @@ func (t Tuning) settle(a *architecture) (Tuning, error) {
 		return t, fmt.Errorf("it has %d blocks, so the top %d cannot get adapters", a.blocks, t.Blocks)
 	}
 	t.Blocks %= a.blocks // all of them have one spelling
+	if t.BFloat16 && t.Int8 {
+		return t, errors.New("the frozen weights are in bfloat16 or in int8, not both")
+	}
 	if len(t.Projections) == 0 {
 		t.Projections = []string{expr.Query, expr.Value}
 	}

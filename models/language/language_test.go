@@ -88,6 +88,7 @@ func TestLogitsEqualThoseOfTransformersAndPEFT(t *testing.T) {
 	eachModel(t, func(t *testing.T, e expected) {
 		wantLogits(t, load(t, e.folder, Tuning{AllWeights: true}), e.Tokens, e.Logits, 1e-4)
 		wantLogits(t, load(t, e.folder, Tuning{BFloat16: true}), e.Tokens, e.Logits, 0.2)
+		wantLogits(t, load(t, e.folder, Tuning{Int8: true}), e.Tokens, e.Logits, 0.3)
 		m := load(t, e.folder, e.tuning)
 		wantLogits(t, m, e.Tokens, e.Logits, 1e-4)
 		check(t, m.LoadAdapters(filepath.Join(e.folder, "adapter")))

@@ -28,8 +28,8 @@ func (p *Pretrained) CheckMemory(l Load) error {
 	}
 	var cause string
 	switch {
-	case model > float64(have) && !p.Tuning.BFloat16:
-		cause = "its weights are too large; adapters over weights in bfloat16 take half as much"
+	case model > float64(have) && !p.Tuning.Int8:
+		cause = "its weights are too large; adapters over weights in int8 take about a quarter of float32's memory"
 	case model > float64(have):
 		cause = "its weights are too large"
 	case copies > activations:
@@ -55,6 +55,8 @@ func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {
 	}
 	if p.Tuning.BFloat16 {
 		model /= 2
+	} else if p.Tuning.Int8 {
+		model *= 17.0 / 64
 	}
 	length, rows := float64(l.Length), 4*float64(l.Batch)
 	attention, feedForward := length*length*float64(p.heads), length*float64(p.intermediate)

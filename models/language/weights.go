@@ -70,7 +70,8 @@ func (p *Pretrained) readWeights() (map[string]gorgonia.Value, error) {
 		reader.Tensor = t
 		fill := func(first int, dst []float32) error { return w.read(reader, first*w.rowSize(), dst) }
 		if len(w.shape) == 2 && !p.Tuning.AllWeights {
-			values[w.name], err = graph.FreezeRows(w.shape[0], w.shape[1], graph.Packing{Transposed: w.transposed, BFloat16: p.Tuning.BFloat16}, fill)
+			packing := graph.Packing{Transposed: w.transposed, BFloat16: p.Tuning.BFloat16, Int8: p.Tuning.Int8}
+			values[w.name], err = graph.FreezeRows(w.shape[0], w.shape[1], packing, fill)
 			return err
 		}
 		data := make([]float32, w.size())

@@ -21,7 +21,7 @@ func languageEntry() Entry {
 		integer("adapt-blocks", 0, 1, 1<<10, "blocks that get adapters, from the top (all)").optional(),
 		batchSetting(16),
 		integer("max-length", 0, 1, 1<<24, "tokens in a row; a longer one is cut from the left (512, or the model's context)").optional(),
-		choice("precision", "of the frozen weights", "float32", "bfloat16"),
+		choice("precision", "of the frozen weights", "float32", "bfloat16", "int8"),
 		iterateSetting(),
 	}}
 }
@@ -41,8 +41,9 @@ func NewLanguageJob(job finetune.Job, settings string) (*LanguageJob, error) {
 	}
 	v := e.complete(given)
 	job.MaxLength = v.int("max-length")
-	job.Tuning = language.Tuning{AllWeights: v.int("rank") == 0, Rank: given.int("rank"), Alpha: v.float("alpha"), BFloat16: v["precision"] == "bfloat16"}
+	job.Tuning = language.Tuning{AllWeights: v.int("rank") == 0, Rank: given.int("rank"), Alpha: v.float("alpha")}
 	job.Tuning.Blocks = v.int("adapt-blocks")
+	job.Tuning.BFloat16, job.Tuning.Int8 = v["precision"] == "bfloat16", v["precision"] == "int8"
 	if v.has("adapt") {
 		job.Tuning.Projections = strings.Split(v["adapt"], "+")
 	}
