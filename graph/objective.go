@@ -33,6 +33,8 @@ type Objective[T Float] struct {
 	main     *program.Loss[T] // gains a backward pass when one is first needed
 	goal     program.Goal     // of main
 	others   map[program.Goal]*program.Loss[T]
+	groups   []*program.Loss[T] // for several probes at once
+	probed   []T                // their losses
 	seed     uint64
 	saved    []T // BatchNorm's statistics at the last Commit
 	last     point[T]
@@ -86,7 +88,7 @@ func (o *Objective[T]) compile(goal program.Goal) error {
 		return wrap(err)
 	}
 	o.each((*program.Loss[T]).Free)
-	o.main, o.goal, o.others = compiled, goal, map[program.Goal]*program.Loss[T]{}
+	o.main, o.goal, o.others, o.groups = compiled, goal, map[program.Goal]*program.Loss[T]{}, nil
 	if o.samples != len(compiled.Losses) { // a second goroutine may be reading it, on its way to an error
 		o.samples = len(compiled.Losses)
 	}
@@ -117,6 +119,9 @@ func (o *Objective[T]) each(visit func(*program.Loss[T])) {
 		if compiled != nil {
 			visit(compiled)
 		}
+	}
+	for _, compiled := range o.groups {
+		visit(compiled)
 	}
 }
 
@@ -150,13 +155,8 @@ func (o *Objective[T]) Losses(w []T) ([]T, error) {
 	if w != nil && len(w) != o.dim {
 		return nil, lengthError("w", len(w), o.dim)
 	}
-	if err := o.guard.Check(); err != nil {
-		return nil, wrap(err)
-	}
-	if o.main.Stale() {
-		if err := o.compile(o.goal); err != nil {
-			return nil, err
-		}
+	if err := o.refresh(); err != nil {
+		return nil, err
 	}
 	if err := o.main.Start(w, o.seed, o.held); err != nil {
 		return nil, wrap(err)
@@ -164,6 +164,14 @@ func (o *Objective[T]) Losses(w []T) ([]T, error) {
 	o.passes.Forward.Add(1)
 	o.last, o.haveLast = point[T]{w, o.seed}, true
 	return o.main.Losses, nil
+}
+
+// refresh compiles the loss again if its graph has changed.
+func (o *Objective[T]) refresh() error {
+	if err := o.guard.Check(); err != nil || !o.main.Stale() {
+		return wrap(err)
+	}
+	return o.compile(o.goal)
 }
 
 // Penalty returns the part that the last losses have in common: whatever the

@@ -73,7 +73,8 @@ func configure(opts []Option) (o options, err error) {
 	if o.threads < 0 {
 		return o, fmt.Errorf("graph: Threads is %d, want 0 for all cores or a positive number", o.threads)
 	}
-	o.Device = o.open(cmp.Or(o.threads, runtime.GOMAXPROCS(0)))
+	o.Threads = cmp.Or(o.threads, runtime.GOMAXPROCS(0))
+	o.Device = o.open(o.Threads)
 	return o, nil
 }
 

@@ -95,7 +95,7 @@ func (r *fzooRule[T]) Probe(dst vector.Vector[T], k int) {
 	r.Weights.Displace(dst, r.Radius, dst)
 }
 
-func (r *fzooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
+func (r *fzooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
 	r.gamma = append(r.gamma[:0], y...)
 	floats.AddConst(-centre, r.gamma)
 	directions.NormalizeLargest(r.gamma) // the units of the loss cancel in g/sd(y)

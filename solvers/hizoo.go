@@ -99,7 +99,7 @@ func (r *hizooRule[T]) Probe(dst vector.Vector[T], k int) {
 	r.Weights.Displace(dst, r.Radius*float64(1-2*k), r.direction)
 }
 
-func (r *hizooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
+func (r *hizooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
 	alpha := cmp.Or(r.settings.Smoothing, 1e-8)
 	curve := math.Abs((y[0]-centre)+(y[1]-centre)) / (2 * r.Radius * r.Radius)
 	next := r.next.Host()

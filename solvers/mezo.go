@@ -69,7 +69,7 @@ func (r *mezoRule[T]) Plan(m *MeZO, w *flat.Weights[T], seed uint64) (probes int
 	return 2 * count, false, nil
 }
 
-func (r *mezoRule[T]) Propose(dst vector.Vector[T], _ float64, y []float64) error {
+func (r *mezoRule[T]) Propose(dst vector.Vector[T], _ float64, y []float64, _ zeroth.Samples) error {
 	queries := r.History.Fresh()
 	for k := range queries {
 		queries[k].Difference = (y[k] - y[k+len(queries)]) / 2

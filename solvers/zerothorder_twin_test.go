@@ -32,7 +32,7 @@ func stepRule(t *testing.T, r zeroth.Job, w *flat.Weights[float64], f func([]flo
 		r.Rule.Probe(vector.Of(point), k)
 		y = append(y, f(point))
 	}
-	if err := r.Rule.Propose(vector.Of(point), f(x), y); err != nil {
+	if err := r.Rule.Propose(vector.Of(point), f(x), y, zeroth.Samples{Count: 1, Probes: slices.Clone(y)}); err != nil {
 		t.Fatal(err)
 	}
 	r.Rule.Accept()

@@ -70,7 +70,7 @@ func (r *zoarRule[T]) Plan(z *ZoAR, w *flat.Weights[T], seed uint64) (probes int
 	return r.zovhRule.Plan(&r.asZoVH, w, seed)
 }
 
-func (r *zoarRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
+func (r *zoarRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
 	r.estimateGradient(centre, y)
 	return r.Follow(dst)
 }

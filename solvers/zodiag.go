@@ -109,7 +109,7 @@ func (r *zodiagRule[T]) Probe(dst vector.Vector[T], k int) {
 	r.w.Displace(dst, r.control.Radius*float64(1-2*(k/zodiag.Pairs)), dst)
 }
 
-func (r *zodiagRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
+func (r *zodiagRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
 	if r.sizes.Surveying() {
 		r.sizes.Changes = r.sizes.Changes[:0]
 		for _, value := range y {

@@ -69,7 +69,7 @@ func (r *zooRule[T]) Plan(z *ZOO, w *flat.Weights[T], seed uint64) (probes int, 
 	return count, true, nil
 }
 
-func (r *zooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
+func (r *zooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
 	queries := r.History.Fresh()
 	for k := range queries {
 		queries[k].Difference = y[k] - centre

@@ -151,7 +151,7 @@ func (r *zovhRule[T]) Plan(z *ZoVH, w *flat.Weights[T], seed uint64) (probes int
 }
 
 // Propose holds g and p as coefficients γₖ of the directions.
-func (r *zovhRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64) error {
+func (r *zovhRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
 	divisor := r.estimateGradient(centre, y)
 	r.estimateHessian()
 	if err := r.applyInverse(divisor, dst); err != nil {

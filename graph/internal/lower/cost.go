@@ -113,7 +113,7 @@ func rankAsData(order gorgonia.Nodes, trained map[*gorgonia.Node]bool) func(term
 	var data, mixers gorgonia.Nodes
 	for _, n := range order {
 		children := operands(n)
-		if len(children) == 0 && !trained[n] && ir.Size(declared(n)) > 1 {
+		if len(children) == 0 && !trained[n] && ir.Size(declared(n)) > 1 || isFuncOp(n) {
 			data = append(data, n)
 		}
 		kind := inspect(n.Op()).kind

@@ -103,8 +103,11 @@ func (b *builder) lowerNode(n node) *ir.Value {
 		return v
 	}
 	n.shape = b.trueShape(n)
-	if op, ok := n.Op().(*gradientOp); ok {
+	switch op := n.Op().(type) {
+	case *gradientOp:
 		return b.lowerGradient(op, n)
+	case *FuncOp:
+		return b.lowerFunc(op, n)
 	}
 	if b.foreign(n.Node) != nil {
 		return b.lowerForeign(n)

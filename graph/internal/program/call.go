@@ -24,6 +24,9 @@ func (p *Program[T]) host(v *ir.Value, access backend.Access[T]) func() error {
 		dst, box := access(v.Whole()), p.boxes[v.Args[0].Base]
 		return func() error { return dense.Numbers(dst(), *box) }
 	}
+	if op := p.unit.Calls[v].Func; op != nil {
+		return p.funcCaller(op, v, access)
+	}
 	return p.caller(v, access)
 }
 

@@ -32,7 +32,8 @@ var ErrSamplesInteract = errors.New("the samples' gradients cannot be told apart
 // A Loss is a compiled loss node, as a function of a flat vector of weights.
 type Loss[T kernel.Float] struct {
 	*Program[T]
-	Losses  []T // one a sample
+	Group   int // weight vectors in a run
+	Losses  []T // one a sample, for each vector
 	Penalty []T // one: the part common to the losses
 	Output  []T // the node's own elements
 
@@ -41,6 +42,10 @@ type Loss[T kernel.Float] struct {
 	coefficients *[]T
 	direction    []*[]T
 	results      []result[T] // of the backward phase
+
+	vectors      *[]T // of a group of several
+	largestGroup int  // found when first needed, as is callsFunc
+	callsFunc    bool
 }
 
 // A result is a slot or, for the gradient of a table, a sum.
@@ -71,7 +76,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 			return nil, ErrSamplesInteract
 		}
 	}
-	l := &Loss[T]{Penalty: make([]T, 1)}
+	l := &Loss[T]{Group: 1, Penalty: make([]T, 1)}
 	if l.Program, err = generate[T](loss.Graph(), code.Unit, config); err != nil {
 		return nil, err
 	}

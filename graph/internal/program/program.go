@@ -22,6 +22,7 @@ type Config struct {
 	Evaluation bool // Dropout passes all, and BatchNorm uses its running statistics
 	Reads      bool // a Loss also computes its graph's Reads
 	Verify     bool // check the code after every pass
+	Threads    int  // that call a user's loss function
 
 	Device    backend.Device
 	Workspace *workspace.Pool // for a graph that has none attached; may be nil
@@ -45,6 +46,8 @@ type Program[T kernel.Float] struct {
 	frozen    []frozenInput
 	seed      uint64
 	setUp     bool // the Setup phase has run for that seed, and the inputs are held
+	probes    int  // if not zero, how many of a group's weight vectors are wanted
+	threads   int  // that call a user's loss function
 }
 
 func pipeline[T kernel.Float](config Config) passes.Pipeline {
@@ -52,23 +55,28 @@ func pipeline[T kernel.Float](config Config) passes.Pipeline {
 }
 
 // generate optimises code, lays it out in memory and binds its kernels.
-func generate[T kernel.Float](g *gorgonia.ExprGraph, unit *lower.Unit, config Config) (*Program[T], error) {
+func generate[T kernel.Float](g *gorgonia.ExprGraph, unit *lower.Unit, config Config, rewrites ...func(passes.Pipeline) error) (*Program[T], error) {
 	frozen := freeze(unit)
-	if err := finish[T](&unit.Code, config); err != nil {
+	if err := finish[T](&unit.Code, config, rewrites...); err != nil {
 		return nil, err
 	}
 	p, err := instantiate[T](unit, config.Device)
 	if err != nil {
 		return nil, err
 	}
-	p.frozen, p.pool = frozen, poolFor(&unit.Code, g, config)
+	p.frozen, p.pool, p.threads = frozen, poolFor(&unit.Code, g, config), config.Threads
 	return p, nil
 }
 
-// finish runs the passes.
-func finish[T kernel.Float](code *ir.Code, config Config) error {
+// finish runs the passes, and any rewrites of the optimised code.
+func finish[T kernel.Float](code *ir.Code, config Config, rewrites ...func(passes.Pipeline) error) error {
 	if err := pipeline[T](config).Optimize(code); err != nil {
 		return err
+	}
+	for _, rewrite := range rewrites {
+		if err := rewrite(pipeline[T](config)); err != nil {
+			return err
+		}
 	}
 	return pipeline[T](config).Layout(code)
 }

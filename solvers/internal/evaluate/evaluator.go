@@ -102,6 +102,14 @@ func (e *Evaluator[T]) Losses(w vector.Vector[T]) ([]T, float64, error) {
 	return losses, mean, nil
 }
 
+// ProbeLosses evaluates the batch at each of the probes, and returns a row of per-sample losses for each.
+func (e *Evaluator[T]) ProbeLosses(probes *graph.Probes[T]) ([]T, error) {
+	losses, err := e.Objective.ProbeLosses(probes)
+	e.Pending.Forward += probes.Count
+	e.Pending.Samples = e.Objective.Samples()
+	return losses, err
+}
+
 // Gradient sets dst to Σ cⱼ∇lossⱼ at the point of the last losses. A nil c means the batch mean.
 // The rows that it looked up join each table's Rows, which Begin empties.
 func (e *Evaluator[T]) Gradient(dst vector.Vector[T], c []T) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/vector"
+	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
 
@@ -40,8 +41,9 @@ type Options struct {
 
 type planned[T vector.Float] interface {
 	Probe(dst vector.Vector[T], k int)
-	// Propose sets dst to the next iterate. All the values it is given are finite.
-	Propose(dst vector.Vector[T], centre float64, probes []float64) error
+	// Propose sets dst to the next iterate. All the values it is given are finite, and it may overwrite them.
+	// Those at the probes are the means of the rows of samples.
+	Propose(dst vector.Vector[T], centre float64, probes []float64, samples Samples) error
 	Accept()
 	// Rescale multiplies the radius and the step, and drops any momentum.
 	Rescale(factor float64)
@@ -50,8 +52,8 @@ type planned[T vector.Float] interface {
 
 // An oracle evaluates a step's points: a graph for Step, a function for AsMethod.
 type oracle interface {
-	// evaluate sets y[i] to the value at point first+i, which may not be finite.
-	evaluate(y []float64, first int) error
+	// evaluate fills y for as many points as it has means, from first on. The values may not be finite.
+	evaluate(y *values, first int) error
 	// commit is the last thing in a step that may fail.
 	commit() error
 }
@@ -88,9 +90,10 @@ type driver[T vector.Float] struct {
 	w      *flat.Weights[T]
 	box    Box[T]
 	buffer vector.Vector[T] // a probe while step evaluates, and then the proposal
-	values []float64
-	single [1]float64
-	loss   float64 // to report
+	loss   float64          // to report
+
+	// The values of this step: at the probes, at the iterate if it was evaluated, and at the last point of finiteAt.
+	probes, centre, single values
 }
 
 // place sets dst to a point of this step.
@@ -111,27 +114,40 @@ func (d *driver[T]) place(dst vector.Vector[T], point int) {
 // step moves w once. It evaluates the rule's probes, and the iterate too if centre is set.
 func (d *driver[T]) step(w *flat.Weights[T], f oracle, probes int, centre bool) error {
 	d.w, d.buffer = w, w.Vector(d.buffer)
-	d.values = slices.Grow(d.values[:0], 1+probes)[:1+probes]
 	first := 1
 	if centre {
 		first = centrePoint
 	}
-	if err := f.evaluate(d.values[first:], first); err != nil {
+	if err := d.evaluate(f, &d.probes, first, 1+probes-first); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(d.values[first:], func(y float64) bool { return !check.Finite(y) }); i >= 0 {
-		return d.avoid(f, first, first+i)
+	bad := slices.IndexFunc(d.probes.means, func(y float64) bool { return !check.Finite(y) })
+	if d.centre.resize(1-first, d.probes.width); centre {
+		d.probes.moveFirst(&d.centre)
 	}
-	if d.loss = d.values[centrePoint]; first != centrePoint {
-		d.loss = flat.Mean(d.values[1:])
+	if bad >= 0 {
+		return d.avoid(f, first+bad)
+	}
+	if d.loss = flat.Mean(d.probes.means); centre {
+		d.loss = d.centre.means[0]
 	}
 	return d.advance(f, first, max(0, d.trials-1), 1)
+}
+
+// evaluate fills y with the values at count points, from first on.
+func (*driver[T]) evaluate(f oracle, y *values, first, count int) error {
+	y.resize(count, 0)
+	return f.evaluate(y, first)
 }
 
 // advance makes the rule's move. safe is a point whose value was finite, and
 // shrink rescales the rule afterwards.
 func (d *driver[T]) advance(f oracle, safe, trials int, shrink float64) error {
-	err := d.rule.Propose(d.buffer, d.values[centrePoint], d.values[1:])
+	var centre float64
+	if len(d.centre.means) > 0 {
+		centre = d.centre.means[0]
+	}
+	err := d.rule.Propose(d.buffer, centre, d.probes.means, Samples{d.probes.width, d.probes.samples, d.centre.samples})
 	if err == nil && !d.buffer.Finite() {
 		err = check.ErrUpdateNotFinite
 	}
@@ -167,7 +183,7 @@ func (d *driver[T]) advance(f oracle, safe, trials int, shrink float64) error {
 }
 
 // avoid finishes a step in which the value at the point bad was not finite.
-func (d *driver[T]) avoid(f oracle, first, bad int) error {
+func (d *driver[T]) avoid(f oracle, bad int) error {
 	if !d.batchless {
 		// A value that does not come again was a failed evaluation, not a region.
 		if ok, err := d.finiteAt(f, bad); err != nil {
@@ -176,30 +192,31 @@ func (d *driver[T]) avoid(f oracle, first, bad int) error {
 			return check.ErrLossNotFinite
 		}
 	}
-	if first != centrePoint {
-		if err := f.evaluate(d.values[:1], centrePoint); err != nil {
+	if len(d.centre.means) == 0 {
+		if err := d.evaluate(f, &d.centre, centrePoint, 1); err != nil {
 			return err
 		}
 	}
-	if d.loss = d.values[centrePoint]; !check.Finite(d.loss) {
+	if d.loss = d.centre.means[0]; !check.Finite(d.loss) {
 		return d.backtrack(f)
 	}
 	low, high, failed := d.loss, d.loss, 0
-	for _, y := range d.values {
+	for _, y := range d.probes.means {
 		if check.Finite(y) {
 			low, high = min(low, y), max(high, y)
 		} else {
 			failed++
 		}
 	}
-	probes := len(d.values) - 1
+	probes := len(d.probes.means)
 	if failed == probes {
 		return d.retreat(f, centrePoint)
 	}
-	// The region becomes a wall, just higher than anything seen.
-	for i, y := range d.values {
+	// The region becomes a wall, just higher than anything seen, and as much above the iterate for each sample.
+	for i, y := range d.probes.means {
 		if !check.Finite(y) {
-			d.values[i] = high + (high - low)
+			d.probes.means[i] = high + (high - low)
+			floats.AddConst(d.probes.means[i]-d.loss, append(d.probes.row(i)[:0], d.centre.samples...))
 		}
 	}
 	if 2*failed > probes {
@@ -215,14 +232,14 @@ func (d *driver[T]) backtrack(f oracle) error {
 	if d.lastFinite.Len() > 0 {
 		ways = append(ways, lastFinitePoint)
 	}
-	if probe := slices.IndexFunc(d.values, check.Finite); probe > 0 && (d.batchless || d.w.Steps > 0) {
+	if probe := 1 + slices.IndexFunc(d.probes.means, check.Finite); probe > 0 && (d.batchless || d.w.Steps > 0) {
 		ways = append(ways, probe)
 	}
 	for _, point := range ways {
 		if ok, err := d.finiteAt(f, point); err != nil {
 			return err
 		} else if ok {
-			d.loss = d.single[0]
+			d.loss = d.single.means[0]
 			return d.retreat(f, point)
 		}
 	}
@@ -250,8 +267,8 @@ func (d *driver[T]) retreat(f oracle, point int) error {
 
 // finiteAt evaluates one point of this step, and reports whether its value is finite.
 func (d *driver[T]) finiteAt(f oracle, point int) (bool, error) {
-	err := f.evaluate(d.single[:], point)
-	return check.Finite(d.single[0]), err
+	err := d.evaluate(f, &d.single, point, 1)
+	return check.Finite(d.single.means[0]), err
 }
 
 // Fields lists what a checkpoint holds.

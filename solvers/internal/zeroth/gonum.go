@@ -144,8 +144,9 @@ func (r *gonumRun) minimize(job Job) error {
 	}
 }
 
-func (r *gonumRun) evaluate(y []float64, first int) error {
-	base := r.queries
+func (r *gonumRun) evaluate(all *values, first int) error {
+	all.resize(len(all.means), 1)
+	y, base := all.means, r.queries
 	send := func(location *optimize.Location) {
 		r.driver.place(vector.Of(location.X), first+r.queries-base)
 		r.operations <- optimize.Task{ID: r.queries, Op: optimize.FuncEvaluation, Location: location}
@@ -164,6 +165,7 @@ func (r *gonumRun) evaluate(y []float64, first int) error {
 			send(task.Location)
 		}
 	}
+	copy(all.samples, y)
 	return nil
 }
 

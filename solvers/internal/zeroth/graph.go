@@ -1,18 +1,20 @@
 package zeroth
 
 import (
-	"errors"
-
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
+	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
 // OnGraph returns the state whose Step runs a rule on a solver's Loss, in the order that [Rule] describes.
 func OnGraph[S any, T vector.Float](rule Rule[S, T]) core.State[S] {
-	return &graphRun[S, T]{rule: rule, driver: driver[T]{rule: rule}}
+	st := &graphRun[S, T]{rule: rule, driver: driver[T]{rule: rule}}
+	st.probes.Write = st.write
+	return st
 }
 
 // graphRun is the driver's oracle on a graph.
@@ -22,6 +24,9 @@ type graphRun[S any, T vector.Float] struct {
 	driver  driver[T]
 	reads   bool
 	spoiled bool // the last evaluation was not finite
+
+	probes      graph.Probes[T]
+	first, last int // the points that they are
 }
 
 func (st *graphRun[S, T]) Step(solver S) error {
@@ -45,18 +50,43 @@ func (st *graphRun[S, T]) Step(solver S) error {
 	return nil
 }
 
-func (st *graphRun[S, T]) evaluate(y []float64, first int) (err error) {
-	for i := range y {
-		if st.reads {
-			i = len(y) - 1 - i // the Reads keep the last evaluation, which should be at the weights if any is
+func (st *graphRun[S, T]) evaluate(y *values, first int) error {
+	st.first, st.last, st.probes.Count = first, first+len(y.means)-1, len(y.means)
+	if st.Device == nil && st.probes.Buffer == nil {
+		st.probes.Buffer = st.driver.buffer.Host() // so that probes that run one by one take no further copy
+	}
+	losses, err := st.ProbeLosses(&st.probes)
+	if err != nil {
+		return err
+	}
+	y.resize(len(y.means), len(losses)/len(y.means))
+	for k := range y.means {
+		i, row := st.point(k)-first, losses[k*y.width:][:y.width]
+		y.means[i] = flat.Mean(row)
+		to := y.row(i)
+		for j, loss := range row {
+			to[j] = float64(loss)
 		}
-		st.driver.place(st.driver.buffer, first+i)
-		_, y[i], err = st.Losses(st.driver.buffer)
-		if st.spoiled = errors.Is(err, check.ErrLossNotFinite); err != nil && !st.spoiled {
-			return err
-		}
+		st.spoiled = !check.Finite(y.means[i])
 	}
 	return nil
+}
+
+// point returns the k-th point to evaluate. The Reads keep the last, which should be the weights if any is.
+func (st *graphRun[S, T]) point(k int) int {
+	if st.reads {
+		return st.last - k
+	}
+	return st.first + k
+}
+
+func (st *graphRun[S, T]) write(w []T, k int) {
+	if st.Device == nil {
+		st.driver.place(vector.Of(w), st.point(k))
+		return
+	}
+	st.driver.place(st.driver.buffer, st.point(k))
+	st.driver.buffer.Elements(&w)
 }
 
 func (st *graphRun[S, T]) commit() error {

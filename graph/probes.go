@@ -1,0 +1,87 @@
+package graph
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/basinopt/basin/graph/internal/program"
+	"github.com/basinopt/basin/internal/kernel"
+)
+
+// Probes are weight vectors for [Objective.ProbeLosses], which asks for a group of them at a time.
+type Probes[T Float] struct {
+	Count int
+	// Write sets w to the k-th vector. It is called once for each, in order, and must not use the Objective.
+	Write func(w []T, k int)
+	// Buffer holds a group, and is replaced if it is too short. Keep it from step to step, for any Objective.
+	Buffer []T
+}
+
+// ProbeLosses returns the per-sample losses at each of the probes, a row of [Objective.Samples] for each.
+// The next call overwrites them. A gradient then needs a call of Losses.
+//
+// Where that pays, a group of probes takes one pass: each frozen matrix sees one large product, and a [LossFunc] runs
+// in parallel. What no listed weight touches runs once. A probe's losses have the bits that [Objective.Losses] gives.
+func (o *Objective[T]) ProbeLosses(probes *Probes[T]) ([]T, error) {
+	if err := o.latch.Enter(); err != nil {
+		return nil, wrap(err)
+	}
+	defer o.latch.Leave()
+	o.haveLast = false
+	if probes == nil || probes.Count < 0 || probes.Write == nil {
+		return nil, errors.New("graph: the probes need a Write, and a Count that is not negative")
+	}
+	if err := o.refresh(); err != nil {
+		return nil, err
+	}
+	compiled, err := o.forProbes(probes.Count)
+	if err != nil {
+		return nil, err
+	}
+	size := compiled.Group * o.dim
+	if len(probes.Buffer) < size {
+		probes.Buffer = kernel.Allocate[T](size)
+	}
+	group := probes.Buffer[:size]
+	o.probed = slices.Grow(o.probed[:0], probes.Count*o.samples)
+	for first := 0; first < probes.Count; first += compiled.Group {
+		count := min(compiled.Group, probes.Count-first)
+		for k := range count {
+			probes.Write(group[k*o.dim:][:o.dim:o.dim], first+k)
+		}
+		if err := compiled.StartGroup(group, count, o.seed, o.held || first+count < probes.Count); err != nil {
+			compiled.Release()
+			return nil, wrap(err)
+		}
+		o.passes.Forward.Add(int64(count))
+		o.probed = append(o.probed, compiled.Losses[:count*o.samples]...)
+	}
+	// Commit fills the Reads from the last probe. A graph that has any runs its probes one by one.
+	o.last, o.haveLast = point[T]{group, o.seed}, compiled == o.main && probes.Count > 0
+	return o.probed, nil
+}
+
+// forProbes returns the program that evaluates so many probes best, and compiles it on first use.
+func (o *Objective[T]) forProbes(count int) (*program.Loss[T], error) {
+	size := o.main.GroupFor(count)
+	if size == 1 {
+		return o.main, nil
+	}
+	at := slices.IndexFunc(o.groups, func(l *program.Loss[T]) bool { return l.Group == size })
+	if at >= 0 {
+		return o.groups[at], nil
+	}
+	compiled, err := program.CompileGroup[T](o.loss, o.weights, size, o.config)
+	if err != nil {
+		return nil, wrap(err)
+	}
+	if len(o.groups) == maxGroups {
+		o.groups[0].Free()
+		o.groups = slices.Delete(o.groups, 0, 1)
+	}
+	o.groups = append(o.groups, compiled)
+	return compiled, nil
+}
+
+// maxGroups bounds the sizes of group for which an Objective keeps a program.
+const maxGroups = 4
