@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 )
 
@@ -76,8 +75,14 @@ func benchPackedProduct(b *testing.B) {
 
 // BenchmarkFewRows multiplies by more matrices than any cache holds, as a step of generation does.
 func BenchmarkFewRows(b *testing.B) {
+	for _, threads := range []int{1, 2} {
+		b.Run(fmt.Sprint("threads", threads), func(b *testing.B) { benchFewRows(b, threads) })
+	}
+}
+
+func benchFewRows(b *testing.B, threads int) {
 	const n, k, bytes = 2560, 960, 256 << 20
-	weights, pool := values[float32](k*n), NewPool(runtime.GOMAXPROCS(0))
+	weights := values[float32](k * n)
 	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16", Int8: "int8"} {
 		b.Run(name, func(b *testing.B) {
 			matrices := []*Packed[float32]{pack(weights, k, n, Strides{n, 1}, Format(format))}
@@ -87,12 +92,12 @@ func BenchmarkFewRows(b *testing.B) {
 				matrices = append(matrices, another)
 			}
 			for _, m := range []int{1, 2, 4, 8, 16} {
-				a, c := values[float32](m*k), make([]float32, m*n)
-				var products []*PackedProduct[float32]
-				for _, matrix := range matrices {
-					products = append(products, NewPackedProduct(m, Strides{k, 1}, matrix, pool))
-				}
 				b.Run(fmt.Sprint(m), func(b *testing.B) {
+					a, c, pool := values[float32](m*k), make([]float32, m*n), NewPool(threads)
+					var products []*PackedProduct[float32]
+					for _, matrix := range matrices {
+						products = append(products, NewPackedProduct(m, Strides{k, 1}, matrix, pool))
+					}
 					b.SetBytes(int64(matrices[0].Bytes()))
 					for i := 0; b.Loop(); i++ {
 						products[i%len(products)].Run(c, a)
