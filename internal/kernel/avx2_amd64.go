@@ -216,6 +216,8 @@ func installAVX2(s *set) {
 	s.double.matVec = avx2MatVecF64
 	s.double.filterGroup = 4
 	s.double.correlate = avx2CorrelateF64
+	s.single.streamPanels[Exact] = avx2StreamPanelsExactF32
+	s.single.streamPanels[BFloat16] = avx2StreamPanelsBFloat16F32
 	s.single.widenInt8 = avx2WidenInt8F32
 	s.single.quantize = avx2QuantizeF32
 	s.single.int8Panel = avx2Int8PanelF32
@@ -618,6 +620,10 @@ func avx2Panels8F64(c, a, b []float64, p *panel)
 func avx2MatVecF64(c, a, x []float64, aRow int)
 
 func avx2CorrelateF64(c, a, b []float64, offsets []int, m, k, aRow int)
+
+func avx2StreamPanelsExactF32(c, a, b []float32, p *panel)
+
+func avx2StreamPanelsBFloat16F32(c, a, b []float32, p *panel)
 
 func avx2WidenInt8F32(dst, x, scales []float32)
 

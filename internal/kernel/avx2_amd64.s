@@ -26196,6 +26196,1122 @@ loop2:
 	VZEROUPPER
 	RET
 
+// func avx2StreamPanelsExactF32(c []float32, a []float32, b []float32, p *byte)
+// Requires: AVX, FMA3, MMX+
+TEXT ·avx2StreamPanelsExactF32(SB), NOSPLIT, $0-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x02, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x02, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x02, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x20, DI
+
+tile1:
+	CMPQ       DX, $0x04
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip3:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VMOVUPS      (R12)(DI*1), Y14
+	VBROADCASTSS (R11), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VBROADCASTSS (R11)(BX*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VBROADCASTSS (R11)(BX*2), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VBROADCASTSS (R11)(R8*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop5
+	MOVQ         p+72(FP), R9
+	MOVQ         panel_cRow+0(R9), R9
+	SHLQ         $0x02, R9
+	MOVQ         p+72(FP), R10
+	CMPB         panel_add+0(R10), $0x00
+	JEQ          skip6
+	MOVQ         AX, R10
+	VMOVUPS      (R10), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(R10), Y12
+	VADDPS       Y12, Y1, Y1
+	VMOVUPS      (R10)(DI*1), Y12
+	VADDPS       Y12, Y2, Y2
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y12
+	VADDPS       Y12, Y3, Y3
+	VMOVUPS      32(R10), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      (R10)(DI*1), Y12
+	VADDPS       Y12, Y5, Y5
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      32(R10), Y12
+	VADDPS       Y12, Y7, Y7
+	VMOVUPS      (R10)(DI*1), Y12
+	VADDPS       Y12, Y8, Y8
+	ADDQ         R9, R10
+	VMOVUPS      (R10), Y12
+	VADDPS       Y12, Y9, Y9
+	VMOVUPS      32(R10), Y12
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      (R10)(DI*1), Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         R9, R10
+
+skip6:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	VMOVUPS Y8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Y9, (AX)
+	VMOVUPS Y10, 32(AX)
+	VMOVUPS Y11, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile1
+
+skip2:
+tile7:
+	CMPQ       DX, $0x03
+	JLT        skip8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip9
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip9:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip10
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip10:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop11:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Y9
+	VMOVUPS      32(R11), Y10
+	VMOVUPS      (R11)(DI*1), Y11
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y9, Y12, Y0
+	VFMADD231PS  Y10, Y12, Y1
+	VFMADD231PS  Y11, Y12, Y2
+	VBROADCASTSS (R10)(BX*1), Y12
+	VFMADD231PS  Y9, Y12, Y3
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R10)(BX*2), Y12
+	VFMADD231PS  Y9, Y12, Y6
+	VFMADD231PS  Y10, Y12, Y7
+	VFMADD231PS  Y11, Y12, Y8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop11
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip12
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y9
+	VADDPS       Y9, Y0, Y0
+	VMOVUPS      32(R9), Y9
+	VADDPS       Y9, Y1, Y1
+	VMOVUPS      (R9)(DI*1), Y9
+	VADDPS       Y9, Y2, Y2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y9
+	VADDPS       Y9, Y3, Y3
+	VMOVUPS      32(R9), Y9
+	VADDPS       Y9, Y4, Y4
+	VMOVUPS      (R9)(DI*1), Y9
+	VADDPS       Y9, Y5, Y5
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y9
+	VADDPS       Y9, Y6, Y6
+	VMOVUPS      32(R9), Y9
+	VADDPS       Y9, Y7, Y7
+	VMOVUPS      (R9)(DI*1), Y9
+	VADDPS       Y9, Y8, Y8
+	ADDQ         R8, R9
+
+skip12:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	VMOVUPS Y8, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile7
+
+skip8:
+tile13:
+	CMPQ       DX, $0x02
+	JLT        skip14
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip15
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip15:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip16
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip16:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop17:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Y6
+	VMOVUPS      32(R11), Y7
+	VMOVUPS      (R11)(DI*1), Y8
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  Y6, Y9, Y0
+	VFMADD231PS  Y7, Y9, Y1
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS (R10)(BX*1), Y9
+	VFMADD231PS  Y6, Y9, Y3
+	VFMADD231PS  Y7, Y9, Y4
+	VFMADD231PS  Y8, Y9, Y5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop17
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip18
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      32(R9), Y6
+	VADDPS       Y6, Y1, Y1
+	VMOVUPS      (R9)(DI*1), Y6
+	VADDPS       Y6, Y2, Y2
+	ADDQ         R8, R9
+	VMOVUPS      (R9), Y6
+	VADDPS       Y6, Y3, Y3
+	VMOVUPS      32(R9), Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      (R9)(DI*1), Y6
+	VADDPS       Y6, Y5, Y5
+	ADDQ         R8, R9
+
+skip18:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile13
+
+skip14:
+tile19:
+	CMPQ       DX, $0x01
+	JLT        skip20
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip21
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip21:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip22
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip22:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R11), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(R11), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R11)(DI*1), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+	MOVQ         p+72(FP), R8
+	MOVQ         panel_cRow+0(R8), R8
+	SHLQ         $0x02, R8
+	MOVQ         p+72(FP), R9
+	CMPB         panel_add+0(R9), $0x00
+	JEQ          skip24
+	MOVQ         AX, R9
+	VMOVUPS      (R9), Y3
+	VADDPS       Y3, Y0, Y0
+	VMOVUPS      32(R9), Y3
+	VADDPS       Y3, Y1, Y1
+	VMOVUPS      (R9)(DI*1), Y3
+	VADDPS       Y3, Y2, Y2
+	ADDQ         R8, R9
+
+skip24:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile19
+
+skip20:
+	VZEROUPPER
+	RET
+
+// func avx2StreamPanelsBFloat16F32(c []float32, a []float32, b []float32, p *byte)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·avx2StreamPanelsBFloat16F32(SB), NOSPLIT, $0-80
+	MOVQ c_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ p+72(FP), DX
+	MOVQ panel_m+0(DX), DX
+	MOVQ p+72(FP), BX
+	MOVQ panel_aRow+0(BX), BX
+	SHLQ $0x02, BX
+	MOVQ p+72(FP), SI
+	MOVQ panel_aCol+0(SI), SI
+	SHLQ $0x02, SI
+	MOVQ p+72(FP), DI
+	MOVQ panel_n+0(DI), DI
+	SHLQ $0x02, DI
+	LEAQ (BX)(BX*2), R8
+	SUBQ $0x20, DI
+
+tile1:
+	CMPQ       DX, $0x04
+	JLT        skip2
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       p+72(FP), R9
+	CMPQ       panel_k+0(R9), $0x000000a0
+	JLT        skip3
+	MOVQ       AX, R9
+	MOVQ       p+72(FP), R10
+	MOVQ       panel_cRow+0(R10), R10
+	SHLQ       $0x02, R10
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+	PREFETCHT0 (R9)
+	PREFETCHT0 31(R9)(DI*1)
+	ADDQ       R10, R9
+
+skip3:
+	MOVQ a_base+24(FP), R9
+	XORQ R10, R10
+	MOVQ p+72(FP), R11
+	CMPQ panel_ahead+ahead_tiles+0(R11), $0x00
+	JEQ  skip4
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_address+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_step+0(R10), R10
+	MOVQ p+72(FP), R11
+	MOVQ panel_ahead+ahead_tile+0(R11), R11
+	MOVQ p+72(FP), R12
+	ADDQ R11, panel_ahead+ahead_address+0(R12)
+	MOVQ p+72(FP), R11
+	DECQ panel_ahead+ahead_tiles+0(R11)
+
+skip4:
+	MOVQ CX, R11
+	MOVQ b_base+48(FP), R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_bRow+0(R13), R13
+	SHLQ $0x02, R13
+	MOVQ p+72(FP), R14
+	MOVQ panel_k+0(R14), R14
+	INCQ R14
+	SHRQ $0x01, R14
+
+loop5:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Y12
+	VPSLLD       $0x10, Y12, Y12
+	VMOVUPS      32(R12), Y13
+	VPSLLD       $0x10, Y13, Y13
+	VMOVUPS      (R12)(DI*1), Y14
+	VPSLLD       $0x10, Y14, Y14
+	VBROADCASTSS (R11), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VBROADCASTSS (R11)(BX*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VBROADCASTSS (R11)(BX*2), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VBROADCASTSS (R11)(R8*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop5
+	MOVQ         b_base+48(FP), R12
+	MOVQ         p+72(FP), R13
+	MOVQ         panel_bRow+0(R13), R13
+	SHLQ         $0x02, R13
+	MOVQ         p+72(FP), R14
+	MOVQ         panel_k+0(R14), R14
+	SHRQ         $0x01, R14
+	JZ           skip6
+
+loop7:
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	VMOVUPS      (R12), Y12
+	VANDPS       constant51<>+0(SB), Y12, Y12
+	VMOVUPS      32(R12), Y13
+	VANDPS       constant51<>+0(SB), Y13, Y13
+	VMOVUPS      (R12)(DI*1), Y14
+	VANDPS       constant51<>+0(SB), Y14, Y14
+	VBROADCASTSS (R11), Y15
+	VFMADD231PS  Y12, Y15, Y0
+	VFMADD231PS  Y13, Y15, Y1
+	VFMADD231PS  Y14, Y15, Y2
+	VBROADCASTSS (R11)(BX*1), Y15
+	VFMADD231PS  Y12, Y15, Y3
+	VFMADD231PS  Y13, Y15, Y4
+	VFMADD231PS  Y14, Y15, Y5
+	VBROADCASTSS (R11)(BX*2), Y15
+	VFMADD231PS  Y12, Y15, Y6
+	VFMADD231PS  Y13, Y15, Y7
+	VFMADD231PS  Y14, Y15, Y8
+	VBROADCASTSS (R11)(R8*1), Y15
+	VFMADD231PS  Y12, Y15, Y9
+	VFMADD231PS  Y13, Y15, Y10
+	VFMADD231PS  Y14, Y15, Y11
+	ADDQ         R13, R12
+	ADDQ         SI, R11
+	DECQ         R14
+	JNZ          loop7
+
+skip6:
+	MOVQ    p+72(FP), R9
+	MOVQ    panel_cRow+0(R9), R9
+	SHLQ    $0x02, R9
+	MOVQ    p+72(FP), R10
+	CMPB    panel_add+0(R10), $0x00
+	JEQ     skip8
+	MOVQ    AX, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y0, Y0
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y1, Y1
+	VMOVUPS (R10)(DI*1), Y12
+	VADDPS  Y12, Y2, Y2
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y3, Y3
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y4, Y4
+	VMOVUPS (R10)(DI*1), Y12
+	VADDPS  Y12, Y5, Y5
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y6, Y6
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y7, Y7
+	VMOVUPS (R10)(DI*1), Y12
+	VADDPS  Y12, Y8, Y8
+	ADDQ    R9, R10
+	VMOVUPS (R10), Y12
+	VADDPS  Y12, Y9, Y9
+	VMOVUPS 32(R10), Y12
+	VADDPS  Y12, Y10, Y10
+	VMOVUPS (R10)(DI*1), Y12
+	VADDPS  Y12, Y11, Y11
+	ADDQ    R9, R10
+
+skip8:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	VMOVUPS Y8, (AX)(DI*1)
+	ADDQ    R9, AX
+	VMOVUPS Y9, (AX)
+	VMOVUPS Y10, 32(AX)
+	VMOVUPS Y11, (AX)(DI*1)
+	ADDQ    R9, AX
+	IMUL3Q  $0x04, BX, R9
+	ADDQ    R9, CX
+	SUBQ    $0x04, DX
+	JMP     tile1
+
+skip2:
+tile9:
+	CMPQ       DX, $0x03
+	JLT        skip10
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip11
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip11:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip12
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip12:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+	INCQ R13
+	SHRQ $0x01, R13
+
+loop13:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Y9
+	VPSLLD       $0x10, Y9, Y9
+	VMOVUPS      32(R11), Y10
+	VPSLLD       $0x10, Y10, Y10
+	VMOVUPS      (R11)(DI*1), Y11
+	VPSLLD       $0x10, Y11, Y11
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y9, Y12, Y0
+	VFMADD231PS  Y10, Y12, Y1
+	VFMADD231PS  Y11, Y12, Y2
+	VBROADCASTSS (R10)(BX*1), Y12
+	VFMADD231PS  Y9, Y12, Y3
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R10)(BX*2), Y12
+	VFMADD231PS  Y9, Y12, Y6
+	VFMADD231PS  Y10, Y12, Y7
+	VFMADD231PS  Y11, Y12, Y8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop13
+	MOVQ         b_base+48(FP), R11
+	MOVQ         p+72(FP), R12
+	MOVQ         panel_bRow+0(R12), R12
+	SHLQ         $0x02, R12
+	MOVQ         p+72(FP), R13
+	MOVQ         panel_k+0(R13), R13
+	SHRQ         $0x01, R13
+	JZ           skip14
+
+loop15:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Y9
+	VANDPS       constant51<>+0(SB), Y9, Y9
+	VMOVUPS      32(R11), Y10
+	VANDPS       constant51<>+0(SB), Y10, Y10
+	VMOVUPS      (R11)(DI*1), Y11
+	VANDPS       constant51<>+0(SB), Y11, Y11
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y9, Y12, Y0
+	VFMADD231PS  Y10, Y12, Y1
+	VFMADD231PS  Y11, Y12, Y2
+	VBROADCASTSS (R10)(BX*1), Y12
+	VFMADD231PS  Y9, Y12, Y3
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R10)(BX*2), Y12
+	VFMADD231PS  Y9, Y12, Y6
+	VFMADD231PS  Y10, Y12, Y7
+	VFMADD231PS  Y11, Y12, Y8
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop15
+
+skip14:
+	MOVQ    p+72(FP), R8
+	MOVQ    panel_cRow+0(R8), R8
+	SHLQ    $0x02, R8
+	MOVQ    p+72(FP), R9
+	CMPB    panel_add+0(R9), $0x00
+	JEQ     skip16
+	MOVQ    AX, R9
+	VMOVUPS (R9), Y9
+	VADDPS  Y9, Y0, Y0
+	VMOVUPS 32(R9), Y9
+	VADDPS  Y9, Y1, Y1
+	VMOVUPS (R9)(DI*1), Y9
+	VADDPS  Y9, Y2, Y2
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y9
+	VADDPS  Y9, Y3, Y3
+	VMOVUPS 32(R9), Y9
+	VADDPS  Y9, Y4, Y4
+	VMOVUPS (R9)(DI*1), Y9
+	VADDPS  Y9, Y5, Y5
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y9
+	VADDPS  Y9, Y6, Y6
+	VMOVUPS 32(R9), Y9
+	VADDPS  Y9, Y7, Y7
+	VMOVUPS (R9)(DI*1), Y9
+	VADDPS  Y9, Y8, Y8
+	ADDQ    R8, R9
+
+skip16:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	VMOVUPS Y8, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x03, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x03, DX
+	JMP     tile9
+
+skip10:
+tile17:
+	CMPQ       DX, $0x02
+	JLT        skip18
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip19
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip19:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip20
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip20:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+	INCQ R13
+	SHRQ $0x01, R13
+
+loop21:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VMOVUPS      32(R11), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VMOVUPS      (R11)(DI*1), Y8
+	VPSLLD       $0x10, Y8, Y8
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  Y6, Y9, Y0
+	VFMADD231PS  Y7, Y9, Y1
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS (R10)(BX*1), Y9
+	VFMADD231PS  Y6, Y9, Y3
+	VFMADD231PS  Y7, Y9, Y4
+	VFMADD231PS  Y8, Y9, Y5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop21
+	MOVQ         b_base+48(FP), R11
+	MOVQ         p+72(FP), R12
+	MOVQ         panel_bRow+0(R12), R12
+	SHLQ         $0x02, R12
+	MOVQ         p+72(FP), R13
+	MOVQ         panel_k+0(R13), R13
+	SHRQ         $0x01, R13
+	JZ           skip22
+
+loop23:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VMOVUPS      (R11), Y6
+	VANDPS       constant51<>+0(SB), Y6, Y6
+	VMOVUPS      32(R11), Y7
+	VANDPS       constant51<>+0(SB), Y7, Y7
+	VMOVUPS      (R11)(DI*1), Y8
+	VANDPS       constant51<>+0(SB), Y8, Y8
+	VBROADCASTSS (R10), Y9
+	VFMADD231PS  Y6, Y9, Y0
+	VFMADD231PS  Y7, Y9, Y1
+	VFMADD231PS  Y8, Y9, Y2
+	VBROADCASTSS (R10)(BX*1), Y9
+	VFMADD231PS  Y6, Y9, Y3
+	VFMADD231PS  Y7, Y9, Y4
+	VFMADD231PS  Y8, Y9, Y5
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop23
+
+skip22:
+	MOVQ    p+72(FP), R8
+	MOVQ    panel_cRow+0(R8), R8
+	SHLQ    $0x02, R8
+	MOVQ    p+72(FP), R9
+	CMPB    panel_add+0(R9), $0x00
+	JEQ     skip24
+	MOVQ    AX, R9
+	VMOVUPS (R9), Y6
+	VADDPS  Y6, Y0, Y0
+	VMOVUPS 32(R9), Y6
+	VADDPS  Y6, Y1, Y1
+	VMOVUPS (R9)(DI*1), Y6
+	VADDPS  Y6, Y2, Y2
+	ADDQ    R8, R9
+	VMOVUPS (R9), Y6
+	VADDPS  Y6, Y3, Y3
+	VMOVUPS 32(R9), Y6
+	VADDPS  Y6, Y4, Y4
+	VMOVUPS (R9)(DI*1), Y6
+	VADDPS  Y6, Y5, Y5
+	ADDQ    R8, R9
+
+skip24:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R8, AX
+	VMOVUPS Y3, (AX)
+	VMOVUPS Y4, 32(AX)
+	VMOVUPS Y5, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x02, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x02, DX
+	JMP     tile17
+
+skip18:
+tile25:
+	CMPQ       DX, $0x01
+	JLT        skip26
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	MOVQ       p+72(FP), R8
+	CMPQ       panel_k+0(R8), $0x000000a0
+	JLT        skip27
+	MOVQ       AX, R8
+	MOVQ       p+72(FP), R9
+	MOVQ       panel_cRow+0(R9), R9
+	SHLQ       $0x02, R9
+	PREFETCHT0 (R8)
+	PREFETCHT0 31(R8)(DI*1)
+	ADDQ       R9, R8
+
+skip27:
+	MOVQ a_base+24(FP), R8
+	XORQ R9, R9
+	MOVQ p+72(FP), R10
+	CMPQ panel_ahead+ahead_tiles+0(R10), $0x00
+	JEQ  skip28
+	MOVQ p+72(FP), R8
+	MOVQ panel_ahead+ahead_address+0(R8), R8
+	MOVQ p+72(FP), R9
+	MOVQ panel_ahead+ahead_step+0(R9), R9
+	MOVQ p+72(FP), R10
+	MOVQ panel_ahead+ahead_tile+0(R10), R10
+	MOVQ p+72(FP), R11
+	ADDQ R10, panel_ahead+ahead_address+0(R11)
+	MOVQ p+72(FP), R10
+	DECQ panel_ahead+ahead_tiles+0(R10)
+
+skip28:
+	MOVQ CX, R10
+	MOVQ b_base+48(FP), R11
+	MOVQ p+72(FP), R12
+	MOVQ panel_bRow+0(R12), R12
+	SHLQ $0x02, R12
+	MOVQ p+72(FP), R13
+	MOVQ panel_k+0(R13), R13
+	INCQ R13
+	SHRQ $0x01, R13
+
+loop29:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R11), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(R11), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R11)(DI*1), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop29
+	MOVQ         b_base+48(FP), R11
+	MOVQ         p+72(FP), R12
+	MOVQ         panel_bRow+0(R12), R12
+	SHLQ         $0x02, R12
+	MOVQ         p+72(FP), R13
+	MOVQ         panel_k+0(R13), R13
+	SHRQ         $0x01, R13
+	JZ           skip30
+
+loop31:
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	VBROADCASTSS (R10), Y3
+	VMOVUPS      (R11), Y4
+	VANDPS       constant51<>+0(SB), Y4, Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(R11), Y4
+	VANDPS       constant51<>+0(SB), Y4, Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R11)(DI*1), Y4
+	VANDPS       constant51<>+0(SB), Y4, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         R12, R11
+	ADDQ         SI, R10
+	DECQ         R13
+	JNZ          loop31
+
+skip30:
+	MOVQ    p+72(FP), R8
+	MOVQ    panel_cRow+0(R8), R8
+	SHLQ    $0x02, R8
+	MOVQ    p+72(FP), R9
+	CMPB    panel_add+0(R9), $0x00
+	JEQ     skip32
+	MOVQ    AX, R9
+	VMOVUPS (R9), Y3
+	VADDPS  Y3, Y0, Y0
+	VMOVUPS 32(R9), Y3
+	VADDPS  Y3, Y1, Y1
+	VMOVUPS (R9)(DI*1), Y3
+	VADDPS  Y3, Y2, Y2
+	ADDQ    R8, R9
+
+skip32:
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	VMOVUPS Y2, (AX)(DI*1)
+	ADDQ    R8, AX
+	IMUL3Q  $0x01, BX, R8
+	ADDQ    R8, CX
+	SUBQ    $0x01, DX
+	JMP     tile25
+
+skip26:
+	VZEROUPPER
+	RET
+
 // func avx2WidenInt8F32(dst []float32, x []float32, scales []float32)
 // Requires: AVX, AVX2
 TEXT ·avx2WidenInt8F32(SB), NOSPLIT, $0-72

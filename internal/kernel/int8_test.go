@@ -112,7 +112,7 @@ func TestInt8GivesTheSameBitsEverywhere(t *testing.T) {
 func TestPackedRowsAreIndependent(t *testing.T) { inEverySet(t, testPackedRowsAreIndependent) }
 
 func testPackedRowsAreIndependent(t *testing.T) {
-	const m, n, k = 23, 53, 333
+	const m, n, k = 40, 77, 333
 	r := newRand()
 	a, b, all := normals[float32](r, m*k), normals[float32](r, k*n), make([]float32, m*n)
 	a[70], a[2*k-1] = float32(math.NaN()), float32(math.Inf(-1))

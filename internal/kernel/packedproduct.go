@@ -104,22 +104,30 @@ func (p *PackedProduct[T]) task(worker, part int) {
 			for j := first; j < end; j++ {
 				s.n = p.edges[j+1] - p.edges[j]
 				s.bRow = t.padded(s.n)
-				right := room
-				switch {
-				case p.transposed:
+				if c := p.operands.c[i*p.n+p.edges[j]:]; p.transposed {
 					p.b.Get(room, Strides{1, s.bRow}, p.edges[j], l, s.n, s.k)
-				case p.b.format == BFloat16 && !s.pairs:
-					t.widenHalves(room, p.b.panel(l, j))
-				default:
-					right = p.b.panel(l, j)
+					t.multiplyPanel(c, left, room, &s)
+				} else {
+					p.b.multiplyPanel(c, left, room, l, j, &s)
 				}
-				if !p.transposed {
-					rest := p.b.data[p.b.offset(l, j+1):]
-					s.ahead = aheadAll(rest[:min(len(rest), s.k*s.bRow)], s.k)
-				}
-				t.multiplyPanel(p.operands.c[i*p.n+p.edges[j]:], left, right, &s)
 			}
 		}
+	}
+}
+
+// multiplyPanel multiplies a by panel j of the block from row l.
+func (p *Packed[T]) multiplyPanel(c, a, room []T, l, j int, s *panel) {
+	const fewRows = 32 // with more, the time to fetch b hardly counts
+	t, right, rest := p.routines, p.panel(l, j), p.data[p.offset(l, j+1):]
+	s.ahead = aheadAll(rest[:min(len(rest), len(right))], s.k)
+	switch stream := t.streamPanels[p.format]; {
+	case stream != nil && s.m <= fewRows && s.n == 3*t.panelLanes && !s.pairs:
+		stream(operand(c, span(s.m, s.n, s.cRow, 1)), operand(a, span(s.m, s.k, s.aRow, s.aCol)), right, borrowed(s))
+	case p.format == BFloat16 && !s.pairs:
+		t.widenHalves(room, right)
+		t.multiplyPanel(c, a, room, s)
+	default:
+		t.multiplyPanel(c, a, right, s)
 	}
 }
 

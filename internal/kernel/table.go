@@ -43,6 +43,10 @@ type table[T Float] struct {
 	quantize  func(dst, x []T)                       // dst gets an int16Block for each block of x
 	int8Panel func(c, a, b []T, m, blocks, cRow int) // a holds m rows of int16Blocks, and b a panel's tiles
 
+	// streamPanels, which a set may lack, multiply a few rows by a packed panel of three vectors, as it lies in its
+	// format. They fetch the panel's ahead, and give the bits of panels.
+	streamPanels [BFloat16 + 1]func(c, a, b []T, p *panel)
+
 	panelLanes   int // of a vector in the routines below
 	panelVectors int // the widest panel, from 3 up
 	panelRows    int // a multiple of the height of the wider panels' tiles

@@ -65,6 +65,7 @@ var signatures = map[string]string{
 	"quantize":     "(dst, x []T)",
 	"int8Panel":    "(c, a, b []T, m, blocks, cRow int)",
 	"pairPanels":   "(c, a, b []T, p *panel)",
+	"streamPanels": "(c, a, b []T, p *panel)",
 	"panels":       "(c, a, b []T, p *panel)",
 	"offsetPanels": "(c, a, b []T, p *panel)",
 	"matVec":       "(c, a, x []T, aRow int)",

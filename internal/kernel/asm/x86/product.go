@@ -16,6 +16,8 @@ type tile struct {
 	narrow        bool // the panel is narrower than one vector
 	offsets       bool // the rows of b start at offsets from a table
 	pairs         bool // the operands hold pairs of bfloat16
+	stream        bool // b comes from memory, so the next panel is fetched meanwhile
+	halves        bool // b alone holds pairs: the first half of its rows in the low bits, and the rest in the high ones
 }
 
 // tileRows is the height of AVX2's tile for each number of vectors, from less than one up.
@@ -36,6 +38,14 @@ func (t element) panels() {
 			t.routine(fmt.Sprintf("offsetPanels[%d]", vectors), func() { s.panel(t) })
 		}
 	}
+}
+
+// streamPanels emits the widest panel for few rows, from a packed matrix as it lies.
+func streamPanels() {
+	s := tile{rows: tileRows[len(tileRows)-1], vectors: len(tileRows) - 1, stream: true}
+	f32.routine("streamPanels[Exact]", func() { s.panel(f32) })
+	s.halves = true
+	f32.routine("streamPanels[BFloat16]", func() { s.panel(f32) })
 }
 
 const (
@@ -77,20 +87,20 @@ func (s tile) panel(t element) {
 			s.prefetch(t, c, last, height)
 		}
 		fetchAhead := s.ahead()
-		left, nextRow := newRows(a, aRow, aRow3, height), s.rowsOfB(t)
-		repeat(clone(field("k")), func() {
+		left := newRows(a, aRow, aRow3, height)
+		s.steps(t, func(nextRow func(use func(Register)), widen func(vec) vec) {
 			fetchAhead()
 			nextRow(func(b Register) {
 				if height == 1 {
 					x := t.broadcast(left.row(0))
 					for j, sum := range sums[0] {
-						s.accumulate(t, sum, x, fetch(b, j))
+						s.accumulate(t, sum, x, widen(fetch(b, j)))
 					}
 					return
 				}
 				var right []vec
 				for j := range s.vectors {
-					right = append(right, fetch(b, j))
+					right = append(right, widen(fetch(b, j)))
 					if width == cacheLine && !s.offsets && !s.pairs {
 						PREFETCHT0(at(b).Offset((stepsAhead*s.vectors + j) * width))
 					}
@@ -145,6 +155,23 @@ func (s tile) panel(t element) {
 	}
 }
 
+// steps emits the loop over k. Its body gets the rows of b, and what turns their vectors into numbers.
+func (s tile) steps(t element, body func(nextRow func(use func(Register)), widen func(vec) vec)) {
+	nextRow, k := s.rowsOfB(t), clone(field("k"))
+	if !s.halves {
+		repeat(k, func() { body(nextRow, func(v vec) vec { return v }) })
+		return
+	}
+	INCQ(k)
+	SHRQ(U8(1), k)
+	repeat(k, func() { body(nextRow, func(v vec) vec { return t.shiftLeft(v, 16) }) })
+	nextRow, k = s.rowsOfB(t), clone(field("k"))
+	SHRQ(U8(1), k)
+	unless(JZ, func() {
+		repeat(k, func() { body(nextRow, func(v vec) vec { return and(v, t.pattern(0xffff0000)) }) })
+	})
+}
+
 func (s tile) accumulate(t element, sum, x, y vec) {
 	if s.pairs {
 		VPDPWSSD(y, x, sum) // see standIn
@@ -170,9 +197,9 @@ func (s tile) prefetch(t element, c, last Register, height int) {
 }
 
 // ahead claims a tile's share of the panel's ahead, and returns a function that emits a request for its next line.
-// Only AVX-512's steps are long enough to hide that.
+// Only AVX-512's steps are long enough to hide that, but a stream would wait longer without it.
 func (s tile) ahead() func() {
-	if width < 64 {
+	if width < 64 && !s.stream {
 		return func() {}
 	}
 	part := func(name string) Mem { return field("ahead+ahead_" + name) }

@@ -34,6 +34,7 @@ func AVX2(s *table.Set) ([]byte, error) {
 		t.matVec()
 		t.correlate()
 	}
+	streamPanels()
 	int8s()
 	return assemble(pass.Concat(pass.InstructionPass(writeWholeVectors), pass.Compile, pass.InstructionPass(refuseAVX512)))
 }
