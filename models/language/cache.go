@@ -1,59 +1,46 @@
 package language
 
-import (
-	"gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
+import "github.com/basinopt/basin/graph"
 
-	"github.com/basinopt/basin/internal/dense"
-)
-
-// A kvCache has each block's keys and values for the tokens that have been through the model.
-type kvCache struct {
-	capacity int   // tokens in a row
-	lengths  []int // of each row so far
-	entries  map[string]*cacheEntry
+// A tree gives the tokens of a batch their places in the KV caches of a stage. Texts that begin alike share places,
+// so a system prompt goes through the model once.
+type tree struct {
+	places  map[branch]int
+	filled  []int     // by page, the places that are taken
+	pending []arrival // that have places, and have not been through the model
 }
 
-// A cacheEntry is the keys or the values of one block.
-type cacheEntry struct {
-	stored *tensor.Dense  // (rows, capacity, features)
-	fresh  gorgonia.Value // (rows, tokens, features), from the latest pass
+// A branch is a token after a certain text.
+type branch struct {
+	previous       int // its place; −1 before the first token
+	token, variant int
+	wanted         bool // its result is needed, besides its keys and values
 }
 
-func newKVCache(rows, capacity int) *kvCache {
-	return &kvCache{capacity: capacity, lengths: make([]int, rows), entries: map[string]*cacheEntry{}}
+// An arrival is a token that is new to the tree.
+type arrival struct {
+	branch
+	place, position int
+	below           int // its place in the stage before
 }
 
-// past returns how many places extend will put before the tokens of a new graph. The first graph gets none.
-func (c *kvCache) past() int {
-	if len(c.entries) == 0 {
-		return 0
+func (t *tree) reset() {
+	t.places, t.filled, t.pending = map[branch]int{}, t.filled[:0], t.pending[:0]
+}
+
+// add returns the place of a token, which it notes as pending if it is new.
+func (t *tree) add(b branch, position, below int) int {
+	place, known := t.places[b]
+	if known {
+		return place
 	}
-	return c.capacity
+	if place = b.previous + 1; place%graph.PageSize == 0 || t.filled[place/graph.PageSize] > place%graph.PageSize {
+		place, t.filled = len(t.filled)*graph.PageSize, append(t.filled, 0)
+	}
+	t.filled[place/graph.PageSize]++
+	t.places[b], t.pending = place, append(t.pending, arrival{b, place, position, below})
+	return place
 }
 
-// extend returns the named keys or values of a graph's own tokens, after those in the cache.
-func (c *kvCache) extend(n *network, name string, fresh node) node {
-	if n.Err != nil {
-		return nil
-	}
-	earlier, entry := c.entries[name], new(cacheEntry)
-	c.entries[name] = entry
-	n.Do(func() (node, error) { return gorgonia.Read(fresh, &entry.fresh), nil })
-	if earlier == nil {
-		entry.stored = tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(len(c.lengths), c.capacity, fresh.Shape()[2]))
-		return fresh
-	}
-	entry.stored = earlier.stored
-	return n.Concat(1, n.Bind(name, entry.stored), fresh)
-}
-
-// store keeps what the latest pass computed for a row, which brings it to the given length.
-func (c *kvCache) store(row, length int) {
-	for _, entry := range c.entries {
-		tokens, features := entry.fresh.Shape()[1], entry.fresh.Shape()[2]
-		from := dense.Memory[float32](entry.fresh)[row*tokens*features:][:(length-c.lengths[row])*features]
-		copy(entry.stored.Float32s()[(row*c.capacity+c.lengths[row])*features:], from)
-	}
-	c.lengths[row] = length
-}
+// pagesFor returns how many pages a text may open for so many further tokens, whatever they are.
+func pagesFor(tokens int) int { return (tokens + graph.PageSize - 1) / graph.PageSize }

@@ -1,130 +1,131 @@
 package language
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"slices"
 
-	"github.com/basinopt/basin/graph"
-	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/internal/random"
 )
 
-// Prompts are completed in groups of at most so many rows, whose keys and values cover at most so many tokens.
-const (
-	groupRows   = 16
-	groupTokens = 1024
-)
+// A Decoding says how prompts are continued.
+type Decoding struct {
+	// Limit is the most tokens in an answer, with the one that ends it.
+	Limit int
+	Sampling
+	// Seed fixes the draws, together with a prompt's index.
+	Seed uint64
+	// Stop, if set, is shown the answer to a prompt after each token, and cuts it off by returning true.
+	Stop func(prompt int, answer []int) bool
+}
+
+// A Completion is what a model wrote after a prompt.
+type Completion struct {
+	Tokens []int // without the one that ended the text
+	// CutOff says that the model did not end the text: the limit, the end of its context or Decoding.Stop did.
+	CutOff bool
+}
 
 // Complete continues each prompt with the likeliest token, again and again. It stops before a token that ends a text,
 // after limit tokens, or at the end of the model's context. threads limits the cores; 0 means all.
+// To sample, or to call it often, use a [Generator].
 func (m *Model) Complete(ctx context.Context, prompts [][]int, limit, threads int) ([][]int, error) {
-	order := make([]int, len(prompts))
+	completions, err := m.NewGenerator(threads).Generate(ctx, prompts, Decoding{Limit: limit})
+	var answers [][]int
+	for _, c := range completions {
+		answers = append(answers, c.Tokens)
+	}
+	return answers, err
+}
+
+// Generate continues each prompt.
+func (g *Generator) Generate(ctx context.Context, prompts [][]int, d Decoding) ([]Completion, error) {
+	all, err := g.GenerateEach(ctx, nil, prompts, d)
+	if err != nil {
+		return nil, err
+	}
+	return all[0], nil
+}
+
+// GenerateEach returns what Generate would under each variant of the weights. With none it takes the model's own.
+func (g *Generator) GenerateEach(ctx context.Context, variants [][]float32, prompts [][]int, d Decoding) ([][]Completion, error) {
+	if d.Limit < 1 {
+		return nil, fmt.Errorf("language: the limit of an answer must be at least 1 token, not %d", d.Limit)
+	} else if err := d.Check(); err != nil {
+		return nil, fmt.Errorf("language: %w", err)
+	}
+	m, texts := g.model, make([]sequence, len(prompts))
 	for i, prompt := range prompts {
-		if err := cmp.Or(within("its length", len(prompt), m.context), m.checkTokens(prompt)); err != nil {
-			return nil, fmt.Errorf("language: prompt %d: %w", i, err)
-		}
-		order[i] = i
+		texts[i] = sequence{row: i, tokens: prompt, prompt: len(prompt), room: min(d.Limit-1, m.context-len(prompt))}
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return len(prompts[b]) - len(prompts[a]) })
-	answers, limit := make([][]int, len(prompts)), min(limit, m.context)
-	for len(order) > 0 && limit > 0 {
-		longest := len(prompts[order[0]])
-		group := make([][]int, min(len(order), groupRows, max(1, groupTokens/(longest+limit))))
-		for i := range group {
-			group[i] = slices.Clone(prompts[order[i]])
+	completions, chooser := byVariant[Completion](variants, len(prompts)), chooser{Sampling: d.Sampling}
+	err := g.decode(ctx, variants, texts, func(s *sequence, _ int, logits []float32) error {
+		c := &completions[s.variant][s.row]
+		next := chooser.choose(logits, s.tokens, random.Derive(random.Derive(d.Seed, uint64(s.row)), uint64(len(c.Tokens))))
+		if slices.Contains(m.end, next) {
+			return nil
 		}
-		if err := m.completeGroup(ctx, group, limit, threads); err != nil {
-			return nil, err
+		c.Tokens = append(c.Tokens, next)
+		if c.CutOff = d.Stop != nil && d.Stop(s.row, c.Tokens) || len(c.Tokens) > s.room; !c.CutOff {
+			s.tokens = append(s.tokens, next)
 		}
-		for i, text := range group {
-			answers[order[i]] = text[len(prompts[order[i]]):]
-		}
-		order = order[len(group):]
-	}
-	return answers, nil
-}
-
-// completeGroup extends the texts, of which the first is the longest. One pass fills the cache, and each later one takes one token.
-func (m *Model) completeGroup(ctx context.Context, texts [][]int, limit, threads int) error {
-	cache := newKVCache(len(texts), min(len(texts[0])+limit, m.context))
-	d, err := m.newDecoder(cache, len(texts[0]), threads)
-	ended := make([]bool, len(texts))
-	for step := 0; err == nil && step < limit && slices.Contains(ended, false); step++ {
-		if step == 1 {
-			d, err = m.newDecoder(cache, 1, threads)
-		}
-		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = d.run(texts, ended)
-		}
-		for row := 0; err == nil && row < len(texts); row++ {
-			logits := dense.Memory[float32](d.logits.Value())[row*m.vocabulary:][:m.vocabulary]
-			next := slices.Index(logits, slices.Max(logits))
-			if next < 0 {
-				return fmt.Errorf("language: the logits after %q are not finite", m.Decode(texts[row]))
-			}
-			if ended[row] = ended[row] || slices.Contains(m.end, next); !ended[row] {
-				texts[row] = append(texts[row], next)
-				ended[row] = len(texts[row]) > m.context
-			}
-		}
-	}
-	return err
-}
-
-// A decoder runs a number of tokens from each row through the model.
-type decoder struct {
-	cache             *kvCache
-	machine           *graph.Machine
-	length, past      int // of the tokens that it takes, and of the cached ones that they may see
-	tokens, positions []int
-	mask, selected    []float32
-	logits            node
-}
-
-func (m *Model) newDecoder(cache *kvCache, length, threads int) (*decoder, error) {
-	d, rows := &decoder{cache: cache, length: length, past: cache.past()}, len(cache.lengths)
-	d.tokens, d.positions = make([]int, rows*length), make([]int, rows*length)
-	d.mask, d.selected = make([]float32, rows*length*(d.past+length)), make([]float32, rows*length)
-	_, err := m.build(rows, length, func(n *network) *models.Model {
-		n.tokens, n.positions = n.Bind("tokens", newTensor(d.tokens, rows, length)), n.Bind("positions", newTensor(d.positions, rows, length))
-		n.mask, n.selected = n.Bind("mask", newTensor(d.mask, rows, length, d.past+length)), n.Bind("selected", newTensor(d.selected, rows, 1, length))
-		n.cache = cache
-		d.logits = n.logits(n.hidden())
-		return new(models.Model)
+		return nil
 	})
-	if err == nil {
-		d.machine, err = graph.NewMachine(d.logits.Graph(), graph.Threads(threads))
+	if err != nil {
+		return nil, err
 	}
-	return d, err
+	return completions, nil
 }
 
-// run takes from each text that has not ended the tokens that are not in the cache, and puts them there.
-func (d *decoder) run(texts [][]int, ended []bool) error {
-	clear(d.mask)
-	clear(d.selected)
-	for row, text := range texts {
-		cached := d.cache.lengths[row]
-		for i := 0; !ended[row] && cached+i < len(text); i++ {
-			at, position := row*d.length+i, cached+i
-			d.tokens[at], d.positions[at] = text[position], position
-			keys := d.mask[at*(d.past+d.length):][:d.past+d.length]
-			kernel.Fill(keys[:cached], 1)
-			kernel.Fill(keys[d.past:][:i+1], 1)
-			if position == len(text)-1 {
-				d.selected[at] = 1
-			}
-		}
+// LogProbabilities returns, for each variant of the weights and each prompt, the logarithm of the probability that
+// the prompt's answer follows it. With no variants it takes the model's own weights. Equal prompts share their work.
+func (g *Generator) LogProbabilities(ctx context.Context, variants [][]float32, prompts, answers [][]int) ([][]float64, error) {
+	if len(prompts) != len(answers) || slices.ContainsFunc(answers, func(answer []int) bool { return len(answer) == 0 }) {
+		return nil, errors.New("language: each prompt needs an answer of at least one token")
+	} else if err := g.model.checkTokens(slices.Concat(answers...)); err != nil {
+		return nil, fmt.Errorf("language: %w", err)
 	}
-	if err := d.machine.RunAll(); err != nil {
-		return err
+	texts := make([]sequence, len(prompts))
+	for i, prompt := range prompts {
+		texts[i] = sequence{row: i, tokens: slices.Concat(prompt, answers[i][:len(answers[i])-1]), prompt: len(prompt)}
 	}
-	for row, text := range texts {
-		if !ended[row] {
-			d.cache.store(row, len(text))
-		}
+	sums := byVariant[float64](variants, len(prompts))
+	err := g.decode(ctx, variants, texts, func(s *sequence, position int, logits []float32) error {
+		own := logits[answers[s.row][position+1-s.prompt]]
+		top, total := exponentiate(logits, logits, 1)
+		sums[s.variant][s.row] += float64(own-top) - math.Log(float64(total))
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	return sums, nil
+}
+
+func byVariant[E any](variants [][]float32, rows int) [][]E {
+	all := make([][]E, max(1, len(variants)))
+	for i := range all {
+		all[i] = make([]E, rows)
+	}
+	return all
+}
+
+// exponentiate sets dst to exp((logits − top)/temperature), where top is the largest, and returns that and the sum.
+func exponentiate(dst, logits []float32, temperature float64) (top, total float32) {
+	one := []float32{largest(logits)}
+	top = one[0]
+	kernel.BinaryFunc[float32](kernel.Sub, 1, 0)(dst, logits, one, 1, len(logits), 0, 0)
+	kernel.Scale(dst, float32(min(1/temperature, math.MaxFloat32)), dst)
+	kernel.UnaryFunc[float32](kernel.Exp)(dst, dst)
+	kernel.Sum(one, dst, 1, len(dst), 1)
+	return top, one[0]
+}
+
+func largest(x []float32) float32 {
+	var top [1]float32
+	kernel.Max(top[:], x, 1, len(x), 1)
+	return top[0]
 }

@@ -25,8 +25,8 @@ type network struct {
 	mask node
 	// selected, (batch, n, length), has a 1 at each of the tokens whose results are wanted. If it is nil, all are.
 	selected node
-	// cache is nil unless text is being generated.
-	cache *kvCache
+	// decoding is nil unless the tokens attend to a KV cache, which then stands in for the mask.
+	decoding *decoding
 }
 
 // build calls add with a network in a new graph.
@@ -72,18 +72,19 @@ func (n *network) weight(name string) node {
 func (n *network) embedding(table, ids node) node { return n.Binary(layers.Embedding, table, ids) }
 
 // hidden returns what the output layer takes, for each selected token.
-func (n *network) hidden() node {
-	rows := n.batch * n.length
-	x := n.embed()
+func (n *network) hidden() node { return n.unembed(n.throughBlocks(n.embed(), 0, n.blocks)) }
+
+// throughBlocks applies the blocks from first up to end.
+func (n *network) throughBlocks(x node, first, end int) node {
 	var angles node
 	if n.frequencies != nil {
 		positions := n.Do(func() (node, error) { return gorgonia.ConvType(n.positions, tensor.Int, tensor.Float32) })
-		angles = n.MatMul(n.View(positions, rows, 1), n.Bind("frequencies", newTensor(n.frequencies, 1, len(n.frequencies))))
+		angles = n.MatMul(n.View(positions, n.batch*n.length, 1), n.Bind("frequencies", newTensor(n.frequencies, 1, len(n.frequencies))))
 	}
-	for block := range n.blocks {
+	for block := first; block < end; block++ {
 		x = n.addBlock(block, x, angles)
 	}
-	return n.unembed(x)
+	return x
 }
 
 // maskedScore is added to the score of a key that is masked. It is finite, since an unused place sees no key.
@@ -96,8 +97,9 @@ func (n *network) addBlock(block int, x, angles node) node {
 	}
 	attend := func(x, h node) (_, _ node) {
 		keys, values := n.rope(n.normHeads(block, n.keyNorm, linear(expr.Key, h)), angles), n.byRow(linear(expr.Value, h))
-		if n.cache != nil {
-			keys, values = n.cache.extend(n, n.inBlock(block, "keys"), keys), n.cache.extend(n, n.inBlock(block, "values"), values)
+		query := func() node { return n.rope(n.normHeads(block, n.queryNorm, linear(expr.Query, h)), angles) }
+		if n.decoding != nil {
+			return x, n.attendCached(block, query(), keys, values)
 		}
 		mask := n.mask
 		// Of the other tokens, the last block needs only the keys and values.
@@ -106,7 +108,7 @@ func (n *network) addBlock(block int, x, angles node) node {
 				angles = n.keepSelected(angles)
 			}
 		}
-		queries, bias := n.rope(n.normHeads(block, n.queryNorm, linear(expr.Query, h)), angles), n.Mul(n.Sub(n.Scalar(1), mask), n.Scalar(maskedScore))
+		queries, bias := query(), n.Mul(n.Sub(n.Scalar(1), mask), n.Scalar(maskedScore))
 		return x, n.byToken(n.Do(func() (node, error) { return layers.Attention(queries, keys, values, bias, n.heads) }))
 	}
 	norm := func(which int, x node) node { return n.norm(n.inBlock(block, n.norms[which]), x) }
@@ -129,6 +131,9 @@ func (n *network) project(p projection, x node) node {
 		return y
 	}
 	adapter.Scale = n.Scalar(n.Tuning.Alpha / float64(n.Tuning.Rank))
+	if n.decoding != nil {
+		return n.Add(y, n.lowRankByVariant(p.name(), adapter, x))
+	}
 	return n.Add(y, n.LowRank(adapter, x))
 }
 

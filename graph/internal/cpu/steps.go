@@ -48,6 +48,10 @@ func (p *executable[T]) step(v *ir.Value) func() {
 		return p.fallible(p.ctc(v))
 	case ir.OpUnpack, ir.OpPackedProduct, ir.OpPackedTransposed, ir.OpPackedRows:
 		return packed(any(p).(*executable[float32]), v)
+	case ir.OpCacheWrite, ir.OpCacheAttend:
+		return p.fallible(cached(any(p).(*executable[float32]), v))
+	case ir.OpGroupedProduct:
+		return p.fallible(p.groupedProduct(v))
 	case ir.OpRandom:
 		return p.sampler(v)
 	case ir.OpIm2Col, ir.OpCol2Im, ir.OpMaxPoolPick, ir.OpConv, ir.OpConvFilter, ir.OpConvSamples, ir.OpConvInput:

@@ -52,6 +52,7 @@ type Params struct {
 	Filters int
 	Draw    Draw
 	Frozen  *Frozen
+	Cache   *kernel.KVCache
 }
 
 // A Draw is a distribution and the label of its stream.

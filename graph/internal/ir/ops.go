@@ -7,7 +7,7 @@ type Op uint8
 const (
 	OpInput    Op = iota + 1 // the contents of a slot
 	OpConst                  // Data
-	OpStore                  // writes its operand to a slot; the only effect
+	OpStore                  // writes its operand to a slot; the only effect but for OpCacheWrite
 	OpCopy                   // makes a view dense
 	OpAssemble               // writes each operand to its place, and zeros elsewhere
 	OpUnary
@@ -32,6 +32,10 @@ const (
 	OpPackedProduct    // (1, m, k) · the matrix as it is packed
 	OpPackedTransposed // (1, m, k) · the transpose of that
 	OpPackedRows       // the matrix's rows at indices (1, n)
+
+	OpCacheWrite     // keys and values (tokens, features), links (tokens, 2) → the links, once the Cache has those rows
+	OpCacheAttend    // queries (tokens, features), that result → attention over the Cache
+	OpGroupedProduct // rows (m, k), matrices (count, k, n), the number of each row's matrix (m, 1)
 
 	OpIm2Col
 	OpCol2Im
@@ -83,6 +87,10 @@ var ops = [...]opInfo{
 	OpPackedProduct:    {name: "packed-product", operands: 1, fits: isFrozen},
 	OpPackedTransposed: {name: "packed-transposed", operands: 1, fits: isFrozen},
 	OpPackedRows:       {name: "packed-rows", operands: 1, fits: isFrozen},
+
+	OpCacheWrite:     {name: "cache-write", operands: 3, fits: func(v *Value) bool { return v.Cache != nil && v.Size() == v.Args[2].Size() }},
+	OpCacheAttend:    {name: "cache-attend", operands: 2, fits: func(v *Value) bool { return v.Cache != nil && keepsSize(v) }},
+	OpGroupedProduct: {name: "grouped-product", operands: 3, fits: func(v *Value) bool { return v.Size() == v.Args[2].Size()*v.Args[1].Shape[2] }},
 
 	OpIm2Col:      {name: "im2col", operands: 1, fits: readsImage},
 	OpCol2Im:      {name: "col2im", operands: 1, fits: yieldsImage},

@@ -12,6 +12,9 @@ import (
 // native lowers an op that the kernels cover, and returns nil for any other.
 func (b *builder) native(n node) *ir.Value {
 	op, args, shape := n.op, n.args, n.shape
+	if own, ok := op.op.(*instructionOp); ok {
+		return b.Emit(&ir.Value{Op: own.op, Shape: shape, Args: args, Params: ir.Params{Cache: own.cache}})
+	}
 	if f, ok := op.unary(); ok {
 		return b.Unary(f, args[0].Base)
 	}
