@@ -67,7 +67,7 @@ func checkGroups[T graph.Float](t *testing.T, s *sketch[T], loss *G.Node) {
 		kept := 1 + len(s.weights)/4
 		for _, w := range s.weights[kept:] {
 			if w.Dtype() == G.Float32 && w.Dims() == 2 && s.rng.IntN(2) == 0 {
-				frozen, err := graph.Freeze(w.Value().(*tensor.Dense), graph.Packing{BFloat16: s.rng.IntN(2) == 0})
+				frozen, err := graph.Freeze(w.Value().(*tensor.Dense), packings[s.rng.IntN(len(packings))])
 				check(t, err)
 				check(t, G.Let(w, frozen))
 			}

@@ -18,6 +18,7 @@ LOOPS = [
     ("Convolution, float32", "neonOffsetPanels4F32", 0, True),
     ("Product with a transposed left operand, float32", "neonPanels4F32", 1, True),
     ("Product, float64", "neonPanels4F64", 0, False),
+    ("Product, int8", "sdotInt8PanelF32", 0, True),
 ]
 TARGET = 0.85
 ITERATIONS = 300
@@ -30,7 +31,7 @@ def run(*command: str, text: str | None = None) -> str:
 
 
 def multiply_adds(loop: list[str]) -> list[str]:
-    return [line for line in loop if line.startswith("fmla")]
+    return [line for line in loop if line.startswith(("fmla", "sdot"))]
 
 
 def inner_loops(binary: str, routine: str) -> list[list[str]]:
