@@ -27,6 +27,7 @@ type Completion struct {
 	Tokens []int // without the one that ended the text
 	// CutOff says that the model did not end the text: the limit, the end of its context or Decoding.Stop did.
 	CutOff bool
+	End    int // the token that ended it, unless it was cut off
 }
 
 // Complete continues each prompt with the likeliest token, again and again. It stops before a token that ends a text,
@@ -62,17 +63,17 @@ func (g *Generator) GenerateEach(ctx context.Context, variants [][]float32, prom
 		texts[i] = sequence{row: i, tokens: prompt, prompt: len(prompt), room: min(d.Limit-1, m.context-len(prompt))}
 	}
 	completions, chooser := byVariant[Completion](variants, len(prompts)), chooser{Sampling: d.Sampling}
-	err := g.decode(ctx, variants, texts, func(s *sequence, _ int, logits []float32) error {
+	err := g.decode(ctx, variants, texts, func(s *sequence, _ int, logits []float32) {
 		c := &completions[s.variant][s.row]
 		next := chooser.choose(logits, s.tokens, random.Derive(random.Derive(d.Seed, uint64(s.row)), uint64(len(c.Tokens))))
 		if slices.Contains(m.end, next) {
-			return nil
+			c.End = next
+			return
 		}
 		c.Tokens = append(c.Tokens, next)
 		if c.CutOff = d.Stop != nil && d.Stop(s.row, c.Tokens) || len(c.Tokens) > s.room; !c.CutOff {
 			s.tokens = append(s.tokens, next)
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -93,11 +94,10 @@ func (g *Generator) LogProbabilities(ctx context.Context, variants [][]float32, 
 		texts[i] = sequence{row: i, tokens: slices.Concat(prompt, answers[i][:len(answers[i])-1]), prompt: len(prompt)}
 	}
 	sums := byVariant[float64](variants, len(prompts))
-	err := g.decode(ctx, variants, texts, func(s *sequence, position int, logits []float32) error {
+	err := g.decode(ctx, variants, texts, func(s *sequence, position int, logits []float32) {
 		own := logits[answers[s.row][position+1-s.prompt]]
 		top, total := exponentiate(logits, logits, 1)
 		sums[s.variant][s.row] += float64(own-top) - math.Log(float64(total))
-		return nil
 	})
 	if err != nil {
 		return nil, err

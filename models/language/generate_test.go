@@ -32,10 +32,7 @@ func branching(m *Model, count int) (texts [][]int) {
 // probes returns variants around the model's weights.
 func probes(m *Model, count int) (variants [][]float32) {
 	for i := range count {
-		var w []float32
-		for _, name := range m.trained {
-			w = append(w, m.elements(name)...)
-		}
+		w := m.Variant()
 		random.Perturb(w, w, 0.1, uint64(i), 0)
 		variants = append(variants, w)
 	}
@@ -49,7 +46,7 @@ func install(m *Model, w []float32) {
 }
 
 func tunings() []Tuning {
-	return []Tuning{{}, {Blocks: 1, Rank: 3, Projections: []string{"key", "up"}}, {AllWeights: true}}
+	return []Tuning{{}, {Blocks: 1, Rank: 3, Projections: []string{"key", "up"}}, {Blocks: 1, Int8: true}, {AllWeights: true}}
 }
 
 func TestCachedPassesGiveTheLogProbabilitiesOfAPlainOne(t *testing.T) {
@@ -63,7 +60,7 @@ func TestCachedPassesGiveTheLogProbabilitiesOfAPlainOne(t *testing.T) {
 			install(m, variants[1])
 			for i := 0; i < len(prompts); i += 3 {
 				want := -plainLoss(t, m, Example{Prompt: prompts[i], Answers: answers[i : i+1]}) * float64(len(answers[i]))
-				if math.Abs(got[1][i]-want) > 1e-3 {
+				if math.Abs(got[1][i]-want) > 2e-3 {
 					t.Errorf("%+v, prompt %d: got %v, want %v", tuning, i, got[1][i], want)
 				}
 			}
@@ -73,7 +70,7 @@ func TestCachedPassesGiveTheLogProbabilitiesOfAPlainOne(t *testing.T) {
 
 func TestNoResultDependsOnItsBatch(t *testing.T) {
 	eachModel(t, func(t *testing.T, e expected) {
-		for _, tuning := range tunings()[:2] {
+		for _, tuning := range tunings()[1:3] {
 			m := load(t, e.folder, tuning)
 			prompts, variants, g := branching(m, 20), probes(m, 3), m.NewGenerator(2)
 			answers, d := slices.Repeat([][]int{{9, 8, 7}}, len(prompts)), Decoding{Limit: 20, Sampling: Sampling{Temperature: 0.7}, Seed: 3}

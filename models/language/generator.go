@@ -26,6 +26,7 @@ type Generator struct {
 	threads int
 	stages  []*stage
 	heads   map[int]*decoder
+	logits  []float32 // the reader's copy
 
 	variants int                       // that the adapters have room for
 	adapters map[string]gorgonia.Value // (variants, inputs, outputs), by the name of a matrix
@@ -68,7 +69,7 @@ type ask struct {
 }
 
 // A reader is given the logits after a position of a sequence. It may change them, and may append a token, which is run next.
-type reader func(s *sequence, position int, logits []float32) error
+type reader func(s *sequence, position int, logits []float32)
 
 // decode runs each text under each variant, or under the model's own weights if there are none.
 // It reads the logits from the last token of the prompt on.
@@ -167,7 +168,8 @@ func (g *Generator) admit(sequences []*sequence, most int) (asks []ask, taken in
 			cache.Reserve(pages)
 		}
 	}
-	slices.SortStableFunc(asks, func(a, b ask) int { return a.variant - b.variant }) // so that an adapter meets its tokens in one run
+	// An adapter then meets its tokens in one run.
+	slices.SortFunc(asks, func(a, b ask) int { return cmp.Or(a.variant-b.variant, a.place-b.place) })
 	return asks, taken
 }
 
@@ -215,15 +217,17 @@ func (g *Generator) finish(ctx context.Context, asks []ask, read reader) error {
 	return nil
 }
 
+// readLogits computes them once for neighbouring asks of one place, such as the words of a choice make.
 func (g *Generator) readLogits(ctx context.Context, asks []ask, read reader) error {
 	m := g.model
-	for len(asks) > 0 {
-		size := passSize(len(asks), mostLogits)
+	places := slices.CompactFunc(slices.Clone(asks), func(a, b ask) bool { return a.place == b.place })
+	for len(places) > 0 {
+		size := passSize(len(places), mostLogits)
 		d, err := g.head(size)
 		if err != nil {
 			return err
 		}
-		part := asks[:min(len(asks), size)]
+		part := places[:min(len(places), size)]
 		for i, a := range part {
 			copy(d.below[i*m.width:][:m.width], g.top().results[a.place*m.width:])
 		}
@@ -236,11 +240,12 @@ func (g *Generator) readLogits(ctx context.Context, asks []ask, read reader) err
 			if !kernel.Finite(logits) {
 				return fmt.Errorf("language: the logits after %.200q are not finite", m.Decode(a.tokens[:a.position+1]))
 			}
-			if err := read(a.sequence, a.position, logits); err != nil {
-				return err
+			for ; len(asks) > 0 && asks[0].place == a.place; asks = asks[1:] {
+				g.logits = append(g.logits[:0], logits...)
+				read(asks[0].sequence, asks[0].position, g.logits)
 			}
 		}
-		asks = asks[len(part):]
+		places = places[len(part):]
 	}
 	return nil
 }
