@@ -134,7 +134,7 @@ func (b *Buffer) Return() {
 	m.idle[len(b.Data)] = append(m.idle[len(b.Data)], b)
 }
 
-// A Shared is device memory that never changes, so that any number of programs may read it.
+// A Shared is device memory that several programs use.
 type Shared struct {
 	*Buffer
 	Host []byte // a copy of its contents, if its maker keeps one

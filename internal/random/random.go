@@ -44,14 +44,20 @@ const normalStream, uniformStream = 0x73747265616d, 0x73747265616e
 // key keeps a seed's streams apart from each other and from those of seeds derived from it.
 func key(seed, stream uint64) uint64 { return mix(Derive(seed, stream)) }
 
+// NormalKey returns the key of Philox behind [Normal], for a device that makes the stream itself.
+func NormalKey(seed uint64) uint64 { return key(seed, normalStream) }
+
+// UniformKey is [NormalKey] for [Uniform].
+func UniformKey(seed uint64) uint64 { return key(seed, uniformStream) }
+
 // Normal fills dst with standard normals, from element offset of the seed's stream on.
 func Normal[T kernel.Float](dst []T, seed, offset uint64) {
-	kernel.Normal(dst, key(seed, normalStream), offset)
+	kernel.Normal(dst, NormalKey(seed), offset)
 }
 
 // Uniform fills dst with multiples of 2⁻²⁴ uniform in [0, 1), from element offset of the seed's stream on.
 func Uniform[T kernel.Float](dst []T, seed, offset uint64) {
-	kernel.Uniform(dst, key(seed, uniformStream), offset)
+	kernel.Uniform(dst, UniformKey(seed), offset)
 }
 
 // Perturb sets dst = x + scale*z, where z is what [Normal] gives. dst may be x.
