@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model
+from safetensors.torch import save_file
 from tokenizers import (
     AddedToken,
     Regex,
@@ -134,6 +135,30 @@ def write_model(name: str, model: Any, tokenizer: Tokenizer, dtype: torch.dtype,
     adapted.save_pretrained(folder / "adapter")
     (folder / "adapter" / "README.md").unlink()
     write(folder / "expected.json", expected)
+    merged = adapted.merge_and_unload().state_dict()
+    changed = {key: merged[key].to(dtype).contiguous() for key in merged if key.endswith(tuple(f"{t}.weight" for t in targets))}
+    save_file(changed, folder / "adapter" / "merged.safetensors")
+
+
+def write_mixed_adapter() -> None:
+    """An adapter with those of peft's settings that basin's own never have."""
+    folder = OUT / "gpt2" / "mixed"
+    config = LoraConfig(
+        r=3,
+        lora_alpha=2,
+        use_rslora=True,
+        target_modules=r".*\.(c_attn|1\.mlp\.c_proj|c_fc)",
+        exclude_modules=["0.mlp.c_fc"],
+        rank_pattern={"c_fc": 1},
+        alpha_pattern={r"h\.1\.attn\..*": 5},
+        init_lora_weights=False,
+        fan_in_fan_out=True,
+    )
+    adapted: Any = get_peft_model(GPT2LMHeadModel.from_pretrained(OUT / "gpt2"), config).eval()
+    tokens = torch.randint(3, 330, (1, 6))
+    adapted.save_pretrained(folder)
+    (folder / "README.md").unlink()
+    write(folder / "expected.json", {"tokens": tokens.tolist(), "adapted": rounded(adapted(tokens).logits[..., ::11])})
 
 
 def main() -> None:
@@ -167,6 +192,7 @@ def main() -> None:
     write_model("qwen2", Qwen2ForCausalLM(Qwen2Config(**small)), made["gpt2"], torch.bfloat16, ["k_proj", "o_proj", "up_proj"], "1GB")
     qwen3 = Qwen3Config(head_dim=6, tie_word_embeddings=True, **small)
     write_model("qwen3", Qwen3ForCausalLM(qwen3), made["gpt2"], torch.bfloat16, ["q_proj", "k_proj"], "1GB")
+    write_mixed_adapter()
 
 
 if __name__ == "__main__":

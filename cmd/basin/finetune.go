@@ -157,7 +157,7 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 	}
 	training, validation, test := opened.Sizes()
 	status.notify(fmt.Sprintf("%s: %d rows to train on, %d to validate on and %d to test on.", opened.Pretrained().Name, training, validation, test))
-	f.options.Checkpoint.Notes[modelNote], f.modelFiles = opened.Pretrained().Name, adapterFiles
+	f.options.Checkpoint.Notes[modelNote], f.modelFiles = cmp.Or(opened.Pretrained().Adapter, opened.Pretrained().Name), adapterFiles
 	if f.options.WatchStart = true; job.Tuning.AllWeights {
 		f.options.Scratch, f.modelFiles = cmp.Or(dir, os.TempDir()), tunedFiles
 		if !command.Flags().Changed("checkpoint-every") {

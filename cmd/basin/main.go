@@ -41,6 +41,7 @@ func newRootCommand() *cobra.Command {
 		newTrainCommand(),
 		newFinetuneCommand(),
 		newPredictCommand(),
+		newExportCommand(),
 		newListCommand(),
 	)
 	return root

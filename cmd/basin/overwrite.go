@@ -10,14 +10,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train/catalog"
 )
 
 // The files in which a run leaves its model. The first of each list describes the others.
 var (
 	networkFiles = []string{"model.json", "model.safetensors"}
-	adapterFiles = []string{"finetune.json", "adapter_config.json", "adapter_model.safetensors"}
-	tunedFiles   = []string{"finetune.json", "model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"}
+	adapterFiles = append([]string{"finetune.json", "adapter_config.json", "adapter_model.safetensors"}, language.TextFiles()...)
+	tunedFiles   = append([]string{"finetune.json", "model.safetensors", "config.json"}, language.TextFiles()...)
 	historyFiles = []string{"history.csv", "curve.png"}
 )
 

@@ -3,22 +3,17 @@ package language
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/models/internal/safetensors"
 )
 
 const (
-	adapterFile       = "adapter_model.safetensors"
-	adapterConfigFile = "adapter_config.json"
-
 	// The names of an adapter's A (rank, inputs) and B (outputs, rank) end so, in the graph as in PEFT's files.
 	loraA = ".lora_A.weight"
 	loraB = ".lora_B.weight"
@@ -81,7 +76,7 @@ func (m *Model) storedAdapters() (all []storedAdapter, storedRank int) {
 		storedRank = max(storedRank, rank*len(parts))
 	}
 	for _, parts := range modules {
-		name := "base_model.model." + parts[0].module
+		name := peftPrefix + parts[0].module
 		a := storedAdapter{name: name + loraA, shape: []int{storedRank, parts[0].inputs}}
 		b := storedAdapter{name: name + loraB, shape: []int{parts[0].parts * parts[0].outputs, storedRank}}
 		for i, q := range parts {
@@ -93,21 +88,21 @@ func (m *Model) storedAdapters() (all []storedAdapter, storedRank int) {
 	return all, storedRank
 }
 
-// pair calls visit with each row of each block, and with its place among the stored elements.
-func (s storedAdapter) pair(elements []float32, visit func(own, stored []float32)) {
+func (s storedAdapter) elements() []float32 {
+	all := make([]float32, s.shape[0]*s.shape[1])
 	for _, b := range s.blocks {
 		for row := range len(b.elements) / b.width {
-			visit(b.elements[row*b.width:][:b.width], elements[b.start+row*s.shape[1]:][:b.width])
+			copy(all[b.start+row*s.shape[1]:], b.elements[row*b.width:][:b.width])
 		}
 	}
+	return all
 }
 
 func (m *Model) saveAdapters(dir string) error {
 	stored, rank := m.storedAdapters()
 	sources := map[string]safetensors.Source{}
 	for _, s := range stored {
-		elements := make([]float32, s.shape[0]*s.shape[1])
-		s.pair(elements, func(own, stored []float32) { copy(stored, own) })
+		elements := s.elements()
 		sources[s.name] = safetensors.NewSource(s.shape, func(piece []float32) { elements = elements[copy(piece, elements):] })
 	}
 	var targets []string
@@ -130,47 +125,5 @@ func (m *Model) saveAdapters(dir string) error {
 		config["base_model_name_or_path"], config["revision"], _ = strings.Cut(m.Name, "@")
 	}
 	text, err := json.MarshalIndent(config, "", "  ")
-	return cmp.Or(err, writeTensors(filepath.Join(dir, adapterFile), sources), replace.File(filepath.Join(dir, adapterConfigFile), append(text, '\n')))
-}
-
-// LoadAdapters reads what Save wrote for the same model and Tuning. After an error nothing has changed.
-func (m *Model) LoadAdapters(dir string) error {
-	path := filepath.Join(dir, adapterFile)
-	if err := m.loadAdapters(path); err != nil {
-		return fmt.Errorf("loading %s: %w", path, err)
-	}
-	return nil
-}
-
-func (m *Model) loadAdapters(path string) error {
-	file, err := safetensors.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	stored, _ := m.storedAdapters()
-	if len(file.Tensors) != len(stored) {
-		return fmt.Errorf("it has %d tensors, and this model's adapters have %d", len(file.Tensors), len(stored))
-	}
-	var copies [][2][]float32
-	for _, s := range stored {
-		if err := checkTensor(file.Tensors[s.name], s.name, s.shape); err != nil {
-			return err
-		}
-		elements := make([]float32, s.shape[0]*s.shape[1])
-		reader := safetensors.Reader[float32]{Tensor: file.Tensors[s.name]}
-		if err := reader.ReadAt(elements, 0); err != nil {
-			return err
-		}
-		outside := slices.Clone(elements)
-		s.pair(outside, func(_, stored []float32) { clear(stored) })
-		if !kernel.Finite(elements) || slices.ContainsFunc(outside, func(v float32) bool { return v != 0 }) {
-			return fmt.Errorf("%s is not finite, or adapts more than the projections %q", s.name, m.Tuning.Projections)
-		}
-		s.pair(elements, func(own, stored []float32) { copies = append(copies, [2][]float32{own, stored}) })
-	}
-	for _, c := range copies {
-		copy(c[0], c[1])
-	}
-	return nil
+	return cmp.Or(err, m.saveText(dir), writeTensors(filepath.Join(dir, adapterFile), sources), replace.File(filepath.Join(dir, adapterConfigFile), append(text, '\n')))
 }

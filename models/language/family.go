@@ -22,6 +22,8 @@ type family struct {
 	modules       map[string]string // by projection
 	outputsFirst  bool              // a matrix is (outputs, inputs), as PyTorch's Linear keeps it
 
+	tokenizerClass string // where the files of real models leave it out
+
 	// Few models have these modules.
 	projectIn, projectOut string // from the width of the table of tokens to that of the blocks, and back
 	queryNorm, keyNorm    string // in each block, over a head

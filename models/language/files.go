@@ -25,6 +25,9 @@ const (
 	generationFile    = "generation_config.json"
 	weightsFile       = "model.safetensors"
 	indexFile         = weightsFile + ".index.json"
+
+	adapterFile       = "adapter_model.safetensors"
+	adapterConfigFile = "adapter_config.json"
 )
 
 // optionalFiles lists those that a model may lack. They do not count in its checksum.
@@ -32,16 +35,26 @@ func optionalFiles() []string {
 	return []string{settingsFile, specialTokensFile, addedTokensFile, templateFile, generationFile}
 }
 
+// TextFiles names the files of a tokenizer, a chat template and generation settings. [Model.Save] writes those that a model has.
+func TextFiles() []string {
+	return append([]string{tokenizerFile, vocabularyFile, mergesFile}, optionalFiles()...)
+}
+
 // A source has a model's files.
 type source interface {
 	// File returns the path of the first that it has. If there is none, the error matches fs.ErrNotExist.
 	File(ctx context.Context, names ...string) (string, error)
+	// Has reports whether any of the files is on this machine.
+	Has(names ...string) bool
+	// String returns a name that finds the same files again.
+	String() string
 }
 
 func locate(name string, progress func(string, int64, int64)) (source, error) {
 	switch info, err := os.Stat(name); {
 	case err == nil && info.IsDir():
-		return folder(name), nil
+		whole, err := filepath.Abs(name)
+		return folder(whole), err
 	case err == nil:
 		return nil, errors.New("it is a file; give the folder that has config.json, tokenizer.json and model.safetensors")
 	case !hub.IsName(name):
@@ -63,6 +76,13 @@ func (f folder) File(_ context.Context, names ...string) (string, error) {
 	return "", fmt.Errorf("%s: %w", names[0], fs.ErrNotExist)
 }
 
+func (f folder) Has(names ...string) bool {
+	_, err := f.File(context.Background(), names...)
+	return err == nil
+}
+
+func (f folder) String() string { return string(f) }
+
 // files has the content of a model's small files, by name. One that the model lacks is nil.
 type files map[string][]byte
 
@@ -82,23 +102,24 @@ func (f files) fetch(ctx context.Context, from source, names ...string) (dir str
 	return dir, nil
 }
 
-// fetchText adds the tokenizer and the optional files.
-// It returns the names of those that the hub could not be asked for, which is no error if the weights are cached.
-func (f files) fetchText(ctx context.Context, from source) (unfetched []string, err error) {
+func (f files) fetchTokenizer(ctx context.Context, from source) (err error) {
 	if _, err = f.fetch(ctx, from, tokenizerFile); errors.Is(err, fs.ErrNotExist) {
 		if _, err = f.fetch(ctx, from, vocabularyFile, mergesFile); errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("it has neither %s nor %s and %s; a tokenizer's save_pretrained in transformers writes the first", tokenizerFile, vocabularyFile, mergesFile)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
+	return err
+}
+
+// fetchOptional adds those of the named files that there are.
+// It returns those that the hub could not be asked for, which is no error if the file of the weights is cached.
+func (f files) fetchOptional(ctx context.Context, from source, weights string, names []string) (unfetched []string, err error) {
 	repository, _ := from.(*hub.Repository)
-	cached := repository != nil && repository.Has(weightsFile, indexFile)
+	cached := repository != nil && repository.Has(weights, weights+".index.json")
 	if cached {
 		from = repository.Briefly()
 	}
-	for _, name := range optionalFiles() {
+	for _, name := range names {
 		switch _, err := f.fetch(ctx, from, name); {
 		case err == nil || errors.Is(err, fs.ErrNotExist):
 		case cached && ctx.Err() == nil:
@@ -114,7 +135,12 @@ func (f files) fetchText(ctx context.Context, from source) (unfetched []string, 
 func fetchWeights(ctx context.Context, from source) (paths []string, err error) {
 	path, err := from.File(ctx, weightsFile, indexFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("it has neither %s nor an index of shards; save_pretrained in transformers writes them from other formats", weightsFile)
+		advice := "save_pretrained in transformers writes them from other formats"
+		if repository, ok := from.(*hub.Repository); ok {
+			advice = fmt.Sprintf("if it has only pytorch_model.bin, as OPT does, look on the hub for a pull request that adds safetensors, "+
+				"and name it as in %s@refs/pr/NUMBER; otherwise %s", repository.Name, advice)
+		}
+		return nil, fmt.Errorf("it has neither %s nor an index of shards; %s", weightsFile, advice)
 	} else if err != nil || filepath.Base(path) == weightsFile {
 		return []string{path}, err
 	}

@@ -13,6 +13,7 @@ func gpt2() family {
 	return family{
 		classes: []string{"GPT2LMHeadModel", "GPT2Model"}, prefix: "transformer.", tokenTable: "wte.weight", positionTable: "wpe.weight",
 		block: "h.%d.", norms: [2]string{"ln_1", "ln_2"}, finalNorm: "ln_f", layerNorm: true, activation: layers.GELU,
+		tokenizerClass: "GPT2Tokenizer",
 		modules: map[string]string{
 			expr.Query: "attn.c_attn", expr.Key: "attn.c_attn", expr.Value: "attn.c_attn", expr.Output: "attn.c_proj", expr.Up: "mlp.c_fc", expr.Down: "mlp.c_proj",
 		},

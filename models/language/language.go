@@ -7,20 +7,16 @@ package language
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/internal/expr"
-	"github.com/basinopt/basin/models/language/internal/hub"
 	"github.com/basinopt/basin/models/language/internal/tokenizer"
 )
 
@@ -80,6 +76,8 @@ type Pretrained struct {
 	Name string
 	// Checksum is a SHA-256 over the configuration, the tokenizer and the weights.
 	Checksum string
+	// Adapter and AdapterChecksum are the same for the adapter that was opened in place of the model, if one was.
+	Adapter, AdapterChecksum string
 	// Tuning has its defaults filled in.
 	Tuning Tuning
 	// Unfetched names the optional files, such as a chat template, that the cache lacks and the hub could not be asked for.
@@ -90,71 +88,20 @@ type Pretrained struct {
 	files     files
 	folder    string
 	frozen    func() (map[string]gorgonia.Value, error)
+	start     *savedAdapter   // nil without an Adapter
 	workspace graph.Workspace // for the activations of all its graphs
 }
 
 // Open finds a model, which name gives as a folder or as a name on the hub, such as distilbert/distilgpt2.
 //
-// A name may end in @revision. Its files go to Hugging Face's own cache, as HF_HOME, HF_HUB_CACHE, HF_ENDPOINT, HF_TOKEN
-// and HF_HUB_OFFLINE direct, and what is there needs no network. progress may be nil, or is told of each download.
+// It may also be an adapter in PEFT's format, such as [Model.Save] writes. The result is then the model that the adapter
+// names, and each [Model] starts from the adapter, which also gives tuning its defaults.
+//
+// A name may end in @revision. Its files go to Hugging Face's own cache, as HF_HOME and the like direct, and what is there
+// needs no network. progress may be nil, or is told of each download.
 // A model that is not implemented or cannot fit in memory is refused before its weights are fetched.
 func Open(ctx context.Context, name string, tuning Tuning, progress func(file string, done, total int64)) (*Pretrained, error) {
-	p, err := open(ctx, name, tuning, progress)
-	if err != nil {
-		return nil, fmt.Errorf("the model %s: %w", name, err)
-	}
-	return p, nil
-}
-
-func open(ctx context.Context, name string, tuning Tuning, progress func(string, int64, int64)) (*Pretrained, error) {
-	from, err := locate(name, progress)
-	if err != nil {
-		return nil, err
-	}
-	p := &Pretrained{files: files{}}
-	if p.folder, err = p.files.fetch(ctx, from, configFile); err != nil {
-		return nil, err
-	}
-	if p.architecture, err = parseConfig(p.files[configFile]); err != nil {
-		return nil, fmt.Errorf("%s: %w", configFile, err)
-	}
-	if p.Tuning, err = tuning.settle(p.architecture); err != nil {
-		return nil, err
-	}
-	if err := p.CheckMemory(Load{}); err != nil {
-		return nil, err
-	}
-	if p.Unfetched, err = p.files.fetchText(ctx, from); err != nil {
-		return nil, err
-	}
-	if err := p.parseText(); err != nil {
-		return nil, err
-	}
-	shards, err := fetchWeights(ctx, from)
-	if err != nil {
-		return nil, err
-	}
-	if err := p.checkWeights(); err != nil {
-		return nil, err
-	}
-	sum := sha256.New()
-	for _, name := range []string{configFile, tokenizerFile, vocabularyFile, mergesFile} {
-		sum.Write(p.files[name])
-	}
-	for _, shard := range shards {
-		part, err := hub.Checksum(shard)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		sum.Write([]byte(part))
-	}
-	p.Checksum, p.frozen = fmt.Sprintf("%x", sum.Sum(nil)), sync.OnceValues(p.readWeights)
-	if repository, ok := from.(*hub.Repository); ok {
-		p.Name = repository.Name + "@" + repository.Commit
-		return p, nil
-	}
-	p.Name, err = filepath.Abs(name)
-	return p, err
+	return Location{Name: name, Progress: progress}.Open(ctx, tuning)
 }
 
 // Context returns the most tokens that the model takes.

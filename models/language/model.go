@@ -1,11 +1,8 @@
 package language
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"os"
 
 	"gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -20,7 +17,7 @@ type Model struct {
 }
 
 // NewModel reads the weights, unless an earlier model has frozen them. The adapters' start follows from the seed,
-// and leaves the model as it was.
+// and leaves the model as it was, or as its Adapter makes it.
 func (p *Pretrained) NewModel(seed uint64) (*Model, error) {
 	read := p.frozen
 	if p.Tuning.AllWeights {
@@ -32,9 +29,12 @@ func (p *Pretrained) NewModel(seed uint64) (*Model, error) {
 	}
 	m := &Model{Pretrained: p, values: maps.Clone(values)}
 	if !p.Tuning.AllWeights {
-		m.addAdapters(seed)
+		if m.addAdapters(seed); p.start != nil {
+			m.startFrom(p.start)
+		}
 		return m, nil
 	}
+	m.mergeStart()
 	for _, w := range p.weights() {
 		m.trained = append(m.trained, w.name)
 	}
@@ -43,24 +43,3 @@ func (p *Pretrained) NewModel(seed uint64) (*Model, error) {
 
 // elements returns the memory of a weight that is not frozen.
 func (m *Model) elements(name string) []float32 { return m.values[name].(*tensor.Dense).Float32s() }
-
-// Save writes what was trained to a folder: adapters in PEFT's format or, with all weights, a model that [Open]
-// and transformers read. It returns the name of the file that has the numbers.
-func (m *Model) Save(dir string) (file string, err error) {
-	if err := cmp.Or(m.CheckDestination(dir), os.MkdirAll(dir, 0o777)); err != nil {
-		return "", err
-	}
-	if m.Tuning.AllWeights {
-		return weightsFile, m.saveWeights(dir)
-	}
-	return adapterFile, m.saveAdapters(dir)
-}
-
-// CheckDestination refuses to have the pretrained model's own folder written to.
-func (p *Pretrained) CheckDestination(dir string) error {
-	ours, err := os.Stat(p.folder)
-	if theirs, theirErr := os.Stat(dir); err == nil && theirErr == nil && os.SameFile(ours, theirs) {
-		return errors.New(dir + " holds the pretrained model; save to another folder")
-	}
-	return nil
-}

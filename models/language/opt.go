@@ -15,7 +15,7 @@ func opt() family {
 		classes: []string{"OPTForCausalLM", "OPTModel"}, prefix: "model.", tokenTable: "decoder.embed_tokens.weight",
 		positionTable: "decoder.embed_positions.weight", firstPosition: 2,
 		block: "decoder.layers.%d.", norms: [2]string{"self_attn_layer_norm", "final_layer_norm"}, finalNorm: "decoder.final_layer_norm",
-		layerNorm: true, outputsFirst: true, activation: gorgonia.Rectify,
+		layerNorm: true, outputsFirst: true, activation: gorgonia.Rectify, tokenizerClass: "GPT2Tokenizer",
 		modules: map[string]string{
 			expr.Query: "self_attn.q_proj", expr.Key: "self_attn.k_proj", expr.Value: "self_attn.v_proj", expr.Output: "self_attn.out_proj",
 			expr.Up: "fc1", expr.Down: "fc2",

@@ -2,11 +2,9 @@ package language
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,34 +13,72 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/internal/replace"
 	"github.com/basinopt/basin/models/internal/safetensors"
 )
 
-// checkWeights reads the headers alone.
+var errNotFinite = errors.New("it holds NaN or an infinity, so the file is damaged")
+
+// checkWeights reads the headers, and decides whether the output layer is tied.
 func (p *Pretrained) checkWeights() error {
-	return p.eachWeight(func(weight, *safetensors.Tensor) error { return nil })
+	file, err := p.openWeights()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for _, name := range slices.Sorted(maps.Keys(file.Tensors)) {
+		var block int
+		if _, err := fmt.Sscanf(strings.TrimPrefix(name, p.prefix), p.block, &block); err == nil && block >= p.blocks {
+			return fmt.Errorf("the weights have more blocks than the %d in %s: there is a tensor %.200s", p.blocks, configFile, name)
+		}
+	}
+	// As in transformers, a stored output layer that differs from the table of tokens overrules the configuration.
+	if output := file.Tensors[outputLayer]; p.tied && output != nil {
+		table, err := p.find(file, p.weights()[0])
+		if err != nil {
+			return err
+		}
+		if p.tied, err = safetensors.Equal(table, output); err != nil {
+			return fmt.Errorf("reading %s: %w", outputLayer, err)
+		}
+	}
+	for _, w := range p.weights() {
+		if _, err := p.find(file, w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pretrained) openWeights() (*safetensors.Archive, error) {
+	file, err := safetensors.Open(p.folder)
+	if err != nil {
+		return nil, fmt.Errorf("the weights in %s are damaged: %w", p.folder, err)
+	}
+	return file, nil
+}
+
+// find returns the tensor that a weight is stored in.
+func (p *Pretrained) find(file *safetensors.Archive, w weight) (*safetensors.Tensor, error) {
+	t := cmp.Or(file.Tensors[w.stored], file.Tensors[strings.TrimPrefix(w.stored, p.prefix)])
+	if t == nil && p.tied && w.stored == p.prefix+p.tokenTable {
+		t = file.Tensors[outputLayer] // a file may keep either of two tied tensors
+	}
+	if err := checkTensor(t, w.stored, w.storedShape()); err != nil {
+		return nil, fmt.Errorf("the weights do not fit %s: %w", configFile, err)
+	}
+	return t, nil
 }
 
 func (p *Pretrained) eachWeight(visit func(weight, *safetensors.Tensor) error) error {
-	file, err := safetensors.Open(p.folder)
+	file, err := p.openWeights()
 	if err != nil {
-		return fmt.Errorf("the weights in %s are damaged: %w", p.folder, err)
+		return err
 	}
 	defer file.Close()
-	find := func(name string) *safetensors.Tensor {
-		return cmp.Or(file.Tensors[name], file.Tensors[strings.TrimPrefix(name, p.prefix)])
-	}
-	if find(p.inBlock(p.blocks, p.norms[0])+".weight") != nil {
-		return fmt.Errorf("the weights have more blocks than the %d in %s", p.blocks, configFile)
-	}
 	for _, w := range p.weights() {
-		t := find(w.stored)
-		if t == nil && p.tied && w.stored == p.prefix+p.tokenTable {
-			t = file.Tensors[outputLayer] // a file may keep either of two tied tensors
-		}
-		if err := checkTensor(t, w.stored, w.storedShape()); err != nil {
-			return fmt.Errorf("the weights do not fit %s: %w", configFile, err)
+		t, err := p.find(file, w)
+		if err != nil {
+			return err
 		}
 		if err := visit(w, t); err != nil {
 			return fmt.Errorf("reading %s: %w", w.stored, err)
@@ -93,7 +129,7 @@ func (w weight) read(reader *safetensors.Reader[float32], at int, dst []float32)
 			return err
 		}
 		if !kernel.Finite(dst[:n]) {
-			return errors.New("it holds NaN or an infinity, so the file is damaged")
+			return errNotFinite
 		}
 		at, dst = at+n, dst[n:]
 	}
@@ -102,49 +138,4 @@ func (w weight) read(reader *safetensors.Reader[float32], at int, dst []float32)
 
 func newTensor[E int | float32](data []E, shape ...int) *tensor.Dense {
 	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
-}
-
-// saveWeights writes a folder that Open and transformers read.
-func (m *Model) saveWeights(dir string) error {
-	parts, sources := map[string][][]float32{}, map[string]safetensors.Source{}
-	for _, w := range m.weights() {
-		parts[w.stored] = append(parts[w.stored], m.elements(w.name))
-		all, run, at := parts[w.stored], w.shape[len(w.shape)-1], 0
-		sources[w.stored] = safetensors.NewSource(w.storedShape(), func(piece []float32) {
-			for len(piece) > 0 {
-				n := copy(piece, all[at/run%w.parts][at/run/w.parts*run:][at%run:run])
-				at, piece = at+n, piece[n:]
-			}
-		})
-	}
-	if err := writeTensors(filepath.Join(dir, weightsFile), sources); err != nil {
-		return err
-	}
-	for name, content := range m.files {
-		var err error
-		if name == configFile {
-			if content, err = inFloat32(content); err != nil {
-				return err
-			}
-		}
-		if err := replace.File(filepath.Join(dir, name), content); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// inFloat32 changes a configuration so that transformers does not round the tuned weights to the type of the old ones.
-func inFloat32(config []byte) ([]byte, error) {
-	var settings map[string]json.RawMessage
-	if err := json.Unmarshal(config, &settings); err != nil {
-		return nil, err
-	}
-	delete(settings, "torch_dtype")
-	settings["dtype"] = json.RawMessage(`"float32"`)
-	return json.MarshalIndent(settings, "", "  ")
-}
-
-func writeTensors(path string, sources map[string]safetensors.Source) error {
-	return replace.Stream(path, func(w io.Writer) error { return safetensors.Write(w, sources, map[string]string{"format": "pt"}) })
 }

@@ -20,7 +20,7 @@ import (
 
 // A Job says what to fine-tune, and on what.
 type Job struct {
-	// Model is a folder or a name on the hub, as language.Open takes them.
+	// Model is a folder or a name on the hub, as language.Open takes them. With an adapter, training starts from that.
 	Model  string
 	Tuning language.Tuning
 
@@ -73,7 +73,7 @@ func Open(ctx context.Context, job Job) (*Problem, error) {
 		return nil, err
 	}
 	p := new(Problem)
-	if p.pretrained, err = language.Open(ctx, job.Model, job.Tuning, job.Progress); err != nil {
+	if p.pretrained, err = job.openModel(ctx); err != nil {
 		return nil, err
 	}
 	e := encoder{Pretrained: p.pretrained, maxLength: cmp.Or(job.MaxLength, min(defaultMaxLength, p.pretrained.Context()))}
@@ -97,6 +97,7 @@ func Open(ctx context.Context, job Job) (*Problem, error) {
 	for _, e := range slices.Concat(p.rows, []language.Example{{}}, p.test) {
 		fmt.Fprintln(sum, e.Prompt, e.Answers, e.Right)
 	}
+	sum.Write([]byte(p.pretrained.AdapterChecksum))
 	tuning, err := json.Marshal(e.Tuning)
 	p.Identity = fmt.Sprintf("model=%.16s,tokens=%.8x,tuning=%s", e.Checksum, sum.Sum(nil), tuning)
 	return p, err

@@ -191,6 +191,21 @@ func Read[T float32 | float64](t *Tensor, use func([]T)) error {
 	return nil
 }
 
+// Equal reports whether two tensors have the same shape and the same floats, in whatever types.
+func Equal(a, b *Tensor) (bool, error) {
+	if !a.IsFloat() || !b.IsFloat() || !slices.Equal(a.Shape, b.Shape) {
+		return false, nil
+	}
+	readers, values := [2]Reader[float64]{{Tensor: a}, {Tensor: b}}, make([]float64, 2*piece)
+	for at, count := int64(0), a.data.Size()/int64(floatSizes[a.Type]); a != b && at < count; at += piece {
+		x, y := values[:min(piece, count-at)], values[piece:][:min(piece, count-at)]
+		if err := errors.Join(readers[0].ReadAt(x, at), readers[1].ReadAt(y, at)); err != nil || !slices.Equal(x, y) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
 // A Reader reads any stretch of a tensor whose type [Tensor.IsFloat].
 type Reader[T float32 | float64] struct {
 	*Tensor

@@ -109,6 +109,9 @@ func (a authorized) RoundTrip(request *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(request)
 }
 
+// String returns the name with its commit.
+func (r *Repository) String() string { return r.Name + "@" + cmp.Or(r.Commit, r.revision) }
+
 func (r *Repository) folder() string { return "models--" + strings.ReplaceAll(r.Name, "/", "--") }
 
 func (r *Repository) path(parts ...string) string {
