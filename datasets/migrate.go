@@ -115,3 +115,19 @@ func (s *sheet) shortestSpellings(schema Schema) map[string]string {
 	}
 	return shortest
 }
+
+// WithoutLists returns the text as earlier releases read it, which left out Parquet's lists.
+func (t *Text) WithoutLists() *Text {
+	kept, columns := *t.header.Table, t.header.Columns
+	kept.Columns = slices.DeleteFunc(slices.Clone(columns), func(c table.Column) bool { return c.List })
+	without := &Text{header: newHeader(&kept), Rows: make([][]string, len(t.Rows))}
+	without.Columns = without.header.names
+	for i, row := range t.Rows {
+		for j, cell := range row {
+			if !columns[j].List {
+				without.Rows[i] = append(without.Rows[i], cell)
+			}
+		}
+	}
+	return without
+}

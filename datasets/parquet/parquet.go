@@ -22,7 +22,7 @@ import (
 
 func init() { table.ReadParquet = read }
 
-// A leaf is a column of the file that has one value a row.
+// A leaf is a column of the file that has one value a row or, for text, a list.
 type leaf struct {
 	*parquet.Column
 	name string
@@ -42,7 +42,7 @@ func read(r io.Reader, o table.Options) (t *table.Table, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("the Parquet file is damaged or cut short: %w", err)
 	}
-	leaves, lists, last := findLeaves(file)
+	leaves, lists, last := findLeaves(file, o.Verbatim)
 	if err := checkSize(file, len(leaves)); err != nil {
 		return nil, err
 	}
@@ -53,10 +53,15 @@ func read(r io.Reader, o table.Options) (t *table.Table, err error) {
 	if t = table.New(names, o); lists != nil {
 		t.Notice("left out as lists or maps: %.200s", fmt.Sprintf("%q", lists))
 	}
-	t.Last = last
+	t.Last, t.Exact = last, true
+	t.Literal = func(_, j int) bool { return t.Columns[j].List || isLiteral(leaves[j].Type()) }
 	for _, group := range file.RowGroups() {
 		for j, first := 0, t.Rows; j < len(leaves); j++ {
-			rows, err := readChunk(t, first, j, group.ColumnChunks()[leaves[j].Index()])
+			read := readChunk
+			if t.Columns[j].List = isList(leaves[j].Column); t.Columns[j].List {
+				read = readLists
+			}
+			rows, err := read(t, first, j, leaves[j].Column, group.ColumnChunks())
 			if err == nil && int64(rows) != group.NumRows() {
 				err = fmt.Errorf("%d values for %d rows", rows, group.NumRows())
 			}
@@ -71,7 +76,7 @@ func read(r io.Reader, o table.Options) (t *table.Table, err error) {
 
 // findLeaves returns the columns that can be read, and the names of those that cannot, of which last ends the file.
 // pandas stores its index last. Here it comes first, as in pandas' CSV, and so is not taken for the target.
-func findLeaves(file *parquet.File) (leaves []leaf, lists []string, last string) {
+func findLeaves(file *parquet.File, withLists bool) (leaves []leaf, lists []string, last string) {
 	var frame struct {
 		Index []any `json:"index_columns"`
 	}
@@ -82,6 +87,8 @@ func findLeaves(file *parquet.File) (leaves []leaf, lists []string, last string)
 	visit = func(c *parquet.Column) {
 		name := strings.Join(c.Path(), ".")
 		switch {
+		case withLists && isList(c):
+			leaves = append(leaves, leaf{Column: c, name: name})
 		case c.MaxRepetitionLevel() > 0:
 			lists, last = append(lists, c.Path()[0]), c.Path()[0]
 		case !c.Leaf():
@@ -119,27 +126,43 @@ func checkSize(file *parquet.File, columns int) error {
 	return table.CheckSize(int(rows), columns)
 }
 
-// readChunk fills column j from row first on. The first column adds the rows.
-func readChunk(t *table.Table, first, j int, chunk parquet.ColumnChunk) (rows int, err error) {
-	reader, values, cell := parquet.NewColumnChunkValueReader(chunk), make([]parquet.Value, 256), cellMaker(chunk.Type(), &t.Columns[j])
+// readChunk fills column j from row first on.
+func readChunk(t *table.Table, first, j int, c *parquet.Column, chunks []parquet.ColumnChunk) (rows int, err error) {
+	cell := cellMaker(chunks[c.Index()].Type(), &t.Columns[j])
+	err = eachValue(chunks[c.Index()], func(v parquet.Value) error {
+		rows++
+		return setCell(t, first+rows-1, j, cell(v, first+rows-1))
+	})
+	return rows, err
+}
+
+// setCell fills a cell. The first column adds the rows.
+func setCell(t *table.Table, i, j int, cell table.Cell) error {
+	if j == 0 {
+		if _, err := t.Append(0); err != nil {
+			return err
+		}
+	} else if i == t.Rows {
+		return errors.New("more values than rows")
+	}
+	t.Row(nil, i)[j] = cell
+	return nil
+}
+
+func eachValue(chunk parquet.ColumnChunk, use func(parquet.Value) error) (err error) {
+	reader, values := parquet.NewColumnChunkValueReader(chunk), make([]parquet.Value, 256)
 	defer reader.Close()
 	for err == nil {
 		var n int
 		n, err = reader.ReadValues(values)
 		for _, v := range values[:n] {
-			if j == 0 {
-				if _, err := t.Append(0); err != nil {
-					return rows, err
-				}
-			} else if first+rows == t.Rows {
-				return rows, errors.New("more values than rows")
+			if err := use(v); err != nil {
+				return err
 			}
-			t.Row(nil, first+rows)[j] = cell(v, first+rows)
-			rows++
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		err = nil
+		return nil
 	}
-	return rows, err
+	return err
 }

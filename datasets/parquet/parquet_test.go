@@ -34,15 +34,15 @@ func TestParquetEqualsItsCSV(t *testing.T) {
 
 func TestTypes(t *testing.T) {
 	want := [][]string{
-		{"true", "-3", "4294967295", "18446744073709551615", "1.5", "0.25", "-1.234", "2024-01-31", "2024-01-31 09:30:00", "é", "1", "2"},
-		{"", "4", "0", "1", "-2", "", "20", "", "", " b", "", ""},
+		{"true", "-3", "4294967295", "18446744073709551615", "1.5", "0.25", "-1.234", "2024-01-31", "2024-01-31 09:30:00", "é", "[1,2]", "1", "2"},
+		{"", "4", "0", "1", "-2", "", "20", "", "", " b", "[]", "", ""},
 	}
 	for _, path := range []string{"testdata/types.parquet", "testdata/spark.parquet"} {
 		text, err := datasets.File{Path: path}.ReadText()
 		if err != nil {
 			t.Fatal(err)
 		}
-		if !reflect.DeepEqual(text.Rows, want) || text.Columns[11] != "size.height" || !strings.Contains(text.Notices[0], `"tokens"`) {
+		if !reflect.DeepEqual(text.Rows, want) || text.Columns[12] != "size.height" || text.WithoutLists().Rows[0][10] != "1" {
 			t.Errorf("%s: columns %q, rows %q, notices %q", path, text.Columns, text.Rows, text.Notices)
 		}
 	}

@@ -17,10 +17,7 @@ import (
 
 // cellMaker returns the way from a column's values to cells. All but floats go by the text that CSV would have.
 func cellMaker(typ parquet.Type, column *table.Column) func(v parquet.Value, row int) table.Cell {
-	var logical format.LogicalTypeValue
-	if annotation := typ.LogicalType(); annotation != nil {
-		logical = annotation.Value
-	}
+	logical := logicalType(typ)
 	_, half := logical.(*format.Float16Type)
 	if half {
 		column.Bits = 16
@@ -44,6 +41,24 @@ func cellMaker(typ parquet.Type, column *table.Column) func(v parquet.Value, row
 		}
 		return column.Parse([]byte(text(v, logical)), row)
 	}
+}
+
+func logicalType(typ parquet.Type) format.LogicalTypeValue {
+	if annotation := typ.LogicalType(); annotation != nil {
+		return annotation.Value
+	}
+	return nil
+}
+
+// isLiteral reports whether JSON would write a column's values with no quotes.
+func isLiteral(typ parquet.Type) bool {
+	switch logicalType(typ).(type) {
+	case *format.IntType, *format.DecimalType, *format.Float16Type, *format.JsonType:
+		return true
+	case nil:
+		return typ.Kind() != parquet.Int96 && typ.Kind() < parquet.ByteArray
+	}
+	return false
 }
 
 func text(v parquet.Value, logical format.LogicalTypeValue) string {

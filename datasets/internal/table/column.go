@@ -42,6 +42,7 @@ type Column struct {
 	// Words are the distinct cells as written. Numbers are among them, in case they are labels, until there are too many.
 	Words []Word
 	Err   error // why the numbers cannot be trusted, which matters only if the column is used
+	List  bool  // it is one of Parquet's lists, written as JSON
 	Bits  int   // 16 or 32 if they were stored as floats of that size, else 0
 
 	index    map[string]int

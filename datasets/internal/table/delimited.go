@@ -28,7 +28,7 @@ func readDelimited(r io.Reader, l layout, o Options) (*Table, error) {
 	for err == nil && rs.Scan() {
 		switch {
 		case rs.line < b.start:
-		case blank(rs.fields):
+		case blank(rs.fields) && !(o.Verbatim && len(rs.fields) == b.width && (b.width > 1 || rs.quoted)):
 			if gap == 0 && b.Rows > 0 && (len(rs.fields) > 1 || b.width == 1) {
 				gap = rs.line
 			}

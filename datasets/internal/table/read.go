@@ -26,6 +26,7 @@ type Options struct {
 	Header             string    // "yes", "no" or empty
 	AllRows            bool      // no row below the header is skipped
 	Verbatim           bool      // cells are words as they stand, and none is a number
+	Lines              bool      // unless the file is JSON, each line is one cell
 	Sentinels          []float64 // numbers that stand for no value
 	Rules              *Rules
 	// Spellings returns for how many numbers of column j their text is kept.
@@ -116,7 +117,19 @@ func parse(r *bufio.Reader, path string, o Options) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("unknown encoding %q; use a name such as windows-1252, shift_jis, gbk or utf-16le", o.Encoding)
 	}
-	text, buffer := transform.NewReader(r, unicode.BOMOverride(encoding.NewDecoder())), new(bytes.Buffer)
+	exact, decoder := o.Verbatim && encoding == unicode.UTF8, transform.Transformer(encoding.NewDecoder())
+	if exact {
+		decoder = transform.Nop
+	}
+	t, err := parseText(transform.NewReader(r, unicode.BOMOverride(decoder)), exact, o)
+	if err == nil {
+		t.Exact = exact
+	}
+	return t, err
+}
+
+func parseText(text io.Reader, exact bool, o Options) (_ *Table, err error) {
+	buffer := new(bytes.Buffer)
 	for err == nil && buffer.Len() < MaxRowBytes && lineBreaks(buffer.Bytes()) < 8 {
 		_, err = io.CopyN(buffer, text, int64(max(128<<10, buffer.Len())))
 	}
@@ -127,10 +140,14 @@ func parse(r *bufio.Reader, path string, o Options) (*Table, error) {
 	switch {
 	case err != nil && len(bytes.TrimSpace(head)) == 0:
 		return nil, errors.New("the file is empty")
+	case jsonStart.Match(head) && o.Verbatim && bytes.TrimSpace(head)[0] == '[':
+		return readJSON(arrayItems(all), o)
 	case jsonStart.Match(head):
-		return readJSONLines(all, o)
-	case max(bytes.Count(head, []byte{0}), bytes.Count(head, []byte("\ufffd"))) > len(head)/8:
+		return readJSON(jsonLines(all), o)
+	case bytes.Count(head, []byte{0}) > len(head)/8 || !exact && bytes.Count(head, []byte("\ufffd")) > len(head)/8:
 		return nil, errors.New("not CSV, TSV, JSON Lines, Parquet, LIBSVM, IDX, npy or npz; if it is text, name its encoding with File.Encoding")
+	case o.Lines:
+		return readLines(all, o)
 	case isLIBSVM(head) && o.Separator == 0:
 		return readLIBSVM(all, o)
 	}

@@ -18,6 +18,7 @@ type records struct {
 
 	fields [][]byte // valid until the next Scan
 	line   int      // on which they begin
+	quoted bool     // one of them was in quotes
 	ended  int      // lines passed so far
 
 	rules *Rules
@@ -52,7 +53,7 @@ func (rs *records) err() error {
 
 // split is a bufio.SplitFunc that takes one record and leaves it in rs.fields.
 func (rs *records) split(data []byte, atEOF bool) (int, []byte, error) {
-	rs.fields, rs.line = rs.fields[:0], rs.ended+1
+	rs.fields, rs.line, rs.quoted = rs.fields[:0], rs.ended+1, false
 	judged, literal := false, false
 	for i, breaks := 0, 0; len(data) > 0; i++ {
 		if rs.line > MaxLines || len(rs.fields) == MaxColumns {
@@ -87,7 +88,7 @@ func (rs *records) split(data []byte, atEOF bool) (int, []byte, error) {
 				if n > 0 && breaks == 0 && !rs.quotesAreOptional() && !rs.watch(data, start, after, atEOF) {
 					return 0, nil, nil
 				}
-				field, end, breaks = inner, after, breaks+n
+				field, end, breaks, rs.quoted = inner, after, breaks+n, true
 			case (!closed || after > end) && !inComment: // otherwise the quotes are part of the text, as in: "Big" Joe
 				return 0, nil, fmt.Errorf(`line %d: a quote is not closed where its field ends; write a quote inside quotes as ""`, rs.line+breaks)
 			}

@@ -28,12 +28,15 @@ type Table struct {
 	Labelled bool   // the format itself makes the last column the target
 	Classes  bool   // and makes it a class
 	Sparse   bool   // features past the last column are zero
+	Exact    bool   // the cells have the file's own bytes, so no decoder put U+FFFD in them
 	Shape    []int  // of one row's features, for arrays of more than two axes
 	Last     string // the file's last column, if it could not be read and so is not among Columns
 	Test     *Table // the test rows that came with these
 
 	// Row returns the cells of row i, which the caller must not change. It may use buffer, which comes from Buffer.
 	Row func(buffer []Cell, i int) []Cell
+	// Literal, if set, tells the cells that are JSON and not a string: numbers, lists, objects, truth values and null.
+	Literal func(i, j int) bool
 
 	lines []int32
 }
