@@ -32,7 +32,7 @@ func finetuneSettings() [][2]string {
 		{"adapt", "`projections` that get adapters, from query, key, value, output, gate, up and down (default query,value)"},
 		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all)"},
 		{"batch", "`rows` in a batch (default 16)"},
-		{"max-length", "`tokens` in a row; a longer one is cut from the left (default 512, or the model's context)"},
+		{"max-length", "`tokens` in a row; a longer one is cut (default 1024, or 512 with --prompt, or the model's context)"},
 		{"precision", "`float32|bfloat16|int8` for the frozen weights; the last two take a half and about a quarter of the memory (default float32)"},
 	}
 }
@@ -40,10 +40,11 @@ func finetuneSettings() [][2]string {
 func newFinetuneCommand() *cobra.Command {
 	var f finetuneFlags
 	command := &cobra.Command{
-		Use:   "finetune MODEL --data FILE --prompt TEXT",
+		Use:   "finetune MODEL --data FILE",
 		Short: "Fine-tune a pretrained language model",
 		Long: `Fine-tune a GPT-2 or Llama model, from a folder or by its name on the Hugging Face hub.
-With --words it learns to choose among them, and without to continue the prompt with the target column.
+It learns conversations, prompts with completions, instructions or plain text from a file that has TRL's or Alpaca's columns.
+For other columns give --prompt: it then learns to continue that with the target column, or to choose among --words.
 With --out the run is saved as it goes, the same command carries on, and the adapters are left in PEFT's format.`,
 		Example: `  basin finetune distilbert/distilgpt2 --data train.csv --test dev.csv --target label \
       --prompt '{text} It was' --words negative=terrible,positive=great --evaluations 2000 --out run
@@ -63,11 +64,12 @@ With --out the run is saved as it goes, the same command carries on, and the ada
 	}
 	flags, data := command.Flags(), &f.job.Data
 	flags.SortFlags = false
-	flags.StringVar(&data.Path, "data", "", "`file` of rows: CSV, TSV, JSON Lines or Parquet, each also gzipped")
-	flags.StringVar(&data.Test, "test", "", "`file` of test rows (default a fifth of --data, and at most 1,000)")
+	flags.StringVar(&data.Path, "data", "", "`file` of rows: JSON Lines, JSON, CSV, TSV, Parquet or .txt, each also gzipped")
+	flags.StringVar(&data.Test, "test", "", "`file` of test rows (default a twentieth of --data, or with --words a fifth; at most 1,000)")
 	flags.StringVar(&data.Target, "target", "", "`column` with the class or the completion, by name or position from 1 (default the last)")
 	flags.Var(once(&f.job.Prompt), "prompt", `the text of a row, in which {column} is that cell, {{ and }} are braces, and \n is a new line`)
 	flags.StringArrayVar(&f.words, "words", nil, "`class=word` for each class, with commas between; a word may be several, or hold a {column}")
+	flags.BoolVar(&f.job.Rendered, "rendered", false, "the cells are laid out for the model already, so special tokens in them count as such")
 	flags.Var(once(&f.solver), "solver", "a solver, with settings (default zovh)")
 	for _, setting := range finetuneSettings() {
 		flags.String(setting[0], "", setting[1])
@@ -107,8 +109,8 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	if f.job.Model == "" {
 		return nil, nil, errors.New("give the pretrained MODEL: a folder, or a name on the Hugging Face hub")
 	}
-	if f.job.Data.Path == "" || f.job.Prompt == "" {
-		return nil, nil, errors.New("give the rows and the text to make of each, as in --data reviews.csv --prompt '{text} It was'")
+	if f.job.Data.Path == "" {
+		return nil, nil, errors.New("give the rows, as in --data chats.jsonl")
 	}
 	if f.options.Steps+f.options.Evaluations == 0 && f.options.Time == 0 && !command.Flags().Changed("evaluations") {
 		f.options.Evaluations = defaultFinetuneEvaluations

@@ -124,7 +124,7 @@ func (f *finetuneFlags) inherit(command *cobra.Command) error {
 	if e.kind() != "finetune" {
 		return nil
 	}
-	f.job.Model = cmp.Or(f.job.Model, e.Notes[modelNote])
+	f.job.Model, f.job.Earlier = cmp.Or(f.job.Model, e.Notes[modelNote]), []string{e.problem()}
 	stored := map[string]string{"batch": setting(e.Settings["problem"], "batch")}
 	var tuning language.Tuning
 	_, text, _ := strings.Cut(e.Settings["problem"], ",tuning=")

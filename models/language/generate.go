@@ -66,7 +66,7 @@ func (g *Generator) GenerateEach(ctx context.Context, variants [][]float32, prom
 	err := g.decode(ctx, variants, texts, func(s *sequence, _ int, logits []float32) {
 		c := &completions[s.variant][s.row]
 		next := chooser.choose(logits, s.tokens, random.Derive(random.Derive(d.Seed, uint64(s.row)), uint64(len(c.Tokens))))
-		if slices.Contains(m.end, next) {
+		if m.Ends(next) {
 			c.End = next
 			return
 		}

@@ -25,7 +25,7 @@ func benchGeneration(b *testing.B, name string, tuning Tuning) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	m.end = nil
+	m.stops = func() []int { return nil }
 	for _, c := range []struct {
 		name                               string
 		rows, variants, shared, own, limit int

@@ -110,14 +110,14 @@ func TestSharedTokensAreRunOnce(t *testing.T) {
 func TestAnAnswerSaysWhetherItWasCutOff(t *testing.T) {
 	m := load(t, "testdata/llama", Tuning{})
 	g, prompts := m.NewGenerator(1), [][]int{{7}, {8}}
-	m.end = nil
+	m.stops = func() []int { return nil }
 	whole, err := g.Generate(t.Context(), prompts, Decoding{Limit: 4, Stop: func(prompt int, answer []int) bool { return prompt == 1 && len(answer) == 2 }})
 	if err != nil || len(whole[0].Tokens) != 4 || len(whole[1].Tokens) != 2 || !whole[0].CutOff || !whole[1].CutOff {
 		t.Fatalf("got %v, %v", whole, err)
 	}
-	m.end = whole[0].Tokens[3:]
+	m.stops = func() []int { return whole[0].Tokens[3:] }
 	ended, err := g.Generate(t.Context(), prompts, Decoding{Limit: 4})
-	if err != nil || ended[0].CutOff || len(ended[0].Tokens) != slices.Index(whole[0].Tokens, m.end[0]) {
+	if err != nil || ended[0].CutOff || len(ended[0].Tokens) != slices.Index(whole[0].Tokens, m.Stops()[0]) {
 		t.Errorf("got %v, %v", ended, err)
 	}
 }

@@ -17,7 +17,6 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/internal/expr"
-	"github.com/basinopt/basin/models/language/internal/tokenizer"
 )
 
 // Tuning says what is trained. Its zero value is the usual: adapters of rank 8 on the query and value projections.
@@ -84,7 +83,7 @@ type Pretrained struct {
 	Unfetched []string
 
 	*architecture
-	tokenizer *tokenizer.Tokenizer
+	tokens
 	files     files
 	folder    string
 	frozen    func() (map[string]gorgonia.Value, error)

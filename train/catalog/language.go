@@ -20,7 +20,7 @@ func languageEntry() Entry {
 		projections.optional(),
 		integer("adapt-blocks", 0, 1, 1<<10, "blocks that get adapters, from the top (all)").optional(),
 		batchSetting(16),
-		integer("max-length", 0, 1, 1<<24, "tokens in a row; a longer one is cut from the left (512, or the model's context)").optional(),
+		integer("max-length", 0, 1, 1<<24, "tokens in a row; a longer one is cut (1024, or 512 with a prompt, or the model's context)").optional(),
 		choice("precision", "of the frozen weights", "float32", "bfloat16", "int8"),
 		iterateSetting(),
 	}}

@@ -6,172 +6,268 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models/language"
 )
 
-// A sheet is a file with the prompt and the words bound to its columns.
-type sheet struct {
-	*datasets.Text
-	path   string
-	prompt template
-	words  []template
-	target int   // −1 when predicting
-	right  []int // each row's class
+// An encoder turns records into tokens.
+type encoder struct {
+	*language.Pretrained
+	*summary
+	rules rules
+	now   time.Time // for a chat template; zero is the present
+	cut   int       // rows of the sheet in hand
 }
 
-// readSheet finds what is wrong with a file before any model is needed.
-func readSheet(file datasets.File, prompt string, words []Word, notify func(string)) (_ *sheet, err error) {
-	s := &sheet{path: file.Path, target: -1, words: make([]template, len(words))}
-	if s.Text, err = file.ReadText(); err != nil {
-		return nil, err
+// rules are the encoder's own, unless a saved run had others.
+type rules interface {
+	example(record) (language.Example, error)
+	prompt(record) (Prompt, error)
+}
+
+// newEncoder returns the encoder of a run.
+func newEncoder(pretrained *language.Pretrained, s summary) (_ *encoder, err error) {
+	e := &encoder{Pretrained: pretrained, summary: &s}
+	e.rules, err = rulesFor(e)
+	return e, err
+}
+
+// plainEncoder returns that of a model which basin did not train.
+func plainEncoder(pretrained *language.Pretrained) (*encoder, error) {
+	s := summary{layout: layout{Kind: completion}, MaxLength: pretrained.Context()}
+	if pretrained.HasChatTemplate() {
+		s.Kind = conversation
 	}
-	for _, notice := range s.Notices {
-		notify(file.Path + ": " + notice)
-	}
-	if s.prompt, err = parseTemplate(prompt, s.Text); err != nil {
-		return nil, fmt.Errorf("%s: in the prompt, %w", file.Path, err)
-	}
-	for i, w := range words {
-		if s.words[i], err = parseTemplate(w.Text, s.Text); err != nil {
-			return nil, fmt.Errorf("%s: in the word for %q, %w", file.Path, w.Class, err)
+	return newEncoder(pretrained, s)
+}
+
+// each visits a sheet's records, and then tells what a user should know about them.
+func (e *encoder) each(ctx context.Context, s *sheet, notify func(string), visit func(record) error) error {
+	e.cut = 0
+	for _, r := range s.records {
+		if err := ctx.Err(); err != nil {
+			return err
+		} else if err := visit(r); err != nil {
+			return s.rowError(r.row, err)
 		}
 	}
-	if len(s.columns()) == 0 {
-		return nil, fmt.Errorf("the prompt %.80q names no column, so all rows would be alike; write one in braces, as in {%s}", prompt, s.Columns[0])
-	}
-	return s, nil
-}
-
-// columns lists those that the prompt and the words read.
-func (s *sheet) columns() []int {
-	columns := slices.Clone(s.prompt.columns)
-	for _, w := range s.words {
-		columns = append(columns, w.columns...)
-	}
-	return columns
-}
-
-func (s *sheet) rowError(row int, err error) error {
-	return fmt.Errorf("%s: %s: %w", s.path, s.Place(row), err)
-}
-
-// readTargets finds the target column, and each row's class.
-func (s *sheet) readTargets(column string, words []Word) (err error) {
-	if s.target, err = s.Column(column); err != nil {
-		return fmt.Errorf("%s: File.Target: %w", s.path, err)
-	}
-	if slices.Contains(s.columns(), s.target) {
-		return fmt.Errorf("%s: the prompt or a word has the column %q, which is the target", s.path, s.Columns[s.target])
-	}
-	classes := map[string]int{}
-	for i, w := range words {
-		classes[w.Class] = i
-	}
-	s.right = make([]int, len(s.Rows))
-	for i, row := range s.Rows {
-		label := strings.TrimSpace(row[s.target])
-		class, known := classes[label]
-		if label == "" {
-			return s.rowError(i, fmt.Errorf("the target %q is empty", s.Columns[s.target]))
-		} else if !known && len(words) > 0 {
-			return s.rowError(i, fmt.Errorf("the class %.60q has no word; there are words for %.400s", label, fmt.Sprintf("%q", classNames(words))))
+	if how := "at the end"; e.cut > 0 {
+		if e.Kind == prompted {
+			how = "in their longest cells"
 		}
-		s.right[i] = class
+		notify(fmt.Sprintf("%s: %d of %d rows are longer than %d tokens, and were cut %s.", s.path, e.cut, len(s.records), e.MaxLength, how))
+	}
+	if i := slices.IndexFunc(s.records, func(r record) bool { return !e.Rendered && e.spelled(r) != nil }); i >= 0 {
+		notify(fmt.Sprintf("%s: %s has %q, which in a cell is ordinary text; to train on such as special tokens, use Job.Rendered.",
+			s.path, s.Place(s.records[i].row), e.spelled(s.records[i])[0]))
 	}
 	return nil
 }
 
-func classNames(words []Word) (names []string) {
-	for _, w := range words {
-		names = append(names, w.Class)
+// spelled returns the special tokens that a record's cells spell.
+func (e *encoder) spelled(r record) []string {
+	cells := []string{r.answer}
+	for _, part := range slices.Concat(r.prompt, slices.Concat(r.words...)) {
+		if part.Plain {
+			cells = append(cells, part.Text)
+		}
 	}
-	return names
+	for _, m := range r.chat.Messages {
+		cells = append(cells, m.Content)
+	}
+	return e.Specials(strings.Join(cells, "\n"))
 }
 
-// An encoder turns rows into tokens, and counts those that it has to cut.
-type encoder struct {
-	*language.Pretrained
-	maxLength int
-	cut       int
+func (e *encoder) examples(ctx context.Context, s *sheet, notify func(string)) (examples []language.Example, err error) {
+	err = e.each(ctx, s, notify, func(r record) error {
+		example, err := e.rules.example(r)
+		example.Right = r.right
+		examples = append(examples, example)
+		return err
+	})
+	return examples, err
 }
 
-func (e *encoder) examples(ctx context.Context, s *sheet, notify func(string)) (_ []language.Example, err error) {
-	examples := make([]language.Example, len(s.Rows))
-	for i, row := range s.Rows {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		if examples[i], err = e.example(s, row); err != nil {
-			return nil, s.rowError(i, err)
-		}
-		if s.right != nil {
-			examples[i].Right = s.right[i]
-		}
-	}
-	if e.cut > 0 {
-		notify(fmt.Sprintf("%s: %d of %d rows are longer than %d tokens, and were cut from the left.", s.path, e.cut, len(s.Rows), e.maxLength))
-	}
-	e.cut = 0
-	return examples, nil
+// chats reports whether records go through the chat template.
+func (e *encoder) chats() bool {
+	return e.Kind == conversation || e.Kind == instruction && e.HasChatTemplate()
 }
 
-// example encodes the prompt with each answer as one text, since a token may span the two.
-// What those texts have in common is the example's prompt.
-func (e *encoder) example(s *sheet, row []string) (example language.Example, err error) {
-	prompt := trimEnd(s.prompt.fill(row))
-	if len(s.words) == 0 {
-		return e.completion(s, prompt, row)
+func (e *encoder) chatOf(r record) language.Chat {
+	r.chat.Specials, r.chat.Now = e.Rendered, e.now
+	return r.chat
+}
+
+func (e *encoder) encode(parts ...language.Part) ([]int, error) {
+	if e.Rendered {
+		return e.Encode(language.Part{Text: textOf(parts)})
 	}
-	texts := make([][]int, len(s.words))
-	for i, word := range s.words {
-		answer := word.fill(row)
-		if len(answer) == 0 {
-			return example, errors.New("one of its words is empty")
+	return e.Encode(parts...)
+}
+
+func (e *encoder) example(r record) (language.Example, error) {
+	switch {
+	case e.chats():
+		return e.conversation(r)
+	case e.Kind == plainText:
+		ids, err := e.encodeEnded(r.prompt)
+		if err == nil && len(ids) < 2 {
+			err = errors.New("its text is one token, which leaves nothing to predict")
 		}
-		if texts[i], err = e.Encode(joined(prompt, answer)...); err != nil {
-			return example, err
+		if err != nil {
+			return language.Example{}, err
+		}
+		return e.truncated(language.Example{Prompt: ids[:1], Answers: [][]int{ids[1:]}})
+	case len(r.words) > 0:
+		return e.choice(r)
+	}
+	return e.completion(r)
+}
+
+// conversation trains all the assistant's turns. What follows the last of them is left out.
+func (e *encoder) conversation(r record) (example language.Example, err error) {
+	ids, replies, err := e.EncodeChat(e.chatOf(r), r.first)
+	if err != nil {
+		return example, err
+	}
+	start := 1 + slices.Index(replies[1:], true)
+	if start == 0 {
+		return example, errors.New("the conversation has no reply from the assistant, so there is nothing to train on")
+	}
+	example = language.Example{Prompt: ids[:start], Answers: [][]int{ids[start:]}}
+	for _, trained := range replies[start:] {
+		example.Given = append(example.Given, !trained)
+	}
+	return e.truncated(example)
+}
+
+// truncated cuts the end off an example that is too long.
+func (e *encoder) truncated(example language.Example) (language.Example, error) {
+	if len(example.Prompt) > e.MaxLength {
+		return example, cannotFit(e.MaxLength, e.Context(), "its text before the answer takes", len(example.Prompt))
+	}
+	answer := example.Answers[0]
+	n := min(len(answer), e.MaxLength+1-len(example.Prompt))
+	if n < len(answer) && (example.Given == nil || slices.Contains(example.Given[n:], false)) {
+		e.cut++
+	}
+	if example.Given != nil {
+		for example.Given[n-1] {
+			n--
+		}
+		example.Given = example.Given[:n]
+	}
+	example.Answers = [][]int{slices.Clone(answer[:n])}
+	return example, nil
+}
+
+func cannotFit(most, context int, what string, tokens int) error {
+	advice := "raise Job.MaxLength, or shorten the row"
+	if tokens >= context {
+		advice = fmt.Sprintf("the model takes %d at most, so shorten the row", context)
+	}
+	return fmt.Errorf("the row cannot fit in %d tokens, since %s %d; %s", most, what, tokens, advice)
+}
+
+// encodeEnded returns the tokens of a text and of its end, unless the text has that already.
+func (e *encoder) encodeEnded(parts []language.Part) ([]int, error) {
+	ids, err := e.encode(parts...)
+	if end, ok := e.End(); ok && !(e.Rendered && strings.HasSuffix(parts[len(parts)-1].Text, e.Decode([]int{end}))) {
+		ids = append(ids, end)
+	}
+	return ids, err
+}
+
+// completion encodes the prompt with its answer as one text, since a token may span the two.
+// A row that is too long loses from the cells of a prompt of the user's, but no more than they need to share the room with the answer.
+func (e *encoder) completion(r record) (language.Example, error) {
+	example, err := e.answered(r.prompt, r.answer)
+	if err != nil {
+		return example, err
+	} else if e.Kind != prompted || example.Length() <= e.MaxLength {
+		return e.truncated(example)
+	}
+	own, err := e.ownTokens(r.prompt, 0)
+	if err != nil {
+		return example, err
+	}
+	prompt, err := e.shortened(r.prompt, max(e.MaxLength+1-len(example.Answers[0]), (own+e.MaxLength+1)/2))
+	if err == nil {
+		example, err = e.answered(prompt, r.answer)
+	}
+	if err != nil {
+		return example, err
+	} else if example.Length() <= e.MaxLength {
+		e.cut++
+	}
+	return e.truncated(example)
+}
+
+func (e *encoder) answered(prompt []language.Part, answer string) (example language.Example, err error) {
+	head, gap := e.joint(prompt, answer)
+	if e.Kind != prompted { // as in TRL, the space is the prompt's unless a token spans it
+		head, gap = prompt, ""
+	}
+	alone, err := e.encode(head...)
+	if err != nil {
+		return example, err
+	}
+	text, err := e.encodeEnded(slices.Concat(head, []language.Part{{Text: gap}, {Text: answer, Plain: true}}))
+	if err != nil {
+		return example, err
+	}
+	shared := commonStart(text, alone)
+	e.Spaced = e.Spaced || gap != "" || shared < len(alone) && strings.HasSuffix(textOf(head), " ")
+	return split([][]int{text}, min(shared, len(text)-1), e.Encode)
+}
+
+// choice encodes the prompt with each word. What those texts have in common is the example's prompt.
+func (e *encoder) choice(r record) (language.Example, error) {
+	example, err := e.offered(r.prompt, r.words)
+	if err != nil || example.Length() <= e.MaxLength {
+		return example, err
+	}
+	e.cut++
+	head, _ := trimSpace(r.prompt)
+	alone, err := e.encode(head...)
+	for words := example.Length() - len(alone); err == nil && example.Length() > e.MaxLength; words++ {
+		var prompt []language.Part
+		if _, err = e.ownTokens(r.prompt, words); err == nil {
+			prompt, err = e.shortened(r.prompt, e.MaxLength-words)
+		}
+		if err == nil {
+			example, err = e.offered(prompt, r.words)
 		}
 	}
+	return example, err
+}
+
+func (e *encoder) offered(prompt []language.Part, words [][]language.Part) (_ language.Example, err error) {
+	texts := make([][]int, len(words))
+	for i, word := range words {
+		if len(word) == 0 {
+			return language.Example{}, errors.New("one of its words is empty")
+		}
+		head, gap := e.joint(prompt, textOf(word))
+		if texts[i], err = e.encode(slices.Concat(head, []language.Part{{Text: gap}}, word)...); err != nil {
+			return language.Example{}, err
+		}
+	}
+	return split(texts, sharedStart(texts), e.Encode)
+}
+
+// sharedStart counts the tokens that begin all the texts, and end none.
+func sharedStart(texts [][]int) int {
 	shared := len(texts[0])
 	for _, text := range texts {
 		shared = min(shared, commonStart(text, texts[0]), len(text)-1)
 	}
-	if example, err = e.split(texts, shared); err != nil {
-		return example, err
-	}
-	room := e.maxLength - (example.Length() - len(example.Prompt))
-	if room < 1 {
-		return example, fmt.Errorf("its words alone take more than the %d tokens that a row may have", e.maxLength)
-	}
-	example.Prompt = e.shorten(example.Prompt, room)
-	return example, nil
-}
-
-// completion returns the prompt with the target and the end of the text as its answer, or alone if there is no target.
-func (e *encoder) completion(s *sheet, prompt []language.Part, row []string) (example language.Example, err error) {
-	alone, err := e.Encode(prompt...)
-	if err != nil || s.target < 0 {
-		return language.Example{Prompt: e.shorten(alone, e.maxLength)}, err
-	}
-	text, err := e.Encode(joined(prompt, []language.Part{{Text: row[s.target], Plain: true}})...)
-	if err != nil {
-		return example, err
-	}
-	if end, ok := e.End(); ok {
-		text = append(text, end)
-	}
-	if example, err = e.split([][]int{text}, min(commonStart(text, alone), len(text)-1)); err != nil {
-		return example, err
-	}
-	answer := min(len(example.Answers[0]), e.maxLength)
-	text = e.shorten(slices.Concat(example.Prompt, example.Answers[0]), e.maxLength+1)
-	return e.split([][]int{text}, len(text)-answer)
+	return shared
 }
 
 // split makes an example of texts whose first tokens are the same. If none are, the empty text is the prompt.
-func (e *encoder) split(texts [][]int, shared int) (example language.Example, err error) {
+func split(texts [][]int, shared int, encode func(...language.Part) ([]int, error)) (example language.Example, err error) {
 	if shared < 0 {
 		return example, errors.New("its text gives no tokens")
 	}
@@ -179,19 +275,12 @@ func (e *encoder) split(texts [][]int, shared int) (example language.Example, er
 		example.Answers = append(example.Answers, slices.Clone(text[shared:]))
 	}
 	if example.Prompt = texts[0][:shared]; shared == 0 {
-		example.Prompt, err = e.Encode()
+		example.Prompt, err = encode()
 	}
 	if err == nil && len(example.Prompt) == 0 {
 		err = errors.New("its prompt is empty")
 	}
 	return example, err
-}
-
-func (e *encoder) shorten(ids []int, most int) []int {
-	if len(ids) > most {
-		e.cut++
-	}
-	return e.Cut(ids, most)
 }
 
 func commonStart(a, b []int) (n int) {

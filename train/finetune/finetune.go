@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models/language"
@@ -24,15 +25,24 @@ type Job struct {
 	Model  string
 	Tuning language.Tuning
 
-	// Data is CSV, TSV or JSON Lines. Of its fields, Path, Test, Target, Encoding, Separator and Header count.
-	// The default Target is the last column.
+	// Data is CSV, TSV, JSON, Parquet or plain text. Of its fields, Path, Test, Target, Encoding, Separator and Header count.
+	// With a Prompt, the default Target is the last column.
 	Data datasets.File
 	// Prompt is the text of a row. In it and in a word, {column} stands for that cell, and {{ and }} for braces.
+	// Without it the columns must be those of TRL (messages, or prompt and completion, or text) or of Alpaca.
 	Prompt string
 	// Words makes the task a choice of what follows the prompt. Without them, the target is the text that follows it.
 	Words []Word
-	// MaxLength is the most tokens in a row; a longer one is cut from the left. The default is 512, or the model's context.
+	// Rendered says that the cells are laid out for the model already, so the special tokens that they spell count as such.
+	Rendered bool
+	// PromptsOnly reads no answers, for training on what the model itself replies.
+	PromptsOnly bool
+	// MaxLength is the most tokens in a row; a longer one is cut. The default is 512 with a Prompt and otherwise 1,024,
+	// or the model's context if that is less.
 	MaxLength int
+	// Earlier has texts that hold the Identity of runs which may be carried on. If this job is one of them, the problem
+	// is made as it was then, whatever an upgrade has changed.
+	Earlier []string
 
 	// Notify, if set, is told what a user should know, such as how many rows were cut.
 	Notify func(notice string)
@@ -52,14 +62,17 @@ type Problem struct {
 	Identity string
 
 	pretrained *language.Pretrained
-	rows, test []language.Example
 	summary    summary
+
+	rows, test           []language.Example
+	prompts, testPrompts []Prompt // in their place, for a job of PromptsOnly
+	shares               [2]int   // one row in so many is set aside to validate on, and to test on
+	meanOverRows         bool     // the loss weighs all rows alike, and not by their tokens
 }
 
 const (
-	defaultMaxLength = 512
-	maxWords         = 1000
-	// A fifth of the rows is set aside for each purpose, but no more than this: scoring them costs as much as training.
+	maxWords = 1000
+	// No more rows than these are set aside: scoring them costs as much as training.
 	mostValidation, mostTest = 500, 1000
 )
 
@@ -72,35 +85,99 @@ func Open(ctx context.Context, job Job) (*Problem, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := new(Problem)
-	if p.pretrained, err = job.openModel(ctx); err != nil {
+	mistake := job.arrange(sheets)
+	if mistake != nil && len(job.Earlier) == 0 {
+		return nil, mistake
+	}
+	pretrained, err := job.openModel(ctx)
+	if err != nil {
 		return nil, err
 	}
-	e := encoder{Pretrained: p.pretrained, maxLength: cmp.Or(job.MaxLength, min(defaultMaxLength, p.pretrained.Context()))}
-	if e.maxLength < 1 || e.maxLength > e.Context() {
-		return nil, fmt.Errorf("the most tokens in a row must be from 1 to the model's %d, not %d", e.Context(), e.maxLength)
+	var notices []string
+	p := job.newProblem(pretrained, sheets[0].layout)
+	if mistake == nil {
+		mistake = p.encode(ctx, sheets, job.PromptsOnly, func(notice string) { notices = append(notices, notice) })
 	}
-	if p.rows, err = e.examples(ctx, sheets[0], job.Notify); err == nil && len(sheets) > 1 {
-		p.test, err = e.examples(ctx, sheets[1], job.Notify)
+	if mistake != nil || !job.begun(p) {
+		if earlier := job.asBegun(ctx, pretrained, sheets); earlier != nil {
+			return earlier, nil
+		} else if mistake != nil {
+			return nil, mistake
+		}
 	}
-	if err = cmp.Or(err, checkWords(job.Words, p.rows)); err != nil {
-		return nil, err
+	if pretrained.Unfetched != nil {
+		job.Notify(fmt.Sprintf("The hub could not be asked for %s, so any settings there are not applied.", strings.Join(pretrained.Unfetched, ", ")))
 	}
-	p.summary = summary{
-		Model: e.Name, ModelChecksum: e.Checksum, Tuning: e.Tuning,
-		Prompt: job.Prompt, Words: job.Words, Target: sheets[0].Columns[sheets[0].target], MaxLength: e.maxLength,
+	for _, notice := range append(notices, p.preview(sheets[0])) {
+		job.Notify(notice)
 	}
-	for i := 0; len(job.Words) == 0 && i < len(p.rows); i++ {
-		p.summary.LongestAnswer = max(p.summary.LongestAnswer, len(p.rows[i].Answers[0]))
+	return p, nil
+}
+
+func (job *Job) newProblem(pretrained *language.Pretrained, l layout) *Problem {
+	p, length := &Problem{pretrained: pretrained, shares: [2]int{10, 20}}, 1024
+	if len(l.Words) > 0 { // a row then tells only one thing, where a text tells one for each token
+		p.shares = [2]int{5, 5}
 	}
+	if l.Kind == prompted {
+		length = 512
+	}
+	p.summary = summary{layout: l, MaxLength: cmp.Or(job.MaxLength, min(length, pretrained.Context())), Spaced: job.PromptsOnly && l.Kind == prompted}
+	return p
+}
+
+// encode makes the tokens of the training file and any test file, and completes the summary and the Identity.
+func (p *Problem) encode(ctx context.Context, sheets []*sheet, promptsOnly bool, notify func(string)) error {
+	e, err := newEncoder(p.pretrained, p.summary)
+	if err != nil {
+		return err
+	} else if e.MaxLength < 1 || e.MaxLength > e.Context() {
+		return fmt.Errorf("the most tokens in a row must be from 1 to the model's %d, not %d", e.Context(), e.MaxLength)
+	}
+	// A chat template may write the date, and a run must have the same tokens on any day.
+	e.now = time.Date(2024, time.July, 26, 12, 0, 0, 0, time.UTC)
+	var rows [2][]language.Example
+	var prompts [2][]Prompt
+	for i, s := range sheets {
+		if promptsOnly {
+			prompts[i], err = e.prompts(ctx, s, notify)
+		} else {
+			rows[i], err = e.examples(ctx, s, notify)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	p.summary, p.rows, p.test, p.prompts, p.testPrompts = *e.summary, rows[0], rows[1], prompts[0], prompts[1]
+	p.summary.Model, p.summary.ModelChecksum, p.summary.Tuning = e.Name, e.Pretrained.Checksum, e.Pretrained.Tuning
+	for i := 0; len(e.Words) == 0 && i < len(p.rows); i++ {
+		for j, ids := range stretches(p.rows[i]) {
+			if j%2 == 0 {
+				p.summary.LongestAnswer = max(p.summary.LongestAnswer, len(ids))
+			}
+		}
+	}
+	p.Identity, err = p.identity()
+	return cmp.Or(err, checkWords(e.Words, p.rows))
+}
+
+func (p *Problem) identity() (string, error) {
 	sum := sha256.New()
 	for _, e := range slices.Concat(p.rows, []language.Example{{}}, p.test) {
-		fmt.Fprintln(sum, e.Prompt, e.Answers, e.Right)
+		if fmt.Fprintln(sum, e.Prompt, e.Answers, e.Right); e.Given != nil {
+			fmt.Fprintln(sum, e.Given)
+		}
 	}
-	sum.Write([]byte(p.pretrained.AdapterChecksum))
-	tuning, err := json.Marshal(e.Tuning)
-	p.Identity = fmt.Sprintf("model=%.16s,tokens=%.8x,tuning=%s", e.Checksum, sum.Sum(nil), tuning)
-	return p, err
+	for _, set := range [][]Prompt{p.prompts, p.testPrompts} {
+		for i, prompt := range set {
+			fmt.Fprintln(sum, i, prompt.Tokens, string(prompt.Row))
+		}
+	}
+	if len(p.summary.Words) == 0 && !p.meanOverRows {
+		fmt.Fprintln(sum, "by token", p.shares)
+	}
+	tuning, err := json.Marshal(p.summary.Tuning)
+	return fmt.Sprintf("model=%.16s,tokens=%.8x,tuning=%s", p.summary.ModelChecksum, sum.Sum(nil), tuning), err
 }
 
 // read returns the training file, and then any test file.
@@ -115,38 +192,51 @@ func (job *Job) read() (sheets []*sheet, err error) {
 			return nil, fmt.Errorf("the class %q has two words", w.Class)
 		}
 	}
-	file, target := job.Data, cmp.Or(job.Data.Target, "-1")
+	if job.Data.Path == "" {
+		return nil, errors.New("the job needs a file in Data.Path")
+	} else if job.PromptsOnly && len(job.Words) > 0 {
+		return nil, errors.New("a job of prompts alone takes no words")
+	}
+	file := job.Data
 	for _, file.Path = range slices.DeleteFunc([]string{job.Data.Path, job.Data.Test}, func(path string) bool { return path == "" }) {
-		s, err := readSheet(file, job.Prompt, job.Words, job.Notify)
-		if err == nil {
-			err = s.readTargets(target, job.Words)
-		}
+		s, err := openSheet(file, job.Prompt == "", job.Notify)
 		if err != nil {
 			return nil, err
 		}
-		sheets, target = append(sheets, s), s.Columns[s.target]
-	}
-	if job.Data.Path == "" {
-		return nil, errors.New("the job needs a file in Data.Path")
-	} else if len(sheets[0].Rows) < 3 {
-		return nil, fmt.Errorf("%s has %d rows, too few to set some aside for validation", job.Data.Path, len(sheets[0].Rows))
-	}
-	for class, w := range job.Words {
-		if !slices.Contains(sheets[0].right, class) {
-			job.Notify(fmt.Sprintf("%s: no row has the class %q.", job.Data.Path, w.Class))
-		}
+		sheets = append(sheets, s)
 	}
 	return sheets, nil
 }
 
+// arrange lays out the training file, and any test file like it.
+func (job *Job) arrange(sheets []*sheet) error {
+	l := layout{Prompt: job.Prompt, Words: job.Words, Target: job.Data.Target, Rendered: job.Rendered}
+	for _, s := range sheets {
+		if err := s.arrange(l, !job.PromptsOnly, job.Notify); err != nil {
+			return err
+		}
+		l = s.layout
+	}
+	if n := len(sheets[0].records); n < 3 {
+		return fmt.Errorf("%s has %d rows, too few to set some aside for validation", job.Data.Path, n)
+	}
+	for class, w := range job.Words {
+		if !slices.ContainsFunc(sheets[0].records, func(r record) bool { return r.right == class }) {
+			job.Notify(fmt.Sprintf("%s: no row has the class %q.", job.Data.Path, w.Class))
+		}
+	}
+	return nil
+}
+
 // Sizes returns how many rows there are to train, validate and test on.
 func (p *Problem) Sizes() (training, validation, test int) {
-	fifth := max(1, len(p.rows)/5)
-	if validation = min(fifth, mostValidation); p.test != nil {
-		return len(p.rows) - validation, validation, len(p.test)
+	rows := len(p.rows) + len(p.prompts)
+	validation = min(max(1, rows/p.shares[0]), mostValidation)
+	if test = len(p.test) + len(p.testPrompts); test > 0 {
+		return rows - validation, validation, test
 	}
-	test = min(fifth, mostTest)
-	return len(p.rows) - validation - test, validation, test
+	test = min(max(1, rows/p.shares[1]), mostTest)
+	return rows - validation - test, validation, test
 }
 
 // Pretrained returns the model that is fine-tuned.

@@ -190,7 +190,7 @@ func TestVersion1StillPredicts(t *testing.T) {
 
 func TestASavedFolderIsChecked(t *testing.T) {
 	for want, change := range map[string][2]string{
-		"upgrade basin":                   {`"version": 1`, `"version": 2`},
+		"upgrade basin":                   {`"version": 1`, `"version": 3`},
 		"is damaged":                      {"{", ""},
 		"is not the file that":            {`"weights_sha256": "`, `"weights_sha256": "0`},
 		"not those that the adapters in ": {`"model_sha256": "`, `"model_sha256": "0`},

@@ -1,12 +1,12 @@
 package finetune
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/spreadsheet"
@@ -68,22 +68,26 @@ func (p *Predictor) Predict(ctx context.Context, w io.Writer, file datasets.File
 	if notify == nil {
 		notify = func(string) {}
 	}
-	s, err := readSheet(file, p.summary.Prompt, p.summary.Words, notify)
+	s, err := readSheet(file, p.summary.layout, notify)
 	if err == nil && p.model == nil {
 		err = p.open(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	e := encoder{Pretrained: p.model.Pretrained, maxLength: p.summary.MaxLength}
-	if len(s.words) == 0 { // the answer needs room too
-		e.maxLength = min(e.maxLength, max(e.Context()/2, e.Context()-p.summary.LongestAnswer))
+	e, err := newEncoder(p.model.Pretrained, p.summary)
+	if err != nil {
+		return err
+	} else if len(s.Words) == 0 {
+		prompts, err := e.prompts(ctx, s, notify)
+		if err != nil {
+			return err
+		}
+		return p.complete(ctx, w, prompts)
 	}
 	examples, err := e.examples(ctx, s, notify)
 	if err != nil {
 		return err
-	} else if len(s.words) == 0 {
-		return p.complete(ctx, w, examples)
 	}
 	return p.choose(w, examples)
 }
@@ -108,18 +112,18 @@ func (p *Predictor) choose(w io.Writer, examples []language.Example) error {
 	return schema.NewPredictionWriter(w, p.Format).Write(scores)
 }
 
-func (p *Predictor) complete(ctx context.Context, w io.Writer, examples []language.Example) error {
+func (p *Predictor) complete(ctx context.Context, w io.Writer, examples []Prompt) error {
 	prompts := make([][]int, len(examples))
 	for i, e := range examples {
-		prompts[i] = e.Prompt
+		prompts[i] = e.Tokens
 	}
 	answers, err := p.model.Complete(ctx, prompts, 2*p.summary.LongestAnswer, p.Threads)
 	if err != nil {
 		return err
 	}
-	cells := []string{p.summary.Target}
-	for _, answer := range answers {
-		cells = append(cells, strings.TrimPrefix(p.model.Decode(answer), " "))
+	cells := []string{cmp.Or(p.summary.Target, "reply")}
+	for i, answer := range answers {
+		cells = append(cells, examples[i].Answer(answer))
 	}
 	if p.Format == datasets.JSONLines {
 		out := json.NewEncoder(w)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/basinopt/basin/internal/checksum"
 	"github.com/basinopt/basin/internal/replace"
@@ -15,7 +16,7 @@ import (
 const (
 	summaryFile = "finetune.json"
 	format      = "basin.finetune"
-	version     = 1
+	version     = 2
 )
 
 // A summary is what predicting needs besides the weights.
@@ -29,11 +30,11 @@ type summary struct {
 	Weights       string          `json:"weights"`
 	Checksum      string          `json:"weights_sha256"`
 
-	Prompt        string `json:"prompt"`
-	Words         []Word `json:"words,omitempty"`
-	Target        string `json:"target"`
-	MaxLength     int    `json:"max_length"`
-	LongestAnswer int    `json:"longest_answer,omitempty"`
+	layout
+	MaxLength     int  `json:"max_length"`
+	LongestAnswer int  `json:"longest_answer,omitempty"`
+	Spaced        bool `json:"spaced,omitempty"` // some answers began with a space that was not their own
+	FirstTokens   bool `json:"tokens_of_version_1,omitempty"`
 }
 
 // Save writes the present weights to a folder, as language.Model's Save does, and then finetune.json for [Load].
@@ -67,12 +68,14 @@ func readSummary(dir string) (s summary, err error) {
 	if err != nil {
 		return s, err
 	}
-	switch err := json.Unmarshal(text, &s); {
+	err = json.Unmarshal(text, &s)
+	switch s.migrate(); {
 	case s.Format == format && s.Version > version: // whose fields may have other types
 		return s, fmt.Errorf("%s has format version %d and this basin reads up to %d; upgrade basin", path, s.Version, version)
 	case err != nil:
 		return s, fmt.Errorf("%s is damaged: %w", path, err)
-	case s.Format != format || s.Version < 1 || !filepath.IsLocal(s.Weights) || s.MaxLength < 1 || len(s.Words) == 1 || len(s.Words) == 0 && s.LongestAnswer < 1:
+	case s.Format != format || s.Version < 1 || !filepath.IsLocal(s.Weights) || s.MaxLength < 1 || len(s.Words) == 1 || s.LongestAnswer < 0,
+		!slices.Contains([]kind{prompted, conversation, completion, instruction, plainText}, s.Kind) || s.Prompt == "":
 		return s, fmt.Errorf("%s is damaged, or does not describe a fine-tuned model", path)
 	}
 	if sum, err := checksum.File(filepath.Join(dir, s.Weights)); err != nil {

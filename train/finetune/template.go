@@ -1,10 +1,11 @@
 package finetune
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models/language"
@@ -12,11 +13,11 @@ import (
 
 // A template is text in which {column} stands for a cell, and {{ and }} for braces.
 type template struct {
-	texts   []string // before each cell, and after the last
-	columns []int
+	texts  []string // before each cell, and after the last
+	fields []field
 }
 
-func parseTemplate(text string, file *datasets.Text) (t template, err error) {
+func parseTemplate(text string, find func(name string) (field, error)) (t template, err error) {
 	var literal strings.Builder
 	for rest := text; rest != ""; {
 		switch name, after, closed := strings.Cut(rest[1:], "}"); {
@@ -26,11 +27,11 @@ func parseTemplate(text string, file *datasets.Text) (t template, err error) {
 		case rest[0] == '}' || rest[0] == '{' && (!closed || name == "" || strings.Contains(name, "{")):
 			return t, fmt.Errorf("%.80q has a brace that encloses no column; for the brace itself, write it twice", text)
 		case rest[0] == '{':
-			column, err := file.Column(name)
+			f, err := find(name)
 			if err != nil {
 				return t, fmt.Errorf("{%.60s}: %w", name, err)
 			}
-			t.texts, t.columns, rest = append(t.texts, literal.String()), append(t.columns, column), after
+			t.texts, t.fields, rest = append(t.texts, literal.String()), append(t.fields, f), after
 			literal.Reset()
 		default:
 			literal.WriteByte(rest[0])
@@ -41,30 +42,60 @@ func parseTemplate(text string, file *datasets.Text) (t template, err error) {
 	return t, nil
 }
 
-// fill puts a row's cells in. They are not searched for braces, nor for special tokens.
-func (t template) fill(row []string) (parts []language.Part) {
+// fill puts a row's cells in, as the parts that are Plain. They are not searched for braces.
+func (t template) fill(row int) (parts []language.Part) {
 	for i, text := range t.texts {
-		if parts = append(parts, language.Part{Text: text}); i < len(t.columns) {
-			parts = append(parts, language.Part{Text: row[t.columns[i]], Plain: true})
+		if parts = append(parts, language.Part{Text: text}); i < len(t.fields) {
+			parts = append(parts, language.Part{Text: t.fields[i].cells[row], Plain: true})
 		}
 	}
 	return slices.DeleteFunc(parts, func(p language.Part) bool { return p.Text == "" })
 }
 
-// trimEnd takes one space off the end of a prompt. A tokenizer gives a space to the word after it, so the answer must have it.
-func trimEnd(prompt []language.Part) []language.Part {
-	if last := len(prompt) - 1; last >= 0 {
-		prompt[last].Text = strings.TrimSuffix(prompt[last].Text, " ")
-	}
-	return prompt
+// A field is a column, or something within its cells, as in meta.title or choices[0].
+type field struct {
+	name  string
+	cells []string
 }
 
-// joined returns a prompt that has been through trimEnd and then an answer, with a space between them
-// unless the prompt ends a line or the answer begins with white space.
-func joined(prompt, answer []language.Part) []language.Part {
-	gap := language.Part{Text: " "}
-	if len(prompt) == 0 || strings.HasSuffix(prompt[len(prompt)-1].Text, "\n") || len(answer) == 0 || strings.IndexFunc(answer[0].Text, unicode.IsSpace) == 0 {
-		gap.Text = ""
+// findField takes the longest start of a name that is a column, and the rest as a path through the JSON in it.
+func findField(file *datasets.Text, name string) (f field, err error) {
+	column, unknown := file.Column(name)
+	end := len(name)
+	for err = unknown; err != nil; column, err = file.Column(name[:end]) {
+		if end = strings.LastIndexAny(name[:end], ".["); end <= 0 {
+			return f, unknown
+		}
 	}
-	return slices.Concat(prompt, []language.Part{gap}, answer)
+	path := strings.FieldsFunc(name[end:], func(r rune) bool { return strings.ContainsRune(`.[]'"`, r) })
+	f = field{file.Columns[column] + name[end:], make([]string, len(file.Rows))}
+	found := false
+	for i, row := range file.Rows {
+		cell, ok := follow(row[column], path)
+		f.cells[i], found = cell, found || ok
+	}
+	if !found {
+		return f, fmt.Errorf("no cell of the column %q has %.60s", file.Columns[column], name[end:])
+	}
+	return f, file.Check(column)
+}
+
+// follow returns what lies at the end of a path of keys and indices. A negative index counts from the end.
+func follow(cell string, path []string) (_ string, found bool) {
+	for _, step := range path {
+		var object map[string]json.RawMessage
+		var list []json.RawMessage
+		var value json.RawMessage
+		if json.Unmarshal([]byte(cell), &object) == nil {
+			value = object[step]
+		} else if i, err := strconv.Atoi(step); err == nil && json.Unmarshal([]byte(cell), &list) == nil && i >= -len(list) && i < len(list) {
+			value = list[(i+len(list))%len(list)]
+		}
+		if cell = ""; value == nil {
+			return "", false
+		} else if json.Unmarshal(value, &cell) != nil { // which leaves null empty
+			cell = string(value)
+		}
+	}
+	return cell, true
 }

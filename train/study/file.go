@@ -131,7 +131,7 @@ func (f *studyFile) addProblem(key string, n *yaml.Node) error {
 	var settings string
 	k := p.sharedKeys(decode.Keys{
 		"problem": decode.Located(&p.line, decode.Text(&p.Spec)), "name": decode.Text(&p.Name), "model": decode.Text(&p.Model), "optional": decode.Bool(&p.Optional),
-		"search": p.readSearch, "prompt": decode.Text(&p.Prompt), "words": p.readWords,
+		"search": p.readSearch, "prompt": decode.Text(&p.Prompt), "words": p.readWords, "rendered": decode.Bool(&p.Rendered),
 		"data": decode.Text(&p.Data.Path), "test": decode.Text(&p.Data.Test), "target": decode.Text(&p.Data.Target), "task": decode.Text(&p.Data.Task),
 		"ignore": decode.Texts(&p.Data.Ignore), "keep": decode.Texts(&p.Data.Keep), "settings": decode.Text(&settings),
 		"encoding": decode.Text(&p.Data.Encoding), "header": decode.YesOrNo(&p.Data.Header), "decimal": decode.Text(&p.Data.Decimal),

@@ -68,11 +68,9 @@ func (p *Problem) resolvePaths(folder string) {
 	if p.Data.Test != "" {
 		p.Data.Test = within(folder, p.Data.Test)
 	}
-	if p.Prompt != "" && p.Model != "" {
-		// A model is a folder, or else a name on the hub.
-		if _, err := os.Stat(within(folder, p.Model)); err == nil {
-			p.Model = within(folder, p.Model)
-		}
+	// A pretrained model is a folder, or else a name on the hub.
+	if _, err := os.Stat(within(folder, p.Model)); err == nil && p.Model != "" && (p.Prompt != "" || !inCatalog(p.Model)) {
+		p.Model = within(folder, p.Model)
 	}
 	// A target is a column, or else a second file.
 	if info, err := os.Stat(within(folder, p.Data.Target)); err == nil && !info.IsDir() && strings.ContainsAny(p.Data.Target, ".-") {

@@ -34,7 +34,7 @@ func planOf(t *testing.T, content string) (*plan.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.prepare(io.Discard)
+	p, err := s.prepare("", io.Discard)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +162,7 @@ func TestBuiltInStudiesAreValid(t *testing.T) {
 		if err == nil && !s.landscape {
 			s.Problems = slices.DeleteFunc(s.Problems, func(p Problem) bool { return p.Optional }) // slow to read
 			s.Trials = 1                                                                           // and so one tuning
-			_, err = s.prepare(io.Discard)
+			_, err = s.prepare("", io.Discard)
 		}
 		if err != nil {
 			t.Error(err)
@@ -250,7 +250,7 @@ func TestAMissingFileIsSkippedOnlyIfOptional(t *testing.T) {
 	for _, optional := range []bool{true, false} {
 		s := Study{Problems: []Problem{{Spec: "linear-regression"}, {Name: "absent", Data: datasets.File{Path: filepath.Join(t.TempDir(), "absent.csv")}, Optional: optional}}, Solvers: builtIns("sgd")}
 		var log strings.Builder
-		_, err := s.prepare(&log)
+		_, err := s.prepare("", &log)
 		if (err == nil) != optional || strings.Contains(log.String(), "Skipped absent") != optional {
 			t.Errorf("optional %v: error %v, log %q", optional, err, log.String())
 		}

@@ -53,8 +53,8 @@ func (s *Study) locate(line decode.Line, err error) error {
 	return err
 }
 
-// prepare finds every mistake that can be found without running a trial, the cheap ones first.
-func (s *Study) prepare(log io.Writer) (*prepared, error) {
+// prepare finds every mistake that can be found without running a trial, the cheap ones first. It may read the plan in dir.
+func (s *Study) prepare(dir string, log io.Writer) (*prepared, error) {
 	if err := s.checkSize(); err != nil {
 		return nil, s.invalid(0, err)
 	}
@@ -65,7 +65,7 @@ func (s *Study) prepare(log io.Writer) (*prepared, error) {
 	p.Repeats, p.TuneTrials = s.tuningSize()
 	var building sync.RWMutex
 	for _, problem := range s.Problems {
-		source, err := s.open(problem, log)
+		source, err := s.open(problem, dir, log)
 		if problem.Optional && (errors.Is(err, catalog.ErrNotInstalled) || errors.Is(err, fs.ErrNotExist)) {
 			p.Notices = append(p.Notices, printable(fmt.Sprintf("Skipped %s: %v.", problem.name(), err)))
 			fmt.Fprintln(log, p.Notices[len(p.Notices)-1])

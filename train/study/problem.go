@@ -30,10 +30,10 @@ func (p Problem) name() string {
 }
 
 // open turns each kind of problem into the catalog's form.
-func (s *Study) open(p Problem, log io.Writer) (source *catalog.Problem, err error) {
+func (s *Study) open(p Problem, dir string, log io.Writer) (source *catalog.Problem, err error) {
 	switch {
-	case p.New == nil && (p.Prompt != "" || p.Words != nil):
-		return s.openLanguage(p, log)
+	case p.New == nil && p.isLanguage():
+		return s.openLanguage(p, dir, log)
 	case p.New != nil && p.Spec+p.Data.Path+p.Model != "":
 		err = fmt.Errorf("%s has New, and so takes no Spec, Data or Model", p.name())
 	case p.New != nil:

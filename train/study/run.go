@@ -54,7 +54,7 @@ func (s *Study) Run(ctx context.Context, o Options) (*Results, error) {
 	}
 	o.Workers, o.Shard, o.Shards = cmp.Or(o.Workers, runtime.GOMAXPROCS(0)), max(o.Shard, 1), max(o.Shards, 1)
 	o.Log = cmp.Or(o.Log, io.Discard)
-	p, err := s.prepare(o.Log)
+	p, err := s.prepare(o.Dir, o.Log)
 	if err != nil {
 		return nil, err
 	}

@@ -70,9 +70,10 @@ type Problem struct {
 	Data datasets.File
 	// Model is as on the command line, for a problem that takes one: "mlp:widths=128x64".
 	Model string
-	// Prompt makes the problem that of fine-tuning the pretrained Model on Data. It and Words are as in finetune.Job.
-	Prompt string
-	Words  []finetune.Word
+	// A Model that is a folder or a name on the hub is fine-tuned on Data. These three are then as in finetune.Job.
+	Prompt   string
+	Words    []finetune.Word
+	Rendered bool
 	// Optional skips the problem, with a notice, if its data is not installed or its file does not exist.
 	Optional bool
 

@@ -306,7 +306,7 @@ func TestMistakesInGo(t *testing.T) {
 func BenchmarkRunner(b *testing.B) {
 	const trials = 5000
 	s := Study{Problems: []Problem{{Spec: tiny}}, Solvers: builtIns("sgd"), Steps: 10, Trials: trials}
-	p, err := s.prepare(os.Stderr)
+	p, err := s.prepare("", os.Stderr)
 	if err != nil {
 		b.Fatal(err)
 	}

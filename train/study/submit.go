@@ -64,7 +64,7 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 		return invalidError{errors.New("submitting needs a folder and the basin command, and no negative number of workers or tasks")}
 	}
 	cluster.Workers, cluster.Log = max(cluster.Workers, 1), cmp.Or(cluster.Log, io.Discard)
-	p, err := s.prepare(cluster.Log)
+	p, err := s.prepare(cluster.Dir, cluster.Log)
 	if err != nil {
 		return err
 	}

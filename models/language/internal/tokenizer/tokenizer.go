@@ -1,4 +1,5 @@
-// Package tokenizer turns text into token ids as Hugging Face's tokenizers library does, from its tokenizer.json.
+// Package tokenizer turns text into token ids as Hugging Face's tokenizers library does, from its tokenizer.json
+// and what transformers takes from tokenizer_config.json.
 // It knows the byte-pair encodings of the GPT-2 and Llama families, and refuses any other setting by name.
 package tokenizer
 
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"unicode"
@@ -38,15 +40,18 @@ type addedToken struct {
 	StripRight bool   `json:"rstrip"`
 }
 
-// Parse reads the content of a tokenizer.json.
-func Parse(content []byte) (*Tokenizer, error) {
-	var file struct {
-		Added         []addedToken `json:"added_tokens"`
-		Normalizer    *stage       `json:"normalizer"`
-		PreTokenizer  *stage       `json:"pre_tokenizer"`
-		PostProcessor *stage       `json:"post_processor"`
-		Model         bpeSettings  `json:"model"`
-	}
+// A description is the content of a tokenizer.json.
+type description struct {
+	Added         []addedToken `json:"added_tokens"`
+	Normalizer    *stage       `json:"normalizer"`
+	PreTokenizer  *stage       `json:"pre_tokenizer"`
+	PostProcessor *stage       `json:"post_processor"`
+	Model         bpeSettings  `json:"model"`
+}
+
+// Parse reads a tokenizer.json, as the settings amend it.
+func Parse(content []byte, s Settings) (*Tokenizer, error) {
+	var file description
 	// Another model's vocabulary may be of another type, and then its name is the better message.
 	err := json.Unmarshal(content, &file)
 	if kind := file.Model.Type; kind != "" && kind != "BPE" {
@@ -54,6 +59,41 @@ func Parse(content []byte) (*Tokenizer, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
+	return build(file, s)
+}
+
+// ParsePair reads a vocab.json and a merges.txt, which older repositories have in place of a tokenizer.json.
+func ParsePair(vocabulary, merges []byte, s Settings) (*Tokenizer, error) {
+	var file description
+	if err := json.Unmarshal(vocabulary, &file.Model.Vocabulary); err != nil {
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	for line := range strings.Lines(string(merges)) {
+		if left, right, ok := strings.Cut(strings.TrimRight(line, "\r\n"), " "); ok && left != "#version:" {
+			file.Model.Merges = append(file.Model.Merges, pair{left, right})
+		}
+	}
+	if s.class() != qwen2Class {
+		s.Class = gpt2Class
+	}
+	if s.Begin == nil && s.Class == gpt2Class {
+		s.Begin = &Name{Content: "<|endoftext|>"}
+	}
+	if s.End == nil {
+		s.End = &Name{Content: "<|endoftext|>"}
+	}
+	t, err := build(file, s)
+	if err != nil {
+		return nil, err
+	}
+	if id, ok := t.ID(s.Begin.String()); ok && s.AddBegin {
+		t.Prefix = []int{id}
+	}
+	return t, nil
+}
+
+func build(file description, s Settings) (_ *Tokenizer, err error) {
+	s.amend(&file)
 	t := &Tokenizer{added: map[string]addedToken{}, spellings: make(map[int]string, len(file.Model.Vocabulary))}
 	t.model, err = newBPE(file.Model)
 	if err = cmp.Or(err, t.addNormalizer(file.Normalizer), t.addPreTokenizer(file.PreTokenizer), t.addPostProcessor(file.PostProcessor)); err != nil {
@@ -82,6 +122,27 @@ func unsupported(what, name string) error {
 	return fmt.Errorf("%s %.60q is not implemented", what, name)
 }
 
+// ID returns the id of a token.
+func (t *Tokenizer) ID(token string) (id int, ok bool) {
+	if added, ok := t.added[token]; ok {
+		return added.ID, true
+	}
+	id, ok = t.model.Vocabulary[token]
+	return id, ok
+}
+
+// Specials returns where each special token in a text begins and ends.
+func (t *Tokenizer) Specials(text string) [][]int {
+	return slices.DeleteFunc(t.findAdded(text), func(match []int) bool { return !t.added[text[match[0]:match[1]]].Special })
+}
+
+func (t *Tokenizer) findAdded(text string) [][]int {
+	if t.addedFinder == nil {
+		return nil
+	}
+	return t.addedFinder.FindAllStringIndex(text, -1)
+}
+
 // A Part is a stretch of one text.
 type Part struct {
 	Text string
@@ -90,34 +151,45 @@ type Part struct {
 }
 
 // Encode returns the ids of the text that the parts make together, without the Prefix.
-func (t *Tokenizer) Encode(parts ...Part) (ids []int, err error) {
+func (t *Tokenizer) Encode(parts ...Part) ([]int, error) {
+	ids, _, err := t.EncodeSpans(parts, nil)
+	return ids, err
+}
+
+// EncodeSpans also tells which tokens overlap a span. The spans are offsets in the whole text, in order.
+func (t *Tokenizer) EncodeSpans(parts []Part, spans [][2]int) (ids []int, within []bool, err error) {
 	text, plain := join(parts)
-	var matches [][]int
-	if t.addedFinder != nil {
-		matches = t.addedFinder.FindAllStringIndex(text, -1)
+	stretch := func(from, to int) error {
+		before := len(ids)
+		if ids, err = t.appendText(ids, text[from:to], from == 0); err == nil {
+			within, err = t.appendWithin(within, ids[before:], text[:to], from, spans)
+		}
+		return err
 	}
 	done := 0
-	for _, match := range matches {
+	for _, match := range t.findAdded(text) {
 		start, end := match[0], match[1]
 		token := t.added[text[start:end]]
-		if start < done || token.Special && slices.ContainsFunc(plain, func(p [2]int) bool { return p[0] < end && start < p[1] }) {
+		if start < done || token.Special && len(overlapping(plain, start, end)) > 0 {
 			continue
 		}
-		if token.SingleWord || token.Normalized && len(t.normalizers) > 0 {
-			return nil, fmt.Errorf("the text has the token %q, whose setting single_word or normalized is not implemented", token.Content)
+		if token.SingleWord || token.Normalized && t.normalize(token.Content) != token.Content {
+			return nil, nil, fmt.Errorf("the text has the token %q, whose setting single_word or normalized is not implemented", token.Content)
 		}
 		before := text[done:start]
 		if token.StripLeft {
 			before = strings.TrimRightFunc(before, unicode.IsSpace)
 		}
-		if ids, err = t.appendText(ids, before, done == 0); err != nil {
-			return nil, err
+		if err := stretch(done, done+len(before)); err != nil {
+			return nil, nil, err
 		}
-		if ids, done = append(ids, token.ID), end; token.StripRight {
-			done = len(text) - len(strings.TrimLeftFunc(text[end:], unicode.IsSpace))
+		if start = done + len(before); token.StripRight {
+			end = len(text) - len(strings.TrimLeftFunc(text[end:], unicode.IsSpace))
 		}
+		ids, within, done = append(ids, token.ID), append(within, len(overlapping(spans, start, end)) > 0), end
 	}
-	return t.appendText(ids, text[done:], done == 0)
+	err = stretch(done, len(text))
+	return ids, within, err
 }
 
 // join returns the whole text, and where its plain parts begin and end.
@@ -131,15 +203,52 @@ func join(parts []Part) (text string, plain [][2]int) {
 	return b.String(), plain
 }
 
+// overlapping returns those of the ordered spans that overlap the one from start to end.
+func overlapping(spans [][2]int, start, end int) [][2]int {
+	spans = spans[sort.Search(len(spans), func(i int) bool { return spans[i][1] > start }):]
+	return spans[:sort.Search(len(spans), func(i int) bool { return spans[i][0] >= end })]
+}
+
+// appendWithin tells which of the ids of text[from:] overlap a span. Normalizing moves the offsets, so it finds each
+// anew, as the bytes in the tokens of the text up to there.
+func (t *Tokenizer) appendWithin(within []bool, ids []int, text string, from int, spans [][2]int) ([]bool, error) {
+	spans = slices.Clone(overlapping(spans, from, len(text)))
+	for i := range spans {
+		for side, offset := range spans[i] {
+			head, err := ids, error(nil)
+			if offset < len(text) {
+				head, err = t.appendText(nil, text[from:max(from, offset)], from == 0)
+			}
+			if err != nil {
+				return nil, err
+			}
+			spans[i][side] = len(t.spell(head))
+		}
+	}
+	start := 0
+	for i := range ids {
+		end := start
+		if len(spans) > 0 {
+			end += len(t.spell(ids[i : i+1]))
+		}
+		within, start = append(within, len(overlapping(spans, start, end)) > 0), end
+	}
+	return within, nil
+}
+
+func (t *Tokenizer) normalize(text string) string {
+	for _, normalize := range t.normalizers {
+		text = normalize(text)
+	}
+	return text
+}
+
 // appendText encodes a stretch that has no added token. first tells that it begins the whole text.
 func (t *Tokenizer) appendText(ids []int, text string, first bool) (_ []int, err error) {
 	if text == "" {
 		return ids, nil
 	}
-	for _, normalize := range t.normalizers {
-		text = normalize(text)
-	}
-	words := []string{text}
+	words := []string{t.normalize(text)}
 	for _, split := range t.splitters {
 		var finer []string
 		for i, word := range words {
@@ -160,7 +269,10 @@ func (t *Tokenizer) appendText(ids []int, text string, first bool) (_ []int, err
 
 // Decode returns the text of ids, with every space that they hold. Bytes that are not UTF-8 become U+FFFD.
 func (t *Tokenizer) Decode(ids []int) string {
-	var text []byte
+	return strings.ToValidUTF8(string(t.spell(ids)), "\uFFFD")
+}
+
+func (t *Tokenizer) spell(ids []int) (text []byte) {
 	for _, id := range ids {
 		token := t.spellings[id]
 		if _, added := t.added[token]; added {
@@ -173,7 +285,7 @@ func (t *Tokenizer) Decode(ids []int) string {
 			text = append(text, strings.ReplaceAll(token, "▁", " ")...)
 		}
 	}
-	return strings.ToValidUTF8(string(text), "\uFFFD")
+	return text
 }
 
 // byteOf reads a token such as <0x0A>.

@@ -29,7 +29,7 @@ func references(t testing.TB) (all map[string]reference) {
 
 func parsed(t testing.TB, r reference) *Tokenizer {
 	t.Helper()
-	tokenizer, err := Parse(r.Tokenizer)
+	tokenizer, err := Parse(r.Tokenizer, Settings{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,7 +85,7 @@ func TestOtherSettingsAreRefusedByName(t *testing.T) {
 		`{` + model: "damaged",
 		`{}`:        "no vocabulary",
 	} {
-		if _, err := Parse([]byte(file)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse([]byte(file), Settings{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", file, err, want)
 		}
 	}
