@@ -163,6 +163,7 @@ func (p *Problem) encode(ctx context.Context, sheets []*sheet, promptsOnly bool,
 
 func (p *Problem) identity() (string, error) {
 	sum := sha256.New()
+	sum.Write([]byte(p.pretrained.AdapterChecksum))
 	for _, e := range slices.Concat(p.rows, []language.Example{{}}, p.test) {
 		if fmt.Fprintln(sum, e.Prompt, e.Answers, e.Right); e.Given != nil {
 			fmt.Fprintln(sum, e.Given)
