@@ -1,9 +1,22 @@
 package kernel
 
+const hugePage = 2 << 20
+
 // Allocate returns n zeros that start a cache line, for long and heavy use.
 func Allocate[T Float](n int) []T {
 	x := aligned[T](n)
-	preferHugePages(x)
+	start := addressOf(x)
+	preferHugePages((start+hugePage-1)&^(hugePage-1), (start+uintptr(n*sizeOf[T]()))&^(hugePage-1))
+	return x
+}
+
+// allocateAmongOthers is Allocate for one of many that are made in a row, as a model's matrices are. Few of them hold
+// a whole huge page, so they share those at their ends.
+func allocateAmongOthers[T Float](n int) []T {
+	x := aligned[T](n)
+	if start, size := addressOf(x), uintptr(n*sizeOf[T]()); size >= hugePage/8 {
+		preferHugePages(start&^(hugePage-1), (start+size+hugePage-1)&^(hugePage-1))
+	}
 	return x
 }
 

@@ -2,4 +2,4 @@
 
 package kernel
 
-func preferHugePages[T Float]([]T) {}
+func preferHugePages(_, _ uintptr) {}

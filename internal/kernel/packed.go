@@ -39,14 +39,14 @@ func NewPacked[T Float](k, n int, format Format) *Packed[T] {
 		for j := range ceilDiv(n, int8Columns) + 1 {
 			p.edges = append(p.edges, min(j*int8Columns, n))
 		}
-		p.data = Allocate[T](roomFor[int8Tile, T](ceilDiv(k, Int8Block) * ceilDiv(n, int8Columns)))
+		p.data = allocateAmongOthers[T](roomFor[int8Tile, T](ceilDiv(k, Int8Block) * ceilDiv(n, int8Columns)))
 		return p
 	}
 	p.edges, p.depth = t.panelEdges(n), depthFor(max(k, 1))
 	if format == BFloat16 && t.pairPanels[0] != nil {
 		p.depth = 2 * depthFor(max(p.storedRows(k), 1)) // a pair is one step of a panel
 	}
-	p.data = Allocate[T](p.start(k) + p.storedRows(k%p.depth)*t.padded(n))
+	p.data = allocateAmongOthers[T](p.start(k) + p.storedRows(k%p.depth)*t.padded(n))
 	return p
 }
 
