@@ -55,10 +55,12 @@ func benchProduct[T Float](b *testing.B) {
 	}
 }
 
+var formatNames = []string{Exact: "float32", BFloat16: "bfloat16", Int8: "int8"}
+
 func BenchmarkPackedProduct(b *testing.B) { inEverySet(b, benchPackedProduct) }
 
 func benchPackedProduct(b *testing.B) {
-	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16", Int8: "int8"} {
+	for format, name := range formatNames {
 		for _, s := range [][3]int{{512, 3072, 768}, {512, 768, 3072}, {101, 2304, 768}, {333, 1001, 777}} {
 			m, n, k := s[0], s[1], s[2]
 			b.Run(fmt.Sprintf("%s/%dx%dx%d", name, m, n, k), func(b *testing.B) {
@@ -73,6 +75,20 @@ func benchPackedProduct(b *testing.B) {
 	}
 }
 
+func BenchmarkTransposedProduct(b *testing.B) {
+	const m, n, k = 128, 2560, 960
+	for format, name := range formatNames {
+		b.Run(name, func(b *testing.B) {
+			a, c := values[float32](m*n), make([]float32, m*k)
+			p := NewTransposedProduct(m, Strides{n, 1}, pack(values[float32](k*n), k, n, Strides{n, 1}, Format(format)), nil)
+			for b.Loop() {
+				p.Run(c, a)
+			}
+			reportFlops(b, m*n*k)
+		})
+	}
+}
+
 // BenchmarkFewRows multiplies by more matrices than any cache holds, as a step of generation does.
 func BenchmarkFewRows(b *testing.B) {
 	for _, threads := range []int{1, 2} {
@@ -83,7 +99,7 @@ func BenchmarkFewRows(b *testing.B) {
 func benchFewRows(b *testing.B, threads int) {
 	const n, k, bytes = 2560, 960, 256 << 20
 	weights := values[float32](k * n)
-	for format, name := range []string{Exact: "float32", BFloat16: "bfloat16", Int8: "int8"} {
+	for format, name := range formatNames {
 		b.Run(name, func(b *testing.B) {
 			matrices := []*Packed[float32]{pack(weights, k, n, Strides{n, 1}, Format(format))}
 			for range bytes / matrices[0].Bytes() {
