@@ -92,7 +92,7 @@ type weight struct {
 	name, stored string
 	shape        []int
 	part, parts  int
-	transposed   bool // products are with its transpose
+	transposed   bool // products are with its transpose, or it is a table, whose rows must not share their scales in int8
 }
 
 func (w weight) size() int { return w.shape[0] * w.rowSize() }
@@ -121,9 +121,9 @@ func (a *architecture) weights() (all []weight) {
 			whole(name+".bias", false, width)
 		}
 	}
-	whole(a.prefix+a.tokenTable, a.tied, a.vocabulary, a.tableWidth)
+	whole(a.prefix+a.tokenTable, true, a.vocabulary, a.tableWidth)
 	if a.positionTable != "" {
-		whole(a.prefix+a.positionTable, false, a.firstPosition+a.context, a.width)
+		whole(a.prefix+a.positionTable, true, a.firstPosition+a.context, a.width)
 	}
 	if a.projectIn != "" {
 		whole(a.prefix+a.projectIn+".weight", true, a.width, a.tableWidth)
