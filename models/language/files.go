@@ -50,7 +50,7 @@ type source interface {
 	String() string
 }
 
-func locate(name string, progress func(string, int64, int64)) (source, error) {
+func (l Location) locate(name string) (source, error) {
 	switch info, err := os.Stat(name); {
 	case err == nil && info.IsDir():
 		whole, err := filepath.Abs(name)
@@ -60,9 +60,12 @@ func locate(name string, progress func(string, int64, int64)) (source, error) {
 	case !hub.IsName(name):
 		return nil, errors.New("there is no such folder, and it is not a name on the hub, such as distilbert/distilgpt2")
 	}
-	client := hub.FromEnvironment()
-	client.Progress = progress
-	return client.Repository(name)
+	client, err := hub.FromEnvironment()
+	if err != nil {
+		return nil, err
+	}
+	client.Progress, client.Notify = l.Progress, l.Notify
+	return client.Repository(name, weightsFile, indexFile, adapterFile)
 }
 
 type folder string

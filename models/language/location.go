@@ -25,7 +25,7 @@ type Location struct {
 	Checksum string
 	// Progress, if set, is told how far each download is.
 	Progress func(file string, done, total int64)
-	// Notify, if set, is told by Export what the result may lack.
+	// Notify, if set, is told why a download waits, and what an export may lack.
 	Notify func(notice string)
 }
 
@@ -36,7 +36,7 @@ func (l Location) Open(ctx context.Context, tuning Tuning) (*Pretrained, error) 
 
 func (l Location) open(ctx context.Context, tuning Tuning, inMemory bool) (*Pretrained, error) {
 	p, kind := &Pretrained{Tuning: tuning, files: files{}}, "model"
-	from, err := locate(l.Name, l.Progress)
+	from, err := l.locate(l.Name)
 	var adapter bool
 	if err == nil {
 		adapter, err = isAdapter(ctx, from)
@@ -88,7 +88,7 @@ func (l Location) openAdapter(ctx context.Context, p *Pretrained, from source, i
 	if err != nil {
 		return err
 	}
-	if from, err = locate(base, l.Progress); err != nil {
+	if from, err = l.locate(base); err != nil {
 		return fmt.Errorf("its model %s: %w; if it has moved, say where it is", base, err)
 	}
 	if err = p.open(ctx, from, own, inMemory); err != nil {

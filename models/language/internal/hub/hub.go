@@ -1,4 +1,7 @@
 // Package hub fetches a model's files from the Hugging Face hub into the cache that its own tools use.
+//
+// It follows huggingface_hub 2.8, except that a revision in the cache is not looked up again, a download carries on in a
+// later process, every file is checked against its hash, and the token goes to the endpoint alone.
 package hub
 
 import (
@@ -12,11 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/basinopt/basin/internal/replace"
 )
 
 // A Client knows a hub and a cache.
@@ -25,44 +24,24 @@ type Client struct {
 	Token    string
 	Cache    string
 	Offline  bool
-	// Progress, if set, is told how many bytes of a file have come.
+	NoLinks  bool // the cache holds files, and no symbolic links to blobs
+	// Progress, if set, is told how many bytes of a file have come, and Notify why nothing comes for a while.
 	Progress func(file string, done, total int64)
+	Notify   func(notice string)
 
-	// Patience is how long the hub may be silent, and Pause the first wait before trying again.
-	Patience, Pause time.Duration
-}
-
-// FromEnvironment reads the variables that Hugging Face's own tools read.
-func FromEnvironment() *Client {
-	user, _ := os.UserHomeDir() // without one, the cache is in the working folder
-	home := cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(user, ".cache")), "huggingface"))
-	if rest, ok := strings.CutPrefix(home, "~/"); ok {
-		home = filepath.Join(user, rest)
-	}
-	token := os.Getenv("HF_TOKEN")
-	if token == "" {
-		saved, _ := os.ReadFile(filepath.Join(home, "token")) // which "hf auth login" writes
-		token = string(saved)
-	}
-	return &Client{
-		Endpoint: cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"),
-		Token:    strings.TrimSpace(token),
-		Cache:    cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(home, "hub")),
-		Offline:  slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(os.Getenv("HF_HUB_OFFLINE"))),
-		Patience: time.Minute,
-		Pause:    time.Second,
-	}
+	// The hub may be silent for so long about a file, and while it sends one. Pause is the first wait before trying again.
+	HeadTimeout, DownloadTimeout, Pause time.Duration
 }
 
 var (
-	namePattern   = regexp.MustCompile(`^(\w[\w.-]{0,95}(?:/\w[\w.-]{0,95})?)(?:@(\w[\w.-]{0,95}))?$`)
+	namePattern   = regexp.MustCompile(`^(\w[\w.-]{0,95}(?:/\w[\w.-]{0,95})?)(?:@(\w[\w.+-]{0,95}(?:/\w[\w.+-]{0,95}){0,7}))?$`)
 	commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
 )
 
-// IsName reports whether text has the form owner/model, with or without the owner and an @revision.
+// IsName reports whether text has the form owner/model, with or without the owner and an @revision such as refs/pr/1.
 func IsName(text string) bool { return namePattern.MatchString(text) }
 
-// A Repository is one revision of a model. The first file that is found settles which commit that is.
+// A Repository is one revision of a model. The hub's first answer settles which commit that is.
 type Repository struct {
 	Name   string
 	Commit string
@@ -70,12 +49,14 @@ type Repository struct {
 	client   *Client
 	http     *http.Client
 	revision string
-	brief    bool  // the first failure to reach the hub is the last try
-	failure  error // is that failure
+	found    string // a file that the commit has
+	answered bool   // the endpoint has shown that it has the commit
+	brief    bool   // the first failure to reach the hub is the last try
+	failure  error  // is that failure
 }
 
-// Repository looks in the cache alone. A revision that is there is not looked up again.
-func (c *Client) Repository(name string) (*Repository, error) {
+// Repository looks in the cache alone. A revision is not looked up again if any of the files that matter is there.
+func (c *Client) Repository(name string, matter ...string) (*Repository, error) {
 	match := namePattern.FindStringSubmatch(name)
 	if match == nil {
 		return nil, fmt.Errorf("%q is not a name on the hub, such as distilbert/distilgpt2", name)
@@ -85,48 +66,19 @@ func (c *Client) Repository(name string) (*Repository, error) {
 		return nil, errors.New("HF_ENDPOINT must be an address that begins with https:// or http://")
 	}
 	r := &Repository{Name: match[1], client: c, revision: cmp.Or(match[2], "main")}
-	r.http = &http.Client{Transport: authorized{endpoint, c.Token}}
-	saved, _ := os.ReadFile(r.path("refs", r.revision))
-	for _, commit := range []string{string(saved), r.revision} {
-		if commitPattern.MatchString(commit) {
-			r.Commit = commit
+	r.http = &http.Client{Transport: authorized{origin(endpoint), c.Token}}
+	if commitPattern.MatchString(r.revision) {
+		r.Commit = r.revision
+	} else if saved, _ := os.ReadFile(r.path("refs", r.revision)); commitPattern.Match(saved) {
+		if r.Commit = string(saved); !c.Offline && !r.Has(matter...) {
+			r.Commit = ""
 		}
 	}
 	return r, nil
 }
 
-// authorized gives the token to the hub's own scheme, host and port, and to no other that a redirect leads to.
-type authorized struct {
-	hub   *url.URL
-	token string
-}
-
-func (a authorized) RoundTrip(request *http.Request) (*http.Response, error) {
-	if a.token != "" && request.URL.Scheme == a.hub.Scheme && request.URL.Host == a.hub.Host {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+a.token)
-	}
-	return http.DefaultTransport.RoundTrip(request)
-}
-
 // String returns the name with its commit.
 func (r *Repository) String() string { return r.Name + "@" + cmp.Or(r.Commit, r.revision) }
-
-func (r *Repository) folder() string { return "models--" + strings.ReplaceAll(r.Name, "/", "--") }
-
-func (r *Repository) path(parts ...string) string {
-	return filepath.Join(r.client.Cache, r.folder(), filepath.Join(parts...))
-}
-
-// Has reports whether any of the named files is in the cache.
-func (r *Repository) Has(names ...string) bool {
-	return r.Commit != "" && slices.ContainsFunc(names, func(name string) bool { return exists(r.path("snapshots", r.Commit, name)) })
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
 
 // Briefly returns the same repository for files that one can do without. It gives up on the hub at its first failure.
 func (r *Repository) Briefly() *Repository {
@@ -142,6 +94,7 @@ func (r *Repository) File(ctx context.Context, names ...string) (path string, er
 		if !filepath.IsLocal(name) {
 			return "", fmt.Errorf("the file %q is outside the model's folder", name)
 		} else if r.Has(name) {
+			r.found = name
 			return r.path("snapshots", r.Commit, name), nil
 		}
 	}
@@ -155,36 +108,34 @@ func (r *Repository) File(ctx context.Context, names ...string) (path string, er
 
 func (r *Repository) fetch(ctx context.Context, name string) (string, error) {
 	switch {
-	case r.Commit != "" && exists(r.path(".no_exist", r.Commit, name)):
-		return "", fmt.Errorf("%s: %w", name, fs.ErrNotExist)
+	case r.lacks(name):
+		return "", absence(name)
 	case r.client.Offline:
 		return "", fmt.Errorf("%s is not in the cache %s, and HF_HUB_OFFLINE is set", name, r.client.Cache)
 	case r.failure != nil:
 		return "", r.failure
 	}
 	file, err := r.describe(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) && r.Commit != "" {
-		mark := r.path(".no_exist", r.Commit, name)
-		_ = cmp.Or(os.MkdirAll(filepath.Dir(mark), 0o777), os.WriteFile(mark, nil, 0o666)) // the cache may be read-only
+	if errors.Is(err, fs.ErrNotExist) && !r.answered && r.found != "" {
+		// Any server may say 404, and a wrong mark would last. Only one that has the model's other files is believed.
+		if _, doubt := r.describe(ctx, r.found); doubt != nil {
+			err = fmt.Errorf("%s is not in the cache, and the hub does not have this model: %s", name, doubt.Error())
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) && r.answered {
+		r.markAbsent(name)
 	} else if err != nil && r.brief {
 		r.failure = err
 	}
 	if err != nil {
 		return "", err
 	}
-	commit := cmp.Or(r.Commit, file.commit)
-	path := r.path("snapshots", commit, name)
-	if err := r.store(ctx, file, path); err != nil {
+	path := r.path("snapshots", r.Commit, name)
+	if err := r.store(ctx, &file, path); errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("downloading %s: %s", name, err.Error()) // which must not pass for the file's absence
+	} else if err != nil {
 		return "", fmt.Errorf("downloading %s: %w", name, err)
 	}
-	if r.Commit == "" {
-		r.Commit = commit
-		err = cmp.Or(os.MkdirAll(r.path("refs"), 0o777), replace.File(r.path("refs", r.revision), []byte(commit)))
-	}
-	return path, err
-}
-
-func (r *Repository) address(revision, name string) string {
-	address, _ := url.JoinPath(r.client.Endpoint, r.Name, "resolve", revision, url.PathEscape(name)) // the endpoint was checked
-	return address
+	r.found = name
+	return path, nil
 }

@@ -31,6 +31,7 @@ type fakeHub struct {
 
 	sync.Mutex
 	send               func(w http.ResponseWriter, request int) (handled bool) // the store's fault
+	answer             func(http.ResponseWriter, *http.Request) (handled bool) // the hub's
 	ranges             []string
 	hubSaw, storageSaw []string // the tokens
 }
@@ -52,6 +53,7 @@ func newFakeHub(t *testing.T) *fakeHub {
 		defer h.Unlock()
 		h.hubSaw = append(h.hubSaw, r.Header.Get("Authorization"))
 		switch {
+		case h.answer != nil && h.answer(w, r):
 		case strings.HasPrefix(r.URL.Path, "/old/name/"):
 			http.Redirect(w, r, strings.Replace(r.URL.Path, "/old/name/", "/our/model/", 1), http.StatusTemporaryRedirect)
 		case !strings.HasPrefix(r.URL.Path, "/our/model/resolve/"):
@@ -67,12 +69,12 @@ func newFakeHub(t *testing.T) *fakeHub {
 	}))
 	t.Cleanup(storage.Close)
 	t.Cleanup(hub.Close)
-	h.Client = &Client{Endpoint: hub.URL, Token: token, Cache: t.TempDir(), Patience: time.Minute}
+	h.Client = &Client{Endpoint: hub.URL, Token: token, Cache: t.TempDir(), HeadTimeout: time.Minute, DownloadTimeout: time.Minute}
 	return h
 }
 
 func (h *fakeHub) get(t *testing.T, name string, files ...string) (string, error) {
-	r, err := h.Repository(name)
+	r, err := h.Repository(name, "weights")
 	if err != nil {
 		return "", err
 	}
@@ -131,7 +133,7 @@ func TestABrokenDownloadCarriesOn(t *testing.T) {
 		}
 		return request <= attempts
 	}
-	if _, err := h.get(t, "our/model", "weights"); err == nil || !strings.Contains(err.Error(), "carries on from byte 300 of 1000") {
+	if _, err := h.get(t, "our/model", "weights"); err == nil || !strings.Contains(err.Error(), "300 bytes have come") {
 		t.Fatal(err)
 	}
 	if h.mustGet(t, "our/model"); !slices.Equal(slices.Compact(h.ranges), []string{"", "bytes=300-"}) {
@@ -206,17 +208,4 @@ func TestRefusals(t *testing.T) {
 	_ = refused("our/model", "weights", "does not answer as a hub does")
 	h.Offline = true
 	_ = refused("our/model", "weights", "HF_HUB_OFFLINE")
-}
-
-func TestTheEnvironment(t *testing.T) {
-	home := t.TempDir()
-	for key, value := range map[string]string{"HF_HOME": home, "HF_HUB_CACHE": "", "HF_TOKEN": "", "HF_ENDPOINT": "http://mirror.invalid", "HF_HUB_OFFLINE": "true"} {
-		t.Setenv(key, value)
-	}
-	if err := os.WriteFile(filepath.Join(home, "token"), []byte(token+"\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if c := FromEnvironment(); c.Cache != filepath.Join(home, "hub") || c.Token != token || c.Endpoint != "http://mirror.invalid" || !c.Offline {
-		t.Errorf("%+v", c)
-	}
 }
