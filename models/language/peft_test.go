@@ -184,3 +184,11 @@ func TestExportIsWholeOrAbsent(t *testing.T) {
 		t.Error("the export was replaced, or has no generation settings")
 	}
 }
+
+func TestAnExportListsEveryTokenThatEndsAnAnswer(t *testing.T) {
+	dir := t.TempDir()
+	check(t, Location{Name: copyWith(t, "llama3", settingsFile, `{"eos_token": "<unk>"}`)}.Export(t.Context(), dir))
+	if got := strings.Fields(string(load(t, dir, Tuning{}).files[generationFile])); strings.Join(got, "") != `{"eos_token_id":[0,2]}` {
+		t.Error(got)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/basinopt/basin/internal/replace"
@@ -76,10 +77,26 @@ func (p *Pretrained) saveDescription(dir, dtype string) error {
 			s["dtype"] = strconv.AppendQuote(nil, dtype)
 		}
 	})
-	if err != nil {
+	if err = cmp.Or(err, p.listStops(all)); err != nil {
 		return err
 	}
 	return all.save(dir)
+}
+
+// listStops has transformers end an answer where basin does. It reads one file's list, and basin also the tokenizer's and the template's.
+func (p *Pretrained) listStops(all files) error {
+	var generation struct {
+		End tokenIDs `json:"eos_token_id"`
+	}
+	if all[generationFile] == nil {
+		generation.End = p.end
+	}
+	err := all.decode(generationFile, &generation)
+	if err != nil || !slices.ContainsFunc(p.Stops(), func(id int) bool { return !slices.Contains(generation.End, id) }) {
+		return err
+	}
+	list, err := json.Marshal(p.Stops())
+	return cmp.Or(err, all.edit(generationFile, func(s settings) { s["eos_token_id"] = list }))
 }
 
 // saveText writes the small files that go with an adapter.
