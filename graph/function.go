@@ -28,6 +28,7 @@ type Function[T Float] struct {
 	sizes    []*program.Function[T] // by rising number of rows
 	inputs   []argument
 	outputs  int // in a row
+	dim      int // elements in the weights that AppendAt replaces
 	snapshot *program.Snapshot[T]
 	options  options
 }
@@ -44,12 +45,18 @@ const mostRows = 128
 // NewFunction compiles output. It and the inputs have a row on their first axis, and an input may be of type Int.
 // It is an error if a row's output depends on other rows. Of the options, only [Threads] has an effect.
 func NewFunction[T Float](output *gorgonia.Node, inputs gorgonia.Nodes, opts ...Option) (*Function[T], error) {
+	return NewFunctionOf[T](nil, output, inputs, opts...)
+}
+
+// NewFunctionOf is [NewFunction] for a function of some weights too, which [Function.AppendAt] takes with each call.
+// A weight listed twice counts once, and the output need not use them all.
+func NewFunctionOf[T Float](weights gorgonia.Nodes, output *gorgonia.Node, inputs gorgonia.Nodes, opts ...Option) (*Function[T], error) {
 	set, err := configure(opts)
 	if err != nil {
 		return nil, err
 	}
 	f := &Function[T]{snapshot: program.NewSnapshot[T](), options: set}
-	if err := f.compile(output, inputs); err != nil {
+	if err := f.compile(output, inputs, weights); err != nil {
 		return nil, wrap(err)
 	}
 	return f, nil
@@ -59,15 +66,24 @@ func NewFunction[T Float](output *gorgonia.Node, inputs gorgonia.Nodes, opts ...
 // each variable that has the same name, shape and type, and of the statistics, in place of that graph's own.
 func (f *Function[T]) Resized(output *gorgonia.Node, inputs gorgonia.Nodes) (*Function[T], error) {
 	resized := &Function[T]{snapshot: f.snapshot.Fork(), options: f.options}
-	if err := resized.compile(output, inputs); err != nil {
+	if err := resized.compile(output, inputs, nil); err != nil {
 		return nil, wrap(err)
 	}
 	return resized, nil
 }
 
-func (f *Function[T]) compile(output *gorgonia.Node, inputs gorgonia.Nodes) error {
+func (f *Function[T]) compile(output *gorgonia.Node, inputs, weights gorgonia.Nodes) error {
 	if err := checkFunction(output, inputs, dense.Dtype[T]()); err != nil {
 		return err
+	}
+	offsets := map[*gorgonia.Node]int{}
+	for i, w := range weights {
+		if w == nil || !w.IsVar() || w.Graph() != output.Graph() || w.Dtype() != output.Dtype() || slices.Contains(inputs, w) {
+			return fmt.Errorf("weight %d must be an input node of type %v in the output's graph, and not one that takes rows", i, output.Dtype())
+		}
+		if _, seen := offsets[w]; !seen {
+			offsets[w], f.dim = f.dim, f.dim+max(1, w.Shape().TotalSize())
+		}
 	}
 	batch := inputs[0].Shape()[0]
 	for _, n := range inputs {
@@ -75,9 +91,9 @@ func (f *Function[T]) compile(output *gorgonia.Node, inputs gorgonia.Nodes) erro
 	}
 	lost := false
 	for rows := 1; len(f.sizes) == 0 || f.largest().Rows < min(batch, mostRows); rows *= 2 {
-		size, err := program.CompileFunction(output, inputs, min(rows, batch), f.snapshot, f.options.open, f.options.Config)
+		size, err := program.CompileFunction(output, inputs, offsets, min(rows, batch), f.snapshot, f.options.open, f.options.Config)
 		if lost = errors.Is(err, program.ErrRowsLost); lost {
-			size, err = program.CompileFunction(output, inputs, batch, f.snapshot, f.options.open, f.options.Config)
+			size, err = program.CompileFunction(output, inputs, offsets, batch, f.snapshot, f.options.open, f.options.Config)
 		}
 		if err != nil {
 			return err
@@ -107,7 +123,7 @@ func (f *Function[T]) mixesRows() bool {
 				inputs[i][at] = T(math.Round(float64(inputs[i][at])))
 			}
 		}
-		if f.run(outputs, inputs, 0, batch) != nil {
+		if f.run(outputs, nil, inputs, 0, batch) != nil {
 			return nil
 		}
 		return outputs[row*f.outputs:][:f.outputs]
@@ -149,15 +165,24 @@ func (f *Function[T]) Shape() []int { return slices.Clone(f.largest().Shape[1:])
 //
 // Many rows are shared among threads. A call that stays on one allocates nothing, if dst has room and all ops are native.
 func (f *Function[T]) Append(dst []T, inputs ...[]T) ([]T, error) {
+	return f.AppendAt(dst, nil, inputs...)
+}
+
+// AppendAt is [Function.Append] with w in place of the weights given to [NewFunctionOf]: in order, each row by row,
+// as a [LossFunc] gets them. It does not copy w. A nil w means the values that they had when f was made.
+func (f *Function[T]) AppendAt(dst, w []T, inputs ...[]T) ([]T, error) {
+	if w != nil && len(w) != f.dim {
+		return dst, fmt.Errorf("graph: w has length %d, but NewFunctionOf was given %d weights", len(w), f.dim)
+	}
 	rows, err := f.count(inputs)
 	if err != nil {
 		return dst, wrap(err)
 	}
 	grown := slices.Grow(dst, rows*f.outputs)[:len(dst)+rows*f.outputs]
 	if most := rows / (2 * max(f.largest().Rows, mostRows/4)); most > 1 && f.options.threads != 1 {
-		err = f.share(grown[len(dst):], slices.Clone(inputs), rows, min(most, cmp.Or(f.options.threads, runtime.GOMAXPROCS(0))))
+		err = f.share(grown[len(dst):], w, slices.Clone(inputs), rows, min(most, cmp.Or(f.options.threads, runtime.GOMAXPROCS(0))))
 	} else {
-		err = f.run(grown[len(dst):], inputs, 0, rows)
+		err = f.run(grown[len(dst):], w, inputs, 0, rows)
 	}
 	if err != nil {
 		return dst, wrap(err)
@@ -191,11 +216,11 @@ func (f *Function[T]) count(inputs [][]T) (int, error) {
 }
 
 // run computes the rows from first up to end.
-func (f *Function[T]) run(outputs []T, inputs [][]T, first, end int) error {
+func (f *Function[T]) run(outputs, w []T, inputs [][]T, first, end int) error {
 	for first < end {
 		count := min(end-first, f.largest().Rows)
 		size := f.sizes[slices.IndexFunc(f.sizes, func(s *program.Function[T]) bool { return s.Rows >= count })]
-		if err := size.Run(outputs[first*f.outputs:][:count*f.outputs], inputs, first, count); err != nil {
+		if err := size.Run(outputs[first*f.outputs:][:count*f.outputs], w, inputs, first, count); err != nil {
 			return err
 		}
 		first += count
@@ -204,13 +229,13 @@ func (f *Function[T]) run(outputs []T, inputs [][]T, first, end int) error {
 }
 
 // share gives each thread whole batches, so that the result has the same bits for any number of them.
-func (f *Function[T]) share(outputs []T, inputs [][]T, rows, threads int) error {
+func (f *Function[T]) share(outputs, w []T, inputs [][]T, rows, threads int) error {
 	var group sync.WaitGroup
 	errs, batch := make([]error, threads), f.largest().Rows
 	batches := (rows + batch - 1) / batch
 	for i := range threads {
 		group.Go(func() {
-			errs[i] = f.run(outputs, inputs, batches*i/threads*batch, min(batches*(i+1)/threads*batch, rows))
+			errs[i] = f.run(outputs, w, inputs, batches*i/threads*batch, min(batches*(i+1)/threads*batch, rows))
 		})
 	}
 	group.Wait()

@@ -221,3 +221,30 @@ func TestAFunctionOfADerivative(t *testing.T) {
 		t.Errorf("Gorgonia's second Grad gave the error %v", err)
 	}
 }
+
+func TestAFunctionAtOtherWeights(t *testing.T) {
+	s := newSketch[float64](1)
+	x := s.input(4, 3)
+	s.weight(2)                     // which the output does not use
+	gain := must(G.Exp(s.weight())) // which no row reaches
+	y := must(G.HadamardProd(s.dense(must(G.Tanh(s.dense(x, 5))), 2), gain))
+	f, err := graph.NewFunctionOf[float64](append(s.weights, s.weights[1]), y, G.Nodes{x})
+	check(t, err)
+	vectors, rows, dim := s.around(2), numbers[float64](x.Value()), len(s.flat())
+	s.weights = s.weights[1:]
+	o := s.objective(t, y)
+	for _, w := range [][]float64{vectors[:dim], nil, vectors[dim:]} {
+		losses(t, o, w[min(2, len(w)):])
+		got, err := f.AppendAt(nil, w, rows[:9])
+		check(t, err)
+		near(t, "outputs", got, o.Output()[:6], 1e-14)
+	}
+	if _, err := f.AppendAt(nil, vectors, rows); err == nil {
+		t.Error("took too many weights")
+	}
+	for _, wrong := range []*G.Node{nil, x, y} {
+		if _, err := graph.NewFunctionOf[float64](G.Nodes{wrong}, y, G.Nodes{x}); err == nil {
+			t.Errorf("took %v as a weight", wrong)
+		}
+	}
+}

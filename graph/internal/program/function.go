@@ -73,9 +73,17 @@ type Function[T kernel.Float] struct {
 
 	code     *lower.Function
 	fixed    map[*ir.Value]gorgonia.Value
+	weights  []replaceable[T]
 	calls    *sync.Mutex // nil if every op is native
 	open     func(threads int) backend.Device
 	replicas sync.Pool
+}
+
+// A replaceable is a weight that a run may take from a flat vector.
+type replaceable[T kernel.Float] struct {
+	slot   *ir.Slot
+	offset int
+	own    []T // the snapshot's
 }
 
 // A replica is the working memory of one run at a time.
@@ -86,8 +94,8 @@ type replica[T kernel.Float] struct {
 }
 
 // CompileFunction compiles a node for the first rows of its arguments' batch.
-// Each goroutine that runs it gets a device from open.
-func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.Nodes, rows int, s *Snapshot[T], open func(threads int) backend.Device, config Config) (_ *Function[T], err error) {
+// A run may replace the weights, which lie at their offsets in a flat vector. Each goroutine gets a device from open.
+func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.Nodes, offsets map[*gorgonia.Node]int, rows int, s *Snapshot[T], open func(threads int) backend.Device, config Config) (_ *Function[T], err error) {
 	defer lower.Recovered(&err, "cannot compile the output")
 	code, err := lower.NewFunction(result, arguments, dense.Dtype[T]())
 	if err != nil {
@@ -98,7 +106,7 @@ func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.N
 		return nil, fmt.Errorf("the output has shape %v, and its first dimension must be the batch of %d", code.Shape, batch)
 	}
 	f := &Function[T]{Rows: rows, Shape: slices.Clone(code.Shape), code: code, open: open, fixed: map[*ir.Value]gorgonia.Value{}}
-	if err := f.fix(s); err != nil {
+	if err := f.fix(s, offsets); err != nil {
 		return nil, err
 	}
 	if rows < batch {
@@ -124,15 +132,21 @@ func CompileFunction[T kernel.Float](result *gorgonia.Node, arguments gorgonia.N
 }
 
 // fix parts the code from its graph, and ties it to the snapshot.
-func (f *Function[T]) fix(s *Snapshot[T]) error {
+func (f *Function[T]) fix(s *Snapshot[T], offsets map[*gorgonia.Node]int) error {
 	for _, in := range f.code.Inputs {
 		v, err := s.value(in)
 		if err != nil {
 			return err
 		}
-		if matrix := frozenIn(v); matrix == nil {
+		offset, weight := offsets[in.Node]
+		switch matrix := frozenIn(v); {
+		case weight && matrix != nil:
+			return fmt.Errorf("weight %q is a frozen matrix, which cannot be replaced", in.Node.Name())
+		case weight:
+			in.Value.Slot.Tuned, f.weights = true, append(f.weights, replaceable[T]{in.Value.Slot, offset, dense.Memory[T](v)})
+		case matrix == nil:
 			f.fixed[in.Value] = v
-		} else if !unpack(in.Value, matrix) {
+		case !unpack(in.Value, matrix):
 			return fmt.Errorf("input %q does not fit its frozen matrix", in.Node.Name())
 		}
 	}
@@ -175,8 +189,8 @@ func (f *Function[T]) replica() (*replica[T], error) {
 	return r, nil
 }
 
-// Run sets dst to the results of count rows, at most Rows, of the arguments from row first on.
-func (f *Function[T]) Run(dst []T, arguments [][]T, first, count int) error {
+// Run sets dst to the results of count rows, at most Rows, of the arguments from row first on. w may be nil.
+func (f *Function[T]) Run(dst, w []T, arguments [][]T, first, count int) error {
 	if f.calls != nil {
 		f.calls.Lock()
 		defer f.calls.Unlock()
@@ -186,6 +200,11 @@ func (f *Function[T]) Run(dst []T, arguments [][]T, first, count int) error {
 		return err
 	}
 	defer f.replicas.Put(r)
+	for _, weight := range f.weights {
+		if *r.slot(weight.slot) = weight.own; w != nil {
+			*r.slot(weight.slot) = w[weight.offset:][:len(weight.own)]
+		}
+	}
 	for i, to := range r.arguments {
 		// Repeats fill the batch, as zeros might be no valid input.
 		width := len(to) / f.Rows
