@@ -78,7 +78,7 @@ func (d *dataFlags) problem(command *cobra.Command, model string) (*catalog.Prob
 }
 
 // fileField matches where a message names a field of datasets.File, and the quoted text in which it cannot.
-var fileField = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(^|[ (])(?:File|Job)\.(Prompt|Rendered|MaxLength|Test|Target|Task|Ignore|Keep|Header|Decimal|Encoding|Separator|Missing|Categories|AllRows|SplitCopies)\b(?: = "([\w/-]+)")?`)
+var fileField = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|(^|[ (])(?:File|Job|Predictor)\.(Limit|Prompt|Rendered|MaxLength|Test|Target|Task|Ignore|Keep|Header|Decimal|Encoding|Separator|Missing|Categories|AllRows|SplitCopies)\b(?: = "([\w/-]+)")?`)
 
 // inFlags turns the fields in a message of package datasets into the flags that set them.
 func inFlags(message string) string {
@@ -87,7 +87,7 @@ func inFlags(message string) string {
 		if m[2] == "" {
 			return match
 		}
-		return m[1] + strings.TrimSpace("--"+strings.ToLower(strings.NewReplacer("AllRows", "all-rows", "MaxLength", "max-length", "SplitCopies", "split-copies").Replace(m[2]))+" "+m[3])
+		return m[1] + strings.TrimSpace("--"+strings.ToLower(strings.NewReplacer("AllRows", "all-rows", "Limit", "max-new-tokens", "MaxLength", "max-length", "SplitCopies", "split-copies").Replace(m[2]))+" "+m[3])
 	})
 }
 

@@ -20,8 +20,9 @@ const defaultFinetuneEvaluations = 2000
 
 type finetuneFlags struct {
 	runFlags
-	job   finetune.Job
-	words []string
+	job    finetune.Job
+	words  []string
+	reward rewardFlags
 }
 
 // finetuneSettings are the flags that pass their text to the catalog, which checks it.
@@ -70,6 +71,7 @@ With --out the run is saved as it goes, the same command carries on, and the ada
 	flags.Var(once(&f.job.Prompt), "prompt", `the text of a row, in which {column} is that cell, {{ and }} are braces, and \n is a new line`)
 	flags.StringArrayVar(&f.words, "words", nil, "`class=word` for each class, with commas between; a word may be several, or hold a {column}")
 	flags.BoolVar(&f.job.Rendered, "rendered", false, "the cells are laid out for the model already, so special tokens in them count as such")
+	f.reward.addTo(command)
 	flags.Var(once(&f.solver), "solver", "a solver, with settings (default zovh)")
 	for _, setting := range finetuneSettings() {
 		flags.String(setting[0], "", setting[1])
@@ -120,6 +122,10 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	if err = cmp.Or(err, f.check(command)); err != nil {
 		return nil, nil, err
 	}
+	if f.job.Reward, err = f.reward.parse(command, f.earlier, f.job.Words); err != nil {
+		return nil, nil, err
+	}
+	f.job.Threads = f.options.Threads
 	var settings []string
 	for _, setting := range finetuneSettings() {
 		if flag := command.Flags().Lookup(setting[0]); flag.Changed {
@@ -138,6 +144,11 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return usage(err)
 	}
+	stop, err := f.reward.start(command)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	collectEarly()
 	status := &downloads{out: command.ErrOrStderr()}
 	job.Notify, job.Progress = status.notify, status.progress

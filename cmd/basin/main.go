@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		newStudyCommand(),
 		newTrainCommand(),
 		newFinetuneCommand(),
+		newGenerateCommand(),
 		newPredictCommand(),
 		newExportCommand(),
 		newListCommand(),
@@ -92,11 +93,11 @@ func usage(err error) error {
 }
 
 // printable keeps text from a user's file from controlling the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
+func printable(text string) string { return strings.Map(printableRune, text) }
+
+func printableRune(r rune) rune {
+	if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		return unicode.ReplacementChar
+	}
+	return r
 }

@@ -13,7 +13,7 @@ import (
 
 // TestMain puts this test binary on the PATH as "basin".
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"basin": main})
+	testscript.Main(m, map[string]func(){"basin": main, "scorer": scorer})
 }
 
 // needsCommand skips a test where this binary cannot start itself, as under an emulator.

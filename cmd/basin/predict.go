@@ -3,38 +3,37 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/models/predict"
 	"github.com/basinopt/basin/train/finetune"
 )
 
 func newPredictCommand() *cobra.Command {
-	var file datasets.File
-	var language languageFlags
-	var asJSON bool
+	var f languageFlags
 	command := &cobra.Command{
-		Use:   "predict DIR --data FILE",
+		Use:   "predict MODEL --data FILE",
 		Short: "Predict with a model that train or finetune saved",
 		Long: `Predict writes CSV to standard output, with one row for each row of the file, in order: the label and the
-probability of each class, the value in the target's units, or a language model's completion.
-Columns are matched by name; others are ignored.`,
+probability of each class, the value in the target's units, or a language model's answer.
+Columns are matched by name; others are ignored.
+It takes the language models and flags that 'basin generate' does, but is greedy unless the flags say otherwise.`,
 		Example: `  basin train --data penguins.csv --target species --out model
   basin predict model --data new.csv > predictions.csv`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			if file.Path == "" {
+			if f.file.Path == "" && !command.Flags().Changed("prompt") {
 				return usage(errors.New("give the rows to predict with --data FILE"))
 			}
-			format := datasets.CSV
-			if asJSON {
-				format = datasets.JSONLines
-			}
-			if finetune.IsSaved(args[0]) {
-				return language.predict(command, args[0], file, format)
-			} else if err := language.refuse(command); err != nil {
+			if isLanguageModel(args[0]) {
+				return f.answer(command, args[0], false)
+			} else if err := f.refuse(command); err != nil {
 				return usage(err)
 			}
 			model, err := predict.Open(args[0])
@@ -42,14 +41,24 @@ Columns are matched by name; others are ignored.`,
 				return err
 			}
 			return interruptible(command.Context(), func() error {
-				return model.PredictFile(command.OutOrStdout(), format, file, func(notice string) {
-					fmt.Fprintln(command.ErrOrStderr(), printable(file.Path+": "+inFlags(notice)))
+				return model.PredictFile(guarded(command.OutOrStdout()), f.format(), f.file, func(notice string) {
+					fmt.Fprintln(command.ErrOrStderr(), printable(f.file.Path+": "+inFlags(notice)))
 				})
 			})
 		},
 	}
-	addReadingFlags(command, &file)
-	command.Flags().BoolVar(&asJSON, "json", false, "write JSON Lines, with exact text and numbers, in place of CSV")
-	language.addTo(command)
+	command.Flags().SortFlags = false
+	addReadingFlags(command, &f.file)
+	f.addTo(command, "0")
 	return command
+}
+
+// isLanguageModel takes owner/name for a model on the hub, unless it looks like a mistyped path.
+func isLanguageModel(name string) bool {
+	if finetune.IsSaved(name) || language.IsFolder(name) {
+		return true
+	}
+	owner, rest, _ := strings.Cut(name, "/")
+	_, err := os.Stat(owner)
+	return rest != "" && filepath.IsLocal(name) && errors.Is(err, fs.ErrNotExist)
 }

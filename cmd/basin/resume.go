@@ -80,7 +80,7 @@ func (f *runFlags) inherit(command *cobra.Command, stored map[string]string) err
 	if f.options.Steps == e.Steps && f.options.Evaluations == e.Evaluations && !given("validate-every") {
 		f.options.ValidateEvery = e.ValidateEvery
 	}
-	if err := fillFlags(command, e.Notes, "steps", "evaluations", "time"); err != nil {
+	if err := fillFlags(command, e.Notes, "steps", "evaluations", "time", rewardCommand); err != nil {
 		return err
 	}
 	for name, value := range stored {

@@ -40,6 +40,9 @@ func TextFiles() []string {
 	return append([]string{tokenizerFile, vocabularyFile, mergesFile}, optionalFiles()...)
 }
 
+// IsFolder reports whether a folder has the configuration of a model or of an adapter.
+func IsFolder(dir string) bool { return folder(dir).Has(configFile, adapterConfigFile) }
+
 // A source has a model's files.
 type source interface {
 	// File returns the path of the first that it has. If there is none, the error matches fs.ErrNotExist.

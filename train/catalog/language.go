@@ -71,6 +71,9 @@ func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
 	// Validating then takes about a twelfth as long as training.
 	p.ValidateEvery = 12 * ((validation + batch - 1) / batch)
 	p.fits = func(s *Solver) error {
+		if j.Reward != nil && !s.ZerothOrder() {
+			return fmt.Errorf("%s follows gradients, and a reward has none, since it scores finished answers; use zovh, or another zeroth-order solver", s.entry.Name)
+		}
 		load := opened.Load(batch)
 		load.Gradients, load.Copies = !s.ZerothOrder(), s.copies()
 		if err := opened.Pretrained().CheckMemory(load); err != nil {

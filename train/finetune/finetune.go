@@ -35,8 +35,9 @@ type Job struct {
 	Words []Word
 	// Rendered says that the cells are laid out for the model already, so the special tokens that they spell count as such.
 	Rendered bool
-	// PromptsOnly reads no answers, for training on what the model itself replies.
-	PromptsOnly bool
+	// Reward, if set, trains on a score of what the model itself answers. Threads limits the cores for that; 0 means all.
+	Reward  *Reward
+	Threads int
 	// MaxLength is the most tokens in a row; a longer one is cut. The default is 512 with a Prompt and otherwise 1,024,
 	// or the model's context if that is less.
 	MaxLength int
@@ -65,15 +66,21 @@ type Problem struct {
 	summary    summary
 
 	rows, test           []language.Example
-	prompts, testPrompts []Prompt // in their place, for a job of PromptsOnly
+	prompts, testPrompts []Prompt // in their place, where a reward scores written answers
 	shares               [2]int   // one row in so many is set aside to validate on, and to test on
 	meanOverRows         bool     // the loss weighs all rows alike, and not by their tokens
+
+	reward  *Reward
+	targets []string // of the prompts and then the testPrompts, for a built-in reward
+	threads int
+	notify  func(string)
 }
 
 const (
 	maxWords = 1000
 	// No more rows than these are set aside: scoring them costs as much as training.
 	mostValidation, mostTest = 500, 1000
+	mostWritten              = 200 // to validate on, where each answer is generated
 )
 
 // Open checks the data first, so that a mistake in it costs no download.
@@ -96,7 +103,7 @@ func Open(ctx context.Context, job Job) (*Problem, error) {
 	var notices []string
 	p := job.newProblem(pretrained, sheets[0].layout)
 	if mistake == nil {
-		mistake = p.encode(ctx, sheets, job.PromptsOnly, func(notice string) { notices = append(notices, notice) })
+		mistake = p.encode(ctx, sheets, func(notice string) { notices = append(notices, notice) })
 	}
 	if mistake != nil || !job.begun(p) {
 		if earlier := job.asBegun(ctx, pretrained, sheets); earlier != nil {
@@ -116,18 +123,19 @@ func Open(ctx context.Context, job Job) (*Problem, error) {
 
 func (job *Job) newProblem(pretrained *language.Pretrained, l layout) *Problem {
 	p, length := &Problem{pretrained: pretrained, shares: [2]int{10, 20}}, 1024
-	if len(l.Words) > 0 { // a row then tells only one thing, where a text tells one for each token
+	p.reward, p.threads, p.notify = job.Reward, job.Threads, job.Notify
+	if len(l.Words) > 0 || job.Reward != nil { // a row then tells only one thing, where a text tells one for each token
 		p.shares = [2]int{5, 5}
 	}
 	if l.Kind == prompted {
 		length = 512
 	}
-	p.summary = summary{layout: l, MaxLength: cmp.Or(job.MaxLength, min(length, pretrained.Context())), Spaced: job.PromptsOnly && l.Kind == prompted}
+	p.summary = summary{layout: l, MaxLength: cmp.Or(job.MaxLength, min(length, pretrained.Context())), Spaced: job.Reward.writes() && l.Kind == prompted}
 	return p
 }
 
 // encode makes the tokens of the training file and any test file, and completes the summary and the Identity.
-func (p *Problem) encode(ctx context.Context, sheets []*sheet, promptsOnly bool, notify func(string)) error {
+func (p *Problem) encode(ctx context.Context, sheets []*sheet, notify func(string)) error {
 	e, err := newEncoder(p.pretrained, p.summary)
 	if err != nil {
 		return err
@@ -139,7 +147,7 @@ func (p *Problem) encode(ctx context.Context, sheets []*sheet, promptsOnly bool,
 	var rows [2][]language.Example
 	var prompts [2][]Prompt
 	for i, s := range sheets {
-		if promptsOnly {
+		if p.reward.writes() {
 			prompts[i], err = e.prompts(ctx, s, notify)
 		} else {
 			rows[i], err = e.examples(ctx, s, notify)
@@ -157,7 +165,9 @@ func (p *Problem) encode(ctx context.Context, sheets []*sheet, promptsOnly bool,
 			}
 		}
 	}
-	p.Identity, err = p.identity()
+	if p.Identity, err = p.identity(); err == nil && p.reward != nil {
+		err = p.noteReward(sheets, notify)
+	}
 	return cmp.Or(err, checkWords(e.Words, p.rows))
 }
 
@@ -195,8 +205,8 @@ func (job *Job) read() (sheets []*sheet, err error) {
 	}
 	if job.Data.Path == "" {
 		return nil, errors.New("the job needs a file in Data.Path")
-	} else if job.PromptsOnly && len(job.Words) > 0 {
-		return nil, errors.New("a job of prompts alone takes no words")
+	} else if err := job.Reward.Check(job.Words); err != nil {
+		return nil, err
 	}
 	file := job.Data
 	for _, file.Path = range slices.DeleteFunc([]string{job.Data.Path, job.Data.Test}, func(path string) bool { return path == "" }) {
@@ -213,7 +223,9 @@ func (job *Job) read() (sheets []*sheet, err error) {
 func (job *Job) arrange(sheets []*sheet) error {
 	l := layout{Prompt: job.Prompt, Words: job.Words, Target: job.Data.Target, Rendered: job.Rendered}
 	for _, s := range sheets {
-		if err := s.arrange(l, !job.PromptsOnly, job.Notify); err != nil {
+		if err := s.arrange(l, job.Reward.kind() != ownReward, job.Notify); err != nil {
+			return err
+		} else if err := s.withholdTargets(job.Reward); err != nil {
 			return err
 		}
 		l = s.layout
@@ -232,7 +244,9 @@ func (job *Job) arrange(sheets []*sheet) error {
 // Sizes returns how many rows there are to train, validate and test on.
 func (p *Problem) Sizes() (training, validation, test int) {
 	rows := len(p.rows) + len(p.prompts)
-	validation = min(max(1, rows/p.shares[0]), mostValidation)
+	if validation = min(max(1, rows/p.shares[0]), mostValidation); p.reward.writes() {
+		validation = min(validation, mostWritten)
+	}
 	if test = len(p.test) + len(p.testPrompts); test > 0 {
 		return rows - validation, validation, test
 	}
@@ -244,7 +258,13 @@ func (p *Problem) Sizes() (training, validation, test int) {
 func (p *Problem) Pretrained() *language.Pretrained { return p.pretrained }
 
 // Load returns what the largest batch asks of the memory, for language.Pretrained's CheckMemory.
-func (p *Problem) Load(batch int) language.Load { return loadOf(batch, p.rows, p.test) }
+func (p *Problem) Load(batch int) language.Load {
+	l := loadOf(batch, p.rows, p.test)
+	for _, prompt := range slices.Concat(p.prompts, p.testPrompts) {
+		l.Batch, l.Length = 1, max(l.Length, len(prompt.Tokens)) // a generator takes as many rows as fit
+	}
+	return l
+}
 
 func loadOf(batch int, sets ...[]language.Example) (l language.Load) {
 	for _, set := range sets {

@@ -193,7 +193,7 @@ func TestASavedFolderIsChecked(t *testing.T) {
 		"upgrade basin":                   {`"version": 1`, `"version": 3`},
 		"is damaged":                      {"{", ""},
 		"is not the file that":            {`"weights_sha256": "`, `"weights_sha256": "0`},
-		"not those that the adapters in ": {`"model_sha256": "`, `"model_sha256": "0`},
+		"not those that it was trained on": {`"model_sha256": "`, `"model_sha256": "0`},
 	} {
 		dir := t.TempDir()
 		check(t, os.CopyFS(dir, os.DirFS("testdata/version1")))

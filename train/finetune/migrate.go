@@ -33,7 +33,7 @@ func (job *Job) begun(p *Problem) bool {
 // asBegun returns the problem as the releases that wrote version 1 made it, if one of those began a run of it, and else nil.
 // They set a fifth of the rows aside for each purpose, and gave all rows the same weight in the loss.
 func (job *Job) asBegun(ctx context.Context, pretrained *language.Pretrained, read []*sheet) *Problem {
-	if len(job.Earlier) == 0 || job.Prompt == "" || job.Rendered || job.PromptsOnly {
+	if len(job.Earlier) == 0 || job.Prompt == "" || job.Rendered || job.Reward != nil {
 		return nil
 	}
 	quiet := func(string) {}
@@ -49,7 +49,7 @@ func (job *Job) asBegun(ctx context.Context, pretrained *language.Pretrained, re
 	}
 	p := &Problem{pretrained: pretrained, meanOverRows: true, shares: [2]int{5, 5}}
 	p.summary = summary{layout: l, MaxLength: cmp.Or(job.MaxLength, min(512, pretrained.Context())), Spaced: true, FirstTokens: true}
-	if p.encode(ctx, sheets, false, quiet) != nil || !job.begun(p) {
+	if p.encode(ctx, sheets, quiet) != nil || !job.begun(p) {
 		return nil
 	}
 	job.Notify("This run keeps the tokens and the split with which an earlier release began it; a new run would make them otherwise, and better.")

@@ -3,32 +3,48 @@ package finetune
 import (
 	"cmp"
 	"context"
-	"encoding/csv"
-	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/spreadsheet"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train"
 )
 
-// A Predictor applies what a task saved.
+// A Predictor applies what a task saved, or any other model. It is for one goroutine at a time.
+// The first call loads the model, and Model, Precision and Threads have no effect after that.
 type Predictor struct {
 	// Model is the pretrained model that the adapters belong to. Change it if that has moved; it must have the same content.
 	Model string
-	// Batch is the number of rows that are scored at a time, and Threads limits the cores; 0 means all.
+	// Precision is float32, bfloat16 or int8. The default is that of training, or else float32.
+	Precision string
+	// Batch is the number of rows that are taken at a time, and Threads limits the cores; 0 means all.
 	Batch, Threads int
+	// Prompt, if set, is the text of a file's row in place of training's, as in [Job].
+	Prompt string
 	// Format is that of the predictions. The default is CSV.
 	Format datasets.OutputFormat
+
+	// Limit is the most tokens in an answer. The default is that of a reward, or for a file twice the longest answer
+	// of training. Otherwise it is the model's own with ModelSettings, or 256.
+	Limit int
+	// ModelSettings chooses tokens as the model's generation_config.json says, and not greedily.
+	// It has no effect after training by a reward, which scored greedy answers.
+	ModelSettings bool
+	// Adjust, if set, changes how tokens are chosen.
+	Adjust func(language.Sampling) language.Sampling
+	// Seed fixes the samples, together with a row's number.
+	Seed uint64
+
 	// Notify and Progress are as in [Job].
 	Notify   func(notice string)
 	Progress func(file string, done, total int64)
 
-	dir     string
-	summary summary
-	model   *language.Model
+	name      string
+	summary   summary // zero unless a task saved the model
+	model     *language.Model
+	encoder   *encoder
+	generator *language.Generator
 }
 
 // Load reads a saved task's description, and checks its weights. The first prediction loads the model.
@@ -37,55 +53,74 @@ func Load(dir string) (*Predictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Predictor{Model: s.Model, Batch: 16, dir: dir, summary: s}, nil
+	return &Predictor{Model: s.Model, Batch: 16, name: dir, summary: s}, nil
+}
+
+// NewPredictor is [Load] for what a task saved. It also takes any model or adapter that language.Open does.
+func NewPredictor(name string) (*Predictor, error) {
+	if IsSaved(name) {
+		return Load(name)
+	} else if _, err := train.ReadCheckpoint(name); err == nil && !language.IsFolder(name) {
+		return nil, fmt.Errorf("%s has no language model: its run is unfinished, or is of another kind of model", name)
+	}
+	return &Predictor{Batch: 16, name: name}, nil
+}
+
+func (p *Predictor) notify(notice string) {
+	if p.Notify != nil {
+		p.Notify(notice)
+	}
 }
 
 func (p *Predictor) open(ctx context.Context) error {
-	name, tuning := p.Model, p.summary.Tuning
-	if tuning.AllWeights {
-		name, tuning = p.dir, language.Tuning{} // frozen, under adapters that change nothing
+	if p.model != nil {
+		return nil
 	}
-	pretrained, err := language.Open(ctx, name, tuning, p.Progress)
+	from, tuning := language.Location{Name: p.name, Base: p.Model, Checksum: p.summary.ModelChecksum, Progress: p.Progress}, p.summary.Tuning
+	if tuning.AllWeights {
+		from.Base, from.Checksum, tuning = "", "", language.Tuning{} // frozen, under adapters that change nothing
+	}
+	switch p.Precision {
+	case "":
+	case "float32", "bfloat16", "int8":
+		tuning.BFloat16, tuning.Int8 = p.Precision == "bfloat16", p.Precision == "int8"
+	default:
+		return fmt.Errorf("the precision must be float32, bfloat16 or int8, not %.60q", p.Precision)
+	}
+	pretrained, err := from.Open(ctx, tuning)
 	if err != nil {
 		return err
-	} else if !p.summary.Tuning.AllWeights && pretrained.Checksum != p.summary.ModelChecksum {
-		return fmt.Errorf("the files of %s are not those that the adapters in %s were trained on", name, p.dir)
+	}
+	if p.summary.Kind == "" {
+		p.encoder, err = plainEncoder(pretrained)
+	} else {
+		p.encoder, err = newEncoder(pretrained, p.summary)
+	}
+	if err != nil {
+		return err
 	}
 	model, err := pretrained.NewModel(0)
-	if err == nil && !p.summary.Tuning.AllWeights {
-		err = model.LoadAdapters(p.dir)
-	}
 	if err == nil {
-		p.model = model
+		p.model, p.generator = model, model.NewGenerator(p.Threads)
 	}
 	return err
 }
 
 // Predict writes a row for each of the file's. For a choice, that is the likeliest class and then the
-// probability of each. Otherwise it is the likeliest completion, of at most twice the tokens of training's longest.
+// probability of each. Otherwise it is the answer that the model writes, which by default is the greedy one.
 func (p *Predictor) Predict(ctx context.Context, w io.Writer, file datasets.File) error {
-	notify := p.Notify
-	if notify == nil {
-		notify = func(string) {}
-	}
-	s, err := readSheet(file, p.summary.layout, notify)
-	if err == nil && p.model == nil {
+	l := p.summary.layout
+	l.Prompt = cmp.Or(p.Prompt, l.Prompt)
+	s, err := readSheet(file, l, p.notify)
+	if err == nil {
 		err = p.open(ctx)
 	}
 	if err != nil {
 		return err
-	}
-	e, err := newEncoder(p.model.Pretrained, p.summary)
-	if err != nil {
-		return err
 	} else if len(s.Words) == 0 {
-		prompts, err := e.prompts(ctx, s, notify)
-		if err != nil {
-			return err
-		}
-		return p.complete(ctx, w, prompts)
+		return p.answerRows(ctx, w, s)
 	}
-	examples, err := e.examples(ctx, s, notify)
+	examples, err := p.encoder.examples(ctx, s, p.notify)
 	if err != nil {
 		return err
 	}
@@ -110,35 +145,4 @@ func (p *Predictor) choose(w io.Writer, examples []language.Example) error {
 	}
 	schema := datasets.Schema{Header: true, Target: datasets.Column{Name: p.summary.Target, Categories: classNames(p.summary.Words)}}
 	return schema.NewPredictionWriter(w, p.Format).Write(scores)
-}
-
-func (p *Predictor) complete(ctx context.Context, w io.Writer, examples []Prompt) error {
-	prompts := make([][]int, len(examples))
-	for i, e := range examples {
-		prompts[i] = e.Tokens
-	}
-	answers, err := p.model.Complete(ctx, prompts, 2*p.summary.LongestAnswer, p.Threads)
-	if err != nil {
-		return err
-	}
-	cells := []string{cmp.Or(p.summary.Target, "reply")}
-	for i, answer := range answers {
-		cells = append(cells, examples[i].Answer(answer))
-	}
-	if p.Format == datasets.JSONLines {
-		out := json.NewEncoder(w)
-		out.SetEscapeHTML(false)
-		for i := 1; err == nil && i < len(cells); i++ {
-			err = out.Encode(map[string]string{"prediction": cells[i]})
-		}
-		return err
-	}
-	for i := 0; err == nil && i < len(cells); i++ {
-		if cells[i] == "" { // encoding/csv would leave an empty line, which readers skip
-			_, err = io.WriteString(w, "\"\"\n")
-		} else {
-			err = csv.NewWriter(w).WriteAll([][]string{{spreadsheet.Text(cells[i])}})
-		}
-	}
-	return err
 }

@@ -31,6 +31,7 @@ type summary struct {
 	Checksum      string          `json:"weights_sha256"`
 
 	layout
+	rewarded
 	MaxLength     int  `json:"max_length"`
 	LongestAnswer int  `json:"longest_answer,omitempty"`
 	Spaced        bool `json:"spaced,omitempty"` // some answers began with a space that was not their own
@@ -74,7 +75,7 @@ func readSummary(dir string) (s summary, err error) {
 		return s, fmt.Errorf("%s has format version %d and this basin reads up to %d; upgrade basin", path, s.Version, version)
 	case err != nil:
 		return s, fmt.Errorf("%s is damaged: %w", path, err)
-	case s.Format != format || s.Version < 1 || !filepath.IsLocal(s.Weights) || s.MaxLength < 1 || len(s.Words) == 1 || s.LongestAnswer < 0,
+	case s.Format != format || s.Version < 1 || !filepath.IsLocal(s.Weights) || s.MaxLength < 1 || len(s.Words) == 1 || min(s.LongestAnswer, s.AnswerLimit) < 0,
 		!slices.Contains([]kind{prompted, conversation, completion, instruction, plainText}, s.Kind) || s.Prompt == "":
 		return s, fmt.Errorf("%s is damaged, or does not describe a fine-tuned model", path)
 	}

@@ -17,6 +17,7 @@ type sheet struct {
 	layout
 	path    string
 	records []record
+	targets []string // one for each record, for a built-in reward
 }
 
 // A record is the text of a row.

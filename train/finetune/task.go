@@ -6,18 +6,21 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/dense"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
+	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train"
 )
 
 // A Task is a problem with weights of its own. Give its train.Task to train.Run.
-// The metric is accuracy for a choice, and otherwise the loss.
+// The metric is any reward, or accuracy for a choice, and otherwise the loss.
 type Task struct {
 	*train.Task
 	model   *language.Model
+	judge   *judge // nil without a reward
 	summary summary
 	scale   float64 // the root mean square of the starting weights
 }
@@ -32,10 +35,14 @@ func (p *Problem) NewTask(batch int, seed uint64) (_ *Task, err error) {
 	if t.model, err = p.pretrained.NewModel(random.Named(seed, "adapters")); err != nil {
 		return nil, err
 	}
-	rows := slices.Clone(p.rows)
-	rand.New(rand.NewPCG(seed, random.Named(seed, "split"))).Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
-	training, validation, _ := p.Sizes()
-	model, sets, err := t.model.Answers(batch, rows[:training], rows[training:][:validation], slices.Concat(rows[training+validation:], p.test))
+	var model *models.Model
+	var sets []datasets.Fields
+	if p.reward != nil {
+		sets = rowSets(p.split(seed))
+		t.judge, model, err = p.newJudge(t.model, batch, random.Named(seed, "adapters"))
+	} else {
+		model, sets, err = t.model.Answers(batch, p.examples(p.split(seed))...)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -48,9 +55,32 @@ func (p *Problem) NewTask(batch int, seed uint64) (_ *Task, err error) {
 	return t, nil
 }
 
+// split returns the numbers of the rows to train, validate and test on. A test file's come after the training file's.
+func (p *Problem) split(seed uint64) [][]int {
+	training, validation, test := p.Sizes()
+	rows := make([]int, training+validation+test)
+	for i := range rows {
+		rows[i] = i
+	}
+	rand.New(rand.NewPCG(seed, random.Named(seed, "split"))).Shuffle(len(p.rows)+len(p.prompts), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+	return [][]int{rows[:training], rows[training:][:validation], rows[training+validation:]}
+}
+
+func (p *Problem) examples(numbers [][]int) [][]language.Example {
+	all, sets := slices.Concat(p.rows, p.test), make([][]language.Example, len(numbers))
+	for i, set := range numbers {
+		for _, row := range set {
+			sets[i] = append(sets[i], all[row])
+		}
+	}
+	return sets
+}
+
 // Metric returns that of the problem's tasks.
 func (p *Problem) Metric() train.Metric {
-	if len(p.summary.Words) == 0 {
+	if p.reward != nil {
+		return rewardMetric(p.reward.kind())
+	} else if len(p.summary.Words) == 0 {
 		return train.Metric{Name: "loss", Measure: (*train.Evaluator).Loss}
 	}
 	return train.Metric{Name: "accuracy", HigherIsBetter: true, Measure: (*train.Evaluator).Accuracy}
