@@ -15,7 +15,11 @@ import (
 
 // Heads of 5 features are narrower than a vector, and those of 70 take several panels.
 func TestCachedAttentionFollowsATreeOfTokens(t *testing.T) {
-	const tokens, passes, heads, group = 50, 6, 2, 3
+	checkCachedAttention(t, 50, 6)
+}
+
+func checkCachedAttention(t *testing.T, tokens int, passes uint64, opts ...graph.Option) {
+	const heads, group = 2, 3
 	for _, width := range []int{5, 70} {
 		g, cache := gorgonia.NewGraph(), graph.NewKVCache(heads, width)
 		input := func(name string, columns int) (*gorgonia.Node, []float32) {
@@ -27,7 +31,7 @@ func TestCachedAttentionFollowsATreeOfTokens(t *testing.T) {
 		queries, q := input("queries", heads*group*width)
 		links, l := input("links", 2)
 		result := gorgonia.Must(cache.Attend(queries, gorgonia.Must(cache.Write(keys, values, links))))
-		machine, err := graph.NewMachine(g, graph.Threads(2))
+		machine, err := graph.NewMachine(g, append(opts, graph.Threads(2))...)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -38,7 +42,7 @@ func TestCachedAttentionFollowsATreeOfTokens(t *testing.T) {
 			previous   int
 		}
 		written, r, place := map[int]token{}, rand.New(rand.NewPCG(1, 1)), -1
-		for pass := range uint64(passes) {
+		for pass := range passes {
 			for i, data := range [][]float32{k, v, q} {
 				random.Normal(data, pass*3+uint64(i), 0)
 			}

@@ -6,11 +6,13 @@ import (
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/basinopt/basin/graph"
 )
 
 type sketch64 = sketch[float64]
 
-func conv(s *sketch64, x *G.Node, filters, kh, kw int, pad, stride, dilation []int) *G.Node {
+func conv[T graph.Float](s *sketch[T], x *G.Node, filters, kh, kw int, pad, stride, dilation []int) *G.Node {
 	return must(G.Conv2d(x, s.weight(filters, x.Shape()[1], kh, kw), tensor.Shape{kh, kw}, pad, stride, dilation))
 }
 

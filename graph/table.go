@@ -23,6 +23,7 @@ func (o *Objective[T]) Rows(i int) (rows []int, table bool) { return o.main.Rows
 
 // SparseGradient is [Objective.Gradient], except that of each table it writes only the
 // [Objective.Rows], and leaves the rest of dst as it is. Its cost does not depend on a table's length.
+// On a GPU it is Gradient.
 func (o *Objective[T]) SparseGradient(dst, c []T) error {
 	return o.alone(func() error { return o.gradient(dst, c, false) })
 }

@@ -1,4 +1,4 @@
-// Package cuda opens an NVIDIA GPU, for graphs and solvers to run on. It needs no cgo: it loads the driver,
+// Package cuda opens an NVIDIA GPU, for [graph.On] and the solvers. It needs no cgo: it loads the driver,
 // NVRTC and cuBLAS when Open is called, so the same binary runs where there is no GPU. Importing it makes
 // that binary dynamic.
 //

@@ -116,6 +116,11 @@ func (t thread) do(call func() error) error {
 // Address returns where x starts, as a kernel's argument.
 func Address[E any](x []E) uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(x)))) }
 
+// At is the reverse of [Address], for a device's memory alone.
+func At(address uint64, bytes int) []byte {
+	return unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), bytes)
+}
+
 // Bytes returns the memory of x, on the host or on a device. E must hold no pointer.
 func Bytes[E any](x []E) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(x))), len(x)*SizeOf[E]())

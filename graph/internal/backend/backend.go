@@ -28,6 +28,17 @@ type Executable interface {
 	Run(phase ir.Phase, seed uint64) error
 }
 
+// A Queued is an Executable on a device with memory of its own, where a slot may be too. Its Run only queues the work.
+type Queued interface {
+	// Wait returns once the results of all earlier runs are in those slots that are in the host's memory.
+	// Of each, it fills as much as the slot held at its run.
+	Wait() error
+	// Memory returns the elements of working memory that it needs, in place of Code.Memory.
+	Memory() int
+	// Fallbacks names the instructions that run on the host for want of a kernel.
+	Fallbacks() []string
+}
+
 // A Host binds the instructions that have no kernel, because they call a user's code or touch a boxed value.
 type Host[T kernel.Float] func(v *ir.Value, access Access[T]) func() error
 
@@ -38,6 +49,7 @@ type Access[T kernel.Float] func(ir.View) func() []T
 type Device struct {
 	Float32 Backend[float32]
 	Float64 Backend[float64]
+	Remote  bool // its executables are Queued
 }
 
 // For returns a device's back end for T.

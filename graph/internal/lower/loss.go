@@ -28,6 +28,7 @@ type Loss struct {
 type Outputs struct {
 	Losses, Gradients, Reads bool
 	Tables                   bool // a table's gradient is stored as a Table
+	Dense                    bool // and whole as well
 	Curvature                bool // the gradients are differentiated along a direction
 }
 
@@ -73,7 +74,7 @@ func NewLoss(loss *gorgonia.Node, weights gorgonia.Nodes, dtype tensor.Dtype, ev
 			if want.Tables {
 				l.Tables[i] = b.table(g, weights[i], ir.Backward)
 			}
-			if l.Tables[i] == nil {
+			if l.Tables[i] == nil || want.Dense {
 				l.Gradients[i] = b.Store("∂"+weights[i].Name(), g, ir.Backward)
 			}
 		}

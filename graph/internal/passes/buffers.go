@@ -37,7 +37,7 @@ func assignBuffers(c *ir.Code, t Target) {
 			}
 		}
 		if v.Buffered() {
-			if i := slices.IndexFunc(dying, func(x *ir.Value) bool { return mayOverwrite(v, x) }); i >= 0 {
+			if i := slices.IndexFunc(dying, func(x *ir.Value) bool { return mayOverwrite(v, x) }); i >= 0 && !fusesItself(t) {
 				v.Offset = dying[i].Offset
 				dying = slices.Delete(dying, i, i+1)
 			} else {

@@ -17,6 +17,10 @@ const (
 // rows are independent. It knows no layer: softmax, layer norm, attention and their
 // gradients fuse because their reductions, broadcasts and products stay within a row.
 func fuseChains(c *ir.Code, t Target) {
+	if own, ok := t.(Fuser); ok {
+		own.Fuse(c)
+		return
+	}
 	f := fuser{Code: c, tile: t.Tile()}
 	values := c.Values
 	c.Values = make([]*ir.Value, 0, len(values))

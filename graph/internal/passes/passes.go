@@ -17,6 +17,17 @@ type Target interface {
 	Tile() int
 }
 
+// A Fuser is a Target that forms its own chains. They may read an operand at any index until they end.
+type Fuser interface {
+	// Fuse reorders scheduled code, and sets each value's Chain and Scratch.
+	Fuse(*ir.Code)
+}
+
+func fusesItself(t Target) bool {
+	_, ok := t.(Fuser)
+	return ok
+}
+
 type pass struct {
 	name string
 	run  func(*ir.Code, Target)

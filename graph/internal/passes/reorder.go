@@ -11,6 +11,9 @@ import (
 // it in order and writes the permutation. The copy can then share tiles with the
 // value's own instruction, so attention heads go to their places as they are computed.
 func reorderOnWrite(c *ir.Code, t Target) {
+	if fusesItself(t) {
+		return
+	}
 	for _, v := range c.Values {
 		if v.Op != ir.OpCopy || v.Size() <= t.Tile() {
 			continue

@@ -48,7 +48,7 @@ type Loss[T kernel.Float] struct {
 	callsFunc    bool
 }
 
-// A result is a slot or, for the gradient of a table, a sum.
+// A result is a slot or, for the gradient of a table, a sum. On a GPU a table has both, and its sum only lists the rows.
 type result[T kernel.Float] struct {
 	slot *[]T
 	sum  *sparse.Sum[T]
@@ -59,7 +59,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	defer lower.Recovered(&err, "cannot compile the loss")
 	want := lower.Outputs{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
 	want.Reads, want.Tables = config.Reads && goal <= Gradient, goal == Gradient
-	want.Curvature = goal == HessianProduct
+	want.Curvature, want.Dense = goal == HessianProduct, config.Device.Remote
 	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)
 	if err != nil {
 		return nil, err
@@ -91,10 +91,12 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	}
 	l.results = make([]result[T], len(code.Gradients))
 	for i, s := range code.Gradients {
-		if s != nil {
-			l.results[i].slot = l.slot(s)
-		} else {
+		if s == nil {
 			l.results[i].sum = l.sum(code.Tables[i])
+			continue
+		}
+		if l.results[i].slot = l.slot(s); want.Tables && code.Tables[i] != nil {
+			l.results[i].sum = l.rowsOf(code.Tables[i])
 		}
 	}
 	for _, s := range code.Reads {
@@ -130,7 +132,7 @@ func (l *Loss[T]) Along(v []T) {
 }
 
 // Finish runs the backward phase into dst. The goals by sample do not read c. The rows
-// of a table that were not looked up become zero if zeroRest is set, and otherwise stay.
+// of a table that were not looked up become zero if zeroRest is set, or on a GPU, and otherwise stay.
 func (l *Loss[T]) Finish(dst, c []T, zeroRest bool) error {
 	*l.coefficients = c
 	at := 0
@@ -144,6 +146,9 @@ func (l *Loss[T]) Finish(dst, c []T, zeroRest bool) error {
 		if err := l.executable.Run(ir.Backward, l.seed); err != nil {
 			return err
 		}
+		if err := l.Wait(); err != nil {
+			return err
+		}
 	}
 	for i, r := range l.results {
 		size := l.weights[i].size
@@ -151,6 +156,8 @@ func (l *Loss[T]) Finish(dst, c []T, zeroRest bool) error {
 			if err := r.sum.Collect(); err != nil {
 				return err
 			}
+		}
+		if r.slot == nil {
 			if zeroRest {
 				clear(dst[:size])
 			}

@@ -16,7 +16,7 @@ const leastBorrowed = 256
 
 // poolFor returns the pool that code from a graph should borrow from, or nil if it should keep its own memory.
 func poolFor(code *ir.Code, g *gorgonia.ExprGraph, config Config) *workspace.Pool {
-	if code.Memory < leastBorrowed*len(code.Values) {
+	if code.Memory < leastBorrowed*len(code.Values) && !config.Device.Remote { // a GPU needs only the new address
 		return nil
 	}
 	return cmp.Or(tally.Of(g).Workspace.Load(), config.Workspace)
@@ -24,10 +24,14 @@ func poolFor(code *ir.Code, g *gorgonia.ExprGraph, config Config) *workspace.Poo
 
 // acquire finds the program its working memory.
 func (p *Program[T]) acquire() (err error) {
+	elements := p.unit.Memory
+	if p.queued != nil {
+		elements = p.queued.Memory()
+	}
 	if p.pool != nil {
-		p.memory, err = p.pool.Get(p.backend, p.unit.Memory)
+		p.memory, err = p.pool.Get(p.backend, elements)
 	} else {
-		p.memory, err = p.backend.Allocate(p.unit.Memory)
+		p.memory, err = p.backend.Allocate(elements)
 	}
 	if err == nil {
 		p.executable.Use(p.memory)

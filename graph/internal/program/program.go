@@ -33,6 +33,7 @@ type Program[T kernel.Float] struct {
 	unit       *lower.Unit
 	backend    backend.Backend[T]
 	executable backend.Executable
+	queued     backend.Queued   // the same, or nil on the CPU
 	backward   bool             // it has such a phase
 	slots      [][]T            // by their indices
 	memory     workspace.Buffer // nil until the first run, and while it is given back
@@ -46,6 +47,7 @@ type Program[T kernel.Float] struct {
 	frozen    []frozenInput
 	seed      uint64
 	setUp     bool // the Setup phase has run for that seed, and the inputs are held
+	deferred  bool // Start leaves it to the caller to Wait
 	probes    int  // if not zero, how many of a group's weight vectors are wanted
 	threads   int  // that call a user's loss function
 }
@@ -94,6 +96,7 @@ func instantiate[T kernel.Float](unit *lower.Unit, device backend.Device) (_ *Pr
 	if p.executable, err = p.backend.Compile(&unit.Code, p.slots, p.host); err != nil {
 		return nil, err
 	}
+	p.queued, _ = p.executable.(backend.Queued)
 	for _, in := range unit.Inputs {
 		if v := in.Value; len(v.Users) > 0 {
 			p.inputs = append(p.inputs, binding[T]{node: in.Node, size: v.Size(), slot: p.slot(v.Slot), box: p.boxes[v]})
@@ -127,9 +130,22 @@ func (p *Program[T]) Start(seed uint64, held bool) error {
 	}
 	p.setUp = held
 	err := p.executable.Run(ir.Forward, seed)
+	if p.queued != nil && err == nil && !p.deferred {
+		err = p.Wait()
+	}
 	if !held && !p.backward {
 		p.Release()
 	}
+	return err
+}
+
+// Wait finishes the runs that a device has only queued.
+func (p *Program[T]) Wait() error {
+	if p.queued == nil {
+		return nil
+	}
+	err := p.queued.Wait()
+	p.setUp = p.setUp && err == nil // the fault may have been in that phase
 	return err
 }
 
@@ -154,9 +170,12 @@ func (p *Program[T]) Stale() bool {
 	return p.unit.Stale() || slices.ContainsFunc(p.frozen, frozenInput.rebound)
 }
 
-// Fallbacks returns the names of the ops that run through Op.Do, sorted.
+// Fallbacks returns the names of the ops that run through Op.Do, or on the CPU in place of a GPU, sorted.
 func (p *Program[T]) Fallbacks() []string {
 	var names []string
+	if p.queued != nil {
+		names = slices.Clone(p.queued.Fallbacks())
+	}
 	for _, v := range p.unit.Values {
 		if v.Op == ir.OpCall && !p.unit.Calls[v].Internal {
 			names = append(names, v.Label)

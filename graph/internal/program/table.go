@@ -22,6 +22,15 @@ func (p *Program[T]) sum(t *lower.Table) *sparse.Sum[T] {
 	return sparse.NewSum(t.Entries, t.Width, terms)
 }
 
+// rowsOf returns a sum of no columns, for which a device sends only the indices.
+func (p *Program[T]) rowsOf(t *lower.Table) *sparse.Sum[T] {
+	terms := make([]sparse.Term[T], len(t.Terms))
+	for i, term := range t.Terms {
+		terms[i].Indices = p.own(term.Indices, term.Count)
+	}
+	return sparse.NewSum(t.Entries, 0, terms)
+}
+
 // A publishedTable is a publishedGradient that writes only the rows which were looked up.
 type publishedTable[T kernel.Float] struct {
 	lower.Gradient
