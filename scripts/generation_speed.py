@@ -3,7 +3,7 @@
 
 Needs Linux, Go, llama.cpp's programs on the path, and the packages gguf, huggingface_hub, safetensors and torch.
 Each side writes 64 tokens after a prompt of one, and keeps its best round. basin's time includes choosing the tokens.
-llama.cpp gets the faster of its two forms of attention.
+llama.cpp gets the faster of its two forms of attention. Build it for this processor: conda-forge's build 9222 uses no AVX.
 """
 
 import argparse
@@ -30,7 +30,8 @@ def run(*command: str | Path, **environment: str) -> str:
 
 def write_gguf(model: str, path: Path) -> None:
     """Converts a Llama in one file of weights. Timing needs no vocabulary."""
-    from safetensors.torch import load_file  # torch is slow to import, and a kept file does not need it
+    # torch is slow to import, and a kept file does not need it.
+    from safetensors.torch import load_file
 
     config = json.loads(Path(hf_hub_download(model, "config.json")).read_text())
     heads, kv_heads, blocks = config["num_attention_heads"], config["num_key_value_heads"], config["num_hidden_layers"]

@@ -27482,7 +27482,8 @@ TEXT ·avx2Int8PanelF32(SB), NOSPLIT, $0-96
 	MOVQ   m+72(FP), DX
 	MOVQ   cRow+88(FP), BX
 	SHLQ   $0x02, BX
-	IMUL3Q $0x00000090, blocks+80(FP), SI
+	MOVQ   blocks+80(FP), SI
+	IMUL3Q $0x00000090, SI, SI
 	LEAQ   (SI)(SI*2), DI
 	LEAQ   (BX)(BX*2), R8
 

@@ -41,7 +41,11 @@ type int16Block struct {
 func view[To, From any](x []From) []To {
 	var to To
 	var from From
-	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(x))), uintptr(len(x))*unsafe.Sizeof(from)/unsafe.Sizeof(to))
+	n := uintptr(len(x)) * unsafe.Sizeof(from) / unsafe.Sizeof(to)
+	if n == 0 {
+		return nil // even a pointer to the first would reach outside x
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(&x[0])), n)
 }
 
 // roomFor is the number of elements that n values of type E take up.

@@ -7,12 +7,16 @@ import (
 	"testing"
 )
 
-// blockPeak is the largest magnitude in the block of element l, of k that lie step apart.
-func blockPeak(x []float32, l, k, step int) (peak float64) {
-	for i := l - l%Int8Block; i < min(k, l-l%Int8Block+Int8Block); i++ {
-		peak = max(peak, math.Abs(float64(x[i*step])))
+// blockPeaks has for each row of a matrix the largest magnitude in each of its blocks.
+func blockPeaks(x []float32, rows, k int, s Strides) [][]float64 {
+	peaks := make([][]float64, rows)
+	for i := range peaks {
+		peaks[i] = make([]float64, ceilDiv(k, Int8Block))
+		for l := range k {
+			peaks[i][l/Int8Block] = max(peaks[i][l/Int8Block], math.Abs(float64(x[i*s.Row+l*s.Col])))
+		}
 	}
-	return peak
+	return peaks
 }
 
 // withOutliers makes a few elements a thousand times as large, as a language model's activations are.
@@ -48,10 +52,10 @@ func testInt8(t *testing.T) {
 		got, checkGuards := guarded[float32](t, r, m*n)
 		p.Run(got, a)
 		checkGuards()
-		for i := range m {
+		for i, peaks := range blockPeaks(a, m, k, as) {
 			want, bounds := make([]float64, n), make([]float64, n)
 			for l := range k {
-				x, slack := float64(a[i*as.Row+l*as.Col]), blockPeak(a[i*as.Row:], l, k, as.Col)/64000
+				x, slack := float64(a[i*as.Row+l*as.Col]), peaks[l/Int8Block]/64000
 				for j, y := range held[l*n:][:n] {
 					want[j] += x * float64(y)
 					bounds[j] += (slack + math.Abs(x)*0x1p-20) * math.Abs(float64(y))
@@ -77,10 +81,11 @@ func checkInt8Values(t *testing.T, packed *Packed[float32], b []float32, s Strid
 	blocks := ceilDiv(k, Int8Block)
 	values, scales := make([]int8, n*blocks*Int8Block), make([]float32, n*blocks)
 	packed.GetInt8(values, scales, 0, n)
+	peaks := blockPeaks(b, n, k, s.transposed())
 	return tabulate(k*n, func(e int) float32 {
 		l, j := e/n, e%n
 		held, want := float32(values[j*blocks*Int8Block+l])*scales[j*blocks+l/Int8Block], b[l*s.Row+j*s.Col]
-		if step := blockPeak(b[j*s.Col:], l, k, s.Row) / 127; !(math.Abs(float64(held-want)) <= 0.5001*step) {
+		if step := peaks[j][l/Int8Block] / 127; !(math.Abs(float64(held-want)) <= 0.5001*step) {
 			t.Fatalf("element (%d, %d) of %d×%d is %v, want %v within half of %v", l, j, k, n, held, want, step)
 		}
 		return held

@@ -60,7 +60,7 @@ func quantize() {
 
 func int8Panel() {
 	c, a, m, cRow, aRow := param("c"), param("a"), param("m"), f32.bytes("cRow"), GP64()
-	IMUL3Q(U32(table.Int16BlockBytes), argument("blocks"), aRow)
+	IMUL3Q(U32(table.Int16BlockBytes), param("blocks"), aRow)
 	aRow3, cRow3 := triple(aRow), triple(cRow)
 	for _, height := range []int{4, 2, 1} {
 		loop := label("tile")
