@@ -63,6 +63,7 @@ type reading struct {
 	Logits []float64 // of the first, before tuning
 	Before []float64 // the probability of the second word after each of the first few texts
 	After  []float64
+	Greedy []int // how the export continues the first
 }
 
 const scoredTexts = 4
@@ -91,10 +92,11 @@ func TestPythonAgrees(t *testing.T) {
 		t.Skip("needs BASIN_PEFT_PYTHON to name a Python with transformers and peft")
 	}
 	var jobs []Job
-	for _, model := range append([]string{tinyModels + "gpt2", tinyModels + "llama3", tinyModels + "gpt2", tinyModels + "llama"}, hubModels()...) {
+	for _, model := range append([]string{tinyModels + "gpt2", tinyModels + "llama3", tinyModels + "gpt2", tinyModels + "llama", tinyModels + "opt-post-norm", tinyModels + "qwen3"}, hubModels()...) {
 		jobs = append(jobs, reviews(t, model))
 	}
-	jobs[0].Tuning = language.Tuning{Rank: 3, Alpha: 5, Projections: []string{"value", "key", "output", "down"}}
+	jobs[0].Tuning = language.Tuning{Rank: 3, Alpha: 5, Projections: []string{"value", "key", "output", "down"}, Blocks: 1}
+	jobs[4].Tuning.Blocks = 1
 	jobs[2].Tuning.AllWeights, jobs[3].Tuning.AllWeights = true, true
 
 	texts, ours, dirs := peerTexts(t), make([]reading, len(jobs)), make([]string, len(jobs))
@@ -115,6 +117,9 @@ func TestPythonAgrees(t *testing.T) {
 		same, logits, tuned, moved := slices.EqualFunc(a.IDs, b.IDs, slices.Equal), gap(a.Logits, b.Logits), gap(a.After, b.After), gap(b.Before, b.After)
 		t.Logf("%s: the ids of %d texts are equal: %t; logits within %.2g; tuning moves probabilities by %.2g, and they agree within %.2g",
 			job.Model, len(texts), same, logits, moved, tuned)
+		if !slices.Equal(a.Greedy, b.Greedy) {
+			t.Errorf("%s: the export continues with %v, and in transformers with %v", job.Model, a.Greedy, b.Greedy)
+		}
 		if !same || !(logits < 1e-3) || !(tuned < 1e-4) || !(moved > 1e-3) {
 			t.Fail()
 		}
@@ -133,5 +138,14 @@ func read(t *testing.T, job Job, texts []string) (r reading, dir string) {
 	for _, row := range predict(t, dir, "", write(t, "new.tsv", "text\n\""+strings.Join(texts[:scoredTexts], "\"\n\"")+"\"\n")) {
 		r.After = append(r.After, number(t, row[2]))
 	}
+	merged := filepath.Join(dir, "merged")
+	check(t, Export(t.Context(), dir, merged))
+	pretrained, err := language.Open(t.Context(), merged, language.Tuning{}, nil)
+	check(t, err)
+	model, err := pretrained.NewModel(0)
+	check(t, err)
+	answers, err := model.Complete(t.Context(), r.IDs[:1], 8, 0)
+	check(t, err)
+	r.Greedy = answers[0]
 	return r, dir
 }

@@ -30,7 +30,11 @@ def reading(folder: Path, texts: list[str], scored: int) -> dict[str, object]:
     base = AutoModelForCausalLM.from_pretrained(name, revision=revision or None, dtype=torch.float32)
     loader: Any = AutoModelForCausalLM if saved["tuning"].get("all_weights") else AutoPeftModelForCausalLM
     tuned = loader.from_pretrained(folder, dtype=torch.float32)
+    merged: Any = AutoModelForCausalLM.from_pretrained(folder / "merged", dtype=torch.float32)
+    greedy = merged.generate(torch.tensor(ids[:1]), max_new_tokens=8, do_sample=False)[0, len(ids[0]) :].tolist()
+    ends = torch.tensor(merged.generation_config.eos_token_id).flatten().tolist()
     return {
+        "Greedy": [token for token in greedy if token not in ends],
         "IDs": ids,
         "Logits": base(torch.tensor(ids[:1])).logits.flatten().tolist(),
         "Before": [second_word(base, tokenizer, text, words) for text in texts[:scored]],
