@@ -22,6 +22,10 @@ type Passes struct {
 	Scoring sync.Mutex
 	// Workspace is the pool that the graph's owner has attached, if any.
 	Workspace atomic.Pointer[workspace.Pool]
+	// ActivationLimit is the one in bytes that the owner has set, or 0.
+	ActivationLimit atomic.Int64
+	// Split is set for a step whose batch is larger than the graph.
+	Split atomic.Pointer[Split]
 }
 
 // A graph has no field to hang a counter on, and a solver from outside basin is

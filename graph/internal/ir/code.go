@@ -12,6 +12,11 @@ type Code struct {
 	Slots  []*Slot
 	spare  []*Value // memory for the next Rewrite
 
+	// Limit is the most elements that should be kept for a gradient, or 0 if there is no limit or no gradient.
+	Limit int
+	// Recomputes tells that some are computed again in order to keep to it.
+	Recomputes bool
+
 	// The elements that the values need, once they are laid out.
 	Memory int
 	Tiles  int // for each thread

@@ -60,6 +60,7 @@ func (p Pipeline) Optimize(c *ir.Code) error {
 func (p Pipeline) Layout(c *ir.Code) error {
 	return p.run(c,
 		pass{"read packed matrices", readPacked},
+		pass{"recompute activations", recomputeActivations},
 		pass{"separate setup", separateSetup},
 		pass{"reorder on write", reorderOnWrite},
 		pass{"place outputs", placeOutputs},

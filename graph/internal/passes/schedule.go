@@ -23,6 +23,8 @@ const (
 	largestProduct = 1 << 23
 	// patience is the number of stages by which an instruction may be put off if it frees memory.
 	patience = 8
+	// urgentSize is the size of operand from which a reduction is never put off, since several such would pile up.
+	urgentSize = 1 << 18
 )
 
 // schedule orders the instructions for fuseChains. Light ones move down to their first
@@ -138,13 +140,17 @@ func (s *stages) sink(c *ir.Code) {
 				needed = min(needed, s.of[user.ID])
 			}
 		}
-		if s.heavy[v.ID] || needed == s.count {
+		if s.heavy[v.ID] || needed == s.count || urgent(v) {
 			continue
 		}
 		if needed <= s.of[v.ID]+patience || !freesMemory(v) {
 			s.of[v.ID] = needed
 		}
 	}
+}
+
+func urgent(v *ir.Value) bool {
+	return (v.Op == ir.OpSum || v.Op == ir.OpMax) && v.Args[0].Size() >= urgentSize
 }
 
 func freesMemory(v *ir.Value) bool {

@@ -7,9 +7,9 @@ import (
 )
 
 // separateSetup moves what no tuned weight touches to a phase of its own, which a
-// solver's probes share.
+// solver's probes share. Its results, such as Dropout masks, stay in memory, so code that is short of that has none.
 func separateSetup(c *ir.Code, _ Target) {
-	if !slices.ContainsFunc(c.Slots, func(s *ir.Slot) bool { return s.Tuned }) {
+	if c.Recomputes || !slices.ContainsFunc(c.Slots, func(s *ir.Slot) bool { return s.Tuned }) {
 		return
 	}
 	for _, v := range c.Values {

@@ -42,6 +42,9 @@ func CompileGraph(plan lower.Plan, policy ResultPolicy, config Config) (_ Graph,
 	if err != nil {
 		return nil, err
 	}
+	if len(code.Gradients) > 0 && !plan.Everything {
+		code.Limit = activationLimit(plan.Graph, code.Dtype)
+	}
 	if code.Dtype == tensor.Float32 {
 		return compileGraph[float32](code, plan.Graph, policy, config)
 	}

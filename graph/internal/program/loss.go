@@ -67,6 +67,9 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	for _, s := range code.Weights {
 		s.Tuned = true
 	}
+	if want.Gradients {
+		code.Limit = activationLimit(loss.Graph(), dense.Dtype[T]())
+	}
 	coefficients := code.Coefficients.Slot
 	if goal == SampleGradients || goal == SampleNorms {
 		if err := pipeline[T](config).Optimize(&code.Code); err != nil {

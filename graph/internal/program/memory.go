@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/internal/tally"
@@ -20,6 +21,12 @@ func poolFor(code *ir.Code, g *gorgonia.ExprGraph, config Config) *workspace.Poo
 		return nil
 	}
 	return cmp.Or(tally.Of(g).Workspace.Load(), config.Workspace)
+}
+
+// activationLimit returns, in elements, the limit that a graph's owner has set.
+func activationLimit(g *gorgonia.ExprGraph, dtype tensor.Dtype) int {
+	size := int64(dtype.Size())
+	return int((tally.Of(g).ActivationLimit.Load() + size - 1) / size)
 }
 
 // acquire finds the program its working memory.
