@@ -40,6 +40,7 @@ type Objective[T Float] struct {
 	last     point[T]
 	haveLast bool
 	held     bool // between Hold and Release
+	pieces   pieces[T]
 }
 
 // A point is where Losses was called.
@@ -129,7 +130,12 @@ func (o *Objective[T]) each(visit func(*program.Loss[T])) {
 func (o *Objective[T]) Dim() int { return o.dim }
 
 // Samples returns the batch size J.
-func (o *Objective[T]) Samples() int { return o.samples }
+func (o *Objective[T]) Samples() int {
+	if split := o.passes.Split.Load(); split != nil {
+		return split.Samples
+	}
+	return o.samples
+}
 
 // Draw selects the Dropout masks and the random nodes' draws. They stay the same
 // for every call of Losses until the next Draw.
@@ -151,19 +157,33 @@ func (o *Objective[T]) Losses(w []T) ([]T, error) {
 		return nil, wrap(err)
 	}
 	defer o.latch.Leave()
-	o.haveLast = false
-	if w != nil && len(w) != o.dim {
-		return nil, lengthError("w", len(w), o.dim)
-	}
-	if err := o.refresh(); err != nil {
+	return o.losses(w)
+}
+
+func (o *Objective[T]) losses(w []T) (losses []T, err error) {
+	if err := o.moveTo(w); err != nil {
 		return nil, err
 	}
-	if err := o.main.Start(w, o.seed, o.held); err != nil {
+	if split := o.passes.Split.Load(); split != nil {
+		losses, err = o.splitLosses(split)
+	} else {
+		losses, err = o.main.Losses, o.main.Start(w, o.seed, o.held)
+	}
+	if err != nil {
 		return nil, wrap(err)
 	}
 	o.passes.Forward.Add(1)
-	o.last, o.haveLast = point[T]{w, o.seed}, true
-	return o.main.Losses, nil
+	o.haveLast = true
+	return losses, nil
+}
+
+// moveTo prepares for a forward pass at w.
+func (o *Objective[T]) moveTo(w []T) error {
+	o.last, o.haveLast, o.pieces.atHand = point[T]{w, o.seed}, false, false
+	if w != nil && len(w) != o.dim {
+		return lengthError("w", len(w), o.dim)
+	}
+	return o.refresh()
 }
 
 // refresh compiles the loss again if its graph has changed.
@@ -204,15 +224,20 @@ func (o *Objective[T]) gradient(dst, c []T, zeroRest bool) error {
 	if len(c) != o.Samples() {
 		return lengthError("c", len(c), o.Samples())
 	}
+	split := o.passes.Split.Load()
 	if o.goal != program.Gradient {
 		if err := o.compile(program.Gradient); err != nil {
 			return err
 		}
-		if err := o.main.Start(o.last.w, o.last.seed, o.held); err != nil {
-			return wrap(err)
+		if o.pieces.atHand = false; split == nil {
+			if err := o.main.Start(o.last.w, o.last.seed, o.held); err != nil {
+				return wrap(err)
+			}
 		}
 	}
-	o.passes.Backward.Add(1)
+	if o.passes.Backward.Add(1); split != nil {
+		return wrap(o.splitGradient(split, dst, c, zeroRest))
+	}
 	return wrap(o.main.Finish(dst, c, zeroRest))
 }
 

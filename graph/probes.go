@@ -27,7 +27,7 @@ func (o *Objective[T]) ProbeLosses(probes *Probes[T]) ([]T, error) {
 		return nil, wrap(err)
 	}
 	defer o.latch.Leave()
-	o.haveLast = false
+	o.haveLast, o.pieces.atHand = false, false
 	if probes == nil || probes.Count < 0 || probes.Write == nil {
 		return nil, errors.New("graph: the probes need a Write, and a Count that is not negative")
 	}
@@ -43,18 +43,23 @@ func (o *Objective[T]) ProbeLosses(probes *Probes[T]) ([]T, error) {
 		probes.Buffer = kernel.Allocate[T](size)
 	}
 	group := probes.Buffer[:size]
-	o.probed = slices.Grow(o.probed[:0], probes.Count*o.samples)
+	o.probed = resized(o.probed, probes.Count*o.Samples())
 	for first := 0; first < probes.Count; first += compiled.Group {
 		count := min(compiled.Group, probes.Count-first)
 		for k := range count {
 			probes.Write(group[k*o.dim:][:o.dim:o.dim], first+k)
 		}
-		if err := compiled.StartGroup(group, count, o.seed, o.held || first+count < probes.Count); err != nil {
+		rows := o.probed[first*o.Samples():][:count*o.Samples()]
+		if split := o.passes.Split.Load(); split != nil {
+			err = o.splitGroup(split, compiled, group, count, rows)
+		} else if err = compiled.StartGroup(group, count, o.seed, o.held || first+count < probes.Count); err == nil {
+			copy(rows, compiled.Losses)
+		}
+		if err != nil {
 			compiled.Release()
 			return nil, wrap(err)
 		}
 		o.passes.Forward.Add(int64(count))
-		o.probed = append(o.probed, compiled.Losses[:count*o.samples]...)
 	}
 	// Commit fills the Reads from the last probe. A graph that has any runs its probes one by one.
 	o.last, o.haveLast = point[T]{group, o.seed}, compiled == o.main && probes.Count > 0

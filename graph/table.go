@@ -19,7 +19,12 @@ func Lookups(w *gorgonia.Node) gorgonia.Nodes {
 // looked up, in ascending order. The next gradient overwrites the list.
 //
 // The answer is known once a gradient has been taken, or at once with the option [Gradients].
-func (o *Objective[T]) Rows(i int) (rows []int, table bool) { return o.main.Rows(i) }
+func (o *Objective[T]) Rows(i int) (rows []int, table bool) {
+	if rows, table = o.main.Rows(i); table && o.passes.Split.Load() != nil && o.pieces.rows != nil {
+		rows = o.pieces.rows[i]
+	}
+	return rows, table
+}
 
 // SparseGradient is [Objective.Gradient], except that of each table it writes only the
 // [Objective.Rows], and leaves the rest of dst as it is. Its cost does not depend on a table's length.

@@ -33,4 +33,8 @@ type Model struct {
 	// The length is 0 if the data has no sequences. Training calls it for each shape that it meets, and binds
 	// the new graph's weights to the tensors of the same name in this one, so they need no value.
 	Resize func(batch, length int) (*Model, error)
+	// MostRows, if set, returns how many rows of a length fit in memory at once, with a backward pass or without.
+	// Training then splits a larger batch, with the same result but for rounding and the draws of Dropout.
+	// It needs a Resize, and a Loss in which each row has an entry that depends on no other row.
+	MostRows func(length int, backward bool) int
 }

@@ -364,7 +364,7 @@ func FuzzCheckpoint(f *testing.F) {
 			return
 		}
 		r.folder = nil
-		_ = r.loop(t.Context(), must(newStepper(task, scorer.base, r.solver, newCache[float64](1, graph.Gradients(), graph.Threads(1)))))
+		_ = r.loop(t.Context(), must(newStepper(task, &scorer.graphs, r.solver, newCache[float64](1, graph.Gradients(), graph.Threads(1)))))
 		if result, _ := r.finish(); len(result.History) == 0 {
 			t.Error("a checkpoint with no history was accepted")
 		}

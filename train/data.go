@@ -113,7 +113,7 @@ func batchesOf[T graph.Float](task *Task, data examples[T], graphs *graphs[T]) (
 	}
 	if data != nil {
 		batches := newSampler(newBucketing(data, f), seed, task.Replace)
-		return func(step int) (*feed[T], error) { return graphs.show(data, batches.batch(step)) }, nil
+		return func(step int) (*feed[T], error) { return graphs.showStep(data, batches.batch(step)) }, nil
 	}
 	generator, ok := task.Train.(*datasets.Generator[T])
 	if !ok {

@@ -94,6 +94,7 @@ type feed[T graph.Float] struct {
 
 	passes *tally.Passes
 	shares []T                  // of the training loss's samples in their mean
+	split  *tally.Split         // set from showStep to the step's end, if the batch is larger than the graph
 	pairs  []gorgonia.ValueGrad // weights, for a solver with a Loss
 }
 

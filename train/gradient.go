@@ -49,15 +49,15 @@ func newGradient[T graph.Float](weights gorgonia.Nodes, read *atomic.Bool) *grad
 	return g
 }
 
-// compute takes the objective's gradient. Of a table it touches only the rows of this batch and the last.
-func (g *gradient[T]) compute(objective *graph.Objective[T], shares []T) error {
+// compute takes the objective's gradient, and returns its losses. Of a table it touches only the rows of this batch and the last.
+func (g *gradient[T]) compute(objective *graph.Objective[T], shares []T) ([]T, error) {
 	for i, pair := range g.pairs {
 		w := pair.(*weightGradient)
 		_, table := objective.Rows(i)
 		switch listed := sparse.Of[T](w.gradient); {
 		case table && listed != nil:
 			if err := listed.Reset(); err != nil {
-				return fmt.Errorf("the gradient of %q %w", w.Name(), err)
+				return nil, fmt.Errorf("the gradient of %q %w", w.Name(), err)
 			}
 		case table || listed != nil: // the first step, or a graph that reads the weight otherwise than the last did
 			data := dense.Memory[T](w.gradient)
@@ -67,13 +67,14 @@ func (g *gradient[T]) compute(objective *graph.Objective[T], shares []T) error {
 			}
 		}
 	}
-	if err := objective.SparseGradient(g.flat, shares); err != nil {
-		return err
+	losses, err := objective.Backpropagate(g.flat, shares)
+	if err != nil {
+		return nil, err
 	}
 	for i, pair := range g.pairs {
 		if rows, table := objective.Rows(i); table {
 			sparse.Of[T](pair.(*weightGradient).gradient).List(rows)
 		}
 	}
-	return nil
+	return losses, nil
 }

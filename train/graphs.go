@@ -26,6 +26,7 @@ func newCache[T graph.Float](perGraph int, opts ...graph.Option) *graph.Cache[T]
 type graphs[T graph.Float] struct {
 	base    *feed[T]
 	resized []*resized[T] // the latest used is last
+	splitter
 }
 
 type resized[T graph.Float] struct {

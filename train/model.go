@@ -44,6 +44,11 @@ func checkModel(m *models.Model) (double bool, err error) {
 	if err := checkInputs(m, inputs); err != nil {
 		return false, err
 	}
+	if m.MostRows != nil {
+		if err := checkSplit(m); err != nil {
+			return false, fmt.Errorf("train: the model has a MostRows, but its batch cannot be split: %w", err)
+		}
+	}
 	for _, w := range m.Weights {
 		switch {
 		case w == nil || w.Value() == nil:

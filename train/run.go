@@ -115,7 +115,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		defer r.scorer.lock().Unlock()
 		err = cmp.Or(err, training.Close(), r.scorer.scoring.Close())
 	}()
-	step, err := newStepper(task, r.scorer.base, solver, training)
+	step, err := newStepper(task, &r.scorer.graphs, solver, training)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package train
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"gorgonia.org/gorgonia"
@@ -91,12 +92,14 @@ func (s *typedScorer[T]) examples(data datasets.Source, targets bool) (examples[
 func (s *typedScorer[T]) eachBatch(data examples[T], visit func(f *feed[T], b batch) error) error {
 	p := newBucketing(data, s.base)
 	for _, b := range p.batches {
-		f, err := s.show(data, p.filled(b))
-		if err == nil {
-			err = visit(f, b)
-		}
-		if err != nil {
-			return err
+		for b.rows = range slices.Chunk(b.rows, pieceSize(s.base.model, b, false)) {
+			f, err := s.show(data, p.filled(b))
+			if err == nil {
+				err = visit(f, b)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil

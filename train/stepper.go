@@ -17,12 +17,25 @@ import (
 // A stepper makes one step on the batch that is bound to f, and returns its loss and the passes it took.
 type stepper[T graph.Float] func(f *feed[T], step int) (loss float64, forward, backward int, err error)
 
-func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver, programs *graph.Cache[T]) (stepper[T], error) {
-	if reporter, ok := as[Reporter](solver); ok {
-		return reportingStepper(base, solver, reporter)
+func newStepper[T graph.Float](task *Task, graphs *graphs[T], solver gorgonia.Solver, programs *graph.Cache[T]) (step stepper[T], err error) {
+	reporter, reports := as[Reporter](solver)
+	if reports {
+		step, err = reportingStepper(graphs.base, solver, reporter)
+	} else {
+		step, err = gradientStepper(task, graphs.base, solver, programs)
 	}
-	if _, err := programs.Objective(cmp.Or(task.TrainingLoss, base.model.Loss), base.weights); err != nil {
-		return nil, err
+	// An outside solver may run a machine of its own, which would see one piece alone.
+	_, zerothOrder := as[solvers.ZerothOrder](solver)
+	graphs.splits, graphs.backward = !reports || isOwn(solver), !zerothOrder
+	return step.inPieces, err
+}
+
+func gradientStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver, programs *graph.Cache[T]) (stepper[T], error) {
+	// This finds a fault before the first checkpoint. A batch that may be split may never need the program.
+	if base.model.MostRows == nil {
+		if _, err := programs.Objective(cmp.Or(task.TrainingLoss, base.model.Loss), base.weights); err != nil {
+			return nil, err
+		}
 	}
 	var read atomic.Bool
 	countedStep := counted(solver)
@@ -35,19 +48,16 @@ func newStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver
 		}
 		defer objective.Release() // so that the graphs share one block of activations
 		objective.Draw(random.Derive(seed, uint64(step)))
-		losses, err := objective.Losses(nil)
+		if samples := objective.Samples(); len(f.shares) != samples {
+			f.shares = slices.Repeat([]T{1 / T(samples)}, samples)
+		}
+		losses, err := gradient.compute(objective, f.shares)
 		if err != nil {
 			return 0, 0, 0, err
 		}
 		loss := mean(losses)
 		if !finite(loss) {
 			return 0, 0, 0, fmt.Errorf("the loss is %v: %w", loss, solvers.ErrNotFinite)
-		}
-		if len(f.shares) != len(losses) {
-			f.shares = slices.Repeat([]T{1 / T(len(losses))}, len(losses))
-		}
-		if err := gradient.compute(objective, f.shares); err != nil {
-			return 0, 0, 0, err
 		}
 		read.Store(false)
 		forward, backward, err := countedStep(base.passes, gradient.pairs)
