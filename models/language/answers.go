@@ -1,6 +1,7 @@
 package language
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/models/layers"
 )
@@ -21,6 +23,8 @@ type Example struct {
 	// Given, if not nil, has a place for each token of a lone answer. It is true for those that are read but have no loss,
 	// such as the user's turns between the assistant's.
 	Given []bool
+	// Weight multiplies the loss of a lone answer. The default is 1.
+	Weight float64
 }
 
 // Length returns the tokens that an example takes in a batch. The prompt is there once, and then each answer
@@ -49,9 +53,10 @@ func (e Example) later() (n int) {
 // Answers builds a model for package train, and returns it with each set of examples as its data.
 // Every example must have the same number of answers.
 //
-// With one answer, a sample's loss is the mean cross-entropy of its tokens. With several, Output has each answer's
+// With one answer, a sample's loss is the mean cross-entropy of its tokens, times its Weight. With several, Output has each answer's
 // log-probability, up to a constant for the row, and the loss is the cross-entropy of the choice among them.
 // The whole vocabulary is scored only where it must be: for a choice, only after an answer's first token.
+// Training keeps near the memory of inference, by splitting a batch and recomputing activations where it must.
 func (m *Model) Answers(batch int, sets ...[]Example) (*models.Model, []datasets.Fields, error) {
 	all := slices.Concat(sets...)
 	if len(all) == 0 {
@@ -131,8 +136,10 @@ func pack(e Example) packedRow {
 func (t *answerTask) fields(set []Example) datasets.Fields {
 	var tokens, positions, places, branches, next datasets.Sequences[int]
 	firsts, right := make(datasets.Vectors[int], len(set)), make(datasets.Values[int], len(set))
+	weights := make(datasets.Values[float64], len(set))
 	for i, e := range set {
 		r := pack(e)
+		weights[i] = cmp.Or(e.Weight, 1)
 		tokens, positions, places = append(tokens, r.tokens), append(positions, r.positions), append(places, r.places)
 		branches, next, right[i] = append(branches, r.branches), append(next, r.next), e.Right
 		for _, answer := range e.Answers {
@@ -141,7 +148,7 @@ func (t *answerTask) fields(set []Example) datasets.Fields {
 	}
 	switch {
 	case t.answers == 1:
-		return datasets.Fields{"tokens": tokens, "places": places, "next": next}
+		return datasets.Fields{"tokens": tokens, "places": places, "next": next, "weight": weights}
 	case !t.branched():
 		return datasets.Fields{"tokens": tokens, "places": places, "firsts": firsts, "right": right}
 	}
@@ -153,7 +160,9 @@ func (t *answerTask) model(batch, length int) (*models.Model, error) {
 		places := n.Variable("places", tensor.Float32, batch, length)
 		// The Mask lets rows of different lengths share a batch. No place is in the padding, so nothing reads it.
 		model := &models.Model{Inputs: gorgonia.Nodes{n.tokens, places}, Mask: n.Variable("mask", tensor.Float32, batch, length), Resize: t.model}
-		later := slices.Max(t.later[:min(length+1, len(t.later))])
+		model.MostRows = t.mostRows
+		graph.LimitActivations(n.Graph, int64(t.activationLimit()))
+		later := t.mostLater(length)
 		n.causalOrder()
 		n.selected = n.oneHot(places, 1, 1+later)
 		if t.answers == 1 {
@@ -165,10 +174,28 @@ func (t *answerTask) model(batch, length int) (*models.Model, error) {
 	})
 }
 
+// mostLater returns the most later positions that a row of up to some length scores.
+func (t *answerTask) mostLater(length int) int {
+	return slices.Max(t.later[:min(length+1, len(t.later))])
+}
+
+// leastPiece is the number of tokens below which products are slow. Recomputing costs less than such small pieces.
+const leastPiece = 128
+
+func (t *answerTask) mostRows(length int, backward bool) int {
+	row := t.workingBytes(length)
+	if backward {
+		row = t.savedBytes(length, t.mostLater(length)+1)
+	}
+	return max(int(t.activationLimit()/row), (leastPiece+length-1)/length)
+}
+
 func (t *answerTask) addCompletion(n *network, model *models.Model) {
 	model.Target = n.Variable("next", tensor.Int, n.batch, n.length)
 	losses := n.tokenLosses(n.hidden(), n.selected, model.Target)
-	model.Loss = n.Div(n.sumRows(losses, n.batch), n.sumRows(n.selected, n.batch))
+	weight := n.Variable("weight", tensor.Float32, n.batch)
+	model.Inputs = append(model.Inputs, weight)
+	model.Loss = n.Mul(n.Div(n.sumRows(losses, n.batch), n.sumRows(n.selected, n.batch)), weight)
 }
 
 func (t *answerTask) addChoice(n *network, model *models.Model, later int) {
@@ -202,8 +229,32 @@ func (n *network) tokenLosses(hidden, selected, next node) node {
 	if n.Err != nil {
 		return nil
 	}
-	rows, logits := hidden.Shape()[0], n.logits(hidden)
+	rows := hidden.Shape()[0]
 	own := n.sumRows(n.Mul(hidden, n.byToken(n.BatchedMatMul(selected, n.embedding(n.outputTable(), next)))), rows)
-	total := n.Do(func() (node, error) { return layers.LogSumExp(logits, 1) })
-	return n.Mul(n.Sub(total, own), n.sumRows(selected, rows))
+	return n.Mul(n.Sub(n.logPartition(hidden), own), n.sumRows(selected, rows))
+}
+
+// logitRows is the most positions whose logits are in one node. They are the widest values of all.
+const logitRows = 128
+
+// logPartition returns log Σ exp of the logits of each row of hidden.
+func (n *network) logPartition(hidden node) node {
+	of := func(rows node) node {
+		logits := n.logits(rows)
+		return n.Do(func() (node, error) { return layers.LogSumExp(logits, 1) })
+	}
+	rows := hidden.Shape()[0]
+	if rows <= logitRows {
+		return of(hidden)
+	}
+	parts := make([]node, (rows+logitRows-1)/logitRows)
+	for i := range parts {
+		// A lookup, since Gorgonia merges slices whose bounds are a multiple of 256 apart.
+		places := make([]int, rows*(i+1)/len(parts)-rows*i/len(parts))
+		for j := range places {
+			places[j] = rows*i/len(parts) + j
+		}
+		parts[i] = of(n.embedding(hidden, n.Bind(fmt.Sprint("logit rows ", i, " of ", rows), newTensor(places, len(places)))))
+	}
+	return n.Concat(0, parts...)
 }

@@ -209,7 +209,9 @@ func slopes(t *testing.T, objective *graph.Objective[float32], weights gorgonia.
 		return float64(losses[0])
 	}
 	lossAt(0)
-	check(t, objective.Gradient(gradient, []float32{1}))
+	first := make([]float32, objective.Samples())
+	first[0] = 1
+	check(t, objective.Gradient(gradient, first))
 	for _, g := range gradient {
 		length = math.Hypot(length, float64(g))
 	}

@@ -9,10 +9,10 @@ import (
 
 // A Load is what a run keeps in memory besides the model.
 type Load struct {
-	Batch, Length int  // of the largest batch
+	Batch, Length int  // of the largest batch that is evaluated at once
 	Logits        int  // positions in a row at which the whole vocabulary is scored
 	Copies        int  // of the trained weights, in the solver
-	Gradients     bool // every block's activations are kept for the backward pass
+	Gradients     bool // there is a backward pass
 }
 
 // CheckMemory returns an error if a low estimate of the need is more than the machine, or the process's control group, has.
@@ -34,6 +34,8 @@ func (p *Pretrained) CheckMemory(l Load) error {
 		cause = "its weights are too large"
 	case copies > activations:
 		cause = "the solver keeps copies of all that it trains; use adapters, or a zeroth-order solver"
+	case l.Batch == 1:
+		cause = fmt.Sprintf("a row of %d tokens is too long; lower the length", l.Length)
 	default:
 		cause = fmt.Sprintf("a batch of %d rows of %d tokens is too large; lower the batch or the length", l.Batch, l.Length)
 	}
@@ -49,7 +51,7 @@ func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {
 		trained = 0
 		for _, q := range p.projections(0) {
 			if slices.Contains(p.Tuning.Projections, q.role) {
-				trained += 4 * float64(p.blocks) * float64(p.Tuning.Rank) * float64(q.inputs+q.outputs)
+				trained += 4 * float64(p.blocks-p.firstAdapted()) * float64(p.Tuning.Rank) * float64(q.inputs+q.outputs)
 			}
 		}
 	}
@@ -58,12 +60,37 @@ func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {
 	} else if p.Tuning.Int8 {
 		model *= 17.0 / 64
 	}
-	length, rows := float64(l.Length), 4*float64(l.Batch)
-	attention, feedForward := length*length*float64(p.heads), length*float64(p.intermediate)
-	logits := float64(l.Logits) * float64(p.vocabulary)
-	activations = rows * (max(attention, feedForward, logits) + 4*length*float64(p.width))
-	if l.Gradients {
-		activations = rows * (float64(p.blocks-1)*(attention+feedForward+5*length*float64(p.width)) + logits)
+	activations = p.workingBytes(l.Length)
+	if l.Gradients { // each block's input, and the one block that is being recomputed
+		activations += 4*float64(p.blocks-p.firstAdapted())*float64(l.Length)*float64(p.width) + p.blockBytes(l.Length)
 	}
-	return model, trained * float64(l.Copies), activations
+	logits := 4 * float64(min(l.Batch*l.Logits, logitRows)) * float64(p.vocabulary)
+	return model, trained * float64(l.Copies), max(float64(l.Batch)*activations, logits)
+}
+
+// activationLimit returns the bytes of activations from which training splits a batch, or recomputes. It follows from
+// the model alone, so that a run rounds alike whatever memory the machine has.
+func (p *Pretrained) activationLimit() float64 {
+	model, _, _ := p.bytes(Load{})
+	if p.Tuning.AllWeights {
+		return max(leastLimit, 2*model) // a split batch takes one more copy of the weights
+	}
+	return max(leastLimit, model/2)
+}
+
+const leastLimit = 256e6
+
+// workingBytes estimates the activations of one row in a forward pass.
+func (a *architecture) workingBytes(length int) float64 {
+	return 4 * float64(length) * (max(float64(length)*float64(a.heads), 2*float64(a.intermediate)) + 4*float64(a.width))
+}
+
+// blockBytes estimates what the backward pass needs of one row in one block.
+func (a *architecture) blockBytes(length int) float64 {
+	return 4 * float64(length) * (2*float64(length)*float64(a.heads) + 4*float64(a.intermediate) + 6*float64(a.width))
+}
+
+// savedBytes estimates what it needs of one row in all, which is scored at so many positions.
+func (p *Pretrained) savedBytes(length, scored int) float64 {
+	return float64(p.blocks-p.firstAdapted())*p.blockBytes(length) + 4*float64(scored)*float64(p.vocabulary)
 }

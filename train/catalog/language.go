@@ -74,7 +74,7 @@ func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
 		if j.Reward != nil && !s.ZerothOrder() {
 			return fmt.Errorf("%s follows gradients, and a reward has none, since it scores finished answers; use zovh, or another zeroth-order solver", s.entry.Name)
 		}
-		load := opened.Load(batch)
+		load := opened.Load(1) // a batch is split as far as it must be
 		load.Gradients, load.Copies = !s.ZerothOrder(), s.copies()
 		if err := opened.Pretrained().CheckMemory(load); err != nil {
 			return fmt.Errorf("%s with %s: %w", j.Model, s.entry.Name, err)

@@ -28,7 +28,7 @@ type Task struct {
 // NewTask reads the weights. The seed sets aside the rows to validate on, and those to test on if there is no test file.
 // It also fixes the adapters' start and the batches. The usual batch is 16.
 func (p *Problem) NewTask(batch int, seed uint64) (_ *Task, err error) {
-	if err := p.pretrained.CheckMemory(p.Load(batch)); err != nil {
+	if err := p.pretrained.CheckMemory(p.Load(1)); err != nil {
 		return nil, fmt.Errorf("the model %s: %w", p.pretrained.Name, err)
 	}
 	t := &Task{summary: p.summary}
