@@ -82,3 +82,14 @@ func TestOtherProgramsDoNotLinkParquet(t *testing.T) {
 		t.Error("datasets, models or train imports it")
 	}
 }
+
+func TestListsAreJSON(t *testing.T) {
+	text, err := datasets.File{Path: "testdata/chats.parquet"}.ReadText()
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := `{"id":3,"messages":[{"role":"user","content":"r","steps":null},{"role":"assistant","content":"b","steps":[[1.5],[],null,[2,null]]}]}`
+	if got := string(text.JSON(2)); got != want || strings.Count(text.Rows[1][1], "role") != 4 {
+		t.Errorf("got %s, after %s", got, text.Rows[1])
+	}
+}

@@ -40,34 +40,41 @@ func (d *dialogue) replyStart(text string, i int) (int, error) {
 	if prompt, err := d.render(d.messages[:i], true); err != nil || strings.HasPrefix(text, prompt) {
 		return len(prompt), err
 	}
-	return d.after(text, i-1, true)
-}
-
-func (d *dialogue) replyStop(text string, i int) (int, error) {
-	if i == len(d.messages)-1 {
-		return len(text), nil
-	} else if head, err := d.render(d.messages[:i+1], false); err == nil && strings.HasPrefix(text, head) {
-		return len(head), nil
-	}
-	return d.after(text, i, false)
-}
-
-// after returns the place in the text that follows message i, and as much as is there of what would close it if it were the last.
-func (d *dialogue) after(text string, i int, prompt bool) (int, error) {
-	_, closing, err := d.around(i+1, i, prompt)
-	_, rest, restErr := d.around(len(d.messages), i, false)
-	if err = cmp.Or(err, restErr); err != nil {
-		return 0, err
-	} else if !strings.HasSuffix(text, rest) {
-		return 0, d.lost(i)
-	}
-	n := commonPrefix(closing, rest)
+	rest, n, err := d.after(text, i-1, true)
 	for _, token := range d.tokenizer.Specials(rest) {
 		if token[0] < n && n < token[1] { // two tokens that begin alike
 			n = token[0]
 		}
 	}
-	return len(text) - len(rest) + n, nil
+	return len(text) - len(rest) + n, err
+}
+
+func (d *dialogue) replyStop(text string, i int) (int, error) {
+	head, err := d.render(d.messages[:i+1], false)
+	prompt, _ := d.render(d.messages[:i+1], true) // some templates write a prompt whether or not it is asked for
+	extends := err == nil && strings.HasPrefix(text, head)
+	if extends && prompt != head {
+		return len(head), nil
+	}
+	rest, n, err := d.after(text, i, false)
+	if err != nil && extends {
+		return len(head), nil
+	}
+	// The turn ends with its first special token, which may be another where it is the last.
+	if tokens := d.tokenizer.Specials(rest); len(tokens) > 0 && tokens[0][0] <= n {
+		n = len(rest) - len(strings.TrimLeft(rest[tokens[0][1]:], "\n"))
+	}
+	return len(text) - len(rest) + n, err
+}
+
+// after returns the text that follows message i, and how much of that would follow it if it were the last.
+func (d *dialogue) after(text string, i int, prompt bool) (rest string, n int, err error) {
+	_, closing, err := d.around(i+1, i, prompt)
+	_, rest, restErr := d.around(len(d.messages), i, false)
+	if err = cmp.Or(err, restErr); err == nil && !strings.HasSuffix(text, rest) {
+		err = d.lost(i)
+	}
+	return rest, commonPrefix(closing, rest), err
 }
 
 // around renders the first n messages, and returns what lies on either side of the content of message i.

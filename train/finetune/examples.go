@@ -52,11 +52,8 @@ func (e *encoder) each(ctx context.Context, s *sheet, notify func(string), visit
 			return s.rowError(r.row, err)
 		}
 	}
-	if how := "at the end"; e.cut > 0 {
-		if e.Kind == prompted {
-			how = "in their longest cells"
-		}
-		notify(fmt.Sprintf("%s: %d of %d rows are longer than %d tokens, and were cut %s.", s.path, e.cut, len(s.records), e.MaxLength, how))
+	if e.cut > 0 {
+		notify(fmt.Sprintf("%s: %d of %d rows are longer than %d tokens, and were cut.", s.path, e.cut, len(s.records), e.MaxLength))
 	}
 	if i := slices.IndexFunc(s.records, func(r record) bool { return !e.Rendered && e.spelled(r) != nil }); i >= 0 {
 		notify(fmt.Sprintf("%s: %s has %q, which in a cell is ordinary text; to train on such as special tokens, use Job.Rendered.",
@@ -180,7 +177,7 @@ func (e *encoder) encodeEnded(parts []language.Part) ([]int, error) {
 }
 
 // completion encodes the prompt with its answer as one text, since a token may span the two.
-// A row that is too long loses from the cells of a prompt of the user's, but no more than they need to share the room with the answer.
+// A row that is too long loses from the cells of the user's prompt, down to their least room, and then from the answer.
 func (e *encoder) completion(r record) (language.Example, error) {
 	example, err := e.answered(r.prompt, r.answer)
 	if err != nil {
@@ -192,7 +189,7 @@ func (e *encoder) completion(r record) (language.Example, error) {
 	if err != nil {
 		return example, err
 	}
-	prompt, err := e.shortened(r.prompt, max(e.MaxLength+1-len(example.Answers[0]), (own+e.MaxLength+1)/2))
+	prompt, err := e.shortened(r.prompt, max(e.MaxLength+1-len(example.Answers[0]), e.leastRoom(own)))
 	if err == nil {
 		example, err = e.answered(prompt, r.answer)
 	}

@@ -150,7 +150,7 @@ func TestOnlyThePromptHoldsSpecialTokens(t *testing.T) {
 	}
 }
 
-func TestLongTextIsCutFromTheLeft(t *testing.T) {
+func TestALongCellKeepsItsEnd(t *testing.T) {
 	row := strings.Repeat("the film ", 100) + "was good,x,a"
 	got, example, notices := texts(t, Job{Prompt: "{text}", Words: []Word{{"a", "great"}, {"b", "terrible"}}, MaxLength: 12}, row)
 	if !strings.HasSuffix(got[0], "was good") || example.Length() != 12 || !strings.Contains(notices, "3 of 3 rows are longer than 12 tokens") {
@@ -190,9 +190,9 @@ func TestVersion1StillPredicts(t *testing.T) {
 
 func TestASavedFolderIsChecked(t *testing.T) {
 	for want, change := range map[string][2]string{
-		"upgrade basin":                   {`"version": 1`, `"version": 3`},
-		"is damaged":                      {"{", ""},
-		"is not the file that":            {`"weights_sha256": "`, `"weights_sha256": "0`},
+		"upgrade basin":                    {`"version": 1`, `"version": 3`},
+		"is damaged":                       {"{", ""},
+		"is not the file that":             {`"weights_sha256": "`, `"weights_sha256": "0`},
 		"not those that it was trained on": {`"model_sha256": "`, `"model_sha256": "0`},
 	} {
 		dir := t.TempDir()
@@ -208,5 +208,12 @@ func TestASavedFolderIsChecked(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+// The folder is as the first basin with version 2 wrote it, after learning "It " and "was" by heart. Never write it again.
+func TestVersion2StillPredicts(t *testing.T) {
+	if rows := predict(t, "testdata/version2", tinyModels+"gpt2", write(t, "new.csv", "prompt\nIt \n")); rows[0][0] != "was" {
+		t.Errorf("%q", rows)
 	}
 }

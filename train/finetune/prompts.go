@@ -125,7 +125,7 @@ func (e *encoder) fitted(prompt []language.Part) ([]language.Part, error) {
 		return nil, err
 	}
 	e.cut++
-	return e.shortened(prompt, max(e.promptRoom(), (own+e.MaxLength+1)/2))
+	return e.shortened(prompt, max(e.promptRoom(), e.leastRoom(own)))
 }
 
 // trimSpace takes one space off the end of a prompt. A tokenizer gives a space to the word after it, so the answer must have it.
@@ -175,6 +175,9 @@ func (e *encoder) ownTokens(prompt []language.Part, others int) (int, error) {
 	}
 	return own, err
 }
+
+// leastRoom returns the tokens that a prompt keeps however long its answer is: its own, and a quarter of the rest for its cells.
+func (e *encoder) leastRoom(own int) int { return own + (e.MaxLength-own+3)/4 }
 
 // shortened cuts the longest cells of a prompt until it has at most so many tokens.
 func (e *encoder) shortened(prompt []language.Part, tokens int) (_ []language.Part, err error) {

@@ -31,3 +31,7 @@ types = pa.table(
 )
 pq.write_table(types, "types.parquet", compression="zstd", store_schema=False)
 pq.write_table(types, "spark.parquet", compression="gzip", store_schema=False, use_deprecated_int96_timestamps=True)
+
+turns = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "a"}]
+calls = [{"role": "user", "content": "r"}, {"role": "assistant", "content": "b", "steps": [[1.5], [], None, [2, None]]}]
+pq.write_table(pa.table({"id": [1, 2, 3], "messages": [turns, turns * 2, calls]}), "chats.parquet", row_group_size=2)

@@ -110,7 +110,7 @@ func (r *rewriter) tag(tag string, line int) error {
 		return fmt.Errorf("%s closes nothing", rest[0])
 	}
 	if r.out = append(r.out, fmt.Sprintf("{{__line('',%d)}}", line)); tag[1] == '{' {
-		r.out = append(r.out, "{{__print("+strings.Join(terms, " ")+")}}")
+		r.out = append(r.out, "{{__print(("+strings.Join(terms, " ")+"))}}")
 		return nil
 	}
 	return r.statement(terms, line)
