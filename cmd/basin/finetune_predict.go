@@ -131,5 +131,9 @@ func guarded(out io.Writer) io.Writer {
 	if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		return out
 	}
+	return printableWriter(out)
+}
+
+func printableWriter(out io.Writer) io.Writer {
 	return transform.NewWriter(out, runes.Map(printableRune))
 }

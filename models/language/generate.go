@@ -16,8 +16,9 @@ type Decoding struct {
 	// Limit is the most tokens in an answer, with the one that ends it.
 	Limit int
 	Sampling
-	// Seed fixes the draws, together with a prompt's index.
-	Seed uint64
+	// Seed fixes the draws, together with a prompt's number, which counts from First.
+	Seed  uint64
+	First int
 	// Stop, if set, is shown the answer to a prompt after each token, and cuts it off by returning true.
 	Stop func(prompt int, answer []int) bool
 }
@@ -28,18 +29,6 @@ type Completion struct {
 	// CutOff says that the model did not end the text: the limit, the end of its context or Decoding.Stop did.
 	CutOff bool
 	End    int // the token that ended it, unless it was cut off
-}
-
-// Complete continues each prompt with the likeliest token, again and again. It stops before a token that ends a text,
-// after limit tokens, or at the end of the model's context. threads limits the cores; 0 means all.
-// To sample, or to call it often, use a [Generator].
-func (m *Model) Complete(ctx context.Context, prompts [][]int, limit, threads int) ([][]int, error) {
-	completions, err := m.NewGenerator(threads).Generate(ctx, prompts, Decoding{Limit: limit})
-	var answers [][]int
-	for _, c := range completions {
-		answers = append(answers, c.Tokens)
-	}
-	return answers, err
 }
 
 // Generate continues each prompt.
@@ -65,7 +54,7 @@ func (g *Generator) GenerateEach(ctx context.Context, variants [][]float32, prom
 	completions, chooser := byVariant[Completion](variants, len(prompts)), chooser{Sampling: d.Sampling}
 	err := g.decode(ctx, variants, texts, func(s *sequence, _ int, logits []float32) {
 		c := &completions[s.variant][s.row]
-		next := chooser.choose(logits, s.tokens, random.Derive(random.Derive(d.Seed, uint64(s.row)), uint64(len(c.Tokens))))
+		next := chooser.choose(logits, s.tokens, random.Derive(random.Derive(d.Seed, uint64(d.First+s.row)), uint64(len(c.Tokens))))
 		if m.Ends(next) {
 			c.End = next
 			return

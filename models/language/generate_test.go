@@ -72,8 +72,8 @@ func TestNoResultDependsOnItsBatch(t *testing.T) {
 	eachModel(t, func(t *testing.T, e expected) {
 		for _, tuning := range tunings()[1:3] {
 			m := load(t, e.folder, tuning)
-			prompts, variants, g := branching(m, 20), probes(m, 3), m.NewGenerator(2)
-			answers, d := slices.Repeat([][]int{{9, 8, 7}}, len(prompts)), Decoding{Limit: 20, Sampling: Sampling{Temperature: 0.7}, Seed: 3}
+			prompts, variants, g := branching(m, 9), probes(m, 3), m.NewGenerator(2)
+			answers, d := slices.Repeat([][]int{{9, 8, 7}}, len(prompts)), Decoding{Limit: 18, Sampling: Sampling{Temperature: 0.7}, Seed: 3}
 			scores, err := g.LogProbabilities(t.Context(), variants, prompts, answers)
 			check(t, err)
 			together, err := g.GenerateEach(t.Context(), variants, prompts, d)

@@ -99,12 +99,12 @@ func TestLogitsEqualThoseOfTransformersAndPEFT(t *testing.T) {
 func TestCompletionsEqualThoseOfTransformers(t *testing.T) {
 	eachModel(t, func(t *testing.T, e expected) {
 		m := load(t, e.folder, Tuning{})
-		got, err := m.Complete(t.Context(), e.Prompts, 8, 1)
-		if err != nil || !slices.EqualFunc(got, e.Completions, slices.Equal) {
+		got, err := m.NewGenerator(1).Generate(t.Context(), e.Prompts, Decoding{Limit: 8})
+		if err != nil || !slices.EqualFunc(got, e.Completions, func(c Completion, want []int) bool { return slices.Equal(c.Tokens, want) }) {
 			t.Errorf("got %v, %v; want %v", got, err, e.Completions)
 		}
-		got, err = m.Complete(t.Context(), [][]int{slices.Repeat([]int{5}, m.context-1), {7}}, 4, 1)
-		if err != nil || len(got[0]) != 2 || len(got[1]) != 4 {
+		got, err = m.NewGenerator(1).Generate(t.Context(), [][]int{slices.Repeat([]int{5}, m.context-1), {7}}, Decoding{Limit: 4})
+		if err != nil || len(got[0].Tokens) != 2 || len(got[1].Tokens) != 4 {
 			t.Errorf("at the end of the context: %v, %v", got, err)
 		}
 	})

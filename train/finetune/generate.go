@@ -79,22 +79,33 @@ func (p *Predictor) answerRows(ctx context.Context, w io.Writer, s *sheet) error
 		return err
 	}
 	if p.summary.OneLine {
-		d.Stop = func(i int, tokens []int) bool { return !p.summary.soFar(prompts[i], tokens).CutOff }
+		d.Stop = func(i int, tokens []int) bool { return !p.summary.soFar(prompts[d.First+i], tokens).CutOff }
 	}
-	answers, err := p.write(ctx, prompts, d)
+	write := writeJSON
+	if p.Format != datasets.JSONLines {
+		write, err = writeCSV, writeCSV(w, []Answer{{Text: cmp.Or(p.summary.Target, "reply")}})
+	}
 	if err != nil {
 		return err
-	} else if p.Format == datasets.JSONLines {
-		err = writeJSON(w, answers)
-	} else {
-		err = writeCSV(w, cmp.Or(p.summary.Target, "reply"), answers)
 	}
-	whole := func(a Answer) bool { return !a.CutOff }
-	if first := slices.IndexFunc(answers, func(a Answer) bool { return a.CutOff }); first >= 0 && err == nil {
+	var cut []int
+	for batch := range slices.Chunk(prompts, max(1, p.Batch)) {
+		answers, err := p.write(ctx, batch, d)
+		if err = cmp.Or(err, write(w, answers)); err != nil {
+			return err
+		}
+		for i, a := range answers {
+			if a.CutOff {
+				cut = append(cut, d.First+i)
+			}
+		}
+		d.First += len(batch)
+	}
+	if cut != nil {
 		p.notify(fmt.Sprintf("%s: %d of %d answers were cut off, the first for %s, %s",
-			s.path, len(slices.DeleteFunc(answers, whole)), len(prompts), s.Place(s.records[first].row), p.cutAt(d, prompts[first])))
+			s.path, len(cut), len(prompts), s.Place(s.records[cut[0]].row), p.cutAt(d, prompts[cut[0]])))
 	}
-	return err
+	return nil
 }
 
 func (p *Predictor) cutAt(d language.Decoding, prompt Prompt) string {
@@ -146,8 +157,8 @@ func writeJSON(w io.Writer, answers []Answer) error {
 	return nil
 }
 
-func writeCSV(w io.Writer, header string, answers []Answer) (err error) {
-	for _, a := range slices.Concat([]Answer{{Text: header}}, answers) {
+func writeCSV(w io.Writer, answers []Answer) (err error) {
+	for _, a := range answers {
 		if a.Text == "" { // encoding/csv would leave an empty line, which readers skip
 			_, err = io.WriteString(w, "\"\"\n")
 		} else {

@@ -144,8 +144,8 @@ func read(t *testing.T, job Job, texts []string) (r reading, dir string) {
 	check(t, err)
 	model, err := pretrained.NewModel(0)
 	check(t, err)
-	answers, err := model.Complete(t.Context(), r.IDs[:1], 8, 0)
+	answers, err := model.NewGenerator(0).Generate(t.Context(), r.IDs[:1], language.Decoding{Limit: 8})
 	check(t, err)
-	r.Greedy = answers[0]
+	r.Greedy = answers[0].Tokens
 	return r, dir
 }
