@@ -264,7 +264,34 @@ func TestProbesOnGPU(t *testing.T) {
 	d := devicetest.Open(t)
 	s, loss := randomLoss[float64](2, 3)
 	vectors, gpu := s.around(4), s.objective(t, loss, graph.On(d))
-	near(t, "losses", probeLosses(t, gpu, vectors), oneByOne(t, s.objective(t, loss), vectors), 1e-10)
+	near(t, "losses in a group", probeLosses(t, gpu, vectors), oneByOne(t, s.objective(t, loss), vectors), 1e-10)
+
+	s = newSketch[float64](1)
+	loss = must(G.Tanh(must(G.Mul(s.input(2, 9000), s.weight(9000))))) // too many weights for a group
+	vectors, gpu = s.around(3), s.objective(t, loss, graph.On(d))
+	want := oneByOne(t, s.objective(t, loss), vectors)
+	step := func() { near(t, "losses one by one", probeLosses(t, gpu, vectors), want, 1e-10) }
+	for range 3 {
+		step()
+	}
+	if got := devicetest.Count(t, step); got.Calls != 2 || got.Launches%3 != 0 {
+		t.Errorf("three warm probes: %+v", got)
+	}
+}
+
+func TestRecomputationOnGPU(t *testing.T) {
+	s := newSketch[float64](1)
+	x := s.input(40, 8)
+	for range 8 {
+		x = must(G.Add(x, must(G.Dropout(must(G.Tanh(s.dense(x, 8))), 0.2))))
+	}
+	d, loss := devicetest.Open(t), must(G.Mean(must(G.Square(x)), 1))
+	_, whole := likeTheCPU(t, d, s, loss, 1e-10)
+	graph.LimitActivations(s.g, 1)
+	_, limited := likeTheCPU(t, d, s, loss, 1e-10)
+	if strings.Count(limited.Dump(), "tanh(") <= strings.Count(whole.Dump(), "tanh(") {
+		t.Error("nothing is computed again")
+	}
 }
 
 func TestTF32IsUsedOnlyWhenAskedForOnGPU(t *testing.T) {

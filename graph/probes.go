@@ -21,7 +21,7 @@ type Probes[T Float] struct {
 // The next call overwrites them. A gradient then needs a call of Losses.
 //
 // Where that pays, a group of probes takes one pass: each frozen matrix sees one large product, and a [LossFunc] runs
-// in parallel. What no listed weight touches runs once. A probe's losses have the bits that [Objective.Losses] gives.
+// in parallel. What no listed weight touches runs once. On the CPU, a probe's losses have the bits that [Objective.Losses] gives.
 func (o *Objective[T]) ProbeLosses(probes *Probes[T]) ([]T, error) {
 	if err := o.latch.Enter(); err != nil {
 		return nil, wrap(err)
@@ -52,8 +52,8 @@ func (o *Objective[T]) ProbeLosses(probes *Probes[T]) ([]T, error) {
 		rows := o.probed[first*o.Samples():][:count*o.Samples()]
 		if split := o.passes.Split.Load(); split != nil {
 			err = o.splitGroup(split, compiled, group, count, rows)
-		} else if err = compiled.StartGroup(group, count, o.seed, o.held || first+count < probes.Count); err == nil {
-			copy(rows, compiled.Losses)
+		} else if err = compiled.QueueGroup(rows, group, count, o.seed, o.held || first+count < probes.Count); err == nil && first+count == probes.Count {
+			err = compiled.Wait()
 		}
 		if err != nil {
 			compiled.Release()

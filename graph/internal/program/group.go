@@ -28,6 +28,7 @@ func CompileGroup[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, s
 		return nil, err
 	}
 	l.Losses, l.vectors = l.own(code.Losses, size*code.Samples), l.slot(code.Weights[0])
+	l.losses = l.slot(code.Losses)
 	return l, nil
 }
 
@@ -38,6 +39,18 @@ func (l *Loss[T]) StartGroup(vectors []T, count int, seed uint64, held bool) err
 	}
 	*l.vectors, l.probes = vectors, count
 	return l.Program.Start(seed, held)
+}
+
+// QueueGroup is StartGroup that has the wanted losses in dst once Wait has returned, so that a GPU waits only once for many groups.
+func (l *Loss[T]) QueueGroup(dst, vectors []T, count int, seed uint64, held bool) error {
+	if l.queued == nil {
+		err := l.StartGroup(vectors, count, seed, held)
+		copy(dst, l.Losses)
+		return err
+	}
+	*l.losses, l.deferred = dst, true
+	defer func() { *l.losses, l.deferred = l.Losses, false }()
+	return l.StartGroup(vectors, count, seed, held)
 }
 
 // GroupFor returns the size of the groups in which to evaluate so many probes.

@@ -39,6 +39,7 @@ type Loss[T kernel.Float] struct {
 
 	weights      []binding[T]
 	reads        []func() error
+	losses       *[]T
 	coefficients *[]T
 	direction    []*[]T
 	results      []result[T] // of the backward phase
@@ -85,6 +86,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	}
 	if want.Losses {
 		l.Losses, l.Output = l.own(code.Losses, code.Samples), l.own(code.Output, code.Size)
+		l.losses = l.slot(code.Losses)
 	}
 	if code.Penalty != nil {
 		l.adopt(code.Penalty, l.Penalty)
