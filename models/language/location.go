@@ -23,6 +23,8 @@ type Location struct {
 	Base string
 	// Checksum, if set, is the one that the model under an adapter must have.
 	Checksum string
+	// Plain ignores any adapter that lies in a whole model's folder.
+	Plain bool
 	// Progress, if set, is told how far each download is.
 	Progress func(file string, done, total int64)
 	// Notify, if set, is told why a download waits, and what an export may lack.
@@ -38,7 +40,7 @@ func (l Location) open(ctx context.Context, tuning Tuning, inMemory bool) (*Pret
 	p, kind := &Pretrained{Tuning: tuning, files: files{}}, "model"
 	from, err := l.locate(l.Name)
 	var adapter bool
-	if err == nil {
+	if err == nil && !l.Plain {
 		adapter, err = isAdapter(ctx, from)
 	}
 	switch {

@@ -112,8 +112,13 @@ func TestAnAdaptersFolderHasItsText(t *testing.T) {
 	if again.CheckDestination(dir) == nil || again.CheckDestination(base) == nil {
 		t.Error("what it starts from may be written over")
 	}
-	if _, err := (Location{Name: dir, Base: "testdata/opt", Checksum: m.Checksum}).Open(t.Context(), Tuning{}); err == nil {
+	if _, err := (Location{Name: dir, Checksum: "another"}).Open(t.Context(), Tuning{}); err == nil {
 		t.Error("another model was taken")
+	}
+	_, err = load(t, base, Tuning{AllWeights: true}).Save(dir)
+	check(t, err)
+	if both, plain := load(t, dir, Tuning{}), start(t, Location{Name: dir, Plain: true}, Tuning{}); both.Name != dir || both.Adapter != dir || plain.Adapter != "" {
+		t.Errorf("a folder with a whole model too opens as %q over %s, and plainly as %q", both.Adapter, both.Name, plain.Adapter)
 	}
 }
 

@@ -13,7 +13,7 @@ func Locate(name string) (language.Location, error) {
 		return language.Location{Name: name}, nil
 	}
 	s, err := readSummary(name)
-	return language.Location{Name: name, Checksum: s.ModelChecksum}, err
+	return language.Location{Name: name, Checksum: s.ModelChecksum, Plain: s.Tuning.AllWeights}, err
 }
 
 // Export writes the model of a task's folder, or of an adapter in PEFT's format, as a plain model in a new folder.

@@ -76,9 +76,9 @@ func (p *Predictor) open(ctx context.Context) error {
 	if p.model != nil {
 		return nil
 	}
-	from, tuning := language.Location{Name: p.name, Base: p.Model, Checksum: p.summary.ModelChecksum, Progress: p.Progress}, p.summary.Tuning
+	from, tuning := language.Location{Name: p.name, Base: p.Model, Checksum: p.summary.ModelChecksum, Progress: p.Progress, Notify: p.Notify}, p.summary.Tuning
 	if tuning.AllWeights {
-		from.Base, from.Checksum, tuning = "", "", language.Tuning{} // frozen, under adapters that change nothing
+		from.Base, from.Plain, tuning = "", true, language.Tuning{} // frozen, under adapters that change nothing
 	}
 	switch p.Precision {
 	case "":
