@@ -22,7 +22,7 @@ import (
 //	w ← w − Rate·g/sd(y)
 //
 // That is its raw step. By default it is normalised like [ZoVH]'s, which changes little but the units of Rate.
-// It costs K+1 forward passes, which run one after another and not as one batch.
+// It costs K+1 forward passes.
 type FZOO struct {
 	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
 	Loss *gorgonia.Node

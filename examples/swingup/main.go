@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	before, after, err := run(1500, 0)
+	before, after, err := run(3000, 0)
 	if err != nil {
 		log.Fatal(err)
 	}

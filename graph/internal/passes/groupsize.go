@@ -4,7 +4,7 @@ import "github.com/basinopt/basin/graph/internal/ir"
 
 const (
 	// fullRows is the number of rows from which a product gains nothing by more.
-	fullRows = 512
+	fullRows = 256
 	// groupShare is the part of the model's memory that a group's further probes may take.
 	groupShare = 8
 	// cachedElements is working memory that stays in the processor's cache.

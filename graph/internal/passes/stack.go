@@ -21,10 +21,10 @@ func (p Pipeline) Stack(c *ir.Code, weights []*ir.Slot, losses *ir.Slot, group i
 	)
 }
 
-// Stackable reports whether Stack can take the code: a boxed value holds only one probe's.
+// Stackable reports whether Stack can take the code: a boxed value or a KV cache holds only one probe's.
 func Stackable(c *ir.Code) bool {
 	tuned := reachedByWeights(c)
-	return !slices.ContainsFunc(c.Values, func(v *ir.Value) bool { return v.Boxed() && tuned[v] })
+	return !slices.ContainsFunc(c.Values, func(v *ir.Value) bool { return (v.Boxed() || v.Cache != nil) && tuned[v] })
 }
 
 func reachedByWeights(c *ir.Code) map[*ir.Value]bool {
