@@ -19,6 +19,7 @@ type builder struct {
 	expr.Builder
 	rng     *rand.Rand
 	weights gorgonia.Nodes
+	rebatch func(batch int) (*Model, error) // the model's
 }
 
 func newBuilder[T Float](seed uint64) *builder {
@@ -67,5 +68,5 @@ func (b *builder) model(input, target, output, loss *gorgonia.Node) (*Model, err
 	if b.Err != nil {
 		return nil, fmt.Errorf("models: %w", b.Err)
 	}
-	return &Model{Input: input, Target: target, Output: output, Loss: loss, Weights: b.weights}, nil
+	return &Model{Input: input, Target: target, Output: output, Loss: loss, Weights: b.weights, Rebatch: b.rebatch}, nil
 }

@@ -29,6 +29,9 @@ type Model struct {
 	// It takes 1 at each step of a sequence, and 0 at the zeros that pad its end. The loss must leave those out.
 	// Without a Mask nothing is ever padded.
 	Mask *gorgonia.Node
+	// Rebatch builds the same model in a new graph for fewer rows, so that the ranks of a run can share out a batch.
+	// Unlike a Resize, which serves for that too, it has no effect on how the data is cut into batches.
+	Rebatch func(batch int) (*Model, error)
 	// Resize builds the same model in a new graph, for another batch size or length of sequence.
 	// The length is 0 if the data has no sequences. Training calls it for each shape that it meets, and binds
 	// the new graph's weights to the tensors of the same name in this one, so they need no value.

@@ -37,6 +37,7 @@ func NewNetwork[T Float](net Network, batch int, seed uint64) (*Model, error) {
 		return nil, fmt.Errorf("models: %w", err)
 	}
 	b := network{newBuilder[T](seed), net, batch}
+	b.rebatch = func(batch int) (*Model, error) { return NewNetwork[T](net, batch, seed) }
 	width := tensor.Shape(net.Shape).TotalSize()
 	var input, x *gorgonia.Node
 	if len(net.Filters) == 0 {

@@ -8,6 +8,7 @@ import "gorgonia.org/gorgonia"
 // but makes each loss the whole negative log-likelihood.
 func NewPoissonRegression[T Float](features, batch int) (*Model, error) {
 	b := network{builder: newBuilder[T](0), batch: batch}
+	b.rebatch = func(batch int) (*Model, error) { return NewPoissonRegression[T](features, batch) }
 	x, count, constant := b.input("features", batch, features), b.input("count", batch), b.input("log-factorial", batch)
 	logMean := b.Reshape(b.addBias("output", b.product("output", x, 0, features, 1), 1), batch)
 	mean := b.Unary(gorgonia.Exp, logMean)

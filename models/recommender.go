@@ -18,6 +18,7 @@ type Recommender struct {
 // It takes the fields "user", "item" and "rating".
 func NewFactorization[T Float](r Recommender, biases bool, batch int, seed uint64) (*Model, error) {
 	b := network{builder: newBuilder[T](seed), batch: batch}
+	b.rebatch = func(batch int) (*Model, error) { return NewFactorization[T](r, biases, batch, seed) }
 	user, item, rating := b.variable("user", tensor.Int, batch), b.variable("item", tensor.Int, batch), b.input("rating", batch)
 	x := b.Sum(b.Mul(b.lookUp("users.weight", user, 0.1, r.Users, r.Width), b.lookUp("items.weight", item, 0.1, r.Items, r.Width)), 1)
 	if biases {
@@ -31,6 +32,7 @@ func NewFactorization[T Float](r Recommender, biases bool, batch int, seed uint6
 // so many units, under cross-entropy. It takes the fields "user", "item" and "click", which is 0 or 1.
 func NewClickModel[T Float](r Recommender, units, batch int, seed uint64) (*Model, error) {
 	b := network{builder: newBuilder[T](seed), batch: batch}
+	b.rebatch = func(batch int) (*Model, error) { return NewClickModel[T](r, units, batch, seed) }
 	user, item, click := b.variable("user", tensor.Int, batch), b.variable("item", tensor.Int, batch), b.variable("click", tensor.Int, batch)
 	u, v := b.lookUp("users.weight", user, 0.1, r.Users, r.Width), b.lookUp("items.weight", item, 0.1, r.Items, r.Width)
 	both := b.Mul(u, v)

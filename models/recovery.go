@@ -10,6 +10,7 @@ import (
 // A sample's loss is ((a·x)² − y)². The start is normal with variance 1/√d.
 func PhaseRetrieval[T Float](d, batch int, seed uint64) (*Model, error) {
 	b := newBuilder[T](seed)
+	b.rebatch = func(batch int) (*Model, error) { return PhaseRetrieval[T](d, batch, seed) }
 	a, y := b.input("input", batch, d), b.input("target", batch)
 	x := b.weight("signal", 0, math.Pow(float64(d), -0.25), d)
 	output := b.Square(b.MatMul(a, x))
@@ -20,6 +21,7 @@ func PhaseRetrieval[T Float](d, batch int, seed uint64) (*Model, error) {
 // A sample's loss is ½(Σⱼ max(wⱼ·x, 0) − y)². The start is normal with variance 1/k.
 func Student[T Float](n, k, batch int, seed uint64) (*Model, error) {
 	b := newBuilder[T](seed)
+	b.rebatch = func(batch int) (*Model, error) { return Student[T](n, k, batch, seed) }
 	x, y := b.input("input", batch, k), b.input("target", batch)
 	w := b.weight("units", 0, 1/math.Sqrt(float64(k)), k, n)
 	output := b.Sum(b.Unary(gorgonia.Rectify, b.MatMul(x, w)), 1)
@@ -31,6 +33,7 @@ func Student[T Float](n, k, batch int, seed uint64) (*Model, error) {
 // The start is normal, scaled so that the entries of UVᵀ have variance 1.
 func Factorization[T Float](rows, columns, rank, batch int, seed uint64) (*Model, error) {
 	b := newBuilder[T](seed)
+	b.rebatch = func(batch int) (*Model, error) { return Factorization[T](rows, columns, rank, batch, seed) }
 	x, y := b.input("input", batch, rows+columns), b.input("target", batch)
 	factor := func(name string, from, size int) *gorgonia.Node {
 		oneHot := b.Columns(x, from, from+size)

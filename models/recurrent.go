@@ -21,6 +21,7 @@ type Recurrent struct {
 // lstm.bias, output.weight and output.bias, and are drawn with PyTorch's variances.
 func NewRecurrent[T Float](r Recurrent, batch int, seed uint64) (*Model, error) {
 	b := newBuilder[T](seed)
+	b.rebatch = func(batch int) (*Model, error) { return NewRecurrent[T](r, batch, seed) }
 	b.fits("the widest layer", batch, r.Length, max(4*r.Width, r.Vocabulary))
 	tokens, next := b.variable("tokens", tensor.Int, batch, r.Length), b.variable("next", tensor.Int, batch, r.Length)
 	x := b.Binary(layers.Embedding, b.weight("tokens.weight", 0, 1, r.Vocabulary, r.Width), tokens)

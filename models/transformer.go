@@ -31,6 +31,7 @@ func NewTransformer[T Float](t Transformer, batch int, seed uint64) (*Model, err
 		return nil, fmt.Errorf("models: a transformer needs at least one block, and heads that divide its width; got %+v", t)
 	}
 	b := transformer{newBuilder[T](seed), t}
+	b.rebatch = func(batch int) (*Model, error) { return NewTransformer[T](t, batch, seed) }
 	b.fits("the attention", batch, t.Heads, t.Length, t.Length)
 	b.fits("the widest layer", batch, t.Length, max(4*t.Width, t.Vocabulary))
 	b.fits("the blocks' weights", t.Blocks, 12, t.Width, t.Width)
