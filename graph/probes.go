@@ -34,6 +34,13 @@ func (o *Objective[T]) ProbeLosses(probes *Probes[T]) ([]T, error) {
 	if err := o.refresh(); err != nil {
 		return nil, err
 	}
+	if ranks := o.passes.Probers.Load(); ranks != nil {
+		return o.shareProbes(ranks, probes)
+	}
+	return o.probeLosses(probes)
+}
+
+func (o *Objective[T]) probeLosses(probes *Probes[T]) ([]T, error) {
 	compiled, err := o.forProbes(probes.Count)
 	if err != nil {
 		return nil, err

@@ -37,8 +37,10 @@ func (o *Objective[T]) Backpropagate(dst, c []T) (losses []T, err error) {
 	}
 	o.passes.Forward.Add(1)
 	o.haveLast = true // the gradient makes each piece's forward pass
-	err = o.gradient(dst, c, false)
-	return o.pieces.losses, err
+	if err = o.gradient(dst, c, false); err != nil {
+		return nil, err
+	}
+	return o.pieces.losses, wrap(o.gatherLosses(o.passes.Split.Load()))
 }
 
 // pieces is what an Objective has gathered from those of a split batch.
@@ -51,8 +53,8 @@ type pieces[T Float] struct {
 
 // startPiece makes the forward pass of the piece that begins with the given row, and returns how many rows it has.
 func (o *Objective[T]) startPiece(split *tally.Split, first int) (int, error) {
-	p, count := &o.pieces, min(o.samples, split.Samples-first)
-	if first == 0 && p.atHand {
+	p, count := &o.pieces, min(o.samples, split.To-first)
+	if first == split.From && p.atHand {
 		return count, nil
 	}
 	p.atHand = false
@@ -62,19 +64,24 @@ func (o *Objective[T]) startPiece(split *tally.Split, first int) (int, error) {
 	if err := o.main.Start(o.last.w, random.Derive(o.last.seed, uint64(first)), false); err != nil {
 		return 0, err
 	}
-	p.losses, p.atHand = resized(p.losses, split.Samples), first == 0
+	p.losses, p.atHand = resized(p.losses, split.Samples), first == split.From
 	copy(p.losses[first:], o.main.Losses)
 	return count, nil
 }
 
 // splitLosses goes from the last piece to the first, with which a gradient can then begin.
 func (o *Objective[T]) splitLosses(split *tally.Split) ([]T, error) {
-	for first := (split.Samples - 1) / o.samples * o.samples; first >= 0; first -= o.samples {
+	for first := o.lastPiece(split); first >= split.From; first -= o.samples {
 		if _, err := o.startPiece(split, first); err != nil {
 			return nil, err
 		}
 	}
-	return o.pieces.losses, nil
+	return o.pieces.losses, o.gatherLosses(split)
+}
+
+// lastPiece returns the row with which that piece begins. A rank with no rows still has one, which counts for nothing.
+func (o *Objective[T]) lastPiece(split *tally.Split) int {
+	return split.From + max(split.To-split.From-1, 0)/o.samples*o.samples
 }
 
 // splitGroup sets dst to the losses at a group of so many probes, a row for each.
@@ -96,13 +103,13 @@ func (o *Objective[T]) splitGroup(split *tally.Split, compiled *program.Loss[T],
 func (o *Objective[T]) splitGradient(split *tally.Split, dst, c []T, zeroRest bool) error {
 	p := &o.pieces
 	p.coefficients, p.rows = resized(p.coefficients, o.samples), resized(p.rows, len(o.weights))
-	for first := 0; first < split.Samples; first += o.samples {
+	for first := split.From; first <= o.lastPiece(split); first += o.samples {
 		count, err := o.startPiece(split, first)
 		if err != nil {
 			return err
 		}
 		clear(p.coefficients[copy(p.coefficients, c[first:][:count]):])
-		if first > 0 {
+		if first > split.From {
 			err = o.addPiece(split, dst)
 		} else if err = o.main.Finish(dst, p.coefficients, zeroRest); err == nil {
 			for i := range p.rows {
@@ -114,7 +121,7 @@ func (o *Objective[T]) splitGradient(split *tally.Split, dst, c []T, zeroRest bo
 			return err
 		}
 	}
-	return nil
+	return o.sumOverRanks(split.Ranks, dst)
 }
 
 // addPiece adds the gradient of a later piece to dst, where a table has only the rows that were looked up so far.

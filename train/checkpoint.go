@@ -53,11 +53,15 @@ func (r *runner[T]) resume() error {
 	if _, ok := r.solver.(savable); !ok {
 		return fmt.Errorf("train: a %T cannot be put in a checkpoint, as it lacks MarshalBinary or UnmarshalBinary", r.solver)
 	}
-	r.folder.settings = r.settings()
 	if r.Checkpoint.Overwrite {
 		return r.folder.discard()
 	}
-	return r.folder.load(r.restore)
+	return r.folder.load(func(file *checkpointFile) error {
+		if err := r.send(file); err != nil {
+			return err
+		}
+		return r.restore(file)
+	})
 }
 
 func (r *runner[T]) restore(file *checkpointFile) error {
@@ -114,7 +118,7 @@ func readSolver(solver savable, from io.Reader, size int64) error {
 }
 
 func (r *runner[T]) save() error {
-	return r.folder.store(snapshot{r.progress, r.statistics(), r.best.statistics}, func(w io.Writer) error {
+	return r.folder.store(r.definition, snapshot{r.progress, r.statistics(), r.best.statistics}, func(w io.Writer) error {
 		err := r.writeSolver(w)
 		if err == nil && r.BestAt >= 0 {
 			_, err = io.Copy(w, io.NewSectionReader(r.best.weights, 0, r.size()))

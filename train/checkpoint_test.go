@@ -359,7 +359,7 @@ func FuzzCheckpoint(f *testing.F) {
 	f.Fuzz(func(t *testing.T, version uint32, body []byte) {
 		r := &runner[float64]{Options: Options{Steps: 10, ValidateEvery: 3}, task: task, solver: &solvers.Adam{},
 			scorer: scorer, evaluator: &Evaluator{scorer}, data: data, metric: metricFor(task, data.test, scorer.base), folder: &folder{}}
-		r.folder.settings = r.settings()
+		r.definition = r.settings()
 		if r.restore(&checkpointFile{version, io.NewSectionReader(bytes.NewReader(body), 0, int64(len(body)))}) != nil {
 			return
 		}

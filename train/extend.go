@@ -55,12 +55,12 @@ func (r *runner[T]) admit(old settings) error {
 	if r.budget().exceeds(old.budget()) && r.Checkpoint.changesSince(old, r.withBudgetOf(old)) == nil {
 		return nil
 	}
-	return r.Checkpoint.changesSince(old, r.folder.settings)
+	return r.Checkpoint.changesSince(old, r.definition)
 }
 
 // withBudgetOf returns the settings that this run would have with the budget of old.
 func (r *runner[T]) withBudgetOf(old settings) settings {
-	s := settings{given: maps.Clone(r.folder.settings.given), found: maps.Clone(r.folder.settings.found)}
+	s := settings{given: maps.Clone(r.definition.given), found: maps.Clone(r.definition.found)}
 	for _, key := range append(budgetKeys, "validation interval") {
 		if s.found[key] = old.found[key]; s.given[key] != "" {
 			s.given[key] = old.given[key]
@@ -73,11 +73,11 @@ func (r *runner[T]) withBudgetOf(old settings) settings {
 // extend carries a finished run on under the larger budget. load reads its solver and its weights.
 func (r *runner[T]) extend(old settings, load func() error) error {
 	if !old.budget().spentBy(&r.progress) {
-		return otherRunError(r.folder.Dir + " holds a run with other settings, which must finish before it is given a larger budget:" +
-			difference(old.found, r.folder.settings.found, func(key string) bool { return !slices.Contains(budgetKeys, key) }))
+		return otherRunError(r.Checkpoint.Dir + " holds a run with other settings, which must finish before it is given a larger budget:" +
+			difference(old.found, r.definition.found, func(key string) bool { return !slices.Contains(budgetKeys, key) }))
 	}
 	sameSchedules := difference(old.found, r.withBudgetOf(old).found, func(key string) bool { return !isSolverSetting(key) }) == ""
-	sameHorizon := difference(old.found, r.folder.settings.found, func(key string) bool { return !isHorizon(key) }) == ""
+	sameHorizon := difference(old.found, r.definition.found, func(key string) bool { return !isHorizon(key) }) == ""
 	timed := r.budget().time > 0
 	if sameSchedules && (sameHorizon && !timed || !plansByHorizon(r.solver, timed)) {
 		return load()

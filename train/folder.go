@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -25,17 +24,13 @@ const (
 // A folder holds the last two checkpoints of one run, and is locked while that run goes on.
 type folder struct {
 	Checkpoint
-	settings settings
-	lock     *flock.Flock
-	timer    *time.Timer
-	expired  atomic.Bool // set by the timer, so that a step need not read the clock
+	lock    *flock.Flock
+	timer   *time.Timer
+	expired atomic.Bool // set by the timer, so that a step need not read the clock
 }
 
 func openFolder(c Checkpoint) (*folder, error) {
 	c.Every = cmp.Or(c.Every, 30*time.Second)
-	if c.Warn == nil {
-		c.Warn = func(err error) { log.Print(err) }
-	}
 	if err := os.MkdirAll(c.Dir, 0o777); err != nil {
 		return nil, fmt.Errorf("train: %w", err)
 	}
@@ -135,12 +130,12 @@ func (f *folder) read(name string, restore func(*checkpointFile) error) error {
 }
 
 // store writes a checkpoint. Wherever it fails or is killed, a whole one remains under one of the two names.
-func (f *folder) store(state snapshot, bulk func(io.Writer) error) error {
+func (f *folder) store(s settings, state snapshot, bulk func(io.Writer) error) error {
 	// The lock makes one fixed name safe, and so kills leave no pile of partial files.
 	partial := f.path("checkpoint.partial")
 	file, err := os.Create(partial)
 	if err == nil {
-		err = cmp.Or(writeCheckpoint(file, f.settings, state, bulk), file.Sync(), file.Close())
+		err = cmp.Or(writeCheckpoint(file, s, state, bulk), file.Sync(), file.Close())
 	}
 	if err == nil {
 		if err = os.Rename(f.path(latestFile), f.path(previousFile)); err == nil || errors.Is(err, fs.ErrNotExist) {

@@ -102,7 +102,11 @@ func follow(links []link) error {
 }
 
 func resize[T graph.Float](base *feed[T], batch, length int) (*resized[T], error) {
-	built, err := base.model.Resize(batch, length)
+	build := base.model.Resize
+	if build == nil {
+		build = func(batch, _ int) (*models.Model, error) { return base.model.Rebatch(batch) }
+	}
+	built, err := build(batch, length)
 	if err != nil {
 		return nil, err
 	}

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"math"
 	"time"
 
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/collective"
 	"github.com/basinopt/basin/solvers"
 )
 
@@ -22,6 +24,16 @@ import (
 // If the run fails on the way or ctx is cancelled, Run returns the result so far along with the error,
 // and the model has the best iterate so far. The error for a run that diverged matches solvers.ErrNotFinite.
 func Run(ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (*Result, error) {
+	ranks := collective.New(options.Ranks)
+	options.Ranks = ranks.Lend()
+	if options.Checkpoint.Warn == nil {
+		options.Checkpoint.Warn = func(err error) { log.Print(err) }
+	}
+	result, err := checkAndRun(ctx, task, solver, options)
+	return result, agreed(ranks, err)
+}
+
+func checkAndRun(ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (*Result, error) {
 	if task == nil || solver == nil {
 		return nil, errors.New("train: Run needs a task and a solver")
 	}
@@ -69,12 +81,14 @@ type runner[T graph.Float] struct {
 	data          taskData[T]
 	metric        Metric
 	best          iterate
-	present       iterate  // set aside while an Averager's weights are scored
-	folder        *folder  // nil without checkpoints
-	stateless     bool     // the graph is known to have no BatchNorm
-	horizon       *horizon // nil unless the budget is time
-	expected      int      // the steps that horizon last gave the solver
-	leastInterval int      // between validations
+	present       iterate           // set aside while an Averager's weights are scored
+	folder        *folder           // nil without checkpoints, and on every rank but 0
+	stateless     bool              // the graph is known to have no BatchNorm
+	horizon       *horizon          // nil unless the budget is time
+	expected      int               // the steps that horizon last gave the solver
+	definition    settings          // set if there is a folder or other ranks
+	ranks         *collective.Group // nil for a process that is alone
+	leastInterval int               // between validations
 }
 
 func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
@@ -90,7 +104,15 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 	if r.ValidateEvery == 0 && r.budget().time == 0 {
 		r.ValidateEvery = max(r.leastInterval, cmp.Or(r.Evaluations, r.Steps)/validations)
 	}
-	if r.Checkpoint.Dir != "" {
+	if r.ranks = collective.New(r.Ranks); r.ranks != nil || r.Checkpoint.Dir != "" {
+		r.definition = r.settings()
+	}
+	if r.ranks != nil {
+		if err := agreed(r.ranks, r.join()); err != nil {
+			return nil, err
+		}
+	}
+	if r.Checkpoint.Dir != "" && r.ranks.Rank() == 0 {
 		if r.folder, err = openFolder(r.Checkpoint); err != nil {
 			return nil, err
 		}
@@ -108,6 +130,9 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		if err := r.resume(); err != nil {
 			return nil, err
 		}
+	}
+	if err := r.receive(); err != nil {
+		return nil, err
 	}
 	defer r.fitSchedules()()
 	training := newCache[T](1, graph.Gradients(), graph.Threads(r.Threads))
@@ -132,7 +157,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 	for err == nil {
 		if r.validationDue() {
-			err = r.validate()
+			_, err = r.poll(0, r.excuse(ctx, r.validate()))
 		}
 		if err != nil || r.spent() {
 			break
@@ -147,16 +172,26 @@ func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 	if errors.Is(err, ErrStop) {
 		err = nil
 	}
+	err = agreed(r.ranks, err)
 	// After a failure the weights may be spoilt, and the last checkpoint is the one to keep.
 	var saveErr error
-	if r.folder != nil && (err == nil || errors.Is(err, ctx.Err())) {
+	if r.folder != nil && len(r.History) > 0 && (err == nil || errors.Is(err, cmp.Or(ctx.Err(), context.Canceled))) {
 		saveErr = r.save()
 	}
 	// This comes after the save, as a longer run would not validate here.
-	if err == nil {
+	if err = cmp.Or(saveErr, err); err == nil {
 		err = r.validateLastSteps()
 	}
-	return cmp.Or(saveErr, err)
+	return agreed(r.ranks, err)
+}
+
+// excuse counts a failure during an interruption as part of it, so that the run is saved. Slurm's signal, for one,
+// also kills a program that scores the rows. Only basin's solvers promise that a failed step changes nothing.
+func (r *runner[T]) excuse(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil || errors.Is(err, ErrStop) || !isOwn(r.solver) {
+		return err
+	}
+	return fmt.Errorf("%w (%w)", ctx.Err(), err)
 }
 
 // validateLastSteps gives the steps since the last validation their chance to be the best.
@@ -173,7 +208,9 @@ func (r *runner[T]) validateLastSteps() error {
 // stepUntilDue makes steps until something else is due. It is the hot loop: no allocation, and no clock without Time.
 func (r *runner[T]) stepUntilDue(ctx context.Context, step stepper[T]) error {
 	start, before := time.Now(), r.Now.Elapsed
-	defer func() { r.Now.Elapsed = before + time.Since(start) }()
+	if r.Time == 0 {
+		defer func() { r.Now.Elapsed = before + time.Since(start) }()
+	}
 	for {
 		f, err := r.data.show(r.Now.Step)
 		if err != nil {
@@ -184,21 +221,24 @@ func (r *runner[T]) stepUntilDue(ctx context.Context, step stepper[T]) error {
 			err = r.scorer.keep(f)
 		}
 		if err != nil {
-			return fmt.Errorf("train: step %d: %w", r.Now.Step+1, err)
+			return r.excuse(ctx, fmt.Errorf("train: step %d: %w", r.Now.Step+1, err))
 		}
 		r.Now.Step++
 		r.Now.Forward += forward
 		r.Now.Backward += backward
 		r.LastCost = forward
 		r.LossSum += loss
+		if r.OnStep != nil {
+			err = r.OnStep(r.Now.Step, loss)
+		}
 		if r.Time > 0 {
 			r.Now.Elapsed = before + time.Since(start)
-			r.estimate()
 		}
-		if r.OnStep != nil {
-			if err := r.OnStep(r.Now.Step, loss); err != nil {
-				return err
-			}
+		if r.Now.Elapsed, err = r.poll(r.Now.Elapsed, err); err == nil && r.Now.Step%comparisonInterval == 0 {
+			err = r.compareWeights()
+		}
+		if r.estimate(); err != nil {
+			return err
 		}
 		if r.validationDue() || r.spent() || r.folder.due() || ctx.Err() != nil {
 			return nil
@@ -238,6 +278,9 @@ func (r *runner[T]) here() Point {
 
 // validate scores the iterate, or what an Averager gives in its place.
 func (r *runner[T]) validate() error {
+	if err := r.compareWeights(); err != nil {
+		return err
+	}
 	averager, ok := as[Averager](r.solver)
 	if !ok || r.Now.Step == 0 {
 		return r.score()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/internal/collective"
 	"github.com/basinopt/basin/models"
 )
 
@@ -29,12 +30,13 @@ type typedScorer[T graph.Float] struct {
 	graphs[T]
 	nodes   gorgonia.Nodes // the weights, without repeats
 	scoring *graph.Cache[T]
+	ranks   *collective.Group // that share out the batches
 }
 
 func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] {
 	f := newFeed[T](model)
 	// Each graph has a loss and an output.
-	return &typedScorer[T]{graphs[T]{base: f}, f.weights, newCache[T](2, graph.Evaluation(), graph.Threads(threads))}
+	return &typedScorer[T]{graphs[T]{base: f}, f.weights, newCache[T](2, graph.Evaluation(), graph.Threads(threads)), nil}
 }
 
 // lock waits for the model. The lock is its graph's, since two evaluators of one model bind the same input nodes.
@@ -89,17 +91,24 @@ func (s *typedScorer[T]) examples(data datasets.Source, targets bool) (examples[
 }
 
 // eachBatch presents every row once. It tells visit which graph has a batch, and which rows that batch begins with.
-func (s *typedScorer[T]) eachBatch(data examples[T], visit func(f *feed[T], b batch) error) error {
+// Ranks take the batches in turn, so visit gives its results to the relay.
+func (s *typedScorer[T]) eachBatch(data examples[T], results *relay, visit func(f *feed[T], b batch) error) error {
 	p := newBucketing(data, s.base)
-	for _, b := range p.batches {
-		for b.rows = range slices.Chunk(b.rows, pieceSize(s.base.model, b, false)) {
-			f, err := s.show(data, p.filled(b))
-			if err == nil {
-				err = visit(f, b)
+	for round := range slices.Chunk(p.batches, s.ranks.Size()) {
+		from, to := s.ranks.Share(len(round))
+		for _, b := range round[from:to] {
+			for b.rows = range slices.Chunk(b.rows, pieceSize(s.base.model, b, false)) {
+				f, err := s.show(data, p.filled(b))
+				if err == nil {
+					err = visit(f, b)
+				}
+				if err != nil {
+					return err
+				}
 			}
-			if err != nil {
-				return err
-			}
+		}
+		if err := results.endRound(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -116,13 +125,15 @@ func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 		return 0, err
 	}
 	var sum float64
-	err = s.eachBatch(data, func(f *feed[T], b batch) error {
+	sums, term := &relay{ranks: s.ranks, use: func(_ int, term []float64) { sum += term[0] }}, make([]float64, 1)
+	err = s.eachBatch(data, sums, func(f *feed[T], b batch) error {
 		_, losses, err := s.run(f.model.Loss, f.weights) // the weights let it find the samples in a scalar cost
 		// A cost that does not come apart into samples counts as a whole for its batch.
 		if len(losses) == f.batch {
 			losses = losses[:len(b.rows)]
 		}
-		sum += mean(losses) * float64(len(b.rows))
+		term[0] = mean(losses) * float64(len(b.rows))
+		sums.take(0, term)
 		return err
 	})
 	return sum / float64(data.rows()), err
@@ -135,7 +146,11 @@ func (s *typedScorer[T]) outputs(source datasets.Source, visit func(row int, out
 		return err
 	}
 	var output, target []float64
-	return s.eachBatch(data, func(f *feed[T], b batch) error {
+	rows := &relay{ranks: s.ranks, use: func(row int, output []float64) {
+		target = data.appendTarget(target[:0], row)
+		visit(row, output, target)
+	}}
+	return s.eachBatch(data, rows, func(f *feed[T], b batch) error {
 		node := f.model.Output
 		if node == nil || node.Shape().Dims() == 0 || node.Shape()[0] != f.batch {
 			return errors.New("train: the model needs an Output whose first dimension is the batch")
@@ -151,8 +166,8 @@ func (s *typedScorer[T]) outputs(source datasets.Source, visit func(row int, out
 			if byStep {
 				values = values[:width/b.length*data.lengths()[row]]
 			}
-			output, target = appendWide(output[:0], values), data.appendTarget(target[:0], row)
-			visit(row, output, target)
+			output = appendWide(output[:0], values)
+			rows.take(row, output)
 		}
 		return nil
 	})

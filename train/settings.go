@@ -160,12 +160,16 @@ func (c Checkpoint) changesSince(old, now settings) error {
 
 // difference has a line for each key whose value has changed.
 func difference(was, is map[string]string, ignored func(key string) bool) string {
+	return differenceAs("was %s, now %s", was, is, ignored)
+}
+
+func differenceAs(format string, was, is map[string]string, ignored func(key string) bool) string {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
 	slices.Sort(keys)
 	var lines strings.Builder
 	for _, key := range slices.Compact(keys) {
 		if was[key] != is[key] && !ignored(key) {
-			fmt.Fprintf(&lines, "\n  %s: was %s, now %s", key, cmp.Or(was[key], notSet), cmp.Or(is[key], notSet))
+			fmt.Fprintf(&lines, "\n  %s: "+format, key, cmp.Or(was[key], notSet), cmp.Or(is[key], notSet))
 		}
 	}
 	return lines.String()

@@ -27,7 +27,7 @@ func newStepper[T graph.Float](task *Task, graphs *graphs[T], solver gorgonia.So
 	// An outside solver may run a machine of its own, which would see one piece alone.
 	_, zerothOrder := as[solvers.ZerothOrder](solver)
 	graphs.splits, graphs.backward = !reports || isOwn(solver), !zerothOrder
-	return step.inPieces, err
+	return graphs.inPieces(step), err
 }
 
 func gradientStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.Solver, programs *graph.Cache[T]) (stepper[T], error) {

@@ -90,6 +90,10 @@ type Options struct {
 	// OnValidation is called after every validation, while the weights are those that were validated.
 	OnValidation func(Point) error
 
+	// Ranks, if set, has several processes share the run. Each calls Run with the same task, solver and options.
+	// Only rank 0 uses the Checkpoint's Dir. An error, ErrStop or a cancelled context on one ends the run on all.
+	Ranks Communicator
+
 	// Checkpoint, if it has a Dir, saves the run there and carries on from what it finds there.
 	Checkpoint Checkpoint
 }
@@ -118,7 +122,7 @@ type Checkpoint struct {
 	// Notes are saved with the run for [ReadCheckpoint], and are not compared.
 	Notes map[string]string
 	// Warn is told when a damaged checkpoint was passed over for the previous one,
-	// and when the file system has no locks. The default is log.Print.
+	// when the file system has no locks, and when Ranks change the draws of Dropout. The default is log.Print.
 	Warn func(error)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/internal/collective"
 	"github.com/basinopt/basin/internal/workspace"
 )
 
@@ -26,6 +27,8 @@ type Passes struct {
 	ActivationLimit atomic.Int64
 	// Split is set for a step whose batch is larger than the graph.
 	Split atomic.Pointer[Split]
+	// Probers is set for a step whose probes are shared out among ranks.
+	Probers atomic.Pointer[collective.Group]
 }
 
 // A graph has no field to hang a counter on, and a solver from outside basin is

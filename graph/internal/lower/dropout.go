@@ -1,9 +1,20 @@
 package lower
 
 import (
+	"slices"
+
+	"gorgonia.org/gorgonia"
+
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/internal/kernel"
 )
+
+// Draws reports whether a node depends on Dropout or on a random node.
+func Draws(n *gorgonia.Node) bool {
+	return slices.ContainsFunc(ancestry(n), func(n *gorgonia.Node) bool {
+		return n.Op() != nil && slices.Contains([]string{"dropoutOp", "randomOp"}, inspect(n.Op()).kind)
+	})
+}
 
 func (b *builder) random(d ir.Draw, shape []int) *ir.Value {
 	b.draws++
