@@ -18,7 +18,7 @@ const endOfValue = "\x00"
 func noteFlags(command *cobra.Command) map[string]string {
 	notes := map[string]string{}
 	command.Flags().Visit(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"out", "overwrite", "json", "threads", "workers", "shard", "tune-only"}, flag.Name) {
+		if slices.Contains([]string{"out", "overwrite", "json", "threads", "mpi", "workers", "shard", "tune-only"}, flag.Name) {
 			return
 		}
 		values := []string{flag.Value.String()}

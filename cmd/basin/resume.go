@@ -21,8 +21,8 @@ import (
 // It is zero if there is none. Its settings have every default of its day; its notes have the flags that were given.
 type earlierRun struct{ train.SavedRun }
 
-// openEarlier reads the run in --out, unless that is to be overwritten.
-func (f *runFlags) openEarlier() error {
+// readEarlier reads the run in --out, unless that is to be overwritten.
+func (f *runFlags) readEarlier() error {
 	if f.options.Checkpoint.Dir == "" || f.options.Checkpoint.Overwrite {
 		return nil
 	}

@@ -29,6 +29,7 @@ type runFlags struct {
 	seed    uint64
 	options train.Options
 	json    bool
+	rankFlags
 
 	earlier      earlierRun
 	storedSolver string   // the earlier run's, unless --solver names another
@@ -48,6 +49,7 @@ func (f *runFlags) addTo(command *cobra.Command, budget, interval string) {
 	flags.IntVar(&f.options.ValidateEvery, "validate-every", 0, "interval between validations (default: "+interval+")")
 	flags.IntVar(&f.options.Threads, "threads", 0, "cores to use; the result does not depend on it (default: all)")
 	flags.BoolVar(&f.json, "json", false, "print the result as one line of JSON")
+	f.addMPI(command)
 	command.MarkFlagsMutuallyExclusive("steps", "evaluations", "time")
 }
 
@@ -96,6 +98,7 @@ func (f *runFlags) check(command *cobra.Command) error {
 
 // fit trains, saves the result and prints it.
 func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver *catalog.Solver) error {
+	f.leaveFolder()
 	stderr := command.ErrOrStderr()
 	solver = solver.For(problem)
 	if f.storedSolver != "" {

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"strconv"
@@ -107,4 +108,16 @@ func TestInternalImportsNothingOutsideIt(t *testing.T) {
 			t.Errorf("%s imports %s", file, imported)
 		}
 	})
+}
+
+// Importing purego makes a program dynamic, so only a package that a program opts into may lead to it.
+func TestTheCoreStaysStatic(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", module+"solvers", module+"graph", module+"train/finetune")
+	linked, err := list.Output()
+	if err != nil {
+		t.Skip("cannot run go list:", err)
+	}
+	if strings.Contains(string(linked), "ebitengine/purego") {
+		t.Error("solvers, graph or train links purego")
+	}
 }
