@@ -55,7 +55,7 @@ func (t *Text) Column(name string) (int, error) { return t.header.find(name) }
 // Check refuses a column that has bytes which are not text in the file's encoding. Call it for each that you use.
 func (t *Text) Check(column int) error {
 	for _, word := range t.header.Columns[column].Words {
-		if err := table.CheckText(word.Text); err != nil && !(t.header.Exact && utf8.ValidString(word.Text)) {
+		if err := table.CheckText(word.Text); err != nil && (!t.header.Exact || !utf8.ValidString(word.Text)) {
 			return fmt.Errorf("%s, column %s: %w", t.Place(word.Row), t.header.quote(column), err)
 		}
 	}

@@ -86,7 +86,11 @@ func (f files) decode(name string, into any) error {
 
 // findTemplates takes the template in its own file, or else the one or the named ones in the tokenizer's settings.
 func (p *Pretrained) findTemplates(setting json.RawMessage) error {
-	list, file := []struct{ Name, Template string }{{Name: "default"}}, settingsFile
+	type named struct {
+		Name     string `json:"name"`
+		Template string `json:"template"`
+	}
+	list, file := []named{{Name: "default"}}, settingsFile
 	if content := p.files[templateFile]; content != nil {
 		list[0].Template, file = string(content), templateFile
 	} else if setting != nil && json.Unmarshal(setting, &list[0].Template) != nil && json.Unmarshal(setting, &list) != nil {

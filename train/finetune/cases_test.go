@@ -186,9 +186,9 @@ func TestALongRowKeepsThePromptsOwnText(t *testing.T) {
 }
 
 func TestAnEmptyAnswerIsTheEndOfTheText(t *testing.T) {
-	p, _ := opened(t, Job{Model: gpt2, Data: sample("empty-answer.csv"), Prompt: "{text}\n"})
-	if len(p.rows) != 6 || !slices.Equal(p.rows[1].Answers[0], []int{0}) {
-		t.Error(p.rows)
+	p, notices := opened(t, Job{Model: gpt2, Data: sample("empty-answer.csv"), Prompt: "{text}\n"})
+	if len(p.rows) != 6 || !slices.Equal(p.rows[1].Answers[0], []int{0}) || !strings.Contains(notices, `"typos" is empty in 2 of 6 rows, the first on line 3`) {
+		t.Error(p.rows, notices)
 	}
 }
 

@@ -170,7 +170,7 @@ func cannotFit(most, context int, what string, tokens int) error {
 // encodeEnded returns the tokens of a text and of its end, unless the text has that already.
 func (e *encoder) encodeEnded(parts []language.Part) ([]int, error) {
 	ids, err := e.encode(parts...)
-	if end, ok := e.End(); ok && !(e.Rendered && strings.HasSuffix(parts[len(parts)-1].Text, e.Decode([]int{end}))) {
+	if end, ok := e.End(); ok && (!e.Rendered || !strings.HasSuffix(parts[len(parts)-1].Text, e.Decode([]int{end}))) {
 		ids = append(ids, end)
 	}
 	return ids, err

@@ -31,6 +31,7 @@ func TestEachWayToWriteAConversation(t *testing.T) {
 		repeated(t, `{"prompt": [`+question+`], "completion": [`+reply+"]}"),
 		repeated(t, `{"prompt": [`+question+`], "completion": "a"}`),
 		repeated(t, `{"prompt": "q", "completion": [`+reply+"]}"),
+		repeated(t, `{"prompt": [{"name": null, "role": "User", "content": "q"}], "completion": `+reply+"}"),
 		repeated(t, `{"instruction": "q", "input": "", "output": "a"}`),
 		write(t, "rows.json", "[\n"+messages+",\n"+messages+",\n"+messages+"\n]\n"),
 		write(t, "rows.csv", "messages\n"+strings.Repeat(`"[`+strings.ReplaceAll(question+","+reply, `"`, `""`)+"]\"\n", 3)),
@@ -77,8 +78,8 @@ func TestMistakesInAConversationHaveTheirLine(t *testing.T) {
 		"[" + question + `,{"role": "assistant"}]`: `message 2: it has no "content"`,
 		"[]":                                   "a conversation must have from 1",
 		`"[{'role': 'user', 'content': 'q'}]"`: `"[{'role': 'user', 'content': 'q'}]" is not a list of messages in JSON`,
-		`[{"role": "user", "content": [{"type": "image"}]}]`:                             "message 1: a part of its content is not text",
-		"[" + question + `,{"role": "assistant", "tool_calls": [{}]}]`:                   "message 2: it has tool_calls, which",
+		`[{"role": "user", "content": [{"type": "image"}]}]`:                              "message 1: a part of its content is not text",
+		"[" + question + `,{"role": "assistant", "tool_calls": [{}]}]`:                    "message 2: it has tool_calls, which",
 		`[{"role": "user", "content": "` + strings.Repeat("z", 999) + `"},` + reply + "]": "the row cannot fit in",
 	} {
 		_, err := Open(t.Context(), Job{Model: model, Data: write(t, "rows.jsonl", good+"\n"+`{"messages": `+turns+"}\n"+good)})
@@ -100,6 +101,7 @@ func TestMistakesInAConversationHaveTheirLine(t *testing.T) {
 	for want, job := range map[string]Job{
 		"has no chat template":           {Model: gpt2, Data: sample("turns.jsonl"), Prompt: "{prompt}"},
 		"so it must be the whole prompt": {Model: model, Data: sample("turns.jsonl"), Prompt: "Say: {prompt}"},
+		"line 1 is not one whole JSON":   {Model: model, Data: write(t, "rows.jsonl", "// exported\n"+good)},
 		"has [0].text":                   {Model: model, Data: sample("turns.jsonl"), Prompt: "{prompt[0].text}"},
 		"line 2: the row cannot fit":     {Model: gpt2, Data: sample("long.csv"), Prompt: "Translate: {text}", MaxLength: 5},
 	} {

@@ -93,7 +93,24 @@ func (s *sheet) arrange(l layout, answers bool, notify func(string)) (err error)
 	if len(s.records) == 0 {
 		return fmt.Errorf("%s: all its rows are blank", s.path)
 	}
+	if answers && s.Kind != plainText && len(b.prompt.fields) == 1 {
+		s.noticeEmpty(b.prompt.fields[0], notify)
+	}
+	s.noticeEmpty(b.target, notify)
 	return nil
+}
+
+// noticeEmpty tells of empty cells, which may be a key that some rows spell otherwise.
+func (s *sheet) noticeEmpty(f field, notify func(string)) {
+	var rows []int
+	for _, r := range s.records {
+		if f.cells != nil && f.cells[r.row] == "" {
+			rows = append(rows, r.row)
+		}
+	}
+	if rows != nil {
+		notify(fmt.Sprintf("%s: %q is empty in %d of %d rows, the first on %s; they are trained as they are.", s.path, f.name, len(rows), len(s.records), s.Place(rows[0])))
+	}
 }
 
 func isBlank(cells ...string) bool {

@@ -7,36 +7,35 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/basinopt/basin/models/language"
 )
 
-var turnsStart = regexp.MustCompile(`^\s*\[\s*\{\s*["'](role|from|content|value)["']\s*:`)
+var (
+	objectStart = regexp.MustCompile(`^\s*(\[\s*)?\{`)
+	speaker     = regexp.MustCompile(`(?i)["'](role|from)["']\s*:\s*["'] *(system|user|assistant|human|gpt) *["']`)
+	speech      = regexp.MustCompile(`["'](content|value|tool_calls)["']\s*:`)
+	roleFirst   = regexp.MustCompile(`^\s*\[\s*\{\s*["']role["']`)
+)
 
-// isTurns reports whether a cell is, or tries to be, a list of messages.
+// isTurns reports whether a cell is, or tries to be, messages.
 func isTurns(cell string) bool {
-	has := func(keys ...string) bool {
-		return slices.ContainsFunc(keys, func(key string) bool {
-			return strings.Contains(cell, `"`+key+`"`) || strings.Contains(cell, "'"+key+"'")
-		})
-	}
-	return turnsStart.MatchString(cell) && has("role", "from") && has("content", "value")
+	return objectStart.MatchString(cell) && (speaker.MatchString(cell) || roleFirst.MatchString(cell)) && speech.MatchString(cell)
 }
 
 // turnsOrText reads a cell as messages. One that is only text is a turn of the given role.
 func turnsOrText(cell, role string) ([]language.Message, error) {
-	if !turnsStart.MatchString(cell) {
+	if !isTurns(cell) {
 		return []language.Message{{Role: role, Content: cell}}, nil
 	}
 	return parseTurns(cell)
 }
 
-// parseTurns reads messages as TRL has them, or with ShareGPT's names.
+// parseTurns reads one message or a list, as TRL has them or with ShareGPT's names.
 func parseTurns(cell string) ([]language.Message, error) {
 	var turns []map[string]json.RawMessage
-	if json.Unmarshal([]byte(cell), &turns) != nil {
+	if json.Unmarshal([]byte(cell), &turns) != nil && json.Unmarshal([]byte("["+cell+"]"), &turns) != nil {
 		return nil, fmt.Errorf(`%.40q is not a list of messages in JSON, such as [{"role": "user", "content": "Hello"}]`, cell)
 	}
 	messages := make([]language.Message, len(turns))
@@ -65,6 +64,7 @@ func parseTurn(keys map[string]json.RawMessage) (m language.Message, err error) 
 	if json.Unmarshal(take("role", "from"), &m.Role) != nil {
 		return m, errors.New(`it has no "role"`)
 	}
+	m.Role = strings.ToLower(strings.TrimSpace(m.Role))
 	m.Role, m.Other = cmp.Or(map[string]string{"human": "user", "gpt": language.Assistant}[m.Role], m.Role), keys
 	var pieces []struct {
 		Text *string `json:"text"`

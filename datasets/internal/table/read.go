@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strings"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
@@ -121,14 +122,14 @@ func parse(r *bufio.Reader, path string, o Options) (*Table, error) {
 	if exact {
 		decoder = transform.Nop
 	}
-	t, err := parseText(transform.NewReader(r, unicode.BOMOverride(decoder)), exact, o)
+	t, err := parseText(transform.NewReader(r, unicode.BOMOverride(decoder)), path, exact, o)
 	if err == nil {
 		t.Exact = exact
 	}
 	return t, err
 }
 
-func parseText(text io.Reader, exact bool, o Options) (_ *Table, err error) {
+func parseText(text io.Reader, path string, exact bool, o Options) (_ *Table, err error) {
 	buffer := new(bytes.Buffer)
 	for err == nil && buffer.Len() < MaxRowBytes && lineBreaks(buffer.Bytes()) < 8 {
 		_, err = io.CopyN(buffer, text, int64(max(128<<10, buffer.Len())))
@@ -142,7 +143,7 @@ func parseText(text io.Reader, exact bool, o Options) (_ *Table, err error) {
 		return nil, errors.New("the file is empty")
 	case jsonStart.Match(head) && o.Verbatim && bytes.TrimSpace(head)[0] == '[':
 		return readJSON(arrayItems(all), o)
-	case jsonStart.Match(head):
+	case jsonStart.Match(head) || o.Verbatim && strings.HasSuffix(path, ".jsonl"):
 		return readJSON(jsonLines(all), o)
 	case bytes.Count(head, []byte{0}) > len(head)/8 || !exact && bytes.Count(head, []byte("\ufffd")) > len(head)/8:
 		return nil, errors.New("not CSV, TSV, JSON Lines, Parquet, LIBSVM, IDX, npy or npz; if it is text, name its encoding with File.Encoding")

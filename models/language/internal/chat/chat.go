@@ -155,7 +155,7 @@ func (r *run) guards() map[string]jinja.Value {
 			for _, v := range k {
 				factor = max(factor, weight(v))
 			}
-			if product*factor > maxWork && !(a[0].IsNumber() && len(a) == 2 && a[1].IsNumber()) {
+			if arithmetic := a[0].IsNumber() && len(a) == 2 && a[1].IsNumber(); product*factor > maxWork && !arithmetic {
 				return errTooLarge
 			}
 			return nil

@@ -31,6 +31,7 @@ type Names struct {
 // A Name is written as a token's text, or as an object that has it.
 type Name addedToken
 
+// UnmarshalJSON reads either form.
 func (n *Name) UnmarshalJSON(text []byte) error {
 	if text[0] == '"' {
 		return json.Unmarshal(text, &n.Content)
