@@ -12,9 +12,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from datasets import Dataset, disable_progress_bars
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 from trl import SFTConfig, SFTTrainer
+
+# The checkers take this for the Go package of the same name.
+from datasets import Dataset, disable_progress_bars  # type: ignore[attr-defined]
 
 OUT = Path("train/finetune/testdata/reference")
 CASES = json.loads(Path("models/language/internal/tokenizer/testdata/cases.json").read_text())
