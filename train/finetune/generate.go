@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/internal/spreadsheet"
@@ -46,8 +47,8 @@ func (p *Predictor) answerOne(ctx context.Context, w io.Writer, ask func() (Prom
 	var shown string
 	var writeErr error
 	show := func(text string) {
-		if rest, ok := strings.CutPrefix(text, shown); ok && writeErr == nil && p.Format != datasets.JSONLines {
-			_, writeErr = io.WriteString(w, rest)
+		if !strings.HasPrefix(shown, text) && writeErr == nil && p.Format != datasets.JSONLines {
+			_, writeErr = io.WriteString(w, unseen(text, shown))
 			shown = text
 		}
 	}
@@ -67,6 +68,16 @@ func (p *Predictor) answerOne(ctx context.Context, w io.Writer, ask func() (Prom
 		p.notify("The answer was cut off " + p.cutAt(d, prompt))
 	}
 	return writeErr
+}
+
+// unseen returns what a text has after its common start with another. A stray byte can spoil characters that came
+// before it, so an answer does not always extend what was shown of it.
+func unseen(text, shown string) string {
+	for !strings.HasPrefix(text, shown) {
+		_, size := utf8.DecodeLastRuneInString(shown)
+		shown = shown[:len(shown)-size]
+	}
+	return text[len(shown):]
 }
 
 func (p *Predictor) answerRows(ctx context.Context, w io.Writer, s *sheet) error {

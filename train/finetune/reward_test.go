@@ -118,3 +118,20 @@ func TestARewardThatIsNotFiniteEndsTheRun(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestExactGivesUpOnlyOnAnswersThatCannotScore(t *testing.T) {
+	for start, want := range map[string]bool{"": false, " caf": false, "caf\uFFFD": false, "café au": false, "café au lait ": false, "cafe": true, "café au lait.": true} {
+		if got := (&Reward{Name: "exact"}).hopeless(start, "café au lait"); got != want {
+			t.Errorf("%q is hopeless: %v", start, got)
+		}
+	}
+}
+
+func TestAConversationsLastReplyIsItsTarget(t *testing.T) {
+	user, reply := language.Message{Role: "user", Content: "2+2?"}, language.Message{Role: language.Assistant, Content: " 4\n"}
+	s := &sheet{records: []record{{chat: language.Chat{Messages: []language.Message{user, reply, user, reply}}}}}
+	check(t, s.withholdTargets(&Reward{Name: "number"}))
+	if left := s.records[0].chat.Messages; len(left) != 3 || !slices.Equal(s.targets, []string{"4"}) {
+		t.Errorf("the turns are %v, and the targets %q", left, s.targets)
+	}
+}
