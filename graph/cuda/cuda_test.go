@@ -3,6 +3,7 @@ package cuda_test
 import (
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -19,11 +20,10 @@ func wantError(t *testing.T, words string, opts ...cuda.Option) {
 }
 
 func TestNoDriver(t *testing.T) {
-	t.Setenv("BASIN_CUDA_PATH", t.TempDir())
-	if _, err := cuda.Cards(); err == nil || os.Getenv("BASIN_TEST_GPU") != "" {
-		t.Skip("a driver, or its stand-in, may be loaded")
+	if _, err := cuda.Cards(); runtime.GOOS != "linux" || err == nil || !strings.Contains(err.Error(), "libcuda.so.1") {
+		t.Skip("needs Linux with no NVIDIA driver")
 	}
-	wantError(t, "cuda: ")
+	wantError(t, "install release 525 or later")
 }
 
 func TestOpenSaysWhatToChange(t *testing.T) {

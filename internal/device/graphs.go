@@ -1,8 +1,9 @@
 package device
 
 import (
-	"errors"
+	"cmp"
 	"hash/maphash"
+	"log"
 	"slices"
 )
 
@@ -13,6 +14,7 @@ type graphs struct {
 	seen     map[uint64]*graph // by the hash of the tape; nil if it has come only once
 	captured []*graph          // the latest last
 	words    int               // in their tapes
+	refused  bool              // a capture has failed
 }
 
 type graph struct {
@@ -31,7 +33,7 @@ const (
 
 // run adds a tape's work to the stream, as a graph or by calling issue.
 func (gs *graphs) run(d Driver, tape []uint64, issue func() error) error {
-	if len(tape) < leastCaptured {
+	if len(tape) < leastCaptured || gs.refused {
 		return issue()
 	}
 	if gs.seen == nil || len(gs.seen) > maxSeen {
@@ -60,11 +62,10 @@ func (gs *graphs) capture(d Driver, g *graph, issue func() error) (err error) {
 	if err := gs.discard(d, func(*graph) bool { return gs.words+len(g.tape) > maxCaptured }); err != nil {
 		return err
 	}
-	if g.handle, err = d.Capture(issue); errors.Is(err, ErrFull) {
-		delete(gs.seen, g.hash)
+	if g.handle, err = d.Capture(issue); err != nil { // nothing has run, and a graph is only for speed
+		log.Print("cuda: kernels are launched one by one from now on, which is slower: ", err)
+		gs.refused = true
 		return issue()
-	} else if err != nil {
-		return err
 	}
 	gs.seen[g.hash], gs.captured, gs.words = g, append(gs.captured, g), gs.words+len(g.tape)
 	return d.Replay(g.handle)
@@ -77,7 +78,7 @@ func (gs *graphs) discard(d Driver, chosen func(*graph) bool) (err error) {
 			return false
 		}
 		delete(gs.seen, g.hash)
-		gs.words, err = gs.words-len(g.tape), errors.Join(err, d.Discard(g.handle))
+		gs.words, err = gs.words-len(g.tape), cmp.Or(err, d.Discard(g.handle))
 		return true
 	})
 	return err

@@ -14,7 +14,6 @@ DEVICE i64 thread_index() { return (i64)blockIdx.x * THREADS + threadIdx.x; }
 DEVICE i64 thread_count() { return (i64)gridDim.x * THREADS; }
 
 DEVICE float infinity() { return __uint_as_float(0x7f800000u); }
-DEVICE float not_a_number() { return __uint_as_float(0x7fc00000u); }
 
 // Both keep a NaN, unlike fmax and fmin.
 template <class T> DEVICE T larger(T a, T b) { return a > b || a != a ? a : b; }

@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -157,7 +158,7 @@ func (q *Queue) flush() {
 		q.tape = append(q.tape, uint64(q.values.used)) // since a graph copies that much
 		q.fail(q.thread.do(func() error {
 			// Even after a failure, the card must be done with the staging memory.
-			return errors.Join(q.graphs.run(q.driver, q.tape, q.issue), q.driver.Synchronize())
+			return cmp.Or(q.graphs.run(q.driver, q.tape, q.issue), q.driver.Synchronize())
 		}))
 	}
 	if q.err == nil {
@@ -200,8 +201,8 @@ func (q *Queue) close() error {
 	return q.thread.do(func() error {
 		err := q.graphs.discard(q.driver, func(*graph) bool { return true })
 		for _, a := range q.memory.live {
-			err = errors.Join(err, q.driver.Free(a.data))
+			err = cmp.Or(err, q.driver.Free(a.data))
 		}
-		return errors.Join(err, q.driver.Free(q.block), q.driver.Close())
+		return cmp.Or(err, q.driver.Free(q.block), q.driver.Close())
 	})
 }

@@ -149,6 +149,19 @@ func TestAFullCardFreesWhatIsUnreachableAndGoesOn(t *testing.T) {
 	check(t, errors.Join(err, q.Wait()))
 }
 
+func TestWorkRunsOnceThoughItsGraphDoesNotFit(t *testing.T) {
+	devicetest.NeedEmulated(t)
+	q := device.QueueOf(devicetest.Open(t))
+	add, x := compile(t, q, addTo), put(t, q, []float32{0})
+	t.Setenv("STANDIN_MEMORY", "1")
+	for step := range 5 {
+		q.LaunchWith(add, 1, device.Bytes([]float32{1}), device.Address(x), 1)
+		if got := get(t, q, x); got[0] != float32(step+1) {
+			t.Fatalf("step %d gives %v", step, got)
+		}
+	}
+}
+
 func TestCloseFreesEverything(t *testing.T) {
 	left := devicetest.Count(t, func() {
 		d := devicetest.Open(t)

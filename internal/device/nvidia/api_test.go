@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -107,6 +108,18 @@ func TestTheBindingAgreesWithNVIDIAsHeaders(t *testing.T) {
 		t.Errorf("checked %d functions of %d", functions, want)
 	}
 	gxx(t, "-fsyntax-only", checks)
+}
+
+func TestLibrariesAreSoughtWherePipPutsThem(t *testing.T) {
+	environment := t.TempDir()
+	t.Setenv(pathVariable, "")
+	t.Setenv("VIRTUAL_ENV", environment)
+	for _, wheel := range []string{"cu13", "cuda_nvrtc", "cublas"} { // CUDA 13's share the first
+		folder := filepath.Join(environment, "lib/python3.12/site-packages/nvidia", wheel, "lib")
+		if err := os.MkdirAll(folder, 0o755); err != nil || !slices.Contains(libraryFolders(), folder) {
+			t.Errorf("%s is not among %v: %v", folder, libraryFolders(), err)
+		}
+	}
 }
 
 func TestTheRealNVRTCCompilesAndItsCubinIsCached(t *testing.T) {

@@ -284,6 +284,7 @@ EXPORT int cuStreamEndCapture(Stream *s, Graph **graph) {
 
 EXPORT int cuGraphInstantiateWithFlags(Graph **executable, Graph *graph, uint64_t flags) {
 	WORKING; UNCAPTURED; NEED(graphs.count(graph) && !graph->executable && flags == 0, invalid_value);
+	if (counts.allocated >= capacity()) return out_of_memory;
 	graphs.insert(*executable = new Graph{graph->tasks, true});
 	return success;
 }
