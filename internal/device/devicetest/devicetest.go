@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"testing"
 
@@ -89,6 +90,9 @@ var sources embed.FS
 
 // install builds the stand-ins, unless an earlier run has, and points the binding at them. It returns their folder.
 var install = sync.OnceValues(func() (string, error) {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
+		return "", errors.New("the stand-ins need Linux on amd64, whose calling convention they rely on")
+	}
 	nvrtc := ""
 	if toolkit := os.Getenv("BASIN_TEST_CUDA"); toolkit != "" {
 		found, _ := filepath.Glob(filepath.Join(toolkit, "lib*", "libnvrtc.so.1[0-9]"))

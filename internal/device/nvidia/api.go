@@ -10,10 +10,10 @@ import "unsafe"
 type cudaAPI struct {
 	Init           func(Flags uint32) int32                              `c:"cuInit"`
 	Version        func(driverVersion *int32) int32                      `c:"cuDriverGetVersion"`
-	ErrorString    func(error int32, pStr **byte) int32                  `c:"cuGetErrorString"`
+	ErrorString    func(Error int32, pStr **byte) int32                  `c:"cuGetErrorString"`
 	DeviceCount    func(count *int32) int32                              `c:"cuDeviceGetCount"`
 	Device         func(device *int32, ordinal int32) int32              `c:"cuDeviceGet"`
-	DeviceName     func(name *byte, len int32, dev int32) int32          `c:"cuDeviceGetName"`
+	DeviceName     func(name *byte, Len int32, dev int32) int32          `c:"cuDeviceGetName"`
 	Attribute      func(pi *int32, attrib int32, dev int32) int32        `c:"cuDeviceGetAttribute"`
 	RetainContext  func(pctx *uintptr, dev int32) int32                  `c:"cuDevicePrimaryCtxRetain"`
 	ReleaseContext func(dev int32) int32                                 `c:"cuDevicePrimaryCtxRelease_v2"`

@@ -20,7 +20,7 @@ type blas struct {
 	compute int32 // for float32
 }
 
-func (b *blas) check(status int32) error {
+func (b *blas) checkBLAS(status int32) error {
 	switch status {
 	case 0:
 		return nil
@@ -39,15 +39,15 @@ func (d *driver) openBLAS(tf32 bool) error {
 		return err
 	}
 	d.atClose(func() int32 { return d.cu.Free(device.Address(workspace)) })
-	if err := d.blas.check(d.cublas.Create(&d.handle)); err != nil {
+	if err := d.checkBLAS(d.cublas.Create(&d.handle)); err != nil {
 		return err
 	}
 	d.atClose(func() int32 { return d.cublas.Destroy(d.handle) })
 	// Setting the stream resets the workspace, so it comes first.
-	if err := d.blas.check(d.cublas.SetStream(d.handle, d.stream)); err != nil {
+	if err := d.checkBLAS(d.cublas.SetStream(d.handle, d.stream)); err != nil {
 		return err
 	}
-	return d.blas.check(d.cublas.SetWorkspace(d.handle, uintptr(device.Address(workspace)), workspaceBytes))
+	return d.checkBLAS(d.cublas.SetWorkspace(d.handle, uintptr(device.Address(workspace)), workspaceBytes))
 }
 
 func (b *blas) Multiply(g *device.Gemm) error {
@@ -62,7 +62,7 @@ func (b *blas) Multiply(g *device.Gemm) error {
 		operands, result, compute = real64, real64, compute64
 	}
 	operation := [2]int32{asItLies, transposed}
-	return b.check(b.cublas.Gemm(b.handle, operation[g.A.Transposed], operation[g.B.Transposed], int32(g.M), int32(g.N), int32(g.K), alpha,
+	return b.checkBLAS(b.cublas.Gemm(b.handle, operation[g.A.Transposed], operation[g.B.Transposed], int32(g.M), int32(g.N), int32(g.K), alpha,
 		uintptr(g.A.Address), operands, int32(g.A.Leading), g.A.Stride,
 		uintptr(g.B.Address), operands, int32(g.B.Leading), g.B.Stride, beta,
 		uintptr(g.C.Address), result, int32(g.C.Leading), g.C.Stride, int32(g.Batch), compute, defaultAlgorithm))
