@@ -137,7 +137,8 @@ func (w *World) run(spin time.Duration, begin func() error, memory ...unsafe.Poi
 		w.pinner.Pin(p)
 	}
 	w.pulse.deserted, err = 0, begin()
-	for start, done := time.Now(), false; err == nil; {
+	for start := time.Now(); err == nil; {
+		var done bool
 		if done, err = w.lib.test(&w.request); done && err == nil {
 			w.pinner.Unpin()
 			return nil

@@ -17,7 +17,7 @@ type Rank struct {
 	Sent int
 
 	rank  int
-	dead bool
+	dead  bool
 	links [][]chan []byte // from each rank to each
 }
 
