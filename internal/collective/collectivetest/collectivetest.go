@@ -18,10 +18,12 @@ type Rank struct {
 
 	rank  int
 	dead  bool
+	turn  chan struct{}
 	links [][]chan []byte // from each rank to each
 }
 
-// Run calls f for each of so many ranks at once, and waits for them.
+// Run calls f for each of so many ranks, and waits for them. They take
+// turns from one exchange to the next, since Gorgonia's graphs share state while they are built.
 func Run(size int, f func(*Rank)) {
 	links := make([][]chan []byte, size)
 	for from := range links {
@@ -29,10 +31,13 @@ func Run(size int, f func(*Rank)) {
 			links[from] = append(links[from], make(chan []byte, 2)) // no rank gets further ahead
 		}
 	}
+	turn := make(chan struct{}, 1)
 	var running sync.WaitGroup
 	for rank := range size {
 		running.Go(func() {
-			r := &Rank{rank: rank, links: links}
+			turn <- struct{}{}
+			defer func() { <-turn }()
+			r := &Rank{rank: rank, links: links, turn: turn}
 			defer r.Die()
 			f(r)
 		})
@@ -61,6 +66,8 @@ func (r *Rank) exchange(own []byte, receive func(from int, part []byte)) error {
 	if r.dead {
 		return ErrGone
 	}
+	<-r.turn
+	defer func() { r.turn <- struct{}{} }()
 	own, r.Sent = slices.Clone(own), r.Sent+len(own)
 	for _, link := range r.links[r.rank] {
 		link <- own
