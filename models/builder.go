@@ -20,6 +20,7 @@ type builder struct {
 	rng     *rand.Rand
 	weights gorgonia.Nodes
 	rebatch func(batch int) (*Model, error) // the model's
+	hidden  gorgonia.Nodes                  // set by a model that begins with two tables
 }
 
 func newBuilder[T Float](seed uint64) *builder {
@@ -68,5 +69,5 @@ func (b *builder) model(input, target, output, loss *gorgonia.Node) (*Model, err
 	if b.Err != nil {
 		return nil, fmt.Errorf("models: %w", b.Err)
 	}
-	return &Model{Input: input, Target: target, Output: output, Loss: loss, Weights: b.weights, Rebatch: b.rebatch}, nil
+	return &Model{Input: input, Target: target, Output: output, Loss: loss, Weights: b.weights, Hidden: b.hidden, Rebatch: b.rebatch}, nil
 }

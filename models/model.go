@@ -21,6 +21,10 @@ type Model struct {
 	// Weights are the nodes to train, bound to their starting values.
 	Weights gorgonia.Nodes
 
+	// Hidden lists the weights other than tables and the input and output layers, for Muon's and SOAP's setting
+	// hidden-only. If it is nil, they are all but the first and the last matrix.
+	Hidden gorgonia.Nodes
+
 	// Inputs and Targets are for a model that has several, and follow Input and Target if those are set too.
 	// Each node takes the field of its name from datasets.Fields. Any input or target may be of type Int.
 	// Output predicts the first target, and must not depend on any target.

@@ -38,6 +38,7 @@ func NewClickModel[T Float](r Recommender, units, batch int, seed uint64) (*Mode
 	both := b.Mul(u, v)
 	x := b.Concat(1, u, v, both)
 	x = b.Unary(gorgonia.Rectify, b.addBias("dense1", b.product("dense1", x, 2, 3*r.Width, units), units))
+	b.hidden = b.weights[min(2, len(b.weights)):]
 	logits := b.addBias("output", b.product("output", x, 1, units, 2), 2)
 	return b.recommender(user, item, click, logits, b.Do(func() (*gorgonia.Node, error) { return layers.CrossEntropy(logits, click, nil) }))
 }

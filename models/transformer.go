@@ -42,6 +42,7 @@ func NewTransformer[T Float](t Transformer, batch int, seed uint64) (*Model, err
 	for i := 1; i <= t.Blocks && b.Err == nil; i++ {
 		x = b.block(fmt.Sprintf("block%d.", i), x)
 	}
+	b.hidden = b.weights[min(2, len(b.weights)):]
 	logits := b.linear("output", b.norm("norm", x), 1, t.Width, t.Vocabulary)
 	return b.model(tokens, next, logits, b.Do(func() (*gorgonia.Node, error) { return layers.CrossEntropy(logits, next, nil) }))
 }

@@ -40,6 +40,9 @@ func (m *Model) build(batch, length int, add func(n *network) *models.Model) (*m
 	model := add(n)
 	for _, name := range m.trained {
 		model.Weights = append(model.Weights, n.weight(name))
+		if name != m.prefix+m.tokenTable && name != m.prefix+m.positionTable && name != outputLayer {
+			model.Hidden = append(model.Hidden, n.weight(name))
+		}
 	}
 	if n.Err != nil {
 		return nil, fmt.Errorf("language: %w", n.Err)

@@ -31,17 +31,17 @@ func firstOrderSolvers() []solverEntry {
 		baseline("adamw", "Adam with decoupled weight decay", 0.001, moments(0.01), newAdamW),
 		sam(),
 		slgh(),
-		selfScaling(baseline("muon", "steps each matrix by its orthogonalised momentum, and other weights as adamw does", 0.001, []Setting{
+		sparingOuter(baseline("muon", "steps each matrix by its orthogonalised momentum, and other weights as adamw does", 0.001, []Setting{
 			// Not "momentum", which weightDecay takes for one that lengthens the step.
 			number("beta", 0.95, 1e-6, 0.999999, "momentum of a matrix's gradient"), weightDecaySetting(0.1),
-			boolean("hidden-only", "give adamw's step to the model's first and last matrix too"),
+			boolean("hidden-only", "give adamw's step to the model's tables and its input and output layers too"),
 		}, newMuon, Range{Name: "hidden-only", Choices: []string{"false", "true"}})),
-		selfScaling(baseline("soap", "Adam in the eigenbases of each matrix's gradients", 0.003, []Setting{
+		sparingOuter(baseline("soap", "Adam in the eigenbases of each matrix's gradients", 0.003, []Setting{
 			number("beta1", 0.95, 0, 0.999999, "decay rate of the gradient's moving average"),
 			number("beta2", 0.95, 1e-6, 0.999999, "likewise of its square, and of its covariances"), weightDecaySetting(0.01),
 			integer("refresh", 10, 1, 1_000_000, "steps between refreshes of the bases"),
 			integer("longest-axis", 10_000, 1, 100_000, "a longer one has no basis"),
-			boolean("hidden-only", "give no bases to the model's first and last matrix"),
+			boolean("hidden-only", "give no bases to the model's tables and its input and output layers"),
 		}, newSOAP, Range{Name: "hidden-only", Choices: []string{"false", "true"}})),
 		withoutDecay(selfScaling(baseline("schedule-free", "AdamW that averages its iterates in place of a falling rate", 0.0025,
 			betas(0.999, "how near to the average the gradient is taken", "decay rate of the squared gradient's moving average"), newScheduleFree,
@@ -132,6 +132,17 @@ func newSOAP(v values, run Run) gorgonia.Solver {
 	return s
 }
 
+// sparingOuter completes a solver that scales itself and has the setting hidden-only.
+func sparingOuter(e solverEntry) solverEntry {
+	e.revision = func(v values) int {
+		if v.bool("hidden-only") {
+			return 2
+		}
+		return 1
+	}
+	return selfScaling(e)
+}
+
 // outerMatrices returns the weights that hidden-only excludes.
 func outerMatrices(v values, run Run) gorgonia.Nodes {
 	matrices := slices.DeleteFunc(slices.Clone(run.Model.Weights), func(w *gorgonia.Node) bool {
@@ -139,6 +150,9 @@ func outerMatrices(v values, run Run) gorgonia.Nodes {
 	})
 	if !v.bool("hidden-only") || len(matrices) == 0 {
 		return nil
+	}
+	if hidden := run.Model.Hidden; hidden != nil {
+		return slices.DeleteFunc(matrices, func(w *gorgonia.Node) bool { return slices.Contains(hidden, w) })
 	}
 	return gorgonia.Nodes{matrices[0], matrices[len(matrices)-1]}
 }

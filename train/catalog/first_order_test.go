@@ -1,6 +1,13 @@
 package catalog
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/models/language"
+	"github.com/basinopt/basin/solvers"
+)
 
 func TestEverySettingOfMuonAndSOAPHasAnEffect(t *testing.T) {
 	ends := map[float64]string{}
@@ -18,4 +25,44 @@ func TestEverySettingOfMuonAndSOAPHasAnEffect(t *testing.T) {
 		}
 		ends[r.Last.ValidationLoss] = solver
 	}
+}
+
+func TestHiddenOnlySparesTheTablesAndTheOuterLayers(t *testing.T) {
+	pretrained := func(name string, tuning language.Tuning) (*models.Model, error) {
+		p, err := language.Open(t.Context(), "../../models/language/testdata/"+name, tuning, nil)
+		if err != nil {
+			return nil, err
+		}
+		m, err := p.NewModel(1)
+		if err != nil {
+			return nil, err
+		}
+		return m.NextTokens(1, 2)
+	}
+	spares := func(want ...string) func(*models.Model, error) {
+		return func(model *models.Model, err error) {
+			t.Helper()
+			if err != nil {
+				t.Fatal(err)
+			}
+			_, s := parsed(t, smallProblem, "muon:hidden-only=true")
+			made, err := s.New(Run{Model: model, Steps: 1})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got []string
+			for _, w := range made.(*solvers.Muon).Exclude {
+				got = append(got, w.Name())
+			}
+			if slices.Sort(got); !slices.Equal(got, want) {
+				t.Errorf("AdamW's step goes to %q, want %q", got, want)
+			}
+		}
+	}
+	spares("transformer.wpe.weight", "transformer.wte.weight")(pretrained("gpt2", language.Tuning{AllWeights: true}))
+	spares("lm_head.weight", "model.embed_tokens.weight")(pretrained("llama3", language.Tuning{AllWeights: true}))
+	spares()(pretrained("gpt2", language.Tuning{}))
+	spares("output.weight", "positions.weight", "tokens.weight")(models.NewTransformer[float32](models.Transformer{Vocabulary: 5, Length: 3, Width: 4, Heads: 1, Blocks: 1}, 2, 1))
+	spares("items.weight", "output.weight", "users.weight")(models.NewClickModel[float32](models.Recommender{Users: 3, Items: 3, Width: 2}, 4, 2, 1))
+	spares("output.weight", "tokens.weight")(models.NewRecurrent[float32](models.Recurrent{Vocabulary: 5, Length: 3, Width: 4}, 2, 1))
 }
