@@ -80,6 +80,7 @@ type answerTask struct {
 	*Model
 	answers int
 	later   []int // by length, the most of any example
+	weighed bool  // some example has a Weight
 }
 
 func (t *answerTask) note(e Example) error {
@@ -95,6 +96,7 @@ func (t *answerTask) note(e Example) error {
 	case e.Length() > t.context:
 		return fmt.Errorf("it has %d tokens, and the model takes %d", e.Length(), t.context)
 	}
+	t.weighed = t.weighed || e.Weight != 0
 	t.later = append(t.later, make([]int, max(0, e.Length()+1-len(t.later)))...)
 	t.later[e.Length()] = max(t.later[e.Length()], e.Scored()-1)
 	return errors.Join(t.checkTokens(e.Prompt), t.checkTokens(slices.Concat(e.Answers...)))
@@ -147,8 +149,10 @@ func (t *answerTask) fields(set []Example) datasets.Fields {
 		}
 	}
 	switch {
-	case t.answers == 1:
+	case t.answers == 1 && t.weighed:
 		return datasets.Fields{"tokens": tokens, "places": places, "next": next, "weight": weights}
+	case t.answers == 1:
+		return datasets.Fields{"tokens": tokens, "places": places, "next": next}
 	case !t.branched():
 		return datasets.Fields{"tokens": tokens, "places": places, "firsts": firsts, "right": right}
 	}
@@ -193,9 +197,11 @@ func (t *answerTask) mostRows(length int, backward bool) int {
 func (t *answerTask) addCompletion(n *network, model *models.Model) {
 	model.Target = n.Variable("next", tensor.Int, n.batch, n.length)
 	losses := n.tokenLosses(n.hidden(), n.selected, model.Target)
-	weight := n.Variable("weight", tensor.Float32, n.batch)
-	model.Inputs = append(model.Inputs, weight)
-	model.Loss = n.Mul(n.Div(n.sumRows(losses, n.batch), n.sumRows(n.selected, n.batch)), weight)
+	model.Loss = n.Div(n.sumRows(losses, n.batch), n.sumRows(n.selected, n.batch))
+	if t.weighed {
+		weight := n.Variable("weight", tensor.Float32, n.batch)
+		model.Inputs, model.Loss = append(model.Inputs, weight), n.Mul(model.Loss, weight)
+	}
 }
 
 func (t *answerTask) addChoice(n *network, model *models.Model, later int) {

@@ -33,7 +33,7 @@ func (p *Pretrained) CheckMemory(l Load) error {
 	case model > float64(have):
 		cause = "its weights are too large"
 	case copies > activations:
-		cause = "the solver keeps copies of all that it trains; use adapters, or a zeroth-order solver"
+		cause = "the solver keeps copies of all that it trains; use adapters"
 	case l.Batch == 1:
 		cause = fmt.Sprintf("a row of %d tokens is too long; lower the length", l.Length)
 	default:

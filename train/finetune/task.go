@@ -26,7 +26,7 @@ type Task struct {
 }
 
 // NewTask reads the weights. The seed sets aside the rows to validate on, and those to test on if there is no test file.
-// It also fixes the adapters' start and the batches. The usual batch is 16.
+// It also fixes the adapters' start and the batches. [Problem.Batch] suggests their size.
 func (p *Problem) NewTask(batch int, seed uint64) (_ *Task, err error) {
 	if err := p.pretrained.CheckMemory(p.Load(1)); err != nil {
 		return nil, fmt.Errorf("the model %s: %w", p.pretrained.Name, err)
@@ -72,8 +72,30 @@ func (p *Problem) examples(numbers [][]int) [][]language.Example {
 		for _, row := range set {
 			sets[i] = append(sets[i], all[row])
 		}
+		if len(p.summary.Words) == 0 && !p.meanOverRows {
+			weighByTokens(sets[i])
+		}
 	}
 	return sets
+}
+
+// weighByTokens makes the mean of a set's losses the mean over all its trained tokens, as TRL's is. TRL divides by each
+// batch's own count, but these batches are of like length, so that would favour the tokens of short rows.
+func weighByTokens(set []language.Example) {
+	var tokens float64
+	for _, e := range set {
+		tokens += float64(e.Scored())
+	}
+	for i := range set {
+		set[i].Weight = float64(set[i].Scored()*len(set)) / tokens
+	}
+}
+
+// Batch returns the rows in a batch that suit a solver with gradients. That is 16, as for the zeroth-order solvers,
+// unless an epoch would then have too few steps to learn from.
+func (p *Problem) Batch() int {
+	training, _, _ := p.Sizes()
+	return min(max(training/40, 4), 16)
 }
 
 // Metric returns that of the problem's tasks.
