@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -16,12 +15,11 @@ import (
 	"github.com/basinopt/basin/train/finetune"
 )
 
-const defaultFinetuneEvaluations = 2000
-
 type finetuneFlags struct {
 	runFlags
 	job    finetune.Job
 	words  []string
+	epochs float64
 	reward rewardFlags
 }
 
@@ -32,7 +30,7 @@ func finetuneSettings() [][2]string {
 		{"alpha", "an adapter counts `alpha`/rank times (default twice the rank)"},
 		{"adapt", "`projections` that get adapters, from query, key, value, output, gate, up and down (default query,value)"},
 		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all)"},
-		{"batch", "`rows` in a batch (default 16)"},
+		{"batch", "`rows` in a batch (default 16; with gradients and under 640 rows to train on, down to 4)"},
 		{"max-length", "`tokens` in a row; a longer one is cut (default 1024, or 512 with --prompt, or the model's context)"},
 		{"precision", "`float32|bfloat16|int8` for the frozen weights; the last two take a half and about a quarter of the memory (default float32)"},
 	}
@@ -43,12 +41,16 @@ func newFinetuneCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "finetune MODEL --data FILE",
 		Short: "Fine-tune a pretrained language model",
-		Long: `Fine-tune a GPT-2 or Llama model, from a folder or by its name on the Hugging Face hub.
+		Long: `Fine-tune a GPT-2, OPT, Llama or Qwen model, from a folder or by its name on the Hugging Face hub.
+MODEL may also be an adapter or an earlier run, which training then starts from.
 It learns conversations, prompts with completions, instructions or plain text from a file that has TRL's or Alpaca's columns.
 For other columns give --prompt: it then learns to continue that with the target column, or to choose among --words.
 With --out the run is saved as it goes, the same command carries on, and the adapters are left in PEFT's format.`,
-		Example: `  basin finetune distilbert/distilgpt2 --data train.csv --test dev.csv --target label \
-      --prompt '{text} It was' --words negative=terrible,positive=great --evaluations 2000 --out run
+		Example: `  basin finetune HuggingFaceTB/SmolLM2-135M-Instruct --data chats.jsonl --out run
+  basin generate run --prompt 'Where is my parcel?'
+
+  basin finetune distilbert/distilgpt2 --data train.csv --test dev.csv --target label \
+      --prompt '{text} It was' --words negative=terrible,positive=great --out run
   basin predict run --data new.csv`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -72,11 +74,11 @@ With --out the run is saved as it goes, the same command carries on, and the ada
 	flags.StringArrayVar(&f.words, "words", nil, "`class=word` for each class, with commas between; a word may be several, or hold a {column}")
 	flags.BoolVar(&f.job.Rendered, "rendered", false, "the cells are laid out for the model already, so special tokens in them count as such")
 	f.reward.addTo(command)
-	flags.Var(once(&f.solver), "solver", "a solver, with settings (default zovh)")
+	flags.Var(once(&f.solver), "solver", "a solver, with settings; zovh needs no backward pass (default adamw, or with a reward zovh)")
 	for _, setting := range finetuneSettings() {
 		flags.String(setting[0], "", setting[1])
 	}
-	f.addTo(command, fmt.Sprint(defaultFinetuneEvaluations, " evaluations"), "twelve times the passes that one takes")
+	f.addBudget(command)
 	addTextFlags(command, data, "yes")
 	return command
 }
@@ -106,6 +108,14 @@ func parseWords(lists []string) (words []finetune.Word, err error) {
 	return words, nil
 }
 
+// defaultSolver is the one that gave the best models, or for a reward, which has no gradient, ZoVH.
+func (f *finetuneFlags) defaultSolver() string {
+	if f.job.Reward != nil {
+		return "zovh"
+	}
+	return "adamw"
+}
+
 // parse finds every mistake on the command line.
 func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob, solver *catalog.Solver, err error) {
 	if f.job.Model == "" {
@@ -114,18 +124,15 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	if f.job.Data.Path == "" {
 		return nil, nil, errors.New("give the rows, as in --data chats.jsonl")
 	}
-	if f.options.Steps+f.options.Evaluations == 0 && f.options.Time == 0 && !command.Flags().Changed("evaluations") {
-		f.options.Evaluations = defaultFinetuneEvaluations
-	}
 	f.job.Prompt = unescape(f.job.Prompt)
 	f.job.Words, err = parseWords(f.words)
-	if err = cmp.Or(err, f.check(command)); err != nil {
+	if err = cmp.Or(err, f.check(command), f.checkEpochs(command)); err != nil {
 		return nil, nil, err
 	}
 	if f.job.Reward, err = f.reward.parse(command, f.earlier, f.job.Words); err != nil {
 		return nil, nil, err
 	}
-	f.job.Threads = f.options.Threads
+	f.job.Threads, f.shown = f.options.Threads, shownLoss{reward: f.job.Reward != nil}
 	var settings []string
 	for _, setting := range finetuneSettings() {
 		if flag := command.Flags().Lookup(setting[0]); flag.Changed {
@@ -135,7 +142,7 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	if job, err = catalog.NewLanguageJob(f.job, strings.Join(settings, ",")); err != nil {
 		return nil, nil, err
 	}
-	solver, err = f.chosenSolver("zovh")
+	solver, err = f.chosenSolver(f.defaultSolver())
 	return job, solver, err
 }
 
@@ -164,14 +171,20 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 	if err := opened.Pretrained().CheckDestination(dir); err != nil {
 		return usage(err)
 	}
+	if !solver.ZerothOrder() && !command.Flags().Changed("batch") {
+		job.SetBatch(opened.Batch())
+	}
 	problem, err := job.Problem(opened)
 	if err != nil {
 		return err
 	}
 	training, validation, test := opened.Sizes()
+	if err := f.settleBudget(problem, solver, training); err != nil {
+		return usage(err)
+	}
 	status.notify(fmt.Sprintf("%s: %d rows to train on, %d to validate on and %d to test on.", opened.Pretrained().Name, training, validation, test))
 	f.options.Checkpoint.Notes[modelNote], f.modelFiles = cmp.Or(opened.Pretrained().Adapter, opened.Pretrained().Name), adapterFiles
-	if f.options.WatchStart = true; job.Tuning.AllWeights {
+	if f.options.WatchStart, f.slowSteps = true, true; job.Tuning.AllWeights {
 		f.options.Scratch, f.modelFiles = cmp.Or(dir, os.TempDir()), tunedFiles
 		if !command.Flags().Changed("checkpoint-every") {
 			f.options.Checkpoint.Every *= 20 // each is twice the size of the model
@@ -186,32 +199,4 @@ func collectEarly() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(1)
 	}
-}
-
-// downloads shows a bar for the file that is coming, or a line where there is no terminal.
-type downloads struct {
-	out  io.Writer
-	file string
-	bar  *progress
-}
-
-func (d *downloads) progress(file string, done, total int64) {
-	const megabyte = 1_000_000
-	if file != d.file {
-		d.close()
-		fmt.Fprintf(d.out, "Downloading %s (%.1f MB).\n", printable(file), float64(total)/megabyte)
-		d.file, d.bar = file, newProgress(d.out, "MB", int(total/megabyte))
-	}
-	if d.bar.set(int(done/megabyte), int(total/megabyte)); done == total {
-		d.close()
-	}
-}
-
-func (d *downloads) notify(notice string) { fmt.Fprintln(d.out, printable(inFlags(notice))) }
-
-func (d *downloads) close() {
-	if d.bar != nil {
-		d.bar.close()
-	}
-	d.file, d.bar = "", nil
 }

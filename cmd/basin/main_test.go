@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -29,7 +30,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script",
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"status": wantStatus, "release": enterRelease, "trials": wantTrials, "kept": wantKept,
+			"status": wantStatus, "attempt": wantAttempt, "release": enterRelease, "trials": wantTrials, "kept": wantKept,
 		},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("GORACE", "atexit_sleep_ms=0") // or each command waits a second under the race detector
@@ -56,5 +57,12 @@ func wantStatus(ts *testscript.TestScript, negated bool, args []string) {
 	}
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
+	}
+}
+
+// wantAttempt is the script command "attempt program args...", for a run so short that it may not beat its start.
+func wantAttempt(ts *testscript.TestScript, _ bool, args []string) {
+	if err := ts.Exec(args[0], args[1:]...); err != nil && !strings.Contains(ts.ReadFile("stderr"), "no step beat the start") {
+		ts.Fatalf("%v", err)
 	}
 }

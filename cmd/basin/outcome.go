@@ -44,6 +44,23 @@ func (f figure) MarshalJSON() ([]byte, error) {
 	return json.Marshal(float64(f))
 }
 
+// A shownLoss is how people are told of the loss. Where that is a reward's negative, they see the reward.
+type shownLoss struct{ reward bool }
+
+func (s shownLoss) String() string {
+	if s.reward {
+		return "reward"
+	}
+	return "loss"
+}
+
+func (s shownLoss) of(loss float64) float64 {
+	if s.reward {
+		return 0 - loss // which is never −0
+	}
+	return loss
+}
+
 func newOutcome(problem *catalog.Problem, instance *catalog.Instance, solver *catalog.Solver, seed uint64, r *train.Result) outcome {
 	o := outcome{
 		Problem: problem.Name, Solver: solver.Name, Seed: seed, Rows: instance.Rows, Features: instance.Features,
@@ -60,7 +77,7 @@ func newOutcome(problem *catalog.Problem, instance *catalog.Instance, solver *ca
 	return o
 }
 
-func printOutcome(out io.Writer, o outcome, asJSON bool) error {
+func printOutcome(out io.Writer, o outcome, shown shownLoss, asJSON bool) error {
 	if asJSON {
 		return json.NewEncoder(out).Encode(o)
 	}
@@ -71,7 +88,7 @@ func printOutcome(out io.Writer, o outcome, asJSON bool) error {
 	}
 	fmt.Fprintf(table, "\nsolver\t%s\n", printable(o.Solver))
 	fmt.Fprintf(table, "steps\t%d (%d forward and %d backward passes, %.3g s)\n", o.Steps, o.Evaluations, o.Backward, o.Seconds)
-	fmt.Fprintf(table, "best iterate\tstep %d, validation loss %.4g\n", o.BestStep, o.ValidationLoss)
+	fmt.Fprintf(table, "best iterate\tstep %d, validation %v %.4g\n", o.BestStep, shown, shown.of(float64(o.ValidationLoss)))
 	if o.Start != nil {
 		fmt.Fprintf(table, "at the start\t%.4g\n", *o.Start)
 	}
@@ -80,4 +97,31 @@ func printOutcome(out io.Writer, o outcome, asJSON bool) error {
 		fmt.Fprintf(table, "success\t%t\n", *o.Success)
 	}
 	return table.Flush()
+}
+
+// checkImproved returns an error for a run in which no step beat the start on the validation rows.
+func checkImproved(r *train.Result, shown shownLoss, keptLast bool) error {
+	start, least, improved := r.History[0], math.Inf(1), !keptLast && r.Best.Step > 0
+	for _, p := range r.History[1:] {
+		gain := p.ValidationMetric - start.ValidationMetric // NaN unless the metric chooses the iterate
+		if !r.Metric.HigherIsBetter {
+			gain = -gain
+		}
+		if p.ValidationLoss < least {
+			least = p.ValidationLoss
+		}
+		improved = improved || keptLast && (gain > 0 || !(least >= start.ValidationLoss))
+	}
+	if improved {
+		return nil
+	}
+	result, advice := "so there is no trained model", "a larger budget, or another rate"
+	if keptLast {
+		result = "so the last iterate is no better"
+	}
+	if least > start.ValidationLoss {
+		advice = "a lower rate"
+	}
+	return fmt.Errorf("no step beat the start, %s: the validation %v began at %.4g, and its best after that was %.4g. Try %s",
+		result, shown, shown.of(start.ValidationLoss), shown.of(least), advice)
 }

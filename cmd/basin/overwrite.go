@@ -48,6 +48,9 @@ func inTheWay(dir string, modelFiles []string) []string {
 	} else if d.Format == "basin.finetune" {
 		names = append(names, adapterFiles...)
 	}
+	if slices.Contains(modelFiles, "config.json") { // a folder that has an adapter too opens as that
+		names = append(names, "adapter_config.json", "adapter_model.safetensors")
+	}
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
 		info, err := os.Lstat(filepath.Join(dir, name))

@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/vbauerster/mpb/v8"
@@ -15,6 +16,7 @@ type progress struct {
 	out     io.Writer
 	display *mpb.Progress
 	bar     *mpb.Bar
+	status  atomic.Pointer[string] // shown after the bar, in place of the time so far
 }
 
 func newProgress(out io.Writer, label string, total int) *progress {
@@ -28,12 +30,20 @@ func newProgress(out io.Writer, label string, total int) *progress {
 		out, refresh = struct{ io.Writer }{out}, 5*time.Second
 	}
 	display := mpb.New(mpb.WithOutput(out), mpb.WithAutoRefresh(), mpb.WithRefreshRate(refresh))
+	p, elapsed := &progress{out: display, display: display}, decor.Elapsed(decor.ET_STYLE_GO)
+	status := decor.Any(func(s decor.Statistics) string {
+		if text := p.status.Load(); text != nil {
+			return *text
+		}
+		text, _ := elapsed.Decor(s)
+		return text
+	})
 	// A bar made with no total never completes by itself, so its total may change.
-	bar := display.AddBar(0, mpb.BarWidth(40),
+	p.bar = display.AddBar(0, mpb.BarWidth(40),
 		mpb.PrependDecorators(decor.Name(printable(label), decor.WCSyncSpaceR)),
-		mpb.AppendDecorators(decor.CountersNoUnit("%d/%d", decor.WCSyncSpaceR), decor.Elapsed(decor.ET_STYLE_GO)))
-	bar.SetTotal(int64(total), false)
-	return &progress{out: display, display: display, bar: bar}
+		mpb.AppendDecorators(decor.CountersNoUnit("%d/%d", decor.WCSyncSpaceR), status))
+	p.bar.SetTotal(int64(total), false)
+	return p
 }
 
 // set shows done out of total. It takes microseconds, so call it at most once a trial or every few milliseconds.

@@ -74,13 +74,13 @@ func (f *runFlags) inherit(command *cobra.Command, stored map[string]string) err
 		f.storedSolver = e.Settings["solver"]
 	}
 	stored["seed"] = e.Settings["seed"]
-	if !given("steps") && !given("evaluations") && !given("time") {
+	if !given("steps") && !given("evaluations") && !given("time") && !given("epochs") {
 		f.options.Steps, f.options.Evaluations, f.options.Time = e.Steps, e.Evaluations, e.Time
 	}
 	if f.options.Steps == e.Steps && f.options.Evaluations == e.Evaluations && !given("validate-every") {
 		f.options.ValidateEvery = e.ValidateEvery
 	}
-	if err := fillFlags(command, e.Notes, "steps", "evaluations", "time", rewardCommand); err != nil {
+	if err := fillFlags(command, e.Notes, "steps", "evaluations", "time", "epochs", rewardCommand); err != nil {
 		return err
 	}
 	for name, value := range stored {

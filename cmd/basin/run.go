@@ -34,6 +34,8 @@ type runFlags struct {
 	earlier      earlierRun
 	storedSolver string   // the earlier run's, unless --solver names another
 	modelFiles   []string // in which the run leaves its model
+	slowSteps    bool     // so a log should show the first at once
+	shown        shownLoss
 }
 
 // addTo adds all but --solver. Its other arguments describe the defaults.
@@ -120,9 +122,11 @@ func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver 
 
 	result, err := f.train(command.Context(), stderr, problem, instance, solver)
 	dir := f.options.Checkpoint.Dir
-	if err == nil && dir != "" && instance.Save != nil {
+	// A model that is no better than its start must not pass for a trained one, unless the last iterate was asked for.
+	saves := err == nil && dir != "" && result.Best.Step > 0
+	if saves && instance.Save != nil {
 		err = instance.Save(dir)
-	} else if err == nil && dir != "" {
+	} else if saves {
 		err = predict.Save(dir, problem.Canonical, instance.Network, instance.Schema, instance.Model.Weights)
 	}
 	if result != nil && dir != "" {
@@ -146,7 +150,7 @@ func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver 
 	if f.options.WatchStart {
 		outcome.Start = new(figure(result.History[0].Metric))
 	}
-	return printOutcome(command.OutOrStdout(), outcome, f.json)
+	return cmp.Or(printOutcome(command.OutOrStdout(), outcome, f.shown, f.json), checkImproved(result, f.shown, instance.KeepLast))
 }
 
 // train runs the solver under a progress bar.
@@ -170,27 +174,23 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 		return nil, usage(err)
 	}
 
-	bar := newProgress(stderr, solver.Name, steps)
+	bar := newMeter(newProgress(stderr, solver.Method(), steps), solver.Method(), f.shown, f.slowSteps)
 	defer bar.close()
 	options.OnEstimate = func(expected int) { steps = expected }
-	options.OnStep = func(done int, _ float64) error {
-		if done%(steps/1000+1) == 0 {
-			bar.set(done, steps)
-		}
+	options.OnStep = func(done int, loss float64) error {
+		bar.step(done, steps, loss)
 		return nil
 	}
 	options.Watch = len(problem.Extras) > 0
 	options.Checkpoint.Warn = func(err error) { fmt.Fprintln(bar, "basin: warning:", printable(err.Error())) }
 	options.Checkpoint.Settings = f.settings(problem, solver, options)
 	options.Checkpoint.SettingsSuffice = true // Canonical has the hash of any file
-	if options.Checkpoint.Overwrite {
+	options.OnValidation = func(p train.Point) error {
 		// Only now is the folder locked, and the run known to start.
-		options.OnValidation = func(p train.Point) error {
-			if p.Step > 0 {
-				return nil
-			}
+		if bar.validation = p.ValidationLoss; p.Step == 0 && options.Checkpoint.Overwrite {
 			return f.removeResults()
 		}
+		return nil
 	}
 	result, err := train.Run(ctx, instance.Task, method, options)
 	switch {

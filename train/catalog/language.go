@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"maps"
+	"math"
 	"strings"
 
 	"github.com/basinopt/basin/internal/pretrained"
@@ -50,6 +51,9 @@ func NewLanguageJob(job finetune.Job, settings string) (*LanguageJob, error) {
 	return &LanguageJob{job, v}, nil
 }
 
+// SetBatch replaces the setting batch.
+func (j *LanguageJob) SetBatch(rows int) { j.settings["batch"] = fmt.Sprint(rows) }
+
 // Problem takes what finetune.Open made of the job. Its Canonical depends on the model's content and the tokens, and on no path.
 func (j *LanguageJob) Problem(opened *finetune.Problem) (*Problem, error) {
 	// The identity has all the other settings.
@@ -74,9 +78,8 @@ func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
 		if j.Reward != nil && !s.ZerothOrder() {
 			return fmt.Errorf("%s follows gradients, and a reward has none, since it scores finished answers; use zovh, or another zeroth-order solver", s.entry.Name)
 		}
-		load := opened.Load(1) // a batch is split as far as it must be
-		load.Gradients, load.Copies = !s.ZerothOrder(), s.copies()
-		if err := opened.Pretrained().CheckMemory(load); err != nil {
+		// One row, since a batch is split as far as it must be.
+		if err := s.checkMemory(opened.Load(1), opened.Pretrained().CheckMemory); err != nil {
 			return fmt.Errorf("%s with %s: %w", j.Model, s.entry.Name, err)
 		}
 		return nil
@@ -91,6 +94,17 @@ func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
 	return p
 }
 
+// checkMemory checks the solver's load, and names a solver that would fit if backpropagation does not.
+func (s *Solver) checkMemory(rows language.Load, check func(language.Load) error) error {
+	load, lean := rows, rows
+	load.Gradients, load.Copies, lean.Copies = !s.ZerothOrder(), s.copies(), 1
+	err := check(load)
+	if err != nil && load.Gradients && check(lean) == nil {
+		return fmt.Errorf("%w. Or give --solver zovh, which needs no backward pass and would fit", err)
+	}
+	return err
+}
+
 // copies is the least number of copies of the weights that the solver keeps.
 func (s *Solver) copies() int {
 	if many, ok := map[string]int{"zodiag": 9, "hizoo": 5, "adam": 3, "adamw": 3, "auto": 2, "powerhp": 4}[s.entry.Name]; ok {
@@ -102,7 +116,7 @@ func (s *Solver) copies() int {
 // languagePresets has each solver take steps that suit a pretrained model. docs/finetuning.md tells which were measured.
 func languagePresets(opened *finetune.Problem) map[string]string {
 	all := opened.Pretrained().Tuning.AllWeights
-	presets, gentle := rates(0.03, 0.003, 5e-4), map[string]string{"zodiag": "radius=0.01"}
+	presets, gentle := rates(0.03, 0.003, adapterRate(opened)), map[string]string{"zodiag": "radius=0.01"}
 	if all {
 		presets = rates(3e-4, 3e-5, 2e-5)
 		gentle = map[string]string{
@@ -110,9 +124,16 @@ func languagePresets(opened *finetune.Problem) map[string]string {
 		}
 	}
 	maps.Copy(presets, gentle)
+	presets["adamw"] = strings.Replace(presets["adamw"], "decay=cosine", "decay=linear,clip=1", 1) // as in TRL
 	step := pretrained.StepFor(all)
 	for name, factor := range map[string]float64{"zovh": 1, "zoar": 1, "zoo": 2, "fzoo": 2, "mezo": 0.65, "hizoo": 0.65} {
 		presets[name] = fmt.Sprintf("raw-rate=%.2g,relative-rate=%.3g,relative-radius=%g", step.Rate/1000, factor*step.Rate, step.Radius)
 	}
 	return presets
+}
+
+// adapterRate is AdamW's. It falls with the square root of the steps in an epoch, since few steps must each go further.
+func adapterRate(opened *finetune.Problem) float64 {
+	training, _, _ := opened.Sizes()
+	return min(max(0.02/math.Sqrt(float64(training)/float64(opened.Batch())), 2e-4), 4e-3)
 }
