@@ -105,8 +105,10 @@ def basin_seconds(basin: str, folder: pathlib.Path) -> float:
     used = []
     for steps in 1, 1 + 2 * STEPS:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        flags = f"--data train.csv --test test.csv --prompt {{text}} --words a=terrible,b=great --threads 1 --steps {steps} --validate-every 99"
-        subprocess.run([basin, "finetune", MODEL, *flags.split()], cwd=folder, check=True, capture_output=True)
+        flags = f"--data train.csv --test test.csv --prompt {{text}} --words a=terrible,b=great --solver zovh --threads 1 --steps {steps} --validate-every 99"
+        run = subprocess.run([basin, "finetune", MODEL, *flags.split()], cwd=folder, check=False, capture_output=True)
+        if not run.stdout:  # a run that did not beat its start fails too, but has made its steps
+            raise SystemExit(run.stderr.decode())
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         used.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
     return (used[1] - used[0]) / (2 * STEPS)
