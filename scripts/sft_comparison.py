@@ -18,11 +18,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
 from peft import LoraConfig, PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 from trl.chat_template_utils import get_training_chat_template
+
+from datasets import Dataset
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROWS, EPOCHS, BATCH = 200, 3, 4  # the last two are what basin chooses for so many rows
