@@ -117,6 +117,8 @@ func (s *Solver) copies() int {
 func languagePresets(opened *finetune.Problem) map[string]string {
 	all := opened.Pretrained().Tuning.AllWeights
 	presets, gentle := rates(0.03, 0.003, adapterRate(opened)), map[string]string{"zodiag": "radius=0.01"}
+	// Auto's rule takes adapters for a random start, and at that pace it undid what SmolLM2 knew of a choice.
+	gentle["auto"], gentle["powerhp"] = "rate-scale=0.3", "rate-scale=0.3"
 	if all {
 		presets = rates(3e-4, 3e-5, 2e-5)
 		gentle = map[string]string{
