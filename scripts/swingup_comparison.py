@@ -139,8 +139,8 @@ def tune(referee: Referee, method: Method, budget: int, count: int) -> Settings:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=20_000, help="in each run")
-    parser.add_argument("--settings", type=int, default=32, help="tried for each method")
-    parser.add_argument("--seeds", type=int, default=20, help="for the report")
+    parser.add_argument("--settings", type=int, default=16, help="tried for each method")
+    parser.add_argument("--seeds", type=int, default=10, help="for the report")
     parser.add_argument("--methods", nargs="+", default=[m.name for m in METHODS], choices=[m.name for m in METHODS])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
