@@ -86,7 +86,7 @@ class Method:
     name: str
     run: Callable[[Referee, Settings, int, int], Vector]
     space: dict[str, tuple[float, float] | list[float]]  # a range to search on a log scale, or choices
-    default: Settings | None = None
+    presets: dict[str, Settings]  # reported beside the result of the search
 
     def candidates(self, count: int) -> list[Settings]:
         def value(among: tuple[float, float] | list[float], u: float) -> float:
@@ -105,19 +105,23 @@ METHODS = [
         "ZoVH",
         basin("zovh"),
         {"episodes": EPISODES, "queries": POPULATION, "radius": (0.03, 1), "relative-rate": (0.05, 1.5), "history": [1, 4]},
-        {"episodes": 2},
+        {"default": {"episodes": 2}},
     ),
-    Method("ZoDiag", basin("zodiag"), {"episodes": EPISODES, "radius": (0.03, 3)}, {"episodes": 2}),
+    Method("ZoDiag", basin("zodiag"), {"episodes": EPISODES, "radius": (0.03, 3)}, {"default": {"episodes": 2}}),
     Method(
         "pycma",
         pycma,
         {"episodes": EPISODES, "population": POPULATION, "sigma": (0.05, 2), "diagonal": [0, 1], "mirrors": [0, 1]},
-        {"episodes": 2, "sigma": 0.3},
+        {
+            "default": {"episodes": 2, "sigma": 0.3},
+            "from trial runs": {"episodes": 1, "population": 32, "sigma": 0.5, "diagonal": 1, "mirrors": 1},
+        },
     ),
     Method(
         "Evolution strategy",
         evolution_strategy,
         {"episodes": EPISODES, "population": POPULATION, "sigma": (0.03, 1), "rate": (0.02, 0.6), "ranks": [0, 1], "momentum": [0, 0.9]},
+        {},
     ),
 ]
 
@@ -148,13 +152,12 @@ def main() -> None:
         referee = Referee(f"{folder}/referee")
         print(f"| Method | Mean cost ± standard error | Median | Runs below {BALANCED} | Settings |\n|---|--:|--:|--:|---|")
         for method in (m for m in METHODS if m.name in args.methods):
-            for label, s in (("tuned", tune(referee, method, args.episodes, args.settings)), ("default", method.default)):
-                if s is not None:
-                    costs = np.array(scores(referee, method, s, args.episodes, range(101, 101 + args.seeds)))
-                    mean = f"{costs.mean():.3f} ± {costs.std(ddof=1) / math.sqrt(costs.size):.3f}"
-                    named = ", ".join(f"{key} {value:g}" for key, value in s.items())
-                    cells = (f"{method.name}, {label}", mean, f"{np.median(costs):.3f}", f"{sum(costs < BALANCED)} of {costs.size}", named)
-                    print("|", " | ".join(cells), "|", flush=True)
+            for label, s in {"tuned": tune(referee, method, args.episodes, args.settings), **method.presets}.items():
+                costs = np.array(scores(referee, method, s, args.episodes, range(101, 101 + args.seeds)))
+                mean = f"{costs.mean():.3f} ± {costs.std(ddof=1) / math.sqrt(costs.size):.3f}"
+                named = ", ".join(f"{key} {value:g}" for key, value in s.items())
+                cells = (f"{method.name}, {label}", mean, f"{np.median(costs):.3f}", f"{sum(costs < BALANCED)} of {costs.size}", named)
+                print("|", " | ".join(cells), "|", flush=True)
         referee.process.communicate()
 
 

@@ -20,11 +20,11 @@ import (
 
 // A request asks for the mean cost of each of some vectors. With none, it asks for the weights that a solver finds.
 type request struct {
-	Vectors  []byte // little-endian float32s, which parse much faster than decimals
-	Solver   string // as on the command line; empty for the starting weights
-	Budget   int    // the solver's, in episodes
-	Episodes int    // in one evaluation
-	Seed     uint64
+	Vectors  []byte `json:"vectors"`  // little-endian float32s, which parse much faster than decimals
+	Solver   string `json:"solver"`   // as on the command line; empty for the starting weights
+	Budget   int    `json:"budget"`   // the solver's, in episodes
+	Episodes int    `json:"episodes"` // in one evaluation
+	Seed     uint64 `json:"seed"`
 }
 
 func main() {

@@ -106,7 +106,7 @@ func (b *builder) lowerNode(n node) *ir.Value {
 	switch op := n.Op().(type) {
 	case *gradientOp:
 		return b.lowerGradient(op, n)
-	case *FuncOp:
+	case *funcOp:
 		return b.lowerFunc(op, n)
 	}
 	if b.foreign(n.Node) != nil {

@@ -30,9 +30,9 @@ type Input struct {
 // A Call is what an OpCall runs.
 type Call struct {
 	Do       func(...gorgonia.Value) (gorgonia.Value, error)
-	Func     *FuncOp // instead of Do
-	Scalar   []bool  // which operands Gorgonia passes as scalars
-	Internal bool    // plumbing of the compiler's own, not an op of the graph
+	Func     *Func  // instead of Do
+	Scalar   []bool // which operands Gorgonia passes as scalars
+	Internal bool   // plumbing of the compiler's own, not an op of the graph
 }
 
 // Stale reports whether a slice's range or a layer's mode has changed since the

@@ -24,8 +24,8 @@ func (p *Program[T]) host(v *ir.Value, access backend.Access[T]) func() error {
 		dst, box := access(v.Whole()), p.boxes[v.Args[0].Base]
 		return func() error { return dense.Numbers(dst(), *box) }
 	}
-	if op := p.unit.Calls[v].Func; op != nil {
-		return p.funcCaller(op, v, access)
+	if f := p.unit.Calls[v].Func; f != nil {
+		return p.funcCaller(f, v, access)
 	}
 	return p.caller(v, access)
 }

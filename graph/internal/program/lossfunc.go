@@ -24,16 +24,16 @@ type lossFunc[T kernel.Float] struct {
 	running         sync.WaitGroup
 }
 
-// funcCaller binds a call of a FuncOp.
-func (p *Program[T]) funcCaller(op *lower.FuncOp, v *ir.Value, access backend.Access[T]) func() error {
+// funcCaller binds a call of a user's loss function.
+func (p *Program[T]) funcCaller(f *lower.Func, v *ir.Value, access backend.Access[T]) func() error {
 	rows, dst, vectors := v.Shape[0], access(v.Whole()), access(v.Args[0])
-	l := &lossFunc[T]{f: op.Func.(func(_, _ []T, _ uint64) error), dim: v.Args[0].Size() / rows, samples: v.Size() / rows, errs: make([]error, rows)}
+	l := &lossFunc[T]{f: f.Do.(func(_, _ []T, _ uint64) error), dim: v.Args[0].Size() / rows, samples: v.Size() / rows, errs: make([]error, rows)}
 	return func() error {
 		l.losses, l.vectors, l.seed = dst(), vectors(), p.seed
 		defer func() { l.losses, l.vectors = nil, nil }() // the memory may be borrowed
 		clear(l.losses)
 		count := min(rows, cmp.Or(p.probes, rows))
-		if op.Group > 0 {
+		if f.Group > 0 {
 			return l.call(0, count)
 		}
 		return l.inParallel(count, p.threads)
