@@ -23,7 +23,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from trl import SFTConfig, SFTTrainer
 from trl.chat_template_utils import get_training_chat_template
 
-from datasets import Dataset
+from datasets import Dataset  # type: ignore[attr-defined]  # mypy finds the Go package
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROWS, EPOCHS, BATCH = 200, 3, 4  # the last two are what basin chooses for so many rows
