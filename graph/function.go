@@ -179,7 +179,7 @@ func (f *Function[T]) AppendAt(dst, w []T, inputs ...[]T) ([]T, error) {
 		return dst, wrap(err)
 	}
 	grown := slices.Grow(dst, rows*f.outputs)[:len(dst)+rows*f.outputs]
-	if most := rows / (2 * max(f.largest().Rows, mostRows/4)); most > 1 && f.options.threads != 1 && !f.options.Device.Remote {
+	if most := rows / (2 * max(f.largest().Rows, mostRows/4)); most > 1 && f.options.threads != 1 && !f.options.Device.Remote() {
 		err = f.share(grown[len(dst):], w, slices.Clone(inputs), rows, min(most, cmp.Or(f.options.threads, runtime.GOMAXPROCS(0))))
 	} else {
 		err = f.run(grown[len(dst):], w, inputs, 0, rows)

@@ -15,6 +15,8 @@ type Probes[T Float] struct {
 	Write func(w []T, k int)
 	// Buffer holds a group, and is replaced if it is too short. Keep it from step to step, for any Objective.
 	Buffer []T
+	// Allocate, if set, makes that replacement.
+	Allocate func(n int) []T
 }
 
 // ProbeLosses returns the per-sample losses at each of the probes, a row of [Objective.Samples] for each.
@@ -46,7 +48,9 @@ func (o *Objective[T]) probeLosses(probes *Probes[T]) ([]T, error) {
 		return nil, err
 	}
 	size := compiled.Group * o.dim
-	if len(probes.Buffer) < size {
+	if len(probes.Buffer) < size && probes.Allocate != nil {
+		probes.Buffer = probes.Allocate(size)
+	} else if len(probes.Buffer) < size {
 		probes.Buffer = kernel.Allocate[T](size)
 	}
 	group := probes.Buffer[:size]

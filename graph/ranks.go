@@ -7,6 +7,7 @@ import (
 
 	"github.com/basinopt/basin/graph/internal/lower"
 	"github.com/basinopt/basin/internal/collective"
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/internal/sparse"
 	"github.com/basinopt/basin/internal/tally"
 )
@@ -18,7 +19,7 @@ func Draws(n *gorgonia.Node) bool { return n != nil && lower.Draws(n) }
 func (o *Objective[T]) shareProbes(ranks *collective.Group, probes *Probes[T]) (_ []T, err error) {
 	var losses []T
 	if from, to := ranks.Share(probes.Count); from < to {
-		own := Probes[T]{to - from, func(w []T, k int) { probes.Write(w, from+k) }, probes.Buffer}
+		own := Probes[T]{to - from, func(w []T, k int) { probes.Write(w, from+k) }, probes.Buffer, probes.Allocate}
 		if losses, err = o.probeLosses(&own); err != nil {
 			return nil, err
 		}
@@ -41,6 +42,22 @@ func (o *Objective[T]) sumOverRanks(ranks *collective.Group, dst []T) error {
 	if ranks == nil {
 		return nil
 	}
+	q := o.holder(dst)
+	if q == nil {
+		return o.sumOnHost(ranks, dst)
+	}
+	host := resized(o.pieces.gradient, o.dim)
+	o.pieces.gradient = host
+	q.Read(device.Bytes(host), device.Bytes(dst))
+	if err := q.Wait(); err != nil {
+		return err
+	}
+	err := o.sumOnHost(ranks, host)
+	q.Write(device.Bytes(dst), device.Bytes(host))
+	return err
+}
+
+func (o *Objective[T]) sumOnHost(ranks *collective.Group, dst []T) error {
 	var runs [][]T // of dst, that are sent
 	rest, tables := dst, false
 	for i, w := range o.weights {

@@ -5,8 +5,10 @@ import (
 
 	"gorgonia.org/tensor"
 
+	"github.com/basinopt/basin/graph/internal/gpu"
 	"github.com/basinopt/basin/graph/internal/program"
 	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/internal/sparse"
@@ -48,6 +50,7 @@ type pieces[T Float] struct {
 	losses       []T
 	rows         [][]int // that the gradient looked up, by weight
 	coefficients []T     // of one piece
+	gradient     []T     // a GPU's, on its way to the other ranks
 	atHand       bool    // the program has the activations of the first piece
 }
 
@@ -126,6 +129,9 @@ func (o *Objective[T]) splitGradient(split *tally.Split, dst, c []T, zeroRest bo
 
 // addPiece adds the gradient of a later piece to dst, where a table has only the rows that were looked up so far.
 func (o *Objective[T]) addPiece(split *tally.Split, dst []T) error {
+	if q := o.holder(dst); q != nil {
+		return o.addPieceOn(q, dst)
+	}
 	if split.Term == nil {
 		split.Term = tensor.New(tensor.WithBacking(kernel.Allocate[T](o.dim)))
 	}
@@ -148,6 +154,32 @@ func (o *Objective[T]) addPiece(split *tally.Split, dst []T) error {
 			kernel.AddScaled(sum, sum, 1, term[row*width:])
 		}
 		p.rows[i], dst, term = sparse.Union(p.rows[i], rows), dst[size:], term[size:]
+	}
+	return nil
+}
+
+// addPieceOn is addPiece for a dst on a GPU, where every gradient is dense.
+func (o *Objective[T]) addPieceOn(q *device.Queue, dst []T) error {
+	room, err := q.Borrow(len(device.Bytes(dst)))
+	if err != nil {
+		return err
+	}
+	defer room.Return()
+	p, term := &o.pieces, device.Elements[T](room.Data)[:o.dim]
+	if err := o.main.Finish(term, p.coefficients, false); err != nil {
+		return err
+	}
+	for i := range p.rows {
+		rows, _ := o.main.Rows(i)
+		p.rows[i] = sparse.Union(p.rows[i], rows)
+	}
+	return gpu.Add(q, dst, term)
+}
+
+// holder returns the queue of the GPU in whose memory x is, or nil.
+func (o *Objective[T]) holder(x []T) *device.Queue {
+	if q := o.config.Device.Queue; q != nil && q.Holds(device.Address(x)) {
+		return q
 	}
 	return nil
 }

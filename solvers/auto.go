@@ -84,6 +84,7 @@ func (st *autoState[T]) Step(a *Auto) error {
 		}
 		st.rule.Move(&st.Weights, i, st.grads[i], s)
 	}
+	st.rule.Finish(&st.Weights)
 	return nil
 }
 

@@ -102,15 +102,17 @@ func (w row) hasLoss() bool {
 	return ok
 }
 
-// placements put a row's solvers on devices other than the CPU.
-var placements = map[string]func(row) row{}
+// batteryDevice is set while TestBatteryOnGPU runs.
+var batteryDevice *graph.Device
 
 func eachRow(t *testing.T, test func(*testing.T, row)) {
 	for _, w := range rows {
-		t.Run(w.name, func(t *testing.T) { test(t, w) })
-		for device, place := range placements {
-			t.Run(w.name+" on a "+device, func(t *testing.T) { test(t, place(w)) })
-		}
+		t.Run(w.name, func(t *testing.T) {
+			if batteryDevice != nil {
+				w = w.placed(t, solver.On, batteryDevice)
+			}
+			test(t, w)
+		})
 	}
 }
 
@@ -118,7 +120,7 @@ func eachRow(t *testing.T, test func(*testing.T, row)) {
 func eachLoop(t *testing.T, test func(*testing.T, row, loop)) {
 	eachRow(t, func(t *testing.T, w row) {
 		for _, l := range []loop{onTape, onDualTape, onMachine, unaided} {
-			if l != unaided || w.hasLoss() {
+			if (l != unaided || w.hasLoss()) && (batteryDevice == nil || l == onMachine) { // the loops differ only on the host
 				t.Run(string(l), func(t *testing.T) { test(t, w, l) })
 			}
 		}

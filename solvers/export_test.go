@@ -3,8 +3,6 @@ package solvers
 import (
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
-	"github.com/basinopt/basin/solvers/internal/vector"
-	"gorgonia.org/gorgonia"
 )
 
 // ProbeNoise is the noise of the k-th probe in a step of SLGH, or of PowerHP with a given Radius.
@@ -12,14 +10,4 @@ func ProbeNoise(seed uint64, step, k, dim int) []float64 {
 	noise := make([]float64, dim)
 	random.Normal(noise, random.Derive(evaluate.NoiseSeed(seed, step), uint64(k)), 0)
 	return noise
-}
-
-// OnDevice has a solver of this package, and its base, keep their state on a device.
-func OnDevice(s gorgonia.Solver, d vector.Devices) {
-	if own, ok := s.(interface{ use(vector.Devices) }); ok {
-		own.use(d)
-	}
-	if w, ok := s.(wrapper); ok {
-		OnDevice(w.base(), d)
-	}
 }

@@ -103,13 +103,26 @@ func (r *fzooRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64,
 	if floats.Min(r.gamma) == floats.Max(r.gamma) {
 		return r.Descend(dst, 0)
 	}
+	r.combine(dst)
+	return r.Descend(dst, 1/(float64(len(y))*r.Radius*stat.StdDev(r.gamma, nil)))
+}
+
+// combine sets dst, which is zero, to Σ γₖuₖ.
+func (r *fzooRule[T]) combine(dst vector.Vector[T]) {
+	if !dst.OnCPU() {
+		seeds := make([]uint64, len(r.gamma))
+		for k := range seeds {
+			seeds[k] = random.Derive(r.seed, uint64(k))
+		}
+		dst.Combine(r.gamma, seeds, true)
+		return
+	}
 	for offset := 0; offset < dst.Len(); offset += signBlock {
 		sum := dst.Slice(offset, min(signBlock, dst.Len()-offset))
-		r.signs = r.signs.Resize(r.Weights.Device, sum.Len())
+		r.signs = r.signs.Resize(nil, sum.Len())
 		for k, gamma := range r.gamma {
 			r.draw(r.signs, k, offset)
 			sum.AddScaled(sum, T(gamma), r.signs)
 		}
 	}
-	return r.Descend(dst, 1/(float64(len(y))*r.Radius*stat.StdDev(r.gamma, nil)))
 }

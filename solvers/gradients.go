@@ -54,17 +54,10 @@ func (g *gradients[T]) begin(o *gradientSettings) error {
 }
 
 // read fetches the gradients, sets each part's Lookup, and finds the factor and the norm.
-func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (err error) {
-	g.grads = g.grads[:0]
-	var sumSquares float64
-	for i := range g.Parts {
-		p := &g.Parts[i]
-		grad, err := p.Gradient(g.Device)
-		if err != nil {
-			return err
-		}
-		g.grads = append(g.grads, grad)
-		sumSquares += p.GradientSquares(grad)
+func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) error {
+	sumSquares, err := g.fetch()
+	if err != nil {
+		return err
 	}
 	norm := math.Sqrt(sumSquares)
 	if clip, g.next.unit, err = g.scaling.unit.Limit(clip, relativeClip, norm); err != nil {
@@ -74,6 +67,30 @@ func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (err err
 	wide, g.next.normalizer, err = g.scaling.normalizer.Factor(sumSquares, g.Dim, clip, normalize)
 	g.factor, g.norm = check.Narrow[T](wide), wide*norm
 	return err
+}
+
+// fetch sets grads, and returns their squared norm.
+func (g *gradients[T]) fetch() (sumSquares float64, _ error) {
+	if g.grads = g.grads[:0]; g.Device != nil {
+		whole, err := g.DeviceGradient()
+		if err != nil {
+			return 0, err
+		}
+		for i := range g.Parts {
+			g.grads = append(g.grads, g.Parts[i].Of(whole))
+		}
+		return whole.SumSquares(), nil
+	}
+	for i := range g.Parts {
+		p := &g.Parts[i]
+		grad, err := p.Gradient()
+		if err != nil {
+			return 0, err
+		}
+		g.grads = append(g.grads, vector.Of(grad))
+		sumSquares += p.GradientSquares(vector.Of(grad))
+	}
+	return sumSquares, nil
 }
 
 // checkUpdate refuses a step that could overflow the weights or the gradient's square. The rate is divided by bias.

@@ -4,6 +4,9 @@ import (
 	"fmt"
 
 	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/solvers/internal/flat"
 )
 
 // An Identity tells one of this package's solvers from another, in names that checkpoints store.
@@ -21,12 +24,17 @@ type Identity struct {
 	Base      gorgonia.Solver
 	// DefaultsUseSteps reports whether a setting is left to a default that depends on the horizon.
 	DefaultsUseSteps bool
+	// Device is where On has put the solver, and UpdatesThere whether its update runs on that GPU too.
+	Device       *graph.Device
+	UpdatesThere bool
 }
 
 // Identify returns the identity of a solver of this package, and nil for any other.
 func Identify(solver gorgonia.Solver) *Identity {
 	if s, ok := solver.(identified); ok && s.is(solver) {
-		return new(s.identity())
+		id := s.identity()
+		id.Device, id.UpdatesThere = s.place().Device, s.place().State != nil
+		return &id
 	}
 	return nil
 }
@@ -34,6 +42,7 @@ func Identify(solver gorgonia.Solver) *Identity {
 type identified interface {
 	is(gorgonia.Solver) bool
 	identity() Identity
+	place() *flat.Place
 }
 
 type (

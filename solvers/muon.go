@@ -87,16 +87,21 @@ func (st *muonState[T]) Step(m *Muon) error {
 	if err := st.checkUpdate(bias[0].Weight); err != nil {
 		return err
 	}
+	for i := 0; st.Device != nil && i < len(st.Parts); i++ { // so that a GPU runs out of memory before anything has changed
+		if shape, whole := st.shape(i, excluded); whole {
+			st.reserve(shape)
+		}
+	}
 	st.moments.advance(&st.Weights, bias)
 	momentum := T(cmp.Or(m.Momentum, 0.95))
 	for i, own := range st.groups.rates {
 		p, g := &st.Parts[i], st.grads[i]
-		shape, isMatrix := matrix.ShapeOf(p.Weight.Value().Shape())
-		if !isMatrix || slices.Contains(excluded, i) {
+		shape, whole := st.shape(i, excluded)
+		if !whole {
 			p.Data.Adam(p.Of(st.moments.mean), p.Of(st.moments.square), g, st.moments.adamW(own, betas, epsilon, st.factor))
 			continue
 		}
-		st.update, st.scratch = st.update.Resize(st.Device, g.Len()), st.scratch.Resize(st.Device, shape.Scratch())
+		st.reserve(shape)
 		matrix.LookAhead(st.update, p.Of(st.moments.mean), g, momentum, st.factor)
 		st.side(shape).Orthogonalize(st.update, st.scratch)
 		shrinkAndMove(p.Data, own, 0.2*math.Sqrt(float64(max(shape.Rows, shape.Cols))), st.update)
@@ -107,6 +112,16 @@ func (st *muonState[T]) Step(m *Muon) error {
 func (st *muonState[T]) Fields(c *checkpoint.Codec) {
 	st.gradients.Fields(c)
 	st.moments.fields(c)
+}
+
+// shape reports whether the i-th weight moves as a whole matrix.
+func (st *muonState[T]) shape(i int, excluded []int) (_ matrix.Shape, whole bool) {
+	shape, isMatrix := matrix.ShapeOf(st.Parts[i].Weight.Value().Shape())
+	return shape, isMatrix && !slices.Contains(excluded, i)
+}
+
+func (st *muonState[T]) reserve(shape matrix.Shape) {
+	st.update, st.scratch = st.update.Resize(st.Device, shape.Rows*shape.Cols), st.scratch.Resize(st.Device, shape.Scratch())
 }
 
 // side returns the planned products for a shape.

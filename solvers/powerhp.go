@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
@@ -80,7 +81,9 @@ type PowerHP struct {
 func (p *PowerHP) Step(model []gorgonia.ValueGrad) error { return p.step(p, model) }
 
 // WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
-func (p *PowerHP) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(p.Base, model) }
+func (p *PowerHP) WriteScored(model []gorgonia.ValueGrad) error {
+	return writeScored(p.Base, model, p.Sync)
+}
 
 // Exploring reports whether the weights after so many steps were still shaped by the default power,
 // and so were not those of a run that minimises Loss. It is false under Robust or a Power that is set.
@@ -101,6 +104,15 @@ func (p *PowerHP) WriteTo(w io.Writer) (int64, error) { return p.writeTo(p, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (p *PowerHP) UnmarshalBinary(data []byte) error { return p.unmarshal(p, data) }
+
+// On moves the solver, and a Base of this package, to a GPU. Each step copies the weights there and back.
+func (p *PowerHP) On(d *graph.Device) error { return p.move(p, d, false) }
+
+// KeepOn is On, except that the weights stay on the GPU until Sync.
+func (p *PowerHP) KeepOn(d *graph.Device) error { return p.move(p, d, true) }
+
+// Sync brings the weights' Go values up to date after KeepOn.
+func (p *PowerHP) Sync() error { return p.sync(p) }
 
 func (p *PowerHP) base() gorgonia.Solver { return p.Base }
 
@@ -139,6 +151,7 @@ type powerHPState[T vector.Float] struct {
 	auto        *layerwise.Rule[T] // nil until the default step is taken
 
 	coefficients []T
+	squares      []float64 // of each weight's gradient
 	mirror       homotopy.Mirror[T]
 }
 
@@ -215,9 +228,10 @@ func (st *powerHPState[T]) explore(p *PowerHP, exploration *homotopy.Exploration
 	if rule == nil {
 		rule = layerwise.New(&st.Weights, exploration.Trained)
 	}
+	st.squares = st.GradientSquares(st.squares, st.probes.Gradient)
 	var sumSquares float64
-	for i := range st.Parts {
-		sumSquares += st.Parts[i].GradientSquares(st.Parts[i].Of(st.probes.Gradient))
+	for _, squares := range st.squares {
+		sumSquares += squares
 	}
 	level := rule.Level
 	level.Recent, level.Overall = shift.Apply(level.Recent), shift.Apply(level.Overall)
@@ -254,9 +268,11 @@ func (st *powerHPState[T]) explore(p *PowerHP, exploration *homotopy.Exploration
 	for i := range st.Parts {
 		g := st.Parts[i].Of(st.probes.Gradient)
 		exploringRate, own := plan(i)
-		exploration.Move(&st.Weights, i, g, own.Factor, exploringRate*level.Unfitted(), pull, p.Steps)
+		exploration.Move(&st.Weights, i, g, st.squares[i], own.Factor, exploringRate*level.Unfitted(), pull, p.Steps)
 		rule.Move(&st.Weights, i, g, own)
 	}
+	rule.Finish(&st.Weights)
+	exploration.Grow(&st.Weights)
 	return nil
 }
 

@@ -26,6 +26,9 @@ type solver interface {
 	encoding.BinaryMarshaler
 	encoding.BinaryUnmarshaler
 	io.WriterTo
+	On(*graph.Device) error
+	KeepOn(*graph.Device) error
+	Sync() error
 }
 
 type reporter interface{ Report() solvers.Report }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/evaluate"
@@ -42,7 +43,9 @@ type SAM struct {
 func (s *SAM) Step(model []gorgonia.ValueGrad) error { return s.step(s, model) }
 
 // WriteScored calls that method of Base, if Base has one as [ScheduleFree] does. Otherwise it does nothing.
-func (s *SAM) WriteScored(model []gorgonia.ValueGrad) error { return writeScored(s.Base, model) }
+func (s *SAM) WriteScored(model []gorgonia.ValueGrad) error {
+	return writeScored(s.Base, model, s.Sync)
+}
 
 // MarshalBinary saves the state of the solver and of its Base. Gorgonia's own
 // solvers cannot save theirs, so with one of them it returns an error.
@@ -53,6 +56,12 @@ func (s *SAM) WriteTo(w io.Writer) (int64, error) { return s.writeTo(s, w) }
 
 // UnmarshalBinary restores the state that MarshalBinary saved.
 func (s *SAM) UnmarshalBinary(data []byte) error { return s.unmarshal(s, data) }
+
+// On moves the solver, and a Base of this package, to a GPU. Each step copies the weights there and back.
+func (s *SAM) On(d *graph.Device) error { return s.move(s, d, false) }
+
+// KeepOn is On, except that the weights stay on the GPU until Sync.
+func (s *SAM) KeepOn(d *graph.Device) error { return s.move(s, d, true) }
 
 func (s *SAM) base() gorgonia.Solver {
 	if s.Base == nil {

@@ -105,6 +105,9 @@ func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 	if err := cmp.Or(st.checkUpdate(1-betas[0]), check.Update[T](st.groups.most.rate*st.groups.most.rate)); err != nil {
 		return err
 	}
+	for i := 0; st.Device != nil && i < len(st.grads); i++ { // so that a GPU runs out of memory before anything has changed
+		st.reserve(st.grads[i].Len())
+	}
 	if st.Steps == 0 {
 		st.average, st.square, st.shares = st.Vector(st.average), st.Vector(st.square), make([]share, len(st.Parts))
 		st.Gather(st.average)
@@ -115,7 +118,7 @@ func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 		p, g := &st.Parts[i], st.grads[i]
 		x, y, c := p.Of(st.average), p.Data, st.shares[i].next(own.rate)
 		// The move of z is a step of Adam without momentum, and the decay.
-		st.move, st.scratch = st.move.Resize(st.Device, g.Len()), st.scratch.Resize(st.Device, g.Len())
+		st.reserve(g.Len())
 		st.scratch.Zero()
 		st.move.Scale(T(-own.rate*own.decay), y)
 		st.move.Adam(st.scratch, p.Of(st.square), g, vector.AdamStep[T]{
@@ -132,6 +135,10 @@ func (st *scheduleFreeState[T]) Step(s *ScheduleFree) error {
 		y.AddScaled(x, T((1-beta)*(1-c)), gap)
 	}
 	return nil
+}
+
+func (st *scheduleFreeState[T]) reserve(n int) {
+	st.move, st.scratch = st.move.Resize(st.Device, n), st.scratch.Resize(st.Device, n)
 }
 
 func (st *scheduleFreeState[T]) writeAverage(model []gorgonia.ValueGrad) error {

@@ -8,7 +8,6 @@ import (
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
-	"github.com/basinopt/basin/solvers/internal/vector"
 	"gorgonia.org/gorgonia"
 )
 
@@ -111,16 +110,3 @@ func (*solver[S]) is(other gorgonia.Solver) bool {
 }
 
 func (s *solver[S]) checkpoint() *checkpoint.State { return s.core.Checkpoint((*new(S)).name()) }
-
-// A hostOnly method reads single elements, or needs an operation that devices lack.
-// It stays on the CPU, and a wrapper on another device hands it copies.
-type hostOnly interface{ hostOnly() }
-
-// use has the solver keep its state on a device, if it can. It comes before the first step or load.
-func (s *solver[S]) use(d vector.Devices) {
-	if _, stays := any(*new(S)).(hostOnly); !stays {
-		s.core.Devices = d
-	}
-}
-
-func (s *solver[S]) onDevice() bool { return s.core.Devices != vector.Devices{} }

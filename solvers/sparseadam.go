@@ -44,6 +44,8 @@ func (a *SparseAdam) Step(model []gorgonia.ValueGrad) error { return a.step(a, m
 
 func (*SparseAdam) name() string { return "SparseAdam" }
 
+func (*SparseAdam) hostOnly() {}
+
 func (*SparseAdam) newStates() (single, double core.State[*SparseAdam]) {
 	return new(adamState[*SparseAdam, float32]), new(adamState[*SparseAdam, float64])
 }

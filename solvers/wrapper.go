@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/vector"
@@ -12,7 +13,7 @@ import (
 )
 
 // A wrapper finds a gradient and has another solver apply it: SAM, or PowerHP with a Base.
-// Its checkpoint holds that solver's too, so it has its own methods to save and load.
+// Its checkpoint holds that solver's too, so it has its own methods to save, load and move.
 type wrapper interface {
 	// base returns that solver, or nil if there is none.
 	base() gorgonia.Solver
@@ -33,10 +34,13 @@ func checkBase(base gorgonia.Solver) error {
 }
 
 // writeScored passes a call of WriteScored on to a base that has the method.
-func writeScored(base gorgonia.Solver, model []gorgonia.ValueGrad) error {
+func writeScored(base gorgonia.Solver, model []gorgonia.ValueGrad, sync func() error) error {
 	if averager, ok := base.(interface {
 		WriteScored([]gorgonia.ValueGrad) error
 	}); ok {
+		if err := sync(); err != nil {
+			return err
+		}
 		return averager.WriteScored(model)
 	}
 	return nil
@@ -58,7 +62,8 @@ func asSaver(base gorgonia.Solver) (saver, error) {
 type ownBase interface {
 	is(gorgonia.Solver) bool
 	checkpoint() *checkpoint.State
-	onDevice() bool
+	On(*graph.Device) error
+	place() *flat.Place
 }
 
 // asOwn returns nil for any other solver.
@@ -71,7 +76,7 @@ func asOwn(base gorgonia.Solver) ownBase {
 
 // sharesDevice reports whether base can take the weights where they are, on a device other than the CPU.
 func sharesDevice[T vector.Float](base gorgonia.Solver, w *flat.Weights[T]) bool {
-	return w.Device != nil && asOwn(base) != nil && asOwn(base).onDevice()
+	return w.Device != nil && asOwn(base) != nil && asOwn(base).place().State == w.Place.State
 }
 
 func baseCheckpoint(base gorgonia.Solver) (checkpoint.Sized, error) {

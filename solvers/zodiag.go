@@ -116,7 +116,7 @@ func (r *zodiagRule[T]) Propose(dst vector.Vector[T], centre float64, y []float6
 			r.sizes.Changes = append(r.sizes.Changes, math.Abs(value-centre))
 		}
 		r.w.Gather(dst)
-		return nil
+		return check.Proposal(dst)
 	}
 	r.next = r.control
 	epsilon := 0x1p-23
@@ -127,7 +127,7 @@ func (r *zodiagRule[T]) Propose(dst vector.Vector[T], centre float64, y []float6
 	m := &r.reading
 	if m.Flat {
 		r.w.Gather(dst)
-		return nil
+		return check.Proposal(dst)
 	}
 	if !check.Finite(m.Slope + m.Curve) {
 		return check.ErrUpdateNotFinite
@@ -139,7 +139,7 @@ func (r *zodiagRule[T]) Propose(dst vector.Vector[T], centre float64, y []float6
 	dst.Multiply(r.scale, r.descent)
 	dst.Mix(T(m.Length*(1+(r.control.Inertia-1)*drag)), dst, T(drag), r.velocity)
 	r.w.Displace(dst, 1, dst)
-	return nil
+	return check.Proposal(dst)
 }
 
 func (r *zodiagRule[T]) Accept() {

@@ -8,6 +8,7 @@ package device
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"unsafe"
 )
 
@@ -28,6 +29,24 @@ func (d *Device) String() string {
 		return q.name
 	}
 	return "CPU"
+}
+
+// Fallbacks names the ops that run on the host in any program that has been compiled for the device.
+func (d *Device) Fallbacks() []string {
+	q := QueueOf(d)
+	if q == nil {
+		return nil
+	}
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	return slices.Clone(q.fallbacks)
+}
+
+// NoteFallbacks adds to [Device.Fallbacks].
+func (q *Queue) NoteFallbacks(names []string) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.fallbacks = slices.Compact(slices.Sorted(slices.Values(append(q.fallbacks, names...))))
 }
 
 // Close frees all that is on the device. Whatever uses it afterwards gets an error.

@@ -48,6 +48,23 @@ func (q *Queue) Holds(address uint64) bool {
 	return i < len(q.memory.live) && Address(q.memory.live[i].data) <= address
 }
 
+// Memory returns the bytes that are free or the queue's own, and all that the card has.
+func (q *Queue) Memory() (available, total int, err error) {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	if q.err != nil {
+		return 0, 0, q.err
+	}
+	err = q.thread.do(func() (err error) {
+		available, total, err = q.driver.Memory()
+		return err
+	})
+	for _, a := range q.memory.live {
+		available += len(a.data)
+	}
+	return available, total, err
+}
+
 // Allocate returns memory that may hold anything. If that fails with [ErrFull], the queue goes on working.
 func (q *Queue) Allocate(bytes int) (*Buffer, error) {
 	q.mutex.Lock()

@@ -28,9 +28,11 @@ type Queue struct {
 	block   []byte
 	reads   []read
 
-	graphs  graphs
-	memory  memory
-	kernels map[string]*Kernel // by source
+	graphs    graphs
+	memory    memory
+	residents residents
+	kernels   map[string]*Kernel // by source
+	fallbacks []string           // sorted
 }
 
 // The kinds of command.

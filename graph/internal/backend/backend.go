@@ -4,6 +4,7 @@ package backend
 import (
 	"github.com/basinopt/basin/graph/internal/ir"
 	"github.com/basinopt/basin/graph/internal/passes"
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/workspace"
 )
@@ -49,8 +50,11 @@ type Access[T kernel.Float] func(ir.View) func() []T
 type Device struct {
 	Float32 Backend[float32]
 	Float64 Backend[float64]
-	Remote  bool // its executables are Queued
+	Queue   *device.Queue // nil for the CPU
 }
+
+// Remote reports whether the device has memory of its own. Its executables are then Queued.
+func (d Device) Remote() bool { return d.Queue != nil }
 
 // For returns a device's back end for T.
 func For[T kernel.Float](d Device) Backend[T] {

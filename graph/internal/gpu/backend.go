@@ -18,7 +18,7 @@ const Scratch = 1 << 24
 // New returns a queue's device. What has no kernel runs on at most so many of the host's threads.
 func New(q *device.Queue, threads, scratch int) backend.Device {
 	host := cpu.New(threads)
-	return backend.Device{Float32: target[float32]{host.Float32, q, scratch}, Float64: target[float64]{host.Float64, q, scratch}, Remote: true}
+	return backend.Device{Float32: target[float32]{host.Float32, q, scratch}, Float64: target[float64]{host.Float64, q, scratch}, Queue: q}
 }
 
 // A target is the back end for one float type. It accepts the views that the CPU does, which also folds its constants.
@@ -51,4 +51,13 @@ func (t target[T]) Allocate(n int) (workspace.Buffer, error) {
 func (t target[T]) Owns(b workspace.Buffer) bool {
 	own, ok := b.(buffer[T])
 	return ok && own.queue == t.queue
+}
+
+// Add queues dst += x, for two vectors in the device's memory.
+func Add[T kernel.Float](q *device.Queue, dst, x []T) error {
+	add, err := q.Compile(device.Typed[T](`KERNEL add(T *dst, const T *x, i64 n) { if (thread_index() < n) dst[thread_index()] += x[thread_index()]; }`))
+	if err == nil {
+		q.Launch(add[0], device.Blocks(len(dst)), device.Address(dst), device.Address(x[:len(dst)]), uint64(len(dst)))
+	}
+	return err
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/basinopt/basin/internal/kernel"
 )
 
-// A port is where kernels find the value of a slot: in the slot itself if that is on the device, and otherwise in a copy.
+// A port is where kernels find the value of a slot: in the slot itself if that is on the device, in
+// a resident twin if it has one, and otherwise in a copy.
 type port[T kernel.Float] struct {
 	value   *ir.Value
 	slot    *[]T
@@ -31,6 +32,10 @@ func (p *executable[T]) inPlace(at *port[T]) bool {
 
 func (p *executable[T]) connectInput(in *port[T]) (err error) {
 	if p.inPlace(in) {
+		return nil
+	}
+	if twin := p.queue.Twin(in.address); twin != 0 {
+		in.address, in.steady = twin, nil
 		return nil
 	}
 	host := (*in.slot)[:in.value.Size()]

@@ -9,11 +9,13 @@ const (
 	groupShare = 8
 	// cachedElements is working memory that stays in the processor's cache.
 	cachedElements = 1 << 13
+	// The same two on a GPU, where a small kernel takes as long as its launch.
+	fullRowsOnGPU, cachedElementsOnGPU = 2048, 1 << 22
 )
 
 // LargestGroup returns the most probes that are worth stacking in finished code, given the elements that each takes.
 // A group spares a small model's instructions their overhead, and a large model's shared matrices their trips from memory.
-func LargestGroup(c *ir.Code, perProbe int) int {
+func LargestGroup(c *ir.Code, perProbe int, onGPU bool) int {
 	tuned, seen := reachedByWeights(c), map[*ir.Frozen]bool{}
 	var model, shared, work int
 	for _, v := range c.Values {
@@ -26,9 +28,13 @@ func LargestGroup(c *ir.Code, perProbe int) int {
 			shared, work = shared+size, work+v.Size()*v.Args[0].Shape[2]
 		}
 	}
-	group := max(1, cachedElements/perProbe)
+	rows, cached := fullRows, cachedElements
+	if onGPU {
+		rows, cached = fullRowsOnGPU, cachedElementsOnGPU
+	}
+	group := max(1, cached/perProbe)
 	if shared > perProbe {
-		group = max(group, min(fullRows*shared/work, 1+model/groupShare/perProbe))
+		group = max(group, min(rows*shared/work, 1+model/groupShare/perProbe))
 	}
 	return group
 }

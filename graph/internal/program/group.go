@@ -96,5 +96,5 @@ func (l *Loss[T]) groupLimit() (limit int, callsFunc bool) {
 	if limits != nil {
 		return slices.Min(limits), true
 	}
-	return passes.LargestGroup(&l.unit.Code, perProbe), false
+	return passes.LargestGroup(&l.unit.Code, perProbe, l.queued != nil), false
 }

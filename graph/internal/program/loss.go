@@ -60,7 +60,7 @@ func CompileLoss[T kernel.Float](loss *gorgonia.Node, weights gorgonia.Nodes, go
 	defer lower.Recovered(&err, "cannot compile the loss")
 	want := lower.Outputs{Losses: goal != BatchStatistics, Gradients: goal != LossesOnly && goal != BatchStatistics}
 	want.Reads, want.Tables = config.Reads && goal <= Gradient, goal == Gradient
-	want.Curvature, want.Dense = goal == HessianProduct, config.Device.Remote
+	want.Curvature, want.Dense = goal == HessianProduct, config.Device.Remote()
 	code, err := lower.NewLoss(loss, weights, dense.Dtype[T](), config.Evaluation, want)
 	if err != nil {
 		return nil, err

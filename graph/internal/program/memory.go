@@ -17,7 +17,7 @@ const leastBorrowed = 256
 
 // poolFor returns the pool that code from a graph should borrow from, or nil if it should keep its own memory.
 func poolFor(code *ir.Code, g *gorgonia.ExprGraph, config Config) *workspace.Pool {
-	if code.Memory < leastBorrowed*len(code.Values) && !config.Device.Remote { // a GPU needs only the new address
+	if code.Memory < leastBorrowed*len(code.Values) && !config.Device.Remote() { // a GPU needs only the new address
 		return nil
 	}
 	return cmp.Or(tally.Of(g).Workspace.Load(), config.Workspace)

@@ -102,6 +102,9 @@ func instantiate[T kernel.Float](unit *lower.Unit, device backend.Device) (_ *Pr
 			p.inputs = append(p.inputs, binding[T]{node: in.Node, size: v.Size(), slot: p.slot(v.Slot), box: p.boxes[v]})
 		}
 	}
+	if device.Remote() {
+		device.Queue.NoteFallbacks(p.Fallbacks())
+	}
 	p.attachNorms()
 	return p, nil
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
@@ -20,8 +21,8 @@ type Codec struct {
 	data    []byte // left to read; scratch when writing
 	reading bool
 	damaged bool
-	Dim     int            // length of a flat vector
-	Devices vector.Devices // that vectors are read to
+	Dim     int              // length of a flat vector
+	Device  vector.AnyDevice // that vectors are read to
 }
 
 const bufferSize = 64 << 10
@@ -128,20 +129,35 @@ func Numbers[E vector.Float | byte | uint64](c *Codec, x *[]E) {
 	case c.out == nil:
 		c.size += int64(size * len(*x))
 	default:
-		for chunk := range slices.Chunk(*x, bufferSize/size) {
-			var err error
-			c.data, err = binary.Append(c.data[:0], binary.LittleEndian, chunk)
-			c.err = cmp.Or(c.err, err)
-			c.put(c.data)
-		}
+		putNumbers(c, *x)
+	}
+}
+
+func putNumbers[E vector.Float | byte | uint64](c *Codec, x []E) {
+	for chunk := range slices.Chunk(x, bufferSize/binary.Size(E(0))) {
+		var err error
+		c.data, err = binary.Append(c.data[:0], binary.LittleEndian, chunk)
+		c.err = cmp.Or(c.err, err)
+		c.put(c.data)
 	}
 }
 
 // Vector holds a vector of any length. The bytes are the same on every device.
 func Vector[T vector.Float](c *Codec, v *vector.Vector[T]) {
-	host := v.Elements(new([]T))
-	if Numbers(c, &host); c.reading {
-		*v = vector.Of(host).To(vector.Pick[T](c.Devices))
+	var host []T
+	if c.reading {
+		Numbers(c, &host)
+		*v = vector.Of(host).To(vector.Pick[T](c.Device))
+		return
+	}
+	n := v.Len()
+	if c.Int(&n); c.out == nil {
+		c.size += int64(n * device.SizeOf[T]())
+		return
+	}
+	const piece = 1 << 20 // that a GPU sends at a time
+	for at := 0; at < n; at += piece {
+		putNumbers(c, v.Slice(at, min(piece, n-at)).Elements(&host))
 	}
 }
 

@@ -2,6 +2,7 @@
 package core
 
 import (
+	"bytes"
 	"errors"
 	"runtime"
 
@@ -22,7 +23,7 @@ type State[S any] interface {
 	Fields(c *checkpoint.Codec)
 
 	// These come from the flat.Weights or the evaluate.Evaluator that a state embeds.
-	Use(vector.Devices)
+	Use(*flat.Place)
 	Bind(model []gorgonia.ValueGrad) error
 	Finish(succeeded bool)
 }
@@ -30,19 +31,18 @@ type State[S any] interface {
 // NewStates returns a method's empty state for float32 weights, and that for float64.
 type NewStates[S any] func() (single, double State[S])
 
-func (f NewStates[S]) of(double bool, d vector.Devices) State[S] {
+func (f NewStates[S]) of(double bool, place *flat.Place) State[S] {
 	state, wide := f()
 	if double {
 		state = wide
 	}
-	state.Use(d)
+	state.Use(place)
 	return state
 }
 
 // A Core has no state until a step has succeeded. Its zero value is ready.
 type Core[S any] struct {
-	// Devices is where the state will live. It is set before the first step or load, if at all.
-	Devices vector.Devices
+	Place flat.Place // which only Move changes
 
 	state  State[S]
 	double bool
@@ -54,11 +54,12 @@ type Core[S any] struct {
 }
 
 // Alone shows f the state, which may be nil, unless another goroutine is using it.
-func (c *Core[S]) Alone(f func(State[S]) error) error {
+func (c *Core[S]) Alone(f func(State[S]) error) (err error) {
 	if err := c.busy.Enter(); err != nil {
 		return err
 	}
 	defer c.busy.Leave()
+	defer vector.Recover(&err)
 	return f(c.state)
 }
 
@@ -75,13 +76,17 @@ func (c *Core[S]) Step(settings S, model []gorgonia.ValueGrad, newStates NewStat
 		}
 		// Bind reports whatever else may be wrong with the first weight.
 		c.double = !flat.IsNil(model[0]) && model[0].Value() != nil && model[0].Value().Dtype() == tensor.Float64
-		current = newStates.of(c.double, c.Devices)
 	}
-	err := current.Bind(model)
+	var err error
+	if c.Place.State == nil {
+		err = c.run(&current, settings, model, newStates)
+	} else {
+		err = c.Place.End(c.runOnGPU(&current, settings, model, newStates))
+	}
+	if current != nil {
+		current.Finish(err == nil)
+	}
 	if err == nil {
-		err = current.Step(settings)
-	}
-	if current.Finish(err == nil); err == nil {
 		c.keep(current)
 		return nil
 	}
@@ -92,6 +97,22 @@ func (c *Core[S]) Step(settings S, model []gorgonia.ValueGrad, newStates NewStat
 		}
 	}
 	return err
+}
+
+// run makes the state if there is none, binds it and calls its Step.
+func (c *Core[S]) run(state *State[S], settings S, model []gorgonia.ValueGrad, newStates NewStates[S]) error {
+	if *state == nil {
+		*state = newStates.of(c.double, &c.Place)
+	}
+	if err := (*state).Bind(model); err != nil {
+		return err
+	}
+	return (*state).Step(settings)
+}
+
+func (c *Core[S]) runOnGPU(state *State[S], settings S, model []gorgonia.ValueGrad, newStates NewStates[S]) (err error) {
+	defer vector.Recover(&err)
+	return c.run(state, settings, model, newStates)
 }
 
 // keep makes s the state, and publishes its report.
@@ -144,7 +165,7 @@ func (c *Core[S]) Load(data []byte, name string, newStates NewStates[S], read Re
 	)
 	err := checkpoint.Decode(data, name, func(in *checkpoint.Codec, version, bits int) {
 		if double = bits == 64; bits != 0 {
-			loaded, in.Devices = newStates.of(double, c.Devices), c.Devices
+			loaded = newStates.of(double, &c.Place)
 			read(loaded, in, version)
 		}
 		if loadBase != nil {
@@ -159,4 +180,28 @@ func (c *Core[S]) Load(data []byte, name string, newStates NewStates[S], read Re
 		c.keep(loaded)
 	}
 	return err
+}
+
+// Move gives the caller the weights, and takes the state to another place. After an error it is where it was.
+func (c *Core[S]) Move(to flat.Place, newStates NewStates[S], read Reader) (err error) {
+	if err := c.Place.Sync(); err != nil {
+		return err
+	}
+	var saved bytes.Buffer
+	if c.state != nil && to.Device != c.Place.Device {
+		if _, err := c.Checkpoint("").WriteTo(&saved); err != nil {
+			return err
+		}
+	}
+	from := c.Place
+	if c.Place = to; saved.Len() == 0 {
+		return nil
+	}
+	defer func() {
+		if err != nil {
+			c.Place = from
+		}
+	}()
+	defer vector.Recover(&err)
+	return c.Load(saved.Bytes(), "", newStates, read, nil)
 }

@@ -2,7 +2,6 @@
 package directions
 
 import (
-	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
@@ -14,8 +13,9 @@ const (
 	blockLimit = 1 << 14
 )
 
-// directions is a matrix U with a standard normal row for each seed.
+// directions is a matrix U with a standard normal row for each seed. A GPU keeps only the seeds, and draws U inside its kernels.
 type directions[T vector.Float] struct {
+	device *vector.Device[T]
 	dim    int
 	width  int // columns in a block
 	stride int // from one row of data to the next
@@ -26,18 +26,21 @@ type directions[T vector.Float] struct {
 	// The products with a whole block and with the last one. Rows that are not
 	// in use take part with a coefficient of zero.
 	combiners, projectors [2]*vector.Product[T]
-	coefficients, dots    vector.Vector[T]
-	host                  []T // either of those on its way
+	coefficients, dots    []T
 }
 
 // reserve makes room for n rows.
-func (u *directions[T]) reserve(device vector.Device[T], n, dim int) {
+func (u *directions[T]) reserve(device *vector.Device[T], n, dim int) {
 	if u.dim == dim && cap(u.seeds) == n {
+		return
+	}
+	if device != nil {
+		*u = directions[T]{device: device, dim: dim, seeds: make([]uint64, 0, n)}
 		return
 	}
 	*u = directions[T]{
 		dim: dim, width: min(dim, max(64, blockLimit/n&^63)), cached: n*dim <= cacheLimit,
-		seeds: make([]uint64, 0, n), coefficients: vector.New(device, n), dots: vector.New(device, n),
+		seeds: make([]uint64, 0, n), coefficients: make([]T, n), dots: make([]T, n),
 	}
 	if u.stride = u.width; u.cached {
 		u.stride = (dim + 15) &^ 15
@@ -63,11 +66,10 @@ func (u *directions[T]) set(k int, seed uint64) {
 
 // weigh sets the coefficients of the first rows, which are then those in use.
 func (u *directions[T]) weigh(coefficients []float64) {
-	u.host = flat.Zeros(u.host, u.coefficients.Len())
+	clear(u.coefficients)
 	for k, c := range coefficients {
-		u.host[k] = T(c)
+		u.coefficients[k] = T(c)
 	}
-	u.coefficients.Write(u.host)
 	u.seeds = u.seeds[:len(coefficients)]
 }
 
@@ -101,11 +103,11 @@ func (b block[T]) row(k int) vector.Vector[T] { return b.data.Slice(k*b.u.stride
 
 // combine sets the start of dst to the weighted sum of the rows.
 func (b block[T]) combine(dst vector.Vector[T]) {
-	b.u.combiners[b.last].Run(dst, b.u.coefficients, b.data)
+	b.u.combiners[b.last].Run(dst, vector.Of(b.u.coefficients), b.data)
 }
 
 // project returns each row's product with the start of v.
 func (b block[T]) project(v vector.Vector[T]) []T {
-	b.u.projectors[b.last].Run(b.u.dots, b.data, v)
-	return b.u.dots.Elements(&b.u.host)
+	b.u.projectors[b.last].Run(vector.Of(b.u.dots), b.data, v)
+	return b.u.dots
 }

@@ -80,6 +80,10 @@ func (h *History[T]) CachedRow(k int) vector.Vector[T] {
 // Combine sets dst to Σ γₖuₖ over the queries, divided by the unit that it returns. It overwrites γ.
 func (h *History[T]) Combine(dst vector.Vector[T], gamma []float64) (unit float64) {
 	unit = NormalizeLargest(gamma)
+	if !dst.OnCPU() {
+		dst.Combine(gamma, h.u.seeds[:len(gamma)], false)
+		return unit
+	}
 	h.u.weigh(gamma)
 	// Going backwards meets first the blocks that are still in the processor's cache.
 	for offset := h.u.lastBlock(); offset >= 0; offset -= h.u.width {
@@ -95,6 +99,10 @@ func (h *History[T]) Measure(dots, gram, gamma []float64, scratch vector.Vector[
 	m, seeds := len(gamma), h.u.seeds
 	if len(h.normed) != m {
 		h.norms, h.normed = make([]float64, m), make([]uint64, m)
+	}
+	if !scratch.OnCPU() {
+		h.measureOnGPU(dots, gram, gamma, scratch)
+		return h.norms
 	}
 	for k := range m {
 		if h.normed[k] != seeds[k] {
@@ -117,6 +125,24 @@ func (h *History[T]) Measure(dots, gram, gamma []float64, scratch vector.Vector[
 	}
 	copy(h.normed, seeds)
 	return h.norms
+}
+
+func (h *History[T]) measureOnGPU(dots, gram, gamma []float64, scratch vector.Vector[T]) {
+	m := len(gamma)
+	seeds, found := h.u.seeds[:m], make([][2]float64, m+len(gram))
+	scratch.Combine(gamma, seeds, false)
+	scratch.ProjectTo(found, seeds)
+	for k := 1; len(gram) > 0 && k < m; k++ {
+		scratch.Normal(seeds[k], 0)
+		scratch.ProjectTo(found[m+k*m:], seeds[:k])
+	}
+	h.u.device.Wait()
+	for k := range m {
+		dots[k], h.norms[k] = dots[k]+found[k][0], found[k][1]
+	}
+	for i := range gram {
+		gram[i] += found[m+i][0]
+	}
 }
 
 // NormalizeLargest divides x by its largest magnitude, unless that is 0, and returns it.

@@ -31,8 +31,6 @@ type Evaluator[T vector.Float] struct {
 	Objective *graph.Objective[T] // of this step's Loss
 	Pending   Counts              // done, with this step's work so far
 	uniform   []T
-	// An Objective runs on the CPU, so it takes copies of the vectors of another device.
-	point, gradient []T
 }
 
 // Settings are the fields that all solvers with a Loss have.
@@ -57,7 +55,7 @@ func (e *Evaluator[T]) Begin(s Settings) (uint64, error) {
 	if s.Threads < 0 {
 		return 0, check.BadSetting("Threads", float64(s.Threads), "at least 0")
 	}
-	objective, err := e.programs.get(s.Loss, e.Parts, options{s.Threads, s.Reads, s.Gradients})
+	objective, err := e.programs.get(s.Loss, e.Parts, options{e.Place.Device, s.Threads, s.Reads, s.Gradients})
 	if err != nil {
 		return 0, err
 	}
@@ -89,7 +87,7 @@ const NoiseLabel = 1 << 63
 // It returns the per-sample losses and their mean, which it also reports.
 // A mean that is not finite is check.ErrLossNotFinite.
 func (e *Evaluator[T]) Losses(w vector.Vector[T]) ([]T, float64, error) {
-	losses, err := e.Objective.Losses(w.Elements(&e.point))
+	losses, err := e.Objective.Losses(w.Memory())
 	if err != nil {
 		return nil, 0, err
 	}
@@ -120,11 +118,9 @@ func (e *Evaluator[T]) Gradient(dst vector.Vector[T], c []T) error {
 		c = e.uniform
 	}
 	e.Pending.Backward++
-	host := dst.Staging(&e.gradient)
-	if err := e.Objective.Gradient(host, c); err != nil {
+	if err := e.Objective.Gradient(dst.Memory(), c); err != nil {
 		return err
 	}
-	dst.Write(host)
 	for i := range e.Parts {
 		if rows, table := e.Objective.Rows(i); table {
 			e.Parts[i].Rows = sparse.Union(slices.Grow(e.Parts[i].Rows, cap(rows)), rows)

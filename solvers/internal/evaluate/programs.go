@@ -17,12 +17,13 @@ const (
 )
 
 type options struct {
+	device           *graph.Device
 	threads          int
 	reads, gradients bool
 }
 
 func (o options) forGraph() []graph.Option {
-	all := []graph.Option{graph.Threads(o.threads), graph.Unguarded()}
+	all := []graph.Option{graph.On(o.device), graph.Threads(o.threads), graph.Unguarded()}
 	if o.reads {
 		all = append(all, graph.Reads())
 	}

@@ -20,19 +20,15 @@ type standIn[T vector.Float] struct {
 	value, gradient gorgonia.Value
 	original        gorgonia.ValueGrad
 	Lookup
-	// If the base is on the weights' device it takes these, and the values above give only a shape.
+	// If the base is on the weights' device it takes these flat vectors, and the values above give only a shape.
 	point, slope vector.Vector[T]
 }
 
 func (s *standIn[T]) Value() gorgonia.Value         { return s.value }
 func (s *standIn[T]) Grad() (gorgonia.Value, error) { return s.gradient, nil }
 
-// resident returns w if it stands for a weight that is on the device already, and otherwise nil.
-func resident[T vector.Float](w gorgonia.ValueGrad) *standIn[T] {
-	if s, ok := w.(*standIn[T]); ok && s.point.Len() > 0 {
-		return s
-	}
-	return nil
+func (s *standIn[T]) DeviceGradient() (flat []T, width int, rows []int) {
+	return s.slope.Memory(), s.Width, s.Rows
 }
 
 // Step sets point to the weights as base would move them along grad. Both must be the same vectors at every step.
@@ -51,17 +47,17 @@ func (h *Handover[T]) Step(base gorgonia.Solver, shared bool, w *Weights[T], poi
 			h.model = append(h.model, &standIn[T]{value: like(h.point), gradient: like(h.grad)})
 		}
 		s := h.model[i].(*standIn[T])
-		if s.original, s.Lookup, s.point = p.Weight, p.Lookup, (vector.Vector[T]{}); shared {
-			s.point, s.slope = p.Of(point), p.Of(grad)
+		if s.original, s.Lookup, s.point, s.slope = p.Weight, p.Lookup, (vector.Vector[T]{}), (vector.Vector[T]{}); shared {
+			s.point, s.slope = point, grad
 		}
 	}
 	if err := base.Step(h.model); err != nil {
 		return fmt.Errorf("in Base: %w", err)
 	}
-	if !shared {
-		point.Write(h.point)
+	if shared {
+		return nil // such a base refuses a step that could overflow
 	}
-	if !point.Finite() {
+	if point.Write(h.point); !vector.Of(h.point).Finite() {
 		return check.ErrUpdateNotFinite
 	}
 	return nil

@@ -26,21 +26,8 @@ func (p *Part[T]) Row(x vector.Vector[T], row int) vector.Vector[T] {
 	return x.Slice(row*p.Width, p.Width)
 }
 
-// Gradient returns the gradient that the caller gave, on the weights' device, and sets the part's Lookup.
-func (p *Part[T]) Gradient(device vector.Device[T]) (vector.Vector[T], error) {
-	host, err := p.given()
-	if device == nil || err != nil {
-		return vector.Of(host), err
-	}
-	if c := resident[T](p.Weight); c != nil {
-		return c.slope, nil
-	}
-	p.gradient = p.gradient.Resize(device, len(host))
-	p.gradient.Write(host)
-	return p.gradient, nil
-}
-
-func (p *Part[T]) given() ([]T, error) {
+// Gradient returns the gradient that the caller gave, and sets the part's Lookup.
+func (p *Part[T]) Gradient() ([]T, error) {
 	value, err := p.Weight.Grad()
 	if err != nil || value == nil {
 		return nil, fmt.Errorf("%v has no gradient; pass it to gorgonia.Grad, and call RunAll before Step", p)
@@ -129,5 +116,19 @@ func (p *Part[T]) GradientSquares(grad vector.Vector[T]) (sum float64) {
 // Sparse reports whether visiting the Rows one by one is faster than one pass over the whole weight.
 func (p *Part[T]) Sparse() bool {
 	const callCost = 128 // in elements
-	return p.IsTable() && len(p.Rows)*(p.Width+callCost) < p.Data.Len()
+	return p.IsTable() && len(p.Rows)*(p.Width+callCost) < p.Data.Len() && p.Data.OnCPU()
+}
+
+// GradientSquares returns that of each part for a flat gradient, in dst's memory if there is room.
+func (w *Weights[T]) GradientSquares(dst []float64, grad vector.Vector[T]) []float64 {
+	dst = Resize(dst, len(w.Parts))
+	for i := range w.Parts {
+		if p := &w.Parts[i]; p.Sparse() {
+			dst[i] = p.GradientSquares(p.Of(grad))
+		} else {
+			p.Of(grad).SumSquaresTo(&dst[i])
+		}
+	}
+	w.Device.Wait()
+	return dst
 }

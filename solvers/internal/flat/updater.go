@@ -13,7 +13,7 @@ import (
 const threadWeights = 1 << 18
 
 // A Mover updates weights with constants of type S.
-type Mover[T vector.Float, S any] interface {
+type Mover[T vector.Float, S comparable] interface {
 	// Move updates a run that starts at an offset in the flat vector.
 	Move(w, grad vector.Vector[T], offset int, step *S)
 	// MoveRows updates a table's Rows.
@@ -21,7 +21,7 @@ type Mover[T vector.Float, S any] interface {
 }
 
 // An Updater applies an elementwise update to all the weights, and shares a large one among threads.
-type Updater[T vector.Float, S any] struct {
+type Updater[T vector.Float, S comparable] struct {
 	steps        []S   // of each part
 	lazy         []int // the parts of which only the rows that were looked up move
 	tasks        *kernel.Tasks
@@ -46,7 +46,9 @@ func (u *Updater[T, S]) Run(m Mover[T, S], w *Weights[T], grads []vector.Vector[
 		m.MoveRows(p, grads[i], &u.steps[i])
 		rest -= p.Data.Len()
 	}
-	if rest < 2*threadWeights || w.Device != nil {
+	if w.Device != nil {
+		u.coverRuns(m, w)
+	} else if rest < 2*threadWeights {
 		u.cover(m, w, 0, w.Dim)
 	} else {
 		u.plan(m, w, min(cmp.Or(threads, runtime.GOMAXPROCS(0)), rest/threadWeights))
@@ -72,5 +74,16 @@ func (u *Updater[T, S]) cover(m Mover[T, S], w *Weights[T], from, to int) {
 		if first, end := max(from-p.Offset, 0), min(to-p.Offset, p.Data.Len()); first < end && !slices.Contains(u.lazy, i) {
 			m.Move(p.Data.Slice(first, end-first), u.grads[i].From(first), p.Offset+first, &u.steps[i])
 		}
+	}
+}
+
+// coverRuns makes one launch for neighbours with the same constants. On a GPU the gradients are one flat vector too.
+func (u *Updater[T, S]) coverRuns(m Mover[T, S], w *Weights[T]) {
+	for i := 0; i < len(w.Parts); {
+		first, n := i, 0
+		for ; i < len(w.Parts) && (i == first || u.steps[i] == u.steps[first]); i++ {
+			n += w.Parts[i].Data.Len()
+		}
+		m.Move(w.Parts[first].Data.Slice(0, n), u.grads[first].Slice(0, n), w.Parts[first].Offset, &u.steps[first])
 	}
 }

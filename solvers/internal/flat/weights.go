@@ -23,7 +23,8 @@ type Weights[T vector.Float] struct {
 	sizes []int   // elements in each part
 	Dim   int     // the sum of sizes
 
-	Device vector.Device[T] // of the parts and of every vector; nil for the CPU
+	Device *vector.Device[T] // of the parts and of every vector; nil for the CPU
+	remote[T]
 
 	listed []int // the part of each entry of the list, repeats included
 	Parts  []Part[T]
@@ -31,12 +32,11 @@ type Weights[T vector.Float] struct {
 
 // A Part is one weight, and is valid for one step.
 type Part[T vector.Float] struct {
-	Data   vector.Vector[T] // Memory itself on the CPU. On another device it is a copy, which Finish writes back.
+	Data   vector.Vector[T] // Memory itself on the CPU. On a GPU it is a copy.
 	Memory []T              // the caller's
 	Offset int              // in the flat vector
 	Lookup                  // set by Gradient, or by an evaluator
 
-	gradient   vector.Vector[T] // the copy on a device
 	lookups    lookups
 	account    account
 	Weight     gorgonia.ValueGrad
@@ -123,25 +123,9 @@ func (w *Weights[T]) Bind(model []gorgonia.ValueGrad) error {
 		if !p.isSame(model[p.index]) {
 			p.identity, p.noGradient = identity(model[p.index]), false
 		}
-		p.Weight, p.Memory = model[p.index], data
-		w.load(p)
+		p.Weight, p.Memory, p.Data = model[p.index], data, vector.Of(data)
 	}
-	return nil
-}
-
-// Use selects the device, before the first Bind.
-func (w *Weights[T]) Use(d vector.Devices) { w.Device = vector.Pick[T](d) }
-
-// load sets a part's Data from its Memory.
-func (w *Weights[T]) load(p *Part[T]) {
-	if w.Device == nil {
-		p.Data = vector.Of(p.Memory)
-	} else if c := resident[T](p.Weight); c != nil {
-		p.Data = c.point
-	} else {
-		p.Data = p.Data.Resize(w.Device, len(p.Memory))
-		p.Data.Write(p.Memory)
-	}
+	return w.upload()
 }
 
 // adopt takes the list of the first step, or of the first after a checkpoint was loaded.
@@ -164,7 +148,7 @@ func (w *Weights[T]) adopt(model []gorgonia.ValueGrad) error {
 		}
 		if _, ok := seen[p.identity]; !ok {
 			seen[p.identity] = len(parts)
-			w.load(&p)
+			p.Data = vector.Of(p.Memory)
 			parts, sizes, dim = append(parts, p), append(sizes, p.Data.Len()), dim+p.Data.Len()
 		}
 		listed = append(listed, seen[p.identity])
@@ -173,6 +157,9 @@ func (w *Weights[T]) adopt(model []gorgonia.ValueGrad) error {
 		return fmt.Errorf("the weights have sizes %v, but the checkpoint is for %v", sizes, w.sizes)
 	}
 	w.listed, w.Parts, w.sizes, w.Dim = listed, parts, sizes, dim
+	if err := w.upload(); err != nil {
+		return err
+	}
 	if w.Steps == 0 {
 		w.Scale = StartingScale(w.SumSquares(), dim)
 		if !check.Finite(w.Scale) {
@@ -194,23 +181,26 @@ func StartingScale(sumSquares float64, dim int) float64 {
 // SumSquares is the squared norm of all weights.
 func (w *Weights[T]) SumSquares() float64 {
 	var sum float64
-	for i := range w.Parts {
-		sum += w.Parts[i].Data.SumSquares()
+	runs := w.runs()
+	for i := range runs {
+		sum += runs[i].Data.SumSquares()
 	}
 	return sum
 }
 
 // Gather copies the weights into a flat vector.
 func (w *Weights[T]) Gather(flat vector.Vector[T]) {
-	for i := range w.Parts {
-		w.Parts[i].Of(flat).Copy(w.Parts[i].Data)
+	runs := w.runs()
+	for i := range runs {
+		runs[i].Of(flat).Copy(runs[i].Data)
 	}
 }
 
 // Scatter sets the weights from a flat vector.
 func (w *Weights[T]) Scatter(flat vector.Vector[T]) {
-	for i := range w.Parts {
-		w.Parts[i].Data.Copy(w.Parts[i].Of(flat))
+	runs := w.runs()
+	for i := range runs {
+		runs[i].Data.Copy(runs[i].Of(flat))
 	}
 }
 
@@ -222,17 +212,16 @@ func (w *Weights[T]) Vector(v vector.Vector[T]) vector.Vector[T] {
 	return v
 }
 
-// Finish ends a step. If it succeeded, that counts it, gives the caller the new weights, and clears the gradients.
+// Finish ends a step. If it succeeded, that counts it and clears the gradients.
 func (w *Weights[T]) Finish(succeeded bool) {
 	if !succeeded {
 		return
 	}
-	w.Steps++
+	if w.Steps++; w.lent {
+		return // its gradient is the wrapper's
+	}
 	for i := range w.Parts {
 		p := &w.Parts[i]
-		if w.Device != nil && resident[T](p.Weight) == nil {
-			p.Data.Elements(&p.Memory)
-		}
 		if node, ok := p.Weight.(*gorgonia.Node); ok && p.noGradient && node.Deriv() == nil {
 			continue
 		}
@@ -249,22 +238,24 @@ func (w *Weights[T]) Fields(c *checkpoint.Codec) {
 	for _, size := range w.sizes {
 		w.Dim += size
 	}
-	c.Dim = w.Dim
+	c.Dim, c.Device = w.Dim, w.Device
 	c.Require(w.Steps > 0 && w.Dim > 0)
 }
 
 // Displace sets dst to the weights plus a multiple of the flat vector v, which may be dst.
 func (w *Weights[T]) Displace(dst vector.Vector[T], factor float64, v vector.Vector[T]) {
-	for i := range w.Parts {
-		p := &w.Parts[i]
+	runs := w.runs()
+	for i := range runs {
+		p := &runs[i]
 		p.Of(dst).AddScaled(p.Data, T(factor), p.Of(v))
 	}
 }
 
 // Perturb sets the flat vector dst to the weights plus radius times normal noise.
 func (w *Weights[T]) Perturb(dst vector.Vector[T], radius float64, seed uint64) {
-	for i := range w.Parts {
-		p := &w.Parts[i]
+	runs := w.runs()
+	for i := range runs {
+		p := &runs[i]
 		p.Of(dst).Perturb(p.Data, T(radius), seed, uint64(p.Offset))
 	}
 }
@@ -295,6 +286,9 @@ func (w *Weights[T]) Tensors() int { return len(w.sizes) }
 
 // ScatterTo is Scatter into any list of weights of the same sizes. It does not change w.
 func (w *Weights[T]) ScatterTo(model []gorgonia.ValueGrad, flat vector.Vector[T]) error {
+	if err := w.Place.Sync(); err != nil {
+		return err
+	}
 	to := Weights[T]{Steps: w.Steps, sizes: w.sizes}
 	if err := to.adopt(model); err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
 	"github.com/basinopt/basin/solvers/internal/layerwise"
@@ -32,6 +31,7 @@ const (
 	scaleGrowth, scaleGrowsUntil = 0.5, 0.1
 	heldGrowth, hastyGrowth      = 0.6, 2 // taken from, and added to, the growth share of Auto
 	assumedSteps                 = 500    // steps, if no horizon is given
+	growEvery                    = 4      // steps
 	maxDepth                     = 12
 )
 
@@ -133,6 +133,7 @@ type explored struct {
 	constant bool            // at the start
 	scale    float64         // 0 for a weight that the exploration leaves alone
 	square   scaling.Average // of its gradient
+	measured float64         // its squared norm, from a Move that measures it until Grow
 }
 
 // Measure takes the depth and the scales from the weights, once. It leaves out those that start as
@@ -163,8 +164,9 @@ func anyVaries[T vector.Float](w *flat.Weights[T]) bool {
 	return false
 }
 
-// Move takes w ← (1 − rate·pull)·w − rate·s·g/rms(g) on factor·g. Of a table it moves the rows that were looked up.
-func (s *Exploration[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], factor, rate, pull float64, steps int) {
+// Move takes w ← (1 − rate·pull)·w − rate·s·g/rms(g) on factor·g, where squares is ‖g‖².
+// Of a table it moves the rows that were looked up.
+func (s *Exploration[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], squares, factor, rate, pull float64, steps int) {
 	steps = cmp.Or(steps, assumedSteps)
 	p, e := &w.Parts[i], &s.tensors[i]
 	size := p.Data.Len()
@@ -176,22 +178,33 @@ func (s *Exploration[T]) Move(w *flat.Weights[T], i int, g vector.Vector[T], fac
 	}
 	// A short run cannot wait a thousand steps for the mean to fall.
 	memory := 1 - 1/min(max(float64(steps)/50, 20), 1000)
-	if e.square = e.square.With(p.GradientSquares(g)*factor*factor/float64(size), memory); e.square.Sum == 0 {
+	if e.square = e.square.With(squares*factor*factor/float64(size), memory); e.square.Sum == 0 {
 		return
 	}
-	shrink, length := T(1-min(rate*pull, layerwise.MaxShrink)), -check.Narrow[T](rate*e.scale*factor/math.Sqrt(e.square.Value()))
+	shrink, length := 1-min(rate*pull, layerwise.MaxShrink), min(rate*e.scale*factor/math.Sqrt(e.square.Value()), vector.Largest[T]())
 	if p.IsTable() {
-		for _, row := range p.Rows {
-			p.Row(p.Data, row).Mix(shrink, p.Row(p.Data, row), length, p.Row(g, row))
-		}
+		p.Data.MoveRows(p.Rows, g, vector.RowStep{Width: p.Width, Shrink: shrink, Length: length})
 	} else {
-		p.Data.Mix(shrink, p.Data, length, g)
+		p.Data.Mix(T(shrink), p.Data, -T(length), g)
 	}
 	// Only early in the run, since steps that grow with the weights can feed themselves.
-	if w.Steps%4 == 0 && schedule.Progress(w.Steps, steps) < scaleGrowsUntil {
-		if grown := scaleGrowth * layerwise.RMS(p.Data); grown > e.scale {
+	if w.Steps%growEvery == 0 && schedule.Progress(w.Steps, steps) < scaleGrowsUntil {
+		p.Data.SumSquaresTo(&e.measured)
+	}
+}
+
+// Grow comes after every weight's Move, and lets the scales follow the weights.
+func (s *Exploration[T]) Grow(w *flat.Weights[T]) {
+	if w.Steps%growEvery != 0 {
+		return
+	}
+	w.Device.Wait()
+	for i := range s.tensors {
+		e := &s.tensors[i]
+		if grown := scaleGrowth * math.Sqrt(e.measured/float64(w.Parts[i].Data.Len())); grown > e.scale {
 			e.scale, e.outgrown = grown, true
 		}
+		e.measured = 0
 	}
 }
 

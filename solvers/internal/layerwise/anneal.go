@@ -2,6 +2,7 @@ package layerwise
 
 import (
 	"math"
+	"slices"
 
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -25,17 +26,17 @@ type annealer[T vector.Float] struct {
 	spread, stride float64
 }
 
-// watch looks at the weight now and then, at ever longer intervals, and returns the factor of its rate.
-func (a *annealer[T]) watch(w vector.Vector[T], scratch []T, age int, confinedBelow float64) float64 {
+// watch looks at a sample of the weight now and then, at ever longer intervals, and returns the factor of its rate.
+func (a *annealer[T]) watch(w []T, age int, confinedBelow float64) float64 {
 	if age < a.next {
 		return a.gain
 	}
 	a.next = age + max(8, age/64)
 	if len(a.last) == 0 {
-		a.centre, a.last = sample(w, nil), sample(w, nil)
+		a.centre, a.last = slices.Clone(w), slices.Clone(w)
 	}
 	var spread, stride float64
-	for k, x := range sample(w, scratch) {
+	for k, x := range w {
 		a.centre[k] += (x - a.centre[k]) / lookMemory
 		away, moved := float64(x-a.centre[k]), float64(x-a.last[k])
 		spread, stride, a.last[k] = spread+away*away, stride+moved*moved, x
@@ -58,9 +59,10 @@ func (a *annealer[T]) fields(c *checkpoint.Codec) {
 }
 
 // sample returns the elements that are watched, which are evenly spaced, in buffer's memory if there is room.
+// On a GPU they arrive with its next Wait.
 func sample[T vector.Float](w vector.Vector[T], buffer []T) []T {
 	x := flat.Resize(buffer, min(w.Len(), watched))
-	w.Sample(x, w.Len(), len(x))
+	w.SampleTo(x, w.Len(), len(x))
 	return x
 }
 

@@ -22,9 +22,8 @@ type Rule[T vector.Float] struct {
 	Level  Level
 	layers []layer[T]
 
-	planned         bool
-	update, scratch vector.Vector[T]
-	sampled         [watched]T
+	planned          bool
+	updates, scratch vector.Vector[T] // the first for the largest matrix, or on a GPU for all
 }
 
 // New returns the rule for weights at their start. If that is a trained one, the weights
@@ -44,6 +43,7 @@ func New[T vector.Float](w *flat.Weights[T], trained bool) *Rule[T] {
 			l.speed, l.decays, l.learnt = l.speed*trainedSpeed, false, sample(p.Data, nil)
 		}
 	}
+	w.Device.Wait()
 	return r
 }
 
@@ -67,16 +67,18 @@ func (r *Rule[T]) Plan(w *flat.Weights[T]) error {
 			}
 			l.whitener = whiteners[shape]
 			rows, squares = shape.Rows, l.whitener.StateSize()
+			r.updates = r.updates.Resize(w.Device, max(r.updates.Len(), updateSize(w, p)))
 			r.scratch = r.scratch.Resize(w.Device, max(r.scratch.Len(), l.whitener.Scratch()))
 		}
-		held := l.squares.Len() + len(l.rowSquares)
+		l.sampled = flat.Resize(l.sampled, min(p.Data.Len(), watched))
+		held := l.squares.Len()
 		switch fits := l.rows == rows && l.mean.Len() == means && held == squares &&
 			isSample(l.learnt, p.Data.Len()) && isSample(l.annealer.last, p.Data.Len()) && len(l.annealer.centre) == len(l.annealer.last); {
 		case held > 0 && !fits:
 			return fmt.Errorf("%v has the shape %v, but the checkpoint is for another", p, p.Weight.Value().Shape())
 		case held > 0:
 		case l.width > 0:
-			l.rows, l.rowSquares = rows, make([]T, rows)
+			l.rows, l.squares = rows, vector.New(w.Device, rows)
 		case l.whitener != nil:
 			l.rows, l.mean, l.squares = rows, vector.New(w.Device, means), l.whitener.NewState()
 		default:
@@ -85,6 +87,13 @@ func (r *Rule[T]) Plan(w *flat.Weights[T]) error {
 	}
 	r.planned = true
 	return nil
+}
+
+func updateSize[T vector.Float](w *flat.Weights[T], p *flat.Part[T]) int {
+	if w.Device != nil {
+		return w.Dim
+	}
+	return p.Data.Len()
 }
 
 // Length is that of a step of the i-th weight at the rate 1.

@@ -2,7 +2,6 @@
 package matrix
 
 import (
-	"math"
 	"slices"
 
 	"github.com/basinopt/basin/solvers/internal/vector"
@@ -38,7 +37,7 @@ type products[T vector.Float] struct {
 	gram, apply, square *vector.Product[T]
 }
 
-func planProducts[T vector.Float](device vector.Device[T], s Shape, n int, rows bool) products[T] {
+func planProducts[T vector.Float](device *vector.Device[T], s Shape, n int, rows bool) products[T] {
 	x, transposed, small := vector.Strides{Row: s.Cols, Col: 1}, vector.Strides{Row: 1, Col: s.Cols}, vector.Strides{Row: n, Col: 1}
 	p := products[T]{n: n, square: vector.NewProduct(device, n, n, n, small, small)}
 	if rows {
@@ -56,7 +55,7 @@ type Side[T vector.Float] struct {
 }
 
 // NewSide plans the products.
-func NewSide[T vector.Float](device vector.Device[T], s Shape) *Side[T] {
+func NewSide[T vector.Float](device *vector.Device[T], s Shape) *Side[T] {
 	wide := s.Rows <= s.Cols
 	return &Side[T]{planProducts(device, s, min(s.Rows, s.Cols), wide), wide}
 }
@@ -92,7 +91,7 @@ func (s *Side[T]) Orthogonalize(x, scratch vector.Vector[T]) {
 	size := s.n * s.n
 	a, polynomial, from, to := scratch.Slice(0, size), scratch.Slice(size, size), scratch.Slice(2*size, x.Len()), x
 	// After an odd number of swaps the result is in x.
-	from.Scale(T(1/max(math.Sqrt(x.SumSquares()), leastNorm)), x)
+	from.Normalize(x, leastNorm)
 	for range iterations {
 		s.Gram(a, from)
 		s.polynomial(polynomial, a)

@@ -19,11 +19,11 @@ const (
 // estimates of how the rows and the columns of gradients covary. Its caller keeps those and
 // their roots in a state of StateSize elements, so one Whitener serves many weights.
 type Whitener[T vector.Float] struct {
-	device      vector.Device[T]
+	device      *vector.Device[T]
 	shape       Shape
 	left, right []block[T]
 	size        int // of L and R together
-	diagonal    [blockSize]T
+	diagonal    []T // of L or R
 }
 
 // A block covers n rows or columns from first on, and its n×n elements lie from offset on.
@@ -35,8 +35,8 @@ type block[T vector.Float] struct {
 func (b *block[T]) of(x vector.Vector[T]) vector.Vector[T] { return x.Slice(b.offset, b.n*b.n) }
 
 // NewWhitener plans the products.
-func NewWhitener[T vector.Float](device vector.Device[T], s Shape) *Whitener[T] {
-	w := &Whitener[T]{device: device, shape: s}
+func NewWhitener[T vector.Float](device *vector.Device[T], s Shape) *Whitener[T] {
+	w := &Whitener[T]{device: device, shape: s, diagonal: make([]T, max(s.Rows, s.Cols))}
 	w.left = w.cut(s.Rows, true)
 	w.right = w.cut(s.Cols, false)
 	return w
@@ -126,12 +126,13 @@ func (w *Whitener[T]) Refresh(state, scratch vector.Vector[T]) {
 }
 
 func (w *Whitener[T]) refresh(side []block[T], length, across int, state, scratch vector.Vector[T]) {
-	var trace float64
 	for _, b := range side {
-		b.of(state).Sample(w.diagonal[:b.n], b.n+1, 1)
-		for _, x := range w.diagonal[:b.n] {
-			trace += float64(x)
-		}
+		b.of(state).SampleTo(w.diagonal[b.first:][:b.n], b.n+1, 1)
+	}
+	w.device.Wait()
+	var trace float64
+	for _, x := range w.diagonal[:length] {
+		trace += float64(x)
 	}
 	if trace == 0 {
 		return
@@ -148,9 +149,8 @@ func (w *Whitener[T]) refresh(side []block[T], length, across int, state, scratc
 
 // inverseRoot sets z to about a^−½ by the coupled form of Orthogonalize's iteration. It overwrites a.
 func (b *block[T]) inverseRoot(z, a, scratch vector.Vector[T]) {
-	size, norm := a.Len(), math.Sqrt(a.SumSquares())
+	size, norm := a.Len(), a.Normalize(a, 0)
 	product, polynomial := scratch.Slice(0, size), scratch.Slice(size, size)
-	a.Scale(T(1/norm), a)
 	z.Zero()
 	z.AddDiagonal(b.n, 1)
 	for range iterations {
@@ -161,5 +161,5 @@ func (b *block[T]) inverseRoot(z, a, scratch vector.Vector[T]) {
 		b.square.Run(product, polynomial, z)
 		z.Copy(product)
 	}
-	z.Scale(T(1/math.Sqrt(norm)), z)
+	z.DivideByRoot(norm)
 }

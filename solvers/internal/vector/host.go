@@ -23,6 +23,22 @@ func (v Vector[T]) Signum(scratch Vector[T]) {
 	v.Multiply(v, scratch)
 }
 
+// DescendRows is Momentum with no velocity, on the listed rows of a table on the CPU.
+func (v Vector[T]) DescendRows(rows []int, width int, g Vector[T], s MomentumStep[T]) {
+	for _, row := range rows {
+		at := row * width
+		kernel.Momentum(v.Host()[at:at+width], nil, g.data[at:], s)
+	}
+}
+
+// AdamRows is Adam on the listed rows of a table on the CPU.
+func (v Vector[T]) AdamRows(rows []int, width int, mean, square, g Vector[T], s AdamStep[T]) {
+	for _, row := range rows {
+		at := row * width
+		kernel.Adam(v.Host()[at:at+width], mean.data[at:], square.data[at:], g.data[at:], s)
+	}
+}
+
 // functions are the kernels that would allocate if looked up at each step.
 type functions[T Float] struct {
 	exp, log1p, sign  func(dst, x []T)

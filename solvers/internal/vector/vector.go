@@ -1,9 +1,9 @@
-// Package vector is all the arithmetic that solvers do on weights, on the CPU or on another [Device].
+// Package vector is all the arithmetic that solvers do on weights, on the CPU or on a GPU.
 package vector
 
 import (
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/internal/kernel"
-	"github.com/basinopt/basin/internal/random"
 )
 
 type (
@@ -41,7 +41,7 @@ func (v Vector[T]) From(from int) Vector[T] { return Vector[T]{v.data[from:], v.
 // Copy sets v = x.
 func (v Vector[T]) Copy(x Vector[T]) {
 	if v.device != nil {
-		v.device.Copy(v.data, x.data)
+		v.unary(copyKernel, x)
 	} else {
 		copy(v.data, x.data)
 	}
@@ -50,7 +50,7 @@ func (v Vector[T]) Copy(x Vector[T]) {
 // CopyMatrix copies a matrix from the layout s in x to the layout d in v.
 func (v Vector[T]) CopyMatrix(d Strides, x Vector[T], s Strides, rows, cols int) {
 	if v.device != nil {
-		v.device.CopyMatrix(v.data, d, x.data, s, rows, cols)
+		v.copyMatrix(d, x, s, rows, cols)
 	} else {
 		kernel.CopyMatrix(v.data, d, x.data, s, rows, cols)
 	}
@@ -59,7 +59,7 @@ func (v Vector[T]) CopyMatrix(d Strides, x Vector[T], s Strides, rows, cols int)
 // Zero sets v = 0.
 func (v Vector[T]) Zero() {
 	if v.device != nil {
-		v.device.Zero(v.data)
+		v.elementwise(zeroKernel, nil)
 	} else {
 		clear(v.data)
 	}
@@ -68,7 +68,7 @@ func (v Vector[T]) Zero() {
 // Scale sets v = a·x.
 func (v Vector[T]) Scale(a T, x Vector[T]) {
 	if v.device != nil {
-		v.device.Scale(v.data, a, x.data)
+		v.scale(a, x)
 	} else {
 		kernel.Scale(v.data, a, x.data)
 	}
@@ -77,7 +77,7 @@ func (v Vector[T]) Scale(a T, x Vector[T]) {
 // AddScaled sets v = x + a·y.
 func (v Vector[T]) AddScaled(x Vector[T], a T, y Vector[T]) {
 	if v.device != nil {
-		v.device.AddScaled(v.data, x.data, a, y.data)
+		v.mix(1, x, a, y)
 	} else {
 		kernel.AddScaled(v.data, x.data, a, y.data)
 	}
@@ -86,7 +86,7 @@ func (v Vector[T]) AddScaled(x Vector[T], a T, y Vector[T]) {
 // Mix sets v = a·x + b·y.
 func (v Vector[T]) Mix(a T, x Vector[T], b T, y Vector[T]) {
 	if v.device != nil {
-		v.device.Mix(v.data, a, x.data, b, y.data)
+		v.mix(a, x, b, y)
 	} else {
 		kernel.Mix(v.data, a, x.data, b, y.data)
 	}
@@ -95,7 +95,7 @@ func (v Vector[T]) Mix(a T, x Vector[T], b T, y Vector[T]) {
 // AddDiagonal adds a·I to the n×n matrix v.
 func (v Vector[T]) AddDiagonal(n int, a T) {
 	if v.device != nil {
-		v.device.AddDiagonal(v.data, n, a)
+		v.device.each(diagonalKernel, v.data[:n*n], n, device.Bytes([]T{a}))
 		return
 	}
 	for i := range n {
@@ -106,27 +106,9 @@ func (v Vector[T]) AddDiagonal(n int, a T) {
 // Sign sets v to −1 where x's sign bit is set, and to 1 elsewhere.
 func (v Vector[T]) Sign(x Vector[T]) {
 	if v.device != nil {
-		v.device.Sign(v.data, x.data)
+		v.unary(signKernel, x)
 	} else {
 		functionsOf[T]().sign(v.data, x.data)
-	}
-}
-
-// Normal fills v with standard normals, from element offset of the seed's stream on.
-func (v Vector[T]) Normal(seed, offset uint64) {
-	if v.device != nil {
-		v.device.Normal(v.data, seed, offset)
-	} else {
-		random.Normal(v.data, seed, offset)
-	}
-}
-
-// Perturb sets v = x + a·z, where z is what Normal gives.
-func (v Vector[T]) Perturb(x Vector[T], a T, seed, offset uint64) {
-	if v.device != nil {
-		v.device.Perturb(v.data, x.data, a, seed, offset)
-	} else {
-		random.Perturb(v.data, x.data, a, seed, offset)
 	}
 }
 
@@ -134,7 +116,7 @@ func (v Vector[T]) Perturb(x Vector[T], a T, seed, offset uint64) {
 // Subnormal velocities become zero, and rate 0 changes no bit of v.
 func (v Vector[T]) Momentum(velocity, g Vector[T], s MomentumStep[T]) {
 	if v.device != nil {
-		v.device.Momentum(v.data, velocity.data, g.data, s)
+		v.momentum(velocity, g, s)
 	} else {
 		kernel.Momentum(v.data, velocity.data, g.data, s)
 	}
@@ -143,78 +125,33 @@ func (v Vector[T]) Momentum(velocity, g Vector[T], s MomentumStep[T]) {
 // Adam moves v by a step of PyTorch's Adam or AdamW on the gradient GradScale·g + Decay·v, and updates the moments.
 func (v Vector[T]) Adam(mean, square, g Vector[T], s AdamStep[T]) {
 	if v.device != nil {
-		v.device.Adam(v.data, mean.data, square.data, g.data, s)
+		v.adam(mean, square, g, s)
 	} else {
 		kernel.Adam(v.data, mean.data, square.data, g.data, s)
 	}
 }
 
-// DescendRows is Momentum with no velocity, on the listed rows of a table.
-func (v Vector[T]) DescendRows(rows []int, width int, g Vector[T], s MomentumStep[T]) {
-	if v.device != nil {
-		v.device.DescendRows(v.data, rows, width, g.data, s)
-		return
-	}
-	for _, row := range rows {
-		at := row * width
-		kernel.Momentum(v.data[at:at+width], nil, g.data[at:], s)
-	}
-}
-
-// AdamRows is Adam on the listed rows of a table.
-func (v Vector[T]) AdamRows(rows []int, width int, mean, square, g Vector[T], s AdamStep[T]) {
-	if v.device != nil {
-		v.device.AdamRows(v.data, rows, width, mean.data, square.data, g.data, s)
-		return
-	}
-	for _, row := range rows {
-		at := row * width
-		kernel.Adam(v.data[at:at+width], mean.data[at:], square.data[at:], g.data[at:], s)
-	}
-}
-
-// SumSquares is the squared norm, summed in float64.
-func (v Vector[T]) SumSquares() float64 {
-	if v.device != nil {
-		return v.device.SumSquares(v.data)
-	}
-	return kernel.SumSquares(v.data)
-}
-
-// Dot is the inner product.
-func (v Vector[T]) Dot(x Vector[T]) T {
-	if v.device != nil {
-		return v.device.Dot(v.data, x.data)
-	}
-	return kernel.Dot(v.data, x.data)
-}
-
-// Finite reports whether v holds no NaN and no infinity.
-func (v Vector[T]) Finite() bool {
-	if v.device != nil {
-		return v.device.Finite(v.data)
-	}
-	return kernel.Finite(v.data)
-}
-
 // A Product multiplies matrices of fixed shapes and layouts.
 type Product[T Float] struct {
-	cpu    *kernel.Product[T]
-	device func(c, a, b []T)
+	cpu     *kernel.Product[T]
+	planned device.Product // if cpu is nil
 }
 
 // NewProduct plans the product of an m×k and a k×n matrix on a device.
-func NewProduct[T Float](d Device[T], m, n, k int, a, b Strides) *Product[T] {
+func NewProduct[T Float](d *Device[T], m, n, k int, a, b Strides) *Product[T] {
 	if d != nil {
-		return &Product[T]{device: d.NewProduct(m, n, k, a, b)}
+		return &Product[T]{planned: device.Product{
+			Batch: 1, M: m, N: n, K: k, Precision: device.PrecisionOf[T](),
+			C: device.Matrix{Row: n, Col: 1}, A: device.Matrix{Row: a.Row, Col: a.Col}, B: device.Matrix{Row: b.Row, Col: b.Col},
+		}}
 	}
 	return &Product[T]{cpu: kernel.NewProduct[T](m, n, k, a, b, nil)}
 }
 
 // Run overwrites the row-major matrix c with a·b. It must overlap neither.
 func (p *Product[T]) Run(c, a, b Vector[T]) {
-	if p.device != nil {
-		p.device(c.data, a.data, b.data)
+	if p.cpu == nil {
+		p.multiply(c, a, b)
 	} else {
 		p.cpu.Run(c.data, a.data, b.data)
 	}

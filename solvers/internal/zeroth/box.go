@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/vector"
 )
 
@@ -22,7 +21,7 @@ func (b *Box[T]) set(lower, upper []float64, dim int) error {
 	b.Lower, b.Upper = lower, upper
 	for i := range max(len(lower), len(upper)) {
 		low, high := b.At(i)
-		if !(inward[T](low, 1) <= inward[T](high, -1)) || low > check.Largest[T]() || high < -check.Largest[T]() {
+		if !(inward[T](low, 1) <= inward[T](high, -1)) || low > vector.Largest[T]() || high < -vector.Largest[T]() {
 			return fmt.Errorf("no value lies between Lower (%v) and Upper (%v) at index %d", low, high, i)
 		}
 	}

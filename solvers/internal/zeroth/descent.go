@@ -47,6 +47,8 @@ type Descent[T vector.Float] struct {
 	rate, clip float64
 	raw, grows bool
 	next       scaling.Normalizer
+
+	direction, weights float64 // their squared norms
 }
 
 // Begin finds this step's rate and radius.
@@ -77,7 +79,12 @@ func (s *Descent[T]) Begin(o Schedules, w *flat.Weights[T]) error {
 // Descend turns dst, which holds the method's direction p over unit, into the next iterate: w − Rate·p/√v, where
 // v is the running mean of p² over all weights, or w − Rate·p if the step is raw. Clip first limits the norm of p.
 func (s *Descent[T]) Descend(dst vector.Vector[T], unit float64) error {
-	sumSquares := dst.SumSquares() * unit * unit
+	dst.SumSquaresTo(&s.direction)
+	if w := s.Weights; w.Device != nil {
+		w.Whole().SumSquaresTo(&s.weights) // now, so that the step waits for nothing further
+		w.Device.Wait()
+	}
+	sumSquares := s.direction * unit * unit
 	if !check.Finite(sumSquares) {
 		return check.ErrUpdateNotFinite
 	}
@@ -85,19 +92,27 @@ func (s *Descent[T]) Descend(dst vector.Vector[T], unit float64) error {
 	if s.next = next; err != nil {
 		return err
 	}
+	length := s.rate * factor * unit
 	if s.rate == 0 || sumSquares == 0 {
 		s.Weights.Gather(dst)
 	} else {
-		s.Weights.Displace(dst, -s.rate*factor*unit, dst)
+		s.Weights.Displace(dst, -length, dst)
 	}
-	return nil
+	// The norms spare a GPU the look at the result, unless that comes near the largest numbers.
+	if s.Weights.Device != nil && math.Sqrt(s.weights)+math.Abs(length)*max(1, math.Sqrt(s.direction)) < vector.Largest[T]()/4 {
+		return nil
+	}
+	return check.Proposal(dst)
 }
 
 // Accept keeps v, and lets the scale follow weights that outgrow their start.
 func (s *Descent[T]) Accept() {
 	s.normalizer, s.trust = s.next, min(1, 1.3*cmp.Or(s.trust, 1))
 	if w := s.Weights; s.grows && w.Steps%4 == 0 {
-		w.Scale = max(w.Scale, math.Sqrt(w.SumSquares()/float64(w.Dim))/2)
+		if w.Device == nil {
+			s.weights = w.SumSquares()
+		}
+		w.Scale = max(w.Scale, math.Sqrt(s.weights/float64(w.Dim))/2)
 	}
 }
 

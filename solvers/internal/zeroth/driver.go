@@ -41,8 +41,8 @@ type Options struct {
 
 type planned[T vector.Float] interface {
 	Probe(dst vector.Vector[T], k int)
-	// Propose sets dst to the next iterate. All the values it is given are finite, and it may overwrite them.
-	// Those at the probes are the means of the rows of samples.
+	// Propose sets dst to the next iterate, and fails if that is not finite. All the values it is given are finite,
+	// and it may overwrite them. Those at the probes are the means of the rows of samples.
 	Propose(dst vector.Vector[T], centre float64, probes []float64, samples Samples) error
 	Accept()
 	// Rescale multiplies the radius and the step, and drops any momentum.
@@ -148,9 +148,6 @@ func (d *driver[T]) advance(f oracle, safe, trials int, shrink float64) error {
 		centre = d.centre.means[0]
 	}
 	err := d.rule.Propose(d.buffer, centre, d.probes.means, Samples{d.probes.width, d.probes.samples, d.centre.samples})
-	if err == nil && !d.buffer.Finite() {
-		err = check.ErrUpdateNotFinite
-	}
 	if d.batchless && errors.Is(err, check.ErrNotFinite) {
 		return d.retreat(f, centrePoint)
 	} else if err != nil {
@@ -163,11 +160,15 @@ func (d *driver[T]) advance(f oracle, safe, trials int, shrink float64) error {
 			return err
 		}
 	}
+	var renewed vector.Vector[T]
+	if d.w.Dim <= lastFiniteLimit && (trials > 0 || d.w.Steps%lastFiniteEvery == 0) {
+		renewed = d.w.Vector(d.lastFinite) // which may fail on a GPU
+	}
 	if err := f.commit(); err != nil {
 		return err
 	}
-	if d.w.Dim <= lastFiniteLimit && (trials > 0 || d.w.Steps%lastFiniteEvery == 0) {
-		d.lastFinite = d.w.Vector(d.lastFinite)
+	if renewed.Len() > 0 {
+		d.lastFinite = renewed
 		d.place(d.lastFinite, safe)
 	}
 	d.rule.Accept()

@@ -13,7 +13,7 @@ import (
 // OnGraph returns the state whose Step runs a rule on a solver's Loss, in the order that [Rule] describes.
 func OnGraph[S any, T vector.Float](rule Rule[S, T]) core.State[S] {
 	st := &graphRun[S, T]{rule: rule, driver: driver[T]{rule: rule}}
-	st.probes.Write = st.write
+	st.probes.Write, st.probes.Allocate = st.write, st.allocate
 	return st
 }
 
@@ -26,7 +26,8 @@ type graphRun[S any, T vector.Float] struct {
 	spoiled bool // the last evaluation was not finite
 
 	probes      graph.Probes[T]
-	first, last int // the points that they are
+	group       vector.Vector[T] // their Buffer
+	first, last int              // the points that they are
 }
 
 func (st *graphRun[S, T]) Step(solver S) error {
@@ -52,9 +53,6 @@ func (st *graphRun[S, T]) Step(solver S) error {
 
 func (st *graphRun[S, T]) evaluate(y *values, first int) error {
 	st.first, st.last, st.probes.Count = first, first+len(y.means)-1, len(y.means)
-	if st.Device == nil && st.probes.Buffer == nil {
-		st.probes.Buffer = st.driver.buffer.Host() // so that probes that run one by one take no further copy
-	}
 	losses, err := st.ProbeLosses(&st.probes)
 	if err != nil {
 		return err
@@ -80,14 +78,13 @@ func (st *graphRun[S, T]) point(k int) int {
 	return st.first + k
 }
 
-func (st *graphRun[S, T]) write(w []T, k int) {
-	if st.Device == nil {
-		st.driver.place(vector.Of(w), st.point(k))
-		return
-	}
-	st.driver.place(st.driver.buffer, st.point(k))
-	st.driver.buffer.Elements(&w)
+// allocate gives probes that run one by one the driver's buffer, so that they take no further copy of the weights.
+func (st *graphRun[S, T]) allocate(n int) []T {
+	st.group = st.driver.buffer.Resize(st.Device, n)
+	return st.group.Memory()
 }
+
+func (st *graphRun[S, T]) write(w []T, k int) { st.driver.place(st.group.Over(w), st.point(k)) }
 
 func (st *graphRun[S, T]) commit() error {
 	// BatchNorm's statistics follow the last evaluation, which must then be sound.

@@ -122,7 +122,7 @@ func (s *Sizes[T]) setScales(logScale []T, first, size reach) float64 {
 	if size != nil {
 		s.logSize = s.Weights.Vector(s.logSize)
 		for i := range s.Weights.Dim {
-			s.logSize.Host()[i] = T(min(max(math.Log(size(i)/radius), -math.Log(check.Largest[T]())/2), 0))
+			s.logSize.Host()[i] = T(min(max(math.Log(size(i)/radius), -math.Log(vector.Largest[T]())/2), 0))
 		}
 	}
 	for i := range s.Weights.Dim {
