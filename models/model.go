@@ -2,7 +2,11 @@
 // They run on any gorgonia.VM, in float32 or float64, at any batch size.
 package models
 
-import "gorgonia.org/gorgonia"
+import (
+	"gorgonia.org/gorgonia"
+
+	"github.com/basinopt/basin/graph"
+)
 
 // Float is the precision of a model.
 type Float interface{ float32 | float64 }
@@ -20,6 +24,8 @@ type Model struct {
 	Loss *gorgonia.Node
 	// Weights are the nodes to train, bound to their starting values.
 	Weights gorgonia.Nodes
+	// Device is the GPU on which the model is trained, scored and served. The default is the CPU.
+	Device *graph.Device
 
 	// Hidden lists the weights other than tables and the input and output layers, for Muon's and SOAP's setting
 	// hidden-only. If it is nil, they are all but the first and the last matrix.

@@ -83,6 +83,11 @@ func (r *runner[T]) compareWeights() error {
 	if r.ranks == nil {
 		return nil
 	}
+	if r.resident != nil {
+		if err := r.resident.Fetch(); err != nil {
+			return err
+		}
+	}
 	sums, err := r.ranks.Poll(uint64(r.weightsChecksum()))
 	if rank := slices.IndexFunc(sums, func(sum uint64) bool { return sum != sums[0] }); rank > 0 {
 		return fmt.Errorf("train: after step %d, the weights of rank %d differ from those of rank 0; processors of different kinds round differently, so use one kind",

@@ -13,6 +13,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/collective"
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/solvers"
 )
 
@@ -20,6 +21,8 @@ import (
 //
 // Any gorgonia.Solver will do. A [Reporter], such as solvers.PowerHP, evaluates the loss itself;
 // for the others Run computes the gradient of the mean loss. The graph needs no call of gorgonia.Grad.
+//
+// If the model has a Device, Run moves any of basin's solvers there, and leaves it there.
 //
 // If the run fails on the way or ctx is cancelled, Run returns the result so far along with the error,
 // and the model has the best iterate so far. The error for a run that diverged matches solvers.ErrNotFinite.
@@ -88,12 +91,16 @@ type runner[T graph.Float] struct {
 	expected      int               // the steps that horizon last gave the solver
 	definition    settings          // set if there is a folder or other ranks
 	ranks         *collective.Group // nil for a process that is alone
+	resident      *device.Resident  // the weights, while steps keep them on a GPU
 	leastInterval int               // between validations
 }
 
 func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver, options Options) (_ *Result, err error) {
 	r := &runner[T]{Options: options, task: task, solver: solver, scorer: newScorer[T](task.Model, options.Threads)}
 	r.evaluator, r.BestAt = &Evaluator{r.scorer}, -1
+	if err := place(solver, task.Model.Device); err != nil {
+		return nil, err
+	}
 	if r.data, err = newTaskData(task, &r.scorer.graphs); err != nil {
 		return nil, err
 	}
@@ -135,7 +142,7 @@ func run[T graph.Float](ctx context.Context, task *Task, solver gorgonia.Solver,
 		return nil, err
 	}
 	defer r.fitSchedules()()
-	training := newCache[T](1, graph.Gradients(), graph.Threads(r.Threads))
+	training := newCache[T](1, graph.Gradients(), graph.Threads(r.Threads), graph.On(task.Model.Device))
 	defer func() {
 		defer r.scorer.lock().Unlock()
 		err = cmp.Or(err, training.Close(), r.scorer.scoring.Close())
@@ -166,7 +173,7 @@ func (r *runner[T]) loop(ctx context.Context, step stepper[T]) (err error) {
 			err = r.save()
 		}
 		if err == nil {
-			err = r.stepUntilDue(ctx, step)
+			err = r.keepingWeights(func() error { return r.stepUntilDue(ctx, step) })
 		}
 	}
 	if errors.Is(err, ErrStop) {

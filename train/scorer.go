@@ -36,7 +36,7 @@ type typedScorer[T graph.Float] struct {
 func newScorer[T graph.Float](model *models.Model, threads int) *typedScorer[T] {
 	f := newFeed[T](model)
 	// Each graph has a loss and an output.
-	return &typedScorer[T]{graphs[T]{base: f}, f.weights, newCache[T](2, graph.Evaluation(), graph.Threads(threads)), nil}
+	return &typedScorer[T]{graphs[T]{base: f}, f.weights, newCache[T](2, graph.Evaluation(), graph.Threads(threads), graph.On(model.Device)), nil}
 }
 
 // lock waits for the model. The lock is its graph's, since two evaluators of one model bind the same input nodes.
@@ -93,6 +93,10 @@ func (s *typedScorer[T]) examples(data datasets.Source, targets bool) (examples[
 // eachBatch presents every row once. It tells visit which graph has a batch, and which rows that batch begins with.
 // Ranks take the batches in turn, so visit gives its results to the relay.
 func (s *typedScorer[T]) eachBatch(data examples[T], results *relay, visit func(f *feed[T], b batch) error) error {
+	return s.queue().Reading(s.pieces(), func() error { return s.eachRound(data, results, visit) })
+}
+
+func (s *typedScorer[T]) eachRound(data examples[T], results *relay, visit func(f *feed[T], b batch) error) error {
 	p := newBucketing(data, s.base)
 	for round := range slices.Chunk(p.batches, s.ranks.Size()) {
 		from, to := s.ranks.Share(len(round))

@@ -39,7 +39,10 @@ func gradientStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.S
 	}
 	var read atomic.Bool
 	countedStep := counted(solver)
-	gradient := newGradient[T](base.weights, &read)
+	compute, pairs, err := gradientFor[T](solver, base.weights, &read)
+	if err != nil {
+		return nil, err
+	}
 	seed := random.Named(task.Seed, "draws")
 	return func(f *feed[T], step int) (float64, int, int, error) {
 		objective, err := programs.Objective(cmp.Or(task.TrainingLoss, f.model.Loss), f.weights)
@@ -51,7 +54,7 @@ func gradientStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.S
 		if samples := objective.Samples(); len(f.shares) != samples {
 			f.shares = slices.Repeat([]T{1 / T(samples)}, samples)
 		}
-		losses, err := gradient.compute(objective, f.shares)
+		losses, err := compute(objective, f.shares)
 		if err != nil {
 			return 0, 0, 0, err
 		}
@@ -60,7 +63,7 @@ func gradientStepper[T graph.Float](task *Task, base *feed[T], solver gorgonia.S
 			return 0, 0, 0, fmt.Errorf("the loss is %v: %w", loss, solvers.ErrNotFinite)
 		}
 		read.Store(false)
-		forward, backward, err := countedStep(base.passes, gradient.pairs)
+		forward, backward, err := countedStep(base.passes, pairs)
 		switch {
 		case err == nil && forward > 0 && f != base:
 			err = fmt.Errorf("the model has a Resize, so a %T, which evaluates the loss, must be a Reporter or a Wrapper of one", solver)

@@ -82,7 +82,7 @@ type Options struct {
 	Threads int
 
 	// OnStep is called after every step, with the number of steps made and the batch's loss.
-	// An error from it or from OnValidation ends the run.
+	// An error from it or from OnValidation ends the run. On a GPU, it must neither read nor edit the weights' Go values.
 	OnStep func(steps int, loss float64) error
 	// OnEstimate is called under a budget in time, before the first step and after each, with the steps that the run is
 	// expected to take in all. A solver of your own can take its horizon from there.

@@ -165,7 +165,7 @@ func (g *Generator) compile(d *decoder, size int, result func(*network) node) er
 	model, err := g.model.build(size, 1, func(n *network) *models.Model { return &models.Model{Output: result(n)} })
 	if err == nil {
 		d.weights = model.Weights
-		d.objective, err = graph.NewObjective[float32](model.Output, nil, graph.Threads(g.threads))
+		d.objective, err = graph.NewObjective[float32](model.Output, nil, graph.Threads(g.threads), graph.On(model.Device))
 	}
 	return err
 }

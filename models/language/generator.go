@@ -10,6 +10,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/dense"
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/internal/kernel"
 )
 
@@ -96,15 +97,34 @@ func (g *Generator) decode(ctx context.Context, variants [][]float32, texts []se
 				rest = append(rest, new(s))
 			}
 		}
-		for len(rest) > 0 {
-			asks, taken := g.admit(rest, cmp.Or(g.Batch, 32)*together)
-			if err := g.finish(ctx, asks, read); err != nil {
-				return err
-			}
-			rest = rest[taken:]
+		if err := g.model.queue().Reading(g.loaded(), func() error { return g.inBatches(ctx, rest, cmp.Or(g.Batch, 32)*together, read) }); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (g *Generator) inBatches(ctx context.Context, rest []*sequence, most int, read reader) error {
+	for len(rest) > 0 {
+		asks, taken := g.admit(rest, most)
+		if err := g.finish(ctx, asks, read); err != nil {
+			return err
+		}
+		rest = rest[taken:]
+	}
+	return nil
+}
+
+// loaded returns the memory of the variants at hand, which a GPU would otherwise be sent for each token.
+func (g *Generator) loaded() (pieces [][]byte) {
+	for i, name := range g.model.trained {
+		value := g.adapters[name]
+		if g.model.Tuning.AllWeights {
+			value = g.tuned[i]
+		}
+		pieces = append(pieces, device.Bytes(dense.Memory[float32](value)))
+	}
+	return pieces
 }
 
 // load makes the variants those that the decoders read.

@@ -89,6 +89,7 @@ type Pretrained struct {
 	frozen    func() (map[string]gorgonia.Value, error)
 	start     *savedAdapter   // nil without an Adapter
 	workspace graph.Workspace // for the activations of all its graphs
+	gpu
 }
 
 // Open finds a model, which name gives as a folder or as a name on the hub, such as distilbert/distilgpt2.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/language/internal/hub"
 )
 
@@ -25,6 +26,8 @@ type Location struct {
 	Checksum string
 	// Plain ignores any adapter that lies in a whole model's folder.
 	Plain bool
+	// Device is the GPU that the model will run on, and must fit in. The default is the CPU.
+	Device *graph.Device
 	// Progress, if set, is told how far each download is.
 	Progress func(file string, done, total int64)
 	// Notify, if set, is told why a download waits, and what an export may lack.
@@ -38,6 +41,9 @@ func (l Location) Open(ctx context.Context, tuning Tuning) (*Pretrained, error) 
 
 func (l Location) open(ctx context.Context, tuning Tuning, inMemory bool) (*Pretrained, error) {
 	p, kind := &Pretrained{Tuning: tuning, files: files{}}, "model"
+	if err := p.use(l.Device); err != nil {
+		return nil, err
+	}
 	from, err := l.locate(l.Name)
 	var adapter bool
 	if err == nil && !l.Plain {

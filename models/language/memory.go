@@ -1,6 +1,7 @@
 package language
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,15 +17,30 @@ type Load struct {
 }
 
 // CheckMemory returns an error if a low estimate of the need is more than the machine, or the process's control group, has.
+// On a GPU the card must have that much, and the machine room for the weights.
 func (p *Pretrained) CheckMemory(l Load) error {
+	if q := p.queue(); q != nil {
+		available, _, err := q.Memory()
+		if err = cmp.Or(err, p.fits(l, uint64(available), " on "+p.device.String())); err != nil {
+			return err
+		}
+		l = Load{}
+	}
 	have, err := memlimit.FromSystem()
 	if limit, limitErr := memlimit.FromCgroup(); limitErr == nil && (err != nil || limit < have) {
 		have, err = limit, nil
 	}
+	if err != nil {
+		return nil //nolint:nilerr // Where the memory is not known, the run may try.
+	}
+	return p.fits(l, have, "")
+}
+
+func (p *Pretrained) fits(l Load, have uint64, where string) error {
 	model, copies, activations := p.bytes(l)
 	need := model + copies + activations
-	if err != nil || need <= float64(have) {
-		return nil //nolint:nilerr // Where the memory is not known, the run may try.
+	if need <= float64(have) {
+		return nil
 	}
 	var cause string
 	switch {
@@ -39,7 +55,7 @@ func (p *Pretrained) CheckMemory(l Load) error {
 	default:
 		cause = fmt.Sprintf("a batch of %d rows of %d tokens is too large; lower the batch or the length", l.Batch, l.Length)
 	}
-	return fmt.Errorf("it needs at least %.1f GB of memory and there are %.1f: %s", need/1e9, float64(have)/1e9, cause)
+	return fmt.Errorf("it needs at least %.1f GB of memory and there are %.1f%s: %s", need/1e9, float64(have)/1e9, where, cause)
 }
 
 func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {
@@ -69,9 +85,13 @@ func (p *Pretrained) bytes(l Load) (model, copies, activations float64) {
 }
 
 // activationLimit returns the bytes of activations from which training splits a batch, or recomputes. It follows from
-// the model alone, so that a run rounds alike whatever memory the machine has.
+// the model alone, so that a run rounds alike whatever memory the machine has. A GPU needs large batches, so there it is
+// a quarter of what the kind of card has beside the model and a solver.
 func (p *Pretrained) activationLimit() float64 {
-	model, _, _ := p.bytes(Load{})
+	model, copies, _ := p.bytes(Load{Copies: 4})
+	if p.cardBytes > 0 {
+		return max(leastLimit, (float64(p.cardBytes)-model-copies)/4)
+	}
 	if p.Tuning.AllWeights {
 		return max(leastLimit, 2*model) // a split batch takes one more copy of the weights
 	}

@@ -38,6 +38,7 @@ func (m *Model) build(batch, length int, add func(n *network) *models.Model) (*m
 	m.workspace.Attach(n.Graph)
 	n.tokens = n.Variable("tokens", tensor.Int, batch, length)
 	model := add(n)
+	model.Device = m.device
 	for _, name := range m.trained {
 		model.Weights = append(model.Weights, n.weight(name))
 		if name != m.prefix+m.tokenTable && name != m.prefix+m.positionTable && name != outputLayer {

@@ -32,7 +32,7 @@ type Predictor[T graph.Float] struct {
 // A call with many rows uses all cores, unless [graph.Threads] is among the options.
 func New[T graph.Float](model *models.Model, opts ...graph.Option) (*Predictor[T], error) {
 	own, err := compile(model, func(output *gorgonia.Node, inputs gorgonia.Nodes) (*graph.Function[T], error) {
-		return graph.NewFunction[T](output, inputs, opts...)
+		return graph.NewFunction[T](output, inputs, append([]graph.Option{graph.On(model.Device)}, opts...)...)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("predict: %w", err)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/language"
 )
 
@@ -24,6 +25,8 @@ type Job struct {
 	// Model is a folder or a name on the hub, as language.Open takes them. With an adapter, training starts from that.
 	Model  string
 	Tuning language.Tuning
+	// Device is the GPU on which the tasks are trained and scored. The default is the CPU.
+	Device *graph.Device
 
 	// Data is CSV, TSV, JSON, Parquet or plain text. Of its fields, Path, Test, Target, Encoding, Separator and Header count.
 	// With a Prompt, the default Target is the last column.

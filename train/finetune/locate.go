@@ -31,6 +31,6 @@ func (job *Job) openModel(ctx context.Context) (*language.Pretrained, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.Progress, l.Notify = job.Progress, job.Notify
+	l.Device, l.Progress, l.Notify = job.Device, job.Progress, job.Notify
 	return l.Open(ctx, job.Tuning)
 }

@@ -7,17 +7,20 @@ import (
 	"io"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train"
 )
 
 // A Predictor applies what a task saved, or any other model. It is for one goroutine at a time.
-// The first call loads the model, and Model, Precision and Threads have no effect after that.
+// The first call loads the model, and Model, Precision, Device and Threads have no effect after that.
 type Predictor struct {
 	// Model is the pretrained model that the adapters belong to. Change it if that has moved; it must have the same content.
 	Model string
 	// Precision is float32, bfloat16 or int8. The default is that of training, or else float32.
 	Precision string
+	// Device is the GPU to run on. The default is the CPU.
+	Device *graph.Device
 	// Batch is the number of rows that are taken at a time, and Threads limits the cores; 0 means all.
 	Batch, Threads int
 	// Prompt, if set, is the text of a file's row in place of training's, as in [Job].
@@ -76,7 +79,7 @@ func (p *Predictor) open(ctx context.Context) error {
 	if p.model != nil {
 		return nil
 	}
-	from, tuning := language.Location{Name: p.name, Base: p.Model, Checksum: p.summary.ModelChecksum, Progress: p.Progress, Notify: p.Notify}, p.summary.Tuning
+	from, tuning := language.Location{Name: p.name, Base: p.Model, Checksum: p.summary.ModelChecksum, Device: p.Device, Progress: p.Progress, Notify: p.Notify}, p.summary.Tuning
 	if tuning.AllWeights {
 		from.Base, from.Plain, tuning = "", true, language.Tuning{} // frozen, under adapters that change nothing
 	}

@@ -68,7 +68,7 @@ func (p *Problem) newJudge(m *language.Model, batch int, seed uint64) (*judge, *
 		}
 		return err
 	})
-	return j, &models.Model{Input: j.batch, Loss: loss, Weights: weights}, err
+	return j, &models.Model{Input: j.batch, Loss: loss, Weights: weights, Device: m.Device()}, err
 }
 
 // rowSets makes data of the numbers of rows.
