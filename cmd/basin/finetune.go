@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/finetune"
 )
@@ -151,6 +152,13 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return usage(err)
 	}
+	return f.device.using(command, f.localRank, func(gpu *graph.Device) error {
+		job.Device = gpu
+		return f.tune(command, job, solver)
+	})
+}
+
+func (f *finetuneFlags) tune(command *cobra.Command, job *catalog.LanguageJob, solver *catalog.Solver) error {
 	stop, err := f.reward.start(command)
 	if err != nil {
 		return err
@@ -190,7 +198,7 @@ func (f *finetuneFlags) run(command *cobra.Command) error {
 			f.options.Checkpoint.Every *= 20 // each is twice the size of the model
 		}
 	}
-	return f.fit(command, problem, solver)
+	return f.fit(command, job.Device, problem, solver)
 }
 
 // collectEarly keeps the heap near the size of a model. By default Go lets garbage grow as large as all that is live.

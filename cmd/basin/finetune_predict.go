@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train/finetune"
 )
@@ -22,6 +23,7 @@ import (
 type languageFlags struct {
 	file   datasets.File
 	asJSON bool
+	device deviceFlags
 
 	// Only a language model takes the rest.
 	prompt, system, model, precision string
@@ -49,6 +51,7 @@ func (f *languageFlags) addTo(command *cobra.Command, sampling string) {
 	flags.StringVar(&f.model, "model", "", "the `folder` or name of the model under an adapter, if it has moved")
 	flags.IntVar(&f.batch, "batch", 16, "rows that a language model takes at a time; no written answer depends on it")
 	flags.IntVar(&f.threads, "threads", 0, "cores for a language model (default: all)")
+	f.device.addTo(command)
 }
 
 func (f *languageFlags) format() datasets.OutputFormat {
@@ -113,8 +116,9 @@ func (f *languageFlags) answer(command *cobra.Command, name string, ownSettings 
 	p.Model, p.Batch, p.Threads, p.Notify, p.Progress = cmp.Or(f.model, p.Model), f.batch, f.threads, status.notify, status.progress
 	p.Format, p.Precision, p.Prompt, p.Limit, p.Seed, p.ModelSettings = f.format(), f.precision, unescape(f.prompt), f.limit, f.seed, ownSettings
 	p.Adjust = func(s language.Sampling) language.Sampling { return f.override(s, given) }
-	return interruptible(command.Context(), func() error {
+	return f.onDevice(command, func(gpu *graph.Device) error {
 		defer status.close()
+		p.Device = gpu
 		out := guarded(command.OutOrStdout())
 		switch {
 		case f.file.Path != "":
@@ -123,6 +127,13 @@ func (f *languageFlags) answer(command *cobra.Command, name string, ownSettings 
 			return p.Chat(command.Context(), out, []language.Message{{Role: "system", Content: unescape(f.system)}, {Role: "user", Content: p.Prompt}})
 		}
 		return p.Generate(command.Context(), out, p.Prompt)
+	})
+}
+
+// onDevice runs work that an interruption may cut short.
+func (f *languageFlags) onDevice(command *cobra.Command, work func(*graph.Device) error) error {
+	return f.device.using(command, 0, func(gpu *graph.Device) error {
+		return interruptible(command.Context(), func() error { return work(gpu) })
 	})
 }
 

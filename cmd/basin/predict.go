@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/models/predict"
 	"github.com/basinopt/basin/train/finetune"
@@ -36,11 +37,11 @@ It takes the language models and flags that 'basin generate' does, but is greedy
 			} else if err := f.refuse(command); err != nil {
 				return usage(err)
 			}
-			model, err := predict.Open(args[0])
-			if err != nil {
-				return err
-			}
-			return interruptible(command.Context(), func() error {
+			return f.onDevice(command, func(gpu *graph.Device) error {
+				model, err := predict.Open(args[0], graph.On(gpu))
+				if err != nil {
+					return err
+				}
 				return model.PredictFile(guarded(command.OutOrStdout()), f.format(), f.file, func(notice string) {
 					fmt.Fprintln(command.ErrOrStderr(), printable(f.file.Path+": "+inFlags(notice)))
 				})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/models/predict"
 	"github.com/basinopt/basin/solvers"
@@ -29,6 +30,7 @@ type runFlags struct {
 	seed    uint64
 	options train.Options
 	json    bool
+	device  deviceFlags
 	rankFlags
 
 	earlier      earlierRun
@@ -50,6 +52,7 @@ func (f *runFlags) addTo(command *cobra.Command, budget, interval string) {
 	flags.DurationVar(&f.options.Checkpoint.Every, "checkpoint-every", 30*time.Second, "time between checkpoints")
 	flags.IntVar(&f.options.ValidateEvery, "validate-every", 0, "interval between validations (default: "+interval+")")
 	flags.IntVar(&f.options.Threads, "threads", 0, "cores to use; the result does not depend on it (default: all)")
+	f.device.addTo(command)
 	flags.BoolVar(&f.json, "json", false, "print the result as one line of JSON")
 	f.addMPI(command)
 	command.MarkFlagsMutuallyExclusive("steps", "evaluations", "time")
@@ -99,7 +102,7 @@ func (f *runFlags) check(command *cobra.Command) error {
 }
 
 // fit trains, saves the result and prints it.
-func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver *catalog.Solver) error {
+func (f *runFlags) fit(command *cobra.Command, gpu *graph.Device, problem *catalog.Problem, solver *catalog.Solver) error {
 	f.leaveFolder()
 	stderr := command.ErrOrStderr()
 	solver = solver.For(problem)
@@ -120,6 +123,7 @@ func (f *runFlags) fit(command *cobra.Command, problem *catalog.Problem, solver 
 		return err
 	}
 
+	instance.Model.Device = gpu
 	result, err := f.train(command.Context(), stderr, problem, instance, solver)
 	dir := f.options.Checkpoint.Dir
 	// A model that is no better than its start must not pass for a trained one, unless the last iterate was asked for.
@@ -178,6 +182,7 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 	defer bar.close()
 	options.OnEstimate = func(expected int) { steps = expected }
 	options.OnStep = func(done int, loss float64) error {
+		f.device.report(bar, instance.Model.Device)
 		bar.step(done, steps, loss)
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/train/catalog"
 )
 
@@ -37,7 +38,7 @@ func newTrainCommand() *cobra.Command {
 				return usage(err)
 			}
 			f.options.Checkpoint.Notes, f.modelFiles = noteFlags(command), networkFiles
-			return f.run(command)
+			return f.device.using(command, f.localRank, func(gpu *graph.Device) error { return f.run(command, gpu) })
 		},
 	}
 	flags := command.Flags()
@@ -61,7 +62,7 @@ func (f *trainFlags) check(command *cobra.Command) error {
 	return f.runFlags.check(command)
 }
 
-func (f *trainFlags) run(command *cobra.Command) error {
+func (f *trainFlags) run(command *cobra.Command, gpu *graph.Device) error {
 	preferred := "powerhp" // several of the built-in problems have bad minima to escape
 	if f.data.Path != "" {
 		preferred = "auto"
@@ -74,7 +75,7 @@ func (f *trainFlags) run(command *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return f.fit(command, problem, solver)
+	return f.fit(command, gpu, problem, solver)
 }
 
 func (f *trainFlags) chosenProblem(command *cobra.Command) (*catalog.Problem, error) {
