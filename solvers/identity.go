@@ -172,7 +172,7 @@ func (z *ZoVH) identity() Identity {
 		Schedules: settingSchedules{"rate": &z.Rate, "radius": &z.Radius},
 		Values: settingValues{
 			"queries": spelled(z.Queries), "history": spelled(z.History), "regularization": spelled(z.Regularization),
-			"anchor": spelled(z.Anchor), "decoupled": spelled(z.Decoupled), "exact-inverse": spelled(z.ExactInverse),
+			"hessian": spelled(z.Hessian), "anchor": spelled(z.Anchor), "decoupled": spelled(z.Decoupled), "exact-inverse": spelled(z.ExactInverse),
 			"literal": spelled(z.Literal), "raw-step": spelled(z.RawStep), "clip": spelled(z.Clip), "lower": spelledList(z.Lower),
 			"upper": spelledList(z.Upper), "fill-reads": spelled(z.FillReads), "seed": spelled(z.Seed),
 		}}

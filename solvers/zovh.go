@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/basinopt/basin/solvers/internal/check"
+	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/core"
 	"github.com/basinopt/basin/solvers/internal/directions"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -16,7 +17,7 @@ import (
 	"gorgonia.org/gorgonia"
 )
 
-// ZoVH is the zeroth-order method of Qiu, Hong, Xu and Shu (arXiv 2605.30960).
+// ZoVH is the zeroth-order method of Qiu, Hong, Xu and Shu (arXiv 2605.30960), by default in a variant.
 // A step evaluates yₖ = loss(w + μuₖ) along K normal directions, on one batch, and
 // reuses the last N steps: M = NK values and the seeds of their directions. With
 // b the mean of the y and νₖ = (yₖ − b)/μ², it estimates
@@ -29,12 +30,15 @@ import (
 // where v is one number, the running mean of p² over all weights. It costs K
 // forward passes, and beyond inference one copy of the weights, whatever N and K.
 //
+// At so few probes H is noise. Where the batch has several samples, their own losses
+// at the probes hold a better curvature, the empirical Fisher matrix. Unless Hessian
+// is set, that takes H's place: it damps the directions in which the samples' losses
+// are steepest, and shortens the step as they all grow steeper.
+//
 // Three guards, which the paper lacks, are on unless Literal is set. Each step's
 // y are centred on their own mean, since the change from batch to batch would
 // swamp the signal. The inverse's pivots stay at least λ/2 from zero. And with
 // fewer than 4M weights, H is left out.
-//
-// Its gain over [ZOO] comes from the baseline b and from reuse, not from H.
 type ZoVH struct {
 	// Loss is the cost, or the node of per-sample losses, whose mean is then used.
 	Loss *gorgonia.Node
@@ -49,6 +53,8 @@ type ZoVH struct {
 	Queries int
 	// History is N. The default is 4; 1 reuses nothing.
 	History int
+	// Hessian selects the paper's H. So do Regularization, Decoupled, ExactInverse, Literal, RawStep and over 512 Queries.
+	Hessian bool
 	// Regularization is λ. The default is 0.1.
 	Regularization float64
 	// Anchor takes the loss at w for b, at one more evaluation a step, and divides by M.
@@ -94,7 +100,7 @@ const (
 	defaultRegularization = 0.1
 )
 
-// maxExactDirections bounds the system that ExactInverse solves at each step.
+// maxExactDirections bounds the system that a step solves, for ExactInverse or the Fisher matrix.
 const maxExactDirections = 512
 
 var errSingular = errors.New("the regularised Hessian estimate is singular; change Regularization, or unset Literal")
@@ -108,6 +114,10 @@ func (z *ZoVH) sets() int {
 		return 2
 	}
 	return 1
+}
+
+func (z *ZoVH) usesHessian() bool {
+	return z.Hessian || z.Regularization != 0 || z.Decoupled || z.ExactInverse || z.Literal || z.RawStep || z.queries() > maxExactDirections
 }
 
 func (z *ZoVH) check() error {
@@ -129,6 +139,7 @@ type zovhRule[T vector.Float] struct {
 	settings *ZoVH
 	zeroth.Gaussian[T]
 	product inverse.Product
+	fisher  inverse.Fisher
 }
 
 func (*zovhRule[T]) Options(z *ZoVH) zeroth.Options {
@@ -151,7 +162,13 @@ func (r *zovhRule[T]) Plan(z *ZoVH, w *flat.Weights[T], seed uint64) (probes int
 }
 
 // Propose holds g and p as coefficients γₖ of the directions.
-func (r *zovhRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, _ zeroth.Samples) error {
+func (r *zovhRule[T]) Propose(dst vector.Vector[T], centre float64, y []float64, samples zeroth.Samples) error {
+	if samples.Count > 1 && !r.settings.usesHessian() {
+		r.fisher.Precondition(y, samples.Differences(r.settings.Anchor), r.Radius)
+		r.estimateGradient(0, y)
+		floats.Scale(1/defaultRegularization, r.Gamma) // into the units of the paper's p, which Clip and v have
+		return r.Follow(dst)
+	}
 	divisor := r.estimateGradient(centre, y)
 	r.estimateHessian()
 	if err := r.applyInverse(divisor, dst); err != nil {
@@ -228,6 +245,18 @@ func (r *zovhRule[T]) applyInverse(divisor float64, scratch vector.Vector[T]) er
 	}
 	floats.Scale(1/p.Lambda, r.Gamma)
 	return nil
+}
+
+// Accept keeps v, this step's queries and the Fisher matrix's trace.
+func (r *zovhRule[T]) Accept() {
+	r.Gaussian.Accept()
+	r.fisher.Accept()
+}
+
+// Fields lists what a checkpoint holds.
+func (r *zovhRule[T]) Fields(c *checkpoint.Codec) {
+	r.Gaussian.Fields(c)
+	r.fisher.Fields(c)
 }
 
 // meanAbove is the mean of y − origin. It is exactly 0 on a plateau, where the

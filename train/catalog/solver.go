@@ -123,6 +123,9 @@ func (s *Solver) ZerothOrder() bool { return s.entry.zerothOrder }
 // Variant reports whether the solver is basin's own variant of a published method, which reports must say.
 func (s *Solver) Variant() bool {
 	v := s.given
+	if s.entry.Name == "zovh" {
+		return !papersHessian(s.values())
+	}
 	return s.entry.Name == "powerhp" && (!v.bool("raw") || !v.has("power") || !v.has("radius"))
 }
 

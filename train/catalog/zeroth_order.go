@@ -29,17 +29,8 @@ func zerothOrderSolvers() []solverEntry {
 		return n
 	}
 	return []solverEntry{
-		scheduled("zovh", "averaged baseline, query reuse and an inverse Hessian estimate; no gradients", append(slices.Clone(reuse),
-			number("regularization", 0.1, 1e-30, 1e30, "λ, added to the Hessian estimate"),
-			boolean("decoupled", "estimate gradient and Hessian from separate directions"),
-			boolean("exact-inverse", "do not treat the directions as orthogonal")), reuseCost,
-			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
-				return &solvers.ZoVH{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
-					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"),
-					Queries: v.int("queries"), History: v.int("history"), Anchor: v["baseline"] == "anchor", Literal: v.bool("literal"),
-					Regularization: v.float("regularization"), Decoupled: v.bool("decoupled"), ExactInverse: v.bool("exact-inverse")}
-			}),
-		scheduled("zoar", "zovh without the Hessian estimate", reuse, reuseCost,
+		zovh(reuse, reuseCost),
+		scheduled("zoar", "zovh without curvature", reuse, reuseCost,
 			func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
 				return &solvers.ZoAR{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
 					Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"),
@@ -74,6 +65,36 @@ func zerothOrderSolvers() []solverEntry {
 			},
 		},
 	}
+}
+
+func zovh(reuse []Setting, cost func(values) int) solverEntry {
+	e := scheduled("zovh", "averaged baseline, query reuse and curvature from the samples' losses; no gradients", append(slices.Clone(reuse),
+		boolean("hessian", "the paper's Hessian estimate in place of the Fisher matrix; raw, literal and the next three imply it"),
+		number("regularization", 0.1, 1e-30, 1e30, "λ, added to the Hessian estimate"),
+		boolean("decoupled", "estimate gradient and Hessian from separate directions"),
+		boolean("exact-inverse", "do not treat the directions as orthogonal")), cost,
+		func(v values, run Run, rate, radius solvers.Schedule) gorgonia.Solver {
+			z := &solvers.ZoVH{Loss: run.Model.Loss, Steps: run.Steps, Seed: run.Seed, Threads: run.Threads,
+				Rate: rate, Radius: radius, RawStep: v.bool("raw"), Clip: v.float("clip"), Hessian: v.bool("hessian"),
+				Queries: v.int("queries"), History: v.int("history"), Anchor: v["baseline"] == "anchor", Literal: v.bool("literal"),
+				Decoupled: v.bool("decoupled"), ExactInverse: v.bool("exact-inverse")}
+			if papersHessian(v) {
+				z.Regularization = v.float("regularization")
+			}
+			return z
+		})
+	ofRate := e.revision
+	e.revision = func(v values) int {
+		if papersHessian(v) {
+			return ofRate(v)
+		}
+		return 3
+	}
+	return e
+}
+
+func papersHessian(v values) bool {
+	return v.bool("hessian") || v.float("regularization") != 0.1 || v.bool("decoupled") || v.bool("exact-inverse") || rawStep(v)
 }
 
 func fzoo() solverEntry {

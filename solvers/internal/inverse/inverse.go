@@ -1,4 +1,4 @@
-// Package inverse holds ZoVH's corrected product of an inverse Hessian estimate and a gradient.
+// Package inverse holds the products of an inverse curvature and a gradient that ZoVH can take.
 package inverse
 
 import (

@@ -9,6 +9,25 @@ type Samples struct {
 	Centre []float64 // J at the weights, or none if they were not evaluated
 }
 
+// Differences overwrites Probes with each value less its sample's baseline, and returns it. The baseline is the
+// value at the weights or else the mean over the probes, and a sample that no probe changes gets exact zeros.
+func (s Samples) Differences(fromCentre bool) []float64 {
+	for j := range s.Count {
+		origin, mean := s.Probes[j], 0.0
+		if fromCentre {
+			origin = s.Centre[j]
+		}
+		for at := j; !fromCentre && at < len(s.Probes); at += s.Count {
+			mean += s.Probes[at] - origin
+		}
+		mean /= float64(len(s.Probes) / s.Count)
+		for at := j; at < len(s.Probes); at += s.Count {
+			s.Probes[at] = s.Probes[at] - origin - mean
+		}
+	}
+	return s.Probes
+}
+
 // values holds what an oracle found at some points: a row of samples for each, and its mean.
 type values struct {
 	means, samples []float64
