@@ -18,6 +18,7 @@ import (
 
 	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/solvers"
+	"gonum.org/v1/gonum/floats"
 	"gorgonia.org/gorgonia"
 )
 
@@ -118,6 +119,17 @@ func TestSampleCheckpointsStillResume(t *testing.T) {
 			near(t, resume[float64](t, w, double), double.Final, 1e-9)
 		}
 	})
+}
+
+// A run that was paused under the paper's Hessian takes steps of the same size with the Fisher matrix.
+func TestZoVHCarriesOnWithTheFisherMatrix(t *testing.T) {
+	fisher := row{name: "ZoVH", make: func(loss *gorgonia.Node, steps int, _ solvers.Schedule) solver {
+		return &solvers.ZoVH{Loss: loss, Steps: steps, Seed: 1}
+	}}
+	_, p := readPauses(t, "testdata/checkpoints/v1", fisher)
+	if gap, moved := floats.Distance(resume[float64](t, fisher, p), p.Final, 2), floats.Distance(p.Weights, p.Final, 2); !(0 < gap && gap < moved/2) {
+		t.Errorf("it ended %g from where the Hessian did, which moved %g", gap, moved)
+	}
 }
 
 // carriesOn checks a run that was paused under another rule: it keeps its counts, and ends where its schedules do.

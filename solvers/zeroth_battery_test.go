@@ -12,6 +12,9 @@ func init() {
 	}
 	rows = append(rows,
 		scheduled("ZoVH", func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
+			return &solvers.ZoVH{Loss: loss, Steps: steps, Rate: rate, Hessian: true, Seed: 1}
+		}),
+		scheduled("ZoVH-fisher", func(loss *gorgonia.Node, steps int, rate solvers.Schedule) solver {
 			return &solvers.ZoVH{Loss: loss, Steps: steps, Rate: rate, Seed: 1}
 		}),
 		// Literal applies the inverse Hessian even to the battery's few weights.

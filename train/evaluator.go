@@ -15,7 +15,7 @@ type Evaluator struct{ scorer scorer }
 // scorer hides the model's precision.
 type scorer interface {
 	weights() []float64
-	loss(datasets.Source) (float64, error)
+	loss(data datasets.Source, visit func(row int, loss float64)) (float64, error)
 	// outputs calls visit with each row's output and target, in any order.
 	outputs(data datasets.Source, visit func(row int, output, target []float64)) error
 }
@@ -24,7 +24,16 @@ type scorer interface {
 func (e *Evaluator) Weights() []float64 { return e.scorer.weights() }
 
 // Loss returns the mean loss. data is nil for a model with no Input.
-func (e *Evaluator) Loss(data datasets.Source) (float64, error) { return e.scorer.loss(data) }
+func (e *Evaluator) Loss(data datasets.Source) (float64, error) { return e.scorer.loss(data, nil) }
+
+// Losses returns the loss of each row. A cost that does not come apart into samples gives each row that of its batch.
+func (e *Evaluator) Losses(data datasets.Source) (losses []float64, err error) {
+	_, err = e.scorer.loss(data, func(row int, loss float64) {
+		losses = append(losses, make([]float64, max(0, row+1-len(losses)))...)
+		losses[row] = loss
+	})
+	return losses, err
+}
 
 // Predict returns the model's Output, row after row. The set needs no targets.
 // An Output of shape (batch, length, …) is cut to the length of each row's sequences.

@@ -118,7 +118,7 @@ func (s *typedScorer[T]) eachRound(data examples[T], results *relay, visit func(
 	return nil
 }
 
-func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
+func (s *typedScorer[T]) loss(source datasets.Source, visit func(row int, loss float64)) (float64, error) {
 	defer s.lock().Unlock()
 	if source == nil && s.base.inputs == 0 {
 		_, losses, err := s.run(s.base.model.Loss, s.nodes)
@@ -129,7 +129,14 @@ func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 		return 0, err
 	}
 	var sum float64
-	sums, term := &relay{ranks: s.ranks, use: func(_ int, term []float64) { sum += term[0] }}, make([]float64, 1)
+	term := make([]float64, 1) // under the key 0 a batch's sum, and under 1 + row that row's loss
+	sums := &relay{ranks: s.ranks, use: func(key int, term []float64) {
+		if key == 0 {
+			sum += term[0]
+		} else {
+			visit(key-1, term[0])
+		}
+	}}
 	err = s.eachBatch(data, sums, func(f *feed[T], b batch) error {
 		_, losses, err := s.run(f.model.Loss, f.weights) // the weights let it find the samples in a scalar cost
 		// A cost that does not come apart into samples counts as a whole for its batch.
@@ -138,6 +145,12 @@ func (s *typedScorer[T]) loss(source datasets.Source) (float64, error) {
 		}
 		term[0] = mean(losses) * float64(len(b.rows))
 		sums.take(0, term)
+		for i := 0; visit != nil && i < len(b.rows); i++ {
+			if term[0] = mean(losses); len(losses) == len(b.rows) {
+				term[0] = float64(losses[i])
+			}
+			sums.take(1+b.rows[i], term)
+		}
 		return err
 	})
 	return sum / float64(data.rows()), err

@@ -206,7 +206,7 @@ func TestGraphsAreBounded(t *testing.T) {
 	c := counters()["exact"]
 	model, data := must(c.build(1, 1)), votes(3*maxGraphs, 2*maxGraphs, 1)
 	s := newScorer[float64](model, 1)
-	if loss := must(s.loss(data)); !finite(loss) || len(c.built) <= maxGraphs+1 || len(s.resized) != maxGraphs {
+	if loss := must(s.loss(data, nil)); !finite(loss) || len(c.built) <= maxGraphs+1 || len(s.resized) != maxGraphs {
 		t.Errorf("loss %v, with %d graphs built and %d kept", loss, len(c.built), len(s.resized))
 	}
 }

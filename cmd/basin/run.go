@@ -173,7 +173,7 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 		}
 		options.ValidateEvery = max(every, (options.Steps+options.Evaluations)/maxValidations)
 	}
-	method, err := solver.New(catalog.Run{Model: instance.Trained(), Steps: steps, Seed: random.Named(f.seed, "solver"), Threads: options.Threads})
+	method, err := solver.New(instance.Run(steps, random.Named(f.seed, "solver"), options.Threads))
 	if err != nil {
 		return nil, usage(err)
 	}

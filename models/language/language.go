@@ -29,12 +29,16 @@ type Tuning struct {
 	// Projections get adapters in each block: any of query, key, value, output, gate (Llama and Qwen), up and down.
 	Projections []string `json:"projections,omitempty"`
 	// Blocks, unless it is 0, gives adapters to that many of the top blocks only. No gradient passes through the others.
+	// It may be [TopThird].
 	Blocks int `json:"blocks,omitempty"`
 	// BFloat16 holds the frozen matrices in half the memory, and rounds what they are multiplied by.
 	BFloat16 bool `json:"bfloat16,omitempty"`
 	// Int8 holds them in 27% of the memory, as 8-bit integers with scales.
 	Int8 bool `json:"int8,omitempty"`
 }
+
+// TopThird, as a Tuning's Blocks, stands for a third of them, rounded up, or for those of the adapter that was opened.
+const TopThird = -1
 
 // settle checks t and fills in its defaults.
 func (t Tuning) settle(a *architecture) (Tuning, error) {
@@ -43,6 +47,9 @@ func (t Tuning) settle(a *architecture) (Tuning, error) {
 			return t, errors.New("tuning all weights leaves nothing frozen, so it takes no settings of adapters and no lower precision")
 		}
 		return t, nil
+	}
+	if t.Blocks == TopThird {
+		t.Blocks = (a.blocks + 2) / 3
 	}
 	if t.Blocks < 0 || t.Blocks > a.blocks {
 		return t, fmt.Errorf("it has %d blocks, so the top %d cannot get adapters", a.blocks, t.Blocks)

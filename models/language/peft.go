@@ -136,7 +136,7 @@ func (s *savedAdapter) complete(t Tuning, a *architecture) Tuning {
 	if len(t.Projections) == 0 {
 		t.Projections = own.Projections
 	}
-	t.Rank, t.Blocks = cmp.Or(t.Rank, own.Rank), cmp.Or(t.Blocks, own.Blocks)
+	t.Rank, t.Blocks = cmp.Or(t.Rank, own.Rank), cmp.Or(max(t.Blocks, 0), own.Blocks)
 	t.Alpha = cmp.Or(t.Alpha, own.Alpha*(float64(t.Rank)/float64(own.Rank)))
 	return t
 }

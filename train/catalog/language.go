@@ -2,11 +2,9 @@ package catalog
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"strings"
 
-	"github.com/basinopt/basin/internal/pretrained"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train/finetune"
 )
@@ -89,7 +87,7 @@ func (j *LanguageJob) problem(opened *finetune.Problem, batch int) *Problem {
 		if err != nil {
 			return nil, err
 		}
-		return &Instance{Task: task.Task, Rows: training + validation + test, Features: opened.Load(batch).Length, Save: task.Save}, nil
+		return &Instance{Task: task.Task, Rows: training + validation + test, Features: opened.Load(batch).Length, Save: task.Save, measure: task.Scale}, nil
 	}
 	return p
 }
@@ -115,22 +113,23 @@ func (s *Solver) copies() int {
 
 // languagePresets has each solver take steps that suit a pretrained model. docs/finetuning.md tells which were measured.
 func languagePresets(opened *finetune.Problem) map[string]string {
-	all := opened.Pretrained().Tuning.AllWeights
-	presets, gentle := rates(0.03, 0.003, adapterRate(opened)), map[string]string{"zodiag": "radius=0.01"}
+	presets, rawRate := rates(0.03, 0.003, adapterRate(opened)), "2e-4"
 	// Auto's rule takes adapters for a random start, and at that pace it undid what SmolLM2 knew of a choice.
-	gentle["auto"], gentle["powerhp"] = "rate-scale=0.3", "rate-scale=0.3"
-	if all {
-		presets = rates(3e-4, 3e-5, 2e-5)
-		gentle = map[string]string{
-			"zodiag": "radius=0.001", "auto": "rate-scale=0.1", "powerhp": "rate-scale=0.1", "slgh": presets["slgh"] + ",relative-radius=1e-3",
-		}
+	presets["auto"], presets["powerhp"] = "rate-scale=0.3", "rate-scale=0.3"
+	if opened.Pretrained().Tuning.AllWeights {
+		presets, rawRate = rates(3e-4, 3e-5, 2e-5), "5e-7"
+		presets["auto"], presets["powerhp"] = "rate-scale=0.1", "rate-scale=0.1"
+		presets["slgh"] += ",relative-radius=1e-3"
 	}
-	maps.Copy(presets, gentle)
 	presets["adamw"] = strings.Replace(presets["adamw"], "decay=cosine", "decay=linear,clip=1", 1) // as in TRL
-	step := pretrained.StepFor(all)
-	for name, factor := range map[string]float64{"zovh": 1, "zoar": 1, "zoo": 2, "fzoo": 2, "mezo": 0.65, "hizoo": 0.65} {
-		presets[name] = fmt.Sprintf("raw-rate=%.2g,relative-rate=%.3g,relative-radius=%g", step.Rate/1000, factor*step.Rate, step.Radius)
+	// Sixteen probes a step share the blocks that have no adapters. Without curvature, a step must be shorter.
+	for name, settings := range map[string]string{
+		"zovh": "rate-scale=1,queries=16,history=1", "zoar": "rate-scale=0.6,queries=16,history=1",
+		"zoo": "rate-scale=0.6,queries=15", "fzoo": "rate-scale=0.6,queries=15", "mezo": "rate-scale=0.6,queries=8", "hizoo": "rate-scale=0.6",
+	} {
+		presets[name] = settings + ",radius-scale=1,raw-rate=" + rawRate
 	}
+	presets["zodiag"] = "radius-scale=1"
 	return presets
 }
 

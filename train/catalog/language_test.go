@@ -53,7 +53,7 @@ func finetuneLosses(t *testing.T, problem *Problem, name string) (start, end flo
 	if err != nil {
 		return 0, 0, err
 	}
-	method, err := solver.For(problem).New(Run{Model: instance.Trained(), Steps: steps, Seed: 1, Threads: 1})
+	method, err := solver.For(problem).New(instance.Run(steps, 1, 1))
 	if err != nil {
 		return 0, 0, err
 	}

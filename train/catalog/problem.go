@@ -11,6 +11,7 @@ import (
 	"github.com/basinopt/basin/datasets"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
+	"github.com/basinopt/basin/train/finetune"
 )
 
 // A Problem makes a task for each seed.
@@ -66,6 +67,9 @@ type Instance struct {
 	Schema *datasets.Schema
 	// Save is set where the result has a format of its own.
 	Save func(dir string) error
+
+	// measure is set where a zeroth-order solver's moves are measured on the model, which must be at its starting weights.
+	measure func() (finetune.Scale, error)
 }
 
 // An Extra is a figure that a paper reports but that cannot choose an iterate, as it looks at the truth or the test set.

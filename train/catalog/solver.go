@@ -10,6 +10,7 @@ import (
 
 	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/models"
+	"github.com/basinopt/basin/train/finetune"
 )
 
 // A Solver is a method with its settings. It is immutable, and safe for concurrent use.
@@ -30,6 +31,8 @@ type Run struct {
 	Steps   int           // the horizon of the schedules; for a budget in evaluations, that budget over Solver.Cost
 	Seed    uint64
 	Threads int
+
+	measure func() (finetune.Scale, error) // the Instance's
 }
 
 // A Range is one dimension of a search space.

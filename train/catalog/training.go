@@ -109,6 +109,11 @@ func (s *Solver) Instance(p *Problem, seed uint64) (_ *Instance, err error) {
 	return instance, err
 }
 
+// Run describes a run on the instance to [Solver.New].
+func (i *Instance) Run(steps int, seed uint64, threads int) Run {
+	return Run{Model: i.Trained(), Steps: steps, Seed: seed, Threads: threads, measure: i.measure}
+}
+
 // Trained returns the model as its solver should see it, with the loss that is trained on.
 func (i *Instance) Trained() *models.Model {
 	if i.TrainingLoss == nil {

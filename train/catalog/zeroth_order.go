@@ -55,13 +55,18 @@ func zerothOrderSolvers() []solverEntry {
 			}, Range{Name: "smoothing", Choices: []string{"1e-08", "1e-06", "0.0001"}}),
 		{
 			Entry: Entry{"zodiag", "learns a scale for each weight; no gradients, no rate",
-				[]Setting{number("radius", 1, 1e-30, 1e30, "of the first probes").optional()}},
+				[]Setting{number("radius", 1, 1e-30, 1e30, "of the first probes").optional(), radiusScaleSetting()}},
 			zerothOrder: true,
 			cost:        func(values) int { return 7 },
 			revision:    func(values) int { return 2 },
 			search:      func(values) []Range { return []Range{{Name: "radius", Low: 0.003, High: 3, Log: true}} },
 			make: func(v values, run Run) (gorgonia.Solver, error) {
-				return &solvers.ZoDiag{Loss: run.Model.Loss, Seed: run.Seed, Threads: run.Threads, FirstRadius: v.float("radius")}, nil
+				z := &solvers.ZoDiag{Loss: run.Model.Loss, Seed: run.Seed, Threads: run.Threads}
+				_, radius, err := zerothOrderSchedules(v, run)
+				if radius != nil {
+					z.FirstRadius = radius(0, run.Steps)
+				}
+				return z, err
 			},
 		},
 	}
@@ -118,6 +123,8 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 			choice("decay", "of the rate (linear; constant with rate or the raw step)", "linear", "constant", "cosine", "tail").optional(),
 			number("radius", 0, 1e-30, 1e30, "of the probes, in place of relative-radius").optional(),
 			number("relative-radius", 0, 1e-30, 1e6, "of the probes, in root mean squares of the starting weights (0.01)").optional(),
+			number("rate-scale", 1, 0, 1e6, "in fine-tuning, multiplies the rate that the first probes find").optional(),
+			radiusScaleSetting(),
 			clipSetting(),
 		}, own)},
 		zerothOrder: true,
@@ -131,17 +138,22 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 		search: func(v values) (space []Range) {
 			if rate := v.float("raw-rate"); rawStep(v) && !v.has("rate") {
 				space = append(space, Range{Name: "raw-rate", Low: rate / 100, High: rate * 5, Log: true})
+			} else if scalesRate(v) {
+				space = append(space, Range{Name: "rate-scale", Low: 0.1, High: 4, Log: true})
 			} else if !v.has("rate") {
-				space = append(space, aroundPreset(v, Range{Name: "relative-rate", Low: 0.001, High: 0.1, Log: true}))
+				space = append(space, Range{Name: "relative-rate", Low: 0.001, High: 0.1, Log: true})
 			}
-			if !v.has("radius") {
-				space = append(space, aroundPreset(v, Range{Name: "relative-radius", Low: 0.0003, High: 0.3, Log: true}))
+			if scalesRadius(v) {
+				space = append(space, Range{Name: "radius-scale", Low: 0.2, High: 5, Log: true})
+			} else if !v.has("radius") {
+				space = append(space, Range{Name: "relative-radius", Low: 0.0003, High: 0.3, Log: true})
 			}
 			return append(space, search...)
 		},
 		check: func(given values) error {
 			switch {
-			case given.has("rate") && given.has("relative-rate"), given.has("radius") && given.has("relative-radius"):
+			case given.has("rate") && given.has("relative-rate"), given.has("radius") && given.has("relative-radius"),
+				given.has("rate-scale") && !scalesRate(given), given.has("radius-scale") && !scalesRadius(given):
 				return errors.New(name + ": give a rate or a radius once, either as it is or relative")
 			case given.has("relative-rate") && rawStep(given):
 				return errors.New(name + ": relative-rate is for the normalised step; with raw or literal, give rate or raw-rate")
@@ -151,21 +163,43 @@ func scheduled(name, help string, own []Setting, cost func(values) int,
 			return nil
 		},
 		make: func(v values, run Run) (gorgonia.Solver, error) {
-			var radius solvers.Schedule
-			if v.has("radius") || v.has("relative-radius") {
-				radius = solvers.Constant(cmp.Or(v.float("radius"), v.float("relative-radius")*run.scale()))
-			}
-			return build(v, run, zerothOrderRate(v, run), radius), nil
+			rate, radius, err := zerothOrderSchedules(v, run)
+			return build(v, run, rate, radius), err
 		},
 	}
 }
 
-// aroundPreset narrows a range to a factor of 10 either side of the problem's preset, if there is one.
-func aroundPreset(v values, r Range) Range {
-	if preset := v.float(r.Name); preset > 0 {
-		r.Low, r.High = preset/10, preset*10
+func radiusScaleSetting() Setting {
+	return number("radius-scale", 1, 1e-6, 1e6, "in fine-tuning, multiplies the radius that the first probes find").optional()
+}
+
+func scalesRate(v values) bool {
+	return v.has("rate-scale") && !v.has("rate") && !v.has("relative-rate") && !rawStep(v)
+}
+
+func scalesRadius(v values) bool {
+	return v.has("radius-scale") && !v.has("radius") && !v.has("relative-radius")
+}
+
+// zerothOrderSchedules returns nil for each that is left to the solver's own default.
+func zerothOrderSchedules(v values, run Run) (rate, radius solvers.Schedule, err error) {
+	if rate = zerothOrderRate(v, run); v.has("radius") || v.has("relative-radius") {
+		radius = solvers.Constant(cmp.Or(v.float("radius"), v.float("relative-radius")*run.scale()))
 	}
-	return r
+	if !scalesRate(v) && !scalesRadius(v) {
+		return rate, radius, nil
+	} else if run.measure == nil {
+		return nil, nil, errors.New("rate-scale and radius-scale are for fine-tuning; give relative-rate or relative-radius")
+	}
+	scale, err := run.measure()
+	if scalesRate(v) {
+		decay := rateSchedule(values{"rate": v["rate-scale"], "decay": cmp.Or(v["decay"], "linear")}, run)
+		rate = scale.Rate(decay, max(1, v.int("history")))
+	}
+	if scalesRadius(v) {
+		radius = solvers.Constant(v.float("radius-scale") * scale.Radius)
+	}
+	return rate, radius, err
 }
 
 func rawStep(v values) bool { return v.bool("raw") || v.bool("literal") }

@@ -26,10 +26,6 @@ type judge struct {
 	choices   []language.Example // if they are chosen
 	batch     *gorgonia.Node     // has the numbers of the rows at hand
 	flat      flatness
-
-	newStart     func() (*language.Model, error)
-	start        []float32
-	startAnswers map[int][]int // by row
 }
 
 // The most variants that are run together, and the most weights in all of them.
@@ -39,9 +35,8 @@ const (
 )
 
 // newJudge returns the judge of a task, and a model whose loss is the negative of the reward.
-func (p *Problem) newJudge(m *language.Model, batch int, seed uint64) (*judge, *models.Model, error) {
+func (p *Problem) newJudge(m *language.Model, batch int) (*judge, *models.Model, error) {
 	j := &judge{Problem: p, generator: m.NewGenerator(p.threads), prompts: slices.Concat(p.prompts, p.testPrompts), choices: slices.Concat(p.rows, p.test)}
-	j.newStart, j.startAnswers = func() (*language.Model, error) { return p.pretrained.NewModel(seed) }, map[int][]int{}
 	weights, err := m.Weights()
 	if err != nil {
 		return nil, nil, err
@@ -188,50 +183,34 @@ func (j *judge) choose(variants [][]float32, rows []int) ([][]int, error) {
 	return chosen, err
 }
 
-// likelihoods returns, for each variant and row, the mean log-probability of the tokens of the answer that the starting
-// weights give. It shows what a probe does to the model even where no reward changes.
-func (j *judge) likelihoods(variants [][]float32, rows []int) ([][]float64, error) {
-	if err := j.answerAtStart(slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return j.startAnswers[row] != nil })); err != nil {
-		return nil, err
-	}
-	var prompts, answers [][]int
-	for _, row := range rows {
-		if answers = append(answers, j.startAnswers[row]); j.reward.writes() {
-			prompts = append(prompts, j.prompts[row].Tokens)
-		} else {
-			prompts = append(prompts, j.choices[row].Prompt)
-		}
-	}
-	sums, err := j.generator.LogProbabilities(context.Background(), variants, prompts, answers)
-	return eachAnswer(sums, err, func(i int, sum float64) (float64, error) { return sum / float64(len(answers[i])), nil })
-}
-
-func (j *judge) answerAtStart(rows []int) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	if j.start == nil {
-		m, err := j.newStart()
+// ownAnswers answers the rows with the present weights, and returns a function that gives the mean cross-entropy of
+// those answers' tokens under the weights of the moment. That shows what a move does even where no reward changes.
+func (j *judge) ownAnswers(rows []int) (losses func() ([]float64, error), err error) {
+	prompts, answers := make([][]int, len(rows)), make([][]int, len(rows))
+	if j.reward.writes() {
+		written, err := j.write(nil, rows, false)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		j.start = m.Variant()
-	}
-	if !j.reward.writes() {
-		chosen, err := j.choose([][]float32{j.start}, rows)
-		for i := 0; err == nil && i < len(rows); i++ {
-			j.startAnswers[rows[i]] = j.choices[rows[i]].Answers[chosen[0][i]]
+		for i, c := range written[0] {
+			if prompts[i], answers[i] = j.prompts[rows[i]].Tokens, c.Tokens; !c.CutOff {
+				answers[i] = append(c.Tokens, c.End)
+			}
 		}
-		return err
-	}
-	written, err := j.write([][]float32{j.start}, rows, false)
-	for i := 0; err == nil && i < len(rows); i++ {
-		c := written[0][i]
-		if j.startAnswers[rows[i]] = c.Tokens; !c.CutOff {
-			j.startAnswers[rows[i]] = append(c.Tokens, c.End)
+	} else {
+		chosen, err := j.choose(nil, rows)
+		if err != nil {
+			return nil, err
+		}
+		for i, word := range chosen[0] {
+			prompts[i], answers[i] = j.choices[rows[i]].Prompt, j.choices[rows[i]].Answers[word]
 		}
 	}
-	return err
+	return func() ([]float64, error) {
+		sums, err := j.generator.LogProbabilities(context.Background(), nil, prompts, answers)
+		means, err := eachAnswer(sums, err, func(i int, sum float64) (float64, error) { return -sum / float64(len(answers[i])), nil })
+		return slices.Concat(means...), err
+	}, nil
 }
 
 // flatness counts the steps in a row whose probes all had the same rewards.

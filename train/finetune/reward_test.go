@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/solvers"
 	"github.com/basinopt/basin/train"
@@ -95,19 +94,6 @@ func TestRewardsAreThoseOfThePredictions(t *testing.T) {
 		if (class == fmt.Sprint(i%2)) != (rewards[0][i] == 1) {
 			t.Errorf("row %d gets the class %s and the reward %v", i, class, rewards[0][i])
 		}
-	}
-}
-
-func TestLikelihoodsShowAProbeThatChangesNoReward(t *testing.T) {
-	task, _ := rewardTask(t, Job{Prompt: "{text}", Reward: &Reward{Name: "exact"}}, numbered(`{"text": "row %d", "answer": "never %d"}`, 6)...)
-	start, far, rows := task.model.Variant(), task.model.Variant(), []int{4, 1}
-	random.Perturb(far, far, 1, 1, 0)
-	rewards, err := task.judge.rewards([][]float32{start, far}, rows)
-	check(t, err)
-	means, err := task.judge.likelihoods([][]float32{start, far}, rows)
-	check(t, err)
-	if slices.Max(slices.Concat(rewards...)) != 0 || !(means[1][0] < means[0][0] && means[1][1] < means[0][1] && means[0][0] < 0) {
-		t.Errorf("the rewards are %v, and the likelihoods %v", rewards, means)
 	}
 }
 

@@ -2,13 +2,10 @@ package finetune
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/basinopt/basin/datasets"
-	"github.com/basinopt/basin/internal/dense"
-	"github.com/basinopt/basin/internal/kernel"
 	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/models/language"
@@ -22,7 +19,8 @@ type Task struct {
 	model   *language.Model
 	judge   *judge // nil without a reward
 	summary summary
-	scale   float64 // the root mean square of the starting weights
+	probed  datasets.Fields // the few training rows on which Scale measures
+	threads int
 }
 
 // NewTask reads the weights. The seed sets aside the rows to validate on, and those to test on if there is no test file.
@@ -31,27 +29,25 @@ func (p *Problem) NewTask(batch int, seed uint64) (_ *Task, err error) {
 	if err := p.pretrained.CheckMemory(p.Load(1)); err != nil {
 		return nil, fmt.Errorf("the model %s: %w", p.pretrained.Name, err)
 	}
-	t := &Task{summary: p.summary}
+	t := &Task{summary: p.summary, threads: p.threads}
 	if t.model, err = p.pretrained.NewModel(random.Named(seed, "adapters")); err != nil {
 		return nil, err
 	}
 	var model *models.Model
 	var sets []datasets.Fields
+	rows := p.split(seed)
+	rows = append(rows, rows[0][:min(len(rows[0]), batch, probedRows)])
 	if p.reward != nil {
-		sets = rowSets(p.split(seed))
-		t.judge, model, err = p.newJudge(t.model, batch, random.Named(seed, "adapters"))
+		sets = rowSets(rows)
+		t.judge, model, err = p.newJudge(t.model, batch)
 	} else {
-		model, sets, err = t.model.Answers(batch, p.examples(p.split(seed))...)
+		model, sets, err = t.model.Answers(batch, p.examples(rows)...)
 	}
 	if err != nil {
 		return nil, err
 	}
 	t.Task = &train.Task{Model: model, Train: sets[0], Validation: sets[1], Test: sets[2], Seed: seed, Metric: p.Metric()}
-	var squares, count float64
-	for _, w := range model.Weights {
-		squares, count = squares+kernel.SumSquares(dense.Memory[float32](w.Value())), count+float64(w.Shape().TotalSize())
-	}
-	t.scale = math.Sqrt(squares / count)
+	t.probed = sets[3]
 	return t, nil
 }
 

@@ -42,7 +42,7 @@ func (m method) run(ctx context.Context, dataSeed, solverSeed uint64, options tr
 	if err != nil {
 		return nil, err
 	}
-	solver, err := m.make(catalog.Run{Model: instance.Trained(), Steps: options.Steps, Seed: solverSeed, Threads: 1})
+	solver, err := m.make(instance.Run(options.Steps, solverSeed, 1))
 	if err != nil {
 		return nil, err
 	}
