@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/basinopt/basin/graph"
+	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/finetune"
 )
@@ -30,8 +31,8 @@ func finetuneSettings() [][2]string {
 		{"rank", "`rank` of the adapters; 0 tunes all weights (default 8)"},
 		{"alpha", "an adapter counts `alpha`/rank times (default twice the rank)"},
 		{"adapt", "`projections` that get adapters, from query, key, value, output, gate, up and down (default query,value)"},
-		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all)"},
-		{"batch", "`rows` in a batch (default 16; with gradients and under 640 rows to train on, down to 4)"},
+		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all, or a third for a zeroth-order solver)"},
+		{"batch", "`rows` in a batch (default 16, or 8 with a reward; with gradients and under 640 rows to train on, down to 4)"},
 		{"max-length", "`tokens` in a row; a longer one is cut (default 1024, or 512 with --prompt, or the model's context)"},
 		{"precision", "`float32|bfloat16|int8` for the frozen weights; the last two take a half and about a quarter of the memory (default float32)"},
 	}
@@ -144,6 +145,10 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 		return nil, nil, err
 	}
 	solver, err = f.chosenSolver(f.defaultSolver())
+	if err == nil && solver.ZerothOrder() && !f.earlier.exists() && !job.Tuning.AllWeights {
+		// The blocks below run once for all of a step's probes.
+		job.Tuning.Blocks = cmp.Or(job.Tuning.Blocks, language.TopThird)
+	}
 	return job, solver, err
 }
 
@@ -179,7 +184,7 @@ func (f *finetuneFlags) tune(command *cobra.Command, job *catalog.LanguageJob, s
 	if err := opened.Pretrained().CheckDestination(dir); err != nil {
 		return usage(err)
 	}
-	if !solver.ZerothOrder() && !command.Flags().Changed("batch") {
+	if (!solver.ZerothOrder() || job.Reward != nil) && !command.Flags().Changed("batch") {
 		job.SetBatch(opened.Batch())
 	}
 	problem, err := job.Problem(opened)

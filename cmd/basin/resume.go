@@ -134,6 +134,9 @@ func (f *finetuneFlags) inherit(command *cobra.Command) error {
 	stored["rank"] = fmt.Sprint(tuning.Rank)
 	if rank, _ := command.Flags().GetString("rank"); !tuning.AllWeights && rank != "0" {
 		stored["alpha"], stored["adapt"], stored["precision"] = fmt.Sprint(tuning.Alpha), strings.Join(tuning.Projections, ","), "float32"
+		if tuning.Blocks > 0 {
+			stored["adapt-blocks"] = fmt.Sprint(tuning.Blocks)
+		}
 		if tuning.BFloat16 {
 			stored["precision"] = "bfloat16"
 		} else if tuning.Int8 {

@@ -88,8 +88,11 @@ func weighByTokens(set []language.Example) {
 }
 
 // Batch returns the rows in a batch that suit a solver with gradients. That is 16, as for the zeroth-order solvers,
-// unless an epoch would then have too few steps to learn from.
+// unless an epoch would then have too few steps to learn from. With a reward, whose rows are costly, it is 8.
 func (p *Problem) Batch() int {
+	if p.reward != nil {
+		return 8
+	}
 	training, _, _ := p.Sizes()
 	return min(max(training/40, 4), 16)
 }
