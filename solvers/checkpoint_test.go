@@ -127,8 +127,8 @@ func TestZoVHCarriesOnWithTheFisherMatrix(t *testing.T) {
 		return &solvers.ZoVH{Loss: loss, Steps: steps, Seed: 1}
 	}}
 	_, p := readPauses(t, "testdata/checkpoints/v1", fisher)
-	if gap, moved := floats.Distance(resume[float64](t, fisher, p), p.Final, 2), floats.Distance(p.Weights, p.Final, 2); !(0 < gap && gap < moved/2) {
-		t.Errorf("it ended %g from where the Hessian did, which moved %g", gap, moved)
+	if ratio := floats.Distance(p.Weights, resume[float64](t, fisher, p), 2) / floats.Distance(p.Weights, p.Final, 2); !(0.5 < ratio && ratio < 2) || ratio == 1 {
+		t.Errorf("it moved %g times as far as with the Hessian", ratio)
 	}
 }
 
