@@ -140,10 +140,11 @@ func (s *stages) sink(c *ir.Code) {
 				needed = min(needed, s.of[user.ID])
 			}
 		}
-		if s.heavy[v.ID] || needed == s.count || urgent(v) {
+		if s.heavy[v.ID] || needed == s.count {
 			continue
 		}
-		if needed <= s.of[v.ID]+patience || !freesMemory(v) {
+		// Its first reader may have been hoisted above it, and then it must move up.
+		if needed < s.of[v.ID] || !urgent(v) && (needed <= s.of[v.ID]+patience || !freesMemory(v)) {
 			s.of[v.ID] = needed
 		}
 	}
