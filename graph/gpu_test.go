@@ -267,8 +267,9 @@ func TestProbesOnGPU(t *testing.T) {
 	near(t, "losses in a group", probeLosses(t, gpu, vectors), oneByOne(t, s.objective(t, loss), vectors), 1e-10)
 
 	s = newSketch[float64](1)
-	loss = must(G.Tanh(must(G.Mul(s.input(2, 9000), s.weight(9000))))) // too many weights for a group
-	vectors, gpu = s.around(3), s.objective(t, loss, graph.On(d))
+	loss = must(G.Tanh(must(G.Mul(s.input(2, 9), s.weight(9)))))
+	G.Read(loss, new(G.Value)) // which rules out a group
+	vectors, gpu = s.around(3), s.objective(t, loss, graph.On(d), graph.Reads())
 	want := oneByOne(t, s.objective(t, loss), vectors)
 	step := func() { near(t, "losses one by one", probeLosses(t, gpu, vectors), want, 1e-10) }
 	for range 3 {
