@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study"
 )
@@ -21,6 +22,7 @@ type comparison struct {
 	data              *dataFlags
 	model             string
 	options           study.Options
+	device            deviceFlags
 	json              bool
 }
 
@@ -51,7 +53,8 @@ Solvers run at their defaults, with the rates that the problem presets, unless y
 	flags.IntVar(&c.TuneRepeats, "tune-repeats", 0, "independent tunings, which the trials take in turn (default 12)")
 	flags.StringVar(&c.options.Dir, "out", "", "`folder` to keep the results in, with a report; flags that are left out are those of the study in it")
 	addOverwriteFlag(command, &c.options.Overwrite)
-	flags.IntVar(&c.options.Workers, "workers", 0, "trials at a time (default the number of cores)")
+	flags.IntVar(&c.options.Workers, "workers", 0, "trials at a time (default the number of cores, or 1 on a GPU)")
+	c.device.addTo(command)
 	flags.BoolVar(&c.json, "json", false, "print a line of JSON for each problem and solver")
 	c.data = addDataFlags(command)
 	command.MarkFlagsMutuallyExclusive("steps", "evaluations", "seconds")
@@ -82,6 +85,13 @@ func (c *comparison) run(command *cobra.Command) error {
 		return err
 	}
 	c.options.Notes = noteFlags(command)
+	return c.device.using(command, 0, func(d *graph.Device) error {
+		c.options.Device = d
+		return c.runStudies(command)
+	})
+}
+
+func (c *comparison) runStudies(command *cobra.Command) error {
 	for i, s := range c.studies() {
 		if i > 0 && !c.json {
 			fmt.Fprintln(command.OutOrStdout())

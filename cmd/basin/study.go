@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/train/study"
 )
 
@@ -65,6 +66,7 @@ func loadStudy(name string, o study.Options) (*study.Study, *study.Saved, error)
 func newStudyRunCommand() *cobra.Command {
 	var (
 		options study.Options
+		device  deviceFlags
 		trials  int
 		asJSON  bool
 	)
@@ -81,8 +83,13 @@ func newStudyRunCommand() *cobra.Command {
 				_ = command.Flags().Set("trials", strconv.Itoa(n)) // any whole number is valid
 			}
 			s.Trials, options.Notes = cmp.Or(trials, s.Trials), noteFlags(command)
-			results, err := runStudy(command, s, options)
-			if err != nil {
+			var results *study.Results
+			// Shards on one machine take its cards in turn.
+			if err := device.using(command, max(options.Shard-1, 0), func(d *graph.Device) (err error) {
+				options.Device = d
+				results, err = runStudy(command, s, options)
+				return err
+			}); err != nil {
 				return err
 			}
 			if results.Left > 0 {
@@ -95,7 +102,8 @@ func newStudyRunCommand() *cobra.Command {
 	addOutFlag(command, &options.Dir)
 	addOverwriteFlag(command, &options.Overwrite)
 	flags := command.Flags()
-	flags.IntVar(&options.Workers, "workers", 0, "trials at a time (default the number of cores)")
+	flags.IntVar(&options.Workers, "workers", 0, "trials at a time (default the number of cores, or 1 on a GPU)")
+	device.addTo(command)
 	flags.Func("shard", "run only part `i/n`, from 1/n to n/n, for any scheduler", func(text string) error {
 		i, n, _ := strings.Cut(text, "/")
 		options.Shard, _ = strconv.Atoi(i)
@@ -114,6 +122,7 @@ func newStudyRunCommand() *cobra.Command {
 func newStudySubmitCommand() *cobra.Command {
 	var (
 		cluster study.Slurm
+		device  deviceFlags
 		dryRun  bool
 	)
 	command := &cobra.Command{
@@ -127,6 +136,9 @@ func newStudySubmitCommand() *cobra.Command {
 			return cobra.ExactArgs(1)(command, args)
 		},
 		RunE: func(command *cobra.Command, args []string) (err error) {
+			if cluster.GPU, cluster.TF32 = device.isGPU(), device.tf32; device.choice.numbered || cluster.TF32 && !cluster.GPU {
+				return usage(errors.New("give --device cuda, with no number, since Slurm chooses the card"))
+			}
 			if _, _, err := loadStudy(args[0], study.Options{Dir: cluster.Dir, Overwrite: cluster.Overwrite}); err != nil {
 				return err
 			}
@@ -153,6 +165,7 @@ func newStudySubmitCommand() *cobra.Command {
 	addOverwriteFlag(command, &cluster.Overwrite)
 	flags := command.Flags()
 	flags.IntVar(&cluster.Workers, "workers", 1, "cores in a task")
+	device.addTo(command)
 	flags.IntVar(&cluster.Tasks, "tasks", 0, "tasks in an array (default one for ten trials a core, up to 200)")
 	flags.IntVar(&cluster.Concurrent, "concurrent", 0, "tasks of an array that may run at a time (default no limit)")
 	flags.BoolVar(&cluster.Wait, "wait", false, "return when the report is written")

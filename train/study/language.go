@@ -44,6 +44,7 @@ func (s *Study) openLanguage(p Problem, dir string, log io.Writer) (*catalog.Pro
 	if earlier, err := plan.Load(dir); err == nil && dir != "" {
 		job.Earlier = slices.AppendSeq(earlier.OtherKeys, maps.Keys(earlier.Keys()))
 	}
+	job.Device = s.device
 	job.Notify = func(notice string) { fmt.Fprintln(log, printable(notice)) }
 	job.Progress = func(file string, done, total int64) {
 		if done == total {

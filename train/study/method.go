@@ -9,15 +9,17 @@ import (
 
 	"gorgonia.org/gorgonia"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/train"
 	"github.com/basinopt/basin/train/catalog"
 	"github.com/basinopt/basin/train/study/internal/plan"
 )
 
-// A source is a problem with the lock under which its graphs are built.
+// A source is a problem with the lock under which its graphs are built, and the GPU that it runs on, if any.
 type source struct {
 	*catalog.Problem
 	building sync.Locker
+	device   *graph.Device
 }
 
 // A method is a solver with one candidate's settings, on one problem.
@@ -41,6 +43,9 @@ func (m method) run(ctx context.Context, dataSeed, solverSeed uint64, options tr
 	instance, err := m.instance(dataSeed)
 	if err != nil {
 		return nil, err
+	}
+	if m.source.device != nil {
+		instance.Model.Device = m.source.device
 	}
 	solver, err := m.make(instance.Run(options.Steps, solverSeed, 1))
 	if err != nil {

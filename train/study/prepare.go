@@ -72,7 +72,7 @@ func (s *Study) prepare(dir string, log io.Writer) (*prepared, error) {
 			continue
 		}
 		if err == nil {
-			err = s.add(p, problem, problem.guard(source, &building))
+			err = s.add(p, problem, problem.guard(source, &building, s.device))
 		}
 		if err != nil {
 			return nil, err

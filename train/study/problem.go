@@ -17,6 +17,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
 	"github.com/basinopt/basin/train/catalog"
@@ -68,11 +69,11 @@ func (s *Study) open(p Problem, dir string, log io.Writer) (source *catalog.Prob
 
 // guard has a user's New run alone, since Gorgonia's graphs share state while they
 // are built. The built-in problems take care of that among themselves.
-func (p Problem) guard(problem *catalog.Problem, building *sync.RWMutex) *source {
+func (p Problem) guard(problem *catalog.Problem, building *sync.RWMutex, d *graph.Device) *source {
 	if p.New != nil {
-		return &source{problem, building}
+		return &source{problem, building, d}
 	}
-	return &source{problem, building.RLocker()}
+	return &source{problem, building.RLocker(), d}
 }
 
 // own describes a user's problem by building it twice, which also shows whether its trials can be paired.

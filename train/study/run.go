@@ -13,12 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/report"
 	"github.com/basinopt/basin/train/study/internal/store"
 )
 
-// Options say where and how a study runs. None of them changes a result.
+// Options say where and how a study runs. None of them changes a result, but for the rounding of a Device.
 type Options struct {
 	// Dir keeps the results and gets the report. Without it, nothing is written.
 	// If it has a report with trials that this study lacks, that report moves into its folder "earlier".
@@ -30,6 +31,9 @@ type Options struct {
 	Notes map[string]string
 	// Workers is the number of trials at a time, each on one thread. The default is the number of cores.
 	Workers int
+	// Device is the GPU that the trials share. Workers is then 1 by default. Its trials stand in for those of the CPU,
+	// except under a budget in Seconds. If it fails or runs out of memory, the study stops, and that trial has no result.
+	Device *graph.Device
 
 	// Shard runs only part of the trials: that with this number, from 1 to Shards. All shards share Dir.
 	// One that finds tuning unfinished helps to finish it, and the last to end writes the report.
@@ -52,6 +56,10 @@ func (s *Study) Run(ctx context.Context, o Options) (*Results, error) {
 	if s.landscape {
 		return &Results{}, drawLandscape(o)
 	}
+	if o.Device != nil {
+		placed := *s
+		s, placed.device, o.Workers = &placed, o.Device, max(o.Workers, 1)
+	}
 	o.Workers, o.Shard, o.Shards = cmp.Or(o.Workers, runtime.GOMAXPROCS(0)), max(o.Shard, 1), max(o.Shards, 1)
 	o.Log = cmp.Or(o.Log, io.Discard)
 	p, err := s.prepare(o.Dir, o.Log)
@@ -59,6 +67,7 @@ func (s *Study) Run(ctx context.Context, o Options) (*Results, error) {
 		return nil, err
 	}
 	p.Notes = o.Notes
+	p.SetGPU(o.Device != nil)
 	f, err := p.openFolder(o.Dir, o.Overwrite)
 	if err == nil {
 		err = f.claim(p.Plan, o.Log)
@@ -149,9 +158,9 @@ func (r *runner) work(ctx context.Context, trials []plan.Trial, later int, conte
 		}
 		group.Go(func() error {
 			if r.records.Get(r.ID(t)) == nil {
-				record := r.trial(running, t)
+				record, err := r.trial(running, t)
 				if record == nil {
-					return nil
+					return err
 				}
 				if err := r.records.Add(record); err != nil {
 					return err

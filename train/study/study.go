@@ -13,6 +13,7 @@ import (
 	"gorgonia.org/gorgonia"
 
 	"github.com/basinopt/basin/datasets"
+	"github.com/basinopt/basin/graph"
 	"github.com/basinopt/basin/internal/searchspace"
 	"github.com/basinopt/basin/models"
 	"github.com/basinopt/basin/train"
@@ -50,7 +51,8 @@ type Study struct {
 
 	file      string // for errors; empty if the study was written in Go
 	focusLine decode.Line
-	landscape bool // it is the paper's picture, which has no trials
+	device    *graph.Device // of the run that this copy of the study is for
+	landscape bool          // it is the paper's picture, which has no trials
 }
 
 // Tuning sizes the search for each solver's settings on each problem.

@@ -40,6 +40,8 @@ type Slurm struct {
 	Tasks int
 	// Concurrent limits the tasks of an array that run at a time. The default is no limit.
 	Concurrent int
+	// GPU asks for a card for each task of trials, and runs them there. TF32 then lets it round the operands of products.
+	GPU, TF32 bool
 	// Options are further arguments for sbatch, such as "--partition=short". A dependency joins basin's own.
 	Options []string
 	// Wait makes Submit return only when the report is written.
@@ -68,6 +70,7 @@ func Submit(ctx context.Context, name string, cluster Slurm) error {
 	if err != nil {
 		return err
 	}
+	p.SetGPU(cluster.GPU)
 	if err := slurm.Installed(); err != nil && cluster.DryRun == nil {
 		return err
 	}
@@ -181,6 +184,9 @@ func (c Slurm) jobs(p *plan.Plan, records *store.Store, queue map[string][]slurm
 	var earlier []string // the queued jobs of the stages so far
 	anyMissing := false
 	array := func(stage string, trials iter.Seq[plan.Trial], flags ...string) {
+		if c.GPU {
+			flags = append([]string{"--device", "cuda", "--tf32=" + strconv.FormatBool(c.TF32)}, flags...)
+		}
 		missing := len(p.Missing(trials, records, 1)[1])
 		anyMissing = anyMissing || missing > 0
 		shards := min(limit, cmp.Or(c.Tasks, min(defaultTasks, max(1, missing/(trialsPerWorker*c.Workers)))))
@@ -191,7 +197,7 @@ func (c Slurm) jobs(p *plan.Plan, records *store.Store, queue map[string][]slurm
 		tasks := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Missing(trials, records, shards))), func(task int) bool { return slices.Contains(queued, task) })
 		if len(tasks) > 0 {
 			jobs = append(jobs, slurm.Job{
-				Name: stage, CPUs: c.Workers, Shards: shards, Tasks: tasks, After: earlier,
+				Name: stage, CPUs: c.Workers, GPU: c.GPU, Shards: shards, Tasks: tasks, After: earlier,
 				Command: append([]string{c.Program, "study", "run", file, "--out", c.Dir, "--workers", strconv.Itoa(c.Workers)}, flags...),
 			})
 		}

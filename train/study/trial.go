@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/basinopt/basin/internal/device"
 	"github.com/basinopt/basin/train"
 	"github.com/basinopt/basin/train/study/internal/plan"
 	"github.com/basinopt/basin/train/study/internal/store"
@@ -14,8 +15,8 @@ import (
 
 const longestFailure = 300
 
-// trial returns the record of a trial, however it ended, or nil if ctx did.
-func (p *prepared) trial(ctx context.Context, t plan.Trial) *store.Record {
+// trial returns the record of a trial, however it ended, or nil if ctx did. A fault of the GPU is no solver's, and so is an error.
+func (p *prepared) trial(ctx context.Context, t plan.Trial) (*store.Record, error) {
 	problem, m := &p.Problems[t.Problem], p.methods[t.Problem][t.Solver][t.Candidate]
 	var seen train.Result // unlike Run's own result, it survives a panic
 	options := train.Options{
@@ -28,7 +29,10 @@ func (p *prepared) trial(ctx context.Context, t plan.Trial) *store.Record {
 	dataSeed, solverSeed := p.Seeds(t)
 	result, err := m.runWithin(ctx, problem, dataSeed, solverSeed, options)
 	if err != nil && ctx.Err() != nil {
-		return nil
+		return nil, nil //nolint:nilerr // The runner reports ctx's error.
+	}
+	if q := device.QueueOf(m.source.device); q != nil && (q.Err() != nil || errors.Is(err, device.ErrFull)) {
+		return nil, fmt.Errorf("a trial of %s: %w", problem.Name, cmp.Or(q.Err(), err))
 	}
 	if result = cmp.Or(result, &seen); err == nil && !t.Tuning && !finite(result.Test) {
 		err = errors.New("the test metric is not finite")
@@ -45,7 +49,7 @@ func (p *prepared) trial(ctx context.Context, t plan.Trial) *store.Record {
 	}
 	if err != nil {
 		record.Failure = printable(fmt.Sprintf("%.*s", longestFailure, cmp.Or(err.Error(), "failed")))
-		return record
+		return record, nil
 	}
 	record.Validation, record.BestStep = result.Best.ValidationLoss, result.Best.Step
 	if v := result.Best.ValidationMetric; finite(v) {
@@ -54,7 +58,7 @@ func (p *prepared) trial(ctx context.Context, t plan.Trial) *store.Record {
 	if !t.Tuning {
 		record.Metric = result.Test
 	}
-	return record
+	return record, nil
 }
 
 // addCurves follows the test metric of the iterate that would be returned so far, and the training loss.

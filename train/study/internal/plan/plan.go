@@ -51,6 +51,7 @@ type Problem struct {
 	Steps       int     `json:"steps,omitempty"` // the budget is one of these three
 	Evaluations int     `json:"evaluations,omitempty"`
 	Seconds     float64 `json:"seconds,omitempty"`
+	GPUSeconds  bool    `json:"gpu_seconds,omitempty"` // those are spent on a GPU
 
 	Overlap   float64 `json:"overlap,omitempty"`    // test rows over the other rows, if every trial splits the same data
 	FixedTest bool    `json:"fixed_test,omitempty"` // every trial has the same test rows
@@ -136,7 +137,17 @@ func (p *Plan) ID(t Trial) store.ID {
 	if problem.Seconds > 0 {
 		text = fmt.Appendf(text, " %g seconds", problem.Seconds)
 	}
+	if problem.GPUSeconds {
+		text = append(text, " of a GPU"...)
+	}
 	return store.Identify(text)
+}
+
+// SetGPU keeps a GPU's trials apart from a CPU's where the budget is in time, since a comparison of the two would be unfair.
+func (p *Plan) SetGPU(gpu bool) {
+	for i := range p.Problems {
+		p.Problems[i].GPUSeconds = gpu && p.Problems[i].Seconds > 0
+	}
 }
 
 // Save writes the plan into dir, whole or not at all.

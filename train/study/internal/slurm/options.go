@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,20 @@ func withoutQuiet(args []string) []string {
 		return arg == "-Q" || len(arg) >= len("--qu") && strings.HasPrefix("--quiet", arg)
 	})
 }
+
+// withGPU adds a card to the resources that the user's arguments ask for, unless they have one, or a share of one.
+func withGPU(args []string) []string {
+	resources, rest := cutOption(args, "--gres", len("--gres"), "--gres=")
+	if asksForGPU.MatchString(resources) || slices.ContainsFunc(args, gpuOption.MatchString) {
+		return args
+	}
+	return append(rest, strings.TrimSuffix("--gres=gpu:1,"+resources, ",")) // sbatch keeps only the last --gres
+}
+
+var (
+	asksForGPU = regexp.MustCompile(`\b(gpu|shard|mps)\b`)
+	gpuOption  = regexp.MustCompile(`^(-G|--gpus)`)
+)
 
 // cutOption takes an option out of sbatch's arguments, in any of its spellings, and returns its last value.
 // sbatch accepts the long name cut down to shortest characters.

@@ -22,6 +22,7 @@ type Job struct {
 	Name    string
 	Command []string
 	CPUs    int
+	GPU     bool // it needs one
 
 	// In an array, task i runs Command with "--shard i/Shards" added.
 	Tasks  []int // ascending
@@ -158,6 +159,9 @@ func (c *Chain) arguments(job Job) (args []string) {
 	args = append(args, "--chdir="+c.Dir)
 	if _, options = cutClusters(options); c.named() != "" {
 		args = append(args, "--clusters="+c.named())
+	}
+	if job.GPU {
+		options = withGPU(options)
 	}
 	if job.Tasks != nil {
 		if args = append(args, "--array="+ranges(job.Tasks)); c.Concurrent > 0 {
