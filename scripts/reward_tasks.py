@@ -14,7 +14,7 @@ WORDS = (
     "ox cat dog sun map pen fish milk road tree lamp apple house river bread chair garden window "
     "pencil forest bridge kitchen morning teacher library elephant mountain hospital umbrella "
     "chocolate telephone newspaper basketball strawberry"
-).split()
+)
 
 
 def largest(rng: random.Random) -> dict[str, str]:
@@ -30,7 +30,7 @@ def sums(rng: random.Random) -> dict[str, str]:
 def longest(rng: random.Random) -> dict[str, str]:
     """Has no answer: the program knows it."""
     while True:
-        words = rng.sample(WORDS, 3)
+        words = rng.sample(WORDS.split(), 3)
         if len({len(word) for word in words}) == 3:
             return {"question": "Longest word of {}, {}, {}:".format(*words)}
 
@@ -42,7 +42,8 @@ def score(row: dict[str, str], answer: str) -> float:
 
 
 def write(folder: Path, task: Callable[[random.Random], dict[str, str]]) -> None:
-    rng, rows = random.Random(task.__name__), {}
+    rng = random.Random(task.__name__)
+    rows: dict[str, str] = {}
     while len(rows) < 2300:
         row = task(rng)
         rows[row["question"]] = json.dumps(row) + "\n"

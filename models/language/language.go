@@ -37,7 +37,7 @@ type Tuning struct {
 	Int8 bool `json:"int8,omitempty"`
 }
 
-// TopThird, as a Tuning's Blocks, stands for a third of them, rounded up, or for those of the adapter that was opened.
+// TopThird is a value for Tuning.Blocks. It stands for a third of the blocks, rounded up, or for those of the adapter that was opened.
 const TopThird = -1
 
 // settle checks t and fills in its defaults.

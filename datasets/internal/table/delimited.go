@@ -26,9 +26,10 @@ func readDelimited(r io.Reader, l layout, o Options) (*Table, error) {
 	err := b.nameColumns(o)
 	gap, firstGap, repeats := 0, 0, 0
 	for err == nil && rs.Scan() {
+		kept := o.Verbatim && len(rs.fields) == b.width && (b.width > 1 || rs.quoted) // even if it is blank
 		switch {
 		case rs.line < b.start:
-		case blank(rs.fields) && !(o.Verbatim && len(rs.fields) == b.width && (b.width > 1 || rs.quoted)):
+		case blank(rs.fields) && !kept:
 			if gap == 0 && b.Rows > 0 && (len(rs.fields) > 1 || b.width == 1) {
 				gap = rs.line
 			}
