@@ -54,10 +54,23 @@ func (g *gradients[T]) begin(o *gradientSettings) error {
 }
 
 // read fetches the gradients, sets each part's Lookup, and finds the factor and the norm.
-func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) error {
-	sumSquares, err := g.fetch()
-	if err != nil {
-		return err
+func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) (err error) {
+	g.grads = g.grads[:0]
+	var sumSquares float64
+	if g.Device != nil {
+		if sumSquares, err = g.readOnGPU(); err != nil {
+			return err
+		}
+	} else {
+		for i := range g.Parts {
+			p := &g.Parts[i]
+			grad, err := p.Gradient()
+			if err != nil {
+				return err
+			}
+			g.grads = append(g.grads, vector.Of(grad))
+			sumSquares += p.GradientSquares(vector.Of(grad))
+		}
 	}
 	norm := math.Sqrt(sumSquares)
 	if clip, g.next.unit, err = g.scaling.unit.Limit(clip, relativeClip, norm); err != nil {
@@ -69,28 +82,16 @@ func (g *gradients[T]) read(clip, relativeClip float64, normalize bool) error {
 	return err
 }
 
-// fetch sets grads, and returns their squared norm.
-func (g *gradients[T]) fetch() (sumSquares float64, _ error) {
-	if g.grads = g.grads[:0]; g.Device != nil {
-		whole, err := g.DeviceGradient()
-		if err != nil {
-			return 0, err
-		}
-		for i := range g.Parts {
-			g.grads = append(g.grads, g.Parts[i].Of(whole))
-		}
-		return whole.SumSquares(), nil
+// readOnGPU sets grads, and returns their squared norm.
+func (g *gradients[T]) readOnGPU() (float64, error) {
+	whole, err := g.DeviceGradient()
+	if err != nil {
+		return 0, err
 	}
 	for i := range g.Parts {
-		p := &g.Parts[i]
-		grad, err := p.Gradient()
-		if err != nil {
-			return 0, err
-		}
-		g.grads = append(g.grads, vector.Of(grad))
-		sumSquares += p.GradientSquares(vector.Of(grad))
+		g.grads = append(g.grads, g.Parts[i].Of(whole))
 	}
-	return sumSquares, nil
+	return whole.SumSquares(), nil
 }
 
 // checkUpdate refuses a step that could overflow the weights or the gradient's square. The rate is divided by bias.

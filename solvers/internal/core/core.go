@@ -69,6 +69,7 @@ func (c *Core[S]) Step(settings S, model []gorgonia.ValueGrad, newStates NewStat
 		return err
 	}
 	defer c.busy.Leave()
+	var err error
 	current := c.state
 	if current == nil {
 		if len(model) == 0 {
@@ -76,17 +77,14 @@ func (c *Core[S]) Step(settings S, model []gorgonia.ValueGrad, newStates NewStat
 		}
 		// Bind reports whatever else may be wrong with the first weight.
 		c.double = !flat.IsNil(model[0]) && model[0].Value() != nil && model[0].Value().Dtype() == tensor.Float64
+		current = newStates.of(c.double, &c.Place)
 	}
-	var err error
-	if c.Place.State == nil {
-		err = c.run(&current, settings, model, newStates)
-	} else {
-		err = c.Place.End(c.runOnGPU(&current, settings, model, newStates))
+	if c.Place.State != nil {
+		err = c.Place.End(stepOnGPU(current, settings, model))
+	} else if err = current.Bind(model); err == nil {
+		err = current.Step(settings)
 	}
-	if current != nil {
-		current.Finish(err == nil)
-	}
-	if err == nil {
+	if current.Finish(err == nil); err == nil {
 		c.keep(current)
 		return nil
 	}
@@ -99,20 +97,12 @@ func (c *Core[S]) Step(settings S, model []gorgonia.ValueGrad, newStates NewStat
 	return err
 }
 
-// run makes the state if there is none, binds it and calls its Step.
-func (c *Core[S]) run(state *State[S], settings S, model []gorgonia.ValueGrad, newStates NewStates[S]) error {
-	if *state == nil {
-		*state = newStates.of(c.double, &c.Place)
-	}
-	if err := (*state).Bind(model); err != nil {
+func stepOnGPU[S any](state State[S], settings S, model []gorgonia.ValueGrad) (err error) {
+	defer vector.Recover(&err)
+	if err := state.Bind(model); err != nil {
 		return err
 	}
-	return (*state).Step(settings)
-}
-
-func (c *Core[S]) runOnGPU(state *State[S], settings S, model []gorgonia.ValueGrad, newStates NewStates[S]) (err error) {
-	defer vector.Recover(&err)
-	return c.run(state, settings, model, newStates)
+	return state.Step(settings)
 }
 
 // keep makes s the state, and publishes its report.

@@ -71,7 +71,14 @@ type remote[T vector.Float] struct {
 }
 
 // Use selects the place, before the first Bind or the reading of a checkpoint.
-func (w *Weights[T]) Use(p *Place) { w.Place, w.Device = p, vector.NewDevice[T](p.State) }
+func (w *Weights[T]) Use(p *Place) { w.Place = p }
+
+// open readies any GPU, at the first of those.
+func (w *Weights[T]) open() {
+	if w.Device == nil && w.Place != nil {
+		w.Device = vector.NewDevice[T](w.Place.State)
+	}
+}
 
 // runs returns the fewest parts that cover the weights.
 func (w *Weights[T]) runs() []Part[T] {
@@ -84,15 +91,8 @@ func (w *Weights[T]) runs() []Part[T] {
 // Whole returns all the weights, which must be on a GPU.
 func (w *Weights[T]) Whole() vector.Vector[T] { return w.whole[0].Data }
 
-// upload points the parts at the device's copy, if there is a device.
+// upload points the parts at the GPU's copy.
 func (w *Weights[T]) upload() error {
-	if w.Device == nil {
-		return nil
-	}
-	return w.uploadParts()
-}
-
-func (w *Weights[T]) uploadParts() error {
 	var whole []T
 	s, wrapped := w.Parts[0].Weight.(*standIn[T])
 	switch w.lent = wrapped && s.point.Len() > 0; {

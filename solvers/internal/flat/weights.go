@@ -125,7 +125,10 @@ func (w *Weights[T]) Bind(model []gorgonia.ValueGrad) error {
 		}
 		p.Weight, p.Memory, p.Data = model[p.index], data, vector.Of(data)
 	}
-	return w.upload()
+	if w.Device != nil {
+		return w.upload()
+	}
+	return nil
 }
 
 // adopt takes the list of the first step, or of the first after a checkpoint was loaded.
@@ -157,8 +160,10 @@ func (w *Weights[T]) adopt(model []gorgonia.ValueGrad) error {
 		return fmt.Errorf("the weights have sizes %v, but the checkpoint is for %v", sizes, w.sizes)
 	}
 	w.listed, w.Parts, w.sizes, w.Dim = listed, parts, sizes, dim
-	if err := w.upload(); err != nil {
-		return err
+	if w.open(); w.Device != nil {
+		if err := w.upload(); err != nil {
+			return err
+		}
 	}
 	if w.Steps == 0 {
 		w.Scale = StartingScale(w.SumSquares(), dim)
@@ -238,6 +243,7 @@ func (w *Weights[T]) Fields(c *checkpoint.Codec) {
 	for _, size := range w.sizes {
 		w.Dim += size
 	}
+	w.open()
 	c.Dim, c.Device = w.Dim, w.Device
 	c.Require(w.Steps > 0 && w.Dim > 0)
 }
