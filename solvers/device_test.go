@@ -52,7 +52,7 @@ func TestBatteryOnGPU(t *testing.T) {
 	)
 	if devicetest.Emulated() { // where a step takes a millisecond
 		defer func(all []row) { rows = all }(rows)
-		rows = named("SGD", "Adam", "AdamW", "Muon", "Auto", "SAM", "PowerHP", "ZoVH", "MeZO", "FZOO")
+		rows = named("SGD", "Adam", "AdamW", "Muon", "Auto", "SAM", "PowerHP", "ZoVH-fisher", "MeZO", "FZOO")
 	} else {
 		run(TestBatteryLearns, TestBatteryBatchOfOne)
 	}
@@ -201,7 +201,7 @@ func TestAGradientOfOlderWeightsIsRefusedOnGPU(t *testing.T) {
 
 func TestAWarmZerothOrderStepCopiesOnlyTheBatchAndTheLossesOnGPU(t *testing.T) {
 	d := devicetest.Open(t)
-	for _, w := range named("ZoAR", "MeZO", "FZOO") {
+	for _, w := range named("ZoVH-fisher", "MeZO", "FZOO") {
 		r := layered[float32](t, 24)
 		s := w.placed(t, solver.KeepOn, d).make(r.cost, 1000, nil)
 		r.train(s, 34) // every sixteenth step keeps a copy of the weights, and is warm from its third time on

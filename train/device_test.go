@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"errors"
+	"iter"
 	"strings"
 	"testing"
 
@@ -95,21 +96,26 @@ func TestACheckpointMovesOnGPU(t *testing.T) {
 }
 
 func TestAWarmStepCopiesNoWeightsOnGPU(t *testing.T) {
+	devicetest.NeedEmulated(t)
 	d := devicetest.Open(t)
-	for name, solver := range map[string]makeSolver{"adamw": adamW, "mezo": func(loss *gorgonia.Node, n int) gorgonia.Solver { return &solvers.MeZO{Loss: loss, Steps: n} }} {
-		count := func(steps int) devicetest.Counts {
-			task := plainNetwork()
-			task.Model = must(models.NewNetwork[float64](models.Network{Shape: []int{4}, Hidden: []int{40}, Classes: 3}, 2, 1))
-			task.Model.Device, task.Train = d, blobs[float64]()
-			return devicetest.Count(t, func() {
-				must(Run(t.Context(), task, solver(task.Model.Loss, 100), Options{Steps: steps, ValidateEvery: 100}))
-			})
+	for name, solver := range map[string]makeSolver{"adamw": adamW, "zovh": allSolvers["zovh"]} {
+		task := plainNetwork()
+		task.Model = must(models.NewNetwork[float64](models.Network{Shape: []int{4}, Hidden: []int{40}, Classes: 3}, 2, 1))
+		task.Model.Device, task.Train = d, blobs[float64]()
+		step, stop := iter.Pull(func(yield func(int) bool) {
+			must(Run(t.Context(), task, solver(task.Model.Loss, 100), Options{Steps: 100, ValidateEvery: 100, OnStep: func(n int, _ float64) error {
+				if !yield(n) {
+					return ErrStop
+				}
+				return nil
+			}}))
+		})
+		for i := range 10 {
+			if counts := devicetest.Count(t, func() { step() }); i >= 7 && (counts.Calls > 4 || counts.Uploaded > 512 || counts.Downloaded > 64) {
+				t.Errorf("step %d of %s, on 2,584 bytes of weights: %+v", i, name, counts)
+			}
 		}
-		count(1) // which loads the kernels
-		short, long := count(6), count(16)
-		if calls, up, down := (long.Calls-short.Calls)/10, (long.Uploaded-short.Uploaded)/10, (long.Downloaded-short.Downloaded)/10; calls > 10 || up > 512 || down > 64 {
-			t.Errorf("a step of %s on 2,584 bytes of weights makes %d calls, sends %d bytes and reads %d", name, calls, up, down)
-		}
+		stop()
 	}
 }
 

@@ -1,6 +1,7 @@
 package finetune
 
 import (
+	"iter"
 	"math"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	"github.com/basinopt/basin/internal/device/devicetest"
 	"github.com/basinopt/basin/models/language"
 	"github.com/basinopt/basin/solvers"
+	"github.com/basinopt/basin/train"
 )
 
 func weightsOf(task *Task) (all []float64) {
@@ -20,6 +22,39 @@ func weightsOf(task *Task) (all []float64) {
 		all = append(all, dense.Convert[float64](dense.Memory[float32](w.Value()))...)
 	}
 	return all
+}
+
+// letters is a task on rows of one token, in batches of two.
+func letters(t *testing.T, job Job) *Task {
+	job.Model, job.Prompt, job.Data = tinyModels+"llama", "{a}", write(t, "rows.csv", "a,b\na,b\nb,c\nc,d\nd,e\ne,f\nf,g\n")
+	problem, err := Open(t.Context(), job)
+	check(t, err)
+	task, err := problem.NewTask(2, 1)
+	check(t, err)
+	task.KeepLast = true
+	return task
+}
+
+func TestAWarmZoVHStepCopiesOnlyTheBatchAndTheLossesOnGPU(t *testing.T) {
+	devicetest.NeedEmulated(t)
+	task := letters(t, Job{Device: devicetest.Open(t)})
+	step, stop := iter.Pull(func(yield func(int) bool) {
+		_, err := train.Run(t.Context(), task.Task, farProbes(task), train.Options{Steps: 100, ValidateEvery: 100, OnStep: func(n int, _ float64) error {
+			if !yield(n) {
+				return train.ErrStop
+			}
+			return nil
+		}})
+		check(t, err)
+	})
+	defer stop()
+	for i := range 10 {
+		counts := devicetest.Count(t, func() { step() })
+		const losses, status, norms = 3 * 2 * 4, 8, 2 * 8 // the status tells of a token that is out of range
+		if i >= 7 && (counts.Calls > 4 || counts.Uploaded > 512 || counts.Downloaded != losses+status+norms) {
+			t.Errorf("step %d, on %d bytes of weights: %+v", i, 4*len(weightsOf(task)), counts)
+		}
+	}
 }
 
 func TestAFewStepsEqualTheCPUsOnGPU(t *testing.T) {
@@ -45,14 +80,8 @@ func TestAFewStepsEqualTheCPUsOnGPU(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			run := func(d *graph.Device) (move []float64, loss float64, dir string) {
-				job := Job{Model: tinyModels + "llama", Tuning: c.tuning, Reward: c.reward, Device: d, Prompt: "{a}",
-					Data: write(t, "rows.csv", "a,b\na,b\nb,c\nc,d\nd,e\ne,f\nf,g\n")}
-				problem, err := Open(t.Context(), job)
-				check(t, err)
-				task, err := problem.NewTask(2, 1)
-				check(t, err)
+				task := letters(t, Job{Tuning: c.tuning, Reward: c.reward, Device: d})
 				start := weightsOf(task)
-				task.KeepLast = true
 				dir, result := fit(t, task, c.solver(task), 3)
 				if task.Model.Device != d {
 					t.Fatalf("the task is on %v", task.Model.Device)
@@ -76,7 +105,7 @@ func TestAFewStepsEqualTheCPUsOnGPU(t *testing.T) {
 
 // farProbes changes the answers of a model that has learnt nothing.
 func farProbes(task *Task) *solvers.ZoVH {
-	return &solvers.ZoVH{Loss: task.Model.Loss, Steps: 3, Rate: solvers.Constant(0.01), Radius: solvers.Constant(1)}
+	return &solvers.ZoVH{Loss: task.Model.Loss, Rate: solvers.Constant(0.01), Radius: solvers.Constant(1)}
 }
 
 func sameAnswer(t *testing.T, dir string, d *graph.Device) {

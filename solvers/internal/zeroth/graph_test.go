@@ -55,6 +55,7 @@ func TestARuleSeesEachSample(t *testing.T) {
 		}))
 		rule := &witness{centre: c.centre}
 		state := OnGraph(rule)
+		state.Use(new(flat.Place))
 		if err := state.Bind(gorgonia.NodesToValueGrads(weights)); err != nil {
 			t.Fatal(err)
 		}
