@@ -105,7 +105,8 @@ def basin_seconds(basin: str, folder: pathlib.Path) -> float:
     used = []
     for steps in 1, 1 + 2 * STEPS:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        flags = f"--data train.csv --test test.csv --prompt {{text}} --words a=terrible,b=great --solver zovh --threads 1 --steps {steps} --validate-every 99"
+        flags = f"--data train.csv --test test.csv --prompt {{text}} --words a=terrible,b=great --threads 1 --steps {steps} --validate-every 99"
+        flags += " --solver zovh:queries=3 --adapt-blocks 6"
         run = subprocess.run([basin, "finetune", MODEL, *flags.split()], cwd=folder, check=False, capture_output=True)
         if not run.stdout:  # a run that did not beat its start fails too, but has made its steps
             raise SystemExit(run.stderr.decode())
