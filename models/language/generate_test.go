@@ -32,7 +32,10 @@ func branching(m *Model, count int) (texts [][]int) {
 // probes returns variants around the model's weights.
 func probes(m *Model, count int) (variants [][]float32) {
 	for i := range count {
-		w := m.Variant()
+		var w []float32
+		for _, name := range m.trained {
+			w = append(w, m.elements(name)...)
+		}
 		random.Perturb(w, w, 0.1, uint64(i), 0)
 		variants = append(variants, w)
 	}

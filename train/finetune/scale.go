@@ -133,10 +133,7 @@ func findReach(weights [][]float32, losses func() ([]float64, error), seed uint6
 // displace sets the weights to start plus normal noise of the given deviation.
 func displace(weights [][]float32, start []float32, deviation float64, seed uint64) {
 	for i, w := range weights {
-		random.Normal(w, random.Derive(seed, uint64(i)), 0)
-		for j := range w {
-			w[j] = start[j] + float32(deviation)*w[j]
-		}
+		random.Perturb(w, start[:len(w)], float32(deviation), random.Derive(seed, uint64(i)), 0)
 		start = start[len(w):]
 	}
 }

@@ -14,11 +14,3 @@ func (m *Model) Weights() (gorgonia.Nodes, error) {
 	}
 	return model.Weights, nil
 }
-
-// Variant returns a copy of the trained weights, one after another.
-func (m *Model) Variant() (w []float32) {
-	for _, name := range m.trained {
-		w = append(w, m.elements(name)...)
-	}
-	return w
-}
