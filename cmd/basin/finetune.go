@@ -31,7 +31,7 @@ func finetuneSettings() [][2]string {
 		{"rank", "`rank` of the adapters; 0 tunes all weights (default 8)"},
 		{"alpha", "an adapter counts `alpha`/rank times (default twice the rank)"},
 		{"adapt", "`projections` that get adapters, from query, key, value, output, gate, up and down (default query,value)"},
-		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all, or a third for a zeroth-order solver)"},
+		{"adapt-blocks", "`number` of blocks that get adapters, from the top (default all, or for a zeroth-order solver the top one, with up and down too)"},
 		{"batch", "`rows` in a batch (default 16, or 8 with a reward; with gradients and under 640 rows to train on, down to 4)"},
 		{"max-length", "`tokens` in a row; a longer one is cut (default 1024, or 512 with --prompt, or the model's context)"},
 		{"precision", "`float32|bfloat16|int8` for the frozen weights; the last two take a half and about a quarter of the memory (default float32)"},
@@ -147,7 +147,7 @@ func (f *finetuneFlags) parse(command *cobra.Command) (job *catalog.LanguageJob,
 	solver, err = f.chosenSolver(f.defaultSolver())
 	if err == nil && solver.ZerothOrder() && !f.earlier.exists() && !job.Tuning.AllWeights {
 		// The blocks below run once for all of a step's probes.
-		job.Tuning.Blocks = cmp.Or(job.Tuning.Blocks, language.TopThird)
+		job.Tuning.Blocks = cmp.Or(job.Tuning.Blocks, language.TopBlock)
 	}
 	return job, solver, err
 }
@@ -191,10 +191,10 @@ func (f *finetuneFlags) tune(command *cobra.Command, job *catalog.LanguageJob, s
 	if err != nil {
 		return err
 	}
-	training, validation, test := opened.Sizes()
-	if err := f.settleBudget(problem, solver, training); err != nil {
+	if err := f.settleBudget(opened, problem, solver); err != nil {
 		return usage(err)
 	}
+	training, validation, test := opened.Sizes()
 	status.notify(fmt.Sprintf("%s: %d rows to train on, %d to validate on and %d to test on.", opened.Pretrained().Name, training, validation, test))
 	f.options.Checkpoint.Notes[modelNote], f.modelFiles = cmp.Or(opened.Pretrained().Adapter, opened.Pretrained().Name), adapterFiles
 	if f.options.WatchStart, f.slowSteps = true, true; job.Tuning.AllWeights {

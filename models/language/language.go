@@ -29,7 +29,7 @@ type Tuning struct {
 	// Projections get adapters in each block: any of query, key, value, output, gate (Llama and Qwen), up and down.
 	Projections []string `json:"projections,omitempty"`
 	// Blocks, unless it is 0, gives adapters to that many of the top blocks only. No gradient passes through the others.
-	// It may be [TopThird].
+	// It may be [TopBlock].
 	Blocks int `json:"blocks,omitempty"`
 	// BFloat16 holds the frozen matrices in half the memory, and rounds what they are multiplied by.
 	BFloat16 bool `json:"bfloat16,omitempty"`
@@ -37,8 +37,9 @@ type Tuning struct {
 	Int8 bool `json:"int8,omitempty"`
 }
 
-// TopThird is a value for Tuning.Blocks. It stands for a third of the blocks, rounded up, or for those of the adapter that was opened.
-const TopThird = -1
+// TopBlock is the value for Tuning.Blocks that suits a zeroth-order solver, whose probes then share all the other blocks.
+// It stands for the last block, with up and down among the default Projections, or for the blocks of the adapter that was opened.
+const TopBlock = -1
 
 // settle checks t and fills in its defaults.
 func (t Tuning) settle(a *architecture) (Tuning, error) {
@@ -48,8 +49,10 @@ func (t Tuning) settle(a *architecture) (Tuning, error) {
 		}
 		return t, nil
 	}
-	if t.Blocks == TopThird {
-		t.Blocks = (a.blocks + 2) / 3
+	if t.Blocks == TopBlock {
+		if t.Blocks = 1; len(t.Projections) == 0 {
+			t.Projections = []string{expr.Query, expr.Value, expr.Up, expr.Down}
+		}
 	}
 	if t.Blocks < 0 || t.Blocks > a.blocks {
 		return t, fmt.Errorf("it has %d blocks, so the top %d cannot get adapters", a.blocks, t.Blocks)

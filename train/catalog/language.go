@@ -122,10 +122,15 @@ func languagePresets(opened *finetune.Problem) map[string]string {
 		presets["slgh"] += ",relative-radius=1e-3"
 	}
 	presets["adamw"] = strings.Replace(presets["adamw"], "decay=cosine", "decay=linear,clip=1", 1) // as in TRL
-	// Sixteen probes a step share the blocks that have no adapters. Without curvature, a step must be shorter.
+	// A step's probes share the blocks that have no adapters. Without curvature, a step must be shorter.
+	probes, plain := opened.Probes(), "rate-scale=0.6"
 	for name, settings := range map[string]string{
-		"zovh": "rate-scale=1,queries=16,history=1", "zoar": "rate-scale=0.6,queries=16,history=1",
-		"zoo": "rate-scale=0.6,queries=15", "fzoo": "rate-scale=0.6,queries=15", "mezo": "rate-scale=0.6,queries=8", "hizoo": "rate-scale=0.6",
+		"zovh":  fmt.Sprint("rate-scale=1,history=1,queries=", probes),
+		"zoar":  fmt.Sprint(plain, ",history=1,queries=", probes),
+		"zoo":   fmt.Sprint(plain, ",queries=", probes-1),
+		"fzoo":  fmt.Sprint(plain, ",queries=", probes-1),
+		"mezo":  fmt.Sprint(plain, ",queries=", probes/2),
+		"hizoo": plain,
 	} {
 		presets[name] = settings + ",radius-scale=1,raw-rate=" + rawRate
 	}
