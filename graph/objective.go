@@ -261,6 +261,9 @@ func lengthError(name string, got, want int) error {
 // of a tape.
 func (o *Objective[T]) Fallbacks() []string { return o.main.Fallbacks() }
 
+// CallsLossFunc reports whether the loss has a node of [LossFunc] or [GroupLossFunc].
+func (o *Objective[T]) CallsLossFunc() bool { return lower.CallsFunc(o.loss) }
+
 // Dump lists the compiled instructions, for people to read. Its form may change.
 // The backward pass is there once a gradient has been taken.
 func (o *Objective[T]) Dump() string { return o.main.Dump() }

@@ -16,6 +16,10 @@ import (
 // weights, or one for each in the order of the list, row by row. Every query and
 // every iterate is moved to the nearest point of that box.
 //
+// Where Loss calls a Go function (graph.LossFunc), and Rate and Radius are both unset, the first
+// step makes 17 more evaluations to choose between their usual defaults and a wide search, whose
+// probes go as far as the weights are large. ZoDiag adapts its own radius instead.
+//
 // A region in which the loss is NaN or infinite neither ends a run nor wins it.
 // A probe there counts as worse than the others, a move into it is refused or
 // taken back, and steps shorten for a while; this takes a few more evaluations.

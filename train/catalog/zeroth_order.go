@@ -99,7 +99,7 @@ func zovh(reuse []Setting, cost func(values) int) solverEntry {
 }
 
 func papersHessian(v values) bool {
-	return v.bool("hessian") || v.float("regularization") != 0.1 || v.bool("decoupled") || v.bool("exact-inverse") || rawStep(v)
+	return v.bool("hessian") || v.float("regularization") != 0.1 || v.bool("decoupled") || v.bool("exact-inverse") || rawStep(v) || v.int("queries") > 512
 }
 
 func fzoo() solverEntry {

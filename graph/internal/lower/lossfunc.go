@@ -88,6 +88,9 @@ func (*funcOp) SymDiff(gorgonia.Nodes, *gorgonia.Node, *gorgonia.Node) (gorgonia
 	return nil, errors.New("a Go function gives only values")
 }
 
+// CallsFunc reports whether a node's value depends on a Func.
+func CallsFunc(n *gorgonia.Node) bool { return slices.ContainsFunc(ancestry(n), isFuncOp) }
+
 func isFuncOp(n *gorgonia.Node) bool {
 	_, ok := n.Op().(*funcOp)
 	return ok

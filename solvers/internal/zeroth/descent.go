@@ -41,11 +41,13 @@ type Schedules struct {
 type Descent[T vector.Float] struct {
 	normalizer scaling.Normalizer
 	trust      float64 // shortens both near a NaN region, and recovers to 1; 0 before the first step
+	wide       bool    // the scouts beat the start
 
 	Weights    *flat.Weights[T]
 	Radius     float64 // μ
 	rate, clip float64
 	raw, grows bool
+	defaults   bool // give both the rate and the radius
 	next       scaling.Normalizer
 
 	direction, weights float64 // their squared norms
@@ -62,15 +64,19 @@ func (s *Descent[T]) Begin(o Schedules, w *flat.Weights[T]) error {
 		}
 	}
 	left := 1 - schedule.Progress(min(w.Steps, o.Steps-1), o.Steps)
-	rate, rateErr := schedule.At(o.Rate, "Rate", w.Steps, o.Steps, o.FirstRate*w.Scale*left)
-	radius, radiusErr := schedule.At(o.Radius, "Radius", w.Steps, o.Steps, cmp.Or(o.DefaultRadius, relativeRadius*w.Scale))
+	rate, radius := o.FirstRate*w.Scale*left, cmp.Or(o.DefaultRadius, relativeRadius*w.Scale)
+	if s.defaults = o.Rate == nil && o.Radius == nil; s.wide {
+		rate, radius = wideRate*rate, max(radius, w.Scale*min(1, left/narrowing))
+	}
+	rate, rateErr := schedule.At(o.Rate, "Rate", w.Steps, o.Steps, rate)
+	radius, radiusErr := schedule.At(o.Radius, "Radius", w.Steps, o.Steps, radius)
 	if err := cmp.Or(rateErr, radiusErr, check.NonNegative("Clip", o.Clip)); err != nil {
 		return err
 	}
 	if radius == 0 {
 		return check.BadSetting("Radius", 0, "above 0")
 	}
-	s.grows = o.Rate == nil && w.Steps < min(o.Steps/2, growingSteps)
+	s.grows = o.Rate == nil && !s.wide && w.Steps < min(o.Steps/2, growingSteps)
 	trust := cmp.Or(s.trust, 1)
 	s.Weights, s.rate, s.Radius, s.clip, s.raw = w, rate*min(trust, 1), radius*trust, o.Clip, o.Raw
 	return nil
@@ -123,6 +129,7 @@ func (s *Descent[T]) Rescale(factor float64) { s.trust = max(1e-12, factor*cmp.O
 func (s *Descent[T]) Fields(c *checkpoint.Codec) {
 	s.normalizer.Fields(c)
 	c.Float(&s.trust)
+	s.wide = c.Section("wide search", s.wide)
 }
 
 // Gaussian is a Descent along Σ γₖuₖ, for standard normal directions uₖ.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/basinopt/basin/internal/random"
 	"github.com/basinopt/basin/solvers/internal/check"
 	"github.com/basinopt/basin/solvers/internal/checkpoint"
 	"github.com/basinopt/basin/solvers/internal/flat"
@@ -92,6 +93,8 @@ type driver[T vector.Float] struct {
 	buffer vector.Vector[T] // a probe while step evaluates, and then the proposal
 	loss   float64          // to report
 
+	scouting *uint64 // the seed of the scouts, while they stand in for the rule's probes
+
 	// The values of this step: at the probes, at the iterate if it was evaluated, and at the last point of finiteAt.
 	probes, centre, single values
 }
@@ -106,7 +109,11 @@ func (d *driver[T]) place(dst vector.Vector[T], point int) {
 	case proposedPoint:
 		dst.Copy(d.buffer)
 	default:
-		d.rule.Probe(dst, point-1)
+		if d.scouting != nil {
+			d.w.Perturb(dst, d.w.Scale, random.Derive(*d.scouting, uint64(point)))
+		} else {
+			d.rule.Probe(dst, point-1)
+		}
 	}
 	d.box.clamp(dst)
 }

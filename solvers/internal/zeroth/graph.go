@@ -40,6 +40,9 @@ func (st *graphRun[S, T]) Step(solver S) error {
 	if err := st.driver.box.set(o.Lower, o.Upper, st.Dim); err != nil {
 		return err
 	}
+	if err := st.chooseWidth(solver, seed); err != nil {
+		return err
+	}
 	probes, centre, err := st.rule.Plan(solver, &st.Weights, seed)
 	if err != nil {
 		return err
@@ -49,6 +52,26 @@ func (st *graphRun[S, T]) Step(solver S) error {
 	}
 	st.Pending.Loss = st.driver.loss
 	return nil
+}
+
+// chooseWidth decides, before the first step, whether the search is wide.
+func (st *graphRun[S, T]) chooseWidth(solver S, seed uint64) error {
+	if st.Steps > 0 {
+		return nil
+	}
+	rule, ok := st.rule.(widener)
+	if !ok {
+		return nil
+	}
+	if rule.setWide(false); !st.Objective.CallsLossFunc() {
+		return nil
+	}
+	if _, _, err := st.rule.Plan(solver, &st.Weights, seed); err != nil || !rule.onDefaults() {
+		return err
+	}
+	wide, err := st.driver.scout(&st.Weights, st, seed)
+	rule.setWide(wide)
+	return err
 }
 
 func (st *graphRun[S, T]) evaluate(y *values, first int) error {
