@@ -173,7 +173,11 @@ func (f *runFlags) train(ctx context.Context, stderr io.Writer, problem *catalog
 		}
 		options.ValidateEvery = max(every, (options.Steps+options.Evaluations)/maxValidations)
 	}
-	method, err := solver.New(instance.Run(steps, random.Named(f.seed, "solver"), options.Threads))
+	horizon := steps
+	if options.Time > 0 && solver.ZerothOrder() {
+		horizon = 0 // so that a rate which depends on the number of steps is given the true one, and not stretched
+	}
+	method, err := solver.New(instance.Run(horizon, random.Named(f.seed, "solver"), options.Threads))
 	if err != nil {
 		return nil, usage(err)
 	}
