@@ -51,9 +51,7 @@ const (
 	// mostReach is in root mean squares of the weights. It holds where the model's outputs hardly depend on them.
 	mostReach = 100
 	// The radius, in reaches. A reward changes only when an answer does, so its probes must go further.
-	lossRadius, rewardRadius = 0.1, 0.4
-	// rewardWander is how much further a run on a reward may go, where it moves the top block alone.
-	rewardWander = 2.5
+	lossRadius, rewardRadius = 0.1, 0.3
 )
 
 // Scale finds how far a random move of the present weights must go to change the losses of a few training rows by
@@ -72,13 +70,10 @@ func (t *Task) Scale() (Scale, error) {
 	if err != nil {
 		return Scale{}, fmt.Errorf("probing the model: %w", err)
 	}
-	switch {
-	case t.judge == nil:
-		return Scale{reach, lossRadius * reach}, nil
-	case t.judge.topBlockOnly():
-		return Scale{rewardWander * reach, rewardRadius * reach}, nil
+	if t.judge != nil {
+		return Scale{reach, rewardRadius * reach}, nil
 	}
-	return Scale{reach, rewardRadius * reach}, nil
+	return Scale{reach, lossRadius * reach}, nil
 }
 
 // smoothLosses returns a function that evaluates the probed rows at the weights of the moment.
