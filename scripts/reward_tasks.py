@@ -1,4 +1,4 @@
-"""Writes the three made-up tasks of docs/results.md's reward runs, and scores the third.
+"""Writes the made-up tasks of docs/results.md's reward runs, and scores "longest".
 
     python scripts/reward_tasks.py FOLDER    writes TASK.jsonl and TASK-test.jsonl, which share no question
     python scripts/reward_tasks.py           is a --reward-command for the task "longest"
@@ -35,10 +35,39 @@ def longest(rng: random.Random) -> dict[str, str]:
             return {"question": "Longest word of {}, {}, {}:".format(*words)}
 
 
+def differences(rng: random.Random) -> dict[str, str]:
+    a, b = sorted(rng.sample(range(10, 100), 2))
+    return {"question": f"{b} minus {a} is", "answer": str(b - a)}
+
+
+def smallest(rng: random.Random) -> dict[str, str]:
+    numbers = rng.sample(range(10, 100), 3)
+    return {"question": "Smallest of {}, {}, {}:".format(*numbers), "answer": str(min(numbers))}
+
+
+def earliest(rng: random.Random) -> dict[str, str]:
+    words = rng.sample(WORDS.split(), 3)
+    return {"question": "Earliest of {}, {}, {}:".format(*words), "answer": min(words)}
+
+
+# Each task, with the solved example that begins its prompt. Results are from the first three, and settings from the others.
+TASKS = {
+    largest: "Largest of 31, 75, 46: 75",
+    sums: "31 plus 45 is 76",
+    longest: "Longest word of hat, monkey, door: monkey",
+    differences: "75 minus 31 is 44",
+    smallest: "Smallest of 75, 31, 46: 31",
+    earliest: "Earliest of monkey, door, hat: door",
+}
+
+
+def right_answer(row: dict[str, str]) -> str:
+    return row.get("answer") or max(row["question"].removeprefix("Longest word of ").rstrip(":").split(", "), key=len)
+
+
 def score(row: dict[str, str], answer: str) -> float:
     """1 if the first line of the answer is exactly right."""
-    right = row.get("answer") or max(row["question"].removeprefix("Longest word of ").rstrip(":").split(", "), key=len)
-    return float(answer.lstrip(" ").split("\n")[0].strip() == right)
+    return float(answer.lstrip(" ").split("\n")[0].strip() == right_answer(row))
 
 
 def write(folder: Path, task: Callable[[random.Random], dict[str, str]]) -> None:
@@ -54,7 +83,7 @@ def write(folder: Path, task: Callable[[random.Random], dict[str, str]]) -> None
 
 def main() -> None:
     if len(sys.argv) > 1:
-        for task in (largest, sums, longest):
+        for task in TASKS:
             write(Path(sys.argv[1]), task)
         return
     for line in sys.stdin:
