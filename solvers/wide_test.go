@@ -34,7 +34,8 @@ func stepZoVH(t *testing.T, z *solvers.ZoVH, model []gorgonia.ValueGrad, steps i
 
 // pitted has a local minimum near 1, and its least value at 4. Smoothing would move that, since its sides differ.
 func pitted(x float64) float64 {
-	return math.Hypot(x-4, 0.3) + 0.7*(math.Hypot(x-4, 0.3)-0.3)*math.Tanh(x-4) - 0.05*math.Exp(-200*(x-1)*(x-1))
+	bowl := math.Hypot(x-4, 0.3) - 0.3
+	return min(0.85, bowl*(1+0.7*math.Tanh(x-4))) - 0.05*math.Exp(-200*(x-1)*(x-1))
 }
 
 func TestAWideSearchEndsAtTheLeastValue(t *testing.T) {

@@ -9,7 +9,8 @@ import (
 // already. So where the loss calls a Go function, the first step sends scouts as far as the weights are large. If enough of
 // them beat the start, it has little to keep, and the defaults become wide.
 const (
-	scouts, enoughScouts = 16, 2
+	// Up to three beat a random network's cross-entropy, which a wide search then ruins.
+	scouts, enoughScouts = 16, 6
 	// wideRate multiplies the default rate.
 	wideRate = 30
 	// narrowing is the last share of a run, in which the radius comes down from the weights' scale to its usual size.
