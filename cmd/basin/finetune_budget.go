@@ -43,11 +43,15 @@ func (f *finetuneFlags) settleBudget(opened *finetune.Problem, problem *catalog.
 	epoch, unset := (rows+batch-1)/batch, f.epochs == 0 && f.options.Steps+f.options.Evaluations == 0 && f.options.Time == 0
 	if solver.ZerothOrder() {
 		perPass := opened.ProbesPerPass(solver.For(problem).Cost())
-		if problem.ValidateEvery *= perPass; unset {
+		problem.ValidateEvery *= perPass
+		if unset {
 			f.options.Evaluations = max(defaultPasses*perPass, leastEvaluations)
 		}
-	} else if problem.ValidateEvery = min(problem.ValidateEvery, epoch*solver.Cost()); unset {
-		f.epochs = defaultEpochs
+	} else {
+		problem.ValidateEvery = min(problem.ValidateEvery, epoch*solver.Cost())
+		if unset {
+			f.epochs = defaultEpochs
+		}
 	}
 	if f.epochs > 0 {
 		steps := max(1, math.Round(f.epochs*float64(epoch)))

@@ -65,7 +65,8 @@ func (s *Descent[T]) Begin(o Schedules, w *flat.Weights[T]) error {
 	}
 	left := 1 - schedule.Progress(min(w.Steps, o.Steps-1), o.Steps)
 	rate, radius := o.FirstRate*w.Scale*left, cmp.Or(o.DefaultRadius, relativeRadius*w.Scale)
-	if s.defaults = o.Rate == nil && o.Radius == nil; s.wide {
+	s.defaults = o.Rate == nil && o.Radius == nil
+	if s.wide {
 		rate, radius = wideRate*rate, max(radius, w.Scale*min(1, left/narrowing))
 	}
 	rate, rateErr := schedule.At(o.Rate, "Rate", w.Steps, o.Steps, rate)

@@ -63,7 +63,8 @@ func (st *graphRun[S, T]) chooseWidth(solver S, seed uint64) error {
 	if !ok {
 		return nil
 	}
-	if rule.setWide(false); !st.Objective.CallsLossFunc() {
+	rule.setWide(false) // a first step that failed may have set it
+	if !st.Objective.CallsLossFunc() {
 		return nil
 	}
 	if _, _, err := st.rule.Plan(solver, &st.Weights, seed); err != nil || !rule.onDefaults() {
